@@ -1,0 +1,11 @@
+#pragma once
+
+#define EXPORT __attribute__((visibility("default")))
+
+/* The dynamic TLS models may call malloc on first use. */
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+
+#define STRINGIFY_(name) #name
+#define STRINGIFY(name) STRINGIFY_(name)

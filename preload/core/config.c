@@ -1,0 +1,94 @@
+#include "core/config.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "core/warn.h"
+#include "format/launch.h"
+
+struct config config;
+
+static uint64_t clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+uint64_t elapsed_ns(void)
+{
+    return clock_ns(CLOCK_MONOTONIC) - config.start_monotonic_ns;
+}
+
+/* A shell defines its own getenv and setenv, which do not work before its main. */
+static const char *variable(const char *name)
+{
+    size_t length = strlen(name);
+    for (char **entry = environ; entry && *entry; entry++)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return *entry + length + 1;
+    return "";
+}
+
+void config_export(const char *name, const char *value)
+{
+    int (*libc_setenv)(const char *, const char *, int) = dlsym(RTLD_NEXT, "setenv");
+    if (libc_setenv)
+        libc_setenv(name, value, 1);
+}
+
+static void load_trace_directory(void)
+{
+    const char *given = variable(VARIABLE_OUT);
+    bool absolute = given[0] == '/';
+    int length = snprintf(config.trace_directory, PATH_MAX, "%s%s%s",
+                          absolute ? "" : config.working_directory, absolute ? "" : "/",
+                          given[0] ? given : DEFAULT_TRACE_DIRECTORY);
+    /* Children that start in another directory belong to the same job. */
+    if (!absolute && length < PATH_MAX)
+        config_export(VARIABLE_OUT, config.trace_directory);
+}
+
+static void load_detail(void)
+{
+    const char *detail = variable(VARIABLE_DETAIL);
+    config.examine_all = strcasecmp(detail, "all") == 0;
+    if (detail[0] && !config.examine_all && strcasecmp(detail, "default") != 0) {
+        warn_user("ignoring %s=%s: it is 'all' or 'default'", VARIABLE_DETAIL, detail);
+        config_export(VARIABLE_DETAIL, "default");
+    }
+}
+
+void config_load(void)
+{
+    Dl_info self;
+    config.start_unix_ns = clock_ns(CLOCK_REALTIME);
+    config.start_monotonic_ns = clock_ns(CLOCK_MONOTONIC);
+    config.recorder_path = dladdr(&config, &self) ? self.dli_fname : RECORDER_LIBRARY;
+    if (!getcwd(config.working_directory, PATH_MAX))
+        snprintf(config.working_directory, PATH_MAX, ".");
+    load_trace_directory();
+    load_detail();
+    snprintf(config.step_at, sizeof config.step_at, "%s", variable(VARIABLE_STEP_AT));
+    config.wants_null_device = switch_is_on(variable(VARIABLE_NULL_DEVICE));
+    config.null_device = dlsym(RTLD_DEFAULT, NULL_STATUS_SYMBOL);
+    dlerror();
+}
+
+void config_sibling_path(char out[PATH_MAX], const char *name)
+{
+    const char *slash = strrchr(config.recorder_path, '/');
+    int folder = slash ? (int)(slash + 1 - config.recorder_path) : 0;
+    snprintf(out, PATH_MAX, "%.*s%s", folder, config.recorder_path, name);
+}
+
+int config_rank(void)
+{
+    const char *text = variable("RANK");
+    char *end;
+    long rank = strtol(text, &end, 10);
+    return end != text && !*end && rank >= 0 && rank <= INT_MAX ? (int)rank : -1;
+}

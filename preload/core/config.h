@@ -1,0 +1,35 @@
+/* The recorder's settings, read from the environment once, before any other thread exists. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "api/null_status.h"
+
+struct config {
+    char trace_directory[PATH_MAX]; /* absolute */
+    char working_directory[PATH_MAX];
+    char step_at[512];
+    const char *recorder_path;
+    bool examine_all;
+    bool wants_null_device;
+    struct null_status *null_device; /* NULL unless it is loaded */
+    uint64_t start_unix_ns;
+    uint64_t start_monotonic_ns;
+};
+
+extern struct config config;
+
+void config_load(void);
+
+/* Formats the path of a file that is shipped beside the recorder. */
+void config_sibling_path(char out[PATH_MAX], const char *name);
+
+/* The launcher's rank for this process, or -1. */
+int config_rank(void);
+
+/* Sets a variable for this process and its children. */
+void config_export(const char *name, const char *value);
+
+uint64_t elapsed_ns(void);

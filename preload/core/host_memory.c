@@ -1,0 +1,86 @@
+#include "core/host_memory.h"
+
+#include <errno.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "core/hash.h"
+#include "core/memory_map.h"
+#include "core/recorder.h"
+
+enum {
+    SAMPLE_PIECES = 32,
+    SAMPLE_PIECE_SIZE = 64,
+    DENSE_PIECES = 512,
+    DENSE_PIECE_SIZE = 8192,
+    BUFFER_SIZE = DENSE_PIECE_SIZE,
+};
+
+static enum readability read_through_kernel(void *out, size_t size, const struct iovec *pieces,
+                                            size_t count)
+{
+    struct iovec local = {out, size};
+    ssize_t copied = process_vm_readv(getpid(), &local, 1, pieces, count, 0);
+    if (copied == (ssize_t)size)
+        return READABLE;
+    if (copied >= 0 || errno == EFAULT)
+        return UNREADABLE;
+    recorder_note_gap(GAP_HOST_MEMORY, strerror(errno));
+    return READABILITY_UNKNOWN;
+}
+
+enum readability host_memory_probe(const void *address)
+{
+    char byte;
+    return read_through_kernel(&byte, 1, &(struct iovec){(void *)address, 1}, 1);
+}
+
+static bool read_pieces(unsigned char *out, const struct iovec *pieces, size_t count, bool pinned)
+{
+    size_t piece_size = pieces[0].iov_len;
+    if (!pinned)
+        return read_through_kernel(out, count * piece_size, pieces, count) == READABLE;
+    for (size_t i = 0; i < count; i++)
+        memcpy(out + i * piece_size, pieces[i].iov_base, piece_size);
+    return true;
+}
+
+static bool is_all_zeros(const unsigned char *data, size_t size)
+{
+    return data[0] == 0 && memcmp(data, data + 1, size - 1) == 0;
+}
+
+/* Hashes `count` evenly spaced pieces, the first and last bytes among them. */
+static struct content_hash hash_pieces(const char *data, size_t size, size_t count,
+                                       size_t piece_size)
+{
+    struct memory_range range = memory_map_find(data);
+    bool pinned = range.kind == MEMORY_PINNED && size <= range.size - (size_t)(data - range.start);
+    size_t per_read = piece_size == DENSE_PIECE_SIZE ? 1 : SAMPLE_PIECES;
+    struct content_hash hash = {size, true};
+    for (size_t first = 0; first < count; first += per_read) {
+        struct iovec pieces[SAMPLE_PIECES];
+        unsigned char buffer[BUFFER_SIZE];
+        for (size_t i = 0; i < per_read; i++) {
+            size_t offset = (size - piece_size) * (first + i) / (count - 1);
+            pieces[i] = (struct iovec){(void *)(data + offset), piece_size};
+        }
+        if (!read_pieces(buffer, pieces, per_read, pinned))
+            return (struct content_hash){0};
+        hash.value = hash_bytes(hash.value, buffer, per_read * piece_size);
+        hash.all_zeros = hash.all_zeros && is_all_zeros(buffer, per_read * piece_size);
+    }
+    hash.value |= 1;
+    return hash;
+}
+
+struct content_hash host_memory_sample_hash(const void *data, size_t size)
+{
+    return hash_pieces(data, size, SAMPLE_PIECES, SAMPLE_PIECE_SIZE);
+}
+
+struct content_hash host_memory_dense_hash(const void *data, size_t size)
+{
+    size_t whole = size / DENSE_PIECE_SIZE + 1;
+    return hash_pieces(data, size, whole < DENSE_PIECES ? whole : DENSE_PIECES, DENSE_PIECE_SIZE);
+}

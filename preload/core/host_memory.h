@@ -1,0 +1,26 @@
+/* Looks at the job's host memory without ever faulting.
+ *
+ * Memory that CUDA pinned is read directly. Anything else is read by the kernel on our behalf,
+ * which fails politely on a device pointer. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum readability {
+    READABLE,
+    UNREADABLE,
+    READABILITY_UNKNOWN, /* a sandbox refuses the system call */
+};
+
+enum readability host_memory_probe(const void *address);
+
+struct content_hash {
+    uint64_t value; /* 0 if the memory could not be read */
+    bool all_zeros;
+};
+
+/* Both take at least TRACE_LARGE_COPY bytes. The first reads 2 KB of them, the second 4 MB. */
+struct content_hash host_memory_sample_hash(const void *data, size_t size);
+struct content_hash host_memory_dense_hash(const void *data, size_t size);

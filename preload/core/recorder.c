@@ -1,0 +1,212 @@
+#include "core/recorder.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/compiler.h"
+#include "core/config.h"
+#include "core/intern.h"
+#include "core/trace_file.h"
+#include "core/warn.h"
+
+enum state {
+    OFF,
+    WAITING, /* on, with no trace yet */
+    WRITING,
+};
+
+enum {
+    FLUSH_INTERVAL_NS = 1000000000,
+    MAX_GAPS = 16,
+};
+
+static _Atomic enum state state = OFF;
+static pid_t owner;
+static _Atomic uint64_t last_flush_ns;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint32_t module_count, frame_count, stack_count;
+static struct {
+    enum gap_kind kind;
+    char detail[160];
+} gaps[MAX_GAPS];
+static size_t gap_count;
+
+static THREAD_LOCAL bool entered;
+static THREAD_LOCAL int saved_errno;
+static THREAD_LOCAL uint32_t thread_id;
+
+void recorder_start(void)
+{
+    owner = getpid();
+    state = WAITING;
+}
+
+bool recorder_enter(void)
+{
+    if (entered || atomic_load_explicit(&state, memory_order_acquire) == OFF)
+        return false;
+    entered = true;
+    saved_errno = errno;
+    return true;
+}
+
+void recorder_leave(void)
+{
+    errno = saved_errno;
+    entered = false;
+}
+
+uint32_t recorder_thread_id(void)
+{
+    if (!thread_id)
+        thread_id = (uint32_t)syscall(SYS_gettid);
+    return thread_id;
+}
+
+bool recorder_has_trace(void)
+{
+    return state == WRITING;
+}
+
+bool recorder_owns_process(void)
+{
+    return getpid() == owner;
+}
+
+static void stop_unless(bool succeeded)
+{
+    if (succeeded)
+        return;
+    warn_user("cannot write a trace in %s: %s. Recording stops here; the job goes on.",
+              config.trace_directory, strerror(errno));
+    state = OFF;
+    trace_file_abandon();
+}
+
+static bool append_gap(size_t index)
+{
+    struct gap_record record = {gaps[index].kind};
+    return trace_file_append(RECORD_GAP, &record, sizeof record,
+                             (const char *[]){gaps[index].detail, NULL});
+}
+
+static bool begin_trace(void)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    for (char *slash; (slash = strchr(host, '/'));)
+        *slash = '_';
+    struct process_record process = {
+        .start_unix_ns = config.start_unix_ns,
+        .pid = (uint32_t)owner,
+        .rank = config_rank(),
+        .flags = config.null_device ? PROCESS_NULL_DEVICE : 0,
+    };
+    const char *strings[] = {host, config.working_directory, program_invocation_short_name,
+                             config.step_at, NULL};
+    bool written = trace_file_create(config.trace_directory, host) &&
+                   trace_file_append(RECORD_PROCESS, &process, sizeof process, strings);
+    for (size_t i = 0; written && i < gap_count; i++)
+        written = append_gap(i);
+    return written && trace_file_flush();
+}
+
+/* Takes the lock, and says whether there is a trace to write to. */
+static bool lock_trace(void)
+{
+    pthread_mutex_lock(&lock);
+    if (state == WAITING) {
+        state = WRITING;
+        stop_unless(begin_trace());
+    }
+    return state == WRITING;
+}
+
+void recorder_write(enum record_type type, const void *fixed, size_t fixed_size)
+{
+    if (lock_trace())
+        stop_unless(trace_file_append(type, fixed, fixed_size, NULL));
+    pthread_mutex_unlock(&lock);
+}
+
+uint32_t recorder_lookup(uint64_t key)
+{
+    pthread_mutex_lock(&lock);
+    uint32_t number = intern_find(key);
+    pthread_mutex_unlock(&lock);
+    return number;
+}
+
+uint32_t recorder_define(uint64_t key, enum record_type type, const void *fixed, size_t fixed_size,
+                         const char *const *strings)
+{
+    uint32_t *count = type == RECORD_STACK    ? &stack_count
+                      : type == RECORD_MODULE ? &module_count
+                                              : &frame_count;
+    uint32_t number = 0;
+    if (lock_trace()) {
+        number = ++*count;
+        intern_add(key, number);
+        stop_unless(trace_file_append(type, fixed, fixed_size, strings));
+    }
+    pthread_mutex_unlock(&lock);
+    return number;
+}
+
+void recorder_note_gap(enum gap_kind kind, const char *detail)
+{
+    pthread_mutex_lock(&lock);
+    bool is_new = gap_count < MAX_GAPS;
+    for (size_t i = 0; is_new && i < gap_count; i++)
+        is_new = gaps[i].kind != kind ||
+                 strncmp(gaps[i].detail, detail, sizeof gaps[i].detail - 1) != 0;
+    if (is_new) {
+        gaps[gap_count].kind = kind;
+        snprintf(gaps[gap_count].detail, sizeof gaps[gap_count].detail, "%s", detail);
+        if (state == WRITING)
+            stop_unless(append_gap(gap_count));
+        gap_count++;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void recorder_flush(void)
+{
+    if (lock_trace())
+        stop_unless(trace_file_flush());
+    pthread_mutex_unlock(&lock);
+    last_flush_ns = elapsed_ns();
+}
+
+void recorder_flush_if_stale(uint64_t now_ns)
+{
+    if (now_ns > last_flush_ns + FLUSH_INTERVAL_NS)
+        recorder_flush();
+}
+
+void recorder_finish(int exit_status)
+{
+    struct end_record end = {exit_status & 0xff};
+    pthread_mutex_lock(&lock);
+    if (state == WRITING)
+        stop_unless(trace_file_append(RECORD_END, &end, sizeof end, NULL) && trace_file_flush());
+    state = OFF;
+    pthread_mutex_unlock(&lock);
+}
+
+void recorder_reset_after_fork(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    trace_file_abandon();
+    intern_clear();
+    module_count = frame_count = stack_count = 0;
+    thread_id = 0;
+    if (state != OFF)
+        recorder_start();
+}

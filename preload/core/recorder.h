@@ -1,0 +1,48 @@
+/* The recorder's life, its re-entry guard and the one way into the trace.
+ *
+ * Hooks do their work between recorder_enter and recorder_leave. Any thread may call these. The
+ * trace is created by the first record, so a process that has nothing to say leaves no file.
+ * The lock inside is never held while the loader or the unwinder is called. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "format/trace_format.h"
+
+void recorder_start(void);
+
+/* False if the hook must do nothing: the recorder is off, or already running on this thread. */
+bool recorder_enter(void);
+
+/* Restores the errno that recorder_enter saw. */
+void recorder_leave(void);
+
+uint32_t recorder_thread_id(void);
+
+bool recorder_has_trace(void);
+
+/* False in a vfork child, which shares our memory but must not end our trace. */
+bool recorder_owns_process(void);
+
+void recorder_write(enum record_type type, const void *fixed, size_t fixed_size);
+
+/* The number that recorder_define gave `key`, or 0. Keys may be forgotten; numbers stay valid. */
+uint32_t recorder_lookup(uint64_t key);
+
+/* Writes a module, frame or stack record, and returns its number. */
+uint32_t recorder_define(uint64_t key, enum record_type type, const void *fixed, size_t fixed_size,
+                         const char *const *strings);
+
+/* Notes something that cannot be seen, once. It does not itself create a trace. */
+void recorder_note_gap(enum gap_kind kind, const char *detail);
+
+/* Creates the trace if there is none yet. */
+void recorder_flush(void);
+
+/* Flushes if a second has passed since the last time. */
+void recorder_flush_if_stale(uint64_t now_ns);
+
+void recorder_finish(int exit_status);
+
+void recorder_reset_after_fork(void);

@@ -1,0 +1,148 @@
+/* Plain appends, not a shared mapping: a full disk is then an error and never a SIGBUS. */
+#include "core/trace_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    BUFFER_SIZE = 128 * 1024,
+    LARGEST_RECORD =
+        sizeof(struct record_header) + UINT8_MAX + (size_t)TRACE_MAX_STRINGS * TRACE_MAX_STRING,
+    /* Clear of the low numbers that programs assume are theirs. */
+    LOWEST_DESCRIPTOR = 200,
+};
+
+static char path[PATH_MAX];
+static int descriptor = -1;
+static struct stat identity;
+static size_t bytes_written;
+static unsigned char buffer[BUFFER_SIZE];
+static size_t buffered;
+
+static void make_directories(const char *directory)
+{
+    char partial[PATH_MAX];
+    snprintf(partial, sizeof partial, "%s", directory);
+    for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(partial, 0777);
+        *slash = '/';
+    }
+    mkdir(partial, 0777);
+}
+
+static bool open_path(int flags)
+{
+    int low = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | flags, 0666);
+    if (low < 0)
+        return false;
+    descriptor = fcntl(low, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
+    if (descriptor < 0)
+        descriptor = low;
+    else
+        close(low);
+    return fstat(descriptor, &identity) == 0;
+}
+
+/* The job may have closed our descriptor, and reused its number for a file of its own. */
+static bool descriptor_is_ours(struct stat *now)
+{
+    return fstat(descriptor, now) == 0 && now->st_dev == identity.st_dev &&
+           now->st_ino == identity.st_ino;
+}
+
+static void put(const void *data, size_t size)
+{
+    if (size > 0)
+        memcpy(buffer + buffered, data, size);
+    buffered += size;
+}
+
+bool trace_file_create(const char *directory, const char *host)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (snprintf(path, sizeof path, "%s/%s-%d-%llx%08lx" TRACE_SUFFIX, directory, host, getpid(),
+                 (long long)now.tv_sec, now.tv_nsec) >= (int)sizeof path) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    make_directories(directory);
+    struct trace_header header = {.version = TRACE_VERSION, .size = sizeof header};
+    memcpy(header.magic, TRACE_MAGIC, sizeof header.magic);
+    put(&header, sizeof header);
+    return open_path(O_CREAT | O_EXCL);
+}
+
+static bool can_write(void)
+{
+    struct stat now;
+    struct rlimit limit;
+    if (!descriptor_is_ours(&now))
+        return open_path(0);
+    errno = ENOENT;
+    if (now.st_nlink == 0)
+        return false;
+    /* Writing past the limit would raise SIGXFSZ in the job. */
+    errno = EFBIG;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes_written + buffered <= limit.rlim_cur;
+}
+
+static bool write_buffer(void)
+{
+    for (size_t done = 0; done < buffered;) {
+        ssize_t size = write(descriptor, buffer + done, buffered - done);
+        if (size < 0 && errno != EINTR)
+            return false;
+        done += size > 0 ? (size_t)size : 0;
+    }
+    bytes_written += buffered;
+    buffered = 0;
+    return true;
+}
+
+bool trace_file_flush(void)
+{
+    int cancel_state; /* a thread cancelled in write() would keep the recorder's lock */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    bool written = buffered == 0 || (can_write() && write_buffer());
+    pthread_setcancelstate(cancel_state, NULL);
+    return written;
+}
+
+bool trace_file_append(enum record_type type, const void *fixed, size_t fixed_size,
+                       const char *const *strings)
+{
+    if (BUFFER_SIZE - buffered < LARGEST_RECORD && !trace_file_flush())
+        return false;
+    while (fixed_size > 0 && ((const unsigned char *)fixed)[fixed_size - 1] == 0)
+        fixed_size--;
+    size_t start = buffered;
+    buffered += sizeof(struct record_header);
+    put(fixed, fixed_size);
+    for (size_t i = 0; strings && i < TRACE_MAX_STRINGS && strings[i]; i++) {
+        put(strings[i], strnlen(strings[i], TRACE_MAX_STRING - 1));
+        put("", 1);
+    }
+    struct record_header header = {(uint16_t)(buffered - start), type, (uint8_t)fixed_size};
+    memcpy(buffer + start, &header, sizeof header);
+    return true;
+}
+
+void trace_file_abandon(void)
+{
+    struct stat now;
+    if (descriptor >= 0 && descriptor_is_ours(&now))
+        close(descriptor);
+    descriptor = -1;
+    buffered = 0;
+    bytes_written = 0;
+}

@@ -1,0 +1,30 @@
+/* What `stalltrace run` and a plain LD_PRELOAD have to agree on. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+#include <strings.h>
+
+#define VARIABLE_OUT "STALLTRACE_OUT"
+#define VARIABLE_DETAIL "STALLTRACE_DETAIL"
+#define VARIABLE_STEP_AT "STALLTRACE_STEP_AT"
+#define VARIABLE_NULL_DEVICE "STALLTRACE_NULL_DEVICE"
+
+#define DEFAULT_TRACE_DIRECTORY "stalltrace-out"
+
+#define RECORDER_LIBRARY "libstalltrace.so"
+
+/* Relative to the recorder's folder, and preloaded after it. */
+#define NULL_DEVICE_LIBRARIES                                                                \
+    "nulldev/libstalltrace-null.so", "nulldev/libcudart.so.13", "nulldev/libcudart.so.12",            \
+        "nulldev/libcuda.so.1", "nulldev/libcublas.so.13", "nulldev/libcublas.so.12",                 \
+        "nulldev/libcublasLt.so.13", "nulldev/libcublasLt.so.12", "nulldev/libcudnn.so.9"
+
+static inline bool switch_is_on(const char *value)
+{
+    static const char *const off[] = {"", "0", "no", "off", "false"};
+    for (size_t i = 0; value && i < sizeof off / sizeof *off; i++)
+        if (strcasecmp(value, off[i]) == 0)
+            return false;
+    return value != NULL;
+}

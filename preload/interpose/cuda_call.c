@@ -1,0 +1,212 @@
+#include "interpose/cuda_call.h"
+
+#include "core/compiler.h"
+#include "core/config.h"
+#include "core/recorder.h"
+#include "scope/copies.h"
+#include "scope/events.h"
+#include "scope/streams.h"
+
+/* A runtime that builds one of its calls from another must not be counted twice. */
+static THREAD_LOCAL bool inside_runtime;
+
+static bool is_timed(enum call_action action)
+{
+    return action != CALL_LAUNCH && action != CALL_MEMSET && action != CALL_RECORD_EVENT &&
+           action != CALL_WAIT_EVENT;
+}
+
+void cuda_call_begin(struct cuda_call *call)
+{
+    if (inside_runtime || !recorder_enter())
+        return;
+    inside_runtime = call->observed = true;
+    /* Once it is released, another thread may be handed the same address. */
+    if (call->action == CALL_FREE) {
+        struct memory_range freed = memory_map_remove(call->dst);
+        call->bytes = freed.size;
+        call->memory = freed.size ? freed.kind : call->memory;
+    }
+    if (is_timed(call->action))
+        call->start_ns = elapsed_ns();
+    recorder_leave();
+}
+
+static void record(const struct cuda_call *call, enum event_kind kind, uint64_t amount,
+                   uint16_t flags)
+{
+    struct event_record event = {.kind = kind,
+                                 .flags = flags,
+                                 .amount = amount,
+                                 .time_ns = call->start_ns,
+                                 .duration_ns = elapsed_ns() - call->start_ns};
+    events_record(event, call->name);
+}
+
+static const void *operand_address(const struct cudaMemcpy3DOperand *operand)
+{
+    return operand->type == cudaMemcpyOperandTypePointer ? operand->op.ptr.ptr : NULL;
+}
+
+static void describe_copy(struct copy *copy, const struct cuda_call *call, size_t index)
+{
+    if (call->volume) {
+        copy->dst = call->volume->dstPtr.ptr;
+        copy->src = call->volume->srcPtr.ptr;
+        copy->bytes = extent_bytes(call->volume->extent);
+        copy->kind = call->volume->kind;
+    } else if (call->peer_volume) {
+        copy->bytes = extent_bytes(call->peer_volume->extent);
+    } else if (call->batch_volumes) {
+        copy->dst = operand_address(&call->batch_volumes[index].dst);
+        copy->src = operand_address(&call->batch_volumes[index].src);
+        copy->bytes = extent_bytes(call->batch_volumes[index].extent);
+        copy->kind = cudaMemcpyDefault;
+    } else if (call->batch_bytes) {
+        copy->dst = call->batch_dsts[index];
+        copy->src = call->batch_srcs[index];
+        copy->bytes = call->batch_bytes[index];
+        copy->kind = cudaMemcpyDefault;
+    }
+}
+
+static void record_copies(const struct cuda_call *call, uintptr_t stream)
+{
+    struct copy copy = {
+        .call = call->name,
+        .dst = call->dst,
+        .src = call->src,
+        .bytes = call->bytes,
+        .kind = call->kind,
+        .strided = call->strided || call->volume || call->batch_volumes,
+        .async = call->async,
+        .stream = stream,
+        .time_ns = call->start_ns,
+        .duration_ns = elapsed_ns() - call->start_ns,
+    };
+    size_t count = call->batch_volumes || call->batch_bytes ? call->batch_size : 1;
+    for (size_t i = 0; i < count; i++, copy.duration_ns = 0) {
+        describe_copy(&copy, call, i);
+        if (copy.bytes > 0)
+            copies_record(&copy);
+    }
+}
+
+static struct memory_range allocated_range(const struct cuda_call *call)
+{
+    if (call->pitched)
+        return (struct memory_range){call->pitched->ptr, call->pitched->pitch * call->bytes,
+                                     call->memory};
+    return (struct memory_range){call->allocated ? *call->allocated : call->dst,
+                                 call->bytes * (call->pitch ? *call->pitch : 1), call->memory};
+}
+
+static void record_allocation(const struct cuda_call *call, bool captured)
+{
+    struct memory_range range = allocated_range(call);
+    memory_map_add(range);
+    if (call->async)
+        events_count(captured ? EVENT_CAPTURED_CALL : EVENT_POOL_ALLOC, range.size, call->name);
+    else
+        record(call, call->memory == MEMORY_PINNED ? EVENT_PINNED_ALLOC : EVENT_DEVICE_ALLOC,
+               range.size, 0);
+}
+
+static void record_free(const struct cuda_call *call, bool captured)
+{
+    if (!call->dst)
+        return;
+    if (call->async)
+        events_count(captured ? EVENT_CAPTURED_CALL : EVENT_POOL_FREE, call->bytes, call->name);
+    else
+        record(call, call->memory == MEMORY_PINNED ? EVENT_PINNED_FREE : EVENT_DEVICE_FREE,
+               call->bytes, 0);
+}
+
+static void record_work(const struct cuda_call *call, uintptr_t stream, bool captured)
+{
+    if (captured) {
+        events_count(EVENT_CAPTURED_CALL, 0, call->name);
+    } else if (call->action == CALL_COPY) {
+        record_copies(call, stream);
+    } else {
+        streams_queued(stream, false);
+        events_count(call->action == CALL_LAUNCH ? EVENT_LAUNCH : EVENT_MEMSET, call->bytes,
+                     call->name);
+    }
+}
+
+static void record_success(const struct cuda_call *call)
+{
+    uintptr_t stream = streams_identify(call->launch ? call->launch->stream : call->stream,
+                                        call->per_thread_default);
+    switch (call->action) {
+    case CALL_COPY:
+    case CALL_LAUNCH:
+    case CALL_MEMSET:
+        record_work(call, stream, streams_is_capturing(stream));
+        break;
+    case CALL_SYNC_STREAM:
+        record(call, EVENT_SYNC_STREAM, 0,
+               streams_sync_follows_copy(stream) ? EVENT_AWAITS_COPY : 0);
+        break;
+    case CALL_SYNC_DEVICE:
+        record(call, EVENT_SYNC_DEVICE, 0, 0);
+        break;
+    case CALL_SYNC_EVENT:
+        record(call, EVENT_SYNC_EVENT, 0,
+               streams_event_overlaps_copy(call->event) ? EVENT_AWAITS_COPY : 0);
+        break;
+    case CALL_RECORD_EVENT:
+        streams_event_recorded(call->event, stream);
+        break;
+    case CALL_WAIT_EVENT:
+        streams_event_awaited(call->event, stream);
+        break;
+    case CALL_ALLOC:
+        record_allocation(call, streams_is_capturing(stream));
+        break;
+    case CALL_FREE:
+        record_free(call, streams_is_capturing(stream));
+        break;
+    case CALL_BEGIN_CAPTURE:
+        streams_begin_capture(stream);
+        record(call, EVENT_CAPTURE_BEGIN, 0, 0);
+        break;
+    case CALL_END_CAPTURE:
+        record(call, EVENT_CAPTURE_END, 0, 0);
+        break;
+    case CALL_QUERY_DEVICES:
+        break;
+    }
+}
+
+static void record_failure(const struct cuda_call *call, cudaError_t result)
+{
+    if (call->action == CALL_FREE)
+        memory_map_add((struct memory_range){call->dst, call->bytes, call->memory});
+    events_record((struct event_record){.kind = EVENT_FAILED_CALL, .amount = (uint64_t)result},
+                  call->name);
+}
+
+void cuda_call_end(const struct cuda_call *call, cudaError_t result)
+{
+    if (!call->observed)
+        return;
+    inside_runtime = false;
+    if (!recorder_enter())
+        return;
+    /* A capture that was invalidated ends with an error, but it ends. */
+    if (call->action == CALL_END_CAPTURE && result != cudaErrorStreamCaptureUnmatched &&
+        result != cudaErrorStreamCaptureWrongThread)
+        streams_end_capture(streams_identify(call->stream, call->per_thread_default));
+    if (call->action == CALL_QUERY_DEVICES) {
+        if (!events_saw_cuda_call())
+            record(call, EVENT_DEVICE_QUERY, 0, 0);
+    } else if (result == cudaSuccess) {
+        record_success(call);
+    } else {
+        record_failure(call, result);
+    }
+    recorder_leave();
+}

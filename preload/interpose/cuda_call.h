@@ -1,0 +1,65 @@
+/* One call of the CUDA runtime, as api/cudart_calls.h describes it, and what is recorded of it. */
+#pragma once
+
+#include <driver_types.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/memory_map.h"
+
+enum call_action {
+    CALL_COPY,
+    CALL_SYNC_STREAM,
+    CALL_SYNC_DEVICE,
+    CALL_SYNC_EVENT,
+    CALL_RECORD_EVENT,
+    CALL_WAIT_EVENT,
+    CALL_LAUNCH,
+    CALL_MEMSET,
+    CALL_ALLOC,
+    CALL_FREE,
+    CALL_BEGIN_CAPTURE,
+    CALL_END_CAPTURE,
+    CALL_QUERY_DEVICES,
+};
+
+struct cuda_call {
+    const char *name;
+    enum call_action action;
+    bool per_thread_default;
+    bool async;
+    bool strided;
+    bool observed; /* set by cuda_call_begin */
+    cudaStream_t stream;
+    cudaEvent_t event;
+    const cudaLaunchConfig_t *launch;
+
+    const void *dst; /* also the block that is pinned or freed */
+    const void *src;
+    size_t bytes;
+    enum cudaMemcpyKind kind;
+    enum memory_kind memory;
+
+    const struct cudaMemcpy3DParms *volume;
+    const struct cudaMemcpy3DPeerParms *peer_volume;
+    const struct cudaMemcpy3DBatchOp *batch_volumes;
+    void *const *batch_dsts;
+    const void *const *batch_srcs;
+    const size_t *batch_bytes;
+    size_t batch_size;
+
+    void **allocated;
+    const size_t *pitch;
+    const struct cudaPitchedPtr *pitched;
+
+    uint64_t start_ns;
+};
+
+static inline size_t extent_bytes(struct cudaExtent extent)
+{
+    return extent.width * extent.height * extent.depth;
+}
+
+/* Bracket the forwarded call with these. Both keep errno. */
+void cuda_call_begin(struct cuda_call *call);
+void cuda_call_end(const struct cuda_call *call, cudaError_t result);

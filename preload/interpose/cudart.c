@@ -1,0 +1,56 @@
+/* Expands api/cudart_calls.h into one wrapper per name, runtime and default-stream flavour.
+ *
+ * Each wrapper is exported under its runtime's symbol version, and never as the default: the
+ * loader then tells us which runtime the caller was built for, and a dlsym that probes for CUDA
+ * does not find us. */
+#include "core/compiler.h"
+#include "interpose/cuda_call.h"
+#include "interpose/forward.h"
+
+// clang-format off
+#define UNPACK(...) __VA_ARGS__
+#define PARAMETER(type, name) type name
+#define ARGUMENT(type, name) name
+
+#define EACH_1(f, x) f x
+#define EACH_2(f, x, ...) f x, EACH_1(f, __VA_ARGS__)
+#define EACH_3(f, x, ...) f x, EACH_2(f, __VA_ARGS__)
+#define EACH_4(f, x, ...) f x, EACH_3(f, __VA_ARGS__)
+#define EACH_5(f, x, ...) f x, EACH_4(f, __VA_ARGS__)
+#define EACH_6(f, x, ...) f x, EACH_5(f, __VA_ARGS__)
+#define EACH_7(f, x, ...) f x, EACH_6(f, __VA_ARGS__)
+#define EACH_8(f, x, ...) f x, EACH_7(f, __VA_ARGS__)
+#define EACH_9(f, x, ...) f x, EACH_8(f, __VA_ARGS__)
+#define TENTH(a, b, c, d, e, f, g, h, i, tenth, ...) tenth
+#define EACH(f, ...) \
+    TENTH(__VA_ARGS__, EACH_9, EACH_8, EACH_7, EACH_6, EACH_5, EACH_4, EACH_3, EACH_2, EACH_1, )(f, __VA_ARGS__)
+
+#define WRAPPER(function, major, per_thread, effect, ...) \
+    EXPORT cudaError_t wrap_##function##_##major(EACH(PARAMETER, __VA_ARGS__)); \
+    __asm__(".symver wrap_" #function "_" #major ", " #function "@libcudart.so." #major); \
+    cudaError_t wrap_##function##_##major(EACH(PARAMETER, __VA_ARGS__)) \
+    { \
+        static struct forward forward = {.symbol = #function, .library = "libcudart.so." #major}; \
+        cudaError_t (*real)(EACH(PARAMETER, __VA_ARGS__)) = \
+            forward_cudart_target(&forward, __builtin_return_address(0)); \
+        struct cuda_call call = {.name = #function, .per_thread_default = per_thread, UNPACK effect}; \
+        cuda_call_begin(&call); \
+        cudaError_t result = real ? real(EACH(ARGUMENT, __VA_ARGS__)) : cudaErrorSharedObjectSymbolNotFound; \
+        cuda_call_end(&call, result); \
+        return result; \
+    }
+
+#define FOR_V12(function, ...) WRAPPER(function, 12, __VA_ARGS__)
+#define FOR_V13(function, ...) WRAPPER(function, 13, __VA_ARGS__)
+#define FOR_BOTH(...) FOR_V12(__VA_ARGS__) FOR_V13(__VA_ARGS__)
+
+#define TWIN_NONE(...)
+#define TWIN__ptds(function, runtimes, ...) FOR_##runtimes(function##_ptds, true, __VA_ARGS__)
+#define TWIN__ptsz(function, runtimes, ...) FOR_##runtimes(function##_ptsz, true, __VA_ARGS__)
+
+#define CALL(function, runtimes, twin, ...) \
+    FOR_##runtimes(function, false, __VA_ARGS__) \
+    TWIN_##twin(function, runtimes, __VA_ARGS__)
+// clang-format on
+
+#include "api/cudart_calls.h"

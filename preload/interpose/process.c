@@ -1,0 +1,137 @@
+/* The recorder's place in the life of a process: start, fork and exit. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/compiler.h"
+#include "core/config.h"
+#include "core/memory_map.h"
+#include "core/recorder.h"
+#include "core/warn.h"
+#include "format/launch.h"
+#include "interpose/step_at.h"
+#include "scope/coverage.h"
+#include "scope/events.h"
+#include "scope/steps.h"
+#include "scope/streams.h"
+#include "stack/stack.h"
+
+static void (*next_exit)(int);
+
+EXPORT void stalltrace_step(void);
+
+void stalltrace_step(void)
+{
+    if (recorder_enter()) {
+        steps_named_end(STEP_FROM_API);
+        recorder_leave();
+    }
+}
+
+static void finish(int status, void *data)
+{
+    (void)data;
+    if (!recorder_owns_process() || !recorder_enter())
+        return;
+    events_write_tallies();
+    coverage_finish();
+    recorder_finish(status);
+    recorder_leave();
+}
+
+/* Python's forked workers leave this way, past the exit handlers. */
+EXPORT void _exit(int status)
+{
+    finish(status, NULL);
+    if (next_exit)
+        next_exit(status);
+    for (;;)
+        syscall(SYS_exit_group, status);
+}
+
+EXPORT void _Exit(int status)
+{
+    _exit(status);
+}
+
+/* Unlike dlopen, dlclose does not depend on who calls it, so wrapping it is harmless. */
+EXPORT int dlclose(void *handle)
+{
+    static int (*_Atomic next_dlclose)(void *);
+    if (!next_dlclose)
+        next_dlclose = dlsym(RTLD_NEXT, "dlclose");
+    if (recorder_enter()) {
+        coverage_check_driver();
+        recorder_leave();
+    }
+    return next_dlclose(handle);
+}
+
+/* The child starts afresh, with a trace of its own if it ever needs one. */
+static void reset_after_fork(void)
+{
+    int saved_errno = errno;
+    recorder_reset_after_fork();
+    memory_map_reset_after_fork();
+    stack_reset_after_fork();
+    events_reset_after_fork();
+    steps_reset_after_fork();
+    streams_reset_after_fork();
+    coverage_reset_after_fork();
+    errno = saved_errno;
+}
+
+/* The null device must be loaded before the program's own libraries are, and by now they are. So
+ * the variable alone restarts the program, before its main, with a longer LD_PRELOAD. */
+static void restart_on_null_device(char **argv)
+{
+    static const char *const libraries[] = {NULL_DEVICE_LIBRARIES};
+    static char preload[(LENGTH(libraries) + 4) * PATH_MAX];
+    char path[PATH_MAX];
+    size_t used = 0;
+    const char *current = "";
+    for (char **entry = environ; *entry; entry++)
+        if (strncmp(*entry, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0)
+            current = *entry + strlen("LD_PRELOAD=");
+    bool usable = current[0] && strlen(current) < 3 * (size_t)PATH_MAX &&
+                  !strstr(current, libraries[0]); /* it was tried, and did not load */
+    if (usable)
+        used = (size_t)snprintf(preload, sizeof preload, "%s", current);
+    for (size_t i = 0; usable && i < LENGTH(libraries); i++) {
+        config_sibling_path(path, libraries[i]);
+        usable = access(path, R_OK) == 0;
+        used += (size_t)snprintf(preload + used, sizeof preload - used, ":%s", path);
+    }
+    ssize_t length = readlink("/proc/self/exe", path, sizeof path - 1);
+    if (usable && length > 0) {
+        path[length] = '\0';
+        config_export("LD_PRELOAD", preload);
+        execv(path, argv);
+    }
+    warn_user("%s is set, but the null device beside %s cannot be loaded", VARIABLE_NULL_DEVICE,
+              config.recorder_path);
+}
+
+__attribute__((constructor)) static void start(int argc, char **argv)
+{
+    (void)argc;
+    int saved_errno = errno;
+    config_load();
+    if (config.wants_null_device && !config.null_device)
+        restart_on_null_device(argv);
+    next_exit = dlsym(RTLD_NEXT, "_exit");
+    /* Registered before the job's own handlers, it runs after them and sees their calls. */
+    on_exit(finish, NULL);
+    pthread_atfork(NULL, NULL, reset_after_fork);
+    recorder_start();
+    if (config.step_at[0] && recorder_enter()) {
+        step_at_watch_python();
+        step_at_watch_nvtx();
+        recorder_leave();
+    }
+    errno = saved_errno;
+}

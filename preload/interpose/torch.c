@@ -1,0 +1,120 @@
+/* PyTorch's hook points. A C++ object that is returned by value comes back through a pointer,
+ * passed first and returned again. C++ exceptions pass through these, so scopes close in cleanups. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/torch_symbols.h"
+#include "core/compiler.h"
+#include "core/recorder.h"
+#include "core/warn.h"
+#include "interpose/forward.h"
+#include "scope/events.h"
+#include "scope/steps.h"
+
+#define OPTIMIZER_RANGE_PREFIX "Optimizer.step#"
+
+/* The object that range_enter returns holds its RecordFunction just after a reference count. */
+enum {
+    RANGE_HEADER_LIMIT = 64
+};
+
+/* The first two words of a libstdc++ std::string. */
+struct cxx_string {
+    const char *data;
+    size_t size;
+};
+
+typedef void *execute_fn(void *result, void *engine, void *roots, void *inputs, bool keep_graph,
+                         bool create_graph, bool accumulate, void *outputs, uintptr_t newer_flag);
+typedef void *apply_fn(void *result, void *node, void *gradients);
+typedef void **range_enter_fn(void **result, const struct cxx_string *name, const void *arguments);
+typedef void range_end_fn(void *range);
+
+EXPORT execute_fn engine_execute __asm__(TORCH_ENGINE_EXECUTE);
+EXPORT execute_fn engine_execute_flagged __asm__(TORCH_ENGINE_EXECUTE_FLAGGED);
+EXPORT apply_fn accumulate_grad __asm__(TORCH_ACCUMULATE_GRAD);
+EXPORT range_enter_fn range_enter __asm__(TORCH_RANGE_ENTER);
+EXPORT range_end_fn range_end __asm__(TORCH_RANGE_END);
+EXPORT torch_report_memory_fn report_memory __asm__(TORCH_REPORT_MEMORY);
+
+/* The outermost one: wrapping optimizers call the step of those that they wrap. */
+static THREAD_LOCAL uintptr_t optimizer_range;
+
+static void *original(struct forward *forward)
+{
+    void *target = forward_target(forward);
+    if (!target) {
+        /* Without us the loader would have ended the job for the same reason. */
+        warn_user("undefined symbol: %s", forward->symbol);
+        abort();
+    }
+    return target;
+}
+
+static bool notify(void (*happened)(void))
+{
+    if (!recorder_enter())
+        return false;
+    happened();
+    recorder_leave();
+    return true;
+}
+
+static void end_backward(const bool *began)
+{
+    if (*began)
+        notify(steps_backward_end);
+}
+
+/* The older signature ignores the extra argument, so one body serves both. */
+#define DEFINE_EXECUTE(function, mangled)                                                         \
+    void *function(void *result, void *engine, void *roots, void *inputs, bool keep_graph,        \
+                   bool create_graph, bool accumulate, void *outputs, uintptr_t newer_flag)       \
+    {                                                                                             \
+        static struct forward forward = {.symbol = (mangled), .library = TORCH_CPU_LIBRARY};      \
+        execute_fn *real = original(&forward);                                                    \
+        __attribute__((cleanup(end_backward), unused)) bool began = notify(steps_backward_begin); \
+        return real(result, engine, roots, inputs, keep_graph, create_graph, accumulate, outputs, \
+                    newer_flag);                                                                  \
+    }
+
+DEFINE_EXECUTE(engine_execute, TORCH_ENGINE_EXECUTE)
+DEFINE_EXECUTE(engine_execute_flagged, TORCH_ENGINE_EXECUTE_FLAGGED)
+
+void *accumulate_grad(void *result, void *node, void *gradients)
+{
+    static struct forward forward = {.symbol = TORCH_ACCUMULATE_GRAD, .library = TORCH_CPU_LIBRARY};
+    notify(steps_gradient_accumulated);
+    return ((apply_fn *)original(&forward))(result, node, gradients);
+}
+
+void **range_enter(void **result, const struct cxx_string *name, const void *arguments)
+{
+    static struct forward forward = {.symbol = TORCH_RANGE_ENTER, .library = TORCH_CPU_LIBRARY};
+    ((range_enter_fn *)original(&forward))(result, name, arguments);
+    if (!optimizer_range &&
+        strncmp(name->data, OPTIMIZER_RANGE_PREFIX, strlen(OPTIMIZER_RANGE_PREFIX)) == 0)
+        optimizer_range = (uintptr_t)*result;
+    return result;
+}
+
+void range_end(void *range)
+{
+    static struct forward forward = {.symbol = TORCH_RANGE_END, .library = TORCH_CPU_LIBRARY};
+    ((range_end_fn *)original(&forward))(range);
+    if (optimizer_range && (uintptr_t)range - optimizer_range < RANGE_HEADER_LIMIT) {
+        optimizer_range = 0;
+        notify(steps_optimizer_end);
+    }
+}
+
+void report_memory(void *block, int64_t size, uint64_t allocated, uint64_t reserved,
+                   struct torch_device device)
+{
+    static struct forward forward = {.symbol = TORCH_REPORT_MEMORY, .library = TORCH_C10_LIBRARY};
+    ((torch_report_memory_fn *)original(&forward))(block, size, allocated, reserved, device);
+    if (size > 0 && device.type == TORCH_DEVICE_CUDA && recorder_enter()) {
+        events_count(EVENT_TENSOR_ALLOC, (uint64_t)size, NULL);
+        recorder_leave();
+    }
+}

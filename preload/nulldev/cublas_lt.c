@@ -1,0 +1,46 @@
+#include "nulldev/cublas_status.h"
+#include "nulldev/device.h"
+#include "nulldev/library.h"
+
+/* cublasLtMatmulHeuristicResult_t */
+struct heuristic {
+    uint64_t algorithm[8];
+    size_t workspace_size;
+    int status;
+    float waves;
+    int reserved[4];
+};
+
+int library_refuse(const char *call, const void *caller)
+{
+    null_report_unimplemented(call, caller);
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+}
+
+size_t cublasLtGetVersion(void)
+{
+    return NULL_CUBLAS_VERSION;
+}
+
+/* Each takes further arguments, which describe work that will not be done. */
+#define CREATE(name)                  \
+    int name(void **created)          \
+    {                                 \
+        *created = null_new_handle(); \
+        return CUBLAS_STATUS_SUCCESS; \
+    }
+
+CREATE(cublasLtCreate)
+CREATE(cublasLtMatmulDescCreate)
+CREATE(cublasLtMatmulPreferenceCreate)
+CREATE(cublasLtMatrixLayoutCreate)
+
+int cublasLtMatmulAlgoGetHeuristic(void *handle, void *operation, void *a, void *b, void *c,
+                                   void *d, void *preference, int wanted, struct heuristic *results,
+                                   int *count)
+{
+    *count = wanted > 0;
+    if (wanted > 0)
+        results[0] = (struct heuristic){.waves = 1};
+    return CUBLAS_STATUS_SUCCESS;
+}

@@ -1,0 +1,146 @@
+#include "nulldev/device.h"
+
+#include <dlfcn.h>
+#include <driver_types.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct null_status stalltrace_null_status;
+
+static _Thread_local int current_device;
+static _Thread_local char refusal[160];
+
+/* An A100's. */
+static const struct {
+    enum cudaDeviceAttr attribute;
+    int value;
+} attributes[] = {
+    {cudaDevAttrComputeCapabilityMajor, 8},
+    {cudaDevAttrComputeCapabilityMinor, 0},
+    {cudaDevAttrMultiProcessorCount, 108},
+    {cudaDevAttrWarpSize, 32},
+    {cudaDevAttrMaxThreadsPerBlock, 1024},
+    {cudaDevAttrMaxThreadsPerMultiProcessor, 2048},
+    {cudaDevAttrMaxBlocksPerMultiprocessor, 32},
+    {cudaDevAttrMaxBlockDimX, 1024},
+    {cudaDevAttrMaxBlockDimY, 1024},
+    {cudaDevAttrMaxBlockDimZ, 64},
+    {cudaDevAttrMaxGridDimX, INT32_MAX},
+    {cudaDevAttrMaxGridDimY, 65535},
+    {cudaDevAttrMaxGridDimZ, 65535},
+    {cudaDevAttrMaxRegistersPerBlock, 65536},
+    {cudaDevAttrMaxRegistersPerMultiprocessor, 65536},
+    {cudaDevAttrMaxSharedMemoryPerBlock, 49152},
+    {cudaDevAttrMaxSharedMemoryPerBlockOptin, 166912},
+    {cudaDevAttrMaxSharedMemoryPerMultiprocessor, 167936},
+    {cudaDevAttrReservedSharedMemoryPerBlock, 1024},
+    {cudaDevAttrTotalConstantMemory, 65536},
+    {cudaDevAttrL2CacheSize, 40 << 20},
+    {cudaDevAttrClockRate, 1410000},
+    {cudaDevAttrMemoryClockRate, 1593000},
+    {cudaDevAttrGlobalMemoryBusWidth, 5120},
+    {cudaDevAttrTextureAlignment, 512},
+    {cudaDevAttrMaxPitch, INT32_MAX},
+    {cudaDevAttrAsyncEngineCount, 3},
+    {cudaDevAttrConcurrentKernels, 1},
+    {cudaDevAttrCooperativeLaunch, 1},
+    {cudaDevAttrUnifiedAddressing, 1},
+    {cudaDevAttrManagedMemory, 1},
+    {cudaDevAttrCanMapHostMemory, 1},
+    {cudaDevAttrHostRegisterSupported, 1},
+    {cudaDevAttrStreamPrioritiesSupported, 1},
+    {cudaDevAttrComputeMode, 0},
+    {cudaDevAttrIntegrated, 0},
+    {cudaDevAttrIsMultiGpuBoard, 0},
+    {cudaDevAttrClusterLaunch, 0},
+    {cudaDevAttrMemoryPoolsSupported, 0},
+};
+
+bool null_device_attribute(int attribute, int *value)
+{
+    for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++) {
+        if ((int)attributes[i].attribute == attribute) {
+            *value = attributes[i].value;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_first_report(const char *call)
+{
+    static const char *_Atomic reported[256];
+    for (size_t i = 0; i < sizeof reported / sizeof *reported; i++) {
+        const char *held = NULL;
+        if (atomic_compare_exchange_strong(&reported[i], &held, call))
+            return true;
+        if (held == call)
+            return false;
+    }
+    return false;
+}
+
+void null_report_unimplemented(const char *call, const void *caller)
+{
+    const char *none = NULL;
+    atomic_compare_exchange_strong(&stalltrace_null_status.unimplemented, &none, call);
+    snprintf(refusal, sizeof refusal, "stalltrace's null device does not implement %s", call);
+    if (!is_first_report(call))
+        return;
+    Dl_info object;
+    const char *from = dladdr(caller, &object) ? basename(object.dli_fname) : "the program";
+    fprintf(stderr, "stalltrace: the null device does not implement %s, called from %s\n", call,
+            from);
+}
+
+const char *null_refusal_message(void)
+{
+    return refusal[0] ? refusal : "not supported by stalltrace's null device";
+}
+
+void *null_new_handle(void)
+{
+    /* Far from the small numbers that name the default streams. */
+    static atomic_uintptr_t next = 0x10000;
+    return (void *)atomic_fetch_add(&next, 16);
+}
+
+static int count_devices(void)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (!visible) {
+        const char *ranks = getenv("LOCAL_WORLD_SIZE");
+        long count = ranks ? strtol(ranks, NULL, 10) : 1;
+        return count < 1 ? 1 : count > NULL_MAX_DEVICES ? NULL_MAX_DEVICES : (int)count;
+    }
+    /* As in CUDA, the list ends at its first invalid entry. */
+    int count = 0;
+    while (*visible && *visible != '-' && *visible != ',' && count < NULL_MAX_DEVICES) {
+        count++;
+        visible += strcspn(visible, ",");
+        visible += *visible == ',';
+    }
+    return count;
+}
+
+int null_device_count(void)
+{
+    static atomic_int count = -1;
+    if (count < 0)
+        count = count_devices();
+    return count;
+}
+
+int null_current_device(void)
+{
+    return current_device;
+}
+
+bool null_set_device(int device)
+{
+    bool exists = device >= 0 && device < null_device_count();
+    if (exists)
+        current_device = device;
+    return exists;
+}

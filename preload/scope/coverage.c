@@ -1,0 +1,78 @@
+#include "scope/coverage.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+
+#include "api/torch_symbols.h"
+#include "core/compiler.h"
+#include "core/config.h"
+#include "core/recorder.h"
+#include "scope/events.h"
+
+static atomic_bool driver_was_loaded;
+/* A forked child inherits its parent's libraries, and perhaps a loader lock that stays held. */
+static bool is_forked;
+
+static const struct {
+    const char *library;
+    const char *symbols[2]; /* either will do */
+    const char *purpose;
+} hook_points[] = {
+    {TORCH_CPU_LIBRARY, {TORCH_ENGINE_EXECUTE, TORCH_ENGINE_EXECUTE_FLAGGED}, "backward passes"},
+    {TORCH_CPU_LIBRARY, {TORCH_ACCUMULATE_GRAD}, "gradient accumulation"},
+    {TORCH_CPU_LIBRARY, {TORCH_RANGE_ENTER}, "the start of optimizer calls"},
+    {TORCH_CPU_LIBRARY, {TORCH_RANGE_END}, "the end of optimizer calls"},
+    {TORCH_C10_LIBRARY, {TORCH_REPORT_MEMORY}, "tensor allocations"},
+};
+
+static void check_hook_points(void)
+{
+    for (size_t i = 0; i < LENGTH(hook_points); i++) {
+        void *library = dlopen(hook_points[i].library, RTLD_LAZY | RTLD_NOLOAD);
+        const char *const *symbols = hook_points[i].symbols;
+        if (library && !dlsym(library, symbols[0]) && !(symbols[1] && dlsym(library, symbols[1])))
+            recorder_note_gap(GAP_HOOK_POINT, hook_points[i].purpose);
+    }
+    dlerror();
+}
+
+void coverage_check_null_device(void)
+{
+    const char *call = config.null_device ? config.null_device->unimplemented : NULL;
+    if (call)
+        recorder_note_gap(GAP_NULL_DEVICE_CALL, call);
+}
+
+static int is_driver(struct dl_phdr_info *info, size_t size, void *data)
+{
+    (void)size, (void)data;
+    const char *slash = strrchr(info->dlpi_name, '/');
+    return strncmp(slash ? slash + 1 : info->dlpi_name, "libcuda.so", strlen("libcuda.so")) == 0;
+}
+
+void coverage_check_driver(void)
+{
+    if (is_forked || driver_was_loaded || events_saw_cuda_call())
+        return;
+    if (config.null_device ? config.null_device->driver_used : dl_iterate_phdr(is_driver, NULL))
+        driver_was_loaded = true;
+}
+
+void coverage_finish(void)
+{
+    coverage_check_driver();
+    if (driver_was_loaded && !events_saw_cuda_call()) {
+        recorder_note_gap(GAP_NO_CUDA_CALLS, "");
+        recorder_flush();
+    }
+    coverage_check_null_device();
+    if (recorder_has_trace() && !is_forked)
+        check_hook_points();
+}
+
+void coverage_reset_after_fork(void)
+{
+    is_forked = true;
+    driver_was_loaded = false;
+}

@@ -1,0 +1,29 @@
+/* Puts events in the trace. Any thread may call these, inside the recorder.
+ *
+ * Rare events always get a record with a stack. Frequent ones get it in examined steps, and are
+ * otherwise only tallied. `call` names the intercepted function, or is NULL. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "format/trace_format.h"
+
+/* Fills in the thread and the stack. */
+void events_record(struct event_record event, const char *call);
+
+void events_count(enum event_kind kind, uint64_t amount, const char *call);
+
+/* Records a boundary of steps or passes, after the tallies that belong before it. */
+void events_mark(enum event_kind kind, uint64_t amount);
+
+void events_write_tallies(void);
+
+/* Applies the schedule of examined steps. Steps are numbered from 1, which includes set-up. */
+void events_begin_step(uint64_t step);
+
+bool events_step_is_examined(void);
+
+/* Whether any call of the CUDA runtime was seen. */
+bool events_saw_cuda_call(void);
+
+void events_reset_after_fork(void);

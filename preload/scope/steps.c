@@ -1,0 +1,92 @@
+#include "scope/steps.h"
+
+#include <stdatomic.h>
+
+#include "core/config.h"
+#include "core/recorder.h"
+#include "scope/coverage.h"
+#include "scope/events.h"
+
+static _Atomic uint64_t steps_ended;
+static _Atomic enum step_source named_source;
+
+/* Shared by all threads, because autograd runs re-entrant passes on threads of its own. */
+static atomic_uint backward_depth;
+static _Atomic uint64_t gradients;
+static atomic_bool optimizer_ran_in_backward;
+
+static atomic_uint optimizer_calls; /* since the last backward pass */
+static atomic_uint expected_optimizer_calls = 1;
+static atomic_bool saw_backward;
+
+static void begin_next_step(void)
+{
+    events_begin_step(++steps_ended + 1);
+}
+
+static void mark_possible_step_end(enum event_kind kind)
+{
+    events_mark(kind, 0);
+    coverage_check_null_device();
+    recorder_flush(); /* a killed job keeps every step that it finished */
+}
+
+void steps_backward_begin(void)
+{
+    if (backward_depth++ > 0)
+        return;
+    saw_backward = true;
+    events_mark(EVENT_BACKWARD_BEGIN, 0);
+    unsigned calls = atomic_exchange(&optimizer_calls, 0);
+    if (calls > 0 && calls < atomic_exchange(&expected_optimizer_calls, calls) && !named_source)
+        begin_next_step();
+}
+
+void steps_backward_end(void)
+{
+    /* The depth is 0 in a child that was forked inside a pass. */
+    if (backward_depth == 0 || --backward_depth > 0)
+        return;
+    events_mark(EVENT_BACKWARD_END, atomic_exchange(&gradients, 0));
+    if (atomic_exchange(&optimizer_ran_in_backward, false))
+        steps_optimizer_end();
+}
+
+void steps_gradient_accumulated(void)
+{
+    atomic_fetch_add_explicit(&gradients, 1, memory_order_relaxed);
+}
+
+void steps_optimizer_end(void)
+{
+    /* Optimizers that run in hooks, one per parameter, end as one when the pass does. */
+    if (backward_depth > 0) {
+        optimizer_ran_in_backward = true;
+        return;
+    }
+    mark_possible_step_end(EVENT_OPTIMIZER_END);
+    if ((++optimizer_calls == expected_optimizer_calls || !saw_backward) && !named_source)
+        begin_next_step();
+}
+
+void steps_named_end(enum step_source source)
+{
+    enum step_source first = STEP_FROM_NOWHERE;
+    if (source == STEP_FROM_API && config.step_at[0])
+        return;
+    if (atomic_compare_exchange_strong(&named_source, &first, source))
+        steps_ended = 0;
+    else if (first != source)
+        return;
+    mark_possible_step_end(EVENT_NAMED_STEP_END);
+    begin_next_step();
+}
+
+void steps_reset_after_fork(void)
+{
+    steps_ended = gradients = 0;
+    backward_depth = optimizer_calls = 0;
+    expected_optimizer_calls = 1;
+    named_source = STEP_FROM_NOWHERE;
+    optimizer_ran_in_backward = saw_backward = false;
+}

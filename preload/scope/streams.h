@@ -1,0 +1,27 @@
+/* What the recorder knows about streams and events, learned from the calls that it sees.
+ * Any thread, inside the recorder. Streams and events are opaque numbers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Tells the default streams apart: a null stream is the legacy one, or each thread's own. */
+uintptr_t streams_identify(const void *stream, bool per_thread_default);
+
+void streams_begin_capture(uintptr_t stream);
+void streams_end_capture(uintptr_t stream);
+bool streams_is_capturing(uintptr_t stream);
+
+/* Work was queued. Asynchronous copies to or from the host are what a sync may be waiting for. */
+void streams_queued(uintptr_t stream, bool is_async_host_copy);
+
+void streams_event_recorded(const void *event, uintptr_t stream);
+
+/* A stream that waits for a captured event joins the capture. */
+void streams_event_awaited(const void *event, uintptr_t stream);
+
+/* These two decide EVENT_AWAITS_COPY. */
+bool streams_sync_follows_copy(uintptr_t stream);
+bool streams_event_overlaps_copy(const void *event);
+
+void streams_reset_after_fork(void);

@@ -1,0 +1,27 @@
+/* Where each CPython keeps what the recorder reads: byte offsets on x86-64, 0 where absent. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct python_layout {
+    uint8_t minor;
+    bool free_threaded;
+
+    /* Up to 3.12 each call of the evaluator keeps a "cframe" on the C stack. */
+    uint16_t thread_cframe, cframe_previous;
+    uint16_t top_frame; /* in the cframe on 3.11 and 3.12, else in the thread state */
+
+    uint16_t frame_previous, frame_code, frame_position, frame_owner, frame_is_entry;
+    uint16_t frame_bytecode_index;
+
+    uint16_t code_file, code_name, code_first_line, code_line_table;
+    uint16_t code_bytecode, code_first_traceable, code_bytecode_copies;
+
+    uint16_t object_size; /* the header that all objects start with; the type is its last word */
+    uint16_t ascii_data, unicode_data;
+    uint8_t unicode_kind_shift;
+};
+
+/* NULL for an interpreter that is not in the table. */
+const struct python_layout *python_layout_for(unsigned major, unsigned minor, bool free_threaded);

@@ -1,0 +1,117 @@
+/* libunwind is opened privately, not linked. It exports _Unwind_RaiseException and its kin, and
+ * in the global scope it would take over the job's C++ exception handling. */
+#include "stack/unwinder.h"
+
+#define UNW_LOCAL_ONLY
+#include <dlfcn.h>
+#include <libunwind.h>
+#include <stdatomic.h>
+
+#include "core/compiler.h"
+#include "core/config.h"
+#include "core/recorder.h"
+#include "stack/modules.h"
+
+/* Threads may race to fill this in: they store the same values. A once-lock could deadlock with a
+ * thread that calls CUDA from a library constructor, under the loader's lock. */
+static struct {
+    int (*_Atomic backtrace)(void **, int);
+    int (*_Atomic get_context)(unw_context_t *);
+    int (*_Atomic init_local)(unw_cursor_t *, unw_context_t *);
+    int (*_Atomic step)(unw_cursor_t *);
+    int (*_Atomic get_register)(unw_cursor_t *, unw_regnum_t, unw_word_t *);
+    void (*_Atomic flush_cache)(unw_addr_space_t, unw_word_t, unw_word_t);
+    unw_addr_space_t *_Atomic address_space;
+} libunwind;
+
+static _Atomic enum {
+    UNTRIED,
+    LOADED,
+    MISSING
+} state;
+
+static atomic_uint flushed_generation;
+
+static void *open_libunwind(void)
+{
+    char bundled[PATH_MAX];
+    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    if (library)
+        return library;
+    config_sibling_path(bundled, "lib/liblzma.so.5");
+    if (!dlopen("liblzma.so.5", RTLD_NOW | RTLD_LOCAL))
+        dlopen(bundled, RTLD_NOW | RTLD_LOCAL);
+    config_sibling_path(bundled, "lib/libunwind.so.8");
+    return dlopen(bundled, RTLD_NOW | RTLD_LOCAL);
+}
+
+static bool bind_symbols(void *library)
+{
+    return (libunwind.backtrace = dlsym(library, "unw_backtrace")) &&
+           (libunwind.get_context = dlsym(library, STRINGIFY(unw_tdep_getcontext))) &&
+           (libunwind.init_local = dlsym(library, STRINGIFY(unw_init_local))) &&
+           (libunwind.step = dlsym(library, STRINGIFY(unw_step))) &&
+           (libunwind.get_register = dlsym(library, STRINGIFY(unw_get_reg))) &&
+           (libunwind.flush_cache = dlsym(library, STRINGIFY(unw_flush_cache))) &&
+           (libunwind.address_space = dlsym(library, STRINGIFY(unw_local_addr_space)));
+}
+
+static bool is_loaded(void)
+{
+    if (state == UNTRIED) {
+        void *library = open_libunwind();
+        bool loaded = library && bind_symbols(library);
+        if (!loaded)
+            recorder_note_gap(GAP_NO_NATIVE_STACKS, "libunwind.so.8 could not be loaded");
+        dlerror();
+        state = loaded ? LOADED : MISSING;
+    }
+    return state == LOADED;
+}
+
+void unwinder_walk(frame_visitor *visit, void *data)
+{
+    unw_context_t context;
+    unw_cursor_t cursor;
+    unw_word_t address, low, high;
+    if (!is_loaded())
+        return;
+    uint32_t generation = modules_generation();
+    if (atomic_exchange(&flushed_generation, generation) != generation)
+        libunwind.flush_cache(*libunwind.address_space, 0, 0);
+    if (libunwind.get_context(&context) != 0 || libunwind.init_local(&cursor, &context) != 0)
+        return;
+    while (libunwind.get_register(&cursor, UNW_REG_IP, &address) == 0 &&
+           libunwind.get_register(&cursor, UNW_REG_SP, &low) == 0 && libunwind.step(&cursor) > 0 &&
+           libunwind.get_register(&cursor, UNW_REG_SP, &high) == 0 &&
+           visit(address, low, high, data))
+        continue;
+}
+
+struct collected {
+    uintptr_t *addresses;
+    size_t count;
+    size_t capacity;
+};
+
+static bool collect(uintptr_t address, uintptr_t stack_low, uintptr_t stack_high, void *data)
+{
+    (void)stack_low, (void)stack_high;
+    struct collected *collected = data;
+    collected->addresses[collected->count++] = address;
+    return collected->count < collected->capacity;
+}
+
+size_t unwinder_backtrace(uintptr_t *addresses, size_t capacity)
+{
+    if (!is_loaded())
+        return 0;
+    if (modules_generation() == 0) {
+        int count = libunwind.backtrace((void **)addresses, (int)capacity);
+        return count > 0 ? (size_t)count : 0;
+    }
+    /* The fast path's cache cannot be flushed, and a stale entry reads through a wild pointer. */
+    struct collected collected = {addresses, 0, capacity};
+    unwinder_walk(collect, &collected);
+    return collected.count;
+}

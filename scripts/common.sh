@@ -1,0 +1,120 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: where things are, and how missing ones are installed.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${STALLTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stalltrace}
+
+# The newest PyTorch that the tests pin, and the oldest that they run.
+# shellcheck disable=SC2034
+{
+    torch_newest=2.16.0
+    torch_oldest=2.11.0
+    build_packages=(build-essential meson ninja-build pkg-config python3 python3-venv
+        libunwind-dev binutils-dev libiberty-dev libglib2.0-dev libjansson-dev)
+}
+
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+die() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 1
+}
+
+# Installs those of the named Debian packages that are missing.
+need_packages() {
+    local package missing=() sudo=()
+    if ! command -v dpkg-query >/dev/null; then
+        say "not Debian or Ubuntu: assuming that the equivalents of these are installed: $*"
+        return
+    fi
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+        sudo=(sudo)
+    fi
+    say "installing ${missing[*]}"
+    "${sudo[@]}" apt-get update -qq >&2
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# cached NAME COMMAND...: fills $cache/NAME by running COMMAND with that path as its first
+# argument, unless the same command already did. An interrupted download starts again.
+cached() {
+    local directory=$cache/$1 fill=$2
+    shift 2
+    mkdir -p "$cache"
+    (
+        flock 9
+        [[ $(cat "$directory/.complete" 2>/dev/null) == "$*" ]] && exit
+        say "downloading $* into $directory"
+        rm -rf "$directory"
+        "$fill" "$directory" "$@" >&2 || die "could not install $*"
+        printf '%s\n' "$*" >"$directory/.complete"
+    ) 9>"$directory.lock"
+}
+
+fill_environment() {
+    python3 -m venv "$1" && "$1/bin/python" -m pip install -q --no-cache-dir --no-compile "${@:2}"
+}
+
+# Prints the folder of a virtual environment that holds the given requirements.
+environment() {
+    local name=$1
+    shift
+    # One whose base interpreter has gone is of no use.
+    [[ -x $cache/$name/bin/python ]] || rm -f "$cache/$name/.complete"
+    cached "$name" fill_environment "$@" && printf '%s\n' "$cache/$name"
+}
+
+# Prints the Python of an environment with that version of PyTorch, in its CUDA build.
+torch_python() {
+    local folder
+    folder=$(environment "torch-$1" "torch==$1" numpy) && printf '%s\n' "$folder/bin/python"
+}
+
+fill_unpacked() {
+    local pip
+    pip=$(environment pip pip) &&
+        "$pip/bin/python" -m pip install -q --no-cache-dir --no-deps --target "$1" "${@:2}"
+}
+
+# Prints the folder, with include/ and lib/, of NVIDIA's PyPI runtime for CUDA 12 or 13.
+pypi_cuda() {
+    if [[ $1 == 12 ]]; then
+        cached cuda-12 fill_unpacked nvidia-cuda-runtime-cu12==12.9.79 \
+            nvidia-cuda-nvcc-cu12==12.9.86 || return
+        # CUDA 12 keeps part of the runtime's headers in the compiler's package.
+        ln -sfn ../../cuda_nvcc/include/crt "$cache/cuda-12/nvidia/cuda_runtime/include/crt"
+        printf '%s\n' "$cache/cuda-12/nvidia/cuda_runtime"
+    else
+        cached cuda-13 fill_unpacked nvidia-cuda-runtime==13.2.86 nvidia-cuda-crt==13.2.86 \
+            nvidia-nvtx==13.2.86 && printf '%s\n' "$cache/cuda-13/nvidia/cu13"
+    fi
+}
+
+# build FOLDER [meson options]
+build() {
+    local folder=$1
+    shift
+    say "building in $folder"
+    if [[ ! -e $folder/build.ninja ]]; then
+        mkdir -p "$folder"
+        meson setup "$folder" "$root" "$@" >"$folder/setup.log" 2>&1 || {
+            cat "$folder/setup.log" >&2
+            die "meson setup failed"
+        }
+    elif (($#)); then
+        meson configure "$folder" "$@" >/dev/null
+    fi
+    ninja -C "$folder" >"$folder/build.log" || {
+        cat "$folder/build.log" >&2
+        die "the build failed"
+    }
+}
