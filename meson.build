@@ -36,3 +36,49 @@ foreach major : ['12', '13']
 endforeach
 
 subdir('preload')
+subdir('analyzer')
+
+analyzer_library = static_library(
+  'analyzer',
+  analyzer_sources,
+  c_args: analyzer_args,
+  include_directories: analyzer_include,
+  dependencies: analyzer_dependencies,
+)
+
+stalltrace = executable(
+  'stalltrace',
+  cli_sources,
+  c_args: analyzer_args,
+  include_directories: analyzer_include,
+  dependencies: analyzer_dependencies,
+  link_with: analyzer_library,
+  # An RPATH, unlike a RUNPATH, also serves the bundled libraries' own dependencies.
+  link_args: ['-Wl,--disable-new-dtags'],
+  build_rpath: '$ORIGIN/preload/lib',
+  install: true,
+)
+
+# Makes the build folder whole on another machine: see scripts/gpu-check.
+custom_target(
+  'bundle',
+  output: 'bundle.stamp',
+  command: [
+    find_program('scripts/bundle'),
+    stalltrace,
+    libunwind.get_variable(pkgconfig: 'libdir') / 'libunwind.so.8',
+    '@OUTPUT@',
+  ],
+  depend_files: files(
+    'examples/clipping_bug.py',
+    'examples/clipping_fixed.py',
+    'examples/workloads.py',
+    'scripts/gpu-check',
+  ),
+  build_by_default: true,
+)
+
+check = dependency('check', required: get_option('tests'))
+if check.found()
+  subdir('tests')
+endif

@@ -61,7 +61,7 @@ cached() {
 }
 
 fill_environment() {
-    python3 -m venv "$1" && "$1/bin/python" -m pip install -q --no-cache-dir --no-compile "${@:2}"
+    python3 -m venv "$1" && "$1/bin/python" -m pip install -q --no-cache-dir "${@:2}"
 }
 
 # Prints the folder of a virtual environment that holds the given requirements.
@@ -77,6 +77,11 @@ environment() {
 torch_python() {
     local folder
     folder=$(environment "torch-$1" "torch==$1" numpy) && printf '%s\n' "$folder/bin/python"
+}
+
+# Prints the folder of the environment that has pytest and the pinned linters.
+tool_environment() {
+    environment tools pytest==9.2.0 pytest-xdist ruff==0.17.8 mypy==2.5.0 clang-format==14.0.6
 }
 
 fill_unpacked() {

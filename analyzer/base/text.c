@@ -1,0 +1,89 @@
+#include "base/text.h"
+
+#include <string.h>
+
+static gboolean is_unprintable(gunichar character)
+{
+    GUnicodeType type = g_unichar_type(character);
+    return type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT ||
+           type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR;
+}
+
+static char *escape(const char *bytes, gboolean controls_too)
+{
+    GString *out = g_string_new(NULL);
+    for (const char *at = bytes; *at;) {
+        gunichar character = g_utf8_get_char_validated(at, -1);
+        if (g_unichar_validate(character) && !(controls_too && is_unprintable(character))) {
+            g_string_append_unichar(out, character);
+            at = g_utf8_next_char(at);
+        } else {
+            g_string_append_printf(out, "\\x%02x", (guchar)*at++);
+        }
+    }
+    return g_string_free(out, FALSE);
+}
+
+char *text_valid(const char *bytes)
+{
+    return escape(bytes, FALSE);
+}
+
+char *text_printable(const char *bytes)
+{
+    return escape(bytes, TRUE);
+}
+
+char *text_bytes(double bytes)
+{
+    static const char *const units[] = {"B", "KB", "MB", "GB", "TB"};
+    size_t unit = 0;
+    for (; bytes >= 1024 && unit + 1 < G_N_ELEMENTS(units); unit++)
+        bytes /= 1024;
+    gboolean whole = bytes >= 100 || bytes == (double)(int)bytes;
+    return g_strdup_printf("%.*f %s", whole ? 0 : 1, bytes, units[unit]);
+}
+
+char *text_number(double value)
+{
+    return value >= 10 ? g_strdup_printf("%.0f", value) : g_strdup_printf("%.2g", value);
+}
+
+const char *text_plural(guint64 count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t length = strlen(b);
+    g_autofree size_t *row = g_new(size_t, length + 1);
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replaced = diagonal + (g_ascii_tolower(*a) != g_ascii_tolower(b[j - 1]));
+            size_t shifted = MIN(row[j], row[j - 1]) + 1;
+            diagonal = row[j];
+            row[j] = MIN(replaced, shifted);
+        }
+    }
+    return row[length];
+}
+
+const char *text_nearest(const char *word, const char *const *candidates)
+{
+    const char *nearest = NULL;
+    size_t least = G_MAXSIZE;
+    for (; *candidates; candidates++) {
+        size_t distance = edit_distance(word, *candidates);
+        /* Of two as near, the one of the same length is the likelier: letters were swapped. */
+        distance = 2 * distance + (strlen(word) != strlen(*candidates));
+        if (distance < least) {
+            least = distance;
+            nearest = *candidates;
+        }
+    }
+    return nearest;
+}

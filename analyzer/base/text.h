@@ -1,0 +1,22 @@
+/* Text for people. Functions that return char * return a new string. */
+#pragma once
+
+#include <glib.h>
+
+/* Spells bytes that are not UTF-8 as \xNN. */
+char *text_valid(const char *bytes);
+
+/* The same, and also every character that could move a cursor or break a line. */
+char *text_printable(const char *bytes);
+
+/* "4 B", "1.5 KB": in units of 1,024. */
+char *text_bytes(double bytes);
+
+/* "3", "0.1": whole numbers exactly, others to two digits. */
+char *text_number(double value);
+
+/* "" for one, else "s". */
+const char *text_plural(guint64 count);
+
+/* The candidate that is the fewest edits from `word`, whatever the case. The list ends in NULL. */
+const char *text_nearest(const char *word, const char *const *candidates);

@@ -1,0 +1,86 @@
+/* Reads the operation off the frames between the location and the CUDA call. */
+#include "classify/operation.h"
+
+#include <string.h>
+
+/* Python bindings whose C++ name is not what the user wrote. */
+static const struct {
+    const char *binding;
+    const char *python;
+} spellings[] = {
+    {"getitem", "__getitem__"},  {"setitem", "__setitem__"},    {"bool_scalar", "__bool__"},
+    {"is_nonzero", "__bool__"},  {"float_scalar", "__float__"}, {"integral_scalar", "__int__"},
+    {"index_scalar", "__index__"},
+};
+
+/* The identifier that follows `prefix` at the start of `name`, interned; else NULL. */
+static const char *word_after(const char *name, const char *prefix)
+{
+    if (!g_str_has_prefix(name, prefix))
+        return NULL;
+    name += strlen(prefix);
+    g_autofree char *word =
+        g_strndup(name, strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"));
+    return word[0] ? g_intern_string(word) : NULL;
+}
+
+static const char *binding_name(const char *function)
+{
+    const char *name = word_after(function, "torch::autograd::THPVariable_");
+    for (size_t i = 0; name && i < G_N_ELEMENTS(spellings); i++)
+        if (strcmp(name, spellings[i].binding) == 0)
+            return g_intern_string(spellings[i].python);
+    return name;
+}
+
+/* "Event.synchronize" for a method, "torch.cuda.synchronize" for a function. */
+static const char *wrapper_name(const struct frame *frame)
+{
+    if (strchr(frame->function, '.') || frame->file[0] == '/')
+        return g_intern_string(frame->function);
+    g_autoptr(GString) name = g_string_new(frame->file);
+    g_string_replace(name, "/__init__.py", "", 0);
+    g_string_replace(name, ".py", "", 0);
+    g_strdelimit(name->str, "/", '.');
+    return g_intern_string(g_string_append(g_string_append_c(name, '.'), frame->function)->str);
+}
+
+void operation_identify(struct origin *origin)
+{
+    const char *binding = NULL, *aten = NULL, *inner_aten = NULL, *node = NULL, *wrapper = NULL;
+    origin->call = "";
+    for (const struct stack *at = origin->stack; at && at->frame != origin->location;
+         at = at->caller) {
+        const char *function = at->frame->function;
+        const char *found;
+        if (at->frame->kind == FRAME_CALL) {
+            origin->call = function;
+        } else if (at->frame->kind == FRAME_PYTHON) {
+            /* The public name, not the machinery that every module call goes through. */
+            if (!g_str_has_suffix(function, "_call_impl"))
+                wrapper = wrapper_name(at->frame);
+        } else if ((found = binding_name(function))) {
+            binding = found;
+        } else if ((found = word_after(function, "at::_ops::"))) {
+            inner_aten = inner_aten ? inner_aten : found;
+            aten = found;
+        } else if ((found = word_after(function, "torch::autograd::generated::"))) {
+            node = found;
+        }
+    }
+    const char *by_preference[] = {node, wrapper, binding, aten, origin->call};
+    size_t best = 0;
+    while (!by_preference[best])
+        best++;
+    origin->operation = g_intern_string(by_preference[best]);
+    origin->aten_operation = inner_aten ? inner_aten : "";
+}
+
+gboolean operation_is(const char *operation, const char *names)
+{
+    size_t length = strlen(operation);
+    for (const char *at = names; length > 0 && (at = strstr(at, operation)); at++)
+        if ((at == names || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
+            return TRUE;
+    return FALSE;
+}

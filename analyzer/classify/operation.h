@@ -1,0 +1,9 @@
+#pragma once
+
+#include "classify/origin.h"
+
+/* Fills in the operation, ATen operation and call of an origin whose location is known. */
+void operation_identify(struct origin *origin);
+
+/* Whether the origin's operation is one of `names`, which are separated by spaces. */
+gboolean operation_is(const char *operation, const char *names);

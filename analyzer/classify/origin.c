@@ -1,0 +1,118 @@
+#include "classify/origin.h"
+
+#include "classify/operation.h"
+
+struct classifier {
+    const Rules *rules;
+    GHashTable *matches; /* frame to const struct rule *[TRAIT_COUNT] */
+    GHashTable *origins; /* by stack */
+    GPtrArray *batches;
+};
+
+static const struct frame unknown_frame = {
+    .kind = FRAME_NATIVE, .function = "unknown", .path = "", .file = "unknown", .library = ""};
+
+Classifier *classifier_new(const Rules *rules)
+{
+    Classifier *classifier = g_new(Classifier, 1);
+    classifier->rules = rules;
+    classifier->matches = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    classifier->origins = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    classifier->batches = g_ptr_array_new_with_free_func(g_free);
+    return classifier;
+}
+
+void classifier_free(Classifier *classifier)
+{
+    g_hash_table_unref(classifier->matches);
+    g_hash_table_unref(classifier->origins);
+    g_ptr_array_unref(classifier->batches);
+    g_free(classifier);
+}
+
+const struct rule *classifier_match(Classifier *classifier, const struct frame *frame,
+                                    enum trait trait)
+{
+    const struct rule **matches = g_hash_table_lookup(classifier->matches, frame);
+    if (!matches) {
+        matches = g_new0(const struct rule *, TRAIT_COUNT);
+        for (guint i = 0; i < classifier->rules->list->len; i++) {
+            const struct rule *rule = classifier->rules->list->pdata[i];
+            if (!matches[rule->trait] && rule_matches(rule, frame))
+                matches[rule->trait] = rule;
+        }
+        g_hash_table_insert(classifier->matches, (void *)frame, matches);
+    }
+    return matches[trait];
+}
+
+/* NET wins, then CLIP, then the innermost rule, except that FORWARD gives way to BACKWARD. */
+static gboolean outer_rule_wins(guint outer, guint inner)
+{
+    return outer != inner && inner != CATEGORY_NET &&
+           (outer == CATEGORY_NET || outer == CATEGORY_CLIP ||
+            (outer == CATEGORY_BACKWARD && inner == CATEGORY_FORWARD));
+}
+
+static void categorise(Classifier *classifier, struct origin *origin)
+{
+    for (const struct stack *at = origin->stack; at; at = at->caller) {
+        const struct rule *rule = classifier_match(classifier, at->frame, TRAIT_CATEGORY);
+        if (rule && (!origin->rule || outer_rule_wins(rule->category, origin->category))) {
+            origin->category = rule->category;
+            origin->rule = rule;
+            origin->rule_frame = at->frame;
+        }
+        origin->in_hook |= classifier_match(classifier, at->frame, TRAIT_HOOK) != NULL;
+        origin->is_exempt |= classifier_match(classifier, at->frame, TRAIT_EXEMPT) != NULL;
+    }
+}
+
+/* The innermost frame of that kind that is no wrapper, and, if asked, is the user's own. */
+static const struct frame *innermost(Classifier *classifier, const struct stack *stack,
+                                     enum frame_kind kind, gboolean own)
+{
+    for (; stack; stack = stack->caller)
+        if (stack->frame->kind == kind && !(own && stack->frame->is_installed) &&
+            !classifier_match(classifier, stack->frame, TRAIT_WRAPPER))
+            return stack->frame;
+    return NULL;
+}
+
+static void locate(Classifier *classifier, struct origin *origin)
+{
+    origin->location = innermost(classifier, origin->stack, FRAME_PYTHON, FALSE);
+    origin->user = innermost(classifier, origin->stack,
+                             origin->location ? FRAME_PYTHON : FRAME_NATIVE, TRUE);
+    if (!origin->location)
+        origin->location = origin->user;
+    if (!origin->location)
+        origin->location = innermost(classifier, origin->stack, FRAME_NATIVE, FALSE);
+    if (!origin->location)
+        origin->location = &unknown_frame;
+}
+
+const struct origin *classifier_origin(Classifier *classifier, const struct stack *stack)
+{
+    struct origin *origin = g_hash_table_lookup(classifier->origins, stack);
+    if (origin)
+        return origin;
+    origin = g_new(struct origin, 1);
+    *origin = (struct origin){.stack = stack, .category = CATEGORY_UNKNOWN};
+    categorise(classifier, origin);
+    locate(classifier, origin);
+    operation_identify(origin);
+    g_hash_table_insert(classifier->origins, (void *)stack, origin);
+    return origin;
+}
+
+const struct origin *classifier_input_batch(Classifier *classifier, const struct origin *origin,
+                                            gboolean is_constant)
+{
+    struct origin *batch = g_memdup2(origin, sizeof *origin);
+    batch->is_input_batch = TRUE;
+    if (!is_constant && !batch->rule)
+        batch->category = CATEGORY_DATA;
+    g_ptr_array_add(classifier->batches, batch);
+    return batch;
+}

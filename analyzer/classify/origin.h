@@ -1,0 +1,37 @@
+/* Where a stack comes from: its category, the line to show, and the operation that it is in. */
+#pragma once
+
+#include "classify/rules.h"
+#include "model/timeline.h"
+
+struct origin {
+    const struct stack *stack;
+    guint category;
+    const struct rule *rule;        /* that gave the category; NULL if none did */
+    const struct frame *rule_frame; /* that it matched */
+    const struct frame *location;   /* never NULL */
+    const struct frame *user;       /* the innermost of the user's own code, or NULL */
+    const char *operation;          /* as the user wrote it: "item", "to". Interned. */
+    const char *aten_operation;     /* the innermost: "copy_", "nonzero"; or "". Interned. */
+    const char *call;               /* the CUDA call, or "" */
+    gboolean in_hook;
+    gboolean is_exempt;
+    gboolean is_input_batch;
+};
+
+/* Origins are cached, and last as long as their Classifier. It borrows the rules. */
+typedef struct classifier Classifier;
+
+Classifier *classifier_new(const Rules *rules);
+void classifier_free(Classifier *classifier);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Classifier, classifier_free)
+
+/* The first rule of that trait that matches the frame, or NULL. */
+const struct rule *classifier_match(Classifier *classifier, const struct frame *frame,
+                                    enum trait trait);
+
+const struct origin *classifier_origin(Classifier *classifier, const struct stack *stack);
+
+/* The same origin, known to upload the input batch: DATA, unless `is_constant`. */
+const struct origin *classifier_input_batch(Classifier *classifier, const struct origin *origin,
+                                            gboolean is_constant);

@@ -1,0 +1,242 @@
+#include "classify/rules.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/embed.h"
+#include "base/error.h"
+#include "base/text.h"
+
+enum {
+    MAX_FILE_BYTES = 1 << 20,
+    MAX_LINE_BYTES = 4096,
+    MAX_CATEGORY_NAME = 24,
+};
+
+EMBED_TEXT(default_rules, "classify/default.rules");
+
+static const char *const trait_words[] = {
+    [TRAIT_CATEGORY] = "category", [TRAIT_WRAPPER] = "wrapper",   [TRAIT_HOOK] = "hook",
+    [TRAIT_EXEMPT] = "exempt",     [TRAIT_PLUMBING] = "plumbing", NULL};
+static const char *const matcher_words[] = {[MATCH_NATIVE] = "native",
+                                            [MATCH_FUNCTION] = "function",
+                                            [MATCH_FILE] = "file",
+                                            [MATCH_LIBRARY] = "library",
+                                            NULL};
+
+static void rule_free(void *data)
+{
+    struct rule *rule = data;
+    g_free(rule->pattern);
+    g_free(rule->file_glob);
+    g_free(rule->text);
+    g_free(rule->place);
+    g_free(rule);
+}
+
+static int index_of(const char *word, const char *const *words)
+{
+    for (int i = 0; words[i]; i++)
+        if (g_ascii_strcasecmp(word, words[i]) == 0)
+            return i;
+    return -1;
+}
+
+static const char *const *category_words(const Rules *rules)
+{
+    return (const char *const *)rules->categories->pdata;
+}
+
+static gboolean declare_category(Rules *rules, char **words, GError **error)
+{
+    const char *name = words[1];
+    if (!name || words[2])
+        return fail(error, "'category' takes one name");
+    if (strlen(name) > MAX_CATEGORY_NAME || index_of(name, trait_words) >= 0 ||
+        name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_")])
+        return fail(error,
+                    "'%s' cannot name a category: use up to %d letters, digits and _, and no keyword",
+                    name, MAX_CATEGORY_NAME);
+    if (index_of(name, category_words(rules)) >= 0)
+        return TRUE;
+    if (rules_category_count(rules) == MAX_CATEGORIES)
+        return fail(error, "there can be at most %d categories", MAX_CATEGORIES);
+    g_ptr_array_insert(rules->categories, (gint)rules_category_count(rules), g_ascii_strup(name, -1));
+    return TRUE;
+}
+
+static gboolean parse_target(const Rules *rules, const char *word, struct rule *rule, GError **error)
+{
+    int trait = index_of(word, trait_words);
+    int category = index_of(word, category_words(rules));
+    if (trait < 0 && category < 0) {
+        const char *pair[] = {text_nearest(word, category_words(rules)),
+                              text_nearest(word, trait_words), NULL};
+        return fail(error,
+                    "'%s' is not a category or a keyword. Did you mean %s? For a new category, put "
+                    "'category %s' on an earlier line",
+                    word, text_nearest(word, pair), word);
+    }
+    rule->trait = trait < 0 ? TRAIT_CATEGORY : (enum trait)trait;
+    rule->category = trait < 0 ? (guint)category : CATEGORY_UNKNOWN;
+    return TRUE;
+}
+
+/* A file pattern names the end of a path; one that ends in a slash names a folder anywhere in it. */
+static char *file_glob(char **words)
+{
+    g_autofree char *joined = g_strjoinv(" ", words);
+    const char *pattern = joined + (g_str_has_prefix(joined, "./") ? 2 : 0);
+    return g_strconcat(pattern[0] == '/' ? "" : "*/", pattern,
+                       g_str_has_suffix(pattern, "/") ? "*" : "", NULL);
+}
+
+static gboolean parse_match(char **words, struct rule *rule, GError **error)
+{
+    if (!words[0])
+        return fail(error, "expected native, function, file or library, and then a pattern");
+    int matcher = index_of(words[0], matcher_words);
+    if (matcher < 0)
+        return fail(error, "'%s' is not native, function, file or library. Did you mean %s?",
+                    words[0], text_nearest(words[0], matcher_words));
+    if (!words[1])
+        return fail(error, "'%s' needs a pattern", words[0]);
+    rule->matcher = (enum matcher)matcher;
+    if (matcher == MATCH_FILE) {
+        rule->file_glob = file_glob(words + 1);
+    } else if (matcher != MATCH_FUNCTION) {
+        rule->pattern = g_strjoinv(" ", words + 1);
+    } else if (!words[2] || (g_ascii_strcasecmp(words[2], "in") == 0 && words[3])) {
+        rule->pattern = g_strdup(words[1]);
+        rule->file_glob = words[2] ? file_glob(words + 3) : NULL;
+    } else {
+        return fail(error, "only 'in FILE' may follow the function's name");
+    }
+    return TRUE;
+}
+
+/* The words of a line, up to its comment. */
+static char **split_words(const char *line)
+{
+    g_autoptr(GString) spaced = g_string_new(line);
+    g_string_replace(spaced, "\xc2\xa0", " ", 0); /* no-break spaces, pasted from a page */
+    g_auto(GStrv) pieces = g_strsplit_set(spaced->str, " \t", -1);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    for (char **piece = pieces; *piece && **piece != '#'; piece++)
+        if (**piece)
+            g_strv_builder_add(words, *piece);
+    return g_strv_builder_end(words);
+}
+
+static gboolean parse_line(Rules *rules, const char *line, const char *place, gint *position,
+                           GError **error)
+{
+    if (strlen(line) > MAX_LINE_BYTES)
+        return fail(error, "the line is longer than %d bytes", MAX_LINE_BYTES);
+    g_auto(GStrv) words = split_words(line);
+    if (!words[0])
+        return TRUE;
+    if (index_of(words[0], trait_words) == TRAIT_CATEGORY)
+        return declare_category(rules, words, error);
+    struct rule rule = {0};
+    if (!parse_target(rules, words[0], &rule, error) || !parse_match(words + 1, &rule, error))
+        return FALSE;
+    rule.text = g_strjoinv(" ", words);
+    rule.place = g_strdup(place);
+    g_ptr_array_insert(rules->list, (*position)++, g_memdup2(&rule, sizeof rule));
+    return TRUE;
+}
+
+/* UTF-8, whatever mark or line ends the editor gave it. */
+static GString *normalise(const char *text, gsize size)
+{
+    g_autofree char *converted = NULL;
+    if (size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
+        text = converted = g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL);
+    if (!text || memchr(text, '\0', size))
+        return NULL;
+    GString *result = g_string_new_len(text, (gssize)size);
+    if (g_str_has_prefix(result->str, "\xef\xbb\xbf"))
+        g_string_erase(result, 0, 3);
+    g_string_replace(result, "\r\n", "\n", 0);
+    g_strdelimit(result->str, "\r", '\n');
+    return result;
+}
+
+gboolean rules_add(Rules *rules, const char *name, const char *text, gsize size, GError **error)
+{
+    g_autoptr(GString) normal = normalise(text, size);
+    if (!normal)
+        return fail(error, "%s is not a text file", name);
+    g_auto(GStrv) lines = g_strsplit(normal->str, "\n", -1);
+    gint position = 0;
+    for (guint i = 0; lines[i]; i++) {
+        g_autofree char *place = g_strdup_printf("%s:%u", name, i + 1);
+        if (!parse_line(rules, lines[i], place, &position, error)) {
+            g_prefix_error(error, "%s: ", place);
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+static gboolean add_file(Rules *rules, const char *path, GError **error)
+{
+    g_autofree char *text = g_malloc(MAX_FILE_BYTES + 1);
+    FILE *file = fopen(path, "rbe");
+    gsize size = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
+    int cause = !file || ferror(file) ? errno : 0;
+    if (file)
+        fclose(file);
+    if (cause)
+        return fail(error, "cannot read the rules file %s: %s", path, g_strerror(cause));
+    if (size > MAX_FILE_BYTES)
+        return fail(error, "%s is larger than 1 MB, the limit for a rules file", path);
+    return rules_add(rules, path, text, size, error);
+}
+
+Rules *rules_load(const char *const *paths, GError **error)
+{
+    g_autoptr(Rules) rules = g_new(Rules, 1);
+    rules->categories = g_ptr_array_new_with_free_func(g_free);
+    rules->list = g_ptr_array_new_with_free_func(rule_free);
+    g_ptr_array_add(rules->categories, NULL);
+    if (!rules_add(rules, "default.rules", default_rules, strlen(default_rules), error))
+        return NULL;
+    for (; paths && *paths; paths++)
+        if (!add_file(rules, *paths, error))
+            return NULL;
+    return g_steal_pointer(&rules);
+}
+
+void rules_free(Rules *rules)
+{
+    g_ptr_array_unref(rules->categories);
+    g_ptr_array_unref(rules->list);
+    g_free(rules);
+}
+
+static gboolean function_matches(const char *pattern, const struct frame *frame)
+{
+    const char *separator = strrchr(frame->function, frame->kind == FRAME_PYTHON ? '.' : ':');
+    return g_pattern_match_simple(pattern, frame->function) ||
+           (separator && g_pattern_match_simple(pattern, separator + 1));
+}
+
+gboolean rule_matches(const struct rule *rule, const struct frame *frame)
+{
+    switch (rule->matcher) {
+    case MATCH_NATIVE:
+        return frame->kind != FRAME_PYTHON && g_str_has_prefix(frame->function, rule->pattern);
+    case MATCH_LIBRARY:
+        return frame->library[0] && g_pattern_match_simple(rule->pattern, frame->library);
+    case MATCH_FUNCTION:
+        if (!function_matches(rule->pattern, frame))
+            return FALSE;
+        break;
+    case MATCH_FILE:
+        break;
+    }
+    return !rule->file_glob || (frame->path[0] && g_pattern_match_simple(rule->file_glob, frame->path));
+}

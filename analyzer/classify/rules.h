@@ -1,0 +1,72 @@
+/* Rules that say what a frame means: the built-in ones, and the user's on top of them. */
+#pragma once
+
+#include "model/stacks.h"
+
+/* What a rule says of a frame. A frame may match one rule of each. */
+enum trait {
+    TRAIT_CATEGORY,
+    TRAIT_WRAPPER,
+    TRAIT_HOOK,
+    TRAIT_EXEMPT,
+    TRAIT_PLUMBING,
+    TRAIT_COUNT
+};
+
+/* The built-in categories, in the order that default.rules declares them. Users' ones follow. */
+enum category {
+    CATEGORY_FORWARD,
+    CATEGORY_BACKWARD,
+    CATEGORY_CLIP,
+    CATEGORY_OPTIMIZER,
+    CATEGORY_NET,
+    CATEGORY_NET_SETUP,
+    CATEGORY_FSDP,
+    CATEGORY_PARAMETER,
+    CATEGORY_DATA,
+    CATEGORY_METRICS,
+    CATEGORY_UNKNOWN,
+    MAX_CATEGORIES = 64,
+};
+
+enum matcher {
+    MATCH_NATIVE,
+    MATCH_FUNCTION,
+    MATCH_FILE,
+    MATCH_LIBRARY,
+};
+
+struct rule {
+    enum trait trait;
+    guint category;
+    enum matcher matcher;
+    char *pattern;   /* a prefix for MATCH_NATIVE, else a glob; NULL for MATCH_FILE */
+    char *file_glob; /* NULL for any file */
+    char *text;      /* as written, with single spaces */
+    char *place;     /* FILE:LINE */
+};
+
+typedef struct rules {
+    GPtrArray *categories; /* names, ending with NULL */
+    GPtrArray *list;       /* struct rule; the first that matches a frame wins */
+} Rules;
+
+/* `paths` is NULL or ends with NULL. A later file's rules come before an earlier one's. */
+Rules *rules_load(const char *const *paths, GError **error);
+void rules_free(Rules *rules);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rules, rules_free)
+
+/* Puts the rules in `text` ahead of those that are there. `name` is for messages. */
+gboolean rules_add(Rules *rules, const char *name, const char *text, gsize size, GError **error);
+
+static inline guint rules_category_count(const Rules *rules)
+{
+    return rules->categories->len - 1;
+}
+
+static inline const char *rules_category_name(const Rules *rules, guint category)
+{
+    return rules->categories->pdata[category];
+}
+
+gboolean rule_matches(const struct rule *rule, const struct frame *frame);

@@ -1,0 +1,180 @@
+/* Does not guess from version numbers: it records a tiny training loop with a known sync in the
+ * user's own Python, and checks that the report finds it. */
+#include <glib/gstdio.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/embed.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/preload.h"
+#include "cli/verbs.h"
+#include "detect/analysis.h"
+#include "format/launch.h"
+
+EMBED_TEXT(probe_script, "cli/doctor_probe.py");
+
+enum health {
+    HEALTHY,
+    INFORMATION,
+    PROBLEM,
+};
+
+struct doctor {
+    const char *python;
+    guint problems;
+};
+
+static void say(struct doctor *doctor, enum health health, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+static void say(struct doctor *doctor, enum health health, const char *format, ...)
+{
+    static const char *const labels[] = {"ok", "note", "PROBLEM"};
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *printable = text_printable(message);
+    printf("%-8s %s\n", labels[health], printable);
+    fflush(stdout);
+    doctor->problems += health == PROBLEM;
+}
+
+static const char *last_line(char *text)
+{
+    const char *newline = strrchr(g_strchomp(text), '\n');
+    return newline ? newline + 1 : text;
+}
+
+/* Returns what the probe printed, or says why it failed and returns NULL. */
+static char *run_probe(struct doctor *doctor, const char *mode, char **environment)
+{
+    const char *command[] = {doctor->python, "-c", probe_script, mode, NULL};
+    g_autoptr(GError) error = NULL;
+    g_autofree char *output = NULL;
+    g_autofree char *errors = NULL;
+    int status;
+    if (g_spawn_sync(NULL, (char **)command, environment, G_SPAWN_SEARCH_PATH, NULL, NULL, &output,
+                     &errors, &status, &error) &&
+        g_spawn_check_wait_status(status, &error))
+        return g_steal_pointer(&output);
+    say(doctor, PROBLEM, "%s failed: %s. %s", doctor->python, error->message,
+        errors ? last_line(errors) : "Name one with: stalltrace doctor -- PYTHON");
+    return NULL;
+}
+
+static void judge_recording(struct doctor *doctor, const char *directory, const char *device)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Analysis) analysis = analyse(directory, NULL, &error);
+    if (!analysis) {
+        say(doctor, PROBLEM, "a test loop on %s was not recorded: %s", device, error->message);
+        return;
+    }
+    for (guint i = 0; i < analysis->notices->len; i++) {
+        const struct notice *notice = analysis->notices->pdata[i];
+        say(doctor, notice->effect == EFFECT_NONE ? INFORMATION : PROBLEM, "%s", notice->message);
+    }
+    const struct finding *finding =
+        analysis->findings->len == 1 ? &g_array_index(analysis->findings, struct finding, 0) : NULL;
+    if (finding && finding->detector == &sync_d2h_copy && finding->per_step == 1 &&
+        strcmp(finding->origin->location->function, "train") == 0)
+        say(doctor, HEALTHY, "on %s: found the steps of a test loop, and its sync at the right line",
+            device);
+    else
+        say(doctor, PROBLEM,
+            "on %s: the one sync in a test loop was not found. This PyTorch may link the CUDA "
+            "runtime statically; the wheels on PyPI do not",
+            device);
+}
+
+static void remove_directory(const char *directory)
+{
+    g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(directory, name, NULL);
+        g_unlink(path);
+    }
+    g_rmdir(directory);
+}
+
+static void check_recording(struct doctor *doctor, gboolean null_device)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *preload = preload_value(null_device, TRUE, &error);
+    g_autofree char *directory = preload ? g_dir_make_tmp("stalltrace-XXXXXX", &error) : NULL;
+    if (!directory) {
+        say(doctor, PROBLEM, "%s", error->message);
+        return;
+    }
+    g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), VARIABLE_STEP_AT);
+    environment = g_environ_unsetenv(environment, VARIABLE_NULL_DEVICE);
+    environment = g_environ_setenv(environment, "LD_PRELOAD", preload, TRUE);
+    environment = g_environ_setenv(environment, VARIABLE_OUT, directory, TRUE);
+    g_autofree char *output = run_probe(doctor, "train", environment);
+    if (output)
+        judge_recording(doctor, directory, null_device ? "the null device" : "the GPU");
+    remove_directory(directory);
+}
+
+static const char *fact(const json_t *facts, const char *name)
+{
+    return json_string_value(json_object_get(facts, name));
+}
+
+static void check_pytorch(struct doctor *doctor, const json_t *facts)
+{
+    const char *cuda = fact(facts, "cuda");
+    if (fact(facts, "error")) {
+        say(doctor, PROBLEM, "PyTorch does not load: %s", fact(facts, "error"));
+    } else if (!cuda) {
+        say(doctor, PROBLEM, "PyTorch %s is not a CUDA build, so it makes no calls to record",
+            fact(facts, "torch"));
+    } else if (!g_str_has_prefix(cuda, "12.") && !g_str_has_prefix(cuda, "13.")) {
+        say(doctor, PROBLEM, "PyTorch %s uses CUDA %s; 12 and 13 are supported", fact(facts, "torch"),
+            cuda);
+    } else {
+        say(doctor, HEALTHY, "PyTorch %s, CUDA %s", fact(facts, "torch"), cuda);
+        if (fact(facts, "gpu")) {
+            say(doctor, HEALTHY, "GPU: %s", fact(facts, "gpu"));
+            check_recording(doctor, FALSE);
+        } else {
+            say(doctor, INFORMATION, "no GPU: record with --null-device");
+        }
+        check_recording(doctor, TRUE);
+    }
+}
+
+static void check_python(struct doctor *doctor)
+{
+    g_autofree char *output = run_probe(doctor, "facts", NULL);
+    json_t *facts = output ? json_loads(last_line(output), 0, NULL) : NULL;
+    if (fact(facts, "python") && fact(facts, "executable")) {
+        say(doctor, HEALTHY, "Python %s (%s)", fact(facts, "python"), fact(facts, "executable"));
+        check_pytorch(doctor, facts);
+    } else if (output) {
+        say(doctor, PROBLEM, "%s does not behave like a Python interpreter", doctor->python);
+    }
+    json_decref(facts);
+}
+
+int verb_doctor(int argc, char **argv)
+{
+    const struct usage usage = {"[-- PYTHON]",
+                                "Tests that PYTHON (default: python3) and its PyTorch can be\n"
+                                "recorded. Exits 1 if there is a problem.",
+                                NULL, TRUE};
+    g_auto(GStrv) words = parse_arguments(argc, argv, &usage);
+    if (words && words[0] && words[1])
+        complain("doctor takes one Python interpreter, with no arguments");
+    if (!words || (words[0] && words[1]))
+        return EXIT_USAGE;
+    struct doctor doctor = {words[0] ? words[0] : "python3", 0};
+    g_autoptr(GError) error = NULL;
+    g_autofree char *recorder = preload_value(FALSE, FALSE, &error);
+    say(&doctor, recorder ? HEALTHY : PROBLEM, "recorder: %s", recorder ? recorder : error->message);
+    if (recorder)
+        check_python(&doctor);
+    return doctor.problems > 0 ? EXIT_REGRESSION : EXIT_PASS;
+}

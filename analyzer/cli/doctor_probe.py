@@ -1,0 +1,36 @@
+"""Run by `stalltrace doctor` in the user's Python: `facts` describes it, `train` is recorded."""
+
+import json
+import platform
+import sys
+
+
+def facts() -> None:
+    found: dict[str, object] = {"python": platform.python_version(), "executable": sys.executable}
+    try:
+        import torch
+
+        found.update(torch=torch.__version__, cuda=torch.version.cuda)
+        if torch.cuda.is_available():
+            found.update(gpu=torch.cuda.get_device_name())
+    except Exception as error:
+        found.update(error=f"{type(error).__name__}: {error}")
+    print("\n" + json.dumps(found))
+
+
+def train() -> None:
+    import torch
+
+    model = torch.nn.Linear(8, 8).cuda()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    for _ in range(12):
+        loss = model(torch.ones(4, 8, device="cuda")).sum()
+        loss.backward()
+        loss.item()  # The one sync that the doctor expects to find.
+        optimizer.step()
+
+
+if sys.argv[1] == "facts":
+    facts()
+else:
+    train()

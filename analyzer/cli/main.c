@@ -1,0 +1,53 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/verbs.h"
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} verbs[] = {
+    {"run", verb_run, "record a command"},
+    {"report", verb_report, "show what a recording found"},
+    {"check", verb_check, "the same, and fail if it found an error"},
+    {"preload-path", verb_preload_path, "print the value for LD_PRELOAD"},
+    {"doctor", verb_doctor, "test that a Python and its PyTorch can be recorded"},
+};
+
+static void print_usage(FILE *out)
+{
+    fprintf(out, "stalltrace finds the copies and syncs that stall PyTorch training.\n\n"
+                 "  stalltrace run -- python train.py\n"
+                 "  stalltrace report\n\n");
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
+        fprintf(out, "  %-14s%s\n", verbs[i].name, verbs[i].summary);
+    fprintf(out, "\n'stalltrace VERB --help' lists a verb's options.\n");
+}
+
+int main(int argc, char **argv)
+{
+    const char *names[G_N_ELEMENTS(verbs) + 1] = {NULL};
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_USAGE;
+    }
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1])) {
+        print_usage(stdout);
+        return EXIT_PASS;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("stalltrace " STALLTRACE_VERSION);
+        return EXIT_PASS;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
+        if (strcmp(argv[1], verbs[i].name) == 0)
+            return verbs[i].run(argc - 1, argv + 1);
+        names[i] = verbs[i].name;
+    }
+    complain("'%s' is not a verb. Did you mean %s? See stalltrace --help", argv[1],
+             text_nearest(argv[1], names));
+    return EXIT_USAGE;
+}

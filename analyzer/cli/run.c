@@ -1,0 +1,148 @@
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/child.h"
+#include "cli/preload.h"
+#include "cli/verbs.h"
+#include "format/launch.h"
+#include "symbols/names.h"
+
+enum {
+    MAX_STEP_AT = 511
+};
+
+struct run_options {
+    char *directory;
+    char *detail;
+    char *step_at;
+    gboolean null_device;
+    gboolean overwrite;
+};
+
+static gboolean check_options(const struct run_options *options, char **command, GError **error)
+{
+    const char *detail = options->detail;
+    if (!command[0])
+        return fail(error, "no command to run. For example: stalltrace run -- python train.py");
+    if (detail && g_ascii_strcasecmp(detail, "all") != 0 && g_ascii_strcasecmp(detail, "default") != 0)
+        return fail(error, "--detail is 'all' or 'default', not '%s'", detail);
+    if (options->step_at && (!options->step_at[0] || strlen(options->step_at) > MAX_STEP_AT))
+        return fail(error, "--step-at takes a name of 1 to %d bytes", MAX_STEP_AT);
+    if (!options->directory[0])
+        return fail(error, "-o needs a directory");
+    return TRUE;
+}
+
+static gboolean prepare_directory(const struct run_options *options, GError **error)
+{
+    const char *directory = options->directory;
+    if (g_mkdir_with_parents(directory, 0777) != 0 || access(directory, W_OK | X_OK) != 0)
+        return fail(error, "cannot write traces to %s: %s", directory, g_strerror(errno));
+    g_autoptr(GPtrArray) earlier = trace_list(directory, error);
+    if (!earlier)
+        return FALSE;
+    if (earlier->len > 0 && !options->overwrite)
+        return fail(error, "%s holds an earlier recording. Choose another with -o, or pass --overwrite",
+                    directory);
+    g_ptr_array_add(earlier, g_build_filename(directory, NAMES_FILE, NULL));
+    for (guint i = 0; options->overwrite && i < earlier->len; i++)
+        if (g_unlink(earlier->pdata[i]) != 0 && errno != ENOENT)
+            return fail(error, "cannot remove %s: %s", (char *)earlier->pdata[i], g_strerror(errno));
+    return TRUE;
+}
+
+static GStrv job_environment(const struct run_options *options, const char *preload)
+{
+    g_autofree char *current = g_get_current_dir();
+    g_autofree char *absolute = g_path_is_absolute(options->directory)
+                                    ? g_strdup(options->directory)
+                                    : g_build_filename(current, options->directory, NULL);
+    const char *const variables[][2] = {
+        {"LD_PRELOAD", preload},
+        {VARIABLE_OUT, absolute},
+        {VARIABLE_DETAIL, options->detail},
+        {VARIABLE_STEP_AT, options->step_at},
+        {VARIABLE_NULL_DEVICE, options->null_device ? "1" : NULL},
+    };
+    GStrv environment = g_get_environ();
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
+        if (variables[i][1])
+            environment = g_environ_setenv(environment, variables[i][0], variables[i][1], TRUE);
+    return environment;
+}
+
+/* Now, while the job's libraries and sources are still what it ran. */
+static void save_names(const char *directory)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) traces = trace_list(directory, &error);
+    g_autoptr(Names) names = traces ? names_resolve(directory, traces) : NULL;
+    g_autofree char *quoted = g_shell_quote(directory);
+    if (!names || !names_save(names, &error))
+        complain("%s", error->message);
+    else if (traces->len == 0)
+        complain("nothing was recorded: the command called no shared CUDA runtime and no PyTorch "
+                 "optimizer");
+    else
+        complain("wrote %u trace%s. Next: stalltrace report %s", traces->len,
+                 text_plural(traces->len), strpbrk(directory, " \"'$&;<>()|*?\\") ? quoted : directory);
+}
+
+static int record(const struct run_options *options, char **command)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *preload = NULL;
+    if (!check_options(options, command, &error) ||
+        !(preload = preload_value(options->null_device, TRUE, &error)))
+        return refuse(error);
+    /* Before --overwrite removes anything. */
+    g_autofree char *program = g_find_program_in_path(command[0]);
+    if (!program) {
+        gboolean exists = strchr(command[0], '/') && g_file_test(command[0], G_FILE_TEST_EXISTS);
+        complain("cannot run %s: %s", command[0], exists ? "not executable" : "not found");
+        return exists ? EXIT_CANNOT_EXECUTE : EXIT_NOT_FOUND;
+    }
+    if (!prepare_directory(options, &error))
+        return refuse(error);
+    g_auto(GStrv) environment = job_environment(options, preload);
+    int status = child_run(command, environment);
+    if (status < 0) {
+        complain("cannot run %s: %s", command[0], g_strerror(errno));
+        return EXIT_CANNOT_EXECUTE;
+    }
+    save_names(options->directory);
+    return child_pass_on(status);
+}
+
+int verb_run(int argc, char **argv)
+{
+    struct run_options options = {.null_device = switch_is_on(g_getenv(VARIABLE_NULL_DEVICE))};
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options.directory,
+         "Where traces go (default: " DEFAULT_TRACE_DIRECTORY ")", "DIR"},
+        {"overwrite", 0, 0, G_OPTION_ARG_NONE, &options.overwrite,
+         "Remove an earlier recording from DIR", NULL},
+        {"null-device", 0, 0, G_OPTION_ARG_NONE, &options.null_device,
+         "Run CUDA code without a GPU; computed values are zeros", NULL},
+        {"detail", 0, 0, G_OPTION_ARG_FILENAME, &options.detail,
+         "Take stacks of launches and tensors in every step", "all"},
+        {"step-at", 0, 0, G_OPTION_ARG_FILENAME, &options.step_at,
+         "End a step when this Python function or NVTX range ends", "NAME"},
+        {0},
+    };
+    const struct usage usage = {"-- COMMAND...",
+                                "Records a command and its children, and returns its exit status:\n\n"
+                                "  stalltrace run -- python train.py",
+                                entries, TRUE};
+    g_auto(GStrv) command = parse_arguments(argc, argv, &usage);
+    if (!options.directory)
+        options.directory = g_strdup(default_trace_directory());
+    int status = command ? record(&options, command) : EXIT_USAGE;
+    g_free(options.directory);
+    g_free(options.detail);
+    g_free(options.step_at);
+    return status;
+}

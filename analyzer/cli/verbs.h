@@ -1,0 +1,33 @@
+/* The verbs, one file each. Each is given the command line from its own name on. */
+#pragma once
+
+#include <glib.h>
+
+enum exit_status {
+    EXIT_PASS = 0,
+    EXIT_REGRESSION = 1,
+    EXIT_USAGE = 2, /* or unreadable input */
+    EXIT_INCONCLUSIVE = 3,
+};
+
+int verb_run(int argc, char **argv);
+int verb_preload_path(int argc, char **argv);
+int verb_report(int argc, char **argv);
+int verb_check(int argc, char **argv);
+int verb_doctor(int argc, char **argv);
+
+struct usage {
+    const char *arguments;
+    const char *summary;
+    const GOptionEntry *options;
+    gboolean takes_command; /* options end at the first word that is not one */
+};
+
+/* Takes the options out, and returns the words that remain; or complains and returns NULL. */
+GStrv parse_arguments(int argc, char **argv, const struct usage *usage);
+
+/* Complains, and returns EXIT_USAGE. */
+int refuse(const GError *error);
+
+/* The directory that is meant when none is given. */
+const char *default_trace_directory(void);

@@ -1,0 +1,122 @@
+#include "detect/counters.h"
+
+#include "base/sample.h"
+#include "classify/origin.h"
+
+const char *const counter_names[COUNTER_COUNT] = {
+    "syncs",         "h2d_copies",    "h2d_bytes", "d2h_copies",    "d2h_bytes",
+    "d2d_copies",    "launches",      "memsets",   "tensor_allocs", "tensor_bytes",
+    "device_allocs", "pinned_allocs", "events",    "blocked_ns",
+};
+
+enum {
+    NONE = COUNTER_COUNT
+};
+
+/* Kinds that are not listed are marks, or work that did not run. */
+static const struct {
+    gboolean is_work;
+    int count;
+    int bytes;
+} counted[EVENT_KIND_COUNT] = {
+    [EVENT_COPY_H2D] = {TRUE, COUNTER_H2D_COPIES, COUNTER_H2D_BYTES},
+    [EVENT_COPY_D2H] = {TRUE, COUNTER_D2H_COPIES, COUNTER_D2H_BYTES},
+    [EVENT_COPY_D2D] = {TRUE, COUNTER_D2D_COPIES, NONE},
+    [EVENT_COPY_H2H] = {TRUE, NONE, NONE},
+    [EVENT_COPY_UNKNOWN] = {TRUE, NONE, NONE},
+    [EVENT_SYNC_STREAM] = {TRUE, COUNTER_SYNCS, NONE},
+    [EVENT_SYNC_DEVICE] = {TRUE, COUNTER_SYNCS, NONE},
+    [EVENT_SYNC_EVENT] = {TRUE, COUNTER_SYNCS, NONE},
+    [EVENT_LAUNCH] = {TRUE, COUNTER_LAUNCHES, NONE},
+    [EVENT_MEMSET] = {TRUE, COUNTER_MEMSETS, NONE},
+    [EVENT_DEVICE_ALLOC] = {TRUE, COUNTER_DEVICE_ALLOCS, NONE},
+    [EVENT_DEVICE_FREE] = {TRUE, NONE, NONE},
+    [EVENT_POOL_ALLOC] = {TRUE, COUNTER_DEVICE_ALLOCS, NONE},
+    [EVENT_POOL_FREE] = {TRUE, NONE, NONE},
+    [EVENT_PINNED_ALLOC] = {TRUE, COUNTER_PINNED_ALLOCS, NONE},
+    [EVENT_PINNED_FREE] = {TRUE, NONE, NONE},
+    [EVENT_TENSOR_ALLOC] = {TRUE, COUNTER_TENSOR_ALLOCS, COUNTER_TENSOR_BYTES},
+};
+
+static void count_event(struct counters *counters, const struct event *event)
+{
+    guint kind = event->record.kind;
+    counters->value[COUNTER_EVENTS] += event->count;
+    if (counted[kind].count != NONE)
+        counters->value[counted[kind].count] += event->count;
+    if (counted[kind].bytes != NONE)
+        counters->value[counted[kind].bytes] += event->record.amount;
+    /* cudaMemcpy is a copy and a sync in one. */
+    counters->value[COUNTER_SYNCS] += event->blocks && !(event->record.flags & EVENT_ASYNC);
+    if (event->blocks || (event_is_sync(event) && !event->ends_copy))
+        counters->value[COUNTER_BLOCKED_NS] += event->record.duration_ns;
+}
+
+/* Counters whose events have a stack, and so a category, only in examined steps. */
+static gboolean needs_examined_step(enum counter counter)
+{
+    return (counter >= COUNTER_D2D_COPIES && counter <= COUNTER_DEVICE_ALLOCS) ||
+           counter == COUNTER_EVENTS;
+}
+
+static gboolean any_examined(const struct steady *steady)
+{
+    for (guint step = 0; step < steady->timeline->steps->len; step++)
+        if (steady_holds(steady, step) && timeline_step(steady->timeline, step)->is_examined)
+            return TRUE;
+    return FALSE;
+}
+
+/* One row for each category, and a last one for the whole step. */
+struct row {
+    struct counters this_step;
+    struct sample samples[COUNTER_COUNT];
+};
+
+static void close_step(struct row *row, gboolean has_all_categories)
+{
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        if (has_all_categories || !needs_examined_step(counter))
+            sample_add(&row->samples[counter], row->this_step.value[counter], 1);
+    row->this_step = (struct counters){0};
+}
+
+static void keep_worst(struct counters *worst, struct row *row)
+{
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
+        guint64 median = sample_median(&row->samples[counter]);
+        worst->value[counter] = MAX(worst->value[counter], median);
+        sample_clear(&row->samples[counter]);
+    }
+}
+
+void counts_add_rank(struct counts *counts, const struct steady *steady, guint category_count)
+{
+    const Timeline *timeline = steady->timeline;
+    g_autofree struct row *rows = g_new0(struct row, category_count + 1);
+    struct row *whole = &rows[category_count];
+    gboolean can_choose = any_examined(steady);
+    for (guint i = 0; i < timeline->events->len; i++) {
+        const struct event *event = timeline_event(timeline, i);
+        gboolean is_work = counted[event->record.kind].is_work;
+        if (is_work) {
+            count_event(&counts->totals, event);
+            count_event(&counts->category_totals[event->origin->category], event);
+        }
+        if (!steady_holds(steady, event->step))
+            continue;
+        if (is_work && !event->origin->is_exempt) {
+            count_event(&whole->this_step, event);
+            count_event(&rows[event->origin->category].this_step, event);
+        }
+        if (i + 1 < timeline->events->len && timeline_event(timeline, i + 1)->step == event->step)
+            continue;
+        for (guint category = 0; category < category_count; category++)
+            close_step(&rows[category],
+                       !can_choose || timeline_step(timeline, event->step)->is_examined);
+        close_step(whole, TRUE);
+    }
+    for (guint category = 0; category < category_count; category++)
+        keep_worst(&counts->categories[category], &rows[category]);
+    keep_worst(&counts->per_step, whole);
+}

@@ -1,0 +1,40 @@
+/* The counts in a report: per step, per category and in the whole run. */
+#pragma once
+
+#include "classify/rules.h"
+#include "detect/steady.h"
+
+enum counter {
+    COUNTER_SYNCS,
+    COUNTER_H2D_COPIES,
+    COUNTER_H2D_BYTES,
+    COUNTER_D2H_COPIES,
+    COUNTER_D2H_BYTES,
+    COUNTER_D2D_COPIES,
+    COUNTER_LAUNCHES,
+    COUNTER_MEMSETS,
+    COUNTER_TENSOR_ALLOCS,
+    COUNTER_TENSOR_BYTES,
+    COUNTER_DEVICE_ALLOCS,
+    COUNTER_PINNED_ALLOCS,
+    COUNTER_EVENTS,
+    COUNTER_BLOCKED_NS,
+    COUNTER_COUNT
+};
+
+/* As in the JSON report. */
+extern const char *const counter_names[COUNTER_COUNT];
+
+struct counters {
+    guint64 value[COUNTER_COUNT];
+};
+
+struct counts {
+    struct counters totals;   /* summed over ranks */
+    struct counters per_step; /* the median over steady steps, of the worst rank */
+    struct counters categories[MAX_CATEGORIES];       /* as per_step */
+    struct counters category_totals[MAX_CATEGORIES]; /* tallied events are UNKNOWN */
+};
+
+/* Folds one more rank into `counts`. */
+void counts_add_rank(struct counts *counts, const struct steady *steady, guint category_count);

@@ -1,0 +1,5 @@
+#include "detect/finding.h"
+
+const struct detector *const detectors[] = {
+    &sync_h2d_copy, &sync_d2h_copy, &explicit_sync, &pageable_async_copy, &repeated_upload, NULL,
+};

@@ -1,0 +1,49 @@
+/* A sync that is no part of a blocking copy. */
+#include "detect/finding.h"
+
+enum variant {
+    DEVICE = 1,
+    STREAM,
+    EVENT,
+    OVERLAPPED_COPY,
+};
+
+static const struct {
+    enum severity severity;
+    const char *message;
+    const char *fix;
+} verdicts[] = {
+    [DEVICE] = {SEVERITY_WARNING,
+                "The host waits for the whole GPU, which then idles until more work is queued.",
+                "remove it: CUDA keeps work in order. To time a step, record events and read them "
+                "later."},
+    [STREAM] = {SEVERITY_WARNING,
+                "The host waits for a stream, which then idles until more work is queued.",
+                "remove it, or make one stream wait for the other on the GPU (wait_stream, "
+                "cudaStreamWaitEvent)."},
+    [EVENT] = {SEVERITY_WARNING, "The host waits for an event on the GPU.",
+               "let a stream wait for it instead (wait_event, cudaStreamWaitEvent), or poll it "
+               "with query()."},
+    [OVERLAPPED_COPY] = {SEVERITY_NOTE,
+                         "The host waits for an earlier non-blocking copy, while the GPU has "
+                         "later work to do.",
+                         "none is needed, unless it blocks for long: then wait for it later."},
+};
+
+static int select_event(const struct event *event)
+{
+    if (!event_is_sync(event) || event->ends_copy)
+        return 0;
+    if (event->record.kind == EVENT_SYNC_EVENT)
+        return event->record.flags & EVENT_AWAITS_COPY ? OVERLAPPED_COPY : EVENT;
+    return event->record.kind == EVENT_SYNC_DEVICE ? DEVICE : STREAM;
+}
+
+static void judge(struct finding *finding)
+{
+    finding->severity = verdicts[finding->variant].severity;
+    finding->message = verdicts[finding->variant].message;
+    finding->fix = verdicts[finding->variant].fix;
+}
+
+const struct detector explicit_sync = {"explicit-sync", select_event, judge};

@@ -1,0 +1,43 @@
+#include "detect/finding.h"
+
+#include <string.h>
+
+#include "classify/operation.h"
+
+const char *severity_name(enum severity severity)
+{
+    static const char *const names[] = {"note", "warning", "error"};
+    return names[severity];
+}
+
+void finding_advise(struct finding *finding, const struct advice *table)
+{
+    const struct origin *origin = finding->origin;
+    while ((table->operations && !operation_is(origin->operation, table->operations)) ||
+           (table->aten_operations && !operation_is(origin->aten_operation, table->aten_operations)))
+        table++;
+    finding->message = table->message;
+    finding->fix = table->fix;
+}
+
+gboolean finding_calls_cuda_directly(const struct finding *finding)
+{
+    return strcmp(finding->origin->operation, finding->origin->call) == 0;
+}
+
+gboolean findings_same_site(const void *left, const void *right)
+{
+    const struct finding *a = left;
+    const struct finding *b = right;
+    return a->detector == b->detector && a->variant == b->variant &&
+           a->origin->location == b->origin->location &&
+           a->origin->operation == b->origin->operation &&
+           a->origin->category == b->origin->category && a->origin->in_hook == b->origin->in_hook &&
+           a->origin->is_input_batch == b->origin->is_input_batch;
+}
+
+guint finding_site_hash(const void *finding)
+{
+    const struct origin *origin = ((const struct finding *)finding)->origin;
+    return g_direct_hash(origin->location) * 31 + g_direct_hash(origin->operation);
+}

@@ -1,0 +1,154 @@
+#include "detect/notices.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+#define STATIC_RUNTIME_ADVICE                                                                   \
+    "nvcc links the CUDA runtime statically by default, which hides its calls: build with " \
+    "-cudart shared."
+
+static void notice_free(void *data)
+{
+    g_free(((struct notice *)data)->message);
+    g_free(data);
+}
+
+GPtrArray *notices_new(void)
+{
+    return g_ptr_array_new_with_free_func(notice_free);
+}
+
+void notices_add(GPtrArray *notices, const char *kind, enum effect effect, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    for (guint i = 0; i < notices->len; i++) {
+        struct notice *known = notices->pdata[i];
+        if (strcmp(known->message, message) == 0) {
+            known->processes++;
+            return;
+        }
+    }
+    struct notice notice = {kind, effect, g_steal_pointer(&message), 1};
+    g_ptr_array_add(notices, g_memdup2(&notice, sizeof notice));
+}
+
+/* Each message is the text before the gap's detail, and the text after it. */
+static const struct {
+    const char *kind;
+    const char *before;
+    const char *after;
+} gap_texts[GAP_KIND_COUNT] = {
+    [0] = {"unknown-gap", "The recorder noted a gap that only a newer stalltrace can explain: ", "."},
+    [GAP_NO_CUDA_CALLS] = {"no-cuda-calls",
+                           "The job loaded the CUDA driver, but no CUDA call was seen. ",
+                           STATIC_RUNTIME_ADVICE},
+    [GAP_UNKNOWN_PYTHON] = {"unknown-python", "Python ",
+                            " is not supported (CPython 3.10 to 3.14 is), so stacks have no Python "
+                            "frames."},
+    [GAP_NO_NATIVE_STACKS] = {"no-native-stacks", "Stacks have no native frames: ", "."},
+    [GAP_HOOK_POINT] = {"missing-hook-point", "This PyTorch lacks the hook point for ", "."},
+    [GAP_NULL_DEVICE_CALL] = {"unimplemented-call", "The null device does not implement ",
+                              ", so the job may not have run as it would on a GPU."},
+    [GAP_STEP_AT] = {"step-at", "--step-at may have missed steps: ", "."},
+    [GAP_HOST_MEMORY] = {"host-memory-unreadable", "process_vm_readv failed (",
+                         "), so repeated uploads and copies of kind cudaMemcpyDefault may be "
+                         "missed."},
+};
+
+static void add_gaps(GPtrArray *notices, const Trace *trace)
+{
+    for (guint i = 0; i < trace->gaps->len; i++) {
+        const struct trace_gap *gap = &g_array_index(trace->gaps, struct trace_gap, i);
+        guint kind = (guint)gap->kind < GAP_KIND_COUNT ? gap->kind : 0;
+        notices_add(notices, gap_texts[kind].kind, EFFECT_INCOMPLETE, "%s%s%s",
+                    gap_texts[kind].before, gap->detail, gap_texts[kind].after);
+    }
+}
+
+static void add_ending(GPtrArray *notices, const Trace *trace)
+{
+    if (trace->ending == TRACE_UNFINISHED)
+        notices_add(notices, "unfinished-trace", EFFECT_INCOMPLETE,
+                    "%s has no end record: the process was killed or is still running, or the file "
+                    "is truncated. What it holds is reported.",
+                    trace->name);
+    else if (trace->ending != TRACE_FINISHED)
+        notices_add(notices, trace->ending == TRACE_TRUNCATED ? "truncated-trace" : "damaged-trace",
+                    EFFECT_INCOMPLETE, "%s is %s after byte %zu. What comes before is reported.",
+                    trace->name, trace->ending == TRACE_TRUNCATED ? "truncated" : "damaged",
+                    trace->whole_bytes);
+    else if (trace->exit_status != 0)
+        notices_add(notices, "job-failed", EFFECT_INCONCLUSIVE, "%s exited with status %d.",
+                    trace->program, trace->exit_status);
+}
+
+static void add_calls_not_run(GPtrArray *notices, const Timeline *timeline)
+{
+    const struct event *first_failure = NULL;
+    guint64 failed = 0, captured = 0;
+    for (guint i = 0; i < timeline->events->len; i++) {
+        const struct event *event = timeline_event(timeline, i);
+        if (event->record.kind == EVENT_FAILED_CALL && failed++ == 0)
+            first_failure = event;
+        captured += event->record.kind == EVENT_CAPTURED_CALL ? event->count : 0;
+    }
+    if (first_failure)
+        notices_add(notices, "failed-calls", EFFECT_NONE,
+                    "Not counted: %" G_GUINT64_FORMAT " CUDA call%s that failed. The first was %s, "
+                    "with error %" G_GUINT64_FORMAT ".",
+                    failed, text_plural(failed),
+                    first_failure->stack ? first_failure->stack->frame->function : "unnamed",
+                    first_failure->record.amount);
+    if (captured)
+        notices_add(notices, "captured-calls", EFFECT_NONE,
+                    "Not counted: %" G_GUINT64_FORMAT " call%s captured into CUDA graphs. A replay "
+                    "counts as one launch.",
+                    captured, text_plural(captured));
+}
+
+void notices_for_rank(GPtrArray *notices, const Trace *trace, const Timeline *timeline)
+{
+    add_ending(notices, trace);
+    add_gaps(notices, trace);
+    add_calls_not_run(notices, timeline);
+}
+
+void notices_for_bystander(GPtrArray *notices, const Trace *trace)
+{
+    /* A cut or damaged file may have held any amount of work. So may one that a rank began. */
+    if (trace->ending == TRACE_TRUNCATED || trace->ending == TRACE_DAMAGED ||
+        (trace->ending == TRACE_UNFINISHED && trace->events->len == 0))
+        add_ending(notices, trace);
+    /* Python launchers and workers load the driver just by importing PyTorch. */
+    for (guint i = 0; i < trace->gaps->len && !g_str_has_prefix(trace->program, "python"); i++)
+        if (g_array_index(trace->gaps, struct trace_gap, i).kind == GAP_NO_CUDA_CALLS)
+            notices_add(notices, "no-cuda-calls", EFFECT_NONE,
+                        "%s loaded the CUDA driver, but none of its calls were seen. If it uses the "
+                        "GPU: " STATIC_RUNTIME_ADVICE,
+                        trace->program);
+}
+
+void notices_for_steps(GPtrArray *notices, const Trace *trace, const struct steady *steady)
+{
+    enum step_source source = steady->timeline->step_source;
+    if (trace->step_at[0] && source != STEPS_NAMED)
+        notices_add(notices, "step-at", EFFECT_INCONCLUSIVE,
+                    "--step-at %s matched no Python function and no NVTX range (NVTX is not heard "
+                    "while another tool holds NVTX_INJECTION64_PATH).%s",
+                    trace->step_at,
+                    source == STEPS_FROM_OPTIMIZER ? " Optimizer steps are used instead." : "");
+    else if (source == STEPS_NOT_FOUND)
+        notices_add(notices, "no-steps", EFFECT_INCONCLUSIVE,
+                    "No steps were found, so start-up cannot be told from the loop. With no PyTorch "
+                    "optimizer, name a step with --step-at or call stalltrace_step().");
+    if (source != STEPS_NOT_FOUND && steady->count < STEADY_STEPS_FOR_A_GATE)
+        notices_add(notices, "too-few-steps", EFFECT_INCONCLUSIVE,
+                    "Only %u steady step%s: a gate needs %d, so run at least %u steps.",
+                    steady->count, text_plural(steady->count), STEADY_STEPS_FOR_A_GATE,
+                    MAX(steady->warm_up, LEAST_WARM_UP_STEPS) + steady->merged +
+                        STEADY_STEPS_FOR_A_GATE);
+}

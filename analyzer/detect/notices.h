@@ -1,0 +1,32 @@
+/* What a reader must know about a recording itself: above all, what it could not see. */
+#pragma once
+
+#include "detect/steady.h"
+
+enum effect {
+    EFFECT_NONE,
+    EFFECT_INCONCLUSIVE, /* the data is whole, but it cannot clear the job */
+    EFFECT_INCOMPLETE,   /* data is missing, which is inconclusive too */
+};
+
+struct notice {
+    const char *kind;
+    enum effect effect;
+    char *message;
+    guint processes;
+};
+
+/* An array of struct notice. */
+GPtrArray *notices_new(void);
+
+/* A message that is already there is counted, not repeated. */
+void notices_add(GPtrArray *notices, const char *kind, enum effect effect, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+
+/* For a process whose work is reported: how its trace ends, its gaps and its failed calls. */
+void notices_for_rank(GPtrArray *notices, const Trace *trace, const Timeline *timeline);
+
+/* For a process that did no work that we saw, in a job where others did. */
+void notices_for_bystander(GPtrArray *notices, const Trace *trace);
+
+void notices_for_steps(GPtrArray *notices, const Trace *trace, const struct steady *steady);

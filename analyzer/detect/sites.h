@@ -1,0 +1,9 @@
+/* Runs the detectors over one process. */
+#pragma once
+
+#include "detect/finding.h"
+#include "detect/steady.h"
+
+/* Appends a struct finding for each site that fires in steady steps. Those are known only once the
+ * sites are, since warm-up lasts until the start-up sites have stopped; they are returned. */
+struct steady sites_detect(const Timeline *timeline, GArray *findings);

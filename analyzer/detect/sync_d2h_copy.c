@@ -1,0 +1,97 @@
+/* A read from the GPU, which cannot return until the work before it is done. */
+#include "detect/finding.h"
+
+#define WAITS ", so the host waits for all queued GPU work."
+
+enum {
+    /* From this many reads in one pass or update, it is a loop over the model. */
+    LOOP_OVER_MODEL = 4,
+    /* Elsewhere a few reads are a few metrics, unless they match the parameters. */
+    LOOP_ANYWHERE = 16,
+};
+
+static const struct advice for_loop[] = {
+    {"item __float__ __int__ __bool__ tolist cpu", NULL,
+     "A value is read from the GPU for each parameter, layer or hook, and each time the host waits "
+     "for all queued GPU work.",
+     "keep the values on the GPU (torch.stack, torch._foreach_norm, torch.where), and read the "
+     "result once if at all."},
+    {NULL, NULL, NULL, NULL},
+};
+
+static const struct advice by_operation[] = {
+    {"__bool__ equal allclose", NULL, "A branch depends on a value on the GPU" WAITS,
+     "decide on the GPU with torch.where or clamp, check with torch._assert_async, or test only "
+     "every so many steps."},
+    {"item __float__ __int__ __index__ Tensor.__format__ Tensor.__repr__", NULL,
+     "A number is read from the GPU" WAITS,
+     "keep it as a tensor (total += value.detach()), and read it only when it is logged."},
+    {"cpu tolist to numpy copy_", NULL, "A tensor is copied to the CPU with a blocking copy" WAITS,
+     "pass non_blocking=True and read it a step later, after an event; or copy less often."},
+    {"__getitem__ __setitem__ masked_select", "nonzero",
+     "Indexing with a mask reads the number of matches from the GPU" WAITS,
+     "keep the shape fixed: use torch.where or masked_fill, or multiply by the mask."},
+    {"bincount", NULL, "bincount reads the range of its input from the GPU" WAITS,
+     "count into a tensor of known size, with scatter_add_ or index_add_."},
+    {"repeat_interleave", NULL, "The size of the result is read from the GPU" WAITS,
+     "pass output_size."},
+    {NULL, "nonzero", "The size of the result is read from the GPU" WAITS,
+     "keep the shape fixed: use torch.where with three arguments, or torch.nonzero_static."},
+    {NULL, NULL, "This operation reads a value back from the GPU" WAITS,
+     "use a form whose result has a fixed shape and needs no check, or run it less often."},
+};
+
+static const struct advice for_optimizer[] = {
+    {NULL, NULL, "The update depends on a value on the GPU, such as GradScaler's overflow flag" WAITS,
+     "an optimizer with fused=True or capturable=True decides on the GPU."},
+};
+
+static const struct advice for_cuda_call[] = {
+    {NULL, NULL, "Device memory is read with a blocking copy" WAITS,
+     "copy into pinned memory with cudaMemcpyAsync, and wait on an event only when the data is "
+     "needed."},
+};
+
+static int select_event(const struct event *event)
+{
+    return event->record.kind == EVENT_COPY_D2H && event->blocks;
+}
+
+static gboolean loops_over_model(const struct finding *finding)
+{
+    guint category = finding->origin->category;
+    if (finding->origin->in_hook)
+        return finding->burst > 1;
+    if (category == CATEGORY_DATA || category == CATEGORY_METRICS)
+        return FALSE;
+    if (category != CATEGORY_UNKNOWN)
+        return finding->burst >= LOOP_OVER_MODEL;
+    return finding->burst >= LOOP_ANYWHERE ||
+           (finding->burst >= LOOP_OVER_MODEL && finding->parameters > 0 &&
+            finding->burst % finding->parameters == 0);
+}
+
+static void judge(struct finding *finding)
+{
+    const struct origin *origin = finding->origin;
+    gboolean in_optimizer = origin->category == CATEGORY_OPTIMIZER && origin->location->is_installed;
+    /* Each of several optimizers has its own overflow check. */
+    gboolean reads_once = finding->per_step <= 1 || (in_optimizer && finding->burst == 1);
+    if (loops_over_model(finding))
+        finding->severity = SEVERITY_ERROR;
+    else if (reads_once && !origin->in_hook && origin->category != CATEGORY_CLIP)
+        finding->severity = SEVERITY_NOTE;
+    else
+        finding->severity = SEVERITY_WARNING;
+
+    if (finding_calls_cuda_directly(finding))
+        finding_advise(finding, for_cuda_call);
+    else if (in_optimizer)
+        finding_advise(finding, for_optimizer);
+    else if (finding->severity == SEVERITY_ERROR)
+        finding_advise(finding, for_loop);
+    if (!finding->message)
+        finding_advise(finding, by_operation);
+}
+
+const struct detector sync_d2h_copy = {"sync-d2h-copy", select_event, judge};

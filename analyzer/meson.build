@@ -1,0 +1,85 @@
+fs = import('fs')
+
+analyzer_dependencies = [
+  dependency('glib-2.0', version: '>=2.70'),
+  dependency('jansson'),
+  cc.find_library('bfd', has_headers: 'libiberty/demangle.h'),
+  cc.find_library('iberty'),
+]
+
+# The compiler does not report what .incbin reads, so a digest in the flags forces the rebuild.
+embedded_files = ['classify/default.rules', 'cli/doctor_probe.py']
+embedded_digest = ''
+foreach file : embedded_files
+  fs.read(file)  # makes meson reconfigure when it changes
+  embedded_digest += fs.hash(file, 'sha1').substring(0, 8)
+endforeach
+
+libraries_from_program = run_command(
+  python,
+  '-c',
+  'import os, sys; print(os.path.relpath(*sys.argv[1:]))',
+  get_option('prefix') / library_directory,
+  get_option('prefix') / get_option('bindir'),
+  check: true,
+).stdout().strip()
+
+analyzer_args = [
+  '-DANALYZER_SOURCE_DIR="@0@"'.format(meson.current_source_dir()),
+  '-DEMBEDDED_DIGEST=' + embedded_digest,
+  '-DINSTALLED_LIBRARIES_FROM_PROGRAM="@0@"'.format(libraries_from_program),
+  '-DSTALLTRACE_VERSION="@0@"'.format(meson.project_version()),
+]
+
+analyzer_include = [include_directories('.'), preload_include]
+
+# Everything under the command line, which the unit tests link too.
+analyzer_sources = files(
+  'base/error.c',
+  'base/sample.c',
+  'base/text.c',
+  'classify/classify.c',
+  'classify/operation.c',
+  'classify/origin.c',
+  'classify/rules.c',
+  'detect/analysis.c',
+  'detect/counters.c',
+  'detect/detectors.c',
+  'detect/explicit_sync.c',
+  'detect/finding.c',
+  'detect/notices.c',
+  'detect/pageable_async_copy.c',
+  'detect/repeated_upload.c',
+  'detect/sites.c',
+  'detect/steady.c',
+  'detect/sync_d2h_copy.c',
+  'detect/sync_h2d_copy.c',
+  'model/blocking.c',
+  'model/naming.c',
+  'model/paths.c',
+  'model/stacks.c',
+  'model/steps.c',
+  'model/timeline.c',
+  'model/uploads.c',
+  'output/json.c',
+  'output/terminal.c',
+  'output/text.c',
+  'output/text_finding.c',
+  'symbols/names.c',
+  'symbols/object_file.c',
+  'symbols/source_file.c',
+  'trace/trace.c',
+)
+
+cli_sources = files(
+  'cli/arguments.c',
+  'cli/check.c',
+  'cli/child.c',
+  'cli/doctor.c',
+  'cli/main.c',
+  'cli/preload.c',
+  'cli/preload_path.c',
+  'cli/report.c',
+  'cli/report_options.c',
+  'cli/run.c',
+)

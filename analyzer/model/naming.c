@@ -1,0 +1,92 @@
+#include "model/naming.h"
+
+#include "model/paths.h"
+
+struct namer {
+    const Trace *trace;
+    const Names *names;
+    StackTable *table;
+    const char *roots[3];
+};
+
+/* The outermost Python frame is written first, and is the script that was launched. */
+static char *script_directory(const Trace *trace)
+{
+    for (guint i = 1; i < trace->frames->len; i++) {
+        const struct trace_frame *frame = &g_array_index(trace->frames, struct trace_frame, i);
+        g_autofree char *path = names_python_path(trace, frame);
+        if (frame->type == RECORD_PYTHON_FRAME && path[0] == '/' && !path_is_installed(path))
+            return g_path_get_dirname(path);
+    }
+    return NULL;
+}
+
+static void add_frame(const struct namer *namer, GPtrArray *frames, struct frame frame)
+{
+    gboolean has_file = frame.path && frame.path[0];
+    frame.file = has_file ? path_shortened(frame.path, namer->roots) : frame.library;
+    frame.source = has_file ? names_source(namer->names, frame.path, frame.line) : NULL;
+    frame.is_installed = frame.is_installed || (has_file && path_is_installed(frame.path));
+    g_ptr_array_add(frames, (void *)stack_table_frame(namer->table, frame));
+}
+
+static void add_native_frames(const struct namer *namer, GPtrArray *frames,
+                              const struct trace_frame *raw)
+{
+    const struct trace_module *module =
+        &g_array_index(namer->trace->modules, struct trace_module, raw->module);
+    g_autofree char *library = g_path_get_basename(raw->module ? module->path : "unknown");
+    struct frame frame = {.kind = FRAME_NATIVE,
+                          .library = library,
+                          .is_installed = !raw->module || path_is_installed(module->path)};
+    struct native_name name;
+    while (raw->module && names_native(namer->names, module, raw->address, frames->len, &name)) {
+        frame.function = name.function;
+        frame.path = name.file;
+        frame.line = name.line;
+        add_frame(namer, frames, frame);
+    }
+    if (frames->len == 0) {
+        g_autofree char *place = g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", library, raw->address);
+        frame.function = place;
+        add_frame(namer, frames, frame);
+    }
+}
+
+/* Innermost first: one address is several frames where functions were inlined. */
+static GPtrArray *name_frame(const struct namer *namer, const struct trace_frame *raw)
+{
+    GPtrArray *frames = g_ptr_array_new();
+    if (raw->type == RECORD_NATIVE_FRAME) {
+        add_native_frames(namer, frames, raw);
+    } else if (raw->type == RECORD_PYTHON_FRAME) {
+        g_autofree char *path = names_python_path(namer->trace, raw);
+        add_frame(namer, frames,
+                  (struct frame){FRAME_PYTHON, raw->function, path, .line = raw->line});
+    } else {
+        add_frame(namer, frames, (struct frame){FRAME_CALL, raw->function, .is_installed = TRUE});
+    }
+    return frames;
+}
+
+GPtrArray *name_stacks(const Trace *trace, const Names *names, StackTable *table)
+{
+    g_autofree char *script = script_directory(trace);
+    struct namer namer = {trace, names, table, {trace->working_directory, script, NULL}};
+    g_autoptr(GPtrArray) named = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    for (guint i = 1; i < trace->frames->len; i++)
+        g_ptr_array_add(named,
+                        name_frame(&namer, &g_array_index(trace->frames, struct trace_frame, i)));
+
+    GPtrArray *stacks = g_ptr_array_new();
+    g_ptr_array_add(stacks, NULL);
+    for (guint i = 1; i < trace->stacks->len; i++) {
+        struct stack_record raw = g_array_index(trace->stacks, struct stack_record, i);
+        const GPtrArray *frames = named->pdata[raw.frame - 1];
+        const struct stack *stack = stacks->pdata[raw.caller];
+        for (guint inlined = frames->len; inlined-- > 0;)
+            stack = stack_table_push(table, stack, frames->pdata[inlined]);
+        g_ptr_array_add(stacks, (void *)stack);
+    }
+    return stacks;
+}

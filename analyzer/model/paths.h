@@ -1,0 +1,11 @@
+/* What a path says about a file: whose it is, and the short name that holds on any machine. */
+#pragma once
+
+#include <glib.h>
+
+/* Under site-packages, Python's own library or a system folder. */
+gboolean path_is_installed(const char *path);
+
+/* The tail of `path` below its package root, else below the first of `roots` that holds it, else
+ * all of it. `roots` ends with NULL. */
+const char *path_shortened(const char *path, const char *const *roots);

@@ -1,0 +1,78 @@
+#include "model/timeline.h"
+
+#include "model/naming.h"
+
+#define AUTOGRAD_WORKER "torch::autograd::Engine::thread_main"
+
+/* Autograd's own threads know nothing of who called backward(). Their frames are put on top of
+ * the caller's, so that a sync in a backward function still has a line of the user's. */
+static const struct stack *graft(StackTable *table, const struct stack *worker,
+                                 const struct stack *caller)
+{
+    g_autoptr(GPtrArray) frames = stack_frames(worker);
+    guint first = 0;
+    for (; first < frames->len; first++) {
+        const struct frame *frame = frames->pdata[first];
+        if (frame->kind == FRAME_PYTHON)
+            return worker; /* a Python thread that runs a pass of its own */
+        if (g_str_has_prefix(frame->function, AUTOGRAD_WORKER))
+            break;
+    }
+    if (first == frames->len)
+        return worker;
+    for (guint i = first; i < frames->len; i++)
+        caller = stack_table_push(table, caller, frames->pdata[i]);
+    return caller;
+}
+
+static void graft_autograd_threads(Timeline *timeline, StackTable *table)
+{
+    g_autoptr(GHashTable) grafted = g_hash_table_new(NULL, NULL);
+    const struct event *begin = NULL;
+    const struct stack *cached_for = NULL;
+    for (guint i = 0; i < timeline->events->len; i++) {
+        struct event *event = timeline_event(timeline, i);
+        if (event->record.kind == EVENT_BACKWARD_BEGIN) {
+            begin = event;
+            if (begin->stack != cached_for)
+                g_hash_table_remove_all(grafted);
+            cached_for = begin->stack;
+        } else if (event->record.kind == EVENT_BACKWARD_END) {
+            begin = NULL;
+            timeline->parameters = MAX(timeline->parameters, event->record.amount);
+        } else if (begin && event->stack && event->record.thread != begin->record.thread) {
+            if (!g_hash_table_contains(grafted, event->stack))
+                g_hash_table_insert(grafted, (void *)event->stack,
+                                    (void *)graft(table, event->stack, begin->stack));
+            event->stack = g_hash_table_lookup(grafted, event->stack);
+        }
+    }
+}
+
+Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table)
+{
+    g_autoptr(GPtrArray) stacks = name_stacks(trace, names, table);
+    Timeline *timeline = g_new0(Timeline, 1);
+    timeline->events = g_array_sized_new(FALSE, FALSE, sizeof(struct event), trace->events->len);
+    timeline->steps = g_array_new(FALSE, FALSE, sizeof(struct step));
+    for (guint i = 0; i < trace->events->len; i++) {
+        const struct trace_event *raw = &g_array_index(trace->events, struct trace_event, i);
+        struct event event = {.record = raw->record,
+                              .count = raw->count,
+                              .is_tally = raw->is_tally,
+                              .stack = stacks->pdata[raw->record.stack]};
+        g_array_append_val(timeline->events, event);
+    }
+    graft_autograd_threads(timeline, table);
+    timeline_divide_into_steps(timeline);
+    timeline_find_blocking_copies(timeline);
+    timeline_find_repeated_uploads(timeline, (trace->process.flags & PROCESS_NULL_DEVICE) != 0);
+    return timeline;
+}
+
+void timeline_free(Timeline *timeline)
+{
+    g_array_unref(timeline->events);
+    g_array_unref(timeline->steps);
+    g_free(timeline);
+}

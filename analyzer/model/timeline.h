@@ -1,0 +1,79 @@
+/* What one process did, in order, with named stacks and divided into steps. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "model/stacks.h"
+#include "symbols/names.h"
+
+struct origin; /* classify/origin.h */
+
+struct event {
+    struct event_record record;
+    guint32 count; /* above 1 only in a tally, which has no stack */
+    guint32 step;  /* from 0; the number of steps, for what follows the last */
+    guint32 phase; /* rises after each boundary */
+    bool is_tally;
+    bool blocks;         /* a copy to or from the host that made it wait */
+    bool ends_copy;      /* the sync of such a copy, whose duration now includes it */
+    bool repeats_upload; /* the same bytes from the same address as lately */
+    const struct stack *stack;
+    const struct origin *origin; /* filled in by classify */
+};
+
+enum step_source {
+    STEPS_NOT_FOUND,
+    STEPS_FROM_OPTIMIZER,
+    STEPS_NAMED,
+};
+
+struct step {
+    guint backward_passes;
+    gboolean is_examined; /* every event in it has a stack */
+    gboolean is_merged;   /* an update was skipped, so it spans several iterations */
+};
+
+typedef struct timeline {
+    GArray *events; /* struct event */
+    GArray *steps;  /* struct step */
+    enum step_source step_source;
+    guint64 parameters; /* the most gradients that one backward pass accumulated */
+} Timeline;
+
+Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table);
+void timeline_free(Timeline *timeline);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_free)
+
+static inline struct event *timeline_event(const Timeline *timeline, guint index)
+{
+    return &g_array_index(timeline->events, struct event, index);
+}
+
+static inline struct step *timeline_step(const Timeline *timeline, guint index)
+{
+    return &g_array_index(timeline->steps, struct step, index);
+}
+
+static inline gboolean event_is_sync(const struct event *event)
+{
+    guint kind = event->record.kind;
+    return kind == EVENT_SYNC_STREAM || kind == EVENT_SYNC_DEVICE || kind == EVENT_SYNC_EVENT;
+}
+
+/* A mark of the recorder's, not work of the job's. */
+static inline gboolean event_is_boundary(const struct event *event)
+{
+    guint kind = event->record.kind;
+    return kind == EVENT_BACKWARD_BEGIN || kind == EVENT_BACKWARD_END ||
+           kind == EVENT_OPTIMIZER_END || kind == EVENT_NAMED_STEP_END;
+}
+
+static inline gboolean event_is_host_copy(const struct event *event)
+{
+    return event->record.kind == EVENT_COPY_H2D || event->record.kind == EVENT_COPY_D2H;
+}
+
+/* The passes that timeline_new runs over the events. */
+void timeline_divide_into_steps(Timeline *timeline);
+void timeline_find_blocking_copies(Timeline *timeline);
+void timeline_find_repeated_uploads(Timeline *timeline, gboolean values_are_zeros);

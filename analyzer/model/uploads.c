@@ -1,0 +1,87 @@
+/* Finds large uploads whose bytes were uploaded from the same address a moment ago. */
+#include "model/timeline.h"
+
+enum {
+    /* How far back to look, in steps where the site uploads. Allocators may alternate between two
+     * addresses; a data set that comes round again each epoch is not a repeat. */
+    RECENT_STEPS = 2,
+};
+
+struct content {
+    const struct stack *stack;
+    guint64 address, bytes, sample_hash;
+    guint64 dense_hash;
+    guint last_seen; /* in the site's steps */
+};
+
+struct site {
+    guint32 last_step;
+    guint steps;
+    gboolean samples_mislead;
+};
+
+static guint hash_content(const void *key)
+{
+    const struct content *content = key;
+    return (guint)(content->sample_hash >> 1 ^ content->address >> 6);
+}
+
+static gboolean contents_equal(const void *left, const void *right)
+{
+    const struct content *a = left;
+    const struct content *b = right;
+    return a->stack == b->stack && a->address == b->address && a->bytes == b->bytes &&
+           a->sample_hash == b->sample_hash;
+}
+
+static struct site *site_for(GHashTable *sites, const struct event *event)
+{
+    struct site *site = g_hash_table_lookup(sites, event->stack);
+    if (!site) {
+        site = g_new0(struct site, 1);
+        g_hash_table_insert(sites, (void *)event->stack, site);
+    }
+    site->steps += site->last_step != event->step;
+    site->last_step = event->step;
+    return site;
+}
+
+static void compare_with_earlier(GHashTable *contents, struct site *site, struct event *event)
+{
+    const struct event_record *record = &event->record;
+    struct content now = {event->stack,        record->host_address, record->amount,
+                          record->sample_hash, record->dense_hash,   site->steps};
+    struct content *earlier = g_hash_table_lookup(contents, &now);
+    if (!earlier) {
+        g_hash_table_add(contents, g_memdup2(&now, sizeof now));
+        return;
+    }
+    if (now.dense_hash && earlier->dense_hash && now.dense_hash != earlier->dense_hash)
+        site->samples_mislead = TRUE;
+    event->repeats_upload = now.last_seen - earlier->last_seen <= RECENT_STEPS;
+    earlier->last_seen = now.last_seen;
+    earlier->dense_hash = now.dense_hash ? now.dense_hash : earlier->dense_hash;
+}
+
+void timeline_find_repeated_uploads(Timeline *timeline, gboolean values_are_zeros)
+{
+    g_autoptr(GHashTable) contents =
+        g_hash_table_new_full(hash_content, contents_equal, g_free, NULL);
+    g_autoptr(GHashTable) sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    gboolean zeros_came_back = FALSE;
+    for (guint i = 0; i < timeline->events->len; i++) {
+        struct event *event = timeline_event(timeline, i);
+        const struct event_record *record = &event->record;
+        /* What was offloaded from the null device is zeros, where a GPU's values would change. */
+        zeros_came_back |= values_are_zeros && record->kind == EVENT_COPY_D2H &&
+                           record->amount >= TRACE_LARGE_COPY;
+        if (record->kind == EVENT_COPY_H2D && record->sample_hash &&
+            !(zeros_came_back && (record->flags & EVENT_ALL_ZEROS)))
+            compare_with_earlier(contents, site_for(sites, event), event);
+    }
+    for (guint i = 0; i < timeline->events->len; i++) {
+        struct event *event = timeline_event(timeline, i);
+        const struct site *site = g_hash_table_lookup(sites, event->stack);
+        event->repeats_upload = event->repeats_upload && site && !site->samples_mislead;
+    }
+}

@@ -1,0 +1,68 @@
+/* One process's trace file, checked and loaded. Every number in it refers to something that is
+ * there, so users need no checks of their own. */
+#pragma once
+
+#include <glib.h>
+
+#include "format/trace_format.h"
+
+enum trace_ending {
+    TRACE_FINISHED,
+    TRACE_UNFINISHED, /* whole records, but no end record */
+    TRACE_TRUNCATED,  /* it stops inside a record */
+    TRACE_DAMAGED,
+};
+
+struct trace_module {
+    const char *path;
+    const char *identity;
+};
+
+struct trace_frame {
+    enum record_type type;
+    guint32 module;  /* native */
+    guint64 address; /* native */
+    guint32 line;    /* Python */
+    const char *file;
+    const char *function;
+};
+
+struct trace_event {
+    struct event_record record;
+    guint32 count; /* 1, or a tally's count */
+    gboolean is_tally;
+};
+
+struct trace_gap {
+    enum gap_kind kind;
+    const char *detail;
+};
+
+/* Strings point into the mapped file. Modules, frames and stacks have an unused element 0. */
+typedef struct trace {
+    GMappedFile *file;
+    char *name;
+    enum trace_ending ending;
+    gsize whole_bytes;
+    int exit_status;
+
+    struct process_record process;
+    const char *host;
+    const char *working_directory;
+    const char *program;
+    const char *step_at;
+
+    GArray *modules; /* struct trace_module */
+    GArray *frames;  /* struct trace_frame */
+    GArray *stacks;  /* struct stack_record */
+    GArray *events;  /* struct trace_event */
+    GArray *gaps;    /* struct trace_gap */
+} Trace;
+
+/* Fails only if nothing in the file can be used. Otherwise it loads all that is whole. */
+Trace *trace_load(const char *path, GError **error);
+void trace_free(Trace *trace);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
+
+/* The sorted paths of a directory's trace files, which may be none. */
+GPtrArray *trace_list(const char *directory, GError **error);

@@ -1,0 +1,36 @@
+test_recorder = executable(
+  'test_recorder',
+  ['unit/main.c', 'unit/test_recorder_core.c', 'unit/test_streams.c', recorder_sources],
+  c_args: ['-DSUITES=recorder_core_suite,streams_suite'],
+  include_directories: preload_include,
+  dependencies: [check, recorder_dependencies],
+)
+
+test_analyzer = executable(
+  'test_analyzer',
+  [
+    'unit/main.c',
+    'unit/test_analysis.c',
+    'unit/test_base.c',
+    'unit/test_rules.c',
+    'unit/test_trace.c',
+    'unit/trace_builder.c',
+    '../preload/core/trace_file.c',
+  ],
+  c_args: ['-DSUITES=base_suite,trace_suite,rules_suite,analysis_suite'],
+  include_directories: analyzer_include,
+  dependencies: [check, analyzer_dependencies],
+  link_with: analyzer_library,
+)
+
+# For the end-to-end test of the rules against PyTorch's own symbols.
+executable(
+  'classify_addresses',
+  'unit/classify_addresses.c',
+  include_directories: analyzer_include,
+  dependencies: analyzer_dependencies,
+  link_with: analyzer_library,
+)
+
+test('recorder', test_recorder)
+test('analyzer', test_analyzer, timeout: 120)

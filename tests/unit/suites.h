@@ -1,0 +1,20 @@
+#pragma once
+
+#include <check.h>
+#include <stddef.h>
+
+Suite *recorder_core_suite(void);
+Suite *streams_suite(void);
+Suite *base_suite(void);
+Suite *trace_suite(void);
+Suite *rules_suite(void);
+Suite *analysis_suite(void);
+
+/* `tests` ends with NULL. Check forks for each, so a test may leave global state behind. */
+Suite *suite_of(const char *name, const TTest *const *tests);
+
+#define SUITE(name, ...)                                             \
+    Suite *name##_suite(void)                                        \
+    {                                                                \
+        return suite_of(#name, (const TTest *[]){__VA_ARGS__, NULL}); \
+    }

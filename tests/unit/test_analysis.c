@@ -1,0 +1,133 @@
+/* The arithmetic of steps and findings, on traces whose every event is chosen. */
+#include "output/output.h"
+#include "suites.h"
+#include "trace_builder.h"
+
+enum {
+    COPY_LINE = 10,
+    UPDATE_LINE = 20,
+    MILLISECOND = 1000000,
+};
+
+/* One character for each step: how many blocking uploads it makes. */
+static void build_pattern(const char *pattern)
+{
+    build_begin();
+    for (; *pattern; pattern++) {
+        for (char copy = '0'; copy < *pattern; copy++)
+            build_copy(EVENT_COPY_H2D, COPY_LINE, MILLISECOND);
+        build_update(1, UPDATE_LINE);
+    }
+    build_end();
+}
+
+static Analysis *analyse_pattern(const char *pattern)
+{
+    build_pattern(pattern);
+    return build_analyse();
+}
+
+static const struct finding *only_finding(const Analysis *analysis)
+{
+    ck_assert_uint_eq(analysis->findings->len, 1);
+    return &g_array_index(analysis->findings, struct finding, 0);
+}
+
+START_TEST(per_step_is_the_median)
+{
+    g_autoptr(Analysis) analysis = analyse_pattern("992222292222");
+    ck_assert_double_eq(only_finding(analysis)->per_step, 2);
+    ck_assert_uint_eq(analysis->counts.per_step.value[COUNTER_SYNCS], 2);
+    ck_assert_uint_eq(analysis->counts.totals.value[COUNTER_SYNCS], 45);
+    ck_assert_int_eq(analysis->verdict, VERDICT_FAIL);
+}
+
+START_TEST(a_rare_site_is_a_note_with_its_mean)
+{
+    g_autoptr(Analysis) analysis = analyse_pattern("0100000000010000000001");
+    ck_assert_int_eq(only_finding(analysis)->severity, SEVERITY_NOTE);
+    ck_assert_double_eq(only_finding(analysis)->per_step, 0.1);
+    ck_assert_int_eq(analysis->verdict, VERDICT_PASS);
+}
+
+START_TEST(every_other_step_is_an_error_whatever_the_length)
+{
+    const char *patterns[] = {"01010101010101", "010101010101010"};
+    for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
+        g_autoptr(Analysis) analysis = analyse_pattern(patterns[i]);
+        ck_assert_int_eq(only_finding(analysis)->severity, SEVERITY_ERROR);
+        ck_assert_double_eq(only_finding(analysis)->per_step, 1);
+    }
+}
+
+START_TEST(a_site_that_stops_for_good_extends_warm_up)
+{
+    g_autoptr(Analysis) analysis = analyse_pattern("11111000000000000000");
+    ck_assert_uint_eq(analysis->findings->len, 0);
+    ck_assert_uint_eq(analysis->warm_up_steps, 5);
+    ck_assert_int_eq(analysis->verdict, VERDICT_PASS);
+}
+
+START_TEST(a_site_that_only_misses_the_last_steps_has_not_stopped)
+{
+    g_autoptr(Analysis) analysis = analyse_pattern("11111111111111111000");
+    ck_assert_int_eq(only_finding(analysis)->severity, SEVERITY_ERROR);
+    ck_assert_uint_eq(analysis->warm_up_steps, 2);
+}
+
+START_TEST(a_gate_needs_ten_steady_steps)
+{
+    g_autoptr(Analysis) nine = analyse_pattern("10000000000");
+    g_autoptr(Analysis) ten = analyse_pattern("100000000000");
+    ck_assert_int_eq(nine->verdict, VERDICT_INCONCLUSIVE);
+    ck_assert(nine->is_complete);
+    ck_assert_int_eq(ten->verdict, VERDICT_PASS);
+}
+
+START_TEST(two_updates_may_differ_in_their_passes)
+{
+    build_begin();
+    for (int i = 0; i < 8; i++) {
+        build_update(2, UPDATE_LINE);
+        build_update(i == 5 ? 2 : 1, UPDATE_LINE + 1);
+    }
+    build_end();
+    g_autoptr(Analysis) analysis = build_analyse();
+    ck_assert_uint_eq(analysis->steps, 16);
+    ck_assert_uint_eq(analysis->merged_steps, 1);
+}
+
+START_TEST(ranks_fold_into_the_worst)
+{
+    build_pattern("111111111111");
+    build_pattern("3333333333333");
+    g_autoptr(Analysis) analysis = build_analyse();
+    ck_assert_uint_eq(analysis->ranks, 2);
+    ck_assert_uint_eq(analysis->steps, 12);
+    ck_assert_uint_eq(only_finding(analysis)->ranks, 2);
+    ck_assert_double_eq(only_finding(analysis)->per_step, 3);
+    ck_assert_uint_eq(analysis->counts.totals.value[COUNTER_SYNCS], 12 + 39);
+}
+
+START_TEST(on_a_gpu_blocked_time_is_shown_and_ranks_findings)
+{
+    build_begin();
+    for (int i = 0; i < 12; i++) {
+        build_copy(EVENT_COPY_H2D, 1, 1000);
+        build_copy(EVENT_COPY_H2D, 1, 1000);
+        build_copy(EVENT_COPY_H2D, 2, 3100000);
+        build_update(1, UPDATE_LINE);
+    }
+    build_end();
+    g_autoptr(Analysis) analysis = build_analyse();
+    g_autoptr(GString) text = g_string_new(NULL);
+    output_text(text, analysis, &(struct output_options){0});
+    ck_assert_uint_eq(g_array_index(analysis->findings, struct finding, 0).origin->location->line, 2);
+    ck_assert(strstr(text->str, "1 per step, 4 B each, blocked 3.1 ms per step\n  train.py:2 in main"));
+}
+
+SUITE(analysis, per_step_is_the_median, a_rare_site_is_a_note_with_its_mean,
+      every_other_step_is_an_error_whatever_the_length, a_site_that_stops_for_good_extends_warm_up,
+      a_site_that_only_misses_the_last_steps_has_not_stopped, a_gate_needs_ten_steady_steps,
+      two_updates_may_differ_in_their_passes, ranks_fold_into_the_worst,
+      on_a_gpu_blocked_time_is_shown_and_ranks_findings)

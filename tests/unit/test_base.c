@@ -1,0 +1,71 @@
+#include "base/sample.h"
+#include "base/text.h"
+#include "classify/operation.h"
+#include "model/paths.h"
+#include "suites.h"
+
+static void expect_text(char *actual, const char *expected)
+{
+    ck_assert_str_eq(actual, expected);
+    g_free(actual);
+}
+
+START_TEST(text_cannot_carry_escapes_or_bad_bytes)
+{
+    expect_text(text_printable("a\033[2J\n\xff\xc3\xa9"), "a\\x1b[2J\\x0a\\xff\xc3\xa9");
+    expect_text(text_printable("\xc2\x9b"), "\\xc2\\x9b");
+    expect_text(text_valid("a\n\xc3"), "a\n\\xc3");
+}
+
+START_TEST(numbers_read_well)
+{
+    expect_text(text_bytes(4), "4 B");
+    expect_text(text_bytes(1536), "1.5 KB");
+    expect_text(text_bytes(3.0 * 1024 * 1024), "3 MB");
+    expect_text(text_number(2), "2");
+    expect_text(text_number(3.0 / 28), "0.11");
+    expect_text(text_number(1234), "1234");
+}
+
+START_TEST(the_nearest_word_is_suggested)
+{
+    const char *words[] = {"NET", "CLIP", "BACKWARD", NULL};
+    ck_assert_str_eq(text_nearest("clpi", words), "CLIP");
+    ck_assert_str_eq(text_nearest("backwards", words), "BACKWARD");
+}
+
+START_TEST(median_and_mode)
+{
+    struct sample sample = {0};
+    ck_assert_uint_eq(sample_median(&sample), 0);
+    sample_add(&sample, 7, 2);
+    sample_add(&sample, 0, 4);
+    sample_add(&sample, 7, 1);
+    sample_add(&sample, 9, 1);
+    ck_assert_uint_eq(sample_median(&sample), 7);
+    ck_assert_uint_eq(sample_mode(&sample), 0);
+    sample_add(&sample, 7, 2);
+    ck_assert_uint_eq(sample_mode(&sample), 7);
+    sample_clear(&sample);
+}
+
+START_TEST(paths_are_relative_to_their_package_or_the_job)
+{
+    const char *roots[] = {"/home/a/job", NULL};
+    ck_assert_str_eq(path_shortened("/home/a/job/.venv/site-packages/torch/x.py", roots), "torch/x.py");
+    ck_assert_str_eq(path_shortened("/opt/p/lib/python3.13t/json/a.py", roots), "json/a.py");
+    ck_assert_str_eq(path_shortened("/home/a/job/src/train.py", roots), "src/train.py");
+    ck_assert_str_eq(path_shortened("/home/a/job2/train.py", roots), "/home/a/job2/train.py");
+    ck_assert(path_is_installed("/usr/lib/python3/dist-packages/a.py"));
+    ck_assert(!path_is_installed("/home/a/python3.12/train.py"));
+}
+
+START_TEST(operations_match_whole_words)
+{
+    ck_assert(operation_is("to", "tolist to cuda"));
+    ck_assert(!operation_is("to", "tolist into"));
+    ck_assert(!operation_is("", "to"));
+}
+
+SUITE(base, text_cannot_carry_escapes_or_bad_bytes, numbers_read_well, the_nearest_word_is_suggested,
+      median_and_mode, paths_are_relative_to_their_package_or_the_job, operations_match_whole_words)

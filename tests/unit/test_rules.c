@@ -1,0 +1,102 @@
+#include "classify/origin.h"
+#include "suites.h"
+
+#define ENGINE "torch::autograd::Engine::evaluate_function"
+#define MODULE_CALL "/e/site-packages/torch/nn/modules/module.py:Module._call_impl"
+#define OPTIMIZER_STEP "/e/site-packages/torch/optim/adam.py:Adam.step"
+
+/* Frames go outermost first: "/PATH:FUNCTION" for Python, else a native function. */
+static void expect_category(const char *user_rules, const char *const *frames, const char *expected)
+{
+    g_autoptr(Rules) rules = rules_load(NULL, NULL);
+    g_autoptr(StackTable) table = stack_table_new();
+    g_autoptr(Classifier) classifier = classifier_new(rules);
+    const struct stack *stack = NULL;
+    ck_assert(rules_add(rules, "mine", user_rules, strlen(user_rules), NULL));
+    for (; *frames; frames++) {
+        g_auto(GStrv) parts = g_strsplit(*frames, ":", 2);
+        struct frame frame = {.kind = FRAME_NATIVE, .function = *frames, .library = "libx.so"};
+        if (**frames == '/')
+            frame = (struct frame){FRAME_PYTHON, parts[1], parts[0], parts[0], .line = 1};
+        stack = stack_table_push(table, stack, stack_table_frame(table, frame));
+    }
+    ck_assert_str_eq(rules_category_name(rules, classifier_origin(classifier, stack)->category),
+                     expected);
+}
+
+#define EXPECT_WITH(rules, expected, ...) \
+    expect_category(rules, (const char *[]){__VA_ARGS__, NULL}, expected)
+#define EXPECT(...) EXPECT_WITH("", __VA_ARGS__)
+
+static void expect_error(const char *text, const char *expected)
+{
+    g_autoptr(Rules) rules = rules_load(NULL, NULL);
+    g_autoptr(GError) error = NULL;
+    ck_assert(!rules_add(rules, "mine", text, strlen(text), &error));
+    ck_assert_msg(strstr(error->message, expected), "%s", error->message);
+}
+
+START_TEST(the_enum_follows_the_rules_file)
+{
+    g_autoptr(Rules) rules = rules_load(NULL, NULL);
+    g_autofree char *names = g_strjoinv(" ", (char **)rules->categories->pdata);
+    ck_assert_str_eq(
+        names, "FORWARD BACKWARD CLIP OPTIMIZER NET NET_SETUP FSDP PARAMETER DATA METRICS UNKNOWN");
+    ck_assert_str_eq(rules_category_name(rules, CATEGORY_UNKNOWN), "UNKNOWN");
+}
+
+START_TEST(net_wins_then_clip_then_the_innermost)
+{
+    EXPECT("NET", ENGINE, "c10d::Reducer::autograd_hook", "c10d::ProcessGroupNCCL::allreduce");
+    EXPECT("NET", "/j/t.py:clip_grad_norm", "ncclAllReduce");
+    EXPECT("NET", "c10d::ProcessGroupGloo::run", "/j/t.py:clip_grad_norm");
+    EXPECT("CLIP", OPTIMIZER_STEP, "/e/site-packages/torchrec/optim/clipping.py:norm");
+    EXPECT("CLIP", "/j/t.py:Trainer.clip_gradients", OPTIMIZER_STEP);
+    EXPECT("FORWARD", OPTIMIZER_STEP, MODULE_CALL);
+    EXPECT("OPTIMIZER", ENGINE, OPTIMIZER_STEP);
+    EXPECT("BACKWARD", ENGINE, MODULE_CALL, "/j/t.py:Block.forward");
+    EXPECT("BACKWARD", OPTIMIZER_STEP, "/j/shampoo.py:Shampoo._instantiate_filtered_grads");
+}
+
+START_TEST(deepspeeds_clipping_is_clip)
+{
+    EXPECT("CLIP", "/j/z.py:Zero.unscale_and_clip_grads");
+    EXPECT("CLIP", "/j/z.py:Zero.scaled_global_norm");
+    EXPECT("CLIP", "/j/z.py:Zero.get_grad_norm_direct");
+}
+
+START_TEST(lookalikes_do_not_match)
+{
+    EXPECT("FORWARD", "/e/site-packages/transformers/models/clip/modeling_clip.py:CLIPModel.forward");
+    EXPECT("UNKNOWN", "/j/t.py:clip_loss", "at::native::clip");
+    EXPECT("UNKNOWN", "/j/utils.py:count_used_parameters_in_backward");
+    EXPECT("UNKNOWN", "/j/mytorch/optim/a.py:f");
+    EXPECT("UNKNOWN", "std::vector<torch::autograd::Engine::Task>::push_back");
+}
+
+START_TEST(users_rules_come_first_however_they_are_typed)
+{
+    EXPECT_WITH("category loss\nLOSS function forward in losses/", "LOSS", "/j/losses/a.py:L.forward");
+    EXPECT_WITH("category loss\nLOSS function forward in losses/", "FORWARD", "/j/a.py:L.forward");
+    EXPECT_WITH("\xef\xbb\xbf# mine\r\n\r\n\tdata\tFILE  my data/*.py  # why\r\n", "DATA",
+                "/j/my data/a.py:f");
+    EXPECT_WITH("METRICS library libx.*\rNET native nothing", "METRICS", "f");
+}
+
+START_TEST(mistakes_name_their_line_and_the_nearest_word)
+{
+    expect_error("\nCLPI function f", "mine:2: 'CLPI' is not a category or a keyword. Did you mean CLIP?");
+    expect_error("CLIP funtion f", "mine:1: 'funtion' is not native, function, file or library. Did "
+                                   "you mean function?");
+    expect_error("CLIP", "mine:1: expected native");
+    expect_error("CLIP file", "'file' needs a pattern");
+    expect_error("CLIP function a b", "only 'in FILE' may follow");
+    expect_error("category a-b", "cannot name a category");
+    expect_error("category hook", "cannot name a category");
+    g_autofree char *long_line = g_strnfill(5000, 'x');
+    expect_error(long_line, "longer than 4096 bytes");
+}
+
+SUITE(rules, the_enum_follows_the_rules_file, net_wins_then_clip_then_the_innermost,
+      deepspeeds_clipping_is_clip, lookalikes_do_not_match,
+      users_rules_come_first_however_they_are_typed, mistakes_name_their_line_and_the_nearest_word)

@@ -1,0 +1,129 @@
+#include "core/trace_file.h"
+#include "output/output.h"
+#include "suites.h"
+#include "trace_builder.h"
+
+struct file {
+    const char *directory;
+    char *path;
+    char *bytes;
+    gsize size;
+};
+
+static struct file finish(const char *directory)
+{
+    build_end();
+    g_autoptr(GPtrArray) paths = trace_list(directory, NULL);
+    struct file file = {directory, g_strdup(paths->pdata[0]), NULL, 0};
+    ck_assert(g_file_get_contents(file.path, &file.bytes, &file.size, NULL));
+    return file;
+}
+
+static struct file small_trace(void)
+{
+    const char *directory = build_begin();
+    for (int step = 0; step < 4; step++) {
+        build_event((struct event_record){build_stack("f", 1, "cudaMemcpyAsync"),
+                                          .kind = EVENT_COPY_H2D, .flags = EVENT_ASYNC,
+                                          .amount = TRACE_LARGE_COPY, .sample_hash = 1});
+        build_event((struct event_record){build_stack("f", 1, "cudaStreamSynchronize"),
+                                          .kind = EVENT_SYNC_STREAM, .flags = EVENT_AWAITS_COPY});
+        build_update(1, 2);
+    }
+    return finish(directory);
+}
+
+static void rewrite(const struct file *file, const char *bytes, gsize size)
+{
+    ck_assert(g_file_set_contents_full(file->path, bytes, (gssize)size, 0, 0600, NULL));
+}
+
+static void discard(struct file *file)
+{
+    g_free(file->path);
+    g_free(file->bytes);
+    build_remove();
+}
+
+START_TEST(every_prefix_keeps_its_whole_records_and_none_looks_finished)
+{
+    struct file file = small_trace();
+    guint events = 0;
+    for (gsize size = 0; size <= file.size; size++) {
+        g_autoptr(GError) error = NULL;
+        ck_assert(g_file_set_contents(file.path, file.bytes, (gssize)size, NULL));
+        g_autoptr(Trace) trace = trace_load(file.path, &error);
+        if (!trace) {
+            ck_assert_uint_eq(events, 0);
+            ck_assert(strstr(error->message, size ? "truncated" : "empty"));
+            continue;
+        }
+        ck_assert_int_eq(trace->ending == TRACE_FINISHED, size == file.size);
+        ck_assert_uint_ge(trace->events->len, events);
+        events = trace->events->len;
+    }
+    ck_assert_uint_eq(events, 20);
+    discard(&file);
+}
+
+START_TEST(later_additions_to_the_format_are_skipped)
+{
+    const char *directory = build_begin();
+    struct {
+        struct event_record known;
+        guint64 newer;
+    } longer = {{.kind = EVENT_LAUNCH, .amount = 7}, 9};
+    trace_file_append((enum record_type)200, "abc", 3, (const char *[]){"x", NULL});
+    trace_file_append(RECORD_EVENT, &longer, sizeof longer, NULL);
+    build_event((struct event_record){.kind = 999});
+    struct file file = finish(directory);
+    g_autoptr(Trace) trace = trace_load(file.path, NULL);
+    ck_assert_int_eq(trace->ending, TRACE_FINISHED);
+    ck_assert_uint_eq(trace->events->len, 1);
+    ck_assert_uint_eq(g_array_index(trace->events, struct trace_event, 0).record.amount, 7);
+    discard(&file);
+}
+
+START_TEST(a_stack_past_the_depth_limit_is_damage)
+{
+    const char *directory = build_begin();
+    build_stack("f", 1, NULL);
+    for (guint32 caller = 1; caller <= TRACE_MAX_DEPTH; caller++)
+        trace_file_append(RECORD_STACK, &(struct stack_record){1, caller},
+                          sizeof(struct stack_record), NULL);
+    struct file file = finish(directory);
+    g_autoptr(Trace) trace = trace_load(file.path, NULL);
+    ck_assert_int_eq(trace->ending, TRACE_DAMAGED);
+    ck_assert_uint_eq(trace->stacks->len, 1 + TRACE_MAX_DEPTH);
+    discard(&file);
+}
+
+START_TEST(random_damage_gives_a_report_or_a_message)
+{
+    struct file file = small_trace();
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    guint reports = 0;
+    for (int round = 0; round < 1500; round++) {
+        g_autofree char *bytes = g_memdup2(file.bytes, file.size);
+        g_autoptr(GError) error = NULL;
+        for (int hits = g_rand_int_range(random, 1, 6); hits > 0; hits--)
+            bytes[g_rand_int_range(random, 0, (int)file.size)] =
+                (char)g_rand_int_range(random, 0, round % 2 ? 256 : EVENT_KIND_COUNT);
+        rewrite(&file, bytes, file.size);
+        g_autoptr(Analysis) analysis = analyse(file.directory, NULL, &error);
+        ck_assert((analysis == NULL) != (error == NULL));
+        if (!analysis)
+            continue;
+        g_autoptr(GString) out = g_string_new(NULL);
+        output_text(out, analysis, &(struct output_options){FALSE, TRUE, TRUE, TRUE});
+        output_json(out, analysis, &(struct output_options){0});
+        ck_assert(g_utf8_validate(out->str, -1, NULL) && !strchr(out->str, '\033'));
+        reports++;
+    }
+    ck_assert_uint_gt(reports, 1000);
+    discard(&file);
+}
+
+SUITE(trace, every_prefix_keeps_its_whole_records_and_none_looks_finished,
+      later_additions_to_the_format_are_skipped, a_stack_past_the_depth_limit_is_damage,
+      random_damage_gives_a_report_or_a_message)

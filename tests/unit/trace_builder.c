@@ -1,0 +1,88 @@
+#include "trace_builder.h"
+
+#include <check.h>
+#include <glib/gstdio.h>
+
+#include "core/trace_file.h"
+
+static char *directory;
+static guint32 frames, stacks;
+
+static void append(enum record_type type, const void *fixed, size_t size, const char *const *strings)
+{
+    ck_assert(trace_file_append(type, fixed, size, strings));
+}
+
+const char *build_begin(void)
+{
+    if (!directory)
+        directory = g_dir_make_tmp("stalltrace-test-XXXXXX", NULL);
+    frames = stacks = 0;
+    ck_assert(trace_file_create(directory, "host"));
+    struct process_record process = {.pid = 1, .rank = -1};
+    append(RECORD_PROCESS, &process, sizeof process,
+           (const char *[]){"host", "/job", "python", "", NULL});
+    return directory;
+}
+
+static guint32 push_last_frame(guint32 caller)
+{
+    append(RECORD_STACK, &(struct stack_record){++frames, caller}, sizeof(struct stack_record), NULL);
+    return ++stacks;
+}
+
+guint32 build_stack(const char *function, guint32 line, const char *call)
+{
+    append(RECORD_PYTHON_FRAME, &line, sizeof line, (const char *[]){"train.py", function, NULL});
+    guint32 stack = push_last_frame(0);
+    if (!call)
+        return stack;
+    append(RECORD_CALL_FRAME, NULL, 0, (const char *[]){call, NULL});
+    return push_last_frame(stack);
+}
+
+void build_event(struct event_record event)
+{
+    append(RECORD_EVENT, &event, sizeof event, NULL);
+}
+
+void build_copy(enum event_kind kind, guint32 line, guint64 duration_ns)
+{
+    build_event((struct event_record){build_stack("main", line, "cudaMemcpy"), .kind = kind,
+                                      .amount = 4, .duration_ns = duration_ns});
+}
+
+void build_update(guint passes, guint32 line)
+{
+    for (guint i = 0; i < passes; i++) {
+        build_event((struct event_record){.kind = EVENT_BACKWARD_BEGIN});
+        build_event((struct event_record){.kind = EVENT_BACKWARD_END});
+    }
+    build_event((struct event_record){build_stack("main", line, NULL), .kind = EVENT_OPTIMIZER_END});
+}
+
+void build_end(void)
+{
+    append(RECORD_END, NULL, 0, NULL);
+    ck_assert(trace_file_flush());
+    trace_file_abandon();
+}
+
+void build_remove(void)
+{
+    g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
+    for (const char *name; (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(directory, name, NULL);
+        g_unlink(path);
+    }
+    g_rmdir(directory);
+    g_clear_pointer(&directory, g_free);
+}
+
+Analysis *build_analyse(void)
+{
+    Analysis *analysis = analyse(directory, NULL, NULL);
+    ck_assert_ptr_nonnull(analysis);
+    build_remove();
+    return analysis;
+}

@@ -1,0 +1,25 @@
+/* Writes traces for tests, through the recorder's own file code. One at a time, as from a GPU. */
+#pragma once
+
+#include "detect/analysis.h"
+
+/* Starts a trace in this test's temporary directory, and returns that directory. */
+const char *build_begin(void);
+
+/* A stack: `call` under train.py:`line` in `function`. */
+guint32 build_stack(const char *function, guint32 line, const char *call);
+
+void build_event(struct event_record event);
+
+/* A blocking cudaMemcpy at that line of main. */
+void build_copy(enum event_kind kind, guint32 line, guint64 duration_ns);
+
+/* `passes` backward passes, then an optimizer call at that line. */
+void build_update(guint passes, guint32 line);
+
+void build_end(void);
+
+/* Analyses the directory, which must succeed, and removes it. */
+Analysis *build_analyse(void);
+
+void build_remove(void);
