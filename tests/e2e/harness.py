@@ -1,0 +1,108 @@
+"""Runs real processes under stalltrace. scripts/test sets the TEST_* variables."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+PROGRAMS = ROOT / "tests" / "programs"
+EXAMPLES = ROOT / "examples"
+STALLTRACE = BUILD / "stalltrace"
+SANITIZED = ROOT / "build-sanitized" / "stalltrace"
+RECORDER = BUILD / "preload" / "libstalltrace.so"
+
+# A missing PyTorch is a failure, never a skip.
+TORCH = {"newest": os.environ["TEST_TORCH_NEWEST"], "oldest": os.environ["TEST_TORCH_OLDEST"]}
+CUDA = {12: Path(os.environ["TEST_CUDA_12"]), 13: Path(os.environ["TEST_CUDA_13"])}
+
+
+def execute(*command, env=None, status=0, cwd=ROOT, **options):
+    """Run a command and check its exit status, unless `status` is None."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("STALLTRACE_")}
+    inherited.pop("CUDA_VISIBLE_DEVICES", None)
+    result = subprocess.run(
+        [str(word) for word in command],
+        env=inherited | {name: str(value) for name, value in (env or {}).items()},
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=300,
+        **options,
+    )
+    assert status is None or result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def stalltrace(*arguments, **options):
+    """The analyzer, under ASan and UBSan."""
+    env = {"ASAN_OPTIONS": "exitcode=99"} | options.pop("env", {})
+    return execute(SANITIZED, *arguments, env=env, **options)
+
+
+@dataclass
+class Recording:
+    directory: Path
+    result: subprocess.CompletedProcess
+
+    def json(self, *options):
+        return json.loads(stalltrace("report", self.directory, "--format=json", *options).stdout)
+
+    def text(self, *options):
+        return stalltrace("report", self.directory, *options).stdout
+
+    def check(self):
+        return stalltrace("check", self.directory, status=None).returncode
+
+
+def record(directory, *command, null_device=True, options=(), **keywords):
+    flags = ["--null-device"] * null_device + list(options)
+    directory = directory / "traces"
+    result = execute(STALLTRACE, "run", "-o", directory, *flags, "--", *command, **keywords)
+    return Recording(directory, result)
+
+
+def null_device_alone():
+    """An LD_PRELOAD with the null device and no recorder."""
+    return execute(STALLTRACE, "preload-path", "--null-device").stdout.strip().partition(":")[2]
+
+
+def compile_c(output, *arguments, cuda=13, compiler="cc"):
+    """Build against that CUDA's real headers. Libraries are among the arguments."""
+    output.parent.mkdir(parents=True, exist_ok=True)
+    includes = ["-isystem", CUDA[cuda] / "include", "-I", ROOT / "preload" / "include"]
+    flags = ["-g", "-O1", "-Wall", "-Werror", "-Wno-deprecated-declarations", "-D_GNU_SOURCE"]
+    execute(compiler, *flags, *includes, *arguments, "-o", output)
+    return output
+
+
+def real_cudart(cuda):
+    return CUDA[cuda] / "lib" / f"libcudart.so.{cuda}"
+
+
+def linked_to(library):
+    return [library, f"-Wl,-rpath,{library.parent}"]
+
+
+def exported(library):
+    """The functions that a library defines, as `nm` writes them: with @VERSION."""
+    rows = execute("nm", "-D", "--defined-only", library).stdout.splitlines()
+    return [row.split()[2] for row in rows if row.split()[1] in "TW"]
+
+
+def line_of(path, text):
+    """The number of the one line of a file that holds `text`."""
+    numbers = [n for n, line in enumerate(path.read_text().splitlines(), 1) if text in line]
+    assert len(numbers) == 1, f"{text!r} is on lines {numbers} of {path}"
+    return numbers[0]
+
+
+def alarms(report):
+    return [finding for finding in report["findings"] if finding["severity"] != "note"]
+
+
+def notices(report):
+    return {notice["kind"]: notice["message"] for notice in report["notices"]}

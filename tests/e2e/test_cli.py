@@ -1,0 +1,117 @@
+import os
+import pty
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from harness import BUILD, STALLTRACE, execute, null_device_alone, record, stalltrace
+
+
+def test_run_and_report_need_no_directory(c_loop, tmp_path):
+    result = execute(STALLTRACE, "run", "--null-device", c_loop, "13", cwd=tmp_path)
+    assert "stalltrace report stalltrace-out" in result.stderr
+    assert "13 steps" in stalltrace("report", cwd=tmp_path).stdout
+
+
+def test_run_keeps_an_earlier_recording_unless_asked(c_loop, tmp_path):
+    first = record(tmp_path, c_loop, "13")
+    (first.directory / "notes.txt").touch()
+    assert "--overwrite" in record(tmp_path, c_loop, status=2).result.stderr
+    record(tmp_path, "no-such-command", options=["--overwrite"], status=127)
+    assert first.json()["steps"] == 13
+    second = record(tmp_path, c_loop, "14", options=["--overwrite"]).json()
+    assert (second["steps"], second["ranks"]) == (14, 1)
+    assert (first.directory / "notes.txt").exists()
+
+
+def test_run_passes_arguments_input_and_status_through(tmp_path):
+    script = 'cat; printf "[%s]" "$@"; exit 42'
+    command = ["sh", "-c", script, "sh", "--help", "--", "-o", "a b", ""]
+    result = record(tmp_path, *command, input="in", status=42).result
+    assert result.stdout == "in[--help][--][-o][a b][]"
+    assert "nothing was recorded" in result.stderr
+
+
+def test_run_forwards_a_signal(tmp_path):
+    script = (
+        "import signal, sys; signal.signal(signal.SIGTERM, lambda *_: sys.exit(5))\n"
+        "print(flush=True); import time; time.sleep(60)"
+    )
+    command = [STALLTRACE, "run", "-o", tmp_path, "--", sys.executable, "-c", script]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(30) == 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "stalltrace run -- python train.py"),
+        (["reprot"], "Did you mean report?"),
+        (["run"], "no command to run"),
+        (["run", "--detail", "most", "true"], "'all' or 'default', not 'most'"),
+        (["run", "--step-at=", "true"], "--step-at takes a name"),
+        (["run", "-o", "/dev/null/x", "true"], "cannot write traces to /dev/null/x"),
+        (["report", "--colour"], "Unknown option --colour"),
+        (["report", "--format", "yaml"], "The formats are: text, json"),
+        (["report", "a", "b"], "give one trace directory"),
+        (["preload-path", "x"], "takes no arguments"),
+    ],
+)
+def test_a_usage_error_names_its_cause(arguments, message, tmp_path):
+    assert message in stalltrace(*arguments, status=2, cwd=tmp_path).stderr
+
+
+def test_a_report_goes_to_a_file_or_says_why_not(c_loop, tmp_path):
+    recording = record(tmp_path, c_loop)
+    assert recording.text("-o", tmp_path / "report.txt") == ""
+    assert (tmp_path / "report.txt").read_text() == recording.text()
+    full = stalltrace("report", recording.directory, "-o", "/dev/full", status=2)
+    assert "No space left" in full.stderr
+
+
+@pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
+def test_colour_is_for_terminals(c_loop, tmp_path, no_color, coloured):
+    command = [STALLTRACE, "report", record(tmp_path, c_loop).directory]
+    reader, terminal = pty.openpty()
+    subprocess.run(command, stdout=terminal, env={"TERM": "xterm", "NO_COLOR": no_color})
+    assert os.read(reader, 100).startswith(b"\033[1;31mFAIL" if coloured else b"FAIL")
+
+
+def test_doctor_records_a_real_loop(any_torch):
+    output = stalltrace("doctor", "--", any_torch).stdout
+    assert "on the null device: found the steps" in output and "PROBLEM" not in output
+
+
+def test_doctor_names_what_is_missing():
+    assert "No module named 'torch'" in stalltrace("doctor", sys.executable, status=1).stdout
+    assert "No such file" in stalltrace("doctor", "no-such-python", status=1).stdout
+
+
+def test_an_installation_finds_its_recorder(c_loop, tmp_path):
+    execute("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path)
+    (installed,) = tmp_path.glob("**/bin/stalltrace")
+    execute(installed, "run", "--null-device", "-o", tmp_path / "out", c_loop)
+    assert str(tmp_path) in execute(installed, "preload-path").stdout
+    assert "clip_gradients" in execute(installed, "check", tmp_path / "out", status=1).stdout
+
+
+def test_gpu_check_without_a_gpu_exits_77(torch):
+    env = {"CUDA_VISIBLE_DEVICES": ""}
+    assert "no GPU" in execute(torch, "scripts/gpu-check", env=env, status=77).stderr
+
+
+def test_gpu_check_runs_from_a_copied_build_folder(torch, tmp_path):
+    copy = shutil.copytree(BUILD, tmp_path / "copy", ignore=shutil.ignore_patterns("*.p", "demo"))
+    libraries = execute("ldd", copy / "stalltrace").stdout.splitlines()
+    assert all(str(copy) in line for line in libraries if "libbfd" in line or "libglib" in line)
+    assert (copy / "preload" / "lib" / "libunwind.so.8").exists()
+    stand_in = null_device_alone().replace(str(BUILD), str(copy))
+    command = [torch, copy / "gpu-check", "--models=mlp", "--steps=5", "--rounds=1"]
+    output = execute(*command, env={"LD_PRELOAD": stand_in}, cwd=tmp_path).stdout
+    assert "not GPU figures" in output and output.count("agrees") == 2
+    assert "median step time" in output

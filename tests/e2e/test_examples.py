@@ -1,0 +1,97 @@
+"""The demo's two scripts, on the real CUDA wheels."""
+
+import shutil
+
+import pytest
+
+from harness import EXAMPLES, STALLTRACE, Recording, alarms, execute, line_of, record
+
+BUG = EXAMPLES / "clipping_bug.py"
+FIXED = EXAMPLES / "clipping_fixed.py"
+
+
+@pytest.fixture(scope="module")
+def bug(any_torch, tmp_path_factory):
+    return record(tmp_path_factory.mktemp("bug"), any_torch, BUG)
+
+
+def test_the_clipping_copy_is_named_at_its_line(bug):
+    report = bug.json()
+    (finding,) = report["findings"]
+    assert (finding["rule"], finding["severity"]) == ("sync-h2d-copy", "error")
+    assert (finding["category"], finding["per_step"], finding["max_bytes"]) == ("CLIP", 1, 4)
+    assert (finding["file"], finding["function"]) == ("examples/clipping_bug.py", "total_norm")
+    assert finding["line"] == line_of(BUG, "sharded_norm.to(")
+    assert (report["schema"], report["complete"], report["device"]) == (1, True, "null")
+    assert (report["ranks"], report["steps"], report["notices"]) == (1, 30, [])
+    assert report["categories"]["CLIP"]["syncs"] == report["per_step"]["syncs"] == 1
+    assert bug.check() == 1
+
+
+def test_the_text_report_is_verdict_table_findings(bug):
+    text = bug.text()
+    parts = [
+        "FAIL  1 error, 0 warnings",
+        "values are zeros",
+        "\nBACKWARD ",
+        "error  sync-h2d-copy  CLIP  1 per step, 4 B each\n",
+        "    sharded_norm = sharded_norm.to(replicated_norm.device)\n",
+        "Fix: create it on the device",
+        "Operation: to > aten::copy_ > cudaMemcpyAsync + cudaStreamSynchronize",
+    ]
+    positions = [text.index(part) for part in parts]
+    assert positions == sorted(positions) and positions[0] == 0
+    assert "\033" not in text
+
+
+def test_null_device_time_is_never_shown(bug):
+    report = bug.json()
+    assert " ms" not in bug.text()
+    assert report["findings"][0]["blocked_ms"] is None and report["totals"]["blocked_ms"] is None
+
+
+def test_stacks_fold_the_dispatcher(bug):
+    whole = [frame["function"] for frame in bug.json()["findings"][0]["stack"]]
+    text = bug.text("--stacks")
+    assert any(function.startswith("c10::impl::") for function in whole)
+    assert "c10::impl::" not in text and "folded]" in text
+    assert text.index("at::native::copy_") < text.rindex("in total_norm") < text.index("in main")
+
+
+@pytest.mark.parametrize("model", ["transformer", "mlp", "conv"])
+def test_a_well_written_amp_loop_passes(any_torch, model, tmp_path):
+    workers = "2" if model == "conv" else "0"
+    fixed = record(tmp_path, any_torch, FIXED, "--model", model, "--workers", workers)
+    report = fixed.json()
+    assert alarms(report) == [] and report["notices"] == []
+    assert "does not implement" not in fixed.result.stderr
+    (note,) = report["findings"]
+    assert note["file"] == "torch/amp/grad_scaler.py"
+    assert note["user_frame"]["line"] == line_of(FIXED, "scaler.step(")
+    assert (report["ranks"], report["steady_steps"], fixed.check()) == (1, 28, 0)
+    assert report["categories"]["DATA"]["h2d_copies"] == 2
+
+
+def test_under_one_percent_of_events_are_unknown(torch, tmp_path):
+    report = record(tmp_path, torch, FIXED, options=["--detail", "all"]).json()
+    events = {name: counters["events"] for name, counters in report["categories"].items()}
+    assert sum(events.values()) == report["per_step"]["events"] > 300
+    assert events["UNKNOWN"] < 0.01 * report["per_step"]["events"]
+    assert all(events[name] > 0 for name in ["FORWARD", "BACKWARD", "CLIP", "OPTIMIZER", "DATA"])
+
+
+def test_plain_ld_preload_gives_the_same_counts(bug, any_torch, tmp_path):
+    preload = execute(STALLTRACE, "preload-path").stdout.strip()
+    env = {"LD_PRELOAD": preload, "STALLTRACE_OUT": tmp_path, "STALLTRACE_NULL_DEVICE": 1}
+    plain = Recording(tmp_path, execute(any_torch, BUG, env=env | {"STALLTRACE_DETAIL": "all"}))
+    report, expected = plain.json(), bug.json()
+    for field in "per_step", "totals", "categories", "findings":
+        assert report[field] == expected[field]
+
+
+def test_the_buggy_line_survives_the_loss_of_its_source(torch, tmp_path):
+    job = shutil.copytree(EXAMPLES, tmp_path / "job")
+    recording = record(tmp_path, torch, "clipping_bug.py", "--model", "mlp", cwd=job)
+    shutil.rmtree(job)
+    assert "  clipping_bug.py:" in recording.text()
+    assert "sharded_norm.to(replicated_norm.device)" in recording.text()

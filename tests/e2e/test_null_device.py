@@ -1,0 +1,59 @@
+import json
+
+from harness import EXAMPLES, execute, notices, null_device_alone, record
+
+BEHAVIOUR = """
+import json, torch
+facts = {"name": torch.cuda.get_device_name(), "count": torch.cuda.device_count()}
+data = torch.arange(1, 100_000)
+facts["copies_copy"] = data.cuda().clone().cpu().equal(data)
+facts["recycled_is_zero"] = not torch.empty(99_999, dtype=torch.long, device="cuda").cpu().any()
+facts["pinned"] = [data.pin_memory().is_pinned(), data.is_pinned()]
+facts["compiled_at_run_time"] = torch.special.i1(torch.ones(1, device="cuda")).item()
+facts["dot"] = torch.ones(3, device="cuda").dot(torch.ones(3, device="cuda")).item()
+try:
+    torch.empty(81 << 30, dtype=torch.uint8, device="cuda")
+except torch.OutOfMemoryError:
+    facts["has_a_capacity"] = True
+stats = torch.cuda.memory_stats()
+allocated = [stats[f"{kind}.all.allocated"] for kind in ("allocation", "allocated_bytes")]
+print(json.dumps([facts, *allocated]))
+"""
+
+UNIMPLEMENTED = """
+import torch
+try:
+    torch.nn.LSTM(4, 4).cuda()(torch.ones(2, 1, 4, device="cuda"))
+except RuntimeError as error:
+    print(error)
+"""
+
+
+def test_memory_behaves_like_a_devices(any_torch, tmp_path):
+    recording = record(tmp_path, any_torch, "-c", BEHAVIOUR)
+    facts, tensors, tensor_bytes = json.loads(recording.result.stdout)
+    assert facts == {
+        "name": "stalltrace null device",
+        "count": 1,
+        "copies_copy": True,
+        "recycled_is_zero": True,
+        "pinned": [True, False],
+        "compiled_at_run_time": 0,
+        "dot": 0,
+        "has_a_capacity": True,
+    }
+    totals = recording.json()["totals"]
+    assert (totals["tensor_allocs"], totals["tensor_bytes"]) == (tensors, tensor_bytes)
+
+
+def test_a_missing_call_fails_by_name_even_if_the_job_swallows_it(torch, tmp_path):
+    recording = record(tmp_path, torch, "-c", UNIMPLEMENTED)
+    message = "null device does not implement cudnnCreate"
+    assert message in recording.result.stdout and message in recording.result.stderr
+    assert message in notices(recording.json())["unimplemented-call"]
+    assert recording.check() == 3
+
+
+def test_it_works_without_the_recorder(torch):
+    command = [torch, EXAMPLES / "clipping_fixed.py", "--model=conv", "--steps=3", "--time"]
+    assert execute(*command, env={"LD_PRELOAD": null_device_alone()}).stdout.startswith("step_ms ")

@@ -1,0 +1,12 @@
+/* Native code between two Python frames, for the tests of merged stacks. */
+#include <cuda_runtime_api.h>
+
+int wait_for_device(void)
+{
+    return cudaDeviceSynchronize() + 1;
+}
+
+int call_back(int (*python)(void))
+{
+    return python() + 1;
+}
