@@ -3,6 +3,7 @@ preload_include = include_directories('.')
 # Everything under the interposers, which the unit tests link too.
 recorder_sources = files(
   'core/config.c',
+  'core/exports.c',
   'core/host_memory.c',
   'core/intern.c',
   'core/memory_map.c',

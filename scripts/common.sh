@@ -84,6 +84,10 @@ tool_environment() {
     environment tools pytest==9.2.0 pytest-xdist ruff==0.17.8 mypy==2.5.0 clang-format==14.0.6
 }
 
+fill_conda() {
+    micromamba create -q -y -p "$1" -c conda-forge "${@:2}"
+}
+
 fill_unpacked() {
     local pip
     pip=$(environment pip pip) &&

@@ -8,8 +8,8 @@ gboolean fail(GError **error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_propagate_error(error, g_error_new_valist(g_quark_from_static_string("stalltrace"), 0, format,
-                                                arguments));
+    g_propagate_error(
+        error, g_error_new_valist(g_quark_from_static_string("stalltrace"), 0, format, arguments));
     va_end(arguments);
     return FALSE;
 }

@@ -41,9 +41,10 @@ static gboolean looks_like_data(const struct event *upload, const struct event *
         return upload->record.amount >= SMALLEST_BUILT_BATCH;
     gboolean moves = operation_is(origin->operation, "to cuda copy_ type type_as");
     /* The label of a batch of one is as small as a scalar, but it is moved beside the input. */
-    gboolean beside_batch = previous_batch &&
-                            previous_batch->origin->location->function == origin->location->function &&
-                            origin->location->line - previous_batch->origin->location->line <= 1;
+    gboolean beside_batch =
+        previous_batch &&
+        previous_batch->origin->location->function == origin->location->function &&
+        origin->location->line - previous_batch->origin->location->line <= 1;
     return moves && (upload->record.amount >= SMALLEST_MOVED_BATCH || beside_batch);
 }
 
@@ -68,7 +69,8 @@ static void consider(struct election *election, const struct event *event, gbool
     guint kind = event->record.kind;
     GPtrArray *candidates = election->candidates;
     if (kind == EVENT_COPY_H2D && !event->origin->rule) {
-        const struct event *previous = candidates->len ? candidates->pdata[candidates->len - 1] : NULL;
+        const struct event *previous =
+            candidates->len ? candidates->pdata[candidates->len - 1] : NULL;
         if (!election->computing && looks_like_data(event, previous))
             g_ptr_array_add(candidates, (void *)event);
         else
@@ -119,9 +121,10 @@ void classify_timeline(Classifier *classifier, Timeline *timeline)
         if (!counted || counted->batch <= counted->other)
             continue;
         if (!g_hash_table_contains(batches, event->origin))
-            g_hash_table_insert(batches, (void *)event->origin,
-                                (void *)classifier_input_batch(classifier, event->origin,
-                                                               2 * counted->repeats > counted->uploads));
+            g_hash_table_insert(
+                batches, (void *)event->origin,
+                (void *)classifier_input_batch(classifier, event->origin,
+                                               2 * counted->repeats > counted->uploads));
         event->origin = g_hash_table_lookup(batches, event->origin);
     }
 }

@@ -8,8 +8,8 @@ static const struct {
     const char *binding;
     const char *python;
 } spellings[] = {
-    {"getitem", "__getitem__"},  {"setitem", "__setitem__"},    {"bool_scalar", "__bool__"},
-    {"is_nonzero", "__bool__"},  {"float_scalar", "__float__"}, {"integral_scalar", "__int__"},
+    {"getitem", "__getitem__"},    {"setitem", "__setitem__"},    {"bool_scalar", "__bool__"},
+    {"is_nonzero", "__bool__"},    {"float_scalar", "__float__"}, {"integral_scalar", "__int__"},
     {"index_scalar", "__index__"},
 };
 

@@ -82,8 +82,8 @@ static const struct frame *innermost(Classifier *classifier, const struct stack 
 static void locate(Classifier *classifier, struct origin *origin)
 {
     origin->location = innermost(classifier, origin->stack, FRAME_PYTHON, FALSE);
-    origin->user = innermost(classifier, origin->stack,
-                             origin->location ? FRAME_PYTHON : FRAME_NATIVE, TRUE);
+    origin->user =
+        innermost(classifier, origin->stack, origin->location ? FRAME_PYTHON : FRAME_NATIVE, TRUE);
     if (!origin->location)
         origin->location = origin->user;
     if (!origin->location)

@@ -55,18 +55,21 @@ static gboolean declare_category(Rules *rules, char **words, GError **error)
         return fail(error, "'category' takes one name");
     if (strlen(name) > MAX_CATEGORY_NAME || index_of(name, trait_words) >= 0 ||
         name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_")])
-        return fail(error,
-                    "'%s' cannot name a category: use up to %d letters, digits and _, and no keyword",
-                    name, MAX_CATEGORY_NAME);
+        return fail(
+            error,
+            "'%s' cannot name a category: use up to %d letters, digits and _, and no keyword", name,
+            MAX_CATEGORY_NAME);
     if (index_of(name, category_words(rules)) >= 0)
         return TRUE;
     if (rules_category_count(rules) == MAX_CATEGORIES)
         return fail(error, "there can be at most %d categories", MAX_CATEGORIES);
-    g_ptr_array_insert(rules->categories, (gint)rules_category_count(rules), g_ascii_strup(name, -1));
+    g_ptr_array_insert(rules->categories, (gint)rules_category_count(rules),
+                       g_ascii_strup(name, -1));
     return TRUE;
 }
 
-static gboolean parse_target(const Rules *rules, const char *word, struct rule *rule, GError **error)
+static gboolean parse_target(const Rules *rules, const char *word, struct rule *rule,
+                             GError **error)
 {
     int trait = index_of(word, trait_words);
     int category = index_of(word, category_words(rules));
@@ -83,7 +86,8 @@ static gboolean parse_target(const Rules *rules, const char *word, struct rule *
     return TRUE;
 }
 
-/* A file pattern names the end of a path; one that ends in a slash names a folder anywhere in it. */
+/* A file pattern names the end of a path; one that ends in a slash names a folder anywhere in it.
+ */
 static char *file_glob(char **words)
 {
     g_autofree char *joined = g_strjoinv(" ", words);
@@ -152,8 +156,10 @@ static gboolean parse_line(Rules *rules, const char *line, const char *place, gi
 static GString *normalise(const char *text, gsize size)
 {
     g_autofree char *converted = NULL;
-    if (size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
-        text = converted = g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL);
+    if (size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0)) {
+        converted = g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL);
+        text = converted;
+    }
     if (!text || memchr(text, '\0', size))
         return NULL;
     GString *result = g_string_new_len(text, (gssize)size);
@@ -238,5 +244,6 @@ gboolean rule_matches(const struct rule *rule, const struct frame *frame)
     case MATCH_FILE:
         break;
     }
-    return !rule->file_glob || (frame->path[0] && g_pattern_match_simple(rule->file_glob, frame->path));
+    return !rule->file_glob ||
+           (frame->path[0] && g_pattern_match_simple(rule->file_glob, frame->path));
 }

@@ -26,7 +26,8 @@ struct doctor {
     guint problems;
 };
 
-static void say(struct doctor *doctor, enum health health, const char *format, ...) G_GNUC_PRINTF(3, 4);
+static void say(struct doctor *doctor, enum health health, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 
 static void say(struct doctor *doctor, enum health health, const char *format, ...)
 {
@@ -80,8 +81,8 @@ static void judge_recording(struct doctor *doctor, const char *directory, const 
         analysis->findings->len == 1 ? &g_array_index(analysis->findings, struct finding, 0) : NULL;
     if (finding && finding->detector == &sync_d2h_copy && finding->per_step == 1 &&
         strcmp(finding->origin->location->function, "train") == 0)
-        say(doctor, HEALTHY, "on %s: found the steps of a test loop, and its sync at the right line",
-            device);
+        say(doctor, HEALTHY,
+            "on %s: found the steps of a test loop, and its sync at the right line", device);
     else
         say(doctor, PROBLEM,
             "on %s: the one sync in a test loop was not found. This PyTorch may link the CUDA "
@@ -132,8 +133,8 @@ static void check_pytorch(struct doctor *doctor, const json_t *facts)
         say(doctor, PROBLEM, "PyTorch %s is not a CUDA build, so it makes no calls to record",
             fact(facts, "torch"));
     } else if (!g_str_has_prefix(cuda, "12.") && !g_str_has_prefix(cuda, "13.")) {
-        say(doctor, PROBLEM, "PyTorch %s uses CUDA %s; 12 and 13 are supported", fact(facts, "torch"),
-            cuda);
+        say(doctor, PROBLEM, "PyTorch %s uses CUDA %s; 12 and 13 are supported",
+            fact(facts, "torch"), cuda);
     } else {
         say(doctor, HEALTHY, "PyTorch %s, CUDA %s", fact(facts, "torch"), cuda);
         if (fact(facts, "gpu")) {
@@ -173,7 +174,8 @@ int verb_doctor(int argc, char **argv)
     struct doctor doctor = {words[0] ? words[0] : "python3", 0};
     g_autoptr(GError) error = NULL;
     g_autofree char *recorder = preload_value(FALSE, FALSE, &error);
-    say(&doctor, recorder ? HEALTHY : PROBLEM, "recorder: %s", recorder ? recorder : error->message);
+    say(&doctor, recorder ? HEALTHY : PROBLEM, "recorder: %s",
+        recorder ? recorder : error->message);
     if (recorder)
         check_python(&doctor);
     return doctor.problems > 0 ? EXIT_REGRESSION : EXIT_PASS;

@@ -64,7 +64,8 @@ gboolean write_report(int argc, char **argv, const char *summary, enum verdict *
         {"all", 0, 0, G_OPTION_ARG_NONE, &options.all_notes, "Show every note", NULL},
         {0},
     };
-    g_auto(GStrv) words = parse_arguments(argc, argv, &(struct usage){"[DIR]", summary, entries, FALSE});
+    g_auto(GStrv) words =
+        parse_arguments(argc, argv, &(struct usage){"[DIR]", summary, entries, FALSE});
     if (words && words[0] && words[1])
         complain("give one trace directory, not '%s' and '%s'", words[0], words[1]);
     if (!words || (words[0] && words[1]))

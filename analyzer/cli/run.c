@@ -27,7 +27,8 @@ static gboolean check_options(const struct run_options *options, char **command,
     const char *detail = options->detail;
     if (!command[0])
         return fail(error, "no command to run. For example: stalltrace run -- python train.py");
-    if (detail && g_ascii_strcasecmp(detail, "all") != 0 && g_ascii_strcasecmp(detail, "default") != 0)
+    if (detail && g_ascii_strcasecmp(detail, "all") != 0 &&
+        g_ascii_strcasecmp(detail, "default") != 0)
         return fail(error, "--detail is 'all' or 'default', not '%s'", detail);
     if (options->step_at && (!options->step_at[0] || strlen(options->step_at) > MAX_STEP_AT))
         return fail(error, "--step-at takes a name of 1 to %d bytes", MAX_STEP_AT);
@@ -45,12 +46,14 @@ static gboolean prepare_directory(const struct run_options *options, GError **er
     if (!earlier)
         return FALSE;
     if (earlier->len > 0 && !options->overwrite)
-        return fail(error, "%s holds an earlier recording. Choose another with -o, or pass --overwrite",
+        return fail(error,
+                    "%s holds an earlier recording. Choose another with -o, or pass --overwrite",
                     directory);
     g_ptr_array_add(earlier, g_build_filename(directory, NAMES_FILE, NULL));
     for (guint i = 0; options->overwrite && i < earlier->len; i++)
         if (g_unlink(earlier->pdata[i]) != 0 && errno != ENOENT)
-            return fail(error, "cannot remove %s: %s", (char *)earlier->pdata[i], g_strerror(errno));
+            return fail(error, "cannot remove %s: %s", (char *)earlier->pdata[i],
+                        g_strerror(errno));
     return TRUE;
 }
 
@@ -88,7 +91,8 @@ static void save_names(const char *directory)
                  "optimizer");
     else
         complain("wrote %u trace%s. Next: stalltrace report %s", traces->len,
-                 text_plural(traces->len), strpbrk(directory, " \"'$&;<>()|*?\\") ? quoted : directory);
+                 text_plural(traces->len),
+                 strpbrk(directory, " \"'$&;<>()|*?\\") ? quoted : directory);
 }
 
 static int record(const struct run_options *options, char **command)
@@ -133,10 +137,11 @@ int verb_run(int argc, char **argv)
          "End a step when this Python function or NVTX range ends", "NAME"},
         {0},
     };
-    const struct usage usage = {"-- COMMAND...",
-                                "Records a command and its children, and returns its exit status:\n\n"
-                                "  stalltrace run -- python train.py",
-                                entries, TRUE};
+    const struct usage usage = {
+        "-- COMMAND...",
+        "Records a command and its children, and returns its exit status:\n\n"
+        "  stalltrace run -- python train.py",
+        entries, TRUE};
     g_auto(GStrv) command = parse_arguments(argc, argv, &usage);
     if (!options.directory)
         options.directory = g_strdup(default_trace_directory());

@@ -11,9 +11,9 @@ struct job {
     Analysis *analysis;
     const Names *names;
     guint readable;
-    GPtrArray *without_ranks;  /* shown if no process did any work */
-    GPtrArray *with_ranks;     /* shown otherwise */
-    GPtrArray *without_steps;  /* shown if no rank has steps */
+    GPtrArray *without_ranks; /* shown if no process did any work */
+    GPtrArray *with_ranks;    /* shown otherwise */
+    GPtrArray *without_steps; /* shown if no rank has steps */
     guint ranks_without_steps;
 };
 
@@ -140,8 +140,8 @@ static void rank_findings(Analysis *analysis)
             continue;
         }
         g_array_append_vals(analysis->findings, finding, 1);
-        g_hash_table_add(sites, &g_array_index(analysis->findings, struct finding,
-                                               analysis->findings->len - 1));
+        g_hash_table_add(
+            sites, &g_array_index(analysis->findings, struct finding, analysis->findings->len - 1));
         analysis->severities[finding->severity]++;
     }
 }
@@ -196,8 +196,9 @@ static gboolean add_traces(Analysis *analysis, const char *directory, const GPtr
     g_clear_pointer(&job.without_ranks, g_ptr_array_unref);
     g_clear_pointer(&job.with_ranks, g_ptr_array_unref);
     g_clear_pointer(&job.without_steps, g_ptr_array_unref);
-    return job.readable > 0 ||
-           fail(error, "no trace in %s can be read: %s", directory, first_error->message);
+    if (first_error && job.readable == 0)
+        return fail(error, "no trace in %s can be read: %s", directory, first_error->message);
+    return TRUE;
 }
 
 Analysis *analyse(const char *directory, const char *const *rule_paths, GError **error)
@@ -207,10 +208,11 @@ Analysis *analyse(const char *directory, const char *const *rule_paths, GError *
     if (!paths)
         return NULL;
     if (paths->len == 0) {
-        fail(error,
-             "no trace files in %s. A process writes one once it calls the shared CUDA runtime or a "
-             "PyTorch optimizer; check that LD_PRELOAD reached it",
-             directory);
+        fail(
+            error,
+            "no trace files in %s. A process writes one once it calls the shared CUDA runtime or a "
+            "PyTorch optimizer; check that LD_PRELOAD reached it",
+            directory);
         return NULL;
     }
     g_autoptr(Analysis) analysis = g_new0(Analysis, 1);

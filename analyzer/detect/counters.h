@@ -32,7 +32,7 @@ struct counters {
 struct counts {
     struct counters totals;   /* summed over ranks */
     struct counters per_step; /* the median over steady steps, of the worst rank */
-    struct counters categories[MAX_CATEGORIES];       /* as per_step */
+    struct counters categories[MAX_CATEGORIES];      /* as per_step */
     struct counters category_totals[MAX_CATEGORIES]; /* tallied events are UNKNOWN */
 };
 

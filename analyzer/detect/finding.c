@@ -13,8 +13,9 @@ const char *severity_name(enum severity severity)
 void finding_advise(struct finding *finding, const struct advice *table)
 {
     const struct origin *origin = finding->origin;
-    while ((table->operations && !operation_is(origin->operation, table->operations)) ||
-           (table->aten_operations && !operation_is(origin->aten_operation, table->aten_operations)))
+    while (
+        (table->operations && !operation_is(origin->operation, table->operations)) ||
+        (table->aten_operations && !operation_is(origin->aten_operation, table->aten_operations)))
         table++;
     finding->message = table->message;
     finding->fix = table->fix;

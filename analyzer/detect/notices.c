@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-#define STATIC_RUNTIME_ADVICE                                                                   \
+#define STATIC_RUNTIME_ADVICE                                                               \
     "nvcc links the CUDA runtime statically by default, which hides its calls: build with " \
     "-cudart shared."
 
@@ -42,7 +42,8 @@ static const struct {
     const char *before;
     const char *after;
 } gap_texts[GAP_KIND_COUNT] = {
-    [0] = {"unknown-gap", "The recorder noted a gap that only a newer stalltrace can explain: ", "."},
+    [0] = {"unknown-gap",
+           "The recorder noted a gap that only a newer stalltrace can explain: ", "."},
     [GAP_NO_CUDA_CALLS] = {"no-cuda-calls",
                            "The job loaded the CUDA driver, but no CUDA call was seen. ",
                            STATIC_RUNTIME_ADVICE},
@@ -126,10 +127,11 @@ void notices_for_bystander(GPtrArray *notices, const Trace *trace)
     /* Python launchers and workers load the driver just by importing PyTorch. */
     for (guint i = 0; i < trace->gaps->len && !g_str_has_prefix(trace->program, "python"); i++)
         if (g_array_index(trace->gaps, struct trace_gap, i).kind == GAP_NO_CUDA_CALLS)
-            notices_add(notices, "no-cuda-calls", EFFECT_NONE,
-                        "%s loaded the CUDA driver, but none of its calls were seen. If it uses the "
-                        "GPU: " STATIC_RUNTIME_ADVICE,
-                        trace->program);
+            notices_add(
+                notices, "no-cuda-calls", EFFECT_NONE,
+                "%s loaded the CUDA driver, but none of its calls were seen. If it uses the "
+                "GPU: " STATIC_RUNTIME_ADVICE,
+                trace->program);
 }
 
 void notices_for_steps(GPtrArray *notices, const Trace *trace, const struct steady *steady)
@@ -142,9 +144,10 @@ void notices_for_steps(GPtrArray *notices, const Trace *trace, const struct stea
                     trace->step_at,
                     source == STEPS_FROM_OPTIMIZER ? " Optimizer steps are used instead." : "");
     else if (source == STEPS_NOT_FOUND)
-        notices_add(notices, "no-steps", EFFECT_INCONCLUSIVE,
-                    "No steps were found, so start-up cannot be told from the loop. With no PyTorch "
-                    "optimizer, name a step with --step-at or call stalltrace_step().");
+        notices_add(
+            notices, "no-steps", EFFECT_INCONCLUSIVE,
+            "No steps were found, so start-up cannot be told from the loop. With no PyTorch "
+            "optimizer, name a step with --step-at or call stalltrace_step().");
     if (source != STEPS_NOT_FOUND && steady->count < STEADY_STEPS_FOR_A_GATE)
         notices_add(notices, "too-few-steps", EFFECT_INCONCLUSIVE,
                     "Only %u steady step%s: a gate needs %d, so run at least %u steps.",

@@ -1,4 +1,5 @@
-/* A "non-blocking" copy that uses pageable memory. CUDA may block in it, so it is no proven sync. */
+/* A "non-blocking" copy that uses pageable memory. CUDA may block in it, so it is no proven sync.
+ */
 #include "detect/finding.h"
 
 static int select_event(const struct event *event)
@@ -16,7 +17,8 @@ static void judge(struct finding *finding)
             ? "A non-blocking copy reads pageable memory, so CUDA may block while it stages it."
             : "A non-blocking copy writes pageable memory, so CUDA may block until it is done.";
     if (finding_calls_cuda_directly(finding))
-        finding->fix = "allocate the host buffer with cudaHostAlloc, or pin it with cudaHostRegister.";
+        finding->fix =
+            "allocate the host buffer with cudaHostAlloc, or pin it with cudaHostRegister.";
     else if (finding->origin->is_input_batch || finding->origin->category == CATEGORY_DATA)
         finding->fix = "give the DataLoader pin_memory=True.";
     else

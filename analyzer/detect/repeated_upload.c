@@ -8,7 +8,8 @@ static int select_event(const struct event *event)
 
 static void judge(struct finding *finding)
 {
-    finding->severity = finding->origin->category == CATEGORY_DATA ? SEVERITY_NOTE : SEVERITY_WARNING;
+    finding->severity =
+        finding->origin->category == CATEGORY_DATA ? SEVERITY_NOTE : SEVERITY_WARNING;
     finding->message = "The same bytes are uploaded again from the same host address.";
     finding->fix = finding_calls_cuda_directly(finding)
                        ? "upload them once, and keep them in device memory."

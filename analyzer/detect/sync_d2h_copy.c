@@ -42,7 +42,8 @@ static const struct advice by_operation[] = {
 };
 
 static const struct advice for_optimizer[] = {
-    {NULL, NULL, "The update depends on a value on the GPU, such as GradScaler's overflow flag" WAITS,
+    {NULL, NULL,
+     "The update depends on a value on the GPU, such as GradScaler's overflow flag" WAITS,
      "an optimizer with fused=True or capturable=True decides on the GPU."},
 };
 
@@ -74,7 +75,8 @@ static gboolean loops_over_model(const struct finding *finding)
 static void judge(struct finding *finding)
 {
     const struct origin *origin = finding->origin;
-    gboolean in_optimizer = origin->category == CATEGORY_OPTIMIZER && origin->location->is_installed;
+    gboolean in_optimizer =
+        origin->category == CATEGORY_OPTIMIZER && origin->location->is_installed;
     /* Each of several optimizers has its own overflow check. */
     gboolean reads_once = finding->per_step <= 1 || (in_optimizer && finding->burst == 1);
     if (loops_over_model(finding))

@@ -34,7 +34,8 @@ static int select_event(const struct event *event)
 
 static void judge(struct finding *finding)
 {
-    gboolean is_batch = finding->origin->is_input_batch || finding->origin->category == CATEGORY_DATA;
+    gboolean is_batch =
+        finding->origin->is_input_batch || finding->origin->category == CATEGORY_DATA;
     finding->severity = is_batch ? SEVERITY_WARNING : SEVERITY_ERROR;
     finding_advise(finding, finding_calls_cuda_directly(finding) ? for_cuda_call
                             : is_batch                           ? for_batch

@@ -35,7 +35,8 @@ static gboolean same_operation(const struct stack *copy_stack, const struct stac
                        strchr(((const struct frame *)copy->pdata[shared])->function, '+');
     if (shared + 1 >= shortest || unnamed)
         return TRUE;
-    return has_python(copy, 0) && ((const struct frame *)copy->pdata[shared - 1])->kind == FRAME_NATIVE;
+    return has_python(copy, 0) &&
+           ((const struct frame *)copy->pdata[shared - 1])->kind == FRAME_NATIVE;
 }
 
 void timeline_find_blocking_copies(Timeline *timeline)

@@ -47,7 +47,8 @@ static void add_native_frames(const struct namer *namer, GPtrArray *frames,
         add_frame(namer, frames, frame);
     }
     if (frames->len == 0) {
-        g_autofree char *place = g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", library, raw->address);
+        g_autofree char *place =
+            g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", library, raw->address);
         frame.function = place;
         add_frame(namer, frames, frame);
     }

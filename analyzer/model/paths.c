@@ -16,14 +16,15 @@ static const char *below_package_root(const char *path)
     if (!below)
         return NULL;
     g_autofree char *parent = g_strndup(path, (gsize)(python - path));
-    return g_str_has_suffix(parent, "/lib") || g_str_has_suffix(parent, "/lib64") ? below + 1 : NULL;
+    return g_str_has_suffix(parent, "/lib") || g_str_has_suffix(parent, "/lib64") ? below + 1
+                                                                                  : NULL;
 }
 
 gboolean path_is_installed(const char *path)
 {
-    static const char *const prefixes[] = {
-        "<frozen ",    "/lib/",         "/lib64/",        "/usr/lib/",
-        "/usr/lib64/", "/usr/include/", "/usr/local/cuda"};
+    static const char *const prefixes[] = {"<frozen ",       "/lib/",       "/lib64/",
+                                           "/usr/lib/",      "/usr/lib64/", "/usr/include/",
+                                           "/usr/local/cuda"};
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
         if (g_str_has_prefix(path, prefixes[i]))
             return TRUE;

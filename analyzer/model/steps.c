@@ -64,7 +64,8 @@ static void number_events(Timeline *timeline, const GArray *ends)
         event->phase = phase;
         step.backward_passes += kind == EVENT_BACKWARD_BEGIN;
         step.is_examined = step.is_examined && !event->is_tally;
-        gboolean ends_step = event->step < ends->len && g_array_index(ends, guint, event->step) == i;
+        gboolean ends_step =
+            event->step < ends->len && g_array_index(ends, guint, event->step) == i;
         phase += event_is_boundary(event);
         if (ends_step) {
             g_array_append_val(timeline->steps, step);
@@ -121,7 +122,9 @@ void timeline_divide_into_steps(Timeline *timeline)
         find_optimizer_ends(timeline, ends);
     else if (!named)
         find_cycle_ends(timeline, ends);
-    timeline->step_source = named ? STEPS_NAMED : ends->len ? STEPS_FROM_OPTIMIZER : STEPS_NOT_FOUND;
+    timeline->step_source = named       ? STEPS_NAMED
+                            : ends->len ? STEPS_FROM_OPTIMIZER
+                                        : STEPS_NOT_FOUND;
     number_events(timeline, ends);
     if (!named)
         find_merged_steps(timeline, ends);

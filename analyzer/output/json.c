@@ -39,7 +39,8 @@ static json_t *integer(guint64 value)
 
 static json_t *number(double value)
 {
-    return value < 1e18 && value == (double)(guint64)value ? integer((guint64)value) : json_real(value);
+    return value < 1e18 && value == (double)(guint64)value ? integer((guint64)value)
+                                                           : json_real(value);
 }
 
 static json_t *milliseconds(const Analysis *analysis, double ns)
@@ -104,6 +105,7 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
         {"message", string(finding->message)},
         {"fix", string(finding->fix)},
         {"path", string(location->path)},
+        {"library", string(location->library)},
         {"source", string(location->source)},
         {"operation", string(origin->operation)},
         {"cuda_call", string(origin->call)},
@@ -128,10 +130,10 @@ static json_t *notices_json(const Analysis *analysis)
     json_t *array = json_array();
     for (guint i = 0; i < analysis->notices->len; i++) {
         const struct notice *notice = analysis->notices->pdata[i];
-        json_array_append_new(array, json_pack("{ss ss so so}", "kind", notice->kind, "effect",
-                                               effects[notice->effect], "message",
-                                               string(notice->message), "processes",
-                                               integer(notice->processes)));
+        json_array_append_new(array,
+                              json_pack("{ss ss so so}", "kind", notice->kind, "effect",
+                                        effects[notice->effect], "message", string(notice->message),
+                                        "processes", integer(notice->processes)));
     }
     return array;
 }
@@ -142,8 +144,8 @@ void output_json(GString *out, const Analysis *analysis, const struct output_opt
     (void)options;
     json_t *findings = json_array();
     for (guint i = 0; i < analysis->findings->len; i++)
-        json_array_append_new(
-            findings, finding_json(analysis, &g_array_index(analysis->findings, struct finding, i)));
+        json_array_append_new(findings, finding_json(analysis, &g_array_index(analysis->findings,
+                                                                              struct finding, i)));
     const struct field fields[] = {
         {"schema", integer(SCHEMA)},
         {"verdict", string(verdict_name(analysis->verdict))},

@@ -10,7 +10,8 @@ struct output_options {
     gboolean all_notes;
 };
 
-typedef void output_fn(GString *out, const Analysis *analysis, const struct output_options *options);
+typedef void output_fn(GString *out, const Analysis *analysis,
+                       const struct output_options *options);
 
 output_fn output_text;
 output_fn output_json;

@@ -48,7 +48,8 @@ static void put_run(const struct page *page)
     end_line(page);
     if (analysis->device == DEVICE_NULL) {
         put(page, STYLE_DIM,
-            "No kernel ran: computed values are zeros, so branches on them may differ on a GPU, and "
+            "No kernel ran: computed values are zeros, so branches on them may differ on a GPU, "
+            "and "
             "no time is shown.");
         end_line(page);
     }

@@ -47,7 +47,8 @@ static void read_functions(ObjectFile *object)
 {
     bfd *file = object->bfd;
     gboolean stripped = !(bfd_get_file_flags(file) & HAS_SYMS);
-    long bytes = stripped ? bfd_get_dynamic_symtab_upper_bound(file) : bfd_get_symtab_upper_bound(file);
+    long bytes =
+        stripped ? bfd_get_dynamic_symtab_upper_bound(file) : bfd_get_symtab_upper_bound(file);
     if (bytes <= 0)
         return;
     object->symbols = g_malloc0((gsize)bytes);
@@ -158,8 +159,9 @@ void object_file_describe(ObjectFile *object, guint64 address, object_frame_fn *
         const char *outer_file;
         const char *outer_function;
         unsigned outer_line;
-        for (int depth = 0; depth < MAX_INLINED_FRAMES &&
-                            bfd_find_inliner_info(object->bfd, &outer_file, &outer_function, &outer_line);
+        for (int depth = 0;
+             depth < MAX_INLINED_FRAMES &&
+             bfd_find_inliner_info(object->bfd, &outer_file, &outer_function, &outer_line);
              depth++) {
             report(function ? function : "inlined", file, line, found, data);
             file = outer_file;

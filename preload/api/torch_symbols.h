@@ -7,8 +7,9 @@
 #define TORCH_C10_LIBRARY "libc10.so"
 
 /* torch::autograd::Engine::execute. Newer releases have one more flag. */
-#define TORCH_ENGINE_EXECUTE \
-    "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_"
+#define TORCH_ENGINE_EXECUTE                                                                   \
+    "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_" \
+    "EEbbbS7_"
 #define TORCH_ENGINE_EXECUTE_FLAGGED TORCH_ENGINE_EXECUTE "b"
 
 /* torch::autograd::AccumulateGrad::apply */

@@ -164,8 +164,8 @@ void recorder_note_gap(enum gap_kind kind, const char *detail)
     pthread_mutex_lock(&lock);
     bool is_new = gap_count < MAX_GAPS;
     for (size_t i = 0; is_new && i < gap_count; i++)
-        is_new = gaps[i].kind != kind ||
-                 strncmp(gaps[i].detail, detail, sizeof gaps[i].detail - 1) != 0;
+        is_new =
+            gaps[i].kind != kind || strncmp(gaps[i].detail, detail, sizeof gaps[i].detail - 1) != 0;
     if (is_new) {
         gaps[gap_count].kind = kind;
         snprintf(gaps[gap_count].detail, sizeof gaps[gap_count].detail, "%s", detail);

@@ -36,15 +36,15 @@ struct record_header {
 
 /* Modules, frames and stacks are each numbered from 1 in file order; 0 means none. */
 enum record_type {
-    RECORD_PROCESS = 1,      /* host, working directory, program, --step-at */
-    RECORD_MODULE = 2,       /* no struct; path, identity */
+    RECORD_PROCESS = 1, /* host, working directory, program, --step-at */
+    RECORD_MODULE = 2,  /* no struct; path, identity */
     RECORD_NATIVE_FRAME = 3,
     RECORD_PYTHON_FRAME = 4, /* file, function */
     RECORD_CALL_FRAME = 5,   /* no struct; the intercepted function, innermost in its stack */
     RECORD_STACK = 6,
     RECORD_EVENT = 7,
     RECORD_TALLY = 8,
-    RECORD_GAP = 9,          /* detail */
+    RECORD_GAP = 9, /* detail */
     RECORD_END = 10,
 };
 

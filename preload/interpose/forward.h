@@ -1,19 +1,26 @@
 /* Finds the function that a caller would have reached had the recorder not been preloaded.
  *
- * Look-ups are lazy, and a failure is never cached: the library may be loaded later. A library
- * that is forwarded to stays loaded. These keep errno, and work while the recorder is off. */
+ * Look-ups are lazy, and a failure is never cached: the library may be loaded later. These keep
+ * errno, and work while the recorder is off. */
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
 
 struct forward {
     const char *symbol;
-    const char *library; /* its SONAME; for cudart, also its symbol version */
+    const char *library;  /* its SONAME; for cudart, also its symbol version */
     void *_Atomic target; /* once it is the same for all callers */
+    struct forward *next;
+    atomic_bool is_listed;
 };
 
 void *forward_find(struct forward *forward);
 void *forward_find_cudart(struct forward *forward, const void *caller);
+
+/* Call after a library may have been unloaded. */
+void forward_forget_targets(void);
 
 /* For a library that a process has one of. NULL if it is not loaded. */
 static inline void *forward_target(struct forward *forward)

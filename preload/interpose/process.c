@@ -13,6 +13,7 @@
 #include "core/recorder.h"
 #include "core/warn.h"
 #include "format/launch.h"
+#include "interpose/forward.h"
 #include "interpose/step_at.h"
 #include "scope/coverage.h"
 #include "scope/events.h"
@@ -68,7 +69,9 @@ EXPORT int dlclose(void *handle)
         coverage_check_driver();
         recorder_leave();
     }
-    return next_dlclose(handle);
+    int result = next_dlclose(handle);
+    forward_forget_targets();
+    return result;
 }
 
 /* The child starts afresh, with a trace of its own if it ever needs one. */

@@ -14,10 +14,10 @@
 #include "stack/python_frames.h"
 
 enum {
-    PROFILE_RETURN = 3,         /* PyTrace_RETURN */
-    FAST_CALL = 0x80,           /* METH_FASTCALL */
-    MONITOR_RETURN = 1 << 2,    /* sys.monitoring.events.PY_RETURN */
-    MONITOR_YIELD = 1 << 3,     /* sys.monitoring.events.PY_YIELD */
+    PROFILE_RETURN = 3,      /* PyTrace_RETURN */
+    FAST_CALL = 0x80,        /* METH_FASTCALL */
+    MONITOR_RETURN = 1 << 2, /* sys.monitoring.events.PY_RETURN */
+    MONITOR_YIELD = 1 << 3,  /* sys.monitoring.events.PY_YIELD */
     FIRST_UNRESERVED_TOOL = 3,
     LAST_UNRESERVED_TOOL = 4,
 };

@@ -1,5 +1,6 @@
 /* PyTorch's hook points. A C++ object that is returned by value comes back through a pointer,
- * passed first and returned again. C++ exceptions pass through these, so scopes close in cleanups. */
+ * passed first and returned again. C++ exceptions pass through these, so scopes close in cleanups.
+ */
 #include <stdlib.h>
 #include <string.h>
 

@@ -23,7 +23,8 @@ const char *cublasGetStatusString(int status)
 
 const char *cublasGetStatusName(int status)
 {
-    return status == CUBLAS_STATUS_SUCCESS ? "CUBLAS_STATUS_SUCCESS" : "CUBLAS_STATUS_NOT_SUPPORTED";
+    return status == CUBLAS_STATUS_SUCCESS ? "CUBLAS_STATUS_SUCCESS"
+                                           : "CUBLAS_STATUS_NOT_SUPPORTED";
 }
 
 int cublasCreate_v2(struct handle **handle)
@@ -44,28 +45,28 @@ int cublasGetVersion_v2(struct handle *handle, int *version)
     return CUBLAS_STATUS_SUCCESS;
 }
 
-#define SETTING(name, field)                                    \
-    int cublasSet##name(struct handle *handle, int value)       \
-    {                                                           \
-        handle->field = value;                                  \
-        return CUBLAS_STATUS_SUCCESS;                           \
-    }                                                           \
+#define SETTING(name, field)                                     \
+    int cublasSet##name(struct handle *handle, int value)        \
+    {                                                            \
+        handle->field = value;                                   \
+        return CUBLAS_STATUS_SUCCESS;                            \
+    }                                                            \
     int cublasGet##name(const struct handle *handle, int *value) \
-    {                                                           \
-        *value = handle->field;                                 \
-        return CUBLAS_STATUS_SUCCESS;                           \
+    {                                                            \
+        *value = handle->field;                                  \
+        return CUBLAS_STATUS_SUCCESS;                            \
     }
 
 SETTING(MathMode, math_mode)
 SETTING(PointerMode_v2, pointer_mode)
 
 /* A dot product's result may be on the host, so it has to be written. */
-#define DOT(name, size)                                                                     \
-    int name(struct handle *handle, int n, const void *x, int x_step, const void *y,        \
-             int y_step, void *result)                                                      \
-    {                                                                                       \
-        memset(result, 0, size);                                                            \
-        return CUBLAS_STATUS_SUCCESS;                                                       \
+#define DOT(name, size)                                                                          \
+    int name(struct handle *handle, int n, const void *x, int x_step, const void *y, int y_step, \
+             void *result)                                                                       \
+    {                                                                                            \
+        memset(result, 0, size);                                                                 \
+        return CUBLAS_STATUS_SUCCESS;                                                            \
     }
 
 DOT(cublasSdot_v2, 4)

@@ -2,8 +2,8 @@
 
 static _Thread_local cudaError_t last_error;
 
-#define ERROR(name, text)  \
-    {                      \
+#define ERROR(name, text) \
+    {                     \
         name, #name, text \
     }
 

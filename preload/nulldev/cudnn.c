@@ -28,20 +28,15 @@ enum {
 
 static const struct {
     int attribute;
-    int64_t count;
+    int count;
     bool is_integer; /* else its elements are the caller's descriptors, which hold no state */
-    int64_t value;
+    int value;
 } answers[] = {
-    {ENGINEHEUR_RESULTS, 1, false, 0},
-    {ENGINECFG_ENGINE, 1, false, 0},
-    {ENGINECFG_KNOB_CHOICES, 0, false, 0},
-    {ENGINECFG_WORKSPACE_SIZE, 1, true, 0},
-    {EXECUTION_PLAN_WORKSPACE_SIZE, 1, true, 0},
-    {OPERATIONGRAPH_ENGINE_GLOBAL_COUNT, 1, true, 1},
-    {ENGINE_GLOBAL_INDEX, 1, true, 0},
-    {ENGINE_KNOB_INFO, 0, false, 0},
-    {ENGINE_NUMERICAL_NOTE, 0, false, 0},
-    {ENGINE_BEHAVIOR_NOTE, 0, false, 0},
+    {ENGINEHEUR_RESULTS, 1, false, 0},           {ENGINECFG_ENGINE, 1, false, 0},
+    {ENGINECFG_KNOB_CHOICES, 0, false, 0},       {ENGINECFG_WORKSPACE_SIZE, 1, true, 0},
+    {EXECUTION_PLAN_WORKSPACE_SIZE, 1, true, 0}, {OPERATIONGRAPH_ENGINE_GLOBAL_COUNT, 1, true, 1},
+    {ENGINE_GLOBAL_INDEX, 1, true, 0},           {ENGINE_KNOB_INFO, 0, false, 0},
+    {ENGINE_NUMERICAL_NOTE, 0, false, 0},        {ENGINE_BEHAVIOR_NOTE, 0, false, 0},
 };
 
 int library_refuse(const char *call, const void *caller)

@@ -2,6 +2,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "nulldev/device.h"
 #include "nulldev/library.h"
@@ -46,9 +47,14 @@ CUresult cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuin
     return CUDA_SUCCESS;
 }
 
-/* Only NVIDIA's own runtime asks for the driver's private tables. */
+/* Only NVIDIA's own libraries ask for the driver's private tables. */
 CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)
 {
+    /* The run-time compiler only asks for a cache, and works without. */
+    Dl_info caller;
+    *ppExportTable = NULL;
+    if (dladdr(__builtin_return_address(0), &caller) && strstr(caller.dli_fname, "libnvrtc"))
+        return CUDA_ERROR_NOT_SUPPORTED;
     return (CUresult)REFUSE("cuGetExportTable (for a statically linked CUDA runtime)");
 }
 

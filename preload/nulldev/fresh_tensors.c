@@ -9,7 +9,7 @@ torch_report_memory_fn report_memory __asm__(TORCH_REPORT_MEMORY);
 
 static torch_report_memory_fn *find_original(void)
 {
-    torch_report_memory_fn *next = dlsym(RTLD_NEXT, TORCH_REPORT_MEMORY);
+    void *next = dlsym(RTLD_NEXT, TORCH_REPORT_MEMORY);
     void *c10 = next ? NULL : dlopen(TORCH_C10_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
     return c10 ? dlsym(c10, TORCH_REPORT_MEMORY) : next;
 }

@@ -9,13 +9,13 @@
         return 0;                        \
     }
 
-#define REFUSED(name)                                             \
-    __attribute__((weak)) int name(void)                          \
-    {                                                             \
+#define REFUSED(name)                                              \
+    __attribute__((weak)) int name(void)                           \
+    {                                                              \
         return library_refuse(#name, __builtin_return_address(0)); \
     }
 
 /* Nothing is ever queued, so one default stream is as good as another. */
-#define SAME_AS(name, base)                                                                   \
-    __asm__(".pushsection .text\n.weak " #name "\n.type " #name ", @function\n" #name ": jmp " \
-            #base "@PLT\n.popsection");
+#define SAME_AS(name, base)                                                           \
+    __asm__(".pushsection .text\n.weak " #name "\n.type " #name ", @function\n" #name \
+            ": jmp " #base "@PLT\n.popsection");

@@ -1,12 +1,9 @@
 #include "scope/coverage.h"
 
-#include <dlfcn.h>
-#include <link.h>
-#include <string.h>
-
 #include "api/torch_symbols.h"
 #include "core/compiler.h"
 #include "core/config.h"
+#include "core/exports.h"
 #include "core/recorder.h"
 #include "scope/events.h"
 
@@ -26,15 +23,19 @@ static const struct {
     {TORCH_C10_LIBRARY, {TORCH_REPORT_MEMORY}, "tensor allocations"},
 };
 
+static bool is_exported(const char *library, const char *symbol)
+{
+    return symbol && exports_find((struct export_query){.symbol = symbol, .soname = library});
+}
+
 static void check_hook_points(void)
 {
     for (size_t i = 0; i < LENGTH(hook_points); i++) {
-        void *library = dlopen(hook_points[i].library, RTLD_LAZY | RTLD_NOLOAD);
-        const char *const *symbols = hook_points[i].symbols;
-        if (library && !dlsym(library, symbols[0]) && !(symbols[1] && dlsym(library, symbols[1])))
+        const char *library = hook_points[i].library;
+        if (exports_is_loaded(library) && !is_exported(library, hook_points[i].symbols[0]) &&
+            !is_exported(library, hook_points[i].symbols[1]))
             recorder_note_gap(GAP_HOOK_POINT, hook_points[i].purpose);
     }
-    dlerror();
 }
 
 void coverage_check_null_device(void)
@@ -44,18 +45,11 @@ void coverage_check_null_device(void)
         recorder_note_gap(GAP_NULL_DEVICE_CALL, call);
 }
 
-static int is_driver(struct dl_phdr_info *info, size_t size, void *data)
-{
-    (void)size, (void)data;
-    const char *slash = strrchr(info->dlpi_name, '/');
-    return strncmp(slash ? slash + 1 : info->dlpi_name, "libcuda.so", strlen("libcuda.so")) == 0;
-}
-
 void coverage_check_driver(void)
 {
     if (is_forked || driver_was_loaded || events_saw_cuda_call())
         return;
-    if (config.null_device ? config.null_device->driver_used : dl_iterate_phdr(is_driver, NULL))
+    if (config.null_device ? config.null_device->driver_used : exports_is_loaded("libcuda.so.1"))
         driver_was_loaded = true;
 }
 

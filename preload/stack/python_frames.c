@@ -52,7 +52,8 @@ void python_stack_read(const struct python_runtime *python, struct python_stack 
         return;
     const struct python_layout *layout = python->layout;
     const char *cframe = layout->thread_cframe ? pointer_at(thread, layout->thread_cframe) : NULL;
-    const char *frame = pointer_at(cframe && layout->minor > 10 ? cframe : thread, layout->top_frame);
+    const char *frame =
+        pointer_at(cframe && layout->minor > 10 ? cframe : thread, layout->top_frame);
 
     for (size_t links = 0; frame && links < MAX_LINKS; links++) {
         if (stack->frame_count == TRACE_MAX_PYTHON_FRAMES ||

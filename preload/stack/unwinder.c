@@ -47,13 +47,15 @@ static void *open_libunwind(void)
 
 static bool bind_symbols(void *library)
 {
-    return (libunwind.backtrace = dlsym(library, "unw_backtrace")) &&
-           (libunwind.get_context = dlsym(library, STRINGIFY(unw_tdep_getcontext))) &&
-           (libunwind.init_local = dlsym(library, STRINGIFY(unw_init_local))) &&
-           (libunwind.step = dlsym(library, STRINGIFY(unw_step))) &&
-           (libunwind.get_register = dlsym(library, STRINGIFY(unw_get_reg))) &&
-           (libunwind.flush_cache = dlsym(library, STRINGIFY(unw_flush_cache))) &&
-           (libunwind.address_space = dlsym(library, STRINGIFY(unw_local_addr_space)));
+    libunwind.backtrace = dlsym(library, "unw_backtrace");
+    libunwind.get_context = dlsym(library, STRINGIFY(unw_tdep_getcontext));
+    libunwind.init_local = dlsym(library, STRINGIFY(unw_init_local));
+    libunwind.step = dlsym(library, STRINGIFY(unw_step));
+    libunwind.get_register = dlsym(library, STRINGIFY(unw_get_reg));
+    libunwind.flush_cache = dlsym(library, STRINGIFY(unw_flush_cache));
+    libunwind.address_space = dlsym(library, STRINGIFY(unw_local_addr_space));
+    return libunwind.backtrace && libunwind.get_context && libunwind.init_local && libunwind.step &&
+           libunwind.get_register && libunwind.flush_cache && libunwind.address_space;
 }
 
 static bool is_loaded(void)

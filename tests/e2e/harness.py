@@ -39,7 +39,8 @@ def execute(*command, env=None, status=0, cwd=ROOT, **options):
 
 def stalltrace(*arguments, **options):
     """The analyzer, under ASan and UBSan."""
-    env = {"ASAN_OPTIONS": "exitcode=99"} | options.pop("env", {})
+    leaks = f"suppressions={ROOT}/tests/e2e/leaks.supp:print_suppressions=0"
+    env = {"ASAN_OPTIONS": "exitcode=99", "LSAN_OPTIONS": leaks}
     return execute(SANITIZED, *arguments, env=env, **options)
 
 

@@ -35,7 +35,7 @@ def prototypes(folder, cuda):
     for flags in [], ["-DCUDA_API_PER_THREAD_DEFAULT_STREAM"]:
         listing = folder / "prototypes.txt"
         compile_c(folder / "header.o", "-c", source, "-aux-info", listing, *flags, cuda=cuda)
-        for name, types in re.findall(r"cudaError_t (\w+) \((.*)\);", listing.read_text()):
+        for name, types in re.findall(r"extern cudaError_t (\w+) \((.*)\);", listing.read_text()):
             found[name] = [] if types == "void" else types.split(", ")
     return found
 

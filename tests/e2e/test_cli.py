@@ -83,7 +83,7 @@ def test_colour_is_for_terminals(c_loop, tmp_path, no_color, coloured):
 
 
 def test_doctor_records_a_real_loop(any_torch):
-    output = stalltrace("doctor", "--", any_torch).stdout
+    output = execute(STALLTRACE, "doctor", "--", any_torch).stdout
     assert "on the null device: found the steps" in output and "PROBLEM" not in output
 
 

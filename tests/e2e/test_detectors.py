@@ -12,7 +12,9 @@ def test_each_line_has_exactly_the_findings_that_its_comment_lists(any_torch, tm
         for verdict in re.findall(r"[a-z2-]+/(?:error|warning|note)/[A-Z]+", line)
     }
     report = record(tmp_path, any_torch, PROGRAM).json()
-    found = [(f["line"], f"{f['rule']}/{f['severity']}/{f['category']}") for f in report["findings"]]
+    found = [
+        (f["line"], f"{f['rule']}/{f['severity']}/{f['category']}") for f in report["findings"]
+    ]
     assert sorted(found) == sorted(expected)
     assert len({verdict.partition("/")[0] for _, verdict in expected}) == 5
     severities = [finding["severity"] for finding in report["findings"]]

@@ -58,6 +58,27 @@ def test_a_runtime_renamed_inside_a_wheel_keeps_its_callers(tmp_path):
     assert record(tmp_path, *command, null_device=False).result.stdout == plain
 
 
+def test_a_runtime_may_be_unloaded_and_replaced(tmp_path):
+    runtimes = [
+        (13, mock_runtime(tmp_path / str(identity), 13, identity)) for identity in (1, 2, 3)
+    ]
+    command, plain = plugin_host(tmp_path, "unload", *runtimes)
+    recording = record(tmp_path, *command, null_device=False)
+    assert re.findall(r"count (\d)", plain) == ["1", "2", "3"]
+    assert recording.result.stdout == plain
+    assert sorted(finding["library"] for finding in recording.json()["findings"]) == [
+        f"plugin{index}.so" for index in range(3)
+    ]
+
+
+def test_a_call_during_exit_runs_no_constructor_again(tmp_path):
+    (_, _, plugin), _ = plugin_host(tmp_path, "local", (13, mock_runtime(tmp_path, 13)))
+    arguments = ["-shared", "-Wl,--no-as-needed", *linked_to(plugin), "-xc", "/dev/null"]
+    command = [tmp_path / "load_plugins", "local", compile_c(tmp_path / "outer.so", *arguments)]
+    output = record(tmp_path, *command, null_device=False).result.stdout
+    assert output == execute(*command).stdout and output.split().count("loaded") == 1
+
+
 def test_another_interposer_is_not_bypassed(tmp_path):
     source = tmp_path / "other.c"
     source.write_text('#include <stdio.h>\nint cudaDeviceSynchronize() { return !puts("other"); }')
@@ -121,7 +142,9 @@ def test_copies_are_understood_without_reading_device_memory(tmp_path, cuda, fla
     ]
     assert sorted((f["line"], f["rule"], f["max_bytes"]) for f in report["findings"]) == expected
     assert report["totals"]["d2d_copies"] == COPIES.read_text().count("/* device */")
-    assert all(f["cuda_call"].endswith(("_ptds", "_ptsz")) == bool(flags) for f in report["findings"])
+    assert all(
+        f["cuda_call"].endswith(("_ptds", "_ptsz")) == bool(flags) for f in report["findings"]
+    )
     assert (report["device"], report["complete"]) == ("gpu", True)
     assert report["totals"]["blocked_ms"] > 0
 

@@ -30,7 +30,8 @@ except RuntimeError as error:
 
 
 def test_memory_behaves_like_a_devices(any_torch, tmp_path):
-    recording = record(tmp_path, any_torch, "-c", BEHAVIOUR)
+    recording = record(tmp_path, any_torch, "-c", BEHAVIOUR, env={"USE_PYTORCH_KERNEL_CACHE": 0})
+    assert "does not implement" not in recording.result.stderr
     facts, tensors, tensor_bytes = json.loads(recording.result.stdout)
     assert facts == {
         "name": "stalltrace null device",

@@ -13,7 +13,9 @@ VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     output = tmp_path_factory.mktemp("callback") / "libcallback.so"
-    return compile_c(output, "-shared", "-fPIC", PROGRAMS / "callback.c", *linked_to(real_cudart(13)))
+    return compile_c(
+        output, "-shared", "-fPIC", PROGRAMS / "callback.c", *linked_to(real_cudart(13))
+    )
 
 
 @pytest.fixture(scope="module", params=VERSIONS)
@@ -27,7 +29,9 @@ def python(request):
 @pytest.fixture(scope="module")
 def recorded(python, library, tmp_path_factory):
     command = [python, PROGRAMS / "frames.py", library]
-    recording = record(tmp_path_factory.mktemp("frames"), *command, options=["--step-at=train_step"])
+    recording = record(
+        tmp_path_factory.mktemp("frames"), *command, options=["--step-at=train_step"]
+    )
     return json.loads(recording.result.stdout), recording.json()
 
 

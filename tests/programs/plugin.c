@@ -3,6 +3,17 @@
 #include <errno.h>
 #include <stdio.h>
 
+__attribute__((constructor)) static void loaded(void)
+{
+    puts("loaded");
+}
+
+/* The first call of its kind, made while the loader is finalising libraries. */
+__attribute__((destructor)) static void unloaded(void)
+{
+    printf("unloaded %d\n", cudaFreeHost(NULL));
+}
+
 void probe(void)
 {
     int count = -1;

@@ -1,5 +1,6 @@
 """Runs each snippet once a step, and prints the syncs that PyTorch's own debug mode saw."""
 
+import contextlib
 import ctypes
 import json
 import warnings
@@ -65,7 +66,6 @@ ONE_LINERS = {
     "nonzero": lambda: t.nonzero(),
     "where_indices": lambda: torch.where(mask),
     "bincount": lambda: torch.bincount(ints),
-    "repeat_interleave": lambda: t.repeat_interleave(ints),
     "equal": lambda: torch.equal(t, t + 1),
     "allclose": lambda: torch.allclose(t, t),
     "formatted": lambda: f"{t[0]:.2f}",
@@ -93,8 +93,20 @@ def assign_scalar():
 
 
 @snippet
+def assign_through_list():
+    t[[0, 1]] = t[2:].clone()
+
+
+@snippet
 def assign_through_mask():
     t[mask] = t[:0]
+
+
+@snippet
+def repeat_interleave():
+    # Older releases check the repeats on the GPU, and the null device answers with a zero.
+    with contextlib.suppress(RuntimeError):
+        t.repeat_interleave(ints)
 
 
 @snippet

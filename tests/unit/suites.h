@@ -13,8 +13,8 @@ Suite *analysis_suite(void);
 /* `tests` ends with NULL. Check forks for each, so a test may leave global state behind. */
 Suite *suite_of(const char *name, const TTest *const *tests);
 
-#define SUITE(name, ...)                                             \
-    Suite *name##_suite(void)                                        \
-    {                                                                \
+#define SUITE(name, ...)                                              \
+    Suite *name##_suite(void)                                         \
+    {                                                                 \
         return suite_of(#name, (const TTest *[]){__VA_ARGS__, NULL}); \
     }

@@ -122,8 +122,10 @@ START_TEST(on_a_gpu_blocked_time_is_shown_and_ranks_findings)
     g_autoptr(Analysis) analysis = build_analyse();
     g_autoptr(GString) text = g_string_new(NULL);
     output_text(text, analysis, &(struct output_options){0});
-    ck_assert_uint_eq(g_array_index(analysis->findings, struct finding, 0).origin->location->line, 2);
-    ck_assert(strstr(text->str, "1 per step, 4 B each, blocked 3.1 ms per step\n  train.py:2 in main"));
+    ck_assert_uint_eq(g_array_index(analysis->findings, struct finding, 0).origin->location->line,
+                      2);
+    ck_assert(
+        strstr(text->str, "1 per step, 4 B each, blocked 3.1 ms per step\n  train.py:2 in main"));
 }
 
 SUITE(analysis, per_step_is_the_median, a_rare_site_is_a_note_with_its_mean,

@@ -52,7 +52,8 @@ START_TEST(median_and_mode)
 START_TEST(paths_are_relative_to_their_package_or_the_job)
 {
     const char *roots[] = {"/home/a/job", NULL};
-    ck_assert_str_eq(path_shortened("/home/a/job/.venv/site-packages/torch/x.py", roots), "torch/x.py");
+    ck_assert_str_eq(path_shortened("/home/a/job/.venv/site-packages/torch/x.py", roots),
+                     "torch/x.py");
     ck_assert_str_eq(path_shortened("/opt/p/lib/python3.13t/json/a.py", roots), "json/a.py");
     ck_assert_str_eq(path_shortened("/home/a/job/src/train.py", roots), "src/train.py");
     ck_assert_str_eq(path_shortened("/home/a/job2/train.py", roots), "/home/a/job2/train.py");
@@ -67,5 +68,6 @@ START_TEST(operations_match_whole_words)
     ck_assert(!operation_is("", "to"));
 }
 
-SUITE(base, text_cannot_carry_escapes_or_bad_bytes, numbers_read_well, the_nearest_word_is_suggested,
-      median_and_mode, paths_are_relative_to_their_package_or_the_job, operations_match_whole_words)
+SUITE(base, text_cannot_carry_escapes_or_bad_bytes, numbers_read_well,
+      the_nearest_word_is_suggested, median_and_mode,
+      paths_are_relative_to_their_package_or_the_job, operations_match_whole_words)

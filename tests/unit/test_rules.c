@@ -67,7 +67,8 @@ START_TEST(deepspeeds_clipping_is_clip)
 
 START_TEST(lookalikes_do_not_match)
 {
-    EXPECT("FORWARD", "/e/site-packages/transformers/models/clip/modeling_clip.py:CLIPModel.forward");
+    EXPECT("FORWARD",
+           "/e/site-packages/transformers/models/clip/modeling_clip.py:CLIPModel.forward");
     EXPECT("UNKNOWN", "/j/t.py:clip_loss", "at::native::clip");
     EXPECT("UNKNOWN", "/j/utils.py:count_used_parameters_in_backward");
     EXPECT("UNKNOWN", "/j/mytorch/optim/a.py:f");
@@ -76,7 +77,8 @@ START_TEST(lookalikes_do_not_match)
 
 START_TEST(users_rules_come_first_however_they_are_typed)
 {
-    EXPECT_WITH("category loss\nLOSS function forward in losses/", "LOSS", "/j/losses/a.py:L.forward");
+    EXPECT_WITH("category loss\nLOSS function forward in losses/", "LOSS",
+                "/j/losses/a.py:L.forward");
     EXPECT_WITH("category loss\nLOSS function forward in losses/", "FORWARD", "/j/a.py:L.forward");
     EXPECT_WITH("\xef\xbb\xbf# mine\r\n\r\n\tdata\tFILE  my data/*.py  # why\r\n", "DATA",
                 "/j/my data/a.py:f");
@@ -85,9 +87,11 @@ START_TEST(users_rules_come_first_however_they_are_typed)
 
 START_TEST(mistakes_name_their_line_and_the_nearest_word)
 {
-    expect_error("\nCLPI function f", "mine:2: 'CLPI' is not a category or a keyword. Did you mean CLIP?");
-    expect_error("CLIP funtion f", "mine:1: 'funtion' is not native, function, file or library. Did "
-                                   "you mean function?");
+    expect_error("\nCLPI function f",
+                 "mine:2: 'CLPI' is not a category or a keyword. Did you mean CLIP?");
+    expect_error("CLIP funtion f",
+                 "mine:1: 'funtion' is not native, function, file or library. Did "
+                 "you mean function?");
     expect_error("CLIP", "mine:1: expected native");
     expect_error("CLIP file", "'file' needs a pattern");
     expect_error("CLIP function a b", "only 'in FILE' may follow");

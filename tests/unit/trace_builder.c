@@ -8,7 +8,8 @@
 static char *directory;
 static guint32 frames, stacks;
 
-static void append(enum record_type type, const void *fixed, size_t size, const char *const *strings)
+static void append(enum record_type type, const void *fixed, size_t size,
+                   const char *const *strings)
 {
     ck_assert(trace_file_append(type, fixed, size, strings));
 }
@@ -27,7 +28,8 @@ const char *build_begin(void)
 
 static guint32 push_last_frame(guint32 caller)
 {
-    append(RECORD_STACK, &(struct stack_record){++frames, caller}, sizeof(struct stack_record), NULL);
+    append(RECORD_STACK, &(struct stack_record){++frames, caller}, sizeof(struct stack_record),
+           NULL);
     return ++stacks;
 }
 
@@ -58,7 +60,8 @@ void build_update(guint passes, guint32 line)
         build_event((struct event_record){.kind = EVENT_BACKWARD_BEGIN});
         build_event((struct event_record){.kind = EVENT_BACKWARD_END});
     }
-    build_event((struct event_record){build_stack("main", line, NULL), .kind = EVENT_OPTIMIZER_END});
+    build_event(
+        (struct event_record){build_stack("main", line, NULL), .kind = EVENT_OPTIMIZER_END});
 }
 
 void build_end(void)
