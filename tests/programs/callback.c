@@ -3,7 +3,7 @@
 
 int wait_for_device(void)
 {
-    return cudaDeviceSynchronize() + 1;
+    return (int)cudaDeviceSynchronize() + 1;
 }
 
 int call_back(int (*python)(void))
