@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <glib/gstdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -117,6 +118,8 @@ static int record(const struct run_options *options, char **command)
         complain("cannot run %s: %s", command[0], g_strerror(errno));
         return EXIT_CANNOT_EXECUTE;
     }
+    if (WIFSIGNALED(status))
+        complain("%s was ended by a signal: %s", command[0], g_strsignal(WTERMSIG(status)));
     save_names(options->directory);
     return child_pass_on(status);
 }

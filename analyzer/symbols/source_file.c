@@ -29,12 +29,44 @@ GPtrArray *source_file_read(const char *path, guint64 job_start_unix_ns)
     return lines;
 }
 
+static int open_brackets(const char *text)
+{
+    int open = 0;
+    char quote = '\0';
+    for (; *text && (quote || *text != '#'); text++) {
+        if (quote && *text == '\\' && text[1])
+            text++;
+        else if (*text == '"' || *text == '\'')
+            quote = (char)(!quote ? *text : quote == *text ? '\0' : quote);
+        else if (!quote)
+            open += (strchr("([", *text) != NULL) - (strchr(")]", *text) != NULL);
+    }
+    return open;
+}
+
+/* A line such as `if (` says nothing alone, so the lines that close its brackets are joined on. */
+static char *statement_at(const GPtrArray *lines, guint first)
+{
+    GString *statement = g_string_new(NULL);
+    int open = 0;
+    for (guint i = first; i < lines->len && (i == first || open > 0); i++) {
+        g_autofree char *line = text_valid(lines->pdata[i]);
+        g_strstrip(g_strdelimit(line, "\t", ' '));
+        if (i > first && (line[0] == '#' || line[0] == '\0'))
+            continue;
+        if (i > first && !strchr("([", statement->str[statement->len - 1]) && !strchr(")]", line[0]))
+            g_string_append_c(statement, ' ');
+        g_string_append(statement, line);
+        open = statement->len > 4 * (gsize)MAX_LINE_CHARACTERS ? 0 : open + open_brackets(line);
+    }
+    return g_string_free(statement, FALSE);
+}
+
 char *source_file_line(const GPtrArray *lines, guint number)
 {
     if (number == 0 || number > lines->len)
         return NULL;
-    g_autofree char *line = text_valid(lines->pdata[number - 1]);
-    g_strstrip(g_strdelimit(line, "\t", ' '));
+    g_autofree char *line = statement_at(lines, number - 1);
     if (g_utf8_strlen(line, -1) <= MAX_LINE_CHARACTERS)
         return g_steal_pointer(&line);
     *g_utf8_offset_to_pointer(line, MAX_LINE_CHARACTERS) = '\0';

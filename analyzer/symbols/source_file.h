@@ -7,5 +7,6 @@
  * a wrong line under a finding is worse than no line. */
 GPtrArray *source_file_read(const char *path, guint64 job_start_unix_ns);
 
-/* A new UTF-8 string, trimmed and cut to a readable length; NULL if there is no such line. */
+/* A new UTF-8 string: the line and those that close its brackets, trimmed and cut to a readable
+ * length. NULL if there is no such line. */
 char *source_file_line(const GPtrArray *lines, guint number);

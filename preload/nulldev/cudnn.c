@@ -1,5 +1,6 @@
 /* The null cuDNN offers one engine for every operation graph. It needs no workspace. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "nulldev/device.h"
 #include "nulldev/library.h"
@@ -7,6 +8,7 @@
 enum {
     CUDNN_STATUS_SUCCESS = 0,
     CUDNN_STATUS_NOT_SUPPORTED = 3000,
+    CUDNN_STATUS_HOST_ALLOCATION_FAILED = 4003,
     /* PyTorch refuses a cuDNN older than the one that it was built with. */
     MAJOR = 9,
     MINOR = 99,
@@ -71,6 +73,34 @@ void cudnnGetLastErrorString(char *message, size_t size)
     snprintf(message, size, "%s", null_refusal_message());
 }
 
+struct handle {
+    void *stream;
+};
+
+int cudnnCreate(struct handle **handle)
+{
+    *handle = calloc(1, sizeof **handle);
+    return *handle ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_HOST_ALLOCATION_FAILED;
+}
+
+int cudnnDestroy(struct handle *handle)
+{
+    free(handle);
+    return CUDNN_STATUS_SUCCESS;
+}
+
+int cudnnSetStream(struct handle *handle, void *stream)
+{
+    handle->stream = stream;
+    return CUDNN_STATUS_SUCCESS;
+}
+
+int cudnnGetStream(const struct handle *handle, void **stream)
+{
+    *stream = handle->stream;
+    return CUDNN_STATUS_SUCCESS;
+}
+
 #define CREATE(name)                  \
     int name(void **created)          \
     {                                 \
@@ -78,7 +108,6 @@ void cudnnGetLastErrorString(char *message, size_t size)
         return CUDNN_STATUS_SUCCESS;  \
     }
 
-CREATE(cudnnCreate)
 CREATE(cudnnCreateActivationDescriptor)
 CREATE(cudnnCreateConvolutionDescriptor)
 CREATE(cudnnCreateFilterDescriptor)
@@ -86,7 +115,7 @@ CREATE(cudnnCreateTensorDescriptor)
 
 int cudnnBackendCreateDescriptor(int type, void **created)
 {
-    return cudnnCreate(created);
+    return cudnnCreateTensorDescriptor(created);
 }
 
 int cudnnBackendGetAttribute(void *descriptor, int attribute, int type, int64_t room,

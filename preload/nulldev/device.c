@@ -68,14 +68,15 @@ bool null_device_attribute(int attribute, int *value)
     return false;
 }
 
-static bool is_first_report(const char *call)
+static bool is_first_report(const char *call, const void *library)
 {
-    static const char *_Atomic reported[256];
+    static atomic_uintptr_t reported[256];
+    uintptr_t key = (uintptr_t)call + (uintptr_t)library;
     for (size_t i = 0; i < sizeof reported / sizeof *reported; i++) {
-        const char *held = NULL;
-        if (atomic_compare_exchange_strong(&reported[i], &held, call))
+        uintptr_t held = 0;
+        if (atomic_compare_exchange_strong(&reported[i], &held, key))
             return true;
-        if (held == call)
+        if (held == key)
             return false;
     }
     return false;
@@ -86,12 +87,11 @@ void null_report_unimplemented(const char *call, const void *caller)
     const char *none = NULL;
     atomic_compare_exchange_strong(&stalltrace_null_status.unimplemented, &none, call);
     snprintf(refusal, sizeof refusal, "stalltrace's null device does not implement %s", call);
-    if (!is_first_report(call))
-        return;
-    Dl_info object;
-    const char *from = dladdr(caller, &object) ? basename(object.dli_fname) : "the program";
-    fprintf(stderr, "stalltrace: the null device does not implement %s, called from %s\n", call,
-            from);
+    Dl_info object = {.dli_fname = "the program"};
+    dladdr(caller, &object);
+    if (is_first_report(call, object.dli_fbase))
+        fprintf(stderr, "stalltrace: the null device does not implement %s, called from %s\n", call,
+                basename(object.dli_fname));
 }
 
 const char *null_refusal_message(void)

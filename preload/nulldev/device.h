@@ -20,7 +20,7 @@ enum {
 
 extern struct null_status stalltrace_null_status;
 
-/* Says on standard error, once per call, that `call` is missing, and tells the recorder.
+/* Says on standard error, once for each calling library, that `call` is missing, and tells the recorder.
  * `call` must live for ever. */
 void null_report_unimplemented(const char *call, const void *caller);
 

@@ -28,6 +28,8 @@ thin_libraries = [
   ['cublas', '13', '13', files('cublas.c'), true],
   ['cublasLt', '12', '12', files('cublas_lt.c'), true],
   ['cublasLt', '13', '13', files('cublas_lt.c'), true],
+  ['cupti', '12', '12', files('cupti.c'), true],
+  ['cupti', '13', '13', files('cupti.c'), true],
   ['cudnn', '9', '13', files('cudnn.c'), true],
 ]
 

@@ -1,6 +1,6 @@
 import json
 
-from harness import EXAMPLES, execute, notices, null_device_alone, record
+from harness import EXAMPLES, PROGRAMS, execute, notices, null_device_alone, record
 
 BEHAVIOUR = """
 import json, torch
@@ -58,3 +58,9 @@ def test_a_missing_call_fails_by_name_even_if_the_job_swallows_it(torch, tmp_pat
 def test_it_works_without_the_recorder(torch):
     command = [torch, EXAMPLES / "clipping_fixed.py", "--model=conv", "--steps=3", "--time"]
     assert execute(*command, env={"LD_PRELOAD": null_device_alone()}).stdout.startswith("step_ms ")
+
+
+def test_common_layers_and_settings_train(any_torch, tmp_path):
+    recording = record(tmp_path, any_torch, PROGRAMS / "layers.py")
+    assert recording.result.stdout == "22 cases\n"
+    assert "does not implement" not in recording.result.stderr

@@ -3,6 +3,7 @@
 #include "classify/operation.h"
 #include "model/paths.h"
 #include "suites.h"
+#include "symbols/source_file.h"
 
 static void expect_text(char *actual, const char *expected)
 {
@@ -61,6 +62,17 @@ START_TEST(paths_are_relative_to_their_package_or_the_job)
     ck_assert(!path_is_installed("/home/a/python3.12/train.py"));
 }
 
+START_TEST(a_quoted_line_runs_on_until_its_brackets_close)
+{
+    const char *text[] = {"\tif (", "  a  ", "  # why (", "  and f(')')", "):", "  print('(')  # (", "x"};
+    g_autoptr(GPtrArray) lines = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(text); i++)
+        g_ptr_array_add(lines, (void *)text[i]);
+    expect_text(source_file_line(lines, 1), "if (a and f(')')):");
+    expect_text(source_file_line(lines, 6), "print('(')  # (");
+    ck_assert_ptr_null(source_file_line(lines, 8));
+}
+
 START_TEST(operations_match_whole_words)
 {
     ck_assert(operation_is("to", "tolist to cuda"));
@@ -68,6 +80,6 @@ START_TEST(operations_match_whole_words)
     ck_assert(!operation_is("", "to"));
 }
 
-SUITE(base, text_cannot_carry_escapes_or_bad_bytes, numbers_read_well,
+SUITE(base, a_quoted_line_runs_on_until_its_brackets_close, text_cannot_carry_escapes_or_bad_bytes, numbers_read_well,
       the_nearest_word_is_suggested, median_and_mode,
       paths_are_relative_to_their_package_or_the_job, operations_match_whole_words)
