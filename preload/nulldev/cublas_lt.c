@@ -22,14 +22,6 @@ size_t cublasLtGetVersion(void)
     return NULL_CUBLAS_VERSION;
 }
 
-/* Each takes further arguments, which describe work that will not be done. */
-#define CREATE(name)                  \
-    int name(void **created)          \
-    {                                 \
-        *created = null_new_handle(); \
-        return CUBLAS_STATUS_SUCCESS; \
-    }
-
 CREATE(cublasLtCreate)
 CREATE(cublasLtMatmulDescCreate)
 CREATE(cublasLtMatmulPreferenceCreate)

@@ -101,13 +101,6 @@ int cudnnGetStream(const struct handle *handle, void **stream)
     return CUDNN_STATUS_SUCCESS;
 }
 
-#define CREATE(name)                  \
-    int name(void **created)          \
-    {                                 \
-        *created = null_new_handle(); \
-        return CUDNN_STATUS_SUCCESS;  \
-    }
-
 CREATE(cudnnCreateActivationDescriptor)
 CREATE(cudnnCreateConvolutionDescriptor)
 CREATE(cudnnCreateFilterDescriptor)

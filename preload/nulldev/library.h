@@ -7,3 +7,11 @@
 HIDDEN int library_refuse(const char *call, const void *caller);
 
 #define REFUSE(call) library_refuse(call, __builtin_return_address(0))
+
+/* A call that makes a descriptor. Further arguments describe work that will not be done. */
+#define CREATE(name)                  \
+    int name(void **created)          \
+    {                                 \
+        *created = null_new_handle(); \
+        return 0;                     \
+    }
