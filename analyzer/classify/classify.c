@@ -1,18 +1,22 @@
-/* No rule can recognise `batch.to(device)` in a user's loop, so the input batch is told by its
- * place: an upload of data, before the forward pass of its micro-batch. */
+/* No rule can recognise `batch.to(device)` in a user's loop, so the input batch is told by how it
+ * behaves: data that is uploaded outside the model, before the backward pass. Once the forward
+ * pass has begun, it must also change from step to step, or travel with the rest of the batch. */
 #include "classify/classify.h"
 
 #include "classify/operation.h"
 
 enum {
     /* Smaller uploads are scalars and hyperparameters, unless they travel with a batch. */
-    SMALLEST_MOVED_BATCH = 32,
+    SMALLEST_MOVED_BATCH = TRACE_SMALLEST_HASHED_COPY,
     SMALLEST_BUILT_BATCH = 256,
 };
 
 struct votes {
     guint batch, other;
     guint uploads, repeats;
+    guint32 step;
+    guint64 first_hash; /* of its first upload in that step */
+    gboolean varies;
 };
 
 /* The stack down to the operation's entry, which its allocation, copy and sync have in common. */
@@ -34,25 +38,26 @@ static struct votes *votes_for(GHashTable *votes, const struct origin *origin)
     return found;
 }
 
-static gboolean looks_like_data(const struct event *upload, const struct event *previous_batch)
-{
-    const struct origin *origin = upload->origin;
-    if (operation_is(origin->operation, "tensor as_tensor asarray"))
-        return upload->record.amount >= SMALLEST_BUILT_BATCH;
-    gboolean moves = operation_is(origin->operation, "to cuda copy_ type type_as");
-    /* The label of a batch of one is as small as a scalar, but it is moved beside the input. */
-    gboolean beside_batch =
-        previous_batch &&
-        previous_batch->origin->location->function == origin->location->function &&
-        origin->location->line - previous_batch->origin->location->line <= 1;
-    return moves && (upload->record.amount >= SMALLEST_MOVED_BATCH || beside_batch);
-}
-
 struct election {
     GHashTable *votes;
-    GPtrArray *candidates; /* uploads since the micro-batch began */
-    gboolean computing;    /* the micro-batch's forward pass has begun */
+    GPtrArray *candidates;        /* uploads that the next forward or backward pass may confirm */
+    const struct frame *previous; /* where the micro-batch's last one was */
+    gboolean computing;           /* the micro-batch's forward pass has begun */
 };
+
+static gboolean looks_like_data(const struct election *election, const struct event *upload)
+{
+    const struct frame *place = upload->origin->location;
+    const char *operation = upload->origin->operation;
+    gboolean in_time = !election->computing || votes_for(election->votes, upload->origin)->varies;
+    if (operation_is(operation, "tensor as_tensor asarray"))
+        return in_time && upload->record.amount >= SMALLEST_BUILT_BATCH;
+    /* The label of a batch of one is as small as a scalar, but it is moved beside the input. */
+    gboolean beside_batch = election->previous && election->previous->function == place->function &&
+                            place->line - election->previous->line <= 1;
+    return operation_is(operation, "to cuda copy_ type type_as") &&
+           (beside_batch || (in_time && upload->record.amount >= SMALLEST_MOVED_BATCH));
+}
 
 static void close_candidates(struct election *election, gboolean are_batch)
 {
@@ -69,12 +74,12 @@ static void consider(struct election *election, const struct event *event, gbool
     guint kind = event->record.kind;
     GPtrArray *candidates = election->candidates;
     if (kind == EVENT_COPY_H2D && !event->origin->rule) {
-        const struct event *previous =
-            candidates->len ? candidates->pdata[candidates->len - 1] : NULL;
-        if (!election->computing && looks_like_data(event, previous))
+        if (looks_like_data(election, event)) {
             g_ptr_array_add(candidates, (void *)event);
-        else
+            election->previous = event->origin->location;
+        } else {
             votes_for(election->votes, event->origin)->other++;
+        }
     } else if (kind == EVENT_BACKWARD_BEGIN || event->origin->category == CATEGORY_FORWARD ||
                (kind == EVENT_LAUNCH && !has_backward && candidates->len > 0)) {
         close_candidates(election, TRUE);
@@ -82,26 +87,42 @@ static void consider(struct election *election, const struct event *event, gbool
     } else if (event_is_boundary(event)) {
         close_candidates(election, FALSE);
         election->computing = FALSE;
+        election->previous = NULL;
     }
 }
 
-/* Only examined steps show where the forward pass begins. The first also holds set-up. */
+static void note_contents(struct votes *votes, const struct event *upload)
+{
+    guint64 hash = upload->record.sample_hash;
+    votes->uploads++;
+    votes->repeats += upload->repeats_upload;
+    if (!hash || votes->step == upload->step)
+        return;
+    votes->varies = votes->varies || (votes->first_hash && votes->first_hash != hash);
+    votes->step = upload->step;
+    votes->first_hash = hash;
+}
+
+/* The first step is passed over, since it also holds set-up. */
+static gboolean is_in_loop(const Timeline *timeline, const struct event *event)
+{
+    return event->step > 0 && event->step < timeline->steps->len;
+}
+
 static void vote(const Timeline *timeline, GHashTable *votes)
 {
     g_autoptr(GPtrArray) candidates = g_ptr_array_new();
-    struct election election = {votes, candidates, FALSE};
+    struct election election = {votes, candidates, NULL, FALSE};
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
-        if (event->step == 0 || event->step >= timeline->steps->len)
-            continue;
-        const struct step *step = timeline_step(timeline, event->step);
-        if (step->is_examined)
-            consider(&election, event, step->backward_passes > 0);
-        if (event->record.kind == EVENT_COPY_H2D) {
-            struct votes *counted = votes_for(votes, event->origin);
-            counted->uploads++;
-            counted->repeats += event->repeats_upload;
-        }
+        if (is_in_loop(timeline, event) && event->record.kind == EVENT_COPY_H2D)
+            note_contents(votes_for(votes, event->origin), event);
+    }
+    /* Only examined steps show where the forward pass begins. */
+    for (guint i = 0; i < timeline->events->len; i++) {
+        const struct event *event = timeline_event(timeline, i);
+        if (is_in_loop(timeline, event) && timeline_step(timeline, event->step)->is_examined)
+            consider(&election, event, timeline_step(timeline, event->step)->backward_passes > 0);
     }
 }
 

@@ -4,25 +4,75 @@
 #include <glib.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+    WITNESS_WAIT_NS = 50000000
+};
+
 static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+
+/* A signal to the process group, such as the terminal's, has already reached the job, and many jobs
+ * take a second one as "abort now". Nothing in a signal says how it was addressed, so a bystander
+ * process is kept in the group, and asked whether it got the signal too. */
+static void be_witness(int channel)
+{
+    prctl(PR_SET_NAME, "signal-witness");
+    for (int number; recv(channel, &number, sizeof number, 0) == sizeof number;) {
+        sigset_t only;
+        sigemptyset(&only);
+        sigaddset(&only, number);
+        char got_it = (char)(sigtimedwait(&only, NULL, &(struct timespec){0, WITNESS_WAIT_NS}) > 0);
+        send(channel, &got_it, 1, MSG_NOSIGNAL);
+    }
+    _exit(0);
+}
+
+struct witness {
+    pid_t process;
+    int channel;
+};
+
+/* Without one, every signal is forwarded. */
+static struct witness start_witness(void)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return (struct witness){-1, -1};
+    struct witness witness = {fork(), ends[0]};
+    close(ends[witness.process == 0 ? 0 : 1]);
+    if (witness.process == 0)
+        be_witness(ends[1]);
+    return witness;
+}
+
+static gboolean reached_the_group(struct witness witness, int number)
+{
+    char got_it = 0;
+    return send(witness.channel, &number, sizeof number, MSG_NOSIGNAL) > 0 &&
+           recv(witness.channel, &got_it, 1, 0) > 0 && got_it;
+}
 
 static int wait_and_forward(pid_t child, const sigset_t *signals)
 {
-    for (;;) {
+    struct witness witness = start_witness();
+    int status = -1;
+    do {
         siginfo_t info;
-        int status;
         int number = sigwaitinfo(signals, &info);
-        /* The terminal's signals reach the whole foreground group, and must not arrive twice. */
-        if (number > 0 && number != SIGCHLD && info.si_code != SI_KERNEL && info.si_pid != child)
+        if (number > 0 && number != SIGCHLD &&
+            !(reached_the_group(witness, number) && getpgid(child) == getpgrp()) &&
+            info.si_pid != child)
             kill(child, number);
-        pid_t ended = waitpid(child, &status, WNOHANG);
-        if (ended != 0)
-            return ended < 0 ? -1 : status;
-    }
+    } while (waitpid(child, &status, WNOHANG) == 0);
+    close(witness.channel);
+    if (witness.process > 0)
+        waitpid(witness.process, NULL, 0);
+    return status;
 }
 
 int child_run(char **command, char **environment)

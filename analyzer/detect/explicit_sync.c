@@ -6,6 +6,7 @@ enum variant {
     STREAM,
     EVENT,
     OVERLAPPED_COPY,
+    IN_COLLECTIVE,
 };
 
 static const struct {
@@ -28,12 +29,19 @@ static const struct {
                          "The host waits for an earlier non-blocking copy, while the GPU has "
                          "later work to do.",
                          "none is needed, unless it blocks for long: then wait for it later."},
+    [IN_COLLECTIVE] =
+        {SEVERITY_NOTE,
+         "A collective's own thread waits for the GPU, to send a tensor from host memory.",
+         "for tensors on the GPU, use the NCCL backend."},
 };
 
 static int select_event(const struct event *event)
 {
     if (!event_is_sync(event) || event->ends_copy)
         return 0;
+    const struct origin *origin = event->origin;
+    if (origin->category == CATEGORY_NET && origin->location->kind != FRAME_PYTHON && !origin->user)
+        return IN_COLLECTIVE;
     if (event->record.kind == EVENT_SYNC_EVENT)
         return event->record.flags & EVENT_AWAITS_COPY ? OVERLAPPED_COPY : EVENT;
     return event->record.kind == EVENT_SYNC_DEVICE ? DEVICE : STREAM;

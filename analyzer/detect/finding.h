@@ -22,7 +22,8 @@ struct finding {
     guint steady_steps;
     double per_step; /* the median; the mean if it is rare */
     gboolean is_rare;
-    guint64 burst; /* its usual count between two boundaries: in one pass, say, or one update */
+    guint stops_after_step; /* from 1; 0 unless it stops for good */
+    guint64 burst; /* its usual count in one pass or one update; 0 if it was never examined */
     guint64 parameters;
     guint64 least_bytes, most_bytes;
     double blocked_ns; /* mean per step, or in the whole run */

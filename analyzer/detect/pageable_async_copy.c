@@ -19,8 +19,8 @@ static void judge(struct finding *finding)
     if (finding_calls_cuda_directly(finding))
         finding->fix =
             "allocate the host buffer with cudaHostAlloc, or pin it with cudaHostRegister.";
-    else if (finding->origin->is_input_batch || finding->origin->category == CATEGORY_DATA)
-        finding->fix = "give the DataLoader pin_memory=True.";
+    else if (finding->origin->category == CATEGORY_DATA)
+        finding->fix = "pin it: pin_memory=True in a DataLoader, or pin_memory() on the tensor.";
     else
         finding->fix = "create the CPU tensor once with pin_memory=True, and reuse it.";
 }

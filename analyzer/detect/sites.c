@@ -3,7 +3,9 @@
 #include "base/sample.h"
 
 enum {
-    LEAST_SILENT_STEPS = 3
+    LEAST_SILENT_STEPS = 3,
+    /* An update that ends this share of the steps is part of the loop, as a GAN's generator is. */
+    REGULAR_UPDATE_DIVISOR = 8,
 };
 
 /* What a site did in one step. */
@@ -20,7 +22,6 @@ struct site {
     GArray *firings;
     guint32 phase;
     guint64 count_in_phase;
-    gboolean is_start_up;
 };
 
 static void site_free(void *data)
@@ -34,14 +35,14 @@ static struct firing *firing_at(const struct site *site, guint index)
     return &g_array_index(site->firings, struct firing, index);
 }
 
-static void add_event(struct site *site, const struct event *event)
+static void add_event(struct site *site, const struct event *event, guint32 phase)
 {
     guint64 bytes = event->record.amount;
     if (site->firings->len == 0 || firing_at(site, site->firings->len - 1)->step != event->step)
         g_array_append_vals(site->firings, &(struct firing){event->step, .least_bytes = bytes}, 1);
     struct firing *firing = firing_at(site, site->firings->len - 1);
-    site->count_in_phase = site->phase == event->phase ? site->count_in_phase + 1 : 1;
-    site->phase = event->phase;
+    site->count_in_phase = site->phase == phase ? site->count_in_phase + 1 : 1;
+    site->phase = phase;
     firing->count++;
     firing->burst = MAX(firing->burst, site->count_in_phase);
     firing->least_bytes = MIN(firing->least_bytes, bytes);
@@ -49,12 +50,32 @@ static void add_event(struct site *site, const struct event *event)
     firing->blocked_ns += event->record.duration_ns;
 }
 
+struct phases {
+    guint32 number;
+    gboolean in_forward;
+};
+
+/* A phase ends at a boundary, and where the loop enters or leaves the model: one read for each
+ * batch of an evaluation is then not taken for one for each layer. */
+static guint32 phase_of(struct phases *phases, const struct event *event)
+{
+    guint category = event->origin->category;
+    gboolean in_loop =
+        category == CATEGORY_UNKNOWN || category == CATEGORY_DATA || category == CATEGORY_METRICS;
+    gboolean crosses =
+        event->stack && (phases->in_forward ? in_loop : category == CATEGORY_FORWARD);
+    phases->in_forward = phases->in_forward != crosses;
+    return phases->number += crosses || event_is_boundary(event);
+}
+
 static GPtrArray *collect_sites(const Timeline *timeline)
 {
     GPtrArray *sites = g_ptr_array_new_with_free_func(site_free);
     g_autoptr(GHashTable) index = g_hash_table_new(finding_site_hash, findings_same_site);
+    struct phases phases = {0};
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
+        guint32 phase = phase_of(&phases, event);
         for (const struct detector *const *detector = detectors; *detector; detector++) {
             struct finding key = {*detector, event->origin, .variant = (*detector)->select(event)};
             if (!key.variant || event->origin->is_exempt)
@@ -72,7 +93,7 @@ static GPtrArray *collect_sites(const Timeline *timeline)
             /* Show a stack from training, not from set-up or the epilogue. */
             if (event->step < timeline->steps->len)
                 site->finding.origin = event->origin;
-            add_event(site, event);
+            add_event(site, event, phase);
         }
     }
     return sites;
@@ -102,42 +123,91 @@ static guint find_warm_up(GPtrArray *sites, guint steps)
     for (guint i = 0; i < sites->len; i++) {
         struct site *site = sites->pdata[i];
         gint64 last = start_up_ends(site, steps);
-        site->is_start_up = last >= 0;
-        /* A longer-lived one is left out of the findings, but does not use up the run. */
+        site->finding.stops_after_step = (guint)(last + 1);
+        /* A longer-lived one becomes a note, and does not use up the run. */
         if (last >= warm_up && last < steps / 2)
             warm_up = (guint)last + 1;
     }
     return warm_up;
 }
 
-static struct finding summarise(const struct site *site, const struct steady *steady)
+/* Counts steady steps by the optimizer call that ends them. */
+static void count_update(GHashTable *counts, const struct steady *steady, guint step)
 {
+    if (!steady_holds(steady, step))
+        return;
+    void *site = (void *)timeline_step(steady->timeline, step)->update_site;
+    guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, site));
+    g_hash_table_insert(counts, site, GUINT_TO_POINTER(count + 1));
+}
+
+/* Half is rounded down, or a site in every other step would flap with the run's length. */
+static gboolean is_half(guint part, guint whole)
+{
+    return part > 0 && part >= whole / 2;
+}
+
+static gboolean follows_a_regular_update(const struct site *site, const struct steady *steady,
+                                         GHashTable *updates)
+{
+    g_autoptr(GHashTable) fired = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < site->firings->len; i++)
+        count_update(fired, steady, firing_at(site, i)->step);
+    GHashTableIter each;
+    void *update, *count;
+    for (g_hash_table_iter_init(&each, fired); g_hash_table_iter_next(&each, &update, &count);) {
+        guint steps = GPOINTER_TO_UINT(g_hash_table_lookup(updates, update));
+        if (GPOINTER_TO_UINT(count) > 1 && steps >= steady->count / REGULAR_UPDATE_DIVISOR &&
+            is_half(GPOINTER_TO_UINT(count), steps))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+enum span {
+    STEADY_STEPS,
+    STEPS_AFTER_WARM_UP,
+    WHOLE_RUN,
+};
+
+static gboolean span_holds(enum span span, const struct steady *steady, guint step)
+{
+    if (span == STEADY_STEPS)
+        return steady_holds(steady, step);
+    return span == WHOLE_RUN || (step >= steady->warm_up && step < steady->timeline->steps->len);
+}
+
+static struct finding summarise(const struct site *site, const struct steady *steady,
+                                enum span span)
+{
+    const Timeline *timeline = steady->timeline;
     struct finding finding = site->finding;
     struct sample counts = {0}, bursts = {0};
     finding.least_bytes = G_MAXUINT64;
     for (guint i = 0; i < site->firings->len; i++) {
         const struct firing *firing = firing_at(site, i);
-        if (steady->count > 0 && !steady_holds(steady, firing->step))
+        /* Only examined steps show where one pass through the model ends and the next begins. */
+        if (firing->step > 0 && firing->step < timeline->steps->len &&
+            timeline_step(timeline, firing->step)->is_examined)
+            sample_add(&bursts, firing->burst, 1);
+        if (!span_holds(span, steady, firing->step))
             continue;
         sample_add(&counts, firing->count, 1);
-        sample_add(&bursts, firing->burst, 1);
         finding.total += firing->count;
         finding.least_bytes = MIN(finding.least_bytes, firing->least_bytes);
         finding.most_bytes = MAX(finding.most_bytes, firing->most_bytes);
         finding.blocked_ns += (double)firing->blocked_ns / MAX(steady->count, 1);
     }
     finding.ranks = 1;
-    finding.parameters = steady->timeline->parameters;
+    finding.parameters = timeline->parameters;
     finding.steady_steps = steady->count;
+    finding.steps_fired = span == STEADY_STEPS ? (guint)counts.size : 0;
     finding.burst = sample_median(&bursts);
-    finding.is_rare = TRUE;
-    if (steady->count > 0) {
-        finding.steps_fired = (guint)counts.size;
-        /* Half is rounded down, or a site in every other step would flap with the run's length. */
-        finding.is_rare = finding.steps_fired < steady->count / 2;
+    finding.is_rare = !is_half(finding.steps_fired, steady->count);
+    finding.per_step = span == WHOLE_RUN ? 0 : (double)finding.total / steady->count;
+    if (!finding.is_rare) {
         sample_add(&counts, 0, MIN(steady->count - counts.size, counts.size));
-        finding.per_step = finding.is_rare ? (double)finding.total / steady->count
-                                           : (double)sample_median(&counts);
+        finding.per_step = (double)sample_median(&counts);
     }
     sample_clear(&counts);
     sample_clear(&bursts);
@@ -148,13 +218,20 @@ struct steady sites_detect(const Timeline *timeline, GArray *findings)
 {
     g_autoptr(GPtrArray) sites = collect_sites(timeline);
     struct steady steady = steady_after(timeline, find_warm_up(sites, timeline->steps->len));
+    g_autoptr(GHashTable) updates = g_hash_table_new(NULL, NULL);
+    for (guint step = 0; step < timeline->steps->len; step++)
+        count_update(updates, &steady, step);
     for (guint i = 0; i < sites->len; i++) {
         const struct site *site = sites->pdata[i];
-        struct finding finding = summarise(site, &steady);
-        if (site->is_start_up || finding.total == 0)
+        struct finding finding = summarise(site, &steady, steady.count ? STEADY_STEPS : WHOLE_RUN);
+        /* Leaving a step out must not hide what happens only there. */
+        if (finding.total == 0 && steady.count > 0)
+            finding = summarise(site, &steady, STEPS_AFTER_WARM_UP);
+        if (finding.total == 0)
             continue;
         finding.detector->judge(&finding);
-        if (finding.is_rare)
+        if (finding.stops_after_step ||
+            (finding.is_rare && !follows_a_regular_update(site, &steady, updates)))
             finding.severity = SEVERITY_NOTE;
         g_array_append_val(findings, finding);
     }

@@ -17,8 +17,9 @@ static const struct advice by_operation[] = {
 };
 
 static const struct advice for_batch[] = {
-    {NULL, NULL, "The input batch is copied to the GPU " WAITS,
-     "give the DataLoader pin_memory=True, and move the batch with non_blocking=True."},
+    {NULL, NULL, "Input data is copied to the GPU " WAITS,
+     "pin it (pin_memory=True in a DataLoader) and pass non_blocking=True. If it is a mask or "
+     "noise, create it on the device."},
 };
 
 static const struct advice for_cuda_call[] = {
@@ -34,11 +35,12 @@ static int select_event(const struct event *event)
 
 static void judge(struct finding *finding)
 {
-    gboolean is_batch =
-        finding->origin->is_input_batch || finding->origin->category == CATEGORY_DATA;
-    finding->severity = is_batch ? SEVERITY_WARNING : SEVERITY_ERROR;
+    gboolean in_data = finding->origin->category == CATEGORY_DATA;
+    /* A benchmark's batch never changes, and is still its input. */
+    finding->severity =
+        in_data || finding->origin->is_input_batch ? SEVERITY_WARNING : SEVERITY_ERROR;
     finding_advise(finding, finding_calls_cuda_directly(finding) ? for_cuda_call
-                            : is_batch                           ? for_batch
+                            : in_data                            ? for_batch
                                                                  : by_operation);
 }
 

@@ -56,61 +56,70 @@ static void find_cycle_ends(const Timeline *timeline, GArray *ends)
 static void number_events(Timeline *timeline, const GArray *ends)
 {
     struct step step = {.is_examined = TRUE};
-    guint32 phase = 0;
     for (guint i = 0; i < timeline->events->len; i++) {
         struct event *event = timeline_event(timeline, i);
         guint kind = event->record.kind;
         event->step = timeline->steps->len;
-        event->phase = phase;
-        step.backward_passes += kind == EVENT_BACKWARD_BEGIN;
+        if (kind == EVENT_BACKWARD_BEGIN) {
+            step.backward_passes++;
+            step.pass_sites += GPOINTER_TO_SIZE(event->stack);
+        }
         step.is_examined = step.is_examined && !event->is_tally;
         gboolean ends_step =
             event->step < ends->len && g_array_index(ends, guint, event->step) == i;
-        phase += event_is_boundary(event);
         if (ends_step) {
+            step.update_site = kind == EVENT_OPTIMIZER_END ? event->stack : NULL;
             g_array_append_val(timeline->steps, step);
             step = (struct step){.is_examined = TRUE};
         }
     }
 }
 
-struct update_site {
-    struct sample passes;
-    guint64 usual_passes;
-};
-
-static void update_site_free(void *data)
+/* Whether three updates in a row have this many passes, as when accumulation is ramped up. */
+static gboolean is_schedule(const GPtrArray *steps, guint index)
 {
-    sample_clear(&((struct update_site *)data)->passes);
-    g_free(data);
+    guint passes = ((const struct step *)steps->pdata[index])->backward_passes;
+    guint run = 0;
+    for (guint i = index < 2 ? 0 : index - 2; i < steps->len && i <= index + 2 && run < 3; i++)
+        run = ((const struct step *)steps->pdata[i])->backward_passes == passes ? run + 1 : 0;
+    return run == 3;
 }
 
-/* A skipped update leaves a step with a multiple of the usual number of passes. "Usual" goes by
- * the optimizer's call site, since a GAN's two updates need not have the same number. */
-static void find_merged_steps(Timeline *timeline, const GArray *ends)
+/* A skipped update leaves a step with the usual passes several times over. An extra pass from
+ * another line, such as a gradient penalty's, is not that. */
+static void mark_merged(void *update_site, void *value, void *data)
 {
-    g_autoptr(GHashTable) sites = g_hash_table_new_full(NULL, NULL, NULL, update_site_free);
-    g_autoptr(GPtrArray) site_of_step = g_ptr_array_new();
-    for (guint i = 0; i < ends->len; i++) {
-        const struct stack *stack = timeline_event(timeline, g_array_index(ends, guint, i))->stack;
-        struct update_site *site = g_hash_table_lookup(sites, stack);
-        if (!site) {
-            site = g_new0(struct update_site, 1);
-            g_hash_table_insert(sites, (void *)stack, site);
-        }
-        sample_add(&site->passes, timeline_step(timeline, i)->backward_passes, 1);
-        g_ptr_array_add(site_of_step, site);
+    (void)update_site, (void)data;
+    const GPtrArray *steps = value;
+    struct sample passes = {0}, sites = {0};
+    for (guint i = 0; i < steps->len; i++) {
+        sample_add(&passes, ((const struct step *)steps->pdata[i])->backward_passes, 1);
+        sample_add(&sites, ((const struct step *)steps->pdata[i])->pass_sites, 1);
     }
-    for (guint i = 0; i < ends->len; i++) {
-        struct update_site *site = site_of_step->pdata[i];
+    guint64 usual_passes = sample_mode(&passes);
+    guint64 usual_sites = sample_mode(&sites);
+    for (guint i = 0; usual_passes > 0 && i < steps->len; i++) {
+        struct step *step = steps->pdata[i];
+        guint64 times = step->backward_passes / usual_passes;
+        step->is_merged = times > 1 && step->backward_passes == times * usual_passes &&
+                          step->pass_sites == times * usual_sites && !is_schedule(steps, i);
+    }
+    sample_clear(&passes);
+    sample_clear(&sites);
+}
+
+/* "Usual" goes by the optimizer's call site, since a GAN's two updates may differ. */
+static void find_merged_steps(Timeline *timeline)
+{
+    g_autoptr(GHashTable) by_site =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    for (guint i = 0; i < timeline->steps->len; i++) {
         struct step *step = timeline_step(timeline, i);
-        if (site->passes.size > 0) {
-            site->usual_passes = sample_mode(&site->passes);
-            sample_clear(&site->passes);
-        }
-        step->is_merged = site->usual_passes > 0 && step->backward_passes > site->usual_passes &&
-                          step->backward_passes % site->usual_passes == 0;
+        if (!g_hash_table_contains(by_site, step->update_site))
+            g_hash_table_insert(by_site, (void *)step->update_site, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(by_site, step->update_site), step);
     }
+    g_hash_table_foreach(by_site, mark_merged, NULL);
 }
 
 void timeline_divide_into_steps(Timeline *timeline)
@@ -127,5 +136,5 @@ void timeline_divide_into_steps(Timeline *timeline)
                                         : STEPS_NOT_FOUND;
     number_events(timeline, ends);
     if (!named)
-        find_merged_steps(timeline, ends);
+        find_merged_steps(timeline);
 }

@@ -12,7 +12,6 @@ struct event {
     struct event_record record;
     guint32 count; /* above 1 only in a tally, which has no stack */
     guint32 step;  /* from 0; the number of steps, for what follows the last */
-    guint32 phase; /* rises after each boundary */
     bool is_tally;
     bool blocks;         /* a copy to or from the host that made it wait */
     bool ends_copy;      /* the sync of such a copy, whose duration now includes it */
@@ -29,8 +28,10 @@ enum step_source {
 
 struct step {
     guint backward_passes;
-    gboolean is_examined; /* every event in it has a stack */
-    gboolean is_merged;   /* an update was skipped, so it spans several iterations */
+    guint64 pass_sites;              /* the sum of its passes' stacks, as numbers */
+    const struct stack *update_site; /* of the optimizer call that ends it, or NULL */
+    gboolean is_examined;            /* every event in it has a stack */
+    gboolean is_merged;              /* an update was skipped, so it spans several iterations */
 };
 
 typedef struct timeline {

@@ -75,8 +75,8 @@ void timeline_find_repeated_uploads(Timeline *timeline, gboolean values_are_zero
         /* What was offloaded from the null device is zeros, where a GPU's values would change. */
         zeros_came_back |= values_are_zeros && record->kind == EVENT_COPY_D2H &&
                            record->amount >= TRACE_LARGE_COPY;
-        if (record->kind == EVENT_COPY_H2D && record->sample_hash &&
-            !(zeros_came_back && (record->flags & EVENT_ALL_ZEROS)))
+        if (record->kind == EVENT_COPY_H2D && record->amount >= TRACE_LARGE_COPY &&
+            record->sample_hash && !(zeros_came_back && (record->flags & EVENT_ALL_ZEROS)))
             compare_with_earlier(contents, site_for(sites, event), event);
     }
     for (guint i = 0; i < timeline->events->len; i++) {

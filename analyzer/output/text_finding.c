@@ -15,6 +15,8 @@ static void put_cost(const struct page *page, const struct finding *finding)
         put(page, STYLE_PLAIN, "%s per step", per_step);
     if (finding->steps_fired < finding->steady_steps)
         put(page, STYLE_PLAIN, " (in %u of %u steps)", finding->steps_fired, finding->steady_steps);
+    if (finding->stops_after_step)
+        put(page, STYLE_PLAIN, ", none after step %u", finding->stops_after_step);
     if (finding->most_bytes > 0 && strcmp(least, most) == 0)
         put(page, STYLE_PLAIN, ", %s each", most);
     else if (finding->most_bytes > 0)

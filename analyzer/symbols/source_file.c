@@ -54,7 +54,8 @@ static char *statement_at(const GPtrArray *lines, guint first)
         g_strstrip(g_strdelimit(line, "\t", ' '));
         if (i > first && (line[0] == '#' || line[0] == '\0'))
             continue;
-        if (i > first && !strchr("([", statement->str[statement->len - 1]) && !strchr(")]", line[0]))
+        if (i > first && !strchr("([", statement->str[statement->len - 1]) &&
+            !strchr(")]", line[0]))
             g_string_append_c(statement, ' ');
         g_string_append(statement, line);
         open = statement->len > 4 * (gsize)MAX_LINE_CHARACTERS ? 0 : open + open_brackets(line);

@@ -1,6 +1,5 @@
 #include "trace/trace.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -226,11 +225,9 @@ static int compare_paths(const void *left, const void *right)
 
 GPtrArray *trace_list(const char *directory, GError **error)
 {
-    g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
-    if (!listing) {
-        fail(error, "cannot open the trace directory %s: %s", directory, g_strerror(errno));
+    g_autoptr(GDir) listing = g_dir_open(directory, 0, error);
+    if (!listing)
         return NULL;
-    }
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     for (const char *name; (name = g_dir_read_name(listing));)
         if (g_str_has_suffix(name, TRACE_SUFFIX))

@@ -1,6 +1,8 @@
 #include "core/host_memory.h"
 
 #include <errno.h>
+#include <stdatomic.h>
+#include <sys/random.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -11,8 +13,8 @@
 enum {
     SAMPLE_PIECES = 32,
     SAMPLE_PIECE_SIZE = 64,
-    DENSE_PIECES = 512,
-    DENSE_PIECE_SIZE = 8192,
+    DENSE_PIECES = 1024,
+    DENSE_PIECE_SIZE = 4096,
     BUFFER_SIZE = DENSE_PIECE_SIZE,
 };
 
@@ -50,19 +52,33 @@ static bool is_all_zeros(const unsigned char *data, size_t size)
     return data[0] == 0 && memcmp(data, data + 1, size - 1) == 0;
 }
 
+/* Never written down, so that a few labels cannot be guessed back from their hash. */
+static uint64_t secret_seed(void)
+{
+    static _Atomic uint64_t seed;
+    uint64_t unset = 0;
+    uint64_t fresh;
+    if (seed == 0) {
+        if (getrandom(&fresh, sizeof fresh, GRND_NONBLOCK) < 0)
+            fresh = hash_word((uintptr_t)&unset, (uintptr_t)&seed);
+        atomic_compare_exchange_strong(&seed, &unset, fresh | 1);
+    }
+    return seed;
+}
+
 /* Hashes `count` evenly spaced pieces, the first and last bytes among them. */
 static struct content_hash hash_pieces(const char *data, size_t size, size_t count,
                                        size_t piece_size)
 {
     struct memory_range range = memory_map_find(data);
     bool pinned = range.kind == MEMORY_PINNED && size <= range.size - (size_t)(data - range.start);
-    size_t per_read = piece_size == DENSE_PIECE_SIZE ? 1 : SAMPLE_PIECES;
-    struct content_hash hash = {size, true};
+    size_t per_read = count * piece_size <= BUFFER_SIZE ? count : 1;
+    struct content_hash hash = {secret_seed() ^ size, true};
     for (size_t first = 0; first < count; first += per_read) {
         struct iovec pieces[SAMPLE_PIECES];
         unsigned char buffer[BUFFER_SIZE];
         for (size_t i = 0; i < per_read; i++) {
-            size_t offset = (size - piece_size) * (first + i) / (count - 1);
+            size_t offset = (size - piece_size) * (first + i) / (count > 1 ? count - 1 : 1);
             pieces[i] = (struct iovec){(void *)(data + offset), piece_size};
         }
         if (!read_pieces(buffer, pieces, per_read, pinned))
@@ -76,6 +92,8 @@ static struct content_hash hash_pieces(const char *data, size_t size, size_t cou
 
 struct content_hash host_memory_sample_hash(const void *data, size_t size)
 {
+    if (size <= (size_t)SAMPLE_PIECES * SAMPLE_PIECE_SIZE)
+        return hash_pieces(data, size, 1, size);
     return hash_pieces(data, size, SAMPLE_PIECES, SAMPLE_PIECE_SIZE);
 }
 

@@ -21,6 +21,7 @@ struct content_hash {
     bool all_zeros;
 };
 
-/* Both take at least TRACE_LARGE_COPY bytes. The first reads 2 KB of them, the second 4 MB. */
+/* The first reads up to 2 KB. The second reads up to 4 MB, of at least TRACE_LARGE_COPY bytes.
+ * Hashes compare only within a process. */
 struct content_hash host_memory_sample_hash(const void *data, size_t size);
 struct content_hash host_memory_dense_hash(const void *data, size_t size);

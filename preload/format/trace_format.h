@@ -19,6 +19,7 @@ enum {
     TRACE_MAX_DEPTH = 1 + TRACE_MAX_NATIVE_FRAMES + TRACE_MAX_PYTHON_FRAMES,
     /* The size up to which CUDA stages a pageable copy without waiting. Larger ones are hashed. */
     TRACE_LARGE_COPY = 64 * 1024,
+    TRACE_SMALLEST_HASHED_COPY = 32, /* in examined steps */
 };
 
 struct trace_header {
@@ -124,7 +125,7 @@ struct event_record {
     uint64_t amount;  /* bytes, unless the kind says otherwise */
     uint64_t time_ns; /* since the process started */
     uint64_t duration_ns;
-    uint64_t host_address; /* this and the hashes: large uploads only */
+    uint64_t host_address; /* this and the hashes: uploads only */
     uint64_t sample_hash;
     uint64_t dense_hash; /* examined steps only */
 };

@@ -20,8 +20,8 @@ enum {
 
 extern struct null_status stalltrace_null_status;
 
-/* Says on standard error, once for each calling library, that `call` is missing, and tells the recorder.
- * `call` must live for ever. */
+/* Says on standard error, once for each calling library, that `call` is missing, and tells the
+ * recorder. `call` must live for ever. */
 void null_report_unimplemented(const char *call, const void *caller);
 
 /* For an error string: names the call that this thread was last refused. */

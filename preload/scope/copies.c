@@ -43,7 +43,7 @@ static void hash_upload(struct event_record *event, const struct copy *copy)
     event->sample_hash = sample.value;
     event->flags |= sample.all_zeros ? EVENT_ALL_ZEROS : 0;
     /* Sparse batches can agree on every sampled byte. */
-    if (sample.value && events_step_is_examined())
+    if (sample.value && copy->bytes >= TRACE_LARGE_COPY && events_step_is_examined())
         event->dense_hash = host_memory_dense_hash(copy->src, copy->bytes).value;
 }
 
@@ -67,7 +67,8 @@ void copies_record(const struct copy *copy)
         events_count(EVENT_COPY_D2D, copy->bytes, copy->call);
         return;
     }
-    if (event.kind == EVENT_COPY_H2D && copy->bytes >= TRACE_LARGE_COPY && !copy->strided)
+    size_t hashed_from = events_step_is_examined() ? TRACE_SMALLEST_HASHED_COPY : TRACE_LARGE_COPY;
+    if (event.kind == EVENT_COPY_H2D && copy->bytes >= hashed_from && !copy->strided)
         hash_upload(&event, copy);
     events_record(event, copy->call);
 }

@@ -1,7 +1,10 @@
 #include "stack/stack.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
+#include "core/compiler.h"
 #include "core/hash.h"
 #include "core/recorder.h"
 #include "stack/evaluator.h"
@@ -11,6 +14,10 @@
 /* A merged frame is a native return address, a Python frame's index, or the intercepted call. */
 #define PYTHON_FRAME ((uintptr_t)1 << 63)
 #define CALL_FRAME ((uintptr_t)1 << 62)
+
+enum {
+    STACK_NEEDED = 48 * 1024
+};
 
 struct capture {
     const char *call;
@@ -129,7 +136,8 @@ static uint32_t intern_stack(const struct capture *capture)
     return stack;
 }
 
-uint32_t stack_capture(const char *call)
+/* Not inlined, so that its large frame is only made once there is known to be room. */
+static __attribute__((noinline)) uint32_t capture_and_intern(const char *call)
 {
     struct capture capture;
     uintptr_t *native = capture.frames + (TRACE_MAX_DEPTH - TRACE_MAX_NATIVE_FRAMES);
@@ -151,6 +159,32 @@ uint32_t stack_capture(const char *call)
     uint32_t stack = intern_stack(&capture);
     threads_unwinding--;
     return stack;
+}
+
+/* The main thread's stack grows, and asking about it means reading /proc, so it is not checked. */
+static bool has_room_to_capture(void)
+{
+    static THREAD_LOCAL uintptr_t stack_end = UINTPTR_MAX;
+    pthread_attr_t attributes;
+    if (stack_end == UINTPTR_MAX) {
+        void *lowest = NULL;
+        size_t size;
+        if (recorder_thread_id() != (uint32_t)getpid() &&
+            pthread_getattr_np(pthread_self(), &attributes) == 0) {
+            pthread_attr_getstack(&attributes, &lowest, &size);
+            pthread_attr_destroy(&attributes);
+        }
+        stack_end = (uintptr_t)lowest;
+    }
+    return (uintptr_t)&attributes - stack_end >= STACK_NEEDED;
+}
+
+uint32_t stack_capture(const char *call)
+{
+    if (has_room_to_capture())
+        return capture_and_intern(call);
+    recorder_note_gap(GAP_NO_NATIVE_STACKS, "a thread had under 48 KB of stack left");
+    return 0;
 }
 
 void stack_reset_after_fork(void)

@@ -84,6 +84,11 @@ def test_a_job_that_forks_or_takes_our_descriptor_is_unharmed(c_loop, tmp_path, 
     assert len(list(recording.directory.glob("*.trace"))) == 1
 
 
+def test_a_thread_with_a_small_stack_is_counted_but_not_unwound(c_loop, tmp_path):
+    report = record(tmp_path, c_loop, "12", "small-stack").json()
+    assert report["totals"]["syncs"] == 48 and "48 KB" in notices(report)["no-native-stacks"]
+
+
 def test_a_killed_job_keeps_its_finished_steps(c_loop, tmp_path):
     report = record(tmp_path, c_loop, "12", "kill", status=-9).json()
     assert (report["steps"], report["complete"], len(report["findings"])) == (12, False, 3)

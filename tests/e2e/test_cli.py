@@ -35,16 +35,19 @@ def test_run_passes_arguments_input_and_status_through(tmp_path):
     assert "nothing was recorded" in result.stderr
 
 
-def test_run_forwards_a_signal(tmp_path):
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_reaches_the_job_once(tmp_path, send):
     script = (
-        "import signal, sys; signal.signal(signal.SIGTERM, lambda *_: sys.exit(5))\n"
-        "print(flush=True); import time; time.sleep(60)"
+        "import signal, sys; wanted = {signal.SIGTERM}\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, wanted); print(flush=True)\n"
+        "first, second = signal.sigtimedwait(wanted, 60), signal.sigtimedwait(wanted, 1)\n"
+        "sys.exit(40 + bool(first) + bool(second))"
     )
     command = [STALLTRACE, "run", "-o", tmp_path, "--", sys.executable, "-c", script]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
         process.stdout.readline()
-        process.send_signal(signal.SIGTERM)
-        assert process.wait(30) == 5
+        send(process.pid, signal.SIGTERM)
+        assert process.wait(90) == 41
 
 
 @pytest.mark.parametrize(
@@ -58,6 +61,7 @@ def test_run_forwards_a_signal(tmp_path):
         (["run", "-o", "/dev/null/x", "true"], "cannot write traces to /dev/null/x"),
         (["report", "--colour"], "Unknown option --colour"),
         (["report", "--format", "yaml"], "The formats are: text, json"),
+        (["report", STALLTRACE], "Not a directory"),
         (["report", "a", "b"], "give one trace directory"),
         (["preload-path", "x"], "takes no arguments"),
     ],

@@ -51,6 +51,7 @@ def test_ddps_sampled_timers_are_no_finding(any_torch, tmp_path):
     stacks = [frame["function"] for finding in report["findings"] for frame in finding["stack"]]
     assert not any(function.startswith("c10d::Logger::") for function in stacks)
     assert report["totals"]["syncs"] >= 14 * report["per_step"]["syncs"] + 8 * 9
+    assert explicit_syncs(report) == 1
     assert report["categories"]["NET"]["d2h_copies"] == 1
 
 

@@ -74,6 +74,12 @@ def wait_in_every_way(loss):
     copied.query()
 
 
+def evaluate(weight):
+    head = nn.ReLU()
+    for _ in range(16):
+        head(weight.detach()).sum().item()  # sync-d2h-copy/warning/UNKNOWN
+
+
 def main():
     model = Model().cuda()
     optimizer = torch.optim.SGD(model.parameters())
@@ -87,10 +93,12 @@ def main():
         x = torch.randn(1, 16).to("cuda")  # sync-h2d-copy/warning/DATA
         torch.randint(9, (1,)).to("cuda")  # sync-h2d-copy/warning/DATA
         output = model(x)
-        torch.randn(1, 16).to("cuda")  # sync-h2d-copy/error/UNKNOWN
         output.register_hook(one_tensor)
+        torch.ones(1, 16).to("cuda")  # sync-h2d-copy/error/UNKNOWN
+        torch.randint(1000, (8,)).to("cuda")  # sync-h2d-copy/warning/DATA
         loss = output.sum()
         loss.backward()
+        evaluate(model.layers[0].weight)
         torch.randn(1, 16).to("cuda")  # sync-h2d-copy/error/UNKNOWN
         clip_gradients(model)
         [p.grad.norm().item() for p in model.parameters()]  # sync-d2h-copy/error/UNKNOWN

@@ -1,5 +1,7 @@
-/* A plain CUDA program with no Python: loop STEPS [exit | kill | fork | close-all | no-steps] */
+/* A plain CUDA program with no Python: loop STEPS [exit | kill | fork | close-all | small-stack |
+ * no-steps] */
 #include <cuda_runtime_api.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stalltrace.h>
 #include <stdio.h>
@@ -35,6 +37,23 @@ static void fork_a_worker(void)
     wait(NULL);
 }
 
+static void *upload(void *data)
+{
+    cudaMemcpy(device + 8, data, 64, cudaMemcpyHostToDevice);
+    return NULL;
+}
+
+static void upload_on_a_small_stack(void)
+{
+    static char data[64];
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, (size_t)16 * 1024);
+    if (pthread_create(&thread, &attributes, upload, data) == 0)
+        pthread_join(thread, NULL);
+}
+
 /* Takes over the recorder's descriptor number, as a daemon might. */
 static void close_all(FILE *mine)
 {
@@ -57,6 +76,8 @@ int main(int argc, char **argv)
             stalltrace_step();
         if (strcmp(mode, "fork") == 0)
             fork_a_worker();
+        if (strcmp(mode, "small-stack") == 0)
+            upload_on_a_small_stack();
         if (strcmp(mode, "close-all") == 0)
             close_all(mine);
     }

@@ -97,6 +97,68 @@ START_TEST(two_updates_may_differ_in_their_passes)
     ck_assert_uint_eq(analysis->merged_steps, 1);
 }
 
+START_TEST(a_site_that_stops_late_is_a_note)
+{
+    g_autoptr(Analysis) analysis = analyse_pattern("11111111111111000000");
+    ck_assert_int_eq(only_finding(analysis)->severity, SEVERITY_NOTE);
+    ck_assert_uint_eq(only_finding(analysis)->stops_after_step, 14);
+}
+
+START_TEST(a_ramp_of_accumulation_is_no_skipped_update)
+{
+    build_begin();
+    for (int i = 0; i < 20; i++)
+        build_update(i < 12 ? 1 : 2, UPDATE_LINE);
+    build_end();
+    g_autoptr(Analysis) analysis = build_analyse();
+    ck_assert_uint_eq(analysis->merged_steps, 0);
+}
+
+START_TEST(nor_is_an_extra_pass_from_another_line)
+{
+    build_begin();
+    for (int i = 0; i < 20; i++) {
+        if (i % 4 == 3)
+            build_event((struct event_record){build_stack("penalty", 1, NULL),
+                                              .kind = EVENT_BACKWARD_BEGIN});
+        build_update(1, UPDATE_LINE);
+    }
+    build_end();
+    g_autoptr(Analysis) analysis = build_analyse();
+    ck_assert_uint_eq(analysis->merged_steps, 0);
+}
+
+START_TEST(a_site_in_a_merged_step_alone_is_a_note)
+{
+    build_begin();
+    for (int i = 0; i < 20; i++) {
+        if (i == 9)
+            build_copy(EVENT_COPY_H2D, COPY_LINE, 0);
+        build_update(i == 9 ? 2 : 1, UPDATE_LINE);
+    }
+    build_end();
+    g_autoptr(Analysis) analysis = build_analyse();
+    ck_assert_uint_eq(analysis->merged_steps, 1);
+    ck_assert_int_eq(only_finding(analysis)->severity, SEVERITY_NOTE);
+}
+
+START_TEST(a_bug_in_every_generator_update_is_an_error_but_logging_is_not)
+{
+    build_begin();
+    for (int i = 0; i < 60; i++) {
+        gboolean generator = i % 6 == 5;
+        if (generator)
+            build_copy(EVENT_COPY_H2D, COPY_LINE, 0);
+        if (i % 30 == 5)
+            build_copy(EVENT_COPY_H2D, COPY_LINE + 1, 0);
+        build_update(1, UPDATE_LINE + generator);
+    }
+    build_end();
+    g_autoptr(Analysis) analysis = build_analyse();
+    ck_assert_uint_eq(analysis->severities[SEVERITY_ERROR], 1);
+    ck_assert_uint_eq(analysis->severities[SEVERITY_NOTE], 1);
+}
+
 START_TEST(ranks_fold_into_the_worst)
 {
     build_pattern("111111111111");
@@ -128,8 +190,11 @@ START_TEST(on_a_gpu_blocked_time_is_shown_and_ranks_findings)
         strstr(text->str, "1 per step, 4 B each, blocked 3.1 ms per step\n  train.py:2 in main"));
 }
 
-SUITE(analysis, per_step_is_the_median, a_rare_site_is_a_note_with_its_mean,
-      every_other_step_is_an_error_whatever_the_length, a_site_that_stops_for_good_extends_warm_up,
+SUITE(analysis, a_site_that_stops_late_is_a_note, a_ramp_of_accumulation_is_no_skipped_update,
+      nor_is_an_extra_pass_from_another_line, a_site_in_a_merged_step_alone_is_a_note,
+      a_bug_in_every_generator_update_is_an_error_but_logging_is_not, per_step_is_the_median,
+      a_rare_site_is_a_note_with_its_mean, every_other_step_is_an_error_whatever_the_length,
+      a_site_that_stops_for_good_extends_warm_up,
       a_site_that_only_misses_the_last_steps_has_not_stopped, a_gate_needs_ten_steady_steps,
       two_updates_may_differ_in_their_passes, ranks_fold_into_the_worst,
       on_a_gpu_blocked_time_is_shown_and_ranks_findings)

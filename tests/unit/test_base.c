@@ -64,7 +64,8 @@ START_TEST(paths_are_relative_to_their_package_or_the_job)
 
 START_TEST(a_quoted_line_runs_on_until_its_brackets_close)
 {
-    const char *text[] = {"\tif (", "  a  ", "  # why (", "  and f(')')", "):", "  print('(')  # (", "x"};
+    const char *text[] = {"\tif (", "  a  ", "  # why (", "  and f(')')", "):", "  print('(')  # (",
+                          "x"};
     g_autoptr(GPtrArray) lines = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(text); i++)
         g_ptr_array_add(lines, (void *)text[i]);
@@ -80,6 +81,6 @@ START_TEST(operations_match_whole_words)
     ck_assert(!operation_is("", "to"));
 }
 
-SUITE(base, a_quoted_line_runs_on_until_its_brackets_close, text_cannot_carry_escapes_or_bad_bytes, numbers_read_well,
-      the_nearest_word_is_suggested, median_and_mode,
+SUITE(base, a_quoted_line_runs_on_until_its_brackets_close, text_cannot_carry_escapes_or_bad_bytes,
+      numbers_read_well, the_nearest_word_is_suggested, median_and_mode,
       paths_are_relative_to_their_package_or_the_job, operations_match_whole_words)
