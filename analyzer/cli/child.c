@@ -53,7 +53,7 @@ static struct witness start_witness(void)
 static gboolean reached_the_group(struct witness witness, int number)
 {
     char got_it = 0;
-    return send(witness.channel, &number, sizeof number, MSG_NOSIGNAL) > 0 &&
+    return witness.process > 0 && send(witness.channel, &number, sizeof number, MSG_NOSIGNAL) > 0 &&
            recv(witness.channel, &got_it, 1, 0) > 0 && got_it;
 }
 
