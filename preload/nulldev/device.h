@@ -68,3 +68,6 @@ size_t null_free_bytes(void);
 
 /* Large spans of device memory are zeroed by giving their pages back. */
 void null_fill(void *start, int value, size_t size);
+
+/* Call once PyTorch uses the device, from any thread. Later calls do nothing. */
+void null_pause_before_python_exits(void);

@@ -20,8 +20,10 @@ void report_memory(void *block, int64_t size, uint64_t allocated, uint64_t reser
     static torch_report_memory_fn *_Atomic original;
     if (!original)
         original = find_original();
-    if (size > 0 && device.type == TORCH_DEVICE_CUDA)
+    if (size > 0 && device.type == TORCH_DEVICE_CUDA) {
         null_fill(block, 0, (size_t)size);
+        null_pause_before_python_exits();
+    }
     if (original)
         original(block, size, allocated, reserved, device);
 }

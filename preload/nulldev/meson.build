@@ -4,7 +4,7 @@ null_directory = library_directory / 'nulldev'
 
 null_core = shared_library(
   'stalltrace-null',
-  ['device.c', 'fresh_tensors.c', 'memory.c'],
+  ['device.c', 'exit_pause.c', 'fresh_tensors.c', 'memory.c'],
   include_directories: preload_include,
   dependencies: [cuda_headers['13'], dl, threads],
   install: true,

@@ -64,3 +64,13 @@ def test_common_layers_and_settings_train(any_torch, tmp_path):
     recording = record(tmp_path, any_torch, PROGRAMS / "layers.py")
     assert recording.result.stdout == "22 cases\n"
     assert "does not implement" not in recording.result.stderr
+
+
+def test_python_lets_go_of_the_gil_before_it_exits(torch, tmp_path):
+    script = (
+        "import atexit, time, torch; start = []\n"
+        "atexit.register(lambda: print(time.monotonic() - start[0]))\n"
+        "torch.ones(1, device='cuda'); len([i for i in range(9)])\n"
+        "atexit.register(lambda: start.append(time.monotonic()))"
+    )
+    assert float(record(tmp_path, torch, "-c", script).result.stdout) >= 0.1
