@@ -19,21 +19,12 @@ struct votes {
     gboolean varies;
 };
 
-/* The stack down to the operation's entry, which its allocation, copy and sync have in common. */
-static const struct stack *operation_place(const struct origin *origin)
-{
-    const struct stack *place = origin->stack;
-    while (place && place->caller && place->caller->frame != origin->location)
-        place = place->caller;
-    return place;
-}
-
 static struct votes *votes_for(GHashTable *votes, const struct origin *origin)
 {
-    struct votes *found = g_hash_table_lookup(votes, operation_place(origin));
+    struct votes *found = g_hash_table_lookup(votes, origin->entry);
     if (!found) {
         found = g_new0(struct votes, 1);
-        g_hash_table_insert(votes, (void *)operation_place(origin), found);
+        g_hash_table_insert(votes, (void *)origin->entry, found);
     }
     return found;
 }
@@ -138,7 +129,7 @@ void classify_timeline(Classifier *classifier, Timeline *timeline)
 
     for (guint i = 0; i < timeline->events->len; i++) {
         struct event *event = timeline_event(timeline, i);
-        struct votes *counted = g_hash_table_lookup(votes, operation_place(event->origin));
+        struct votes *counted = g_hash_table_lookup(votes, event->origin->entry);
         if (!counted || counted->batch <= counted->other)
             continue;
         if (!g_hash_table_contains(batches, event->origin))

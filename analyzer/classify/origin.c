@@ -90,6 +90,10 @@ static void locate(Classifier *classifier, struct origin *origin)
         origin->location = innermost(classifier, origin->stack, FRAME_NATIVE, FALSE);
     if (!origin->location)
         origin->location = &unknown_frame;
+    const struct stack *entry = origin->stack;
+    while (entry && entry->caller && entry->caller->frame != origin->location)
+        entry = entry->caller;
+    origin->entry = entry;
 }
 
 const struct origin *classifier_origin(Classifier *classifier, const struct stack *stack)

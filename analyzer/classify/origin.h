@@ -6,6 +6,8 @@
 
 struct origin {
     const struct stack *stack;
+    /* The stack down to the operation's entry, which its allocation, copy and sync share. */
+    const struct stack *entry;
     guint category;
     const struct rule *rule;        /* that gave the category; NULL if none did */
     const struct frame *rule_frame; /* that it matched */

@@ -99,14 +99,15 @@ static GPtrArray *collect_sites(const Timeline *timeline)
     return sites;
 }
 
-/* The last step of a site that starts with the run and then stops for good; else -1. "For good" is
- * a quarter of the run, and much longer than any pause that the site made before. */
-static gint64 start_up_ends(const struct site *site, guint steps)
+/* The last step, counted from 1, of a site that starts with the run and then stops for good; else
+ * 0. "For good" is a quarter of the run, and much longer than any pause that the site made before.
+ */
+static guint stops_after_step(const struct site *site, guint steps)
 {
     guint last = firing_at(site, 0)->step;
     guint longest_pause = 1;
     if (last > LEAST_WARM_UP_STEPS || last >= steps)
-        return -1;
+        return 0;
     for (guint i = 1; i < site->firings->len && firing_at(site, i)->step < steps; i++) {
         longest_pause = MAX(longest_pause, firing_at(site, i)->step - last);
         last = firing_at(site, i)->step;
@@ -114,7 +115,7 @@ static gint64 start_up_ends(const struct site *site, guint steps)
     guint silence = steps - 1 - last;
     gboolean stopped =
         silence >= LEAST_SILENT_STEPS && silence >= steps / 4 && silence > 2 * longest_pause;
-    return stopped ? (gint64)last : -1;
+    return stopped ? last + 1 : 0;
 }
 
 static guint find_warm_up(GPtrArray *sites, guint steps)
@@ -122,11 +123,11 @@ static guint find_warm_up(GPtrArray *sites, guint steps)
     guint warm_up = LEAST_WARM_UP_STEPS;
     for (guint i = 0; i < sites->len; i++) {
         struct site *site = sites->pdata[i];
-        gint64 last = start_up_ends(site, steps);
-        site->finding.stops_after_step = (guint)(last + 1);
+        guint last = stops_after_step(site, steps);
+        site->finding.stops_after_step = last;
         /* A longer-lived one becomes a note, and does not use up the run. */
-        if (last >= warm_up && last < steps / 2)
-            warm_up = (guint)last + 1;
+        if (last <= steps / 2)
+            warm_up = MAX(warm_up, last);
     }
     return warm_up;
 }
