@@ -9,6 +9,7 @@ cache=${STALLTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stalltrace}
 {
     torch_newest=2.16.0
     torch_oldest=2.11.0
+    torch_cpu=2.14.1
     build_packages=(build-essential meson ninja-build pkg-config python3 python3-venv
         libunwind-dev binutils-dev libiberty-dev libglib2.0-dev libjansson-dev)
 }
@@ -49,7 +50,7 @@ need_packages() {
 cached() {
     local directory=$cache/$1 fill=$2
     shift 2
-    mkdir -p "$cache"
+    mkdir -p "${directory%/*}"
     (
         flock 9
         [[ $(cat "$directory/.complete" 2>/dev/null) == "$*" ]] && exit
@@ -86,6 +87,23 @@ tool_environment() {
 
 fill_conda() {
     micromamba create -q -y -p "$1" -c conda-forge "${@:2}"
+}
+
+# Prints the Python of an environment with the CPU build of PyTorch. PyPI has none for Linux, so
+# without micromamba it is the CUDA build, which runs on the CPU when it finds no GPU.
+cpu_torch_python() {
+    if command -v micromamba >/dev/null; then
+        cached torch-cpu fill_conda python=3.13 "pytorch-cpu=$torch_cpu" numpy pip &&
+            printf '%s\n' "$cache/torch-cpu/bin/python"
+    else
+        say "no micromamba: the CUDA build of PyTorch stands in for the CPU build"
+        torch_python "$torch_newest"
+    fi
+}
+
+# fill_for FOLDER PYTHON REQUIREMENT...: packages for that Python's PYTHONPATH.
+fill_for() {
+    "$2" -m pip install -q --no-cache-dir --root-user-action ignore --target "$1" "${@:3}"
 }
 
 fill_unpacked() {

@@ -37,6 +37,15 @@ guint64 sample_median(struct sample *sample)
     return run->value;
 }
 
+guint64 sample_mean(const struct sample *sample)
+{
+    guint64 sum = 0;
+    for (guint i = 0; sample->size > 0 && i < sample->runs->len; i++)
+        sum += g_array_index(sample->runs, struct run, i).value *
+               g_array_index(sample->runs, struct run, i).times;
+    return sum / MAX(sample->size, 1);
+}
+
 guint64 sample_mode(struct sample *sample)
 {
     struct run best = {0};

@@ -112,7 +112,8 @@ static void vote(const Timeline *timeline, GHashTable *votes)
     /* Only examined steps show where the forward pass begins. */
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
-        if (is_in_loop(timeline, event) && timeline_step(timeline, event->step)->is_examined)
+        if (is_in_loop(timeline, event) && timeline_step(timeline, event->step)->is_examined &&
+            !event_is_host_allocation(event))
             consider(&election, event, timeline_step(timeline, event->step)->backward_passes > 0);
     }
 }

@@ -56,8 +56,9 @@ void operation_identify(struct origin *origin)
         if (at->frame->kind == FRAME_CALL) {
             origin->call = function;
         } else if (at->frame->kind == FRAME_PYTHON) {
-            /* The public name, not the machinery that every module call goes through. */
-            if (!g_str_has_suffix(function, "_call_impl"))
+            /* The public name, not a decorator or what every module call goes through. */
+            if (!g_str_has_suffix(function, "_call_impl") &&
+                !(wrapper && strstr(function, "<locals>")))
                 wrapper = wrapper_name(at->frame);
         } else if ((found = binding_name(function))) {
             binding = found;

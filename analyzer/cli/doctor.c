@@ -111,6 +111,7 @@ static void check_recording(struct doctor *doctor, gboolean null_device)
     }
     g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), VARIABLE_STEP_AT);
     environment = g_environ_unsetenv(environment, VARIABLE_NULL_DEVICE);
+    environment = g_environ_unsetenv(environment, VARIABLE_COUNT);
     environment = g_environ_setenv(environment, "LD_PRELOAD", preload, TRUE);
     environment = g_environ_setenv(environment, VARIABLE_OUT, directory, TRUE);
     g_autofree char *output = run_probe(doctor, "train", environment);
@@ -124,13 +125,26 @@ static const char *fact(const json_t *facts, const char *name)
     return json_string_value(json_object_get(facts, name));
 }
 
+static void check_deepspeed(struct doctor *doctor, const json_t *facts)
+{
+    const char *version = fact(facts, "deepspeed");
+    if (version && fact(facts, "nvcc"))
+        say(doctor, HEALTHY, "DeepSpeed %s, with the nvcc that it needs on the null device (%s)",
+            version, fact(facts, "nvcc"));
+    else if (version)
+        say(doctor, INFORMATION,
+            "DeepSpeed %s runs nvcc when it is imported and sees a GPU, as it does on the null "
+            "device, and there is none. Run `pip install nvidia-cuda-nvcc` and set CUDA_HOME=%s",
+            version, fact(facts, "pip_cuda_home"));
+}
+
 static void check_pytorch(struct doctor *doctor, const json_t *facts)
 {
     const char *cuda = fact(facts, "cuda");
     if (fact(facts, "error")) {
         say(doctor, PROBLEM, "PyTorch does not load: %s", fact(facts, "error"));
     } else if (!cuda) {
-        say(doctor, PROBLEM, "PyTorch %s is not a CUDA build, so it makes no calls to record",
+        say(doctor, PROBLEM, "PyTorch %s is not a CUDA build, so only its hooks and host work can be recorded",
             fact(facts, "torch"));
     } else if (!g_str_has_prefix(cuda, "12.") && !g_str_has_prefix(cuda, "13.")) {
         say(doctor, PROBLEM, "PyTorch %s uses CUDA %s; 12 and 13 are supported",
@@ -144,6 +158,7 @@ static void check_pytorch(struct doctor *doctor, const json_t *facts)
             say(doctor, INFORMATION, "no GPU: record with --null-device");
         }
         check_recording(doctor, TRUE);
+        check_deepspeed(doctor, facts);
     }
 }
 

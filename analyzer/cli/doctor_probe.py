@@ -1,8 +1,27 @@
 """Run by `stalltrace doctor` in the user's Python: `facts` describes it, `train` is recorded."""
 
 import json
+import os
 import platform
+import shutil
 import sys
+import sysconfig
+from importlib import metadata
+
+
+def deepspeed_facts() -> dict[str, object]:
+    """Look for nvcc where DeepSpeed will, without importing it."""
+    try:
+        version = metadata.version("deepspeed")
+    except metadata.PackageNotFoundError:
+        return {}
+    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
+    on_path = None if home else shutil.which("nvcc")
+    return {
+        "deepspeed": version,
+        "nvcc": on_path or shutil.which(os.path.join(home or "/usr/local/cuda", "bin", "nvcc")),
+        "pip_cuda_home": os.path.join(sysconfig.get_path("purelib"), "nvidia", "cu13"),
+    }
 
 
 def facts() -> None:
@@ -10,7 +29,7 @@ def facts() -> None:
     try:
         import torch
 
-        found.update(torch=torch.__version__, cuda=torch.version.cuda)
+        found.update(torch=torch.__version__, cuda=torch.version.cuda, **deepspeed_facts())
         if torch.cuda.is_available():
             found.update(gpu=torch.cuda.get_device_name())
     except Exception as error:

@@ -11,17 +11,32 @@
 #include "format/launch.h"
 #include "symbols/names.h"
 
-enum {
-    MAX_STEP_AT = 511
-};
-
 struct run_options {
     char *directory;
     char *detail;
     char *step_at;
+    GStrv counted;
     gboolean null_device;
     gboolean overwrite;
 };
+
+static gboolean check_counted(char *const *names, GError **error)
+{
+    for (size_t i = 0; names && names[i]; i++) {
+        const char *name = names[i];
+        const char *file_end = strstr(name, ".py:");
+        const char *function = file_end ? file_end + strlen(".py:") : name;
+        if (i == TRACE_MAX_COUNTED)
+            return fail(error, "--count may be given at most %d times", TRACE_MAX_COUNTED);
+        if (!function[0] || strlen(name) > MAX_NAME_LENGTH)
+            return fail(error, "--count takes a function's name, of 1 to %d bytes", MAX_NAME_LENGTH);
+        if (strchr(name, ',') || strpbrk(function, " \t\r\n():/"))
+            return fail(error,
+                        "--count takes one NAME, Class.NAME or FILE.py:NAME each time, not '%s'",
+                        name);
+    }
+    return TRUE;
+}
 
 static gboolean check_options(const struct run_options *options, char **command, GError **error)
 {
@@ -31,11 +46,11 @@ static gboolean check_options(const struct run_options *options, char **command,
     if (detail && g_ascii_strcasecmp(detail, "all") != 0 &&
         g_ascii_strcasecmp(detail, "default") != 0)
         return fail(error, "--detail is 'all' or 'default', not '%s'", detail);
-    if (options->step_at && (!options->step_at[0] || strlen(options->step_at) > MAX_STEP_AT))
-        return fail(error, "--step-at takes a name of 1 to %d bytes", MAX_STEP_AT);
+    if (options->step_at && (!options->step_at[0] || strlen(options->step_at) > MAX_NAME_LENGTH))
+        return fail(error, "--step-at takes a name of 1 to %d bytes", MAX_NAME_LENGTH);
     if (!options->directory[0])
         return fail(error, "-o needs a directory");
-    return TRUE;
+    return check_counted(options->counted, error);
 }
 
 static gboolean prepare_directory(const struct run_options *options, GError **error)
@@ -64,11 +79,13 @@ static GStrv job_environment(const struct run_options *options, const char *prel
     g_autofree char *absolute = g_path_is_absolute(options->directory)
                                     ? g_strdup(options->directory)
                                     : g_build_filename(current, options->directory, NULL);
+    g_autofree char *counted = options->counted ? g_strjoinv(",", options->counted) : NULL;
     const char *const variables[][2] = {
         {"LD_PRELOAD", preload},
         {VARIABLE_OUT, absolute},
         {VARIABLE_DETAIL, options->detail},
         {VARIABLE_STEP_AT, options->step_at},
+        {VARIABLE_COUNT, counted},
         {VARIABLE_NULL_DEVICE, options->null_device ? "1" : NULL},
     };
     GStrv environment = g_get_environ();
@@ -138,6 +155,8 @@ int verb_run(int argc, char **argv)
          "Take stacks of launches and tensors in every step", "all"},
         {"step-at", 0, 0, G_OPTION_ARG_FILENAME, &options.step_at,
          "End a step when this Python function or NVTX range ends", "NAME"},
+        {"count", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.counted,
+         "Count this Python function's calls; may be repeated", "FUNCTION"},
         {0},
     };
     const struct usage usage = {
@@ -152,5 +171,6 @@ int verb_run(int argc, char **argv)
     g_free(options.directory);
     g_free(options.detail);
     g_free(options.step_at);
+    g_strfreev(options.counted);
     return status;
 }

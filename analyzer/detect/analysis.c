@@ -31,8 +31,9 @@ const char *verdict_name(enum verdict verdict)
 
 static gboolean is_gpu_work(const struct event *event)
 {
-    return !event_is_boundary(event) && event->record.kind != EVENT_DEVICE_QUERY &&
-           event->record.kind != EVENT_FAILED_CALL;
+    guint kind = event->record.kind;
+    return !event_is_boundary(event) && !event_is_host_allocation(event) &&
+           kind != EVENT_COLLECTIVE && kind != EVENT_DEVICE_QUERY && kind != EVENT_FAILED_CALL;
 }
 
 static gboolean any_event(const Timeline *timeline, gboolean (*test)(const struct event *))
@@ -76,9 +77,16 @@ static void add_process(struct job *job, const Trace *trace)
         analysis->device = trace->process.flags & PROCESS_NULL_DEVICE ? DEVICE_NULL : DEVICE_GPU;
     notices_for_rank(analysis->notices, trace, timeline);
     classify_timeline(analysis->classifier, timeline);
-    struct steady steady = sites_detect(timeline, analysis->findings);
-    counts_add_rank(&analysis->counts, &steady, rules_category_count(analysis->rules));
-    add_steps(job, trace, &steady);
+    struct rank rank = {trace, timeline, sites_detect(timeline, analysis->findings),
+                        analysis->classifier, analysis->stacks, analysis->notices};
+    for (const struct detector *const *detector = detectors; *detector; detector++)
+        if ((*detector)->examine)
+            (*detector)->examine(&rank, analysis->findings);
+    counts_add_rank(&analysis->counts, &rank, rules_category_count(analysis->rules));
+    hook_table_add_rank(&analysis->hooks, &rank);
+    memory_peak_add_rank(&analysis->memory, &rank);
+    counted_calls_add_rank(analysis->counted_calls, &rank);
+    add_steps(job, trace, &rank.steady);
 }
 
 static gboolean has_notice(const Analysis *analysis, const char *kind)
@@ -193,6 +201,7 @@ static gboolean add_traces(Analysis *analysis, const char *directory, const GPtr
     }
     add_names(analysis, names);
     settle_notices(&job);
+    counted_calls_add_notices(analysis->counted_calls, analysis->notices);
     g_clear_pointer(&job.without_ranks, g_ptr_array_unref);
     g_clear_pointer(&job.with_ranks, g_ptr_array_unref);
     g_clear_pointer(&job.without_steps, g_ptr_array_unref);
@@ -221,6 +230,8 @@ Analysis *analyse(const char *directory, const char *const *rule_paths, GError *
     analysis->classifier = classifier_new(analysis->rules);
     analysis->findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
     analysis->notices = notices_new();
+    analysis->hooks = hook_table_new();
+    analysis->counted_calls = counted_calls_new();
     if (!add_traces(analysis, directory, paths, error))
         return NULL;
     rank_findings(analysis);
@@ -232,6 +243,9 @@ void analysis_free(Analysis *analysis)
 {
     g_array_unref(analysis->findings);
     g_ptr_array_unref(analysis->notices);
+    hook_table_clear(&analysis->hooks);
+    memory_peak_clear(&analysis->memory);
+    g_array_unref(analysis->counted_calls);
     classifier_free(analysis->classifier);
     stack_table_free(analysis->stacks);
     rules_free(analysis->rules);

@@ -1,8 +1,11 @@
 /* Everything that a report says about one trace directory. */
 #pragma once
 
+#include "detect/counted_calls.h"
 #include "detect/counters.h"
 #include "detect/finding.h"
+#include "detect/hook_table.h"
+#include "detect/memory_peak.h"
 #include "detect/notices.h"
 
 enum device {
@@ -28,6 +31,9 @@ typedef struct analysis {
     guint steps, warm_up_steps, merged_steps, steady_steps;
 
     struct counts counts;
+    struct hook_table hooks;
+    struct memory_peak memory;
+    GArray *counted_calls; /* struct counted_calls */
     GArray *findings; /* struct finding, the one to fix first at the front */
     guint severities[SEVERITY_COUNT];
     GPtrArray *notices;

@@ -7,6 +7,7 @@ const char *const counter_names[COUNTER_COUNT] = {
     "syncs",         "h2d_copies",    "h2d_bytes", "d2h_copies",    "d2h_bytes",
     "d2d_copies",    "launches",      "memsets",   "tensor_allocs", "tensor_bytes",
     "device_allocs", "pinned_allocs", "events",    "blocked_ns",
+    "cpu_tensor_allocs", "cpu_tensor_bytes", "host_allocs", "collectives", "collective_bytes",
 };
 
 enum {
@@ -36,12 +37,19 @@ static const struct {
     [EVENT_PINNED_ALLOC] = {TRUE, COUNTER_PINNED_ALLOCS, NONE},
     [EVENT_PINNED_FREE] = {TRUE, NONE, NONE},
     [EVENT_TENSOR_ALLOC] = {TRUE, COUNTER_TENSOR_ALLOCS, COUNTER_TENSOR_BYTES},
+    [EVENT_CPU_TENSOR_ALLOC] = {TRUE, COUNTER_CPU_TENSOR_ALLOCS, COUNTER_CPU_TENSOR_BYTES},
+    [EVENT_HOST_ALLOC] = {TRUE, COUNTER_HOST_ALLOCS, NONE},
+    [EVENT_HOST_SAMPLE] = {TRUE, NONE, COUNTER_HOST_ALLOCS},
+    [EVENT_COLLECTIVE] = {TRUE, COUNTER_COLLECTIVES, COUNTER_COLLECTIVE_BYTES},
 };
 
-static void count_event(struct counters *counters, const struct event *event)
+void counters_add(struct counters *counters, const struct event *event)
 {
     guint kind = event->record.kind;
-    counters->value[COUNTER_EVENTS] += event->count;
+    if (!counted[kind].is_work)
+        return;
+    if (!event_is_host_allocation(event) && kind != EVENT_COLLECTIVE)
+        counters->value[COUNTER_EVENTS] += event->count;
     if (counted[kind].count != NONE)
         counters->value[counted[kind].count] += event->count;
     if (counted[kind].bytes != NONE)
@@ -56,7 +64,25 @@ static void count_event(struct counters *counters, const struct event *event)
 static gboolean needs_examined_step(enum counter counter)
 {
     return (counter >= COUNTER_D2D_COPIES && counter <= COUNTER_DEVICE_ALLOCS) ||
+           (counter >= COUNTER_CPU_TENSOR_ALLOCS && counter <= COUNTER_HOST_ALLOCS) ||
            counter == COUNTER_EVENTS;
+}
+
+/* Host allocations are in the trace twice: all in a tally, and by category through samples. */
+static void count_event(struct counters *whole, struct counters *category,
+                        const struct event *event)
+{
+    if (event->record.kind != EVENT_HOST_SAMPLE)
+        counters_add(whole, event);
+    if (event->record.kind != EVENT_HOST_ALLOC)
+        counters_add(category, event);
+}
+
+static void note_missing(struct counts *counts, const Trace *trace)
+{
+    for (enum counter counter = COUNTER_CPU_TENSOR_ALLOCS; counter < COUNTER_COUNT; counter++)
+        counts->is_missing[counter] |= !(trace->process.flags & PROCESS_SEES_HOST_WORK);
+    counts->is_missing[COUNTER_HOST_ALLOCS] |= trace_has_gap(trace, GAP_HOST_ALLOCS);
 }
 
 static gboolean any_examined(const struct steady *steady)
@@ -81,34 +107,32 @@ static void close_step(struct row *row, gboolean has_all_categories)
     row->this_step = (struct counters){0};
 }
 
-static void keep_worst(struct counters *worst, struct row *row)
+static void keep_worst(struct counters *worst, struct row *row, gboolean is_category)
 {
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
-        guint64 median = sample_median(&row->samples[counter]);
-        worst->value[counter] = MAX(worst->value[counter], median);
+        gboolean is_sampled = is_category && counter == COUNTER_HOST_ALLOCS;
+        guint64 usual = is_sampled ? sample_mean(&row->samples[counter])
+                                   : sample_median(&row->samples[counter]);
+        worst->value[counter] = MAX(worst->value[counter], usual);
         sample_clear(&row->samples[counter]);
     }
 }
 
-void counts_add_rank(struct counts *counts, const struct steady *steady, guint category_count)
+void counts_add_rank(struct counts *counts, const struct rank *rank, guint category_count)
 {
+    const struct steady *steady = &rank->steady;
     const Timeline *timeline = steady->timeline;
     g_autofree struct row *rows = g_new0(struct row, category_count + 1);
     struct row *whole = &rows[category_count];
     gboolean can_choose = any_examined(steady);
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
-        gboolean is_work = counted[event->record.kind].is_work;
-        if (is_work) {
-            count_event(&counts->totals, event);
-            count_event(&counts->category_totals[event->origin->category], event);
-        }
+        guint own = event->origin->category;
+        count_event(&counts->totals, &counts->category_totals[own], event);
         if (!steady_holds(steady, event->step))
             continue;
-        if (is_work && !event->origin->is_exempt) {
-            count_event(&whole->this_step, event);
-            count_event(&rows[event->origin->category].this_step, event);
-        }
+        if (!event->origin->is_exempt)
+            count_event(&whole->this_step, &rows[own].this_step, event);
         if (i + 1 < timeline->events->len && timeline_event(timeline, i + 1)->step == event->step)
             continue;
         for (guint category = 0; category < category_count; category++)
@@ -117,6 +141,7 @@ void counts_add_rank(struct counts *counts, const struct steady *steady, guint c
         close_step(whole, TRUE);
     }
     for (guint category = 0; category < category_count; category++)
-        keep_worst(&counts->categories[category], &rows[category]);
-    keep_worst(&counts->per_step, whole);
+        keep_worst(&counts->categories[category], &rows[category], TRUE);
+    keep_worst(&counts->per_step, whole, FALSE);
+    note_missing(counts, rank->trace);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "classify/rules.h"
-#include "detect/steady.h"
+#include "detect/rank.h"
 
 enum counter {
     COUNTER_SYNCS,
@@ -19,6 +19,12 @@ enum counter {
     COUNTER_PINNED_ALLOCS,
     COUNTER_EVENTS,
     COUNTER_BLOCKED_NS,
+    /* Older traces do not have these. */
+    COUNTER_CPU_TENSOR_ALLOCS,
+    COUNTER_CPU_TENSOR_BYTES,
+    COUNTER_HOST_ALLOCS,
+    COUNTER_COLLECTIVES,
+    COUNTER_COLLECTIVE_BYTES,
     COUNTER_COUNT
 };
 
@@ -30,6 +36,7 @@ struct counters {
 };
 
 struct counts {
+    gboolean is_missing[COUNTER_COUNT]; /* some rank's recorder did not count it */
     struct counters totals;   /* summed over ranks */
     struct counters per_step; /* the median over steady steps, of the worst rank */
     struct counters categories[MAX_CATEGORIES];      /* as per_step */
@@ -37,4 +44,7 @@ struct counts {
 };
 
 /* Folds one more rank into `counts`. */
-void counts_add_rank(struct counts *counts, const struct steady *steady, guint category_count);
+void counts_add_rank(struct counts *counts, const struct rank *rank, guint category_count);
+
+/* Adds one event, as the per-step counts do. */
+void counters_add(struct counters *counters, const struct event *event);

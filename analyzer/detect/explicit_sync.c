@@ -52,6 +52,13 @@ static void judge(struct finding *finding)
     finding->severity = verdicts[finding->variant].severity;
     finding->message = verdicts[finding->variant].message;
     finding->fix = verdicts[finding->variant].fix;
+    if (finding->severity == SEVERITY_WARNING && finding_is_in_every_hook(finding)) {
+        finding->severity = SEVERITY_ERROR;
+        finding->message = "The host waits for the GPU in hook after hook, so the backward pass "
+                           "never runs ahead of it.";
+        finding->fix = "let one stream wait for the other on the GPU (wait_stream, wait_event), or "
+                       "wait once, after the pass.";
+    }
 }
 
-const struct detector explicit_sync = {"explicit-sync", select_event, judge};
+const struct detector explicit_sync = {"explicit-sync", .select = select_event, .judge = judge};

@@ -21,6 +21,19 @@ void finding_advise(struct finding *finding, const struct advice *table)
     finding->fix = table->fix;
 }
 
+void finding_show_event(struct finding *finding, const struct event *event)
+{
+    finding->origin = event->origin;
+    finding->hook = event->hook ? *event->hook : (struct hook){0};
+    finding->is_reentrant = event->record.phase > 1;
+}
+
+gboolean finding_is_in_every_hook(const struct finding *finding)
+{
+    return finding->hook.function && finding->burst > 1 &&
+           2 * finding->burst >= finding->hook.usual_invocations;
+}
+
 gboolean finding_calls_cuda_directly(const struct finding *finding)
 {
     return strcmp(finding->origin->operation, finding->origin->call) == 0;

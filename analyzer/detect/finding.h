@@ -2,6 +2,7 @@
 #pragma once
 
 #include "classify/origin.h"
+#include "detect/rank.h"
 
 enum severity {
     SEVERITY_NOTE,
@@ -10,12 +11,25 @@ enum severity {
     SEVERITY_COUNT
 };
 
+/* What a function that a hook calls does again in every invocation. */
+struct repeated_work {
+    enum scan_kind evidence; /* 0 in the findings of other rules */
+    guint64 calls_per_backward;
+    guint64 items_per_call;
+    guint line;           /* in the function, where it repeats */
+    double host_ns;       /* per step */
+    double share_of_step; /* from 0 to 1 */
+};
+
 /* The figures cover one rank's steady steps, or its whole run if it has none. */
 struct finding {
     const struct detector *detector;
     const struct origin *origin;
     int variant;
     gboolean syncs_after_call; /* an asynchronous call, made blocking by a stream sync */
+
+    struct hook hook;          /* its function is NULL outside hooks */
+    gboolean is_reentrant;     /* in a backward pass that runs inside another */
 
     guint64 total;
     guint steps_fired;
@@ -27,6 +41,8 @@ struct finding {
     guint64 parameters;
     guint64 least_bytes, most_bytes;
     double blocked_ns; /* mean per step, or in the whole run */
+    struct repeated_work work;
+    double growth_bytes; /* per step */
     guint ranks;       /* that have it; the figures are the worst one's */
 
     /* The detector's verdict. The strings are static. */
@@ -35,18 +51,22 @@ struct finding {
     const char *fix;
 };
 
+/* It has `select` and `judge`, or else `examine`. */
 struct detector {
     const char *rule;
     /* 0 to pass an event over. Events of one site with different numbers are separate findings. */
     int (*select)(const struct event *event);
+    /* A finding that is given no message is dropped. */
     void (*judge)(struct finding *finding);
+    /* For a rule that is not about one kind of event at one site. Appends its findings. */
+    void (*examine)(const struct rank *rank, GArray *findings);
 };
 
 /* Ends with NULL. */
 extern const struct detector *const detectors[];
 
 extern const struct detector sync_h2d_copy, sync_d2h_copy, explicit_sync, pageable_async_copy,
-    repeated_upload;
+    repeated_upload, small_collectives, per_hook_work, allocator_churn, memory_growth;
 
 const char *severity_name(enum severity severity);
 
@@ -60,6 +80,12 @@ struct advice {
 
 /* Takes the first row that matches. The last must match anything. */
 void finding_advise(struct finding *finding, const struct advice *table);
+
+/* Takes the event's stack and scope as the ones to show. */
+void finding_show_event(struct finding *finding, const struct event *event);
+
+/* Whether it comes in most invocations of a hook that a backward pass calls again and again. */
+gboolean finding_is_in_every_hook(const struct finding *finding);
 
 /* Whether the site calls CUDA itself, with no PyTorch operation between. */
 gboolean finding_calls_cuda_directly(const struct finding *finding);

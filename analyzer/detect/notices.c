@@ -58,6 +58,10 @@ static const struct {
     [GAP_HOST_MEMORY] = {"host-memory-unreadable", "process_vm_readv failed (",
                          "), so repeated uploads and copies of kind cudaMemcpyDefault may be "
                          "missed."},
+    [GAP_COUNTED_CALLS] = {"count", "--count may have missed calls: ", "."},
+    [GAP_HOST_ALLOCS] = {"no-host-allocs",
+                         "Host allocations are not counted, so scans in C are not looked for: "
+                         "another allocator is linked in, or comes first in LD_PRELOAD", "."},
 };
 
 static void add_gaps(GPtrArray *notices, const Trace *trace)
@@ -65,7 +69,9 @@ static void add_gaps(GPtrArray *notices, const Trace *trace)
     for (guint i = 0; i < trace->gaps->len; i++) {
         const struct trace_gap *gap = &g_array_index(trace->gaps, struct trace_gap, i);
         guint kind = (guint)gap->kind < GAP_KIND_COUNT ? gap->kind : 0;
-        notices_add(notices, gap_texts[kind].kind, EFFECT_INCOMPLETE, "%s%s%s",
+        /* Host allocations are evidence for notes alone, so they cannot hide an error. */
+        enum effect effect = kind == GAP_HOST_ALLOCS ? EFFECT_NONE : EFFECT_INCOMPLETE;
+        notices_add(notices, gap_texts[kind].kind, effect, "%s%s%s",
                     gap_texts[kind].before, gap->detail, gap_texts[kind].after);
     }
 }
@@ -125,8 +131,7 @@ void notices_for_bystander(GPtrArray *notices, const Trace *trace)
         (trace->ending == TRACE_UNFINISHED && trace->events->len == 0))
         add_ending(notices, trace);
     /* Python launchers and workers load the driver just by importing PyTorch. */
-    for (guint i = 0; i < trace->gaps->len && !g_str_has_prefix(trace->program, "python"); i++)
-        if (g_array_index(trace->gaps, struct trace_gap, i).kind == GAP_NO_CUDA_CALLS)
+    if (!g_str_has_prefix(trace->program, "python") && trace_has_gap(trace, GAP_NO_CUDA_CALLS))
             notices_add(
                 notices, "no-cuda-calls", EFFECT_NONE,
                 "%s loaded the CUDA driver, but none of its calls were seen. If it uses the "

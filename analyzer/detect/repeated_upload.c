@@ -17,4 +17,4 @@ static void judge(struct finding *finding)
                          "register_buffer.";
 }
 
-const struct detector repeated_upload = {"repeated-upload", select_event, judge};
+const struct detector repeated_upload = {"repeated-upload", .select = select_event, .judge = judge};

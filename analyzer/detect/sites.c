@@ -4,8 +4,6 @@
 
 enum {
     LEAST_SILENT_STEPS = 3,
-    /* An update that ends this share of the steps is part of the loop, as a GAN's generator is. */
-    REGULAR_UPDATE_DIVISOR = 8,
 };
 
 /* What a site did in one step. */
@@ -75,9 +73,12 @@ static GPtrArray *collect_sites(const Timeline *timeline)
     struct phases phases = {0};
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
+        if (event_is_host_allocation(event))
+            continue;
         guint32 phase = phase_of(&phases, event);
         for (const struct detector *const *detector = detectors; *detector; detector++) {
-            struct finding key = {*detector, event->origin, .variant = (*detector)->select(event)};
+            struct finding key = {*detector, event->origin,
+                                  .variant = (*detector)->select ? (*detector)->select(event) : 0};
             if (!key.variant || event->origin->is_exempt)
                 continue;
             struct site *site = g_hash_table_lookup(index, &key);
@@ -91,8 +92,8 @@ static GPtrArray *collect_sites(const Timeline *timeline)
                 g_hash_table_add(index, site);
             }
             /* Show a stack from training, not from set-up or the epilogue. */
-            if (event->step < timeline->steps->len)
-                site->finding.origin = event->origin;
+            if (event->step < timeline->steps->len || site->firings->len == 0)
+                finding_show_event(&site->finding, event);
             add_event(site, event, phase);
         }
     }
@@ -132,37 +133,12 @@ static guint find_warm_up(GPtrArray *sites, guint steps)
     return warm_up;
 }
 
-/* Counts steady steps by the optimizer call that ends them. */
-static void count_update(GHashTable *counts, const struct steady *steady, guint step)
+static gboolean is_regular(const struct site *site, const struct steady *steady)
 {
-    if (!steady_holds(steady, step))
-        return;
-    void *site = (void *)timeline_step(steady->timeline, step)->update_site;
-    guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, site));
-    g_hash_table_insert(counts, site, GUINT_TO_POINTER(count + 1));
-}
-
-/* Half is rounded down, or a site in every other step would flap with the run's length. */
-static gboolean is_half(guint part, guint whole)
-{
-    return part > 0 && part >= whole / 2;
-}
-
-static gboolean follows_a_regular_update(const struct site *site, const struct steady *steady,
-                                         GHashTable *updates)
-{
-    g_autoptr(GHashTable) fired = g_hash_table_new(NULL, NULL);
+    g_autofree guint64 *series = steady_new_series(steady);
     for (guint i = 0; i < site->firings->len; i++)
-        count_update(fired, steady, firing_at(site, i)->step);
-    GHashTableIter each;
-    void *update, *count;
-    for (g_hash_table_iter_init(&each, fired); g_hash_table_iter_next(&each, &update, &count);) {
-        guint steps = GPOINTER_TO_UINT(g_hash_table_lookup(updates, update));
-        if (GPOINTER_TO_UINT(count) > 1 && steps >= steady->count / REGULAR_UPDATE_DIVISOR &&
-            is_half(GPOINTER_TO_UINT(count), steps))
-            return TRUE;
-    }
-    return FALSE;
+        series[firing_at(site, i)->step] = firing_at(site, i)->count;
+    return steady_is_regular(steady, series);
 }
 
 enum span {
@@ -204,7 +180,7 @@ static struct finding summarise(const struct site *site, const struct steady *st
     finding.steady_steps = steady->count;
     finding.steps_fired = span == STEADY_STEPS ? (guint)counts.size : 0;
     finding.burst = sample_median(&bursts);
-    finding.is_rare = !is_half(finding.steps_fired, steady->count);
+    finding.is_rare = !steady_is_half(finding.steps_fired, steady->count);
     finding.per_step = span == WHOLE_RUN ? 0 : (double)finding.total / steady->count;
     if (!finding.is_rare) {
         sample_add(&counts, 0, MIN(steady->count - counts.size, counts.size));
@@ -219,9 +195,6 @@ struct steady sites_detect(const Timeline *timeline, GArray *findings)
 {
     g_autoptr(GPtrArray) sites = collect_sites(timeline);
     struct steady steady = steady_after(timeline, find_warm_up(sites, timeline->steps->len));
-    g_autoptr(GHashTable) updates = g_hash_table_new(NULL, NULL);
-    for (guint step = 0; step < timeline->steps->len; step++)
-        count_update(updates, &steady, step);
     for (guint i = 0; i < sites->len; i++) {
         const struct site *site = sites->pdata[i];
         struct finding finding = summarise(site, &steady, steady.count ? STEADY_STEPS : WHOLE_RUN);
@@ -231,8 +204,9 @@ struct steady sites_detect(const Timeline *timeline, GArray *findings)
         if (finding.total == 0)
             continue;
         finding.detector->judge(&finding);
-        if (finding.stops_after_step ||
-            (finding.is_rare && !follows_a_regular_update(site, &steady, updates)))
+        if (!finding.message)
+            continue;
+        if (finding.stops_after_step || (finding.is_rare && !is_regular(site, &steady)))
             finding.severity = SEVERITY_NOTE;
         g_array_append_val(findings, finding);
     }

@@ -1,4 +1,4 @@
-/* Runs the detectors over one process. */
+/* Runs the detectors that select events over one process. */
 #pragma once
 
 #include "detect/finding.h"

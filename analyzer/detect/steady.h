@@ -19,3 +19,20 @@ struct steady steady_after(const Timeline *timeline, guint warm_up);
 
 /* `step` may be the number that follows the last step. */
 gboolean steady_holds(const struct steady *steady, guint step);
+
+/* Half is rounded down, or a site in every other step would flap with the run's length. */
+static inline gboolean steady_is_half(guint part, guint whole)
+{
+    return part > 0 && part >= whole / 2;
+}
+
+/* A series has a value for each step, and one for what follows the last. Free it with g_free. */
+guint64 *steady_new_series(const struct steady *steady);
+
+/* The median over steady steps, or the mean if it is 0 in most of them. With no steady steps, the
+ * sum over the whole run. */
+double steady_per_step(const struct steady *steady, const guint64 *series);
+
+/* Whether what happens in the steps where the series is not 0 is part of the loop: it is in half of
+ * the steady steps, or in half of those of one regular update, such as a GAN's generator. */
+gboolean steady_is_regular(const struct steady *steady, const guint64 *series);

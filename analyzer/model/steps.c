@@ -56,6 +56,9 @@ static void find_cycle_ends(const Timeline *timeline, GArray *ends)
 static void number_events(Timeline *timeline, const GArray *ends)
 {
     struct step step = {.is_examined = TRUE};
+    guint64 start_ns = 0;
+    /* Those with a stack, less those without: a loader thread may slip a few past a step's start. */
+    gint64 cpu_tensors = 0;
     for (guint i = 0; i < timeline->events->len; i++) {
         struct event *event = timeline_event(timeline, i);
         guint kind = event->record.kind;
@@ -64,12 +67,20 @@ static void number_events(Timeline *timeline, const GArray *ends)
             step.backward_passes++;
             step.pass_sites += GPOINTER_TO_SIZE(event->stack);
         }
-        step.is_examined = step.is_examined && !event->is_tally;
+        if (kind == EVENT_CPU_TENSOR_ALLOC)
+            cpu_tensors += event->is_tally ? -(gint64)event->count : 1;
+        if (event->is_tally && !event_is_host_allocation(event))
+            step.is_examined = FALSE;
         gboolean ends_step =
             event->step < ends->len && g_array_index(ends, guint, event->step) == i;
         if (ends_step) {
             step.update_site = kind == EVENT_OPTIMIZER_END ? event->stack : NULL;
+            step.is_examined = step.is_examined && cpu_tensors >= 0;
+            step.duration_ns = event->record.time_ns - MIN(start_ns, event->record.time_ns);
+            step.last_event = i;
             g_array_append_val(timeline->steps, step);
+            start_ns = event->record.time_ns;
+            cpu_tensors = 0;
             step = (struct step){.is_examined = TRUE};
         }
     }

@@ -65,6 +65,7 @@ Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table
     }
     graft_autograd_threads(timeline, table);
     timeline_divide_into_steps(timeline);
+    timeline_add_scopes(timeline, trace, stacks);
     timeline_find_blocking_copies(timeline);
     timeline_find_repeated_uploads(timeline, (trace->process.flags & PROCESS_NULL_DEVICE) != 0);
     return timeline;
@@ -74,5 +75,9 @@ void timeline_free(Timeline *timeline)
 {
     g_array_unref(timeline->events);
     g_array_unref(timeline->steps);
+    g_array_unref(timeline->passes);
+    g_array_unref(timeline->summaries);
+    g_array_unref(timeline->hooks);
+    g_array_unref(timeline->hook_calls);
     g_free(timeline);
 }

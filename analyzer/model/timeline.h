@@ -8,6 +8,13 @@
 
 struct origin; /* classify/origin.h */
 
+/* One function, registered any number of times as one kind of autograd hook. */
+struct hook {
+    const struct frame *function;
+    enum hook_kind kind;       /* 0 if it is not known */
+    guint64 usual_invocations; /* in a backward pass that calls it */
+};
+
 struct event {
     struct event_record record;
     guint32 count; /* above 1 only in a tally, which has no stack */
@@ -17,6 +24,7 @@ struct event {
     bool ends_copy;      /* the sync of such a copy, whose duration now includes it */
     bool repeats_upload; /* the same bytes from the same address as lately */
     const struct stack *stack;
+    const struct hook *hook;     /* or NULL */
     const struct origin *origin; /* filled in by classify */
 };
 
@@ -27,6 +35,8 @@ enum step_source {
 };
 
 struct step {
+    guint64 duration_ns;
+    guint last_event;
     guint backward_passes;
     guint64 pass_sites;              /* the sum of its passes' stacks, as numbers */
     const struct stack *update_site; /* of the optimizer call that ends it, or NULL */
@@ -34,9 +44,35 @@ struct step {
     gboolean is_merged;              /* an update was skipped, so it spans several iterations */
 };
 
+/* An outermost backward pass. */
+struct pass {
+    guint step;
+    guint phases; /* itself, and the re-entrant passes inside it */
+    guint64 gradients;
+    const struct stack *stack;
+};
+
+struct summary {
+    struct trace_summary record;
+    guint step;
+    const struct pass *pass; /* or NULL */
+};
+
+/* A function in the call tree of a traced hook, in one pass. */
+struct hook_call {
+    struct hook_call_record record;
+    const struct hook_call *caller;
+    const struct frame *call_site; /* NULL without a caller */
+    const struct frame *function;
+};
+
 typedef struct timeline {
     GArray *events; /* struct event */
     GArray *steps;  /* struct step */
+    GArray *passes; /* struct pass */
+    GArray *summaries; /* struct summary */
+    GArray *hooks; /* struct hook, by the trace's numbers */
+    GArray *hook_calls; /* struct hook_call, the same */
     enum step_source step_source;
     guint64 parameters; /* the most gradients that one backward pass accumulated */
 } Timeline;
@@ -55,6 +91,21 @@ static inline struct step *timeline_step(const Timeline *timeline, guint index)
     return &g_array_index(timeline->steps, struct step, index);
 }
 
+static inline struct summary *timeline_summary(const Timeline *timeline, guint index)
+{
+    return &g_array_index(timeline->summaries, struct summary, index);
+}
+
+static inline struct hook *timeline_hook(const Timeline *timeline, guint number)
+{
+    return &g_array_index(timeline->hooks, struct hook, number);
+}
+
+static inline struct hook_call *timeline_hook_call(const Timeline *timeline, guint number)
+{
+    return &g_array_index(timeline->hook_calls, struct hook_call, number);
+}
+
 static inline gboolean event_is_sync(const struct event *event)
 {
     guint kind = event->record.kind;
@@ -69,6 +120,13 @@ static inline gboolean event_is_boundary(const struct event *event)
            kind == EVENT_OPTIMIZER_END || kind == EVENT_NAMED_STEP_END;
 }
 
+/* These say nothing of where the loop is: any thread may allocate, at any time. */
+static inline gboolean event_is_host_allocation(const struct event *event)
+{
+    guint kind = event->record.kind;
+    return kind == EVENT_CPU_TENSOR_ALLOC || kind == EVENT_HOST_ALLOC || kind == EVENT_HOST_SAMPLE;
+}
+
 static inline gboolean event_is_host_copy(const struct event *event)
 {
     return event->record.kind == EVENT_COPY_H2D || event->record.kind == EVENT_COPY_D2H;
@@ -76,5 +134,6 @@ static inline gboolean event_is_host_copy(const struct event *event)
 
 /* The passes that timeline_new runs over the events. */
 void timeline_divide_into_steps(Timeline *timeline);
+void timeline_add_scopes(Timeline *timeline, const Trace *trace, const GPtrArray *stacks);
 void timeline_find_blocking_copies(Timeline *timeline);
 void timeline_find_repeated_uploads(Timeline *timeline, gboolean values_are_zeros);

@@ -1,47 +1,11 @@
 /* docs/report.md lists the fields. They are an interface: add, but never rename or remove. */
-#include <jansson.h>
 #include <stdlib.h>
 
-#include "base/text.h"
-#include "output/output.h"
+#include "output/json_parts.h"
 
 enum {
     SCHEMA = 1
 };
-
-/* In the schema, but not recorded. They are null, since 0 would be a claim. */
-static const char *const unrecorded_counters[] = {"host_allocs", "collectives", "collective_bytes",
-                                                  "cross_host_bytes"};
-
-struct field {
-    const char *key;
-    json_t *value;
-};
-
-static json_t *object_of(const struct field *fields, size_t count)
-{
-    json_t *object = json_object();
-    for (size_t i = 0; i < count; i++)
-        json_object_set_new(object, fields[i].key, fields[i].value);
-    return object;
-}
-
-static json_t *string(const char *bytes)
-{
-    g_autofree char *valid = bytes ? text_valid(bytes) : NULL;
-    return valid ? json_string(valid) : json_null();
-}
-
-static json_t *integer(guint64 value)
-{
-    return json_integer((json_int_t)MIN(value, G_MAXINT64));
-}
-
-static json_t *number(double value)
-{
-    return value < 1e18 && value == (double)(guint64)value ? integer((guint64)value)
-                                                           : json_real(value);
-}
 
 static json_t *milliseconds(const Analysis *analysis, double ns)
 {
@@ -53,11 +17,14 @@ static json_t *counters_json(const Analysis *analysis, const struct counters *co
     json_t *object = json_object();
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
         if (counter != COUNTER_BLOCKED_NS)
-            json_object_set_new(object, counter_names[counter], integer(counters->value[counter]));
+            json_object_set_new(object, counter_names[counter],
+                                analysis->counts.is_missing[counter]
+                                    ? json_null()
+                                    : integer(counters->value[counter]));
     json_object_set_new(object, "blocked_ms",
                         milliseconds(analysis, (double)counters->value[COUNTER_BLOCKED_NS]));
-    for (size_t i = 0; i < G_N_ELEMENTS(unrecorded_counters); i++)
-        json_object_set_new(object, unrecorded_counters[i], json_null());
+    /* In the schema, but not recorded. It is null, since 0 would be a claim. */
+    json_object_set_new(object, "cross_host_bytes", json_null());
     return object;
 }
 
@@ -70,21 +37,29 @@ static json_t *categories_json(const Analysis *analysis)
     return object;
 }
 
-static json_t *frame_json(const struct frame *frame)
-{
-    static const char *const kinds[] = {"python", "native", "cuda"};
-    if (!frame)
-        return json_null();
-    return json_pack("{so so so ss}", "function", string(frame->function), "file",
-                     string(frame->file), "line", integer(frame->line), "kind", kinds[frame->kind]);
-}
-
 static json_t *rule_json(const struct origin *origin)
 {
     if (!origin->rule)
         return json_null();
     return json_pack("{so so so}", "rule", string(origin->rule->text), "defined_at",
                      string(origin->rule->place), "frame", frame_json(origin->rule_frame));
+}
+
+static json_t *work_json(const Analysis *analysis, const struct repeated_work *work)
+{
+    static const char *const evidence[] = {"", "allocations", "loop", "parameters"};
+    if (!work->evidence)
+        return json_null();
+    const struct field fields[] = {
+        {"evidence", string(evidence[work->evidence])},
+        {"calls_per_backward", integer(work->calls_per_backward)},
+        {"items_per_call", integer(work->items_per_call)},
+        {"line", integer(work->line)},
+        {"host_ms", json_real(work->host_ns / 1e6)},
+        {"share_of_step",
+         analysis->device == DEVICE_NULL ? json_null() : json_real(work->share_of_step)},
+    };
+    return object_of(fields, G_N_ELEMENTS(fields));
 }
 
 static json_t *finding_json(const Analysis *analysis, const struct finding *finding)
@@ -110,7 +85,11 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
         {"operation", string(origin->operation)},
         {"cuda_call", string(origin->call)},
         {"user_frame", frame_json(origin->user)},
-        {"in_hook", json_boolean(origin->in_hook)},
+        {"in_hook", json_boolean(origin->in_hook || finding->hook.function)},
+        {"hook", hook_json(&finding->hook)},
+        {"reentrant", json_boolean(finding->is_reentrant)},
+        {"repeated_work", work_json(analysis, &finding->work)},
+        {"growth_bytes", finding->growth_bytes > 0 ? number(finding->growth_bytes) : json_null()},
         {"input_batch", json_boolean(origin->is_input_batch)},
         {"count", integer(finding->total)},
         {"steps_fired", integer(finding->steps_fired)},
@@ -162,6 +141,10 @@ void output_json(GString *out, const Analysis *analysis, const struct output_opt
         {"per_step", counters_json(analysis, &analysis->counts.per_step)},
         {"totals", counters_json(analysis, &analysis->counts.totals)},
         {"categories", categories_json(analysis)},
+        {"backward", backward_json(analysis)},
+        {"hooks", hooks_json(analysis)},
+        {"counted", counted_json(analysis)},
+        {"memory", memory_json(analysis)},
         {"findings", findings},
     };
     json_t *report = object_of(fields, G_N_ELEMENTS(fields));

@@ -7,7 +7,7 @@ struct output_options {
     gboolean colour;
     gboolean stacks;
     gboolean explain;
-    gboolean all_notes;
+    gboolean all_rows;
 };
 
 typedef void output_fn(GString *out, const Analysis *analysis,

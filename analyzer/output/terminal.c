@@ -1,5 +1,7 @@
 #include "output/terminal.h"
 
+#include <string.h>
+
 #include "base/text.h"
 
 void put(const struct page *page, enum style style, const char *format, ...)
@@ -19,4 +21,48 @@ void put(const struct page *page, enum style style, const char *format, ...)
 void end_line(const struct page *page)
 {
     g_string_append_c(page->out, '\n');
+}
+
+/* C++ template arguments can run to thousands of characters. */
+static char *without_template_arguments(const struct frame *frame)
+{
+    if (frame->kind != FRAME_NATIVE || strlen(frame->function) <= 80)
+        return g_strdup(frame->function);
+    GString *name = g_string_new(NULL);
+    guint depth = 0;
+    for (const char *at = frame->function; *at; at++) {
+        if (*at == '<' && !g_str_has_suffix(name->str, "operator") && depth++ == 0)
+            g_string_append(name, "<...");
+        depth -= *at == '>' && depth > 0;
+        if (depth == 0)
+            g_string_append_c(name, *at);
+    }
+    return g_string_free(name, FALSE);
+}
+
+void put_frame(const struct page *page, enum style style, const struct frame *frame)
+{
+    g_autofree char *function = without_template_arguments(frame);
+    if (frame->line)
+        put(page, style, "%s:%u in %s", frame->file, frame->line, function);
+    else if (frame->file[0])
+        put(page, style, "%s (%s)", function, frame->file);
+    else
+        put(page, style, "%s", function);
+}
+
+void put_hook_name(const struct page *page, const struct frame *frame)
+{
+    static const char inner[] = "<locals>.";
+    const char *last = g_strrstr(frame->function, inner);
+    put(page, STYLE_PLAIN, "%s", last ? last + strlen(inner) : frame->function);
+    if (frame->line)
+        put(page, STYLE_PLAIN, " (%s:%u)", frame->file, frame->line);
+}
+
+void put_place(const struct page *page, enum style style, const struct origin *origin)
+{
+    put_frame(page, style, origin->location);
+    if (origin->user && origin->user != origin->location)
+        put(page, STYLE_PLAIN, "   (from %s:%u)", origin->user->file, origin->user->line);
 }

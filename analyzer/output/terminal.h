@@ -23,4 +23,19 @@ struct page {
 void put(const struct page *page, enum style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void end_line(const struct page *page);
 
+/* "FILE:LINE in FUNCTION" */
+void put_frame(const struct page *page, enum style style, const struct frame *frame);
+
+/* "NAME (FILE:LINE)", without the functions that a closure was made in. */
+void put_hook_name(const struct page *page, const struct frame *frame);
+
+/* As put_frame for the location, and the user's own line if that is another. */
+void put_place(const struct page *page, enum style style, const struct origin *origin);
+
+/* Each of these starts with a blank line, or writes nothing. */
+void put_categories(const struct page *page);
+void put_memory(const struct page *page);
+void put_hooks(const struct page *page);
+void put_counted_calls(const struct page *page);
+
 void put_finding(const struct page *page, const struct finding *finding);

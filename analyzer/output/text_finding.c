@@ -4,7 +4,35 @@
 #include "base/text.h"
 #include "output/terminal.h"
 
-static void put_cost(const struct page *page, const struct finding *finding)
+static void put_repeated_work(const struct page *page, const struct repeated_work *work)
+{
+    static const char *const phrases[SCAN_KIND_COUNT][2] = {
+        [SCAN_ALLOCATIONS] = {"repeating an allocation", "times"},
+        [SCAN_LOOP] = {"looping", "times"},
+        [SCAN_PARAMETERS] = {"visiting", "parameters"},
+    };
+    g_autofree char *milliseconds = text_number(work->host_ns / 1e6);
+    put(page, STYLE_PLAIN,
+        "%" G_GUINT64_FORMAT " calls per backward, each %s %" G_GUINT64_FORMAT " %s",
+        work->calls_per_backward, phrases[work->evidence][0], work->items_per_call,
+        phrases[work->evidence][1]);
+    if (page->analysis->steady_steps == 0)
+        return;
+    /* A step on the null device has no GPU time, so a share of it would mislead. */
+    if (page->analysis->device == DEVICE_NULL)
+        put(page, STYLE_PLAIN, ", %s ms of host time per step", milliseconds);
+    else
+        put(page, STYLE_PLAIN, ", %.0f%% of the step (%s ms)", 100 * work->share_of_step,
+            milliseconds);
+}
+
+static void put_growth(const struct page *page, const struct finding *finding)
+{
+    g_autofree char *growth = text_bytes(finding->growth_bytes);
+    put(page, STYLE_PLAIN, "%s more per step", growth);
+}
+
+static void put_events(const struct page *page, const struct finding *finding)
 {
     g_autofree char *per_step = text_number(finding->per_step);
     g_autofree char *least = text_bytes((double)finding->least_bytes);
@@ -26,49 +54,54 @@ static void put_cost(const struct page *page, const struct finding *finding)
         put(page, STYLE_PLAIN, ", blocked %s ms%s", milliseconds,
             finding->steady_steps ? " per step" : "");
     }
+}
+
+static void put_cost(const struct page *page, const struct finding *finding)
+{
+    if (finding->work.evidence)
+        put_repeated_work(page, &finding->work);
+    else if (finding->growth_bytes > 0)
+        put_growth(page, finding);
+    else
+        put_events(page, finding);
     if (page->analysis->ranks > 1)
         put(page, STYLE_PLAIN, ", on %u of %u ranks", finding->ranks, page->analysis->ranks);
-}
-
-/* C++ template arguments can run to thousands of characters. */
-static char *without_template_arguments(const struct frame *frame)
-{
-    if (frame->kind != FRAME_NATIVE || strlen(frame->function) <= 80)
-        return g_strdup(frame->function);
-    GString *name = g_string_new(NULL);
-    guint depth = 0;
-    for (const char *at = frame->function; *at; at++) {
-        if (*at == '<' && !g_str_has_suffix(name->str, "operator") && depth++ == 0)
-            g_string_append(name, "<...");
-        depth -= *at == '>' && depth > 0;
-        if (depth == 0)
-            g_string_append_c(name, *at);
-    }
-    return g_string_free(name, FALSE);
-}
-
-static void put_frame(const struct page *page, enum style style, const struct frame *frame)
-{
-    g_autofree char *function = without_template_arguments(frame);
-    if (frame->line)
-        put(page, style, "%s:%u in %s", frame->file, frame->line, function);
-    else if (frame->file[0])
-        put(page, style, "%s (%s)", function, frame->file);
-    else
-        put(page, style, "%s", function);
 }
 
 static void put_location(const struct page *page, const struct origin *origin)
 {
     put(page, STYLE_PLAIN, "  ");
-    put_frame(page, STYLE_BOLD, origin->location);
-    if (origin->user && origin->user != origin->location)
-        put(page, STYLE_PLAIN, "   (from %s:%u)", origin->user->file, origin->user->line);
+    put_place(page, STYLE_BOLD, origin);
     end_line(page);
     if (origin->location->source) {
         put(page, STYLE_CYAN, "    %s", origin->location->source);
         end_line(page);
     }
+}
+
+/* The hook's line that is on the stack, else its first. */
+static const struct frame *hook_line(const struct finding *finding)
+{
+    const struct frame *hook = finding->hook.function;
+    for (const struct stack *at = finding->origin->stack; at; at = at->caller)
+        if (at->frame->function == hook->function && at->frame->path == hook->path)
+            return at->frame;
+    return hook;
+}
+
+static void put_hook(const struct page *page, const struct finding *finding)
+{
+    const struct frame *line = hook_line(finding);
+    const char *kind = hook_kind_name(finding->hook.kind);
+    if (line == finding->origin->location) {
+        put(page, STYLE_PLAIN, "  which is a %s hook", kind);
+    } else {
+        put(page, STYLE_PLAIN, "  called from %s hook ", kind);
+        put_hook_name(page, line);
+    }
+    if (finding->is_reentrant)
+        put(page, STYLE_PLAIN, ", in a re-entrant pass");
+    end_line(page);
 }
 
 static void put_operation(const struct page *page, const struct finding *finding)
@@ -77,7 +110,7 @@ static void put_operation(const struct page *page, const struct finding *finding
     put(page, STYLE_DIM, "  Operation: %s", origin->operation);
     if (origin->aten_operation[0] && strcmp(origin->aten_operation, origin->operation) != 0)
         put(page, STYLE_DIM, " > aten::%s", origin->aten_operation);
-    if (strcmp(origin->call, origin->operation) != 0)
+    if (origin->call[0] && strcmp(origin->call, origin->operation) != 0)
         put(page, STYLE_DIM, " > %s", origin->call);
     if (finding->syncs_after_call)
         put(page, STYLE_DIM, " + cudaStreamSynchronize");
@@ -133,12 +166,17 @@ void put_finding(const struct page *page, const struct finding *finding)
     put_cost(page, finding);
     end_line(page);
     put_location(page, origin);
+    if (finding->hook.function)
+        put_hook(page, finding);
     put(page, STYLE_PLAIN, "  %s", finding->message);
+    if (finding->work.line)
+        put(page, STYLE_PLAIN, " See line %u.", finding->work.line);
     end_line(page);
     put(page, STYLE_GREEN, "  Fix:");
     put(page, STYLE_PLAIN, " %s", finding->fix);
     end_line(page);
-    put_operation(page, finding);
+    if (origin->operation[0])
+        put_operation(page, finding);
     if (page->options->explain)
         put_category_reason(page, origin);
     if (page->options->stacks)

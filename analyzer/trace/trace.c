@@ -3,146 +3,23 @@
 #include <string.h>
 
 #include "base/error.h"
-
-struct record {
-    enum record_type type;
-    union {
-        guint8 bytes[UINT8_MAX];
-        struct process_record process;
-        struct native_frame_record native;
-        struct python_frame_record python;
-        struct stack_record stack;
-        struct event_record event;
-        struct tally_record tally;
-        struct gap_record gap;
-        struct end_record end;
-    };
-    const char *strings[TRACE_MAX_STRINGS];
-};
-
-struct loader {
-    Trace *trace;
-    GArray *depths; /* guint, for each stack */
-};
-
-static gboolean decode(const char *start, struct record_header header, struct record *record)
-{
-    if (header.size < sizeof header + header.fixed_size)
-        return FALSE;
-    const char *at = start + sizeof header;
-    const char *end = start + header.size;
-    record->type = header.type;
-    memset(record->bytes, 0, sizeof record->bytes);
-    memcpy(record->bytes, at, header.fixed_size);
-    at += header.fixed_size;
-    for (size_t i = 0; i < TRACE_MAX_STRINGS; i++) {
-        const char *terminator = at < end ? memchr(at, '\0', (size_t)(end - at)) : NULL;
-        record->strings[i] = terminator ? at : "";
-        at = terminator ? terminator + 1 : end;
-    }
-    return TRUE;
-}
-
-static gboolean add_frame(Trace *trace, const struct record *record)
-{
-    struct trace_frame frame = {.type = record->type, .file = "", .function = record->strings[0]};
-    if (record->type == RECORD_NATIVE_FRAME) {
-        frame.module = record->native.module;
-        frame.address = record->native.address;
-    } else if (record->type == RECORD_PYTHON_FRAME) {
-        frame.line = record->python.line;
-        frame.file = record->strings[0];
-        frame.function = record->strings[1];
-    }
-    if (frame.module >= trace->modules->len)
-        return FALSE;
-    g_array_append_val(trace->frames, frame);
-    return TRUE;
-}
-
-static gboolean add_stack(struct loader *loader, struct stack_record stack)
-{
-    Trace *trace = loader->trace;
-    if (stack.frame == 0 || stack.frame >= trace->frames->len || stack.caller >= trace->stacks->len)
-        return FALSE;
-    guint depth = g_array_index(loader->depths, guint, stack.caller) + 1;
-    if (depth > TRACE_MAX_DEPTH)
-        return FALSE;
-    g_array_append_val(loader->depths, depth);
-    g_array_append_val(trace->stacks, stack);
-    return TRUE;
-}
-
-static gboolean add_event(Trace *trace, const struct record *record)
-{
-    struct trace_event event = {.record = record->event, .count = 1};
-    guint32 kind = event.record.kind;
-    if (record->type == RECORD_TALLY) {
-        kind = record->tally.kind;
-        event = (struct trace_event){
-            {.kind = (guint16)kind, .amount = record->tally.amount}, record->tally.count, TRUE};
-    }
-    if (event.record.stack >= trace->stacks->len)
-        return FALSE;
-    /* Kinds that a later recorder added are skipped, like its record types. */
-    if (kind > 0 && kind < EVENT_KIND_COUNT)
-        g_array_append_val(trace->events, event);
-    return TRUE;
-}
-
-static gboolean add_record(struct loader *loader, const struct record *record)
-{
-    Trace *trace = loader->trace;
-    if ((record->type == RECORD_PROCESS) == (trace->host != NULL))
-        return FALSE; /* it comes first, and once */
-    switch (record->type) {
-    case RECORD_PROCESS:
-        trace->process = record->process;
-        trace->host = record->strings[0];
-        trace->working_directory = record->strings[1];
-        trace->program = record->strings[2];
-        trace->step_at = record->strings[3];
-        return TRUE;
-    case RECORD_MODULE:
-        g_array_append_vals(trace->modules,
-                            &(struct trace_module){record->strings[0], record->strings[1]}, 1);
-        return TRUE;
-    case RECORD_NATIVE_FRAME:
-    case RECORD_PYTHON_FRAME:
-    case RECORD_CALL_FRAME:
-        return add_frame(trace, record);
-    case RECORD_STACK:
-        return add_stack(loader, record->stack);
-    case RECORD_EVENT:
-    case RECORD_TALLY:
-        return add_event(trace, record);
-    case RECORD_GAP:
-        g_array_append_vals(trace->gaps, &(struct trace_gap){record->gap.kind, record->strings[0]},
-                            1);
-        return TRUE;
-    case RECORD_END:
-        trace->exit_status = record->end.exit_status;
-        return TRUE;
-    }
-    return record->type != 0;
-}
+#include "trace/records.h"
 
 static enum trace_ending read_records(struct loader *loader, const char *data, gsize size)
 {
     Trace *trace = loader->trace;
     while (trace->whole_bytes < size) {
         struct record_header header;
-        struct record record;
         gsize left = size - trace->whole_bytes;
         if (left < sizeof header)
             return TRACE_TRUNCATED;
         memcpy(&header, data + trace->whole_bytes, sizeof header);
         if (header.size > left)
             return TRACE_TRUNCATED;
-        if (!decode(data + trace->whole_bytes, header, &record) || !add_record(loader, &record))
+        if (!records_add(loader, data + trace->whole_bytes, header))
             return TRACE_DAMAGED;
         trace->whole_bytes += header.size;
-        if (record.type == RECORD_END)
+        if (header.type == RECORD_END)
             return trace->whole_bytes == size ? TRACE_FINISHED : TRACE_DAMAGED;
     }
     return TRACE_UNFINISHED;
@@ -183,6 +60,10 @@ Trace *trace_load(const char *path, GError **error)
     trace->stacks = numbered_array(sizeof(struct stack_record));
     trace->events = g_array_new(FALSE, FALSE, sizeof(struct trace_event));
     trace->gaps = g_array_new(FALSE, FALSE, sizeof(struct trace_gap));
+    trace->hooks = numbered_array(sizeof(struct hook_record));
+    trace->hook_calls = numbered_array(sizeof(struct hook_call_record));
+    trace->counted = numbered_array(sizeof(const char *));
+    trace->summaries = g_array_new(FALSE, FALSE, sizeof(struct trace_summary));
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         fail(error, "%s is not a regular file", trace->name);
         return NULL;
@@ -196,7 +77,8 @@ Trace *trace_load(const char *path, GError **error)
         return NULL;
 
     g_autoptr(GArray) depths = numbered_array(sizeof(guint));
-    trace->ending = read_records(&(struct loader){trace, depths}, data, size);
+    g_autoptr(GArray) call_depths = numbered_array(sizeof(guint));
+    trace->ending = read_records(&(struct loader){trace, depths, call_depths}, data, size);
     if (!trace->host) {
         fail(error, "%s is %s before its first record", trace->name,
              trace->ending == TRACE_DAMAGED ? "damaged" : "truncated");
@@ -214,8 +96,20 @@ void trace_free(Trace *trace)
     g_array_unref(trace->stacks);
     g_array_unref(trace->events);
     g_array_unref(trace->gaps);
+    g_array_unref(trace->hooks);
+    g_array_unref(trace->hook_calls);
+    g_array_unref(trace->counted);
+    g_array_unref(trace->summaries);
     g_free(trace->name);
     g_free(trace);
+}
+
+gboolean trace_has_gap(const Trace *trace, enum gap_kind kind)
+{
+    for (guint i = 0; i < trace->gaps->len; i++)
+        if (g_array_index(trace->gaps, struct trace_gap, i).kind == kind)
+            return TRUE;
+    return FALSE;
 }
 
 static int compare_paths(const void *left, const void *right)

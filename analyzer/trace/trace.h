@@ -33,12 +33,24 @@ struct trace_event {
     gboolean is_tally;
 };
 
+/* A record that sums up what happened between events. */
+struct trace_summary {
+    enum record_type type;
+    guint position; /* the number of events before it */
+    union {
+        struct hook_tally_record hook_tally;
+        struct hook_scan_record hook_scan;
+        struct memory_record memory;
+        struct counted_tally_record counted_tally;
+    };
+};
+
 struct trace_gap {
     enum gap_kind kind;
     const char *detail;
 };
 
-/* Strings point into the mapped file. Modules, frames and stacks have an unused element 0. */
+/* Strings point into the mapped file. What is numbered in the file has an unused element 0. */
 typedef struct trace {
     GMappedFile *file;
     char *name;
@@ -57,12 +69,18 @@ typedef struct trace {
     GArray *stacks;  /* struct stack_record */
     GArray *events;  /* struct trace_event */
     GArray *gaps;    /* struct trace_gap */
+    GArray *hooks;   /* struct hook_record */
+    GArray *hook_calls; /* struct hook_call_record */
+    GArray *counted; /* const char * */
+    GArray *summaries; /* struct trace_summary */
 } Trace;
 
 /* Fails only if nothing in the file can be used. Otherwise it loads all that is whole. */
 Trace *trace_load(const char *path, GError **error);
 void trace_free(Trace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
+
+gboolean trace_has_gap(const Trace *trace, enum gap_kind kind);
 
 /* The sorted paths of a directory's trace files, which may be none. */
 GPtrArray *trace_list(const char *directory, GError **error);

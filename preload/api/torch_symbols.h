@@ -4,7 +4,13 @@
 #include <stdint.h>
 
 #define TORCH_CPU_LIBRARY "libtorch_cpu.so"
+#define TORCH_CUDA_LIBRARY "libtorch_cuda.so"
+#define TORCH_PYTHON_LIBRARY "libtorch_python.so"
 #define TORCH_C10_LIBRARY "libc10.so"
+#define TORCH_C10_CUDA_LIBRARY "libc10_cuda.so"
+
+#define CXX_LIBRARY "libstdc++.so.6"
+#define CXX_NEW "_Znwm" /* operator new(size_t) */
 
 /* torch::autograd::Engine::execute. Newer releases have one more flag. */
 #define TORCH_ENGINE_EXECUTE                                                                   \
@@ -26,6 +32,18 @@
 
 /* c10::reportMemoryUsageToProfiler: every tensor allocation (size > 0) and free (size < 0). */
 #define TORCH_REPORT_MEMORY "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+
+/* c10::alloc_cpu: the memory of every CPU tensor. */
+#define TORCH_ALLOC_CPU "_ZN3c109alloc_cpuEm"
+
+/* c10d::Reducer::autograd_hook and finalize_backward: DDP's hooks. */
+#define TORCH_DDP_HOOK "_ZN4c10d7Reducer13autograd_hookEm"
+#define TORCH_DDP_FINALIZE "_ZN4c10d7Reducer17finalize_backwardEv"
+
+/* c10d::Reducer::rebuild_buckets and ProcessGroupGloo::nextTag. They are not interposed: they tell
+ * a build that has no DDP or gloo from one whose hook points have moved. */
+#define TORCH_HAS_DDP "_ZN4c10d7Reducer15rebuild_bucketsEv"
+#define TORCH_HAS_GLOO "_ZN4c10d16ProcessGroupGloo7nextTagEv"
 
 struct torch_device {
     int8_t type;

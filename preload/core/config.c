@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "core/warn.h"
-#include "format/launch.h"
 
 struct config config;
 
@@ -62,6 +61,29 @@ static void load_detail(void)
     }
 }
 
+static void add_counted(const char *name, size_t length)
+{
+    for (size_t i = 0; i < config.counted_count; i++)
+        if (strlen(config.counted[i]) == length && memcmp(config.counted[i], name, length) == 0)
+            return;
+    if (length > MAX_NAME_LENGTH || config.counted_count == TRACE_MAX_COUNTED)
+        config.counted_were_dropped = true;
+    else
+        memcpy(config.counted[config.counted_count++], name, length);
+}
+
+static void load_counted(void)
+{
+    static const char separators[] = ", \t\r\n";
+    for (const char *at = variable(VARIABLE_COUNT); *(at += strspn(at, separators));) {
+        size_t length = strcspn(at, ",");
+        while (strchr(separators, at[length - 1]))
+            length--;
+        add_counted(at, length);
+        at += length;
+    }
+}
+
 void config_load(void)
 {
     Dl_info self;
@@ -72,6 +94,7 @@ void config_load(void)
         snprintf(config.working_directory, PATH_MAX, ".");
     load_trace_directory();
     load_detail();
+    load_counted();
     snprintf(config.step_at, sizeof config.step_at, "%s", variable(VARIABLE_STEP_AT));
     config.wants_null_device = switch_is_on(variable(VARIABLE_NULL_DEVICE));
     config.null_device = dlsym(RTLD_DEFAULT, NULL_STATUS_SYMBOL);

@@ -6,11 +6,16 @@
 #include <stdint.h>
 
 #include "api/null_status.h"
+#include "format/launch.h"
+#include "format/trace_format.h"
 
 struct config {
     char trace_directory[PATH_MAX]; /* absolute */
     char working_directory[PATH_MAX];
-    char step_at[512];
+    char step_at[MAX_NAME_LENGTH + 1];
+    char counted[TRACE_MAX_COUNTED][MAX_NAME_LENGTH + 1];
+    size_t counted_count;
+    bool counted_were_dropped; /* past a limit */
     const char *recorder_path;
     bool examine_all;
     bool wants_null_device;

@@ -4,16 +4,12 @@
  * a finalised library a second time. This takes the loader's list lock: hold no lock of ours. */
 #pragma once
 
-#include <stdbool.h>
-
 struct export_query {
     const char *symbol;
     const char *version; /* NULL for the default one */
     const char *soname;  /* preferred over other objects that export the symbol */
-    const void *caller;  /* NULL, or an address: what its object links to is preferred over all */
+    const void *caller;  /* NULL, or an address: its object is preferred, then what that links to */
 };
 
 /* The function, from any object but the recorder; NULL if there is none. */
 void *exports_find(struct export_query query);
-
-bool exports_is_loaded(const char *soname);

@@ -22,7 +22,7 @@ enum state {
 
 enum {
     FLUSH_INTERVAL_NS = 1000000000,
-    MAX_GAPS = 16,
+    MAX_GAPS = 32,
 };
 
 static _Atomic enum state state = OFF;
@@ -30,14 +30,14 @@ static pid_t owner;
 static _Atomic uint64_t last_flush_ns;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static uint32_t module_count, frame_count, stack_count;
+static uint32_t defined[RECORD_COUNTED + 1]; /* by type; all frames count as native ones */
 static struct {
     enum gap_kind kind;
     char detail[160];
 } gaps[MAX_GAPS];
 static size_t gap_count;
 
-static THREAD_LOCAL bool entered;
+THREAD_LOCAL bool recorder_is_entered;
 static THREAD_LOCAL int saved_errno;
 static THREAD_LOCAL uint32_t thread_id;
 
@@ -49,9 +49,9 @@ void recorder_start(void)
 
 bool recorder_enter(void)
 {
-    if (entered || atomic_load_explicit(&state, memory_order_acquire) == OFF)
+    if (recorder_is_entered || atomic_load_explicit(&state, memory_order_acquire) == OFF)
         return false;
-    entered = true;
+    recorder_is_entered = true;
     saved_errno = errno;
     return true;
 }
@@ -59,7 +59,7 @@ bool recorder_enter(void)
 void recorder_leave(void)
 {
     errno = saved_errno;
-    entered = false;
+    recorder_is_entered = false;
 }
 
 uint32_t recorder_thread_id(void)
@@ -106,12 +106,15 @@ static bool begin_trace(void)
         .start_unix_ns = config.start_unix_ns,
         .pid = (uint32_t)owner,
         .rank = config_rank(),
-        .flags = config.null_device ? PROCESS_NULL_DEVICE : 0,
+        .flags = PROCESS_SEES_HOST_WORK | (config.null_device ? PROCESS_NULL_DEVICE : 0),
     };
     const char *strings[] = {host, config.working_directory, program_invocation_short_name,
                              config.step_at, NULL};
     bool written = trace_file_create(config.trace_directory, host) &&
                    trace_file_append(RECORD_PROCESS, &process, sizeof process, strings);
+    for (size_t i = 0; written && i < config.counted_count; i++)
+        written =
+            trace_file_append(RECORD_COUNTED, NULL, 0, (const char *[]){config.counted[i], NULL});
     for (size_t i = 0; written && i < gap_count; i++)
         written = append_gap(i);
     return written && trace_file_flush();
@@ -146,13 +149,12 @@ uint32_t recorder_lookup(uint64_t key)
 uint32_t recorder_define(uint64_t key, enum record_type type, const void *fixed, size_t fixed_size,
                          const char *const *strings)
 {
-    uint32_t *count = type == RECORD_STACK    ? &stack_count
-                      : type == RECORD_MODULE ? &module_count
-                                              : &frame_count;
+    bool is_frame = type == RECORD_PYTHON_FRAME || type == RECORD_CALL_FRAME;
     uint32_t number = 0;
     if (lock_trace()) {
-        number = ++*count;
-        intern_add(key, number);
+        number = ++defined[is_frame ? RECORD_NATIVE_FRAME : type];
+        if (key)
+            intern_add(key, number);
         stop_unless(trace_file_append(type, fixed, fixed_size, strings));
     }
     pthread_mutex_unlock(&lock);
@@ -205,7 +207,7 @@ void recorder_reset_after_fork(void)
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     trace_file_abandon();
     intern_clear();
-    module_count = frame_count = stack_count = 0;
+    memset(defined, 0, sizeof defined);
     thread_id = 0;
     if (state != OFF)
         recorder_start();

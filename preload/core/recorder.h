@@ -8,7 +8,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "core/compiler.h"
 #include "format/trace_format.h"
+
+/* Read-only outside recorder.c. For hooks that are too hot for a call. */
+extern THREAD_LOCAL bool recorder_is_entered;
 
 void recorder_start(void);
 
@@ -30,7 +34,7 @@ void recorder_write(enum record_type type, const void *fixed, size_t fixed_size)
 /* The number that recorder_define gave `key`, or 0. Keys may be forgotten; numbers stay valid. */
 uint32_t recorder_lookup(uint64_t key);
 
-/* Writes a module, frame or stack record, and returns its number. */
+/* Writes a record of a numbered type, and returns its number. A `key` of 0 is not kept. */
 uint32_t recorder_define(uint64_t key, enum record_type type, const void *fixed, size_t fixed_size,
                          const char *const *strings);
 

@@ -9,6 +9,11 @@
 #define VARIABLE_DETAIL "STALLTRACE_DETAIL"
 #define VARIABLE_STEP_AT "STALLTRACE_STEP_AT"
 #define VARIABLE_NULL_DEVICE "STALLTRACE_NULL_DEVICE"
+#define VARIABLE_COUNT "STALLTRACE_COUNT" /* names, separated by commas */
+
+enum {
+    MAX_NAME_LENGTH = 511 /* of a function or range, in bytes */
+};
 
 #define DEFAULT_TRACE_DIRECTORY "stalltrace-out"
 

@@ -20,6 +20,11 @@ enum {
     /* The size up to which CUDA stages a pageable copy without waiting. Larger ones are hashed. */
     TRACE_LARGE_COPY = 64 * 1024,
     TRACE_SMALLEST_HASHED_COPY = 32, /* in examined steps */
+    /* A hook is traced if one backward pass calls it this often. Shorter scans are not written. */
+    TRACE_MANY_HOOK_CALLS = 16,
+    TRACE_SHORTEST_SCAN = 8,
+    TRACE_MAX_CALL_DEPTH = 64,
+    TRACE_MAX_COUNTED = 16,
 };
 
 struct trace_header {
@@ -35,7 +40,8 @@ struct record_header {
     uint8_t fixed_size;
 };
 
-/* Modules, frames and stacks are each numbered from 1 in file order; 0 means none. */
+/* Modules, frames, stacks, hooks, hook calls and counted functions are each numbered from 1 in file
+ * order; 0 means none. */
 enum record_type {
     RECORD_PROCESS = 1, /* host, working directory, program, --step-at */
     RECORD_MODULE = 2,  /* no struct; path, identity */
@@ -47,10 +53,19 @@ enum record_type {
     RECORD_TALLY = 8,
     RECORD_GAP = 9, /* detail */
     RECORD_END = 10,
+    RECORD_HOOK = 11,
+    RECORD_HOOK_TALLY = 12,
+    RECORD_HOOK_CALL = 13,
+    RECORD_HOOK_SCAN = 14,
+    RECORD_MEMORY = 15,
+    RECORD_COUNTED = 16, /* no struct; a name given to --count */
+    RECORD_COUNTED_TALLY = 17,
 };
 
 enum process_flag {
     PROCESS_NULL_DEVICE = 1 << 0,
+    /* The recorder looked for hooks, host allocations, CPU tensors, collectives and live memory. */
+    PROCESS_SEES_HOST_WORK = 1 << 1,
 };
 
 struct process_record {
@@ -103,6 +118,11 @@ enum event_kind {
     EVENT_BACKWARD_END = 24,   /* amount: gradients accumulated */
     EVENT_OPTIMIZER_END = 25,
     EVENT_NAMED_STEP_END = 26,
+    EVENT_BLOCK_FREE = 27, /* amount: the address that an earlier allocation had; no stack */
+    EVENT_CPU_TENSOR_ALLOC = 28,
+    EVENT_HOST_ALLOC = 29,  /* only as a tally, which has every call of the malloc family */
+    EVENT_HOST_SAMPLE = 30, /* amount: the calls, also in that tally, that its stack stands for */
+    EVENT_COLLECTIVE = 31,
     EVENT_KIND_COUNT
 };
 
@@ -113,6 +133,15 @@ enum event_flag {
      * Event sync: the event marks such a copy, and the GPU was given more work since. */
     EVENT_AWAITS_COPY = 1 << 2,
     EVENT_ALL_ZEROS = 1 << 3, /* the hashed sample */
+    EVENT_SHARDED = 1 << 4,   /* a collective that gathers or scatters shards; amount is one's */
+    /* An allocation or free that PyTorch's caching allocator makes for its own pool. */
+    EVENT_FOR_CACHE = 1 << 5,
+};
+
+/* Device memory is counted in pools: PyTorch's tensors on each device, by its index, and this. */
+enum {
+    POOL_DIRECT = 255, /* what the job takes from the CUDA runtime itself, on all devices */
+    POOL_COUNT
 };
 
 /* Trailing zero bytes are not written, so the fields that most events lack come last. */
@@ -121,12 +150,19 @@ struct event_record {
     uint32_t thread;
     uint16_t kind;
     uint16_t flags;
-    uint32_t reserved;
+    uint16_t hook; /* the innermost that its thread is in */
+    /* 0 outside backward, 1 in the pass itself, then its re-entrant passes in turn, up to 255.
+     * The end of a pass has the last that was begun. */
+    uint8_t phase;
+    uint8_t pool;
     uint64_t amount;  /* bytes, unless the kind says otherwise */
     uint64_t time_ns; /* since the process started */
     uint64_t duration_ns;
-    uint64_t host_address; /* this and the hashes: uploads only */
-    uint64_t sample_hash;
+    uint64_t address; /* an upload's source, or a block of device memory */
+    union {
+        uint64_t sample_hash; /* of an upload */
+        uint64_t live_bytes;  /* in a new block's pool, itself included */
+    };
     uint64_t dense_hash; /* examined steps only */
 };
 
@@ -135,6 +171,83 @@ struct tally_record {
     uint32_t kind;
     uint32_t count;
     uint64_t amount;
+};
+
+enum hook_kind {
+    HOOK_TENSOR = 1,
+    HOOK_NODE_PRE = 2,
+    HOOK_NODE_POST = 3,
+    HOOK_POST_ACCUMULATE = 4,
+    HOOK_MODULE_PRE = 5,
+    HOOK_MODULE = 6,
+    HOOK_DDP = 7,
+    HOOK_KIND_COUNT
+};
+
+/* All registrations of one function as one kind of hook. */
+struct hook_record {
+    uint32_t function; /* a stack of one frame */
+    uint32_t kind;
+};
+
+/* What a hook did in one backward pass, nested hooks included. It precedes the pass's end. */
+struct hook_tally_record {
+    uint32_t hook;
+    uint32_t invocations;
+    uint64_t duration_ns;
+    uint64_t host_allocs;
+    uint32_t traced;     /* invocations that the calls and scans after this record cover */
+    uint32_t untraceable; /* invocations that were due to be traced, and could not be */
+};
+
+enum hook_call_flag {
+    HOOK_CALL_GENERATOR = 1 << 0,
+};
+
+/* A Python function in the call tree of a traced hook. Recursive calls count as the outermost. */
+struct hook_call_record {
+    uint32_t hook;
+    uint32_t caller;    /* an earlier hook call */
+    uint32_t call_site; /* a stack of one frame: the caller's line */
+    uint32_t function;  /* the same: its first line */
+    uint64_t calls;
+    uint64_t duration_ns; /* traced, so only good for comparing with its callers' */
+    uint32_t flags;
+    uint32_t reserved;
+};
+
+/* From the weakest evidence to the strongest. */
+enum scan_kind {
+    SCAN_ALLOCATIONS = 1, /* one line makes the same host allocation again and again */
+    SCAN_LOOP = 2,        /* a loop's trips */
+    SCAN_PARAMETERS = 3,  /* the distinct parameters that pass through one variable */
+    SCAN_KIND_COUNT
+};
+
+/* Something that repeats in a hook call. Its length is taken anew in each invocation. */
+struct hook_scan_record {
+    uint32_t call;
+    uint32_t kind;
+    uint32_t line;
+    uint32_t longest;
+    uint64_t total;
+    uint64_t repeated; /* the total, less the longest in each phase */
+};
+
+/* One pool, where a step may end. The peak is since the pool's previous record. */
+struct memory_record {
+    uint32_t pool;
+    uint32_t reserved;
+    uint64_t live_bytes;
+    uint64_t peak_bytes;
+    uint64_t cached_bytes; /* the most that the caching allocator held, used or not */
+};
+
+/* Calls of a counted function since its previous tally. */
+struct counted_tally_record {
+    uint32_t function;
+    uint32_t reserved;
+    uint64_t calls;
 };
 
 /* Something that the recorder could not see. */
@@ -146,6 +259,8 @@ enum gap_kind {
     GAP_NULL_DEVICE_CALL = 5,
     GAP_STEP_AT = 6,
     GAP_HOST_MEMORY = 7,
+    GAP_COUNTED_CALLS = 8,
+    GAP_HOST_ALLOCS = 9,
     GAP_KIND_COUNT
 };
 
@@ -163,3 +278,7 @@ static_assert(sizeof(struct process_record) == 24, "on-disk layout");
 static_assert(sizeof(struct native_frame_record) == 16, "on-disk layout");
 static_assert(sizeof(struct event_record) == 64, "on-disk layout");
 static_assert(sizeof(struct tally_record) == 16, "on-disk layout");
+static_assert(sizeof(struct hook_tally_record) == 32, "on-disk layout");
+static_assert(sizeof(struct hook_call_record) == 40, "on-disk layout");
+static_assert(sizeof(struct hook_scan_record) == 32, "on-disk layout");
+static_assert(sizeof(struct memory_record) == 32, "on-disk layout");

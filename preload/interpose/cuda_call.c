@@ -3,6 +3,7 @@
 #include "core/compiler.h"
 #include "core/config.h"
 #include "core/recorder.h"
+#include "interpose/cuda_memory.h"
 #include "scope/copies.h"
 #include "scope/events.h"
 #include "scope/streams.h"
@@ -21,12 +22,8 @@ void cuda_call_begin(struct cuda_call *call)
     if (inside_runtime || !recorder_enter())
         return;
     inside_runtime = call->observed = true;
-    /* Once it is released, another thread may be handed the same address. */
-    if (call->action == CALL_FREE) {
-        struct memory_range freed = memory_map_remove(call->dst);
-        call->bytes = freed.size;
-        call->memory = freed.size ? freed.kind : call->memory;
-    }
+    if (call->action == CALL_FREE)
+        cuda_memory_releasing(call);
     if (is_timed(call->action))
         call->start_ns = elapsed_ns();
     recorder_leave();
@@ -92,37 +89,6 @@ static void record_copies(const struct cuda_call *call, uintptr_t stream)
     }
 }
 
-static struct memory_range allocated_range(const struct cuda_call *call)
-{
-    if (call->pitched)
-        return (struct memory_range){call->pitched->ptr, call->pitched->pitch * call->bytes,
-                                     call->memory};
-    return (struct memory_range){call->allocated ? *call->allocated : call->dst,
-                                 call->bytes * (call->pitch ? *call->pitch : 1), call->memory};
-}
-
-static void record_allocation(const struct cuda_call *call, bool captured)
-{
-    struct memory_range range = allocated_range(call);
-    memory_map_add(range);
-    if (call->async)
-        events_count(captured ? EVENT_CAPTURED_CALL : EVENT_POOL_ALLOC, range.size, call->name);
-    else
-        record(call, call->memory == MEMORY_PINNED ? EVENT_PINNED_ALLOC : EVENT_DEVICE_ALLOC,
-               range.size, 0);
-}
-
-static void record_free(const struct cuda_call *call, bool captured)
-{
-    if (!call->dst)
-        return;
-    if (call->async)
-        events_count(captured ? EVENT_CAPTURED_CALL : EVENT_POOL_FREE, call->bytes, call->name);
-    else
-        record(call, call->memory == MEMORY_PINNED ? EVENT_PINNED_FREE : EVENT_DEVICE_FREE,
-               call->bytes, 0);
-}
-
 static void record_work(const struct cuda_call *call, uintptr_t stream, bool captured)
 {
     if (captured) {
@@ -164,10 +130,10 @@ static void record_success(const struct cuda_call *call)
         streams_event_awaited(call->event, stream);
         break;
     case CALL_ALLOC:
-        record_allocation(call, streams_is_capturing(stream));
+        cuda_memory_allocated(call, streams_is_capturing(stream));
         break;
     case CALL_FREE:
-        record_free(call, streams_is_capturing(stream));
+        cuda_memory_released(call, streams_is_capturing(stream));
         break;
     case CALL_BEGIN_CAPTURE:
         streams_begin_capture(stream);

@@ -25,6 +25,7 @@ enum call_action {
 
 struct cuda_call {
     const char *name;
+    const void *caller;
     enum call_action action;
     bool per_thread_default;
     bool async;

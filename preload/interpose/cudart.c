@@ -30,10 +30,10 @@
     __asm__(".symver wrap_" #function "_" #major ", " #function "@libcudart.so." #major); \
     cudaError_t wrap_##function##_##major(EACH(PARAMETER, __VA_ARGS__)) \
     { \
-        static struct forward forward = {.symbol = #function, .library = "libcudart.so." #major}; \
+        static struct forward forward = {.symbol = #function, .library = "libcudart.so." #major, .is_versioned = true}; \
         cudaError_t (*real)(EACH(PARAMETER, __VA_ARGS__)) = \
-            forward_cudart_target(&forward, __builtin_return_address(0)); \
-        struct cuda_call call = {.name = #function, .per_thread_default = per_thread, UNPACK effect}; \
+            forward_target_for(&forward, __builtin_return_address(0)); \
+        struct cuda_call call = {.name = #function, .caller = __builtin_return_address(0), .per_thread_default = per_thread, UNPACK effect}; \
         cuda_call_begin(&call); \
         cudaError_t result = real ? real(EACH(ARGUMENT, __VA_ARGS__)) : cudaErrorSharedObjectSymbolNotFound; \
         cuda_call_end(&call, result); \

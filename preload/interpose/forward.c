@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdlib.h>
 
 #include "core/exports.h"
 #include "core/hash.h"
+#include "core/warn.h"
 
 enum {
     CALL_SITES = 4096
@@ -50,18 +52,29 @@ void *forward_find(struct forward *forward)
     return target;
 }
 
+void *forward_required(struct forward *forward)
+{
+    void *target = forward_target(forward);
+    if (!target) {
+        warn_user("undefined symbol: %s", forward->symbol);
+        abort();
+    }
+    return target;
+}
+
 /* dlvsym skips the unversioned symbols of another interposer, which the loader would have bound. */
-static void *find_global_cudart(const struct forward *forward)
+static void *find_global(const struct forward *forward)
 {
     Dl_info next;
     void *target = dlsym(RTLD_NEXT, forward->symbol);
-    if (!target || !dladdr(target, &next) || strstr(next.dli_fname, "libcudart"))
+    if (forward->is_versioned &&
+        (!target || !dladdr(target, &next) || strstr(next.dli_fname, "libcudart")))
         target = dlvsym(RTLD_NEXT, forward->symbol, forward->library);
     dlerror();
     return target;
 }
 
-void *forward_find_cudart(struct forward *forward, const void *caller)
+void *forward_find_for(struct forward *forward, const void *caller)
 {
     uint64_t key = hash_word(hash_word(unloads, (uintptr_t)forward), (uintptr_t)caller);
     struct call_site *site = &call_sites[key % CALL_SITES];
@@ -70,11 +83,12 @@ void *forward_find_cudart(struct forward *forward, const void *caller)
         return (void *)cached;
 
     int saved_errno = errno;
-    void *target = find_global_cudart(forward);
+    struct export_query query = {forward->symbol, forward->is_versioned ? forward->library : NULL,
+                                 forward->library, caller};
+    void *target = find_global(forward);
     if (target) {
         remember(forward, target);
-    } else if ((target = exports_find((struct export_query){forward->symbol, forward->library,
-                                                            forward->library, caller}))) {
+    } else if ((target = exports_find(query))) {
         site->target = (uintptr_t)target;
         site->check = key ^ (uintptr_t)target;
     }

@@ -10,14 +10,15 @@
 
 struct forward {
     const char *symbol;
-    const char *library;  /* its SONAME; for cudart, also its symbol version */
+    const char *library;  /* its SONAME */
+    bool is_versioned;    /* that is also its symbol version */
     void *_Atomic target; /* once it is the same for all callers */
     struct forward *next;
     atomic_bool is_listed;
 };
 
 void *forward_find(struct forward *forward);
-void *forward_find_cudart(struct forward *forward, const void *caller);
+void *forward_find_for(struct forward *forward, const void *caller);
 
 /* Call after a library may have been unloaded. */
 void forward_forget_targets(void);
@@ -29,9 +30,12 @@ static inline void *forward_target(struct forward *forward)
     return target ? target : forward_find(forward);
 }
 
+/* The same, but ends the process if it is missing, as the loader would have without us. */
+void *forward_required(struct forward *forward);
+
 /* A process may hold several runtimes, each with its own state: `caller` picks among them. */
-static inline void *forward_cudart_target(struct forward *forward, const void *caller)
+static inline void *forward_target_for(struct forward *forward, const void *caller)
 {
     void *target = atomic_load_explicit(&forward->target, memory_order_acquire);
-    return target ? target : forward_find_cudart(forward, caller);
+    return target ? target : forward_find_for(forward, caller);
 }

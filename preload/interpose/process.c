@@ -14,9 +14,16 @@
 #include "core/warn.h"
 #include "format/launch.h"
 #include "interpose/forward.h"
+#include "interpose/autograd_hooks.h"
+#include "interpose/python_watch.h"
 #include "interpose/step_at.h"
+#include "scope/counted_calls.h"
 #include "scope/coverage.h"
+#include "scope/device_memory.h"
 #include "scope/events.h"
+#include "scope/hook_tracer.h"
+#include "scope/hooks.h"
+#include "scope/host_allocs.h"
 #include "scope/steps.h"
 #include "scope/streams.h"
 #include "stack/stack.h"
@@ -38,7 +45,7 @@ static void finish(int status, void *data)
     (void)data;
     if (!recorder_owns_process() || !recorder_enter())
         return;
-    events_write_tallies();
+    steps_finish();
     coverage_finish();
     recorder_finish(status);
     recorder_leave();
@@ -85,6 +92,12 @@ static void reset_after_fork(void)
     steps_reset_after_fork();
     streams_reset_after_fork();
     coverage_reset_after_fork();
+    hooks_reset_after_fork();
+    hook_tracer_reset_after_fork();
+    host_allocs_reset_after_fork();
+    device_memory_reset_after_fork();
+    counted_calls_reset_after_fork();
+    autograd_hooks_reset_after_fork();
     errno = saved_errno;
 }
 
@@ -131,9 +144,10 @@ __attribute__((constructor)) static void start(int argc, char **argv)
     on_exit(finish, NULL);
     pthread_atfork(NULL, NULL, reset_after_fork);
     recorder_start();
-    if (config.step_at[0] && recorder_enter()) {
-        step_at_watch_python();
-        step_at_watch_nvtx();
+    if ((config.step_at[0] || config.counted_count > 0) && recorder_enter()) {
+        python_watch_install();
+        if (config.step_at[0])
+            step_at_watch_nvtx();
         recorder_leave();
     }
     errno = saved_errno;

@@ -1,14 +1,14 @@
 /* PyTorch's hook points. A C++ object that is returned by value comes back through a pointer,
  * passed first and returned again. C++ exceptions pass through these, so scopes close in cleanups.
  */
-#include <stdlib.h>
 #include <string.h>
 
 #include "api/torch_symbols.h"
 #include "core/compiler.h"
 #include "core/recorder.h"
-#include "core/warn.h"
+#include "interpose/autograd_hooks.h"
 #include "interpose/forward.h"
+#include "scope/device_memory.h"
 #include "scope/events.h"
 #include "scope/steps.h"
 
@@ -30,6 +30,7 @@ typedef void *execute_fn(void *result, void *engine, void *roots, void *inputs, 
 typedef void *apply_fn(void *result, void *node, void *gradients);
 typedef void **range_enter_fn(void **result, const struct cxx_string *name, const void *arguments);
 typedef void range_end_fn(void *range);
+typedef void *alloc_cpu_fn(size_t size);
 
 EXPORT execute_fn engine_execute __asm__(TORCH_ENGINE_EXECUTE);
 EXPORT execute_fn engine_execute_flagged __asm__(TORCH_ENGINE_EXECUTE_FLAGGED);
@@ -37,34 +38,36 @@ EXPORT apply_fn accumulate_grad __asm__(TORCH_ACCUMULATE_GRAD);
 EXPORT range_enter_fn range_enter __asm__(TORCH_RANGE_ENTER);
 EXPORT range_end_fn range_end __asm__(TORCH_RANGE_END);
 EXPORT torch_report_memory_fn report_memory __asm__(TORCH_REPORT_MEMORY);
+EXPORT alloc_cpu_fn alloc_cpu __asm__(TORCH_ALLOC_CPU);
 
 /* The outermost one: wrapping optimizers call the step of those that they wrap. */
 static THREAD_LOCAL uintptr_t optimizer_range;
 
-static void *original(struct forward *forward)
+static void notify(void (*happened)(void))
 {
-    void *target = forward_target(forward);
-    if (!target) {
-        /* Without us the loader would have ended the job for the same reason. */
-        warn_user("undefined symbol: %s", forward->symbol);
-        abort();
+    if (recorder_enter()) {
+        happened();
+        recorder_leave();
     }
-    return target;
 }
 
-static bool notify(void (*happened)(void))
+/* Returns the phase that the pass interrupts, or 0 if nothing is being recorded. */
+static uint32_t begin_backward(void)
 {
     if (!recorder_enter())
-        return false;
-    happened();
+        return 0;
+    autograd_hooks_attach();
+    uint32_t outer_phase = steps_backward_begin();
     recorder_leave();
-    return true;
+    return outer_phase ? outer_phase : 1;
 }
 
-static void end_backward(const bool *began)
+static void end_backward(const uint32_t *outer_phase)
 {
-    if (*began)
-        notify(steps_backward_end);
+    if (*outer_phase && recorder_enter()) {
+        steps_backward_end(*outer_phase);
+        recorder_leave();
+    }
 }
 
 /* The older signature ignores the extra argument, so one body serves both. */
@@ -73,8 +76,8 @@ static void end_backward(const bool *began)
                    bool create_graph, bool accumulate, void *outputs, uintptr_t newer_flag)       \
     {                                                                                             \
         static struct forward forward = {.symbol = (mangled), .library = TORCH_CPU_LIBRARY};      \
-        execute_fn *real = original(&forward);                                                    \
-        __attribute__((cleanup(end_backward), unused)) bool began = notify(steps_backward_begin); \
+        execute_fn *real = forward_required(&forward);                                                    \
+        __attribute__((cleanup(end_backward), unused)) uint32_t outer_phase = begin_backward(); \
         return real(result, engine, roots, inputs, keep_graph, create_graph, accumulate, outputs, \
                     newer_flag);                                                                  \
     }
@@ -86,13 +89,13 @@ void *accumulate_grad(void *result, void *node, void *gradients)
 {
     static struct forward forward = {.symbol = TORCH_ACCUMULATE_GRAD, .library = TORCH_CPU_LIBRARY};
     notify(steps_gradient_accumulated);
-    return ((apply_fn *)original(&forward))(result, node, gradients);
+    return ((apply_fn *)forward_required(&forward))(result, node, gradients);
 }
 
 void **range_enter(void **result, const struct cxx_string *name, const void *arguments)
 {
     static struct forward forward = {.symbol = TORCH_RANGE_ENTER, .library = TORCH_CPU_LIBRARY};
-    ((range_enter_fn *)original(&forward))(result, name, arguments);
+    ((range_enter_fn *)forward_required(&forward))(result, name, arguments);
     if (!optimizer_range &&
         strncmp(name->data, OPTIMIZER_RANGE_PREFIX, strlen(OPTIMIZER_RANGE_PREFIX)) == 0)
         optimizer_range = (uintptr_t)*result;
@@ -102,7 +105,7 @@ void **range_enter(void **result, const struct cxx_string *name, const void *arg
 void range_end(void *range)
 {
     static struct forward forward = {.symbol = TORCH_RANGE_END, .library = TORCH_CPU_LIBRARY};
-    ((range_end_fn *)original(&forward))(range);
+    ((range_end_fn *)forward_required(&forward))(range);
     if (optimizer_range && (uintptr_t)range - optimizer_range < RANGE_HEADER_LIMIT) {
         optimizer_range = 0;
         notify(steps_optimizer_end);
@@ -113,9 +116,32 @@ void report_memory(void *block, int64_t size, uint64_t allocated, uint64_t reser
                    struct torch_device device)
 {
     static struct forward forward = {.symbol = TORCH_REPORT_MEMORY, .library = TORCH_C10_LIBRARY};
-    ((torch_report_memory_fn *)original(&forward))(block, size, allocated, reserved, device);
-    if (size > 0 && device.type == TORCH_DEVICE_CUDA && recorder_enter()) {
-        events_count(EVENT_TENSOR_ALLOC, (uint64_t)size, NULL);
+    ((torch_report_memory_fn *)forward_required(&forward))(block, size, allocated, reserved, device);
+    if (size == 0 || device.type != TORCH_DEVICE_CUDA || !recorder_enter())
+        return;
+    struct pool_totals totals = {allocated, reserved};
+    struct event_record tensor = {.kind = EVENT_TENSOR_ALLOC,
+                                  .pool = device.index > 0 ? (uint8_t)device.index : 0,
+                                  .amount = size > 0 ? (uint64_t)size : 0,
+                                  .address = (uintptr_t)block};
+    if (size > 0)
+        device_memory_allocated(tensor, NULL, &totals);
+    else
+        device_memory_freed(tensor, &totals);
+    recorder_leave();
+}
+
+void *alloc_cpu(size_t size)
+{
+    static struct forward forward = {.symbol = TORCH_ALLOC_CPU, .library = TORCH_C10_LIBRARY};
+    void *block = ((alloc_cpu_fn *)forward_required(&forward))(size);
+    if (block && recorder_enter()) {
+        /* A record would give every launcher and DataLoader worker a trace. */
+        if (steps_is_training())
+            events_count(EVENT_CPU_TENSOR_ALLOC, size, NULL);
+        else
+            events_tally(EVENT_CPU_TENSOR_ALLOC, 1, size);
         recorder_leave();
     }
+    return block;
 }

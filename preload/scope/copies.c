@@ -39,7 +39,7 @@ static enum event_kind direction(enum side from, enum side to)
 static void hash_upload(struct event_record *event, const struct copy *copy)
 {
     struct content_hash sample = host_memory_sample_hash(copy->src, copy->bytes);
-    event->host_address = (uintptr_t)copy->src;
+    event->address = (uintptr_t)copy->src;
     event->sample_hash = sample.value;
     event->flags |= sample.all_zeros ? EVENT_ALL_ZEROS : 0;
     /* Sparse batches can agree on every sampled byte. */

@@ -1,27 +1,39 @@
 #include "scope/coverage.h"
 
+#include "api/gloo_calls.h"
 #include "api/torch_symbols.h"
 #include "core/compiler.h"
 #include "core/config.h"
+#include "core/elf_object.h"
 #include "core/exports.h"
 #include "core/recorder.h"
+#include "scope/counted_calls.h"
 #include "scope/events.h"
+#include "scope/host_allocs.h"
 
 static atomic_bool driver_was_loaded;
 /* A forked child inherits its parent's libraries, and perhaps a loader lock that stays held. */
 static bool is_forked;
 
+// clang-format off
 static const struct {
     const char *library;
+    const char *only_if;    /* NULL, or a symbol without which there is nothing to miss */
     const char *symbols[2]; /* either will do */
     const char *purpose;
 } hook_points[] = {
-    {TORCH_CPU_LIBRARY, {TORCH_ENGINE_EXECUTE, TORCH_ENGINE_EXECUTE_FLAGGED}, "backward passes"},
-    {TORCH_CPU_LIBRARY, {TORCH_ACCUMULATE_GRAD}, "gradient accumulation"},
-    {TORCH_CPU_LIBRARY, {TORCH_RANGE_ENTER}, "the start of optimizer calls"},
-    {TORCH_CPU_LIBRARY, {TORCH_RANGE_END}, "the end of optimizer calls"},
-    {TORCH_C10_LIBRARY, {TORCH_REPORT_MEMORY}, "tensor allocations"},
+    {TORCH_CPU_LIBRARY, NULL, {TORCH_ENGINE_EXECUTE, TORCH_ENGINE_EXECUTE_FLAGGED}, "backward passes"},
+    {TORCH_CPU_LIBRARY, NULL, {TORCH_ACCUMULATE_GRAD}, "gradient accumulation"},
+    {TORCH_CPU_LIBRARY, NULL, {TORCH_RANGE_ENTER}, "the start of optimizer calls"},
+    {TORCH_CPU_LIBRARY, NULL, {TORCH_RANGE_END}, "the end of optimizer calls"},
+    {TORCH_CPU_LIBRARY, TORCH_HAS_DDP, {TORCH_DDP_HOOK}, "DDP's hooks"},
+    {TORCH_CPU_LIBRARY, TORCH_HAS_DDP, {TORCH_DDP_FINALIZE}, "the end of DDP's pass"},
+    {TORCH_CPU_LIBRARY, TORCH_HAS_GLOO, {GLOO_ALL_REDUCE}, "gloo's all-reduce"},
+    {TORCH_CPU_LIBRARY, TORCH_HAS_GLOO, {GLOO_ALL_GATHER_SINGLE, GLOO_ALL_GATHER_BASE}, "gloo's all-gather"},
+    {TORCH_C10_LIBRARY, NULL, {TORCH_REPORT_MEMORY}, "tensor allocations"},
+    {TORCH_C10_LIBRARY, NULL, {TORCH_ALLOC_CPU}, "CPU tensor allocations"},
 };
+// clang-format on
 
 static bool is_exported(const char *library, const char *symbol)
 {
@@ -32,10 +44,23 @@ static void check_hook_points(void)
 {
     for (size_t i = 0; i < LENGTH(hook_points); i++) {
         const char *library = hook_points[i].library;
-        if (exports_is_loaded(library) && !is_exported(library, hook_points[i].symbols[0]) &&
+        const char *only_if = hook_points[i].only_if;
+        bool applies = only_if ? is_exported(library, only_if) : elf_find(library, NULL);
+        if (applies && !is_exported(library, hook_points[i].symbols[0]) &&
             !is_exported(library, hook_points[i].symbols[1]))
             recorder_note_gap(GAP_HOOK_POINT, hook_points[i].purpose);
     }
+}
+
+static void check_counting(void)
+{
+    if (!host_allocs_were_seen())
+        recorder_note_gap(GAP_HOST_ALLOCS, "");
+    if (config.counted_were_dropped)
+        recorder_note_gap(GAP_COUNTED_CALLS, VARIABLE_COUNT " takes at most 16 names of 511 bytes");
+    if (config.counted_count > 0 && !counted_calls_began())
+        recorder_note_gap(GAP_COUNTED_CALLS,
+                          "this is no supported Python, started from its own command line");
 }
 
 void coverage_check_null_device(void)
@@ -49,7 +74,7 @@ void coverage_check_driver(void)
 {
     if (is_forked || driver_was_loaded || events_saw_cuda_call())
         return;
-    if (config.null_device ? config.null_device->driver_used : exports_is_loaded("libcuda.so.1"))
+    if (config.null_device ? config.null_device->driver_used : elf_find("libcuda.so.1", NULL))
         driver_was_loaded = true;
 }
 
@@ -61,6 +86,8 @@ void coverage_finish(void)
         recorder_flush();
     }
     coverage_check_null_device();
+    if (recorder_has_trace())
+        check_counting();
     if (recorder_has_trace() && !is_forked)
         check_hook_points();
 }

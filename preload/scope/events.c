@@ -4,6 +4,8 @@
 
 #include "core/config.h"
 #include "core/recorder.h"
+#include "scope/hooks.h"
+#include "scope/steps.h"
 #include "stack/stack.h"
 
 enum {
@@ -35,23 +37,36 @@ bool events_step_is_examined(void)
 
 void events_record(struct event_record event, const char *call)
 {
-    if (call && !saw_cuda_call)
+    if (call && event.kind != EVENT_COLLECTIVE && !saw_cuda_call)
         saw_cuda_call = true;
     event.thread = recorder_thread_id();
+    event.hook = hooks_current();
+    event.phase = steps_phase();
     event.stack = stack_capture(call);
     recorder_write(RECORD_EVENT, &event, sizeof event);
     recorder_flush_if_stale(event.time_ns);
 }
 
+bool events_take_stack(void)
+{
+    if (!events_step_is_examined())
+        return false;
+    stacks_left--;
+    return true;
+}
+
+void events_tally(enum event_kind kind, uint64_t count, uint64_t amount)
+{
+    atomic_fetch_add_explicit(&tallies[kind].amount, amount, memory_order_relaxed);
+    atomic_fetch_add_explicit(&tallies[kind].count, count, memory_order_relaxed);
+}
+
 void events_count(enum event_kind kind, uint64_t amount, const char *call)
 {
-    if (events_step_is_examined()) {
-        stacks_left--;
+    if (events_take_stack())
         events_record((struct event_record){.kind = kind, .amount = amount}, call);
-        return;
-    }
-    atomic_fetch_add_explicit(&tallies[kind].amount, amount, memory_order_relaxed);
-    atomic_fetch_add_explicit(&tallies[kind].count, 1, memory_order_relaxed);
+    else
+        events_tally(kind, 1, amount);
 }
 
 void events_write_tallies(void)

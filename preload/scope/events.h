@@ -8,10 +8,14 @@
 
 #include "format/trace_format.h"
 
-/* Fills in the thread and the stack. */
+/* Fills in the thread, the stack, the phase and the hook. */
 void events_record(struct event_record event, const char *call);
 
 void events_count(enum event_kind kind, uint64_t amount, const char *call);
+
+/* The two halves of events_count: whether a frequent event gets a record, and what to do if not. */
+bool events_take_stack(void);
+void events_tally(enum event_kind kind, uint64_t count, uint64_t amount);
 
 /* Records a boundary of steps or passes, after the tallies that belong before it. */
 void events_mark(enum event_kind kind, uint64_t amount);

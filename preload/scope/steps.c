@@ -4,14 +4,20 @@
 
 #include "core/config.h"
 #include "core/recorder.h"
+#include "scope/counted_calls.h"
 #include "scope/coverage.h"
+#include "scope/device_memory.h"
 #include "scope/events.h"
+#include "scope/hooks.h"
+#include "scope/host_allocs.h"
 
 static _Atomic uint64_t steps_ended;
 static _Atomic enum step_source named_source;
 
 /* Shared by all threads, because autograd runs re-entrant passes on threads of its own. */
 static atomic_uint backward_depth;
+static _Atomic uint32_t phase, phases_begun;
+static _Atomic uint64_t phase_changes;
 static _Atomic uint64_t gradients;
 static atomic_bool optimizer_ran_in_backward;
 
@@ -24,30 +30,53 @@ static void begin_next_step(void)
     events_begin_step(++steps_ended + 1);
 }
 
+static void collect_tallies(void)
+{
+    counted_calls_write_tallies();
+    events_tally(EVENT_HOST_ALLOC, host_allocs_take(), 0);
+}
+
+static void mark(enum event_kind kind, uint64_t amount)
+{
+    collect_tallies();
+    events_mark(kind, amount);
+}
+
 static void mark_possible_step_end(enum event_kind kind)
 {
-    events_mark(kind, 0);
+    device_memory_write_pools();
+    mark(kind, 0);
     coverage_check_null_device();
     recorder_flush(); /* a killed job keeps every step that it finished */
 }
 
-void steps_backward_begin(void)
+uint32_t steps_backward_begin(void)
 {
+    phase_changes++;
     if (backward_depth++ > 0)
-        return;
+        return atomic_exchange(&phase, ++phases_begun);
+    phase = phases_begun = 1;
     saw_backward = true;
-    events_mark(EVENT_BACKWARD_BEGIN, 0);
+    mark(EVENT_BACKWARD_BEGIN, 0);
     unsigned calls = atomic_exchange(&optimizer_calls, 0);
     if (calls > 0 && calls < atomic_exchange(&expected_optimizer_calls, calls) && !named_source)
         begin_next_step();
+    return 1; /* another thread's pass may outlast this one */
 }
 
-void steps_backward_end(void)
+void steps_backward_end(uint32_t outer_phase)
 {
     /* The depth is 0 in a child that was forked inside a pass. */
-    if (backward_depth == 0 || --backward_depth > 0)
+    if (backward_depth == 0)
         return;
-    events_mark(EVENT_BACKWARD_END, atomic_exchange(&gradients, 0));
+    phase_changes++;
+    phase = outer_phase;
+    if (--backward_depth > 0)
+        return;
+    hooks_write_tallies();
+    phase = phases_begun;
+    mark(EVENT_BACKWARD_END, atomic_exchange(&gradients, 0));
+    phase = backward_depth > 0;
     if (atomic_exchange(&optimizer_ran_in_backward, false))
         steps_optimizer_end();
 }
@@ -82,10 +111,40 @@ void steps_named_end(enum step_source source)
     begin_next_step();
 }
 
+void steps_finish(void)
+{
+    if (!recorder_has_trace())
+        return;
+    device_memory_write_pools();
+    collect_tallies();
+    events_write_tallies();
+}
+
+uint64_t steps_number(void)
+{
+    return steps_ended + 1;
+}
+
+bool steps_is_training(void)
+{
+    return saw_backward || steps_ended > 0;
+}
+
+uint8_t steps_phase(void)
+{
+    uint32_t now = phase;
+    return now > UINT8_MAX ? UINT8_MAX : (uint8_t)now;
+}
+
+uint64_t steps_phase_changes(void)
+{
+    return phase_changes;
+}
+
 void steps_reset_after_fork(void)
 {
     steps_ended = gradients = 0;
-    backward_depth = optimizer_calls = 0;
+    backward_depth = optimizer_calls = phase = 0;
     expected_optimizer_calls = 1;
     named_source = STEP_FROM_NOWHERE;
     optimizer_ran_in_backward = saw_backward = false;

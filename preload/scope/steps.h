@@ -4,6 +4,9 @@
  * steps, so a wrong guess costs detail and never a count. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+
 enum step_source {
     STEP_FROM_NOWHERE,
     STEP_FROM_API,
@@ -11,12 +14,28 @@ enum step_source {
     STEP_FROM_NVTX,
 };
 
-void steps_backward_begin(void);
-void steps_backward_end(void);
+/* Returns the phase that it interrupts, which its end is given back. */
+uint32_t steps_backward_begin(void);
+void steps_backward_end(uint32_t outer_phase);
 void steps_gradient_accumulated(void);
 void steps_optimizer_end(void);
 
 /* The first source to end a step is the only one heard: a function and a range may share a name. */
 void steps_named_end(enum step_source source);
+
+/* Writes what has been counted since the last mark, if there is a trace. */
+void steps_finish(void);
+
+/* From 1. */
+uint64_t steps_number(void);
+
+/* Whether this process has run a backward pass or ended a step, unlike a loader or a launcher. */
+bool steps_is_training(void);
+
+/* As in an event. */
+uint8_t steps_phase(void);
+
+/* Grows whenever a backward pass, re-entrant or not, begins or ends. */
+uint64_t steps_phase_changes(void);
 
 void steps_reset_after_fork(void);

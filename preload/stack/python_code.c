@@ -135,3 +135,8 @@ uint32_t python_code_line(const struct python_layout *layout, const char *code, 
                                    : line_from_locations(start, end, line, instruction);
     return line > 0 ? (uint32_t)line : 0;
 }
+
+uint32_t python_code_flags(const struct python_layout *layout, const char *code)
+{
+    return (uint32_t)int_at(code, layout->code_flags);
+}

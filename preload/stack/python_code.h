@@ -18,3 +18,10 @@ uint32_t python_code_line(const struct python_layout *layout, const char *code,
 
 /* Covers the names too, because a freed code object's address is soon another's. */
 uint64_t python_code_hash(const struct python_layout *layout, const char *code);
+
+enum {
+    CODE_TAKES_ANY_ARGUMENTS = 0x04 | 0x08,          /* both of *args and **kwargs */
+    CODE_IS_RESUMABLE = 0x20 | 0x80 | 0x100 | 0x200, /* any of these: a generator or coroutine */
+};
+
+uint32_t python_code_flags(const struct python_layout *layout, const char *code);

@@ -19,28 +19,55 @@ static const char *bytecode_of(const struct python_layout *layout, const char *f
                       sizeof(size_t) + (size_t)copy * sizeof(void *));
 }
 
+static int32_t instruction_of(const struct python_layout *layout, const char *frame,
+                              const char *code)
+{
+    if (!layout->code_bytecode)
+        return int_at(frame, layout->frame_position);
+    intptr_t position = (intptr_t)pointer_at(frame, layout->frame_position);
+    return (int32_t)((position - (intptr_t)bytecode_of(layout, frame, code)) / 2);
+}
+
+static const char *untagged(const char *reference)
+{
+    return reference - ((uintptr_t)reference & REFERENCE_TAG_BITS);
+}
+
 static void add_frame(const struct python_runtime *python, const char *frame,
                       struct python_stack *stack)
 {
     const struct python_layout *layout = python->layout;
-    const char *code = pointer_at(frame, layout->frame_code);
-    code -= (uintptr_t)code & REFERENCE_TAG_BITS;
-    if (!code || pointer_at(code, layout->object_size - sizeof(void *)) != python->code_type)
+    const char *code = untagged(pointer_at(frame, layout->frame_code));
+    if (!code || python_type_of(layout, code) != python->code_type)
         return;
-
-    int32_t instruction;
-    if (layout->code_bytecode) {
-        intptr_t position = (intptr_t)pointer_at(frame, layout->frame_position);
-        instruction = (int32_t)((position - (intptr_t)bytecode_of(layout, frame, code)) / 2);
-        /* Like tracebacks, leave out a frame that has not reached its first statement. */
-        if (instruction < int_at(code, layout->code_first_traceable) &&
-            frame[layout->frame_owner] != OWNED_BY_GENERATOR)
-            return;
-    } else {
-        instruction = int_at(frame, layout->frame_position);
-    }
+    int32_t instruction = instruction_of(layout, frame, code);
+    /* Like tracebacks, leave out a frame that has not reached its first statement. */
+    if (layout->code_bytecode && instruction < int_at(code, layout->code_first_traceable) &&
+        frame[layout->frame_owner] != OWNED_BY_GENERATOR)
+        return;
     stack->frames[stack->frame_count++] =
         (struct python_frame){code, instruction, (uint32_t)stack->anchor_count};
+}
+
+/* From 3.11 a frame object points to the interpreter's frame, after its back link. */
+static const char *frame_of_object(const struct python_layout *layout, const char *object)
+{
+    return layout->minor == 10 ? object : pointer_at(object, layout->object_size + sizeof(void *));
+}
+
+struct python_frame python_frame_of(const struct python_layout *layout, const void *object)
+{
+    const char *frame = frame_of_object(layout, object);
+    const char *code = untagged(pointer_at(frame, layout->frame_code));
+    return (struct python_frame){code, instruction_of(layout, frame, code), 0};
+}
+
+void *python_frame_local(const struct python_layout *layout, const void *object, size_t index)
+{
+    const char *reference =
+        pointer_at(frame_of_object(layout, object), layout->frame_locals + index * sizeof(void *));
+    bool is_integer = ((uintptr_t)reference & REFERENCE_TAG_BITS) == REFERENCE_TAG_BITS;
+    return is_integer ? NULL : (void *)untagged(reference);
 }
 
 void python_stack_read(const struct python_runtime *python, struct python_stack *stack)

@@ -21,3 +21,9 @@ struct python_stack {
 
 /* `python` may be NULL, which gives no frames. */
 void python_stack_read(const struct python_runtime *python, struct python_stack *stack);
+
+/* These two read the frame object that a trace or profile function is given. */
+struct python_frame python_frame_of(const struct python_layout *layout, const void *object);
+
+/* A borrowed reference, or NULL. `index` is below the code's number of locals. */
+void *python_frame_local(const struct python_layout *layout, const void *object, size_t index);

@@ -12,10 +12,12 @@ struct python_layout {
     uint16_t thread_cframe, cframe_previous;
     uint16_t top_frame; /* in the cframe on 3.11 and 3.12, else in the thread state */
 
-    uint16_t frame_previous, frame_code, frame_position, frame_owner, frame_is_entry;
-    uint16_t frame_bytecode_index;
+    uint16_t thread_trace; /* the C trace function; the profile function is the word before */
 
-    uint16_t code_file, code_name, code_first_line, code_line_table;
+    uint16_t frame_previous, frame_code, frame_position, frame_owner, frame_is_entry;
+    uint16_t frame_bytecode_index, frame_locals;
+
+    uint16_t code_file, code_name, code_first_line, code_line_table, code_flags, code_local_count;
     uint16_t code_bytecode, code_first_traceable, code_bytecode_copies;
 
     uint16_t object_size; /* the header that all objects start with; the type is its last word */

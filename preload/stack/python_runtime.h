@@ -38,3 +38,8 @@ static inline size_t size_at(const char *object, size_t offset)
 {
     return (size_t)pointer_at(object, offset);
 }
+
+static inline void *python_type_of(const struct python_layout *layout, const void *object)
+{
+    return (void *)pointer_at(object, layout->object_size - sizeof(void *));
+}

@@ -66,15 +66,20 @@ static void merge(struct capture *capture, const uintptr_t *native, size_t nativ
         capture->frames[capture->count++] = PYTHON_FRAME | next_python++;
 }
 
+static uint64_t python_frame_key(const struct python_layout *layout,
+                                 const struct python_frame *frame)
+{
+    return hash_word(python_code_hash(layout, frame->code), (uint32_t)frame->instruction);
+}
+
 static uint64_t frame_key(const struct capture *capture, uintptr_t frame)
 {
     if (frame == CALL_FRAME)
         return hash_word(RECORD_CALL_FRAME, (uintptr_t)capture->call);
     if (!(frame & PYTHON_FRAME))
         return hash_word((uint64_t)modules_generation() << 48, frame);
-    const struct python_frame *python = &capture->python_stack.frames[frame & ~PYTHON_FRAME];
-    return hash_word(python_code_hash(capture->python->layout, python->code),
-                     (uint32_t)python->instruction);
+    return python_frame_key(capture->python->layout,
+                            &capture->python_stack.frames[frame & ~PYTHON_FRAME]);
 }
 
 static uint32_t define_python_frame(uint64_t key, const struct python_layout *layout,
@@ -185,6 +190,28 @@ uint32_t stack_capture(const char *call)
         return capture_and_intern(call);
     recorder_note_gap(GAP_NO_NATIVE_STACKS, "a thread had under 48 KB of stack left");
     return 0;
+}
+
+static uint32_t stack_of_frame(uint32_t frame)
+{
+    uint64_t key = hash_word(RECORD_STACK, frame);
+    uint32_t stack = recorder_lookup(key);
+    struct stack_record record = {.frame = frame};
+    return stack ? stack : recorder_define(key, RECORD_STACK, &record, sizeof record, NULL);
+}
+
+uint32_t stack_of_python_frame(struct python_frame frame)
+{
+    const struct python_layout *layout = python_runtime()->layout;
+    uint64_t key = python_frame_key(layout, &frame);
+    uint32_t number = recorder_lookup(key);
+    return stack_of_frame(number ? number : define_python_frame(key, layout, &frame));
+}
+
+uint32_t stack_of_name(const char *name)
+{
+    return stack_of_frame(
+        recorder_define(0, RECORD_CALL_FRAME, NULL, 0, (const char *[]){name, NULL}));
 }
 
 void stack_reset_after_fork(void)

@@ -3,8 +3,14 @@
 
 #include <stdint.h>
 
+#include "stack/python_frames.h"
+
 /* Returns the trace's number for the calling thread's stack, or 0 if it has no frames.
  * `call` is NULL or a string literal that becomes the innermost frame. Hold no lock. */
 uint32_t stack_capture(const char *call);
+
+/* Stacks of one frame, which name a place. An instruction of -1 is the function's first line. */
+uint32_t stack_of_python_frame(struct python_frame frame);
+uint32_t stack_of_name(const char *name);
 
 void stack_reset_after_fork(void);

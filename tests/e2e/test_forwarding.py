@@ -156,8 +156,10 @@ def test_the_recorder_needs_only_libc():
 
 def test_the_recorder_exports_nothing_else():
     others = {name.partition("@")[0] for name in exported(RECORDER) if "@libcudart" not in name}
-    own = {name for name in others if not name.startswith("_ZN")}
-    assert own == {"stalltrace_step", "InitializeInjectionNvtx2", "dlclose", "_exit", "_Exit"}
+    own = {name for name in others if not name.startswith(("_ZN", "nccl"))}
+    allocators = "malloc calloc realloc aligned_alloc memalign posix_memalign valloc pvalloc"
+    process = {"stalltrace_step", "InitializeInjectionNvtx2", "dlclose", "_exit", "_Exit"}
+    assert own == process | set(allocators.split())
 
 
 def test_libunwind_does_not_take_over_exceptions(tmp_path):

@@ -1,0 +1,158 @@
+/* cudaMalloc, cudaFree or pinning that goes on after warm-up.
+ *
+ * One empty_cache() makes PyTorch allocate again at many lines, so all that a cache does is one
+ * finding, placed where it gives memory back if it does. */
+#include "detect/finding.h"
+
+enum variant {
+    DEVICE_CACHE = 1,
+    PINNED_CACHE,
+    DEVICE,
+    PINNED,
+};
+
+struct churn {
+    enum variant variant;
+    const struct frame *location; /* NULL for a cache */
+    const struct event *allocation, *release;
+    guint64 *allocations, *releases; /* by step */
+    guint64 least_bytes, most_bytes, duration_ns;
+};
+
+static const struct advice emptied = {
+    .message = "PyTorch's cache gives memory back to CUDA here and then allocates it again. Each "
+               "cudaFree waits for the GPU.",
+    .fix = "do not call empty_cache() in the loop. If nothing does, the GPU is full or fragmented: "
+           "use less memory, or PYTORCH_ALLOC_CONF=expandable_segments:True."};
+
+static const struct advice by_variant[] = {
+    [DEVICE_CACHE] = {.message = "PyTorch's cache has no block that fits, so it keeps calling "
+                                 "cudaMalloc.",
+                      .fix = "keep shapes from growing (pad, or start with the largest batch), and "
+                             "free what each step allocates."},
+    [PINNED_CACHE] = {.message = "PyTorch keeps pinning new host memory, which takes milliseconds "
+                                 "each time.",
+                      .fix = "reuse a pinned buffer, or let go of earlier ones."},
+    [DEVICE] = {.message = "Device memory is allocated or freed again and again, and cudaFree waits "
+                           "for the GPU.",
+                .fix = "allocate it once and reuse it, or use cudaMallocAsync."},
+    [PINNED] = {.message = "Host memory is pinned or unpinned again and again, which takes "
+                           "milliseconds each time.",
+                .fix = "pin one buffer once, and reuse it."},
+};
+
+static enum variant variant_of(const struct event *event)
+{
+    guint kind = event->record.kind;
+    gboolean for_cache = event->record.flags & EVENT_FOR_CACHE;
+    if (kind == EVENT_DEVICE_ALLOC || kind == EVENT_DEVICE_FREE)
+        return for_cache ? DEVICE_CACHE : DEVICE;
+    if (kind == EVENT_PINNED_ALLOC || kind == EVENT_PINNED_FREE)
+        return for_cache ? PINNED_CACHE : PINNED;
+    return 0;
+}
+
+static void churn_clear(void *churn)
+{
+    g_free(((struct churn *)churn)->allocations);
+    g_free(((struct churn *)churn)->releases);
+}
+
+static struct churn *churn_for(GArray *all, const struct rank *rank, const struct event *event)
+{
+    enum variant variant = variant_of(event);
+    const struct frame *location = variant >= DEVICE ? event->origin->location : NULL;
+    for (guint i = 0; i < all->len; i++) {
+        struct churn *churn = &g_array_index(all, struct churn, i);
+        if (churn->variant == variant && churn->location == location)
+            return churn;
+    }
+    struct churn churn = {variant, location, .allocations = steady_new_series(&rank->steady),
+                          .releases = steady_new_series(&rank->steady), .least_bytes = G_MAXUINT64};
+    g_array_append_val(all, churn);
+    return &g_array_index(all, struct churn, all->len - 1);
+}
+
+static void add_event(struct churn *churn, const struct event *event)
+{
+    guint kind = event->record.kind;
+    gboolean allocates = kind == EVENT_DEVICE_ALLOC || kind == EVENT_PINNED_ALLOC;
+    *(allocates ? &churn->allocation : &churn->release) = event;
+    (allocates ? churn->allocations : churn->releases)[event->step]++;
+    churn->least_bytes = MIN(churn->least_bytes, event->record.amount);
+    churn->most_bytes = MAX(churn->most_bytes, event->record.amount);
+    churn->duration_ns += event->record.duration_ns;
+}
+
+/* FALSE if it has settled, as a cache does once it has met every shape. */
+static gboolean describe(struct finding *finding, const struct steady *steady,
+                         const guint64 *series)
+{
+    guint later_steps = 0; /* steady ones, after the last in which it happened */
+    for (guint step = 0; step < steady->timeline->steps->len; step++) {
+        later_steps = series[step] > 0 ? 0 : later_steps + steady_holds(steady, step);
+        finding->total += series[step];
+        finding->steps_fired += series[step] > 0;
+    }
+    finding->per_step = steady_per_step(steady, series);
+    finding->severity = steady_is_regular(steady, series) && later_steps <= steady->count / 4
+                            ? SEVERITY_WARNING
+                            : SEVERITY_NOTE;
+    return finding->steps_fired > 1 && later_steps < steady->count / 2;
+}
+
+/* A free that only undoes the allocation at another line is left to that one's finding. */
+static gboolean has_allocations(const GArray *all, enum variant variant)
+{
+    for (guint i = 0; i < all->len; i++) {
+        const struct churn *churn = &g_array_index(all, struct churn, i);
+        if (churn->variant == variant && churn->allocation)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static void add_finding(GArray *findings, const struct steady *steady, const struct churn *churn)
+{
+    struct finding allocating = {
+        &allocator_churn,
+        .variant = (int)churn->variant,
+        .steady_steps = steady->count,
+        .least_bytes = churn->least_bytes,
+        .most_bytes = churn->most_bytes,
+        .blocked_ns = (double)churn->duration_ns / steady->count,
+        .ranks = 1,
+    };
+    struct finding releasing = allocating;
+    gboolean allocates = describe(&allocating, steady, churn->allocations);
+    gboolean releases = describe(&releasing, steady, churn->releases);
+    gboolean is_emptied = !churn->location && releases && releasing.severity >= allocating.severity;
+    if (!allocates && !releases)
+        return;
+    gboolean shows_release = is_emptied || !allocates;
+    struct finding finding = shows_release ? releasing : allocating;
+    const struct advice *advice = is_emptied ? &emptied : &by_variant[churn->variant];
+    finding_show_event(&finding, shows_release ? churn->release : churn->allocation);
+    finding.message = advice->message;
+    finding.fix = advice->fix;
+    g_array_append_val(findings, finding);
+}
+
+static void examine(const struct rank *rank, GArray *findings)
+{
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct churn));
+    g_array_set_clear_func(all, churn_clear);
+    for (guint i = 0; i < rank->timeline->events->len; i++) {
+        const struct event *event = timeline_event(rank->timeline, i);
+        if (variant_of(event) && steady_holds(&rank->steady, event->step) &&
+            !event->origin->is_exempt)
+            add_event(churn_for(all, rank, event), event);
+    }
+    for (guint i = 0; i < all->len; i++) {
+        const struct churn *churn = &g_array_index(all, struct churn, i);
+        if (churn->allocation || !has_allocations(all, churn->variant))
+            add_finding(findings, &rank->steady, churn);
+    }
+}
+
+const struct detector allocator_churn = {"allocator-churn", .examine = examine};

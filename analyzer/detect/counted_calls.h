@@ -1,0 +1,20 @@
+/* The calls of the functions that were named with --count. */
+#pragma once
+
+#include "detect/rank.h"
+
+struct counted_calls {
+    const char *name; /* interned */
+    /* The worst rank's. With no steady steps, they cover the whole run. */
+    double per_step;
+    guint64 per_backward; /* the median, of calls that are made during a pass */
+    guint64 total;        /* summed over ranks */
+    gboolean is_missing;  /* some may not have been heard */
+};
+
+/* An array of struct counted_calls. */
+GArray *counted_calls_new(void);
+void counted_calls_add_rank(GArray *all, const struct rank *rank);
+
+/* Points out names that matched nothing. */
+void counted_calls_add_notices(const GArray *all, GPtrArray *notices);

@@ -1,0 +1,46 @@
+/* What the files of the JSON report share. Each function returns a new reference. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/text.h"
+#include "output/output.h"
+
+struct field {
+    const char *key;
+    json_t *value;
+};
+
+static inline json_t *object_of(const struct field *fields, size_t count)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < count; i++)
+        json_object_set_new(object, fields[i].key, fields[i].value);
+    return object;
+}
+
+static inline json_t *string(const char *bytes)
+{
+    g_autofree char *valid = bytes ? text_valid(bytes) : NULL;
+    return valid ? json_string(valid) : json_null();
+}
+
+static inline json_t *integer(guint64 value)
+{
+    return json_integer((json_int_t)MIN(value, G_MAXINT64));
+}
+
+static inline json_t *number(double value)
+{
+    return value < 1e18 && value == (double)(guint64)value ? integer((guint64)value)
+                                                           : json_real(value);
+}
+
+/* Null for no frame, and outside hooks. */
+json_t *frame_json(const struct frame *frame);
+json_t *hook_json(const struct hook *hook);
+
+json_t *backward_json(const Analysis *analysis);
+json_t *hooks_json(const Analysis *analysis);
+json_t *counted_json(const Analysis *analysis);
+json_t *memory_json(const Analysis *analysis);

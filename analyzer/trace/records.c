@@ -1,0 +1,196 @@
+#include "trace/records.h"
+
+#include <string.h>
+
+struct record {
+    enum record_type type;
+    union {
+        guint8 bytes[UINT8_MAX];
+        struct process_record process;
+        struct native_frame_record native;
+        struct python_frame_record python;
+        struct stack_record stack;
+        struct event_record event;
+        struct tally_record tally;
+        struct gap_record gap;
+        struct end_record end;
+        struct hook_record hook;
+        struct hook_call_record hook_call;
+        struct hook_tally_record hook_tally;
+        struct hook_scan_record hook_scan;
+        struct memory_record memory;
+        struct counted_tally_record counted_tally;
+    };
+    const char *strings[TRACE_MAX_STRINGS];
+};
+
+static gboolean decode(const char *start, struct record_header header, struct record *record)
+{
+    if (header.size < sizeof header + header.fixed_size)
+        return FALSE;
+    const char *at = start + sizeof header;
+    const char *end = start + header.size;
+    record->type = header.type;
+    memset(record->bytes, 0, sizeof record->bytes);
+    memcpy(record->bytes, at, header.fixed_size);
+    at += header.fixed_size;
+    for (size_t i = 0; i < TRACE_MAX_STRINGS; i++) {
+        const char *terminator = at < end ? memchr(at, '\0', (size_t)(end - at)) : NULL;
+        record->strings[i] = terminator ? at : "";
+        at = terminator ? terminator + 1 : end;
+    }
+    return TRUE;
+}
+
+static gboolean add_frame(Trace *trace, const struct record *record)
+{
+    struct trace_frame frame = {.type = record->type, .file = "", .function = record->strings[0]};
+    if (record->type == RECORD_NATIVE_FRAME) {
+        frame.module = record->native.module;
+        frame.address = record->native.address;
+    } else if (record->type == RECORD_PYTHON_FRAME) {
+        frame.line = record->python.line;
+        frame.file = record->strings[0];
+        frame.function = record->strings[1];
+    }
+    if (frame.module >= trace->modules->len)
+        return FALSE;
+    g_array_append_val(trace->frames, frame);
+    return TRUE;
+}
+
+static gboolean add_stack(struct loader *loader, struct stack_record stack)
+{
+    Trace *trace = loader->trace;
+    if (stack.frame == 0 || stack.frame >= trace->frames->len || stack.caller >= trace->stacks->len)
+        return FALSE;
+    guint depth = g_array_index(loader->depths, guint, stack.caller) + 1;
+    if (depth > TRACE_MAX_DEPTH)
+        return FALSE;
+    g_array_append_val(loader->depths, depth);
+    g_array_append_val(trace->stacks, stack);
+    return TRUE;
+}
+
+static gboolean add_event(Trace *trace, const struct record *record)
+{
+    struct trace_event event = {.record = record->event, .count = 1};
+    guint32 kind = event.record.kind;
+    if (record->type == RECORD_TALLY) {
+        kind = record->tally.kind;
+        event = (struct trace_event){
+            {.kind = (guint16)kind, .amount = record->tally.amount}, record->tally.count, TRUE};
+    }
+    if (event.record.stack >= trace->stacks->len || event.record.hook >= trace->hooks->len)
+        return FALSE;
+    /* Kinds that a later recorder added are skipped, like its record types. */
+    if (kind > 0 && kind < EVENT_KIND_COUNT)
+        g_array_append_val(trace->events, event);
+    return TRUE;
+}
+
+static gboolean names_one(guint32 number, const GArray *array)
+{
+    return number > 0 && number < array->len;
+}
+
+static gboolean add_hook(Trace *trace, struct hook_record hook)
+{
+    if (!names_one(hook.function, trace->stacks))
+        return FALSE;
+    hook.kind = hook.kind < HOOK_KIND_COUNT ? hook.kind : 0;
+    g_array_append_val(trace->hooks, hook);
+    return TRUE;
+}
+
+static gboolean add_hook_call(struct loader *loader, struct hook_call_record call)
+{
+    Trace *trace = loader->trace;
+    if (!names_one(call.hook, trace->hooks) || !names_one(call.function, trace->stacks) ||
+        call.caller >= trace->hook_calls->len ||
+        (call.caller ? !names_one(call.call_site, trace->stacks) : call.call_site != 0))
+        return FALSE;
+    guint depth = g_array_index(loader->call_depths, guint, call.caller) + 1;
+    if (depth > TRACE_MAX_CALL_DEPTH)
+        return FALSE;
+    g_array_append_val(loader->call_depths, depth);
+    g_array_append_val(trace->hook_calls, call);
+    return TRUE;
+}
+
+static gboolean add_summary(Trace *trace, const struct record *record)
+{
+    struct trace_summary summary = {.type = record->type, .position = trace->events->len};
+    gboolean is_valid;
+    if (record->type == RECORD_HOOK_TALLY) {
+        summary.hook_tally = record->hook_tally;
+        is_valid = names_one(summary.hook_tally.hook, trace->hooks);
+    } else if (record->type == RECORD_HOOK_SCAN) {
+        summary.hook_scan = record->hook_scan;
+        is_valid = names_one(summary.hook_scan.call, trace->hook_calls);
+    } else if (record->type == RECORD_MEMORY) {
+        summary.memory = record->memory;
+        is_valid = summary.memory.pool < POOL_COUNT;
+    } else {
+        summary.counted_tally = record->counted_tally;
+        is_valid = names_one(summary.counted_tally.function, trace->counted);
+    }
+    if (is_valid)
+        g_array_append_val(trace->summaries, summary);
+    return is_valid;
+}
+
+static gboolean add_record(struct loader *loader, const struct record *record)
+{
+    Trace *trace = loader->trace;
+    if ((record->type == RECORD_PROCESS) == (trace->host != NULL))
+        return FALSE; /* it comes first, and once */
+    switch (record->type) {
+    case RECORD_PROCESS:
+        trace->process = record->process;
+        trace->host = record->strings[0];
+        trace->working_directory = record->strings[1];
+        trace->program = record->strings[2];
+        trace->step_at = record->strings[3];
+        return TRUE;
+    case RECORD_MODULE:
+        g_array_append_vals(trace->modules,
+                            &(struct trace_module){record->strings[0], record->strings[1]}, 1);
+        return TRUE;
+    case RECORD_NATIVE_FRAME:
+    case RECORD_PYTHON_FRAME:
+    case RECORD_CALL_FRAME:
+        return add_frame(trace, record);
+    case RECORD_STACK:
+        return add_stack(loader, record->stack);
+    case RECORD_EVENT:
+    case RECORD_TALLY:
+        return add_event(trace, record);
+    case RECORD_GAP:
+        g_array_append_vals(trace->gaps, &(struct trace_gap){record->gap.kind, record->strings[0]},
+                            1);
+        return TRUE;
+    case RECORD_HOOK:
+        return add_hook(trace, record->hook);
+    case RECORD_HOOK_CALL:
+        return add_hook_call(loader, record->hook_call);
+    case RECORD_COUNTED:
+        g_array_append_vals(trace->counted, &record->strings[0], 1);
+        return trace->counted->len <= TRACE_MAX_COUNTED + 1;
+    case RECORD_HOOK_TALLY:
+    case RECORD_HOOK_SCAN:
+    case RECORD_MEMORY:
+    case RECORD_COUNTED_TALLY:
+        return add_summary(trace, record);
+    case RECORD_END:
+        trace->exit_status = record->end.exit_status;
+        return TRUE;
+    }
+    return record->type != 0;
+}
+
+gboolean records_add(struct loader *loader, const char *start, struct record_header header)
+{
+    struct record record;
+    return decode(start, header, &record) && add_record(loader, &record);
+}

@@ -1,0 +1,119 @@
+#include "interpose/cuda_memory.h"
+
+#include <stdatomic.h>
+
+#include "api/torch_symbols.h"
+#include "core/config.h"
+#include "core/elf_object.h"
+#include "core/hash.h"
+#include "scope/device_memory.h"
+#include "scope/events.h"
+#include "scope/streams.h"
+
+enum {
+    KNOWN_CALLERS = 64
+};
+
+static bool lies_in(const char *soname, const void *address)
+{
+    struct elf_object object;
+    return elf_find(soname, &object) && elf_segment_of(&object, address);
+}
+
+/* Whether one of PyTorch's allocators made the call. Each entry is a return address, shifted left,
+ * with the answer in its lowest bit. */
+static bool is_from_pytorch(const struct cuda_call *call)
+{
+    static atomic_uintptr_t answers[KNOWN_CALLERS];
+    uintptr_t caller = (uintptr_t)call->caller;
+    atomic_uintptr_t *slot = &answers[hash_word(0, caller) % KNOWN_CALLERS];
+    uintptr_t answer = *slot;
+    if (answer >> 1 != caller) {
+        bool is_pinned = call->memory == MEMORY_PINNED;
+        answer = caller << 1 |
+                 lies_in(is_pinned ? TORCH_CUDA_LIBRARY : TORCH_C10_CUDA_LIBRARY, call->caller);
+        *slot = answer;
+    }
+    return answer & 1;
+}
+
+static struct memory_range allocated_range(const struct cuda_call *call)
+{
+    if (call->pitched)
+        return (struct memory_range){call->pitched->ptr, call->pitched->pitch * call->bytes,
+                                     call->memory};
+    return (struct memory_range){call->allocated ? *call->allocated : call->dst,
+                                 call->bytes * (call->pitch ? *call->pitch : 1), call->memory};
+}
+
+static struct event_record timed_event(const struct cuda_call *call, enum event_kind kind,
+                                       uint64_t bytes)
+{
+    return (struct event_record){.kind = kind,
+                                 .flags = is_from_pytorch(call) ? EVENT_FOR_CACHE : 0,
+                                 .amount = bytes,
+                                 .time_ns = call->start_ns,
+                                 .duration_ns = elapsed_ns() - call->start_ns};
+}
+
+/* PyTorch's cudaMallocAsync backend reports no tensors: each of its calls is one. */
+static void record_pool_allocation(const struct cuda_call *call, struct memory_range range)
+{
+    struct event_record block = {.kind = EVENT_POOL_ALLOC,
+                                 .pool = POOL_DIRECT,
+                                 .amount = range.size,
+                                 .address = (uintptr_t)range.start};
+    bool is_tensor = is_from_pytorch(call);
+    if (is_tensor) {
+        events_count(EVENT_POOL_ALLOC, range.size, call->name);
+        block.kind = EVENT_TENSOR_ALLOC;
+        block.pool = 0;
+    }
+    device_memory_allocated(block, is_tensor ? NULL : call->name, NULL);
+}
+
+void cuda_memory_allocated(const struct cuda_call *call, bool captured)
+{
+    struct memory_range range = allocated_range(call);
+    memory_map_add(range);
+    if (call->async && captured) {
+        events_count(EVENT_CAPTURED_CALL, range.size, call->name);
+    } else if (call->async) {
+        record_pool_allocation(call, range);
+    } else if (call->memory == MEMORY_PINNED) {
+        events_record(timed_event(call, EVENT_PINNED_ALLOC, range.size), call->name);
+    } else if (is_from_pytorch(call)) {
+        events_record(timed_event(call, EVENT_DEVICE_ALLOC, range.size), call->name);
+    } else {
+        struct event_record block = timed_event(call, EVENT_DEVICE_ALLOC, range.size);
+        block.pool = POOL_DIRECT;
+        block.address = (uintptr_t)range.start;
+        device_memory_allocated(block, call->name, NULL);
+    }
+}
+
+void cuda_memory_releasing(struct cuda_call *call)
+{
+    struct memory_range freed = memory_map_remove(call->dst);
+    call->bytes = freed.size;
+    call->memory = freed.size ? freed.kind : call->memory;
+    if (freed.size == 0 || freed.kind == MEMORY_PINNED)
+        return;
+    bool from_pytorch = is_from_pytorch(call);
+    bool captured = call->async &&
+                    streams_is_capturing(streams_identify(call->stream, call->per_thread_default));
+    if (!captured && (call->async || !from_pytorch))
+        device_memory_freed((struct event_record){.pool = from_pytorch ? 0 : POOL_DIRECT,
+                                                  .amount = freed.size,
+                                                  .address = (uintptr_t)freed.start},
+                            NULL);
+}
+
+void cuda_memory_released(const struct cuda_call *call, bool captured)
+{
+    enum event_kind kind = call->memory == MEMORY_PINNED ? EVENT_PINNED_FREE : EVENT_DEVICE_FREE;
+    if (call->dst && call->async)
+        events_count(captured ? EVENT_CAPTURED_CALL : EVENT_POOL_FREE, call->bytes, call->name);
+    else if (call->dst)
+        events_record(timed_event(call, kind, call->bytes), call->name);
+}

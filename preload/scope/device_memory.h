@@ -1,0 +1,23 @@
+/* Live device memory, by pool. Any thread, inside the recorder.
+ *
+ * Every block counts towards its pool's totals. One whose allocation got a stack also has its free
+ * recorded, whenever that comes, so the analyzer knows which of those are live at any moment. */
+#pragma once
+
+#include "format/trace_format.h"
+
+/* An allocator's own figures for a pool, after a change. */
+struct pool_totals {
+    uint64_t live_bytes;
+    uint64_t cached_bytes;
+};
+
+/* `block` has its kind, pool, address and amount. With NULL for `totals`, they are kept here.
+ * A block of a frequent kind is only tallied outside examined steps. */
+void device_memory_allocated(struct event_record block, const char *call,
+                             const struct pool_totals *totals);
+void device_memory_freed(struct event_record block, const struct pool_totals *totals);
+
+void device_memory_write_pools(void);
+
+void device_memory_reset_after_fork(void);

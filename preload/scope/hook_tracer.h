@@ -1,0 +1,21 @@
+/* Follows one invocation of a Python hook line by line, into the call tree. Hold the GIL.
+ *
+ * It is the thread's trace function for just that long. A debugger or coverage tool that has that
+ * place still gets every event, and sys.gettrace() still returns its function. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct hook_trace {
+    uint64_t events;
+    bool is_whole;
+};
+
+/* These two are called inside the recorder. False if another invocation is being traced. */
+bool hook_tracer_begin(uint32_t hook);
+
+/* Keeps the exception that the hook may have raised. */
+struct hook_trace hook_tracer_end(void);
+
+void hook_tracer_reset_after_fork(void);

@@ -1,0 +1,183 @@
+#include "scope/hooks.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "core/config.h"
+#include "core/hash.h"
+#include "core/recorder.h"
+#include "scope/call_tree.h"
+#include "scope/hook_tracer.h"
+#include "scope/host_allocs.h"
+#include "scope/steps.h"
+#include "stack/python_code.h"
+#include "stack/stack.h"
+
+enum {
+    MAX_HOOKS = 256, /* the last stands for all that come later */
+    /* What one hook may spend on tracing in one step, once that many invocations are traced. */
+    EVENTS_PER_STEP = 2000000,
+    ALWAYS_TRACED = 2 * TRACE_MANY_HOOK_CALLS,
+};
+
+struct hook {
+    uint64_t key;
+    uint32_t number;
+
+    /* In this backward pass. */
+    _Atomic uint32_t invocations, traced, untraceable;
+    _Atomic uint64_t duration_ns, host_allocs;
+
+    /* The passes and steps in which it was called many times, and the latest of those steps. */
+    _Atomic uint64_t busy_passes, busy_steps, last_busy_step;
+    _Atomic uint64_t budget_step, spent_events, spent_invocations;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct hook hooks[MAX_HOOKS];
+static atomic_size_t hook_count;
+
+static THREAD_LOCAL struct hook *current;
+static THREAD_LOCAL const struct hook *discounted;
+
+static struct hook *find(uint64_t key)
+{
+    size_t count = hook_count;
+    for (size_t i = 0; i < count; i++)
+        if (hooks[i].key == key)
+            return &hooks[i];
+    return count == MAX_HOOKS ? &hooks[MAX_HOOKS - 1] : NULL;
+}
+
+static struct hook *find_or_define(uint64_t key, const char *code, const char *name,
+                                   enum hook_kind kind)
+{
+    struct hook *hook = find(key);
+    if (hook)
+        return hook;
+    pthread_mutex_lock(&lock);
+    if (!(hook = find(key))) {
+        struct hook_record record = {.kind = kind};
+        if (hook_count == MAX_HOOKS - 1)
+            record = (struct hook_record){stack_of_name("(other hooks)"), 0};
+        else
+            record.function = code ? stack_of_python_frame((struct python_frame){code, -1, 0})
+                                   : stack_of_name(name);
+        hook = &hooks[hook_count];
+        *hook = (struct hook){.key = key};
+        hook->number = recorder_define(0, RECORD_HOOK, &record, sizeof record, NULL);
+        hook_count++;
+    }
+    pthread_mutex_unlock(&lock);
+    return hook;
+}
+
+/* Steps 3, 4, 11, 101, 1001 and so on. Python limits how often tracing may be switched on in the
+ * life of a process, so the gaps must grow. */
+static bool is_traced_step(uint64_t step)
+{
+    uint64_t power = 10;
+    while (power + 1 < step)
+        power *= 10;
+    return step == 3 || step == 4 || step == power + 1;
+}
+
+/* It goes by the hook's own steps, since it may be added late, or run in every fifth. */
+static bool is_due(struct hook *hook)
+{
+    uint64_t step = steps_number();
+    bool is_third_pass = hook->busy_passes == 2; /* for a program that never ends a step */
+    if (!is_traced_step(hook->busy_steps + (hook->last_busy_step != step)) && !is_third_pass)
+        return false;
+    if (atomic_exchange(&hook->budget_step, step) != step)
+        hook->spent_events = hook->spent_invocations = 0;
+    return hook->spent_events < EVENTS_PER_STEP || hook->spent_invocations < ALWAYS_TRACED;
+}
+
+static void enter(struct hook_scope *scope, struct hook *hook)
+{
+    scope->hook = hook;
+    scope->outer = current;
+    scope->host_allocs_before = host_allocs_thread.count;
+    scope->start_ns = elapsed_ns();
+    current = hook;
+}
+
+void hooks_enter_native(struct hook_scope *scope, const char *name, enum hook_kind kind)
+{
+    enter(scope, find_or_define(hash_word(kind, (uintptr_t)name), NULL, name, kind));
+}
+
+void hooks_enter_python(struct hook_scope *scope, struct python_hook found)
+{
+    uint64_t identity = found.code ? python_code_hash(python_runtime()->layout, found.code)
+                                   : hash_bytes(0, found.type_name, strlen(found.type_name));
+    struct hook *hook =
+        find_or_define(hash_word(identity, found.kind), found.code, found.type_name, found.kind);
+    scope->is_traced = found.code && is_due(hook) && hook_tracer_begin(hook->number);
+    enter(scope, hook);
+}
+
+void hooks_leave(struct hook_scope *scope)
+{
+    struct hook *hook = scope->hook;
+    current = scope->outer;
+    if (discounted == hook) {
+        discounted = NULL;
+        return;
+    }
+    hook->duration_ns += elapsed_ns() - scope->start_ns;
+    hook->host_allocs += host_allocs_thread.count - scope->host_allocs_before;
+    hook->invocations++;
+    if (scope->is_traced) {
+        struct hook_trace trace = hook_tracer_end();
+        ++*(trace.is_whole ? &hook->traced : &hook->untraceable);
+        hook->spent_events += trace.events;
+        hook->spent_invocations++;
+    }
+}
+
+void hooks_discount_current(void)
+{
+    discounted = current;
+}
+
+uint16_t hooks_current(void)
+{
+    return current ? (uint16_t)current->number : 0;
+}
+
+static void write_tally(struct hook *hook)
+{
+    struct hook_tally_record tally = {
+        .hook = hook->number,
+        .invocations = atomic_exchange(&hook->invocations, 0),
+        .duration_ns = atomic_exchange(&hook->duration_ns, 0),
+        .host_allocs = atomic_exchange(&hook->host_allocs, 0),
+        .traced = atomic_exchange(&hook->traced, 0),
+        .untraceable = atomic_exchange(&hook->untraceable, 0),
+    };
+    recorder_write(RECORD_HOOK_TALLY, &tally, sizeof tally);
+    if (tally.invocations >= TRACE_MANY_HOOK_CALLS) {
+        uint64_t step = steps_number();
+        hook->busy_passes++;
+        hook->busy_steps += atomic_exchange(&hook->last_busy_step, step) != step;
+    }
+}
+
+void hooks_write_tallies(void)
+{
+    for (size_t i = 0; i < hook_count; i++)
+        if (hooks[i].invocations > 0 && hooks[i].number)
+            write_tally(&hooks[i]);
+    call_tree_write();
+}
+
+void hooks_reset_after_fork(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (size_t i = 0; i < hook_count; i++)
+        hooks[i].number = 0; /* the child may be inside one */
+    hook_count = 0;
+    call_tree_reset_after_fork();
+}

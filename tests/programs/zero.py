@@ -1,0 +1,100 @@
+"""Trains with DeepSpeed's ZeRO, and prints what it counted itself. Ranks meet in a file store."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+
+parser = argparse.ArgumentParser()
+parser.add_argument("store")
+parser.add_argument("--stage", type=int, default=2)
+parser.add_argument("--layers", type=int, default=20)
+parser.add_argument("--width", type=int, default=16)
+parser.add_argument("--ranks", type=int, default=1)
+parser.add_argument("--steps", type=int, default=14)
+parser.add_argument("--reentrant", action="store_true")
+parser.add_argument("--groups", action="store_true", help="two parameter groups")
+parser.add_argument("--overflow-at", type=int)
+options = parser.parse_args()
+
+if "RANK" not in os.environ:
+    common = os.environ | {"WORLD_SIZE": str(options.ranks), "LOCAL_RANK": "0"}
+    command = [sys.executable, *sys.argv]
+    ranks = [subprocess.Popen(command, env=common | {"RANK": str(r)}) for r in range(options.ranks)]
+    sys.exit(max(abs(rank.wait()) for rank in ranks))
+
+import deepspeed  # noqa: E402
+import torch  # noqa: E402
+from torch import nn  # noqa: E402
+from torch.utils.checkpoint import checkpoint  # noqa: E402
+
+# On the CPU, DeepSpeed would compile a shared-memory all-reduce.
+sys.modules["deepspeed.comm.torch"].build_shm_op = lambda: None
+
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(
+            nn.Linear(options.width, options.width) for _ in range(options.layers)
+        )
+
+    def forward(self, x):
+        for index, layer in enumerate(self.layers):
+            x = checkpoint(layer, x, use_reentrant=True) if options.reentrant and index else layer(x)
+        return x
+
+
+class CallCounter:
+    """The oracle. It wraps something that the function under test calls once, first thing."""
+
+    def __init__(self):
+        self.calls = 0
+        self.check = deepspeed.runtime.utils.check_internal_apis_for_count_used_parameters
+        deepspeed.runtime.utils.check_internal_apis_for_count_used_parameters = self
+
+    def __call__(self):
+        self.calls += 1
+        return self.check()
+
+
+def build_engine():
+    model = Model()
+    parameters = list(model.parameters())
+    groups = [parameters[0::2], parameters[1::2]] if options.groups else [parameters]
+    config = {
+        "train_micro_batch_size_per_gpu": 4,
+        "steps_per_print": 1000,
+        "zero_optimization": {"stage": options.stage, "reduce_bucket_size": 1 << 20},
+    }
+    if options.overflow_at is not None:
+        config["fp16"] = {"enabled": True, "initial_scale_power": 4}
+        type(deepspeed.get_accelerator()).is_fp16_supported = lambda self: True
+    optimizer = torch.optim.Adam([{"params": group} for group in groups], lr=1e-3)
+    return deepspeed.initialize(model=model, optimizer=optimizer, config=config)[0]
+
+
+def main():
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    rank = int(os.environ["RANK"])
+    store = f"file://{options.store}"
+    torch.distributed.init_process_group("gloo", store, rank=rank, world_size=options.ranks)
+    deepspeed.init_distributed("gloo")
+    engine = build_engine()
+    counter = CallCounter()
+    dtype = next(engine.parameters()).dtype
+    per_backward = []
+    for step in range(options.steps):
+        loss = engine(torch.randn(4, options.width, device=engine.device, dtype=dtype)).square().mean()
+        counter.calls = 0
+        engine.backward(loss * float("inf") if step == options.overflow_at else loss)
+        per_backward.append(counter.calls)
+        engine.step()
+    result = {"calls": per_backward, "loss": loss.item(), "skipped": engine.skipped_steps}
+    os.write(1, f"\nresult {json.dumps(result)}\n".encode())
+    torch.distributed.destroy_process_group()
+
+
+main()
