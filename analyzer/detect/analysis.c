@@ -122,7 +122,8 @@ static int compare_findings(const void *left, const void *right, void *data)
     gboolean has_times = ((const Analysis *)data)->device == DEVICE_GPU;
     const double costs[][2] = {
         {a->severity, b->severity},
-        {has_times ? a->blocked_ns : 0, has_times ? b->blocked_ns : 0},
+        {(has_times ? a->blocked_ns : 0) + a->work.host_ns,
+         (has_times ? b->blocked_ns : 0) + b->work.host_ns},
         {a->per_step, b->per_step},
         {(double)a->total, (double)b->total},
     };

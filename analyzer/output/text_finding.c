@@ -21,6 +21,8 @@ static void put_repeated_work(const struct page *page, const struct repeated_wor
     /* A step on the null device has no GPU time, so a share of it would mislead. */
     if (page->analysis->device == DEVICE_NULL)
         put(page, STYLE_PLAIN, ", %s ms of host time per step", milliseconds);
+    else if (work->share_of_step < 0.01)
+        put(page, STYLE_PLAIN, ", under 1%% of the step (%s ms)", milliseconds);
     else
         put(page, STYLE_PLAIN, ", %.0f%% of the step (%s ms)", 100 * work->share_of_step,
             milliseconds);

@@ -18,11 +18,6 @@ cudaError_t cudaMalloc(void **devPtr, size_t size)
     return allocate(devPtr, size, NULL_MEMORY_DEVICE);
 }
 
-cudaError_t cudaMallocAsync(void **devPtr, size_t size, cudaStream_t hStream)
-{
-    return allocate(devPtr, size, NULL_MEMORY_DEVICE);
-}
-
 cudaError_t cudaMallocPitch(void **devPtr, size_t *pitch, size_t width, size_t height)
 {
     *pitch = (width + 511) / 512 * 512;
@@ -45,11 +40,6 @@ cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned int flags)
 }
 
 cudaError_t cudaFree(void *devPtr)
-{
-    return release(devPtr, NULL_MEMORY_DEVICE);
-}
-
-cudaError_t cudaFreeAsync(void *devPtr, cudaStream_t hStream)
 {
     return release(devPtr, NULL_MEMORY_DEVICE);
 }

@@ -16,6 +16,7 @@ cudart_sources = files(
   'cudart_errors.c',
   'cudart_kernels.c',
   'cudart_memory.c',
+  'cudart_pools.c',
   'cudart_streams.c',
 )
 

@@ -153,8 +153,8 @@ static struct scan *touch_scan(struct call_node *node, enum scan_kind kind, int3
 void call_tree_parameter(struct call_node *node, struct python_frame place, size_t variable,
                          const void *parameter)
 {
-    uint64_t print = hash_word(hash_word(invocation, (uintptr_t)node), variable);
-    print = hash_word(print, (uintptr_t)parameter);
+    const uint64_t parts[] = {invocation, (uintptr_t)node, variable, (uintptr_t)parameter};
+    uint64_t print = hash_bytes(0, parts, sizeof parts);
     if (seen[print % SEEN_SLOTS] == print)
         return;
     seen[print % SEEN_SLOTS] = print;

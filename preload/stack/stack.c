@@ -194,7 +194,7 @@ uint32_t stack_capture(const char *call)
 
 static uint32_t stack_of_frame(uint32_t frame)
 {
-    uint64_t key = hash_word(RECORD_STACK, frame);
+    uint64_t key = hash_word(hash_word(0, RECORD_STACK), frame);
     uint32_t stack = recorder_lookup(key);
     struct stack_record record = {.frame = frame};
     return stack ? stack : recorder_define(key, RECORD_STACK, &record, sizeof record, NULL);

@@ -16,6 +16,9 @@ RECORDER = BUILD / "preload" / "libstalltrace.so"
 
 # A missing PyTorch is a failure, never a skip.
 TORCH = {"newest": os.environ["TEST_TORCH_NEWEST"], "oldest": os.environ["TEST_TORCH_OLDEST"]}
+CPU_TORCH = os.environ["TEST_TORCH_CPU"]
+PACKAGES = Path(os.environ["TEST_PACKAGES"])
+LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"}
 CUDA = {12: Path(os.environ["TEST_CUDA_12"]), 13: Path(os.environ["TEST_CUDA_13"])}
 
 
@@ -66,6 +69,28 @@ def record(directory, *command, null_device=True, options=(), **keywords):
     return Recording(directory, result)
 
 
+@dataclass
+class Setup:
+    """A build of PyTorch, and the device that it runs on."""
+
+    python: str
+    null_device: bool
+    extras: Path
+
+    def record(self, directory, *arguments, env=None, packages=(), **keywords):
+        path = os.pathsep.join(map(str, [*packages, self.extras]))
+        env = LOOPBACK | {"PYTHONPATH": path, "CUDA_VISIBLE_DEVICES": "0" * self.null_device} | (env or {})
+        command = [self.python, *arguments]
+        return record(directory, *command, null_device=self.null_device, env=env, **keywords)
+
+
+SETUPS = {
+    "cpu": Setup(CPU_TORCH, False, PACKAGES / "extras-cpu"),
+    "null": Setup(TORCH["newest"], True, PACKAGES / "extras-cuda"),
+    "oldest": Setup(TORCH["oldest"], True, PACKAGES / "extras-cuda"),
+}
+
+
 def null_device_alone():
     """An LD_PRELOAD with the null device and no recorder."""
     return execute(STALLTRACE, "preload-path", "--null-device").stdout.strip().partition(":")[2]
@@ -107,3 +132,13 @@ def alarms(report):
 
 def notices(report):
     return {notice["kind"]: notice["message"] for notice in report["notices"]}
+
+
+def findings_of(report, rule):
+    return [finding for finding in report["findings"] if finding["rule"] == rule]
+
+
+def results(recording):
+    """What each process printed after "result", as JSON."""
+    lines = recording.result.stdout.splitlines()
+    return [json.loads(line[len("result ") :]) for line in lines if line.startswith("result ")]

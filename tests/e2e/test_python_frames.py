@@ -7,8 +7,6 @@ import pytest
 
 from harness import PROGRAMS, TORCH, compile_c, linked_to, notices, real_cudart, record
 
-VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
-
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
@@ -16,14 +14,6 @@ def library(tmp_path_factory):
     return compile_c(
         output, "-shared", "-fPIC", PROGRAMS / "callback.c", *linked_to(real_cudart(13))
     )
-
-
-@pytest.fixture(scope="module", params=VERSIONS)
-def python(request):
-    found = os.environ.get("TEST_PYTHON_" + request.param.replace(".", "_"))
-    if not found:
-        pytest.skip(f"no Python {request.param}: install it, or micromamba")
-    return found
 
 
 @pytest.fixture(scope="module")

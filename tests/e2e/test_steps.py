@@ -1,6 +1,6 @@
 import pytest
 
-from harness import PROGRAMS, TORCH, alarms, notices, record
+from harness import LOOPBACK, PROGRAMS, TORCH, alarms, notices, record
 
 LOOPS = PROGRAMS / "loops.py"
 
@@ -47,7 +47,7 @@ def test_step_at_that_matches_nothing_is_inconclusive(tmp_path):
 
 
 def test_ddps_sampled_timers_are_no_finding(any_torch, tmp_path):
-    report = record(tmp_path, any_torch, LOOPS, "ddp", env={"GLOO_SOCKET_IFNAME": "lo"}).json()
+    report = record(tmp_path, any_torch, LOOPS, "ddp", env=LOOPBACK).json()
     stacks = [frame["function"] for finding in report["findings"] for frame in finding["stack"]]
     assert not any(function.startswith("c10d::Logger::") for function in stacks)
     assert report["totals"]["syncs"] >= 14 * report["per_step"]["syncs"] + 8 * 9

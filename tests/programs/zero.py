@@ -91,7 +91,8 @@ def main():
         counter.calls = 0
         engine.backward(loss * float("inf") if step == options.overflow_at else loss)
         per_backward.append(counter.calls)
-        engine.step()
+        with torch.no_grad():  # or gloo refuses to gather into 0.18.7's flat buffer
+            engine.step()
     result = {"calls": per_backward, "loss": loss.item(), "skipped": engine.skipped_steps}
     os.write(1, f"\nresult {json.dumps(result)}\n".encode())
     torch.distributed.destroy_process_group()

@@ -1,5 +1,6 @@
 #include <sys/mman.h>
 
+#include "core/address_set.h"
 #include "core/hash.h"
 #include "core/host_memory.h"
 #include "core/intern.h"
@@ -100,7 +101,23 @@ START_TEST(switches_read_as_people_write_them)
     ck_assert(!switch_is_on("False") && !switch_is_on("OFF"));
 }
 
-SUITE(recorder_core, ranges_hold_their_bytes_and_no_others, a_new_range_replaces_those_it_overlaps,
+START_TEST(an_address_set_agrees_with_a_plain_table)
+{
+    static bool is_in[20000];
+    struct address_set set = {0};
+    ck_assert(!address_set_remove(&set, 512));
+    for (uint64_t i = 0; i < 200000; i++) {
+        uint64_t index = hash_word(1, i) % sizeof is_in;
+        bool adds = hash_word(2, ~i) % 2;
+        if (adds)
+            ck_assert(address_set_add(&set, 512 * (index + 1)));
+        else if (address_set_remove(&set, 512 * (index + 1)) != is_in[index])
+            ck_abort_msg("wrong after %lu changes", (unsigned long)i);
+        is_in[index] = adds;
+    }
+}
+
+SUITE(recorder_core, an_address_set_agrees_with_a_plain_table, ranges_hold_their_bytes_and_no_others, a_new_range_replaces_those_it_overlaps,
       a_full_intern_table_forgets_but_never_lies, unreadable_memory_is_not_hashed,
       the_dense_hash_sees_what_the_sample_misses, unknown_pythons_have_no_layout,
       switches_read_as_people_write_them)

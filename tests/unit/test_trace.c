@@ -19,16 +19,38 @@ static struct file finish(const char *directory)
     return file;
 }
 
+#define APPEND(type, name, ...) \
+    ck_assert(trace_file_append(type, &(struct name){__VA_ARGS__}, sizeof(struct name), NULL))
+
+/* One of each record that refers to a hook, a counted function or a pool. */
+static void add_traced_pass(guint32 number)
+{
+    guint32 function = build_stack("scan", 3, NULL);
+    build_event((struct event_record){.kind = EVENT_BACKWARD_BEGIN});
+    build_event((struct event_record){function, .kind = EVENT_TENSOR_ALLOC, .hook = 1, .amount = 9,
+                                      .address = number, .live_bytes = number});
+    APPEND(RECORD_HOOK_TALLY, hook_tally_record, 1, 16, .traced = 16);
+    APPEND(RECORD_HOOK_CALL, hook_call_record, 1, .function = function, .calls = 16);
+    APPEND(RECORD_HOOK_CALL, hook_call_record, 1, 2 * number - 1, function, function, .calls = 256);
+    APPEND(RECORD_HOOK_SCAN, hook_scan_record, 2 * number, SCAN_PARAMETERS, 4, 16, 256, 240);
+    APPEND(RECORD_COUNTED_TALLY, counted_tally_record, 1, .calls = 16);
+    build_event((struct event_record){.kind = EVENT_BACKWARD_END});
+    APPEND(RECORD_MEMORY, memory_record, .live_bytes = number, .peak_bytes = number);
+}
+
 static struct file small_trace(void)
 {
     const char *directory = build_begin();
+    APPEND(RECORD_HOOK, hook_record, build_stack("hook", 1, NULL), HOOK_TENSOR);
+    ck_assert(trace_file_append(RECORD_COUNTED, NULL, 0, (const char *[]){"scan", NULL}));
     for (int step = 0; step < 4; step++) {
         build_event((struct event_record){build_stack("f", 1, "cudaMemcpyAsync"),
                                           .kind = EVENT_COPY_H2D, .flags = EVENT_ASYNC,
                                           .amount = TRACE_LARGE_COPY, .sample_hash = 1});
         build_event((struct event_record){build_stack("f", 1, "cudaStreamSynchronize"),
                                           .kind = EVENT_SYNC_STREAM, .flags = EVENT_AWAITS_COPY});
-        build_update(1, 2);
+        add_traced_pass((guint32)step + 1);
+        build_update(0, 2);
     }
     return finish(directory);
 }
@@ -62,7 +84,7 @@ START_TEST(every_prefix_keeps_its_whole_records_and_none_looks_finished)
         ck_assert_uint_ge(trace->events->len, events);
         events = trace->events->len;
     }
-    ck_assert_uint_eq(events, 20);
+    ck_assert_uint_eq(events, 24);
     discard(&file);
 }
 
@@ -124,6 +146,20 @@ START_TEST(random_damage_gives_a_report_or_a_message)
     discard(&file);
 }
 
-SUITE(trace, every_prefix_keeps_its_whole_records_and_none_looks_finished,
+START_TEST(a_trace_from_before_hooks_were_recorded_claims_no_zeros)
+{
+    build_begin();
+    for (int step = 0; step < 12; step++)
+        build_update(1, 2);
+    build_end();
+    g_autoptr(Analysis) analysis = build_analyse();
+    g_autoptr(GString) out = g_string_new(NULL);
+    output_json(out, analysis, &(struct output_options){0});
+    ck_assert_int_eq(analysis->verdict, VERDICT_PASS);
+    ck_assert(strstr(out->str, "\"hooks\": null") && strstr(out->str, "\"memory\": null"));
+    ck_assert(!strstr(out->str, "\"host_allocs\": 0") && !strstr(out->str, "\"collectives\": 0"));
+}
+
+SUITE(trace, a_trace_from_before_hooks_were_recorded_claims_no_zeros, every_prefix_keeps_its_whole_records_and_none_looks_finished,
       later_additions_to_the_format_are_skipped, a_stack_past_the_depth_limit_is_damage,
       random_damage_gives_a_report_or_a_message)

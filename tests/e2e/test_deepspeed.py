@@ -1,0 +1,84 @@
+"""DeepSpeed from PyPI: 0.18.6 counts its used parameters in every hook, and 0.18.7 does not."""
+
+import math
+
+import pytest
+
+from harness import PACKAGES, PROGRAMS, SETUPS, STALLTRACE, execute, findings_of, line_of, results
+
+CULPRIT = "count_used_parameters_in_backward"
+CUDA_HOME = PACKAGES / "nvcc" / "nvidia" / "cu13"
+CPU, NULL = SETUPS["cpu"], SETUPS["null"]
+HOOKS = {2: "grad_handling_hook", 3: "reduce_partition_and_remove_grads"}
+
+stages = pytest.mark.parametrize("stage", [2, 3])
+
+
+def release(version):
+    return PACKAGES / f"deepspeed-{version}" / "site-packages"
+
+
+def train(setup, folder, version, *arguments, options=()):
+    command = [PROGRAMS / "zero.py", folder / "store", *arguments]
+    env = {"CUDA_HOME": CUDA_HOME, "TRITON_CACHE_DIR": folder}
+    recording = setup.record(folder, *command, env=env, packages=[release(version)], options=options)
+    return recording.json(), results(recording)
+
+
+@stages
+def test_the_regression_is_flagged(setup, tmp_path, stage):
+    report, (own,) = train(setup, tmp_path, "0.18.6", f"--stage={stage}")
+    (finding,) = findings_of(report, "per-hook-work")
+    file = "deepspeed/runtime/utils.py"
+    assert (finding["severity"], finding["category"]) == ("error", "BACKWARD")
+    assert (finding["function"], finding["file"]) == (CULPRIT, file)
+    assert finding["line"] == line_of(release("0.18.6") / file, f"def {CULPRIT}")
+    assert finding["hook"]["function"].endswith(HOOKS[stage])
+    work = finding["repeated_work"]
+    assert {work["calls_per_backward"], finding["per_step"]} == set(own["calls"]) == {40}
+    assert work["items_per_call"] == 40
+
+
+@stages
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_the_fix_is_not(setup, tmp_path, stage, reentrant):
+    arguments = [f"--stage={stage}", *["--reentrant"] * reentrant]
+    report, (own,) = train(setup, tmp_path, "0.18.7", *arguments, options=["--count", CULPRIT])
+    assert findings_of(report, "per-hook-work") == [] and report["complete"]
+    assert report["backward"]["phases"] == (20 if reentrant else 1)
+    assert max(hook["invocations"] for hook in report["hooks"]) == 40
+    assert {report["counted"][0]["per_backward"]} == set(own["calls"])
+
+
+def test_the_regression_is_flagged_with_one_phase_for_each_layer(tmp_path):
+    report, _ = train(CPU, tmp_path, "0.18.6", "--reentrant")
+    assert [f["function"] for f in findings_of(report, "per-hook-work")] == [CULPRIT]
+
+
+@stages
+@pytest.mark.parametrize(("version", "calls"), [("0.18.6", 4), ("0.18.7", 1)])
+def test_two_ranks_count_exactly(tmp_path, stage, version, calls):
+    arguments = [f"--stage={stage}", "--ranks=2", "--layers=2"]
+    report, ranks = train(CPU, tmp_path, version, *arguments, options=["--count", CULPRIT])
+    expected = {"function": CULPRIT, "per_step": calls, "per_backward": calls, "total": 28 * calls}
+    assert (report["ranks"], report["counted"]) == (2, [expected])
+    assert max(hook["invocations"] for hook in report["hooks"]) == 4
+    assert len(ranks) == 2 and all(0 < rank["loss"] < math.inf for rank in ranks)
+
+
+@stages
+def test_two_groups_and_an_overflow_get_their_steps_right(tmp_path, stage):
+    arguments = [f"--stage={stage}", "--layers=2", "--groups", "--steps=16", "--overflow-at=7"]
+    report, (own,) = train(CPU, tmp_path, "0.18.7", *arguments)
+    assert own["skipped"] == 1 and math.isfinite(own["loss"])
+    assert (report["steps"], report["merged_steps"], report["steady_steps"]) == (15, 1, 12)
+    assert report["backward"]["passes"] == 1
+
+
+def test_doctor_explains_nvcc(tmp_path):
+    def advice(cuda_home):
+        env = {"PYTHONPATH": release("0.18.7"), "CUDA_HOME": cuda_home}
+        return execute(STALLTRACE, "doctor", "--", NULL.python, env=env).stdout.splitlines()[-1]
+
+    assert "pip install nvidia-cuda-nvcc" in advice(tmp_path)
+    assert advice(CUDA_HOME).startswith("ok       DeepSpeed 0.18.7")

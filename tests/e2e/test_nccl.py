@@ -1,0 +1,39 @@
+"""NCCL's calls outside the global scope, with no null device: on a mock, and on the real library."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, ROOT, TORCH, compile_c, execute, linked_to, record
+
+SOURCE = PROGRAMS / "nccl_calls.c"
+NCCL = next(Path(TORCH["newest"]).parents[1].glob("lib/*/site-packages/nvidia/nccl"))
+
+
+def build(output, *arguments):
+    return compile_c(output, "-shared", "-fPIC", "-isystem", NCCL / "include", SOURCE, *arguments)
+
+
+@pytest.mark.parametrize(("is_real", "counts"), [(False, (2, 240)), (True, (0, 0))])
+def test_calls_are_forwarded_and_those_that_succeed_are_counted(tmp_path, is_real, counts):
+    library = NCCL / "lib" / "libnccl.so.2"
+    if not is_real:
+        library = build(tmp_path / library.name, "-DLIBRARY", f"-Wl,-soname,{library.name}")
+    plugin = build(tmp_path / "plugin.so", *linked_to(library))
+    script = f"import ctypes; plugin = ctypes.CDLL('{plugin}'); [plugin.step() for _ in range(12)]"
+    recording = record(tmp_path, sys.executable, "-c", script, null_device=False)
+    assert recording.result.stdout == execute(sys.executable, "-c", script).stdout != ""
+    network = recording.json()["categories"]["NET"]
+    assert (network["collectives"], network["collective_bytes"]) == counts
+
+
+def test_the_table_agrees_with_nccls_header():
+    header = (NCCL / "include" / "nccl.h").read_text()
+    rows = re.findall(r"F\((nccl\w+), (\d)", (ROOT / "preload/api/nccl_calls.h").read_text())
+    assert len(rows) == 11
+    for name, position in rows:
+        parameters = re.search(rf"ncclResult_t +{name}\(([^)]*)\)", header)[1].split(",")
+        count, datatype = parameters[int(position) : int(position) + 2]
+        assert count.endswith("count") and "ncclDataType_t" in datatype and len(parameters) <= 8
