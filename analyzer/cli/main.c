@@ -19,7 +19,7 @@ static const struct {
 
 static void print_usage(FILE *out)
 {
-    fprintf(out, "stalltrace finds the copies and syncs that stall PyTorch training.\n\n"
+    fprintf(out, "stalltrace finds the copies, syncs, hooks and leaks that stall PyTorch training.\n\n"
                  "  stalltrace run -- python train.py\n"
                  "  stalltrace report\n\n");
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)

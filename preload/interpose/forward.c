@@ -52,14 +52,10 @@ void *forward_find(struct forward *forward)
     return target;
 }
 
-void *forward_required(struct forward *forward)
+void *forward_fail(const struct forward *forward)
 {
-    void *target = forward_target(forward);
-    if (!target) {
-        warn_user("undefined symbol: %s", forward->symbol);
-        abort();
-    }
-    return target;
+    warn_user("undefined symbol: %s", forward->symbol);
+    abort();
 }
 
 /* dlvsym skips the unversioned symbols of another interposer, which the loader would have bound. */

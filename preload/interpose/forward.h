@@ -18,6 +18,7 @@ struct forward {
 };
 
 void *forward_find(struct forward *forward);
+_Noreturn void *forward_fail(const struct forward *forward);
 void *forward_find_for(struct forward *forward, const void *caller);
 
 /* Call after a library may have been unloaded. */
@@ -31,7 +32,11 @@ static inline void *forward_target(struct forward *forward)
 }
 
 /* The same, but ends the process if it is missing, as the loader would have without us. */
-void *forward_required(struct forward *forward);
+static inline void *forward_required(struct forward *forward)
+{
+    void *target = forward_target(forward);
+    return target ? target : forward_fail(forward);
+}
 
 /* A process may hold several runtimes, each with its own state: `caller` picks among them. */
 static inline void *forward_target_for(struct forward *forward, const void *caller)

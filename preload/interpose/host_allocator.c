@@ -25,19 +25,28 @@
 #define DECLARE(name, result, failure, parameters, ...) static result (*next_##name) parameters; /* NOLINT */
 #define RESOLVE(name, ...) next_##name = dlsym(RTLD_NEXT, #name);
 
+/* The slow path is a function of its own, so that the fast one needs no stack frame. A thread's
+ * first call is always slow. */
+#define UNPACK(...) __VA_ARGS__
 #define WRAP(name, result, failure, parameters, arguments, bytes) \
+    static __attribute__((noinline)) result slow_##name(UNPACK parameters, const void *caller) \
+    { \
+        find_next_allocator(); \
+        if (!has_next_allocator) \
+            return failure; \
+        host_allocs_count(bytes, caller); \
+        return next_##name arguments; \
+    } \
     EXPORT result name parameters /* NOLINT */ \
     { \
-        if (!next_##name) \
-            find_next_allocator(); \
-        if (!next_##name) \
-            return failure; \
-        host_allocs_count(bytes, __builtin_return_address(0)); \
-        return next_##name arguments; \
+        if (host_allocs_count_quickly()) \
+            return next_##name arguments; \
+        return slow_##name(UNPACK arguments, __builtin_return_address(0)); \
     }
 // clang-format on
 
 ALLOCATORS(DECLARE)
+static volatile bool has_next_allocator;
 
 /* The first allocation does this, before there are threads. Up to glibc 2.33 dlsym calls calloc for
  * its error state, and does without if that fails. */
@@ -50,6 +59,7 @@ __attribute__((constructor, noinline)) static void find_next_allocator(void)
     int saved_errno = errno;
     ALLOCATORS(RESOLVE)
     errno = saved_errno;
+    has_next_allocator = true;
 }
 
 ALLOCATORS(WRAP)
@@ -60,7 +70,8 @@ static void *(*allocators_new)(size_t);
 
 static void *counted_new(size_t size)
 {
-    host_allocs_count(size, NULL);
+    if (!host_allocs_count_quickly())
+        host_allocs_count(size, NULL);
     return allocators_new(size);
 }
 

@@ -88,13 +88,13 @@ static void reset_after_fork(void)
     recorder_reset_after_fork();
     memory_map_reset_after_fork();
     stack_reset_after_fork();
+    host_allocs_reset_after_fork();
     events_reset_after_fork();
     steps_reset_after_fork();
     streams_reset_after_fork();
     coverage_reset_after_fork();
     hooks_reset_after_fork();
     hook_tracer_reset_after_fork();
-    host_allocs_reset_after_fork();
     device_memory_reset_after_fork();
     counted_calls_reset_after_fork();
     autograd_hooks_reset_after_fork();

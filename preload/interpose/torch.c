@@ -10,6 +10,7 @@
 #include "interpose/forward.h"
 #include "scope/device_memory.h"
 #include "scope/events.h"
+#include "scope/host_allocs.h"
 #include "scope/steps.h"
 
 #define OPTIMIZER_RANGE_PREFIX "Optimizer.step#"
@@ -135,13 +136,14 @@ void *alloc_cpu(size_t size)
 {
     static struct forward forward = {.symbol = TORCH_ALLOC_CPU, .library = TORCH_C10_LIBRARY};
     void *block = ((alloc_cpu_fn *)forward_required(&forward))(size);
-    if (block && recorder_enter()) {
-        /* A record would give every launcher and DataLoader worker a trace. */
-        if (steps_is_training())
-            events_count(EVENT_CPU_TENSOR_ALLOC, size, NULL);
-        else
-            events_tally(EVENT_CPU_TENSOR_ALLOC, 1, size);
+    if (!block)
+        return NULL;
+    /* A record would give every launcher and DataLoader worker a trace. */
+    if (events_step_is_examined() && steps_is_training() && recorder_enter()) {
+        events_count(EVENT_CPU_TENSOR_ALLOC, size, NULL);
         recorder_leave();
+    } else {
+        host_allocs_count_tensor(size);
     }
     return block;
 }

@@ -8,17 +8,14 @@
 enum {
     SAMPLE_PERIOD = 251, /* a prime, so that it does not keep step with a loop */
     OWN_COUNTERS = 1024,
-    CACHE_LINE = 64,
 };
 
 THREAD_LOCAL struct host_allocs_thread host_allocs_thread;
 
 /* A thread's counter outlives it, since noticing its end would take a destructor, which allocates.
- * Once these have run out, new threads share one. */
-static struct {
-    _Alignas(CACHE_LINE) _Atomic uint64_t count;
-} counters[OWN_COUNTERS];
-static _Atomic uint64_t threads_seen, shared_count, taken;
+ * Once these have run out, new threads add to the shared tallies. */
+static struct host_allocs_counter counters[OWN_COUNTERS], collected;
+static _Atomic uint64_t threads_seen;
 
 static THREAD_LOCAL bool has_claimed;
 static atomic_uintptr_t sampled_start, sampled_end;
@@ -27,13 +24,13 @@ static void publish(struct host_allocs_thread *thread)
 {
     if (!has_claimed) {
         uint64_t index = threads_seen++;
-        thread->published = index < OWN_COUNTERS ? &counters[index].count : NULL;
+        thread->counter = index < OWN_COUNTERS ? &counters[index] : NULL;
         has_claimed = true;
     }
-    if (thread->published)
-        atomic_store_explicit(thread->published, thread->count, memory_order_relaxed);
+    if (thread->counter)
+        atomic_store_explicit(&thread->counter->calls, thread->count, memory_order_relaxed);
     else
-        atomic_fetch_add_explicit(&shared_count, 1, memory_order_relaxed);
+        events_tally(EVENT_HOST_ALLOC, 1, 0);
 }
 
 /* libc, the loader and the interpreter allocate while they hold locks or half-made frames that
@@ -53,16 +50,36 @@ static void sample(struct host_allocs_thread *thread, const void *caller)
     thread->sampled_at = thread->count;
 }
 
-void host_allocs_attend(size_t size, const void *caller)
+void host_allocs_count(size_t size, const void *caller)
 {
     struct host_allocs_thread *thread = &host_allocs_thread;
+    if (recorder_is_entered)
+        return;
+    thread->count++;
     publish(thread);
     if (thread->watcher)
         thread->watcher(size, (uintptr_t)__builtin_frame_address(0));
     if (thread->count - thread->sampled_at >= SAMPLE_PERIOD)
         sample(thread, caller);
-    bool is_fast = thread->published && !thread->watcher;
+    bool is_fast = thread->counter && !thread->watcher;
     thread->attend_at = is_fast ? thread->sampled_at + SAMPLE_PERIOD : 0;
+}
+
+static void add_alone(_Atomic uint64_t *total, uint64_t amount)
+{
+    uint64_t before = atomic_load_explicit(total, memory_order_relaxed);
+    atomic_store_explicit(total, before + amount, memory_order_relaxed);
+}
+
+void host_allocs_count_tensor(size_t size)
+{
+    struct host_allocs_counter *counter = host_allocs_thread.counter;
+    if (counter) {
+        add_alone(&counter->tensor_bytes, size);
+        add_alone(&counter->tensors, 1);
+    } else {
+        events_tally(EVENT_CPU_TENSOR_ALLOC, 1, size);
+    }
 }
 
 void host_allocs_watch(host_allocs_watcher *watcher)
@@ -79,17 +96,26 @@ void host_allocs_begin_sampling(void)
     sampled_end = library.end;
 }
 
-uint64_t host_allocs_take(void)
+/* Of two threads that collect at once, the one with the older total gets nothing. */
+static uint64_t increase(_Atomic uint64_t *known, uint64_t total)
 {
-    uint64_t total = shared_count;
-    uint64_t threads = threads_seen;
-    for (size_t i = 0; i < threads && i < OWN_COUNTERS; i++)
-        total += atomic_load_explicit(&counters[i].count, memory_order_relaxed);
-    /* Of two threads that take at once, the one with the older total gets nothing. */
-    uint64_t before = taken;
-    while (before < total && !atomic_compare_exchange_weak(&taken, &before, total))
+    uint64_t before = *known;
+    while (before < total && !atomic_compare_exchange_weak(known, &before, total))
         continue;
     return before < total ? total - before : 0;
+}
+
+void host_allocs_collect(void)
+{
+    uint64_t calls = 0, tensors = 0, bytes = 0;
+    for (size_t i = 0; i < threads_seen && i < OWN_COUNTERS; i++) {
+        calls += counters[i].calls;
+        tensors += counters[i].tensors;
+        bytes += counters[i].tensor_bytes;
+    }
+    events_tally(EVENT_HOST_ALLOC, increase(&collected.calls, calls), 0);
+    events_tally(EVENT_CPU_TENSOR_ALLOC, increase(&collected.tensors, tensors),
+                 increase(&collected.tensor_bytes, bytes));
 }
 
 bool host_allocs_were_seen(void)
@@ -99,7 +125,7 @@ bool host_allocs_were_seen(void)
 
 void host_allocs_reset_after_fork(void)
 {
-    host_allocs_take();
+    host_allocs_collect();
     host_allocs_watch(NULL);
     sampled_end = 0;
 }

@@ -33,7 +33,7 @@ static void begin_next_step(void)
 static void collect_tallies(void)
 {
     counted_calls_write_tallies();
-    events_tally(EVENT_HOST_ALLOC, host_allocs_take(), 0);
+    host_allocs_collect();
 }
 
 static void mark(enum event_kind kind, uint64_t amount)

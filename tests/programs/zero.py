@@ -68,6 +68,8 @@ def build_engine():
         "steps_per_print": 1000,
         "zero_optimization": {"stage": options.stage, "reduce_bucket_size": 1 << 20},
     }
+    # Persistent parameters are gathered with a wait for the last one only, which races on gloo.
+    config["zero_optimization"]["stage3_param_persistence_threshold"] = 0
     if options.overflow_at is not None:
         config["fp16"] = {"enabled": True, "initial_scale_power": 4}
         type(deepspeed.get_accelerator()).is_fp16_supported = lambda self: True
