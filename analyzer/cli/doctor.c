@@ -144,7 +144,8 @@ static void check_pytorch(struct doctor *doctor, const json_t *facts)
     if (fact(facts, "error")) {
         say(doctor, PROBLEM, "PyTorch does not load: %s", fact(facts, "error"));
     } else if (!cuda) {
-        say(doctor, PROBLEM, "PyTorch %s is not a CUDA build, so only its hooks and host work can be recorded",
+        say(doctor, PROBLEM,
+            "PyTorch %s is not a CUDA build, so only its hooks and host work can be recorded",
             fact(facts, "torch"));
     } else if (!g_str_has_prefix(cuda, "12.") && !g_str_has_prefix(cuda, "13.")) {
         say(doctor, PROBLEM, "PyTorch %s uses CUDA %s; 12 and 13 are supported",

@@ -19,9 +19,10 @@ static const struct {
 
 static void print_usage(FILE *out)
 {
-    fprintf(out, "stalltrace finds the copies, syncs, hooks and leaks that stall PyTorch training.\n\n"
-                 "  stalltrace run -- python train.py\n"
-                 "  stalltrace report\n\n");
+    fprintf(out,
+            "stalltrace finds the copies, syncs, hooks and leaks that stall PyTorch training.\n\n"
+            "  stalltrace run -- python train.py\n"
+            "  stalltrace report\n\n");
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
         fprintf(out, "  %-14s%s\n", verbs[i].name, verbs[i].summary);
     fprintf(out, "\n'stalltrace VERB --help' lists a verb's options.\n");

@@ -61,7 +61,8 @@ gboolean write_report(int argc, char **argv, const char *summary, enum verdict *
          "Show which rule gave each finding its category", NULL},
         {"stacks", 0, 0, G_OPTION_ARG_NONE, &options.stacks,
          "Show each finding's Python and C++ stack", NULL},
-        {"all", 0, 0, G_OPTION_ARG_NONE, &options.all_rows, "Show every note, hook and memory site", NULL},
+        {"all", 0, 0, G_OPTION_ARG_NONE, &options.all_rows, "Show every note, hook and memory site",
+         NULL},
         {0},
     };
     g_auto(GStrv) words =

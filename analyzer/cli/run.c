@@ -29,7 +29,8 @@ static gboolean check_counted(char *const *names, GError **error)
         if (i == TRACE_MAX_COUNTED)
             return fail(error, "--count may be given at most %d times", TRACE_MAX_COUNTED);
         if (!function[0] || strlen(name) > MAX_NAME_LENGTH)
-            return fail(error, "--count takes a function's name, of 1 to %d bytes", MAX_NAME_LENGTH);
+            return fail(error, "--count takes a function's name, of 1 to %d bytes",
+                        MAX_NAME_LENGTH);
         if (strchr(name, ',') || strpbrk(function, " \t\r\n():/"))
             return fail(error,
                         "--count takes one NAME, Class.NAME or FILE.py:NAME each time, not '%s'",

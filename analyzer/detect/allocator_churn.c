@@ -33,8 +33,9 @@ static const struct advice by_variant[] = {
     [PINNED_CACHE] = {.message = "PyTorch keeps pinning new host memory, which takes milliseconds "
                                  "each time.",
                       .fix = "reuse a pinned buffer, or let go of earlier ones."},
-    [DEVICE] = {.message = "Device memory is allocated or freed again and again, and cudaFree waits "
-                           "for the GPU.",
+    [DEVICE] = {.message =
+                    "Device memory is allocated or freed again and again, and cudaFree waits "
+                    "for the GPU.",
                 .fix = "allocate it once and reuse it, or use cudaMallocAsync."},
     [PINNED] = {.message = "Host memory is pinned or unpinned again and again, which takes "
                            "milliseconds each time.",

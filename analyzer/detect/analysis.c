@@ -77,8 +77,12 @@ static void add_process(struct job *job, const Trace *trace)
         analysis->device = trace->process.flags & PROCESS_NULL_DEVICE ? DEVICE_NULL : DEVICE_GPU;
     notices_for_rank(analysis->notices, trace, timeline);
     classify_timeline(analysis->classifier, timeline);
-    struct rank rank = {trace, timeline, sites_detect(timeline, analysis->findings),
-                        analysis->classifier, analysis->stacks, analysis->notices};
+    struct rank rank = {trace,
+                        timeline,
+                        sites_detect(timeline, analysis->findings),
+                        analysis->classifier,
+                        analysis->stacks,
+                        analysis->notices};
     for (const struct detector *const *detector = detectors; *detector; detector++)
         if ((*detector)->examine)
             (*detector)->examine(&rank, analysis->findings);

@@ -34,7 +34,7 @@ typedef struct analysis {
     struct hook_table hooks;
     struct memory_peak memory;
     GArray *counted_calls; /* struct counted_calls */
-    GArray *findings; /* struct finding, the one to fix first at the front */
+    GArray *findings;      /* struct finding, the one to fix first at the front */
     guint severities[SEVERITY_COUNT];
     GPtrArray *notices;
 

@@ -4,10 +4,11 @@
 #include "classify/origin.h"
 
 const char *const counter_names[COUNTER_COUNT] = {
-    "syncs",         "h2d_copies",    "h2d_bytes", "d2h_copies",    "d2h_bytes",
-    "d2d_copies",    "launches",      "memsets",   "tensor_allocs", "tensor_bytes",
-    "device_allocs", "pinned_allocs", "events",    "blocked_ns",
-    "cpu_tensor_allocs", "cpu_tensor_bytes", "host_allocs", "collectives", "collective_bytes",
+    "syncs",         "h2d_copies",   "h2d_bytes",         "d2h_copies",
+    "d2h_bytes",     "d2d_copies",   "launches",          "memsets",
+    "tensor_allocs", "tensor_bytes", "device_allocs",     "pinned_allocs",
+    "events",        "blocked_ns",   "cpu_tensor_allocs", "cpu_tensor_bytes",
+    "host_allocs",   "collectives",  "collective_bytes",
 };
 
 enum {

@@ -37,8 +37,8 @@ struct counters {
 
 struct counts {
     gboolean is_missing[COUNTER_COUNT]; /* some rank's recorder did not count it */
-    struct counters totals;   /* summed over ranks */
-    struct counters per_step; /* the median over steady steps, of the worst rank */
+    struct counters totals;             /* summed over ranks */
+    struct counters per_step;           /* the median over steady steps, of the worst rank */
     struct counters categories[MAX_CATEGORIES];      /* as per_step */
     struct counters category_totals[MAX_CATEGORIES]; /* tallied events are UNKNOWN */
 };

@@ -28,8 +28,8 @@ struct finding {
     int variant;
     gboolean syncs_after_call; /* an asynchronous call, made blocking by a stream sync */
 
-    struct hook hook;          /* its function is NULL outside hooks */
-    gboolean is_reentrant;     /* in a backward pass that runs inside another */
+    struct hook hook;      /* its function is NULL outside hooks */
+    gboolean is_reentrant; /* in a backward pass that runs inside another */
 
     guint64 total;
     guint steps_fired;
@@ -43,7 +43,7 @@ struct finding {
     double blocked_ns; /* mean per step, or in the whole run */
     struct repeated_work work;
     double growth_bytes; /* per step */
-    guint ranks;       /* that have it; the figures are the worst one's */
+    guint ranks;         /* that have it; the figures are the worst one's */
 
     /* The detector's verdict. The strings are static. */
     enum severity severity;

@@ -1,9 +1,11 @@
 #include "detect/hook_scans.h"
 
 enum {
-    /* A scan covers at least this share of the list, on average. One that ends early covers half. */
+    /* A scan covers at least this share of the list, on average. One that ends early covers half.
+     */
     SHARE_DIVISOR = 4,
-    /* A `while` loop jumps back once less than it runs, and a list of earlier hooks is one short. */
+    /* A `while` loop jumps back once less than it runs, and a list of earlier hooks is one short.
+     */
     FEWER_TRIPS = 2,
     MORE_TRIPS = 1,
     MOST_ALLOCATIONS_PER_ITEM = 4,

@@ -157,8 +157,8 @@ static gboolean examine_span(const struct rank *rank, guint pool, struct span sp
         if (site->steps < MIN(examined, 2) || site->bytes < largest / LEAST_SHARE_DIVISOR)
             continue;
         largest = MAX(largest, site->bytes);
-        add_site(findings, growth_at(rank, span, site->origin, (double)site->bytes / examined), site,
-                 examined);
+        add_site(findings, growth_at(rank, span, site->origin, (double)site->bytes / examined),
+                 site, examined);
     }
     /* With no block to show for it, only a level that never falls is evidence enough. */
     if (findings->len == before && count_changes(span, FALSE) == 0) {

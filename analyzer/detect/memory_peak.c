@@ -29,7 +29,8 @@ GArray *memory_sites(const GPtrArray *blocks)
         const struct event *block = blocks->pdata[i];
         guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, block->origin));
         if (number == 0) {
-            number = g_array_append_vals(sites, &(struct memory_site){.origin = block->origin}, 1)->len;
+            number =
+                g_array_append_vals(sites, &(struct memory_site){.origin = block->origin}, 1)->len;
             g_hash_table_insert(numbers, (void *)block->origin, GUINT_TO_POINTER(number));
         }
         struct memory_site *site = &g_array_index(sites, struct memory_site, number - 1);

@@ -61,7 +61,8 @@ static const struct {
     [GAP_COUNTED_CALLS] = {"count", "--count may have missed calls: ", "."},
     [GAP_HOST_ALLOCS] = {"no-host-allocs",
                          "Host allocations are not counted, so scans in C are not looked for: "
-                         "another allocator is linked in, or comes first in LD_PRELOAD", "."},
+                         "another allocator is linked in, or comes first in LD_PRELOAD",
+                         "."},
 };
 
 static void add_gaps(GPtrArray *notices, const Trace *trace)
@@ -71,8 +72,8 @@ static void add_gaps(GPtrArray *notices, const Trace *trace)
         guint kind = (guint)gap->kind < GAP_KIND_COUNT ? gap->kind : 0;
         /* Host allocations are evidence for notes alone, so they cannot hide an error. */
         enum effect effect = kind == GAP_HOST_ALLOCS ? EFFECT_NONE : EFFECT_INCOMPLETE;
-        notices_add(notices, gap_texts[kind].kind, effect, "%s%s%s",
-                    gap_texts[kind].before, gap->detail, gap_texts[kind].after);
+        notices_add(notices, gap_texts[kind].kind, effect, "%s%s%s", gap_texts[kind].before,
+                    gap->detail, gap_texts[kind].after);
     }
 }
 
@@ -132,11 +133,10 @@ void notices_for_bystander(GPtrArray *notices, const Trace *trace)
         add_ending(notices, trace);
     /* Python launchers and workers load the driver just by importing PyTorch. */
     if (!g_str_has_prefix(trace->program, "python") && trace_has_gap(trace, GAP_NO_CUDA_CALLS))
-            notices_add(
-                notices, "no-cuda-calls", EFFECT_NONE,
-                "%s loaded the CUDA driver, but none of its calls were seen. If it uses the "
-                "GPU: " STATIC_RUNTIME_ADVICE,
-                trace->program);
+        notices_add(notices, "no-cuda-calls", EFFECT_NONE,
+                    "%s loaded the CUDA driver, but none of its calls were seen. If it uses the "
+                    "GPU: " STATIC_RUNTIME_ADVICE,
+                    trace->program);
 }
 
 void notices_for_steps(GPtrArray *notices, const Trace *trace, const struct steady *steady)

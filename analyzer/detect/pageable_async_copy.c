@@ -25,4 +25,5 @@ static void judge(struct finding *finding)
         finding->fix = "create the CPU tensor once with pin_memory=True, and reuse it.";
 }
 
-const struct detector pageable_async_copy = {"pageable-async-copy", .select = select_event, .judge = judge};
+const struct detector pageable_async_copy = {"pageable-async-copy", .select = select_event,
+                                             .judge = judge};

@@ -71,7 +71,8 @@ static double share_of_hook(const struct hook_call *call)
 static struct suspect *suspect_for(GArray *suspects, const struct frame *function)
 {
     guint index = 0;
-    while (index < suspects->len && g_array_index(suspects, struct suspect, index).function != function)
+    while (index < suspects->len &&
+           g_array_index(suspects, struct suspect, index).function != function)
         index++;
     if (index == suspects->len)
         g_array_append_vals(suspects, &(struct suspect){.function = function}, 1);
@@ -105,7 +106,8 @@ static void add_culprit(GArray *suspects, const struct rank *rank, const struct 
     suspect->host_ns += share_of_hook(culprit->call) * hook_host_ns(rank, tally->hook);
     finding->total += calls;
     finding->per_step += (double)calls;
-    finding->work.calls_per_backward = MAX(finding->work.calls_per_backward, suspect->calls_in_pass);
+    finding->work.calls_per_backward =
+        MAX(finding->work.calls_per_backward, suspect->calls_in_pass);
     if (culprit->evidence <= finding->work.evidence)
         return;
     suspect->hook = tally->hook;

@@ -21,8 +21,9 @@ static void judge(struct finding *finding)
     finding->severity = SEVERITY_ERROR;
     finding->message = "Hook after hook starts a tiny collective, and each pays the network's full "
                        "latency.";
-    finding->fix = "gather the tensors into a bucket and send that once it is full, as DDP does, or "
-                   "reduce them together after the pass.";
+    finding->fix =
+        "gather the tensors into a bucket and send that once it is full, as DDP does, or "
+        "reduce them together after the pass.";
 }
 
 const struct detector small_collectives = {"small-collectives", .select = select_event,

@@ -57,7 +57,8 @@ static void number_events(Timeline *timeline, const GArray *ends)
 {
     struct step step = {.is_examined = TRUE};
     guint64 start_ns = 0;
-    /* Those with a stack, less those without: a loader thread may slip a few past a step's start. */
+    /* Those with a stack, less those without: a loader thread may slip a few past a step's start.
+     */
     gint64 cpu_tensors = 0;
     for (guint i = 0; i < timeline->events->len; i++) {
         struct event *event = timeline_event(timeline, i);

@@ -67,11 +67,11 @@ struct hook_call {
 };
 
 typedef struct timeline {
-    GArray *events; /* struct event */
-    GArray *steps;  /* struct step */
-    GArray *passes; /* struct pass */
-    GArray *summaries; /* struct summary */
-    GArray *hooks; /* struct hook, by the trace's numbers */
+    GArray *events;     /* struct event */
+    GArray *steps;      /* struct step */
+    GArray *passes;     /* struct pass */
+    GArray *summaries;  /* struct summary */
+    GArray *hooks;      /* struct hook, by the trace's numbers */
     GArray *hook_calls; /* struct hook_call, the same */
     enum step_source step_source;
     guint64 parameters; /* the most gradients that one backward pass accumulated */

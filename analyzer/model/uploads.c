@@ -49,8 +49,8 @@ static struct site *site_for(GHashTable *sites, const struct event *event)
 static void compare_with_earlier(GHashTable *contents, struct site *site, struct event *event)
 {
     const struct event_record *record = &event->record;
-    struct content now = {event->stack,        record->address, record->amount,
-                          record->sample_hash, record->dense_hash,   site->steps};
+    struct content now = {event->stack,        record->address,    record->amount,
+                          record->sample_hash, record->dense_hash, site->steps};
     struct content *earlier = g_hash_table_lookup(contents, &now);
     if (!earlier) {
         g_hash_table_add(contents, g_memdup2(&now, sizeof now));

@@ -54,7 +54,8 @@ static void put_row(const struct page *page, enum style style, int width, const 
                     const struct counters *counters)
 {
     put(page, style, "%-*s", width, name);
-    for (const struct column *column = columns; column < columns + G_N_ELEMENTS(columns); column++) {
+    for (const struct column *column = columns; column < columns + G_N_ELEMENTS(columns);
+         column++) {
         if (!is_shown(page->analysis, column))
             continue;
         g_autofree char *cell =

@@ -1,4 +1,6 @@
 /* The text report's peak of device memory, by category and by line. */
+#include <string.h>
+
 #include "base/text.h"
 #include "output/terminal.h"
 
@@ -50,7 +52,8 @@ static guint next_category(const struct memory_peak *memory, const gboolean *is_
     guint largest = MAX_CATEGORIES;
     for (guint category = 0; category < MAX_CATEGORIES; category++)
         if (!is_shown[category] && memory->categories[category] > 0 &&
-            (largest == MAX_CATEGORIES || memory->categories[category] > memory->categories[largest]))
+            (largest == MAX_CATEGORIES ||
+             memory->categories[category] > memory->categories[largest]))
             largest = category;
     return largest;
 }
@@ -77,9 +80,11 @@ static void put_site(const struct page *page, const struct memory_site *site)
 {
     const struct origin *origin = site->origin;
     put_bytes(page, STYLE_PLAIN, 9, site->bytes);
-    put(page, STYLE_PLAIN, "  %-9s  ", rules_category_name(page->analysis->rules, origin->category));
+    put(page, STYLE_PLAIN, "  %-9s  ",
+        rules_category_name(page->analysis->rules, origin->category));
+    const char *dot = strrchr(origin->operation, '.');
     if (origin->operation[0])
-        put(page, STYLE_DIM, "%s at ", origin->operation);
+        put(page, STYLE_DIM, "%s at ", dot ? dot + 1 : origin->operation);
     put_place(page, STYLE_PLAIN, origin);
     end_line(page);
 }

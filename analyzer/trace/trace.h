@@ -64,15 +64,15 @@ typedef struct trace {
     const char *program;
     const char *step_at;
 
-    GArray *modules; /* struct trace_module */
-    GArray *frames;  /* struct trace_frame */
-    GArray *stacks;  /* struct stack_record */
-    GArray *events;  /* struct trace_event */
-    GArray *gaps;    /* struct trace_gap */
-    GArray *hooks;   /* struct hook_record */
+    GArray *modules;    /* struct trace_module */
+    GArray *frames;     /* struct trace_frame */
+    GArray *stacks;     /* struct stack_record */
+    GArray *events;     /* struct trace_event */
+    GArray *gaps;       /* struct trace_gap */
+    GArray *hooks;      /* struct hook_record */
     GArray *hook_calls; /* struct hook_call_record */
-    GArray *counted; /* const char * */
-    GArray *summaries; /* struct trace_summary */
+    GArray *counted;    /* const char * */
+    GArray *summaries;  /* struct trace_summary */
 } Trace;
 
 /* Fails only if nothing in the file can be used. Otherwise it loads all that is whole. */

@@ -82,7 +82,8 @@ static int consider(struct dl_phdr_info *info, size_t size, void *data)
     (void)size;
     struct search *search = data;
     struct elf_object object = elf_object_of(info);
-    void *function = elf_segment_of(&object, exports_find) ? NULL : look_up(&object, &search->query);
+    void *function =
+        elf_segment_of(&object, exports_find) ? NULL : look_up(&object, &search->query);
     const char *soname = function ? elf_name(&object, DT_SONAME, NULL) : NULL;
     int rank = function != NULL;
     if (soname)

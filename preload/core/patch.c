@@ -63,7 +63,7 @@ static void **find_type(const struct elf_object *object, const char *name, const
     size_t size = strlen(name) + 1;
     for (void **base; (base = next_slot(object, &data, R_X86_64_64, base_type));) {
         const char *found = has_flags(object, base - 2, PF_R) ? base[-1] : NULL;
-        if (has_flags(object, found, PF_R) &&
+        if (found && has_flags(object, found, PF_R) &&
             elf_segment_of(object, found) == elf_segment_of(object, found + size - 1) &&
             memcmp(found, name, size) == 0)
             return base - 2;

@@ -196,7 +196,7 @@ struct hook_tally_record {
     uint32_t invocations;
     uint64_t duration_ns;
     uint64_t host_allocs;
-    uint32_t traced;     /* invocations that the calls and scans after this record cover */
+    uint32_t traced;      /* invocations that the calls and scans after this record cover */
     uint32_t untraceable; /* invocations that were due to be traced, and could not be */
 };
 

@@ -1,6 +1,7 @@
-/* The classes that run hooks are hidden, so their virtual tables are patched. That tells the kind of
- * hook. One of those objects may hold several Python hooks, and calls each with PyObject_CallObject,
- * which is patched too: an executable that has Python built in outranks a preloaded library. */
+/* The classes that run hooks are hidden, so their virtual tables are patched. That tells the kind
+ * of hook. One of those objects may hold several Python hooks, and calls each with
+ * PyObject_CallObject, which is patched too: an executable that has Python built in outranks a
+ * preloaded library. */
 #include "interpose/autograd_hooks.h"
 
 #include <dlfcn.h>
@@ -15,6 +16,7 @@
 #include "scope/hooks.h"
 #include "scope/host_allocs.h"
 #include "stack/python_api.h"
+#include "stack/stack.h"
 
 #define PRE_HOOK "_ZTIN5torch8autograd15FunctionPreHookE"
 #define POST_HOOK "_ZTIN5torch8autograd16FunctionPostHookE"
@@ -86,12 +88,12 @@ static void *run_operator(const struct hook_class *class, void *a, void *b, void
     return class->original(a, b, c, d);
 }
 
-#define DEFINE_CLASS(id, ...)                                       \
-    static operator_fn id##_operator;                               \
-    static struct hook_class id = {__VA_ARGS__, id##_operator, 0};  \
-    static void *id##_operator(void *a, void *b, void *c, void *d)  \
-    {                                                               \
-        return run_operator(&(id), a, b, c, d);                     \
+#define DEFINE_CLASS(id, ...)                                      \
+    static operator_fn id##_operator;                              \
+    static struct hook_class id = {__VA_ARGS__, id##_operator, 0}; \
+    static void *id##_operator(void *a, void *b, void *c, void *d) \
+    {                                                              \
+        return run_operator(&(id), a, b, c, d);                    \
     }
 #define LIST_CLASS(id, ...) &(id),
 
@@ -184,15 +186,15 @@ void autograd_hooks_attach(void)
     static struct hook_class *const classes[] = {HOOK_CLASSES(LIST_CLASS)};
     if (is_attached || atomic_exchange(&is_attached, true))
         return;
+    if (!stack_may_call_loader()) {
+        recorder_note_gap(GAP_HOOK_POINT, "hooks in a process that was forked during an unwind");
+        return;
+    }
     attach_python_calls();
     for (size_t i = 0; i < LENGTH(classes); i++)
         attach_class(classes[i]);
     host_allocator_attach();
-    host_allocs_begin_sampling();
-}
-
-/* The patches stay, but a child that trains must begin its own sampling. */
-void autograd_hooks_reset_after_fork(void)
-{
-    is_attached = false;
+    /* With no Python, taking a stack looks for one, under a lock of the loader's. */
+    if (python_runtime())
+        host_allocs_begin_sampling();
 }

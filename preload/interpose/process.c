@@ -14,7 +14,6 @@
 #include "core/warn.h"
 #include "format/launch.h"
 #include "interpose/forward.h"
-#include "interpose/autograd_hooks.h"
 #include "interpose/python_watch.h"
 #include "interpose/step_at.h"
 #include "scope/counted_calls.h"
@@ -97,7 +96,6 @@ static void reset_after_fork(void)
     hook_tracer_reset_after_fork();
     device_memory_reset_after_fork();
     counted_calls_reset_after_fork();
-    autograd_hooks_reset_after_fork();
     errno = saved_errno;
 }
 

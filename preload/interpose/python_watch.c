@@ -67,9 +67,9 @@ static bool succeeded(void *result)
 static bool register_callback(void *monitoring, int tool, int event, struct python_method *method)
 {
     void *callback = py.new_function(method, NULL, NULL);
-    return succeeded(callback ? py.call_method(monitoring, "register_callback", "iiN", tool, event,
-                                               callback)
-                              : NULL);
+    return succeeded(
+        callback ? py.call_method(monitoring, "register_callback", "iiN", tool, event, callback)
+                 : NULL);
 }
 
 static bool start_monitoring(void)

@@ -57,8 +57,8 @@ static uint32_t begin_backward(void)
 {
     if (!recorder_enter())
         return 0;
-    autograd_hooks_attach();
     uint32_t outer_phase = steps_backward_begin();
+    autograd_hooks_attach();
     recorder_leave();
     return outer_phase ? outer_phase : 1;
 }
@@ -77,8 +77,8 @@ static void end_backward(const uint32_t *outer_phase)
                    bool create_graph, bool accumulate, void *outputs, uintptr_t newer_flag)       \
     {                                                                                             \
         static struct forward forward = {.symbol = (mangled), .library = TORCH_CPU_LIBRARY};      \
-        execute_fn *real = forward_required(&forward);                                                    \
-        __attribute__((cleanup(end_backward), unused)) uint32_t outer_phase = begin_backward(); \
+        execute_fn *real = forward_required(&forward);                                            \
+        __attribute__((cleanup(end_backward), unused)) uint32_t outer_phase = begin_backward();   \
         return real(result, engine, roots, inputs, keep_graph, create_graph, accumulate, outputs, \
                     newer_flag);                                                                  \
     }
@@ -117,7 +117,8 @@ void report_memory(void *block, int64_t size, uint64_t allocated, uint64_t reser
                    struct torch_device device)
 {
     static struct forward forward = {.symbol = TORCH_REPORT_MEMORY, .library = TORCH_C10_LIBRARY};
-    ((torch_report_memory_fn *)forward_required(&forward))(block, size, allocated, reserved, device);
+    ((torch_report_memory_fn *)forward_required(&forward))(block, size, allocated, reserved,
+                                                           device);
     if (size == 0 || device.type != TORCH_DEVICE_CUDA || !recorder_enter())
         return;
     struct pool_totals totals = {allocated, reserved};

@@ -16,7 +16,7 @@ cudaError_t cudaMallocAsync(void **devPtr, size_t size, cudaStream_t hStream)
     if (size && !*devPtr)
         return fail(cudaErrorMemoryAllocation);
     cudaMemPool_t pool = &pools[null_current_device()];
-    uint64_t used = pool->used += size;
+    uint64_t used = atomic_fetch_add(&pool->used, size) + size;
     for (uint64_t most = pool->most_used; most < used;)
         if (atomic_compare_exchange_weak(&pool->most_used, &most, used))
             break;

@@ -26,7 +26,7 @@ struct call_node {
 
 struct scan {
     struct hook_scan_record record;
-    int32_t key; /* a variable, or an instruction */
+    int32_t key;     /* a variable, or an instruction */
     uint32_t length; /* in this invocation */
     uint32_t longest_in_phase;
     uint64_t phase;

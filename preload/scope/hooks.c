@@ -10,7 +10,7 @@
 #include "scope/hook_tracer.h"
 #include "scope/host_allocs.h"
 #include "scope/steps.h"
-#include "stack/python_code.h"
+#include "stack/python_api.h"
 #include "stack/stack.h"
 
 enum {
@@ -63,6 +63,8 @@ static struct hook *find_or_define(uint64_t key, const char *code, const char *n
         else
             record.function = code ? stack_of_python_frame((struct python_frame){code, -1, 0})
                                    : stack_of_name(name);
+        if (code)
+            py.retain((void *)code); /* its address is in the key, so must not be used again */
         hook = &hooks[hook_count];
         *hook = (struct hook){.key = key};
         hook->number = recorder_define(0, RECORD_HOOK, &record, sizeof record, NULL);
@@ -110,7 +112,7 @@ void hooks_enter_native(struct hook_scope *scope, const char *name, enum hook_ki
 
 void hooks_enter_python(struct hook_scope *scope, struct python_hook found)
 {
-    uint64_t identity = found.code ? python_code_hash(python_runtime()->layout, found.code)
+    uint64_t identity = found.code ? hash_word(0, (uintptr_t)found.code)
                                    : hash_bytes(0, found.type_name, strlen(found.type_name));
     struct hook *hook =
         find_or_define(hash_word(identity, found.kind), found.code, found.type_name, found.kind);

@@ -3,6 +3,7 @@
 #include "api/torch_symbols.h"
 #include "core/exports.h"
 #include "scope/events.h"
+#include "scope/steps.h"
 #include "stack/modules.h"
 
 enum {
@@ -38,7 +39,7 @@ static void publish(struct host_allocs_thread *thread)
 static void sample(struct host_allocs_thread *thread, const void *caller)
 {
     struct address_range safe = {sampled_start, sampled_end};
-    if (safe.end && events_step_is_examined()) {
+    if (events_step_is_examined() && safe.end && steps_is_training()) {
         if ((caller && !range_holds(safe, (uintptr_t)caller)) || !recorder_enter())
             return;
         if (events_take_stack())
@@ -127,5 +128,4 @@ void host_allocs_reset_after_fork(void)
 {
     host_allocs_collect();
     host_allocs_watch(NULL);
-    sampled_end = 0;
 }

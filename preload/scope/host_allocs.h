@@ -19,7 +19,7 @@ struct host_allocs_counter {
 
 struct host_allocs_thread {
     uint64_t count;
-    uint64_t attend_at; /* the count from which calls leave the fast path */
+    uint64_t attend_at;                  /* the count from which calls leave the fast path */
     struct host_allocs_counter *counter; /* NULL before the first call, or if there was none left */
     uint64_t sampled_at;
     host_allocs_watcher *watcher;

@@ -33,9 +33,14 @@ bool python_api_bind(void)
 
 void *python_string(void *_Atomic *cache, const char *text)
 {
-    if (!*cache && !(*cache = py.intern(text)))
+    void *string = atomic_load(cache);
+    if (string)
+        return string;
+    string = py.intern(text);
+    if (!string)
         py.clear_error();
-    return *cache;
+    atomic_store(cache, string);
+    return string;
 }
 
 void *python_own_attribute(void *object, void *name)

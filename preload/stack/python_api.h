@@ -29,38 +29,38 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
 
 /* (our name, CPython's, result, parameters). All results that are objects are borrowed, except
  * those of `attribute`, `call_method`, `intern` and `new_function`. */
-#define PYTHON_FUNCTIONS(F)                                                         \
-    F(add_audit_hook, PySys_AddAuditHook, int, python_audit_fn *, void *)           \
-    F(attribute, PyObject_GenericGetAttr, void *, void *, void *)                   \
+#define PYTHON_FUNCTIONS(F)                                                              \
+    F(add_audit_hook, PySys_AddAuditHook, int, python_audit_fn *, void *)                \
+    F(attribute, PyObject_GenericGetAttr, void *, void *, void *)                        \
     F(call_method, PyObject_CallMethod, void *, void *, const char *, const char *, ...) \
-    F(clear_error, PyErr_Clear, void, void)                                         \
-    F(dict_address, _PyObject_GetDictPtr, void **, void *)                          \
-    F(dict_item, PyDict_GetItem, void *, void *, void *)                            \
-    F(dict_named_item, PyDict_GetItemString, void *, void *, const char *)          \
-    F(fetch_error, PyErr_Fetch, void, void **, void **, void **)                    \
-    F(first_thread, PyInterpreterState_ThreadHead, char *, void *)                  \
-    F(function_closure, PyFunction_GetClosure, void *, void *)                      \
-    F(function_code, PyFunction_GetCode, const char *, void *)                      \
-    F(intern, PyUnicode_InternFromString, void *, const char *)                     \
-    F(interpreter, PyInterpreterState_Get, void *, void)                            \
-    F(is_collected, PyObject_GC_IsTracked, int, void *)                             \
-    F(is_subtype, PyType_IsSubtype, int, void *, void *)                            \
-    F(list_item, PyList_GetItem, void *, void *, ssize_t)                           \
-    F(list_size, PyList_Size, ssize_t, void *)                                      \
-    F(method_function, PyMethod_Function, void *, void *)                           \
-    F(modules, PyImport_GetModuleDict, void *, void)                                \
-    F(new_function, PyCFunction_NewEx, void *, struct python_method *, void *, void *) \
-    F(next_thread, PyThreadState_Next, char *, char *)                              \
-    F(release, Py_DecRef, void, void *)                                             \
-    F(restore_error, PyErr_Restore, void, void *, void *, void *)                   \
-    F(retain, Py_IncRef, void, void *)                                              \
-    F(set_profile, _PyEval_SetProfile, int, char *, python_trace_fn *, void *)      \
-    F(set_trace, PyEval_SetTrace, void, python_trace_fn *, void *)                  \
-    F(sys_attribute, PySys_GetObject, void *, const char *)                         \
-    F(thread, PyThreadState_Get, char *, void)                                      \
-    F(tuple_item, PyTuple_GetItem, void *, void *, ssize_t)                         \
-    F(tuple_size, PyTuple_Size, ssize_t, void *)                                    \
-    F(type_attribute, _PyType_Lookup, void *, void *, void *)                       \
+    F(clear_error, PyErr_Clear, void, void)                                              \
+    F(dict_address, _PyObject_GetDictPtr, void **, void *)                               \
+    F(dict_item, PyDict_GetItem, void *, void *, void *)                                 \
+    F(dict_named_item, PyDict_GetItemString, void *, void *, const char *)               \
+    F(fetch_error, PyErr_Fetch, void, void **, void **, void **)                         \
+    F(first_thread, PyInterpreterState_ThreadHead, char *, void *)                       \
+    F(function_closure, PyFunction_GetClosure, void *, void *)                           \
+    F(function_code, PyFunction_GetCode, const char *, void *)                           \
+    F(intern, PyUnicode_InternFromString, void *, const char *)                          \
+    F(interpreter, PyInterpreterState_Get, void *, void)                                 \
+    F(is_collected, PyObject_GC_IsTracked, int, void *)                                  \
+    F(is_subtype, PyType_IsSubtype, int, void *, void *)                                 \
+    F(list_item, PyList_GetItem, void *, void *, ssize_t)                                \
+    F(list_size, PyList_Size, ssize_t, void *)                                           \
+    F(method_function, PyMethod_Function, void *, void *)                                \
+    F(modules, PyImport_GetModuleDict, void *, void)                                     \
+    F(new_function, PyCFunction_NewEx, void *, struct python_method *, void *, void *)   \
+    F(next_thread, PyThreadState_Next, char *, char *)                                   \
+    F(release, Py_DecRef, void, void *)                                                  \
+    F(restore_error, PyErr_Restore, void, void *, void *, void *)                        \
+    F(retain, Py_IncRef, void, void *)                                                   \
+    F(set_profile, _PyEval_SetProfile, int, char *, python_trace_fn *, void *)           \
+    F(set_trace, PyEval_SetTrace, void, python_trace_fn *, void *)                       \
+    F(sys_attribute, PySys_GetObject, void *, const char *)                              \
+    F(thread, PyThreadState_Get, char *, void)                                           \
+    F(tuple_item, PyTuple_GetItem, void *, void *, ssize_t)                              \
+    F(tuple_size, PyTuple_Size, ssize_t, void *)                                         \
+    F(type_attribute, _PyType_Lookup, void *, void *, void *)                            \
     F(utf8, PyUnicode_AsUTF8, const char *, void *)
 
 #define PYTHON_OBJECTS(O)             \

@@ -71,7 +71,10 @@ static void *module_hook(void *function, void *dispatcher, enum hook_kind *kind)
 
 static void *inside_function(void *function, enum hook_kind *kind)
 {
-    void *dispatcher = *kind == HOOK_NODE_POST ? only_captured(function, is_module_dispatcher) : NULL;
+    if (!py.function_closure(function))
+        return NULL;
+    void *dispatcher =
+        *kind == HOOK_NODE_POST ? only_captured(function, is_module_dispatcher) : NULL;
     if (dispatcher)
         return module_hook(function, dispatcher, kind);
     /* A decorator that does not use functools.wraps. */
@@ -86,12 +89,13 @@ static void *inside(void *callable, enum hook_kind *kind)
     static void *_Atomic func, *_Atomic wrapped, *_Atomic call;
     if (python_is_exactly(callable, py.method_type))
         return py.method_function(callable);
-    if (is_of_type(callable, "functools.partial"))
+    bool is_function = python_is_exactly(callable, py.function_type);
+    if (!is_function && is_of_type(callable, "functools.partial"))
         return stored_attribute(callable, python_string(&func, "func"));
     void *inner = python_own_attribute(callable, python_string(&wrapped, "__wrapped__"));
     if (inner)
         return inner;
-    if (python_is_exactly(callable, py.function_type))
+    if (is_function)
         return inside_function(callable, kind);
     if (python_string(&call, "__call__"))
         inner = py.type_attribute(python_type_of(py.layout, callable), call);
@@ -100,11 +104,14 @@ static void *inside(void *callable, enum hook_kind *kind)
 
 struct python_hook python_hook_identify(void *callable, enum hook_kind kind)
 {
-    struct python_hook hook = {NULL, python_type_name(callable), kind};
+    struct python_hook hook = {NULL, NULL, kind};
+    void *outermost = callable;
     for (size_t depth = 0; callable && depth < MAX_WRAPPERS; depth++) {
         if (python_is_exactly(callable, py.function_type))
             hook.code = py.function_code(callable);
         callable = inside(callable, &hook.kind);
     }
+    if (!hook.code)
+        hook.type_name = python_type_name(outermost);
     return hook;
 }

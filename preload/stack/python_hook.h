@@ -5,8 +5,8 @@
 #include "format/trace_format.h"
 
 struct python_hook {
-    const char *code; /* NULL if no Python function is behind it */
-    const char *type_name;
+    const char *code;      /* NULL if no Python function is behind it */
+    const char *type_name; /* only in that case */
     enum hook_kind kind;
 };
 

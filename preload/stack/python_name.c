@@ -9,7 +9,8 @@ struct python_name python_name_parse(const struct python_layout *layout, const c
 {
     const char *file_end = strstr(text, ".py:");
     const char *function = file_end ? file_end + strlen(".py:") : text;
-    struct python_name name = {layout, text, file_end ? (size_t)(function - 1 - text) : 0, function};
+    struct python_name name = {layout, text, file_end ? (size_t)(function - 1 - text) : 0,
+                               function};
     const char *dot = strrchr(function, '.');
     if (dot && layout->minor == 10) /* its code objects have no qualified name */
         name.function = dot + 1;

@@ -214,6 +214,11 @@ uint32_t stack_of_name(const char *name)
         recorder_define(0, RECORD_CALL_FRAME, NULL, 0, (const char *[]){name, NULL}));
 }
 
+bool stack_may_call_loader(void)
+{
+    return !loader_is_unsafe;
+}
+
 void stack_reset_after_fork(void)
 {
     /* A thread that no longer exists may hold the loader's lock or libunwind's. */

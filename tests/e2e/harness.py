@@ -79,7 +79,11 @@ class Setup:
 
     def record(self, directory, *arguments, env=None, packages=(), **keywords):
         path = os.pathsep.join(map(str, [*packages, self.extras]))
-        env = LOOPBACK | {"PYTHONPATH": path, "CUDA_VISIBLE_DEVICES": "0" * self.null_device} | (env or {})
+        env = (
+            LOOPBACK
+            | {"PYTHONPATH": path, "CUDA_VISIBLE_DEVICES": "0" * self.null_device}
+            | (env or {})
+        )
         command = [self.python, *arguments]
         return record(directory, *command, null_device=self.null_device, env=env, **keywords)
 

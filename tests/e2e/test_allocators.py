@@ -47,7 +47,9 @@ def test_an_allocator_that_comes_first_hides_them_and_says_so(program, tmp_path,
 
 @pytest.mark.parametrize("allocator", OTHERS)
 def test_an_allocators_own_operator_new_is_counted_in_pytorch(tmp_path, allocator):
-    recording = SETUPS["null"].record(tmp_path, PROGRAMS / "scans.py", env={"LD_PRELOAD": allocator})
+    recording = SETUPS["null"].record(
+        tmp_path, PROGRAMS / "scans.py", env={"LD_PRELOAD": allocator}
+    )
     found = {f["function"]: f["repeated_work"] for f in recording.json()["findings"]}
     assert found["in_native_code"]["items_per_call"] == 40 and "other_tensors" not in found
 

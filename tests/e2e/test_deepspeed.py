@@ -21,7 +21,9 @@ def release(version):
 def train(setup, folder, version, *arguments, options=()):
     command = [PROGRAMS / "zero.py", folder / "store", *arguments]
     env = {"CUDA_HOME": CUDA_HOME, "TRITON_CACHE_DIR": folder}
-    recording = setup.record(folder, *command, env=env, packages=[release(version)], options=options)
+    recording = setup.record(
+        folder, *command, env=env, packages=[release(version)], options=options
+    )
     return recording.json(), results(recording)
 
 
@@ -57,13 +59,14 @@ def test_the_regression_is_flagged_with_one_phase_for_each_layer(tmp_path):
 
 @stages
 @pytest.mark.parametrize(("version", "calls"), [("0.18.6", 4), ("0.18.7", 1)])
-def test_two_ranks_count_exactly(tmp_path, stage, version, calls):
+def test_two_ranks_count_exactly(setup, tmp_path, stage, version, calls):
     arguments = [f"--stage={stage}", "--ranks=2", "--layers=2"]
-    report, ranks = train(CPU, tmp_path, version, *arguments, options=["--count", CULPRIT])
+    report, ranks = train(setup, tmp_path, version, *arguments, options=["--count", CULPRIT])
     expected = {"function": CULPRIT, "per_step": calls, "per_backward": calls, "total": 28 * calls}
     assert (report["ranks"], report["counted"]) == (2, [expected])
     assert max(hook["invocations"] for hook in report["hooks"]) == 4
-    assert len(ranks) == 2 and all(0 < rank["loss"] < math.inf for rank in ranks)
+    assert len(ranks) == 2 and all(math.isfinite(rank["loss"]) for rank in ranks)
+    assert setup.null_device or ranks[0]["loss"] > 0
 
 
 @stages

@@ -72,7 +72,9 @@ def test_the_table_has_every_kind_of_hook(scans):
         "on_a_few_parameters": ("post-accumulate", 8),
         "torch::autograd::CppFunctionSingleTensorPreHook": ("tensor", 20),
     }
-    assert {name: (hooks[name]["kind"], hooks[name]["invocations"]) for name in expected} == expected
+    assert {
+        name: (hooks[name]["kind"], hooks[name]["invocations"]) for name in expected
+    } == expected
     assert hooks["other_tensors"]["host_allocs"] >= 40 * 300
     assert hooks["only_refers_to_them"]["host_allocs"] < 40
 
@@ -98,9 +100,14 @@ def test_well_written_hooks_are_no_finding(setup, tmp_path, loop):
 
 def test_a_sync_in_every_hook_is_an_error(tmp_path):
     report = NULL.record(tmp_path, HOOKED, "waits").json()
-    found = {f["hook"]["function"].rpartition(".")[2]: f["severity"] for f in report["findings"]}
-    assert found == {"waits_each_time": "error", "waits_twice": "warning"}
-    assert [hooks_by_name(report)[name]["syncs"] for name in found] == [40, 2]
+    found = {f["line"]: (f["severity"], f["reentrant"]) for f in report["findings"]}
+    assert found == {
+        line_of(HOOKED, "current_stream().synchronize()"): ("error", False),
+        line_of(HOOKED, "# inside the checkpoint"): ("warning", True),
+        line_of(HOOKED, "# outside it"): ("warning", False),
+    }
+    hooks = hooks_by_name(report)
+    assert (hooks["waits_each_time"]["syncs"], hooks["waits_twice"]["syncs"]) == (40, 2)
     assert report["backward"] == {"passes": 1, "phases": 2}
 
 
@@ -131,7 +138,9 @@ def finds_the_scan(report):
 def test_coverage_measures_the_same_and_the_scan_is_still_found(tmp_path, core):
     def measure(name, run):
         env = {"COVERAGE_CORE": core, "COVERAGE_FILE": tmp_path / name, "PYTHONPATH": CPU.extras}
-        outcome = run("-m", "coverage", "run", "--branch", "--include", HOOKED, HOOKED, "scans", env=env)
+        outcome = run(
+            "-m", "coverage", "run", "--branch", "--include", HOOKED, HOOKED, "scans", env=env
+        )
         listing = execute(CPU.python, "-m", "coverage", "json", "-q", "-o-", env=env).stdout
         return outcome, json.loads(listing)["files"]
 
@@ -145,7 +154,9 @@ def test_coverage_measures_the_same_and_the_scan_is_still_found(tmp_path, core):
 def test_a_debugger_stops_in_a_traced_hook(tmp_path):
     """The 100th invocation is in step 3, which is traced."""
     statement = f"runpy.run_path({str(HOOKED)!r})"
-    script = f"import pdb, runpy, sys, torch._dynamo; sys.argv[1:] = ['scans']; pdb.run({statement!r})"
+    script = (
+        f"import pdb, runpy, sys, torch._dynamo; sys.argv[1:] = ['scans']; pdb.run({statement!r})"
+    )
     commands = f"tbreak {HOOKED}:{line_of(HOOKED, '# a breakpoint')}\nignore 1 99\ncontinue\n"
     commands += "p 'stopped', len(parameters)\ncontinue\n"
     recording = CPU.record(tmp_path, "-c", script, input=commands)

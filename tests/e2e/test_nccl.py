@@ -1,4 +1,4 @@
-"""NCCL's calls outside the global scope, with no null device: on a mock, and on the real library."""
+"""NCCL outside the global scope, with no null device: on a mock, and on the real library."""
 
 import re
 import sys

@@ -1,4 +1,4 @@
-"""Training loops with autograd hooks. The arguments name one, and then a file store if it needs it."""
+"""Training loops with autograd hooks. The arguments are the name of one, and a file store."""
 
 import json
 import sys
@@ -76,8 +76,10 @@ def waits():
         torch.cuda.current_stream().synchronize()
 
     def waits_twice(parameter):
-        if parameter is model[3].bias or parameter is model[9].bias:
-            torch.cuda.synchronize()
+        if parameter is model[9].bias:
+            torch.cuda.synchronize()  # inside the checkpoint
+        if parameter is model[3].bias:
+            torch.cuda.synchronize()  # outside it
 
     on_each_parameter(model, waits_each_time, waits_twice)
     train(model, lambda x: checkpoint(model[5:], model[:5](x), use_reentrant=True))

@@ -26,8 +26,10 @@ void Py_DecRef(void *);
 #define HOOK_CLASS PyFunctionTensorPostAccGradHooks
 #endif
 
-namespace torch {
-namespace autograd {
+namespace torch
+{
+namespace autograd
+{
 
 struct VISIBLE PostAccumulateGradHook {
     virtual ~PostAccumulateGradHook() = default;

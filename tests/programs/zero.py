@@ -42,7 +42,11 @@ class Model(nn.Module):
 
     def forward(self, x):
         for index, layer in enumerate(self.layers):
-            x = checkpoint(layer, x, use_reentrant=True) if options.reentrant and index else layer(x)
+            x = (
+                checkpoint(layer, x, use_reentrant=True)
+                if options.reentrant and index
+                else layer(x)
+            )
         return x
 
 
@@ -89,7 +93,9 @@ def main():
     dtype = next(engine.parameters()).dtype
     per_backward = []
     for step in range(options.steps):
-        loss = engine(torch.randn(4, options.width, device=engine.device, dtype=dtype)).square().mean()
+        loss = (
+            engine(torch.randn(4, options.width, device=engine.device, dtype=dtype)).square().mean()
+        )
         counter.calls = 0
         engine.backward(loss * float("inf") if step == options.overflow_at else loss)
         per_backward.append(counter.calls)

@@ -117,7 +117,8 @@ START_TEST(an_address_set_agrees_with_a_plain_table)
     }
 }
 
-SUITE(recorder_core, an_address_set_agrees_with_a_plain_table, ranges_hold_their_bytes_and_no_others, a_new_range_replaces_those_it_overlaps,
+SUITE(recorder_core, an_address_set_agrees_with_a_plain_table,
+      ranges_hold_their_bytes_and_no_others, a_new_range_replaces_those_it_overlaps,
       a_full_intern_table_forgets_but_never_lies, unreadable_memory_is_not_hashed,
       the_dense_hash_sees_what_the_sample_misses, unknown_pythons_have_no_layout,
       switches_read_as_people_write_them)

@@ -160,6 +160,7 @@ START_TEST(a_trace_from_before_hooks_were_recorded_claims_no_zeros)
     ck_assert(!strstr(out->str, "\"host_allocs\": 0") && !strstr(out->str, "\"collectives\": 0"));
 }
 
-SUITE(trace, a_trace_from_before_hooks_were_recorded_claims_no_zeros, every_prefix_keeps_its_whole_records_and_none_looks_finished,
+SUITE(trace, a_trace_from_before_hooks_were_recorded_claims_no_zeros,
+      every_prefix_keeps_its_whole_records_and_none_looks_finished,
       later_additions_to_the_format_are_skipped, a_stack_past_the_depth_limit_is_damage,
       random_damage_gives_a_report_or_a_message)
