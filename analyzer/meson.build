@@ -52,6 +52,7 @@ analyzer_sources = files(
   'detect/hook_scans.c',
   'detect/hook_table.c',
   'detect/memory_growth.c',
+  'detect/memory_levels.c',
   'detect/memory_peak.c',
   'detect/notices.c',
   'detect/pageable_async_copy.c',

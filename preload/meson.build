@@ -25,6 +25,7 @@ recorder_sources = files(
   'scope/repeated_allocs.c',
   'scope/steps.c',
   'scope/streams.c',
+  'scope/trace_plan.c',
   'stack/evaluator.c',
   'stack/modules.c',
   'stack/python_api.c',

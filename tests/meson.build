@@ -1,7 +1,13 @@
 test_recorder = executable(
   'test_recorder',
-  ['unit/main.c', 'unit/test_recorder_core.c', 'unit/test_streams.c', recorder_sources],
-  c_args: ['-DSUITES=recorder_core_suite,streams_suite'],
+  [
+    'unit/main.c',
+    'unit/test_recorder_core.c',
+    'unit/test_streams.c',
+    'unit/test_trace_plan.c',
+    recorder_sources,
+  ],
+  c_args: ['-DSUITES=recorder_core_suite,streams_suite,trace_plan_suite'],
   include_directories: preload_include,
   dependencies: [check, recorder_dependencies],
 )

@@ -63,6 +63,7 @@ static void categorise(Classifier *classifier, struct origin *origin)
             origin->rule = rule;
             origin->rule_frame = at->frame;
         }
+        origin->in_sharding |= rule && rule->category == CATEGORY_FSDP;
         origin->in_hook |= classifier_match(classifier, at->frame, TRAIT_HOOK) != NULL;
         origin->is_exempt |= classifier_match(classifier, at->frame, TRAIT_EXEMPT) != NULL;
     }

@@ -17,6 +17,7 @@ struct origin {
     const char *aten_operation;     /* the innermost: "copy_", "nonzero"; or "". Interned. */
     const char *call;               /* the CUDA call, or "" */
     gboolean in_hook;
+    gboolean in_sharding; /* an FSDP frame is on the stack, whichever category won */
     gboolean is_exempt;
     gboolean is_input_batch;
 };

@@ -144,7 +144,7 @@ static void check_pytorch(struct doctor *doctor, const json_t *facts)
     if (fact(facts, "error")) {
         say(doctor, PROBLEM, "PyTorch does not load: %s", fact(facts, "error"));
     } else if (!cuda) {
-        say(doctor, PROBLEM,
+        say(doctor, INFORMATION,
             "PyTorch %s is not a CUDA build, so only its hooks and host work can be recorded",
             fact(facts, "torch"));
     } else if (!g_str_has_prefix(cuda, "12.") && !g_str_has_prefix(cuda, "13.")) {

@@ -69,6 +69,7 @@ void counted_calls_add_notices(const GArray *all, GPtrArray *notices)
         const struct counted_calls *entry = &g_array_index(all, struct counted_calls, i);
         if (entry->total == 0 && !entry->is_missing)
             notices_add(notices, "never-called", EFFECT_NONE,
-                        "--count %s: no Python function of that name was called.", entry->name);
+                        "--count %s: no process that trains called a Python function of that name.",
+                        entry->name);
     }
 }

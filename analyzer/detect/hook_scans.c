@@ -35,15 +35,37 @@ static gboolean matches(const struct hook_scan_record *scan, guint32 traced, gui
     return FALSE;
 }
 
-static gboolean grows_with_model(const struct hook_scan_record *scan, const struct summary *summary)
+/* Each hook may have parameters of its own, as a layer or a bucket does. */
+static gboolean visits_the_same(const struct hook_scan_record *scan)
+{
+    return 2 * (guint64)scan->longest >= scan->distinct;
+}
+
+/* A loop over a layer's own parameters may have as many trips as there are layers. */
+static gboolean is_over_own_parameters(const struct hook_scan_record *loop, const GPtrArray *scans)
+{
+    for (guint i = 0; i < scans->len; i++) {
+        const struct hook_scan_record *scan = scans->pdata[i];
+        if (scan->kind == SCAN_PARAMETERS && !visits_the_same(scan) &&
+            loop->longest + FEWER_TRIPS >= scan->longest &&
+            loop->longest <= scan->longest + MORE_TRIPS)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean grows_with_model(const struct hook_scan_record *scan, const struct summary *summary,
+                                 const GPtrArray *scans)
 {
     const struct hook_tally_record *tally = &summary->record.hook_tally;
     guint64 parameters = summary->pass->gradients;
     if (scan->kind == SCAN_PARAMETERS)
-        return covers(scan, tally->traced, MAX(tally->invocations, parameters));
+        return visits_the_same(scan) &&
+               covers(scan, tally->traced, MAX(tally->invocations, parameters));
     return (scan->kind == SCAN_LOOP || scan->kind == SCAN_ALLOCATIONS) &&
            (matches(scan, tally->traced, tally->invocations) ||
-            matches(scan, tally->traced, parameters));
+            matches(scan, tally->traced, parameters)) &&
+           !is_over_own_parameters(scan, scans);
 }
 
 static gboolean is_part_of_caller(const struct rank *rank, const struct hook_call *call,
@@ -97,22 +119,30 @@ static gboolean is_explained(const struct culprit *inner, const GArray *culprits
     return FALSE;
 }
 
-GArray *hook_scans_find_culprits(const struct rank *rank, guint index)
+static GPtrArray *scans_of(const Timeline *timeline, guint index)
 {
-    const Timeline *timeline = rank->timeline;
-    const struct summary *summary = timeline_summary(timeline, index);
-    const struct hook_tally_record *tally = &summary->record.hook_tally;
-    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct culprit));
+    const struct summary *tally = timeline_summary(timeline, index);
+    GPtrArray *scans = g_ptr_array_new();
     for (guint i = index; i < timeline->summaries->len; i++) {
-        const struct summary *later = timeline_summary(timeline, i);
-        const struct hook_scan_record *scan = &later->record.hook_scan;
-        if (later->pass != summary->pass)
+        struct summary *later = timeline_summary(timeline, i);
+        struct hook_scan_record *scan = &later->record.hook_scan;
+        if (later->pass != tally->pass)
             break;
         if (later->record.type == RECORD_HOOK_SCAN &&
-            timeline_hook_call(timeline, scan->call)->record.hook == tally->hook &&
-            grows_with_model(scan, summary))
-            keep_strongest(all, blame(rank, scan, tally->traced));
+            timeline_hook_call(timeline, scan->call)->record.hook == tally->record.hook_tally.hook)
+            g_ptr_array_add(scans, scan);
     }
+    return scans;
+}
+
+GArray *hook_scans_find_culprits(const struct rank *rank, guint index)
+{
+    const struct summary *summary = timeline_summary(rank->timeline, index);
+    g_autoptr(GPtrArray) scans = scans_of(rank->timeline, index);
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct culprit));
+    for (guint i = 0; i < scans->len; i++)
+        if (grows_with_model(scans->pdata[i], summary, scans))
+            keep_strongest(all, blame(rank, scans->pdata[i], summary->record.hook_tally.traced));
     GArray *culprits = g_array_new(FALSE, FALSE, sizeof(struct culprit));
     for (guint i = 0; i < all->len; i++)
         if (!is_explained(&g_array_index(all, struct culprit, i), all))

@@ -1,82 +1,15 @@
 /* Device memory that is live at the end of each step, and more of it each time. */
 #include "detect/finding.h"
+#include "detect/memory_levels.h"
 #include "detect/memory_peak.h"
 
 enum {
-    FEWEST_STEPS = 8,
-    QUARTERS = 4,
     SMALLEST_BLOCK = 512, /* what PyTorch's allocator rounds a scalar up to */
     FEW_SCALARS = 8 * SMALLEST_BLOCK,
     /* Outputs and gradients of the latest steps are live in any loop. */
     RECENT_STEPS = 2,
     LEAST_SHARE_DIVISOR = 10,
 };
-
-struct level {
-    guint step;
-    guint64 bytes;
-};
-
-/* A run of steady steps that lasts to the end. */
-struct span {
-    const struct level *levels;
-    guint count;
-};
-
-static GArray *steady_levels(const struct rank *rank, guint pool)
-{
-    GArray *levels = g_array_new(FALSE, FALSE, sizeof(struct level));
-    for (guint i = 0; i < rank->timeline->summaries->len; i++) {
-        const struct summary *summary = timeline_summary(rank->timeline, i);
-        if (summary->record.type != RECORD_MEMORY || summary->record.memory.pool != pool ||
-            !steady_holds(&rank->steady, summary->step))
-            continue;
-        if (levels->len == 0 ||
-            g_array_index(levels, struct level, levels->len - 1).step != summary->step)
-            g_array_set_size(levels, levels->len + 1);
-        g_array_index(levels, struct level, levels->len - 1) =
-            (struct level){summary->step, summary->record.memory.live_bytes};
-    }
-    return levels;
-}
-
-/* Lows, because batches vary in size, and a buffer that is flushed now and then comes back down. */
-static gboolean lows_rise(struct span span)
-{
-    guint64 previous = 0;
-    for (guint quarter = 0; quarter < QUARTERS; quarter++) {
-        guint64 low = G_MAXUINT64;
-        for (guint i = quarter * span.count / QUARTERS; i < (quarter + 1) * span.count / QUARTERS;
-             i++)
-            low = MIN(low, span.levels[i].bytes);
-        if (quarter > 0 && low <= previous)
-            return FALSE;
-        previous = low;
-    }
-    return TRUE;
-}
-
-/* A bounded buffer fills up: it then makes no new high for much longer than ever before. */
-static gboolean has_levelled_off(struct span span)
-{
-    guint highest = 0, longest_pause = 1;
-    for (guint i = 1; i < span.count; i++) {
-        if (span.levels[i].bytes > span.levels[highest].bytes) {
-            longest_pause = MAX(longest_pause, i - highest);
-            highest = i;
-        }
-    }
-    return span.count - 1 - highest > 2 * longest_pause;
-}
-
-static guint count_changes(struct span span, gboolean upwards)
-{
-    guint count = 0;
-    for (guint i = 1; i < span.count; i++)
-        count += upwards ? span.levels[i].bytes > span.levels[i - 1].bytes
-                         : span.levels[i].bytes < span.levels[i - 1].bytes;
-    return count;
-}
 
 /* The sites of blocks that were allocated in the span's examined steps, and are still live. */
 static GArray *kept_sites(const struct rank *rank, guint pool, struct span span, guint *examined)
@@ -100,7 +33,7 @@ static GArray *kept_sites(const struct rank *rank, guint pool, struct span span,
 static struct finding growth_at(const struct rank *rank, struct span span,
                                 const struct origin *origin, double bytes_per_step)
 {
-    guint rises = count_changes(span, TRUE);
+    guint rises = levels_count_changes(span, TRUE);
     return (struct finding){
         &memory_growth,
         origin,
@@ -117,7 +50,8 @@ static struct finding growth_at(const struct rank *rank, struct span span,
 static void add_site(GArray *findings, struct finding finding, const struct memory_site *site,
                      guint examined)
 {
-    finding.per_step = (double)site->blocks / examined;
+    if (examined > 0)
+        finding.per_step = (double)site->blocks / examined;
     finding.least_bytes = finding.most_bytes = site->largest_block;
     if (site->steps == examined && examined > 1)
         finding.severity = SEVERITY_WARNING;
@@ -135,19 +69,87 @@ static void add_site(GArray *findings, struct finding finding, const struct memo
     g_array_append_val(findings, finding);
 }
 
-static void add_unplaced(GArray *findings, struct finding finding)
+/* The sites of what one step allocated and still held at its end. `forward_bytes` is all that its
+ * forward pass allocated. */
+static GArray *left_by_step(const struct rank *rank, guint pool, guint step, guint64 *forward_bytes)
 {
+    guint end = timeline_step(rank->timeline, step)->last_event;
+    g_autoptr(GPtrArray) live = memory_live_blocks(rank->timeline, pool, end);
+    guint older = 0;
+    while (older < live->len && ((const struct event *)live->pdata[older])->step < step)
+        older++;
+    g_ptr_array_remove_range(live, 0, older);
+    for (guint i = end; i > 0 && timeline_event(rank->timeline, i)->step == step; i--) {
+        const struct event *event = timeline_event(rank->timeline, i);
+        if (memory_is_block(event, pool) && event->origin->category == CATEGORY_FORWARD)
+            *forward_bytes += event->record.amount;
+    }
+    return memory_sites(live);
+}
+
+static guint64 bytes_at(const GArray *sites, const struct origin *origin)
+{
+    for (guint i = 0; i < sites->len; i++)
+        if (memory_same_site(g_array_index(sites, struct memory_site, i).origin, origin))
+            return g_array_index(sites, struct memory_site, i).bytes;
+    return 0;
+}
+
+/* No old block is kept, but one is replaced by a larger. If the batch grows too, that is why. */
+static void add_replaced(GArray *findings, struct finding finding, const struct rank *rank,
+                         guint pool, guint first, guint last)
+{
+    guint64 forward_before = 0, forward_after = 0;
+    g_autoptr(GArray) before = left_by_step(rank, pool, first, &forward_before);
+    g_autoptr(GArray) after = left_by_step(rank, pool, last, &forward_after);
+    for (guint i = 0; i < after->len && forward_after <= forward_before; i++) {
+        const struct memory_site *site = &g_array_index(after, struct memory_site, i);
+        double growth = (double)site->bytes - (double)bytes_at(before, site->origin);
+        if (2 * growth < finding.growth_bytes * (last - first))
+            continue;
+        finding.origin = site->origin;
+        finding.message = "The tensor that is allocated here is kept, and is larger in each step.";
+        finding.fix = "do not append to it in the loop: keep a running result, or a CPU copy.";
+        g_array_append_val(findings, finding);
+        return;
+    }
+}
+
+/* For a level that never falls, where no line keeps blocks from several examined steps. */
+static void add_other_growth(GArray *findings, const struct rank *rank, guint pool,
+                             struct span span, const GArray *kept)
+{
+    double growth = (double)(span.levels[span.count - 1].bytes - span.levels[0].bytes);
+    struct finding finding =
+        growth_at(rank, span, classifier_origin(rank->classifier, NULL), growth / (span.count - 1));
     if (finding.growth_bytes <= FEW_SCALARS)
         finding.severity = SEVERITY_NOTE;
-    finding.message = "Live device memory keeps growing, in steps that were not examined.";
-    finding.fix = "record again with --detail all, which names the line.";
-    g_array_append_val(findings, finding);
+    guint first = G_MAXUINT, last = 0, rises = 0;
+    for (guint i = 0; i < span.count; i++) {
+        if (!timeline_step(rank->timeline, span.levels[i].step)->is_examined)
+            continue;
+        first = MIN(first, span.levels[i].step);
+        last = span.levels[i].step;
+        rises += i > 0 && span.levels[i].bytes > span.levels[i - 1].bytes;
+    }
+    const struct memory_site *largest =
+        kept->len ? &g_array_index(kept, struct memory_site, 0) : NULL;
+    if (largest && 2.0 * (double)largest->bytes * finding.steps_fired >= growth) {
+        finding.origin = largest->origin;
+        add_site(findings, finding, largest, 0);
+    } else if (rises > 0 && first < last) {
+        add_replaced(findings, finding, rank, pool, first, last);
+    } else if (rises == 0) {
+        finding.message = "Live device memory keeps growing, in steps that were not examined.";
+        finding.fix = "record again with --detail all, which names the line.";
+        g_array_append_val(findings, finding);
+    }
 }
 
 static gboolean examine_span(const struct rank *rank, guint pool, struct span span,
                              GArray *findings)
 {
-    if (span.count < FEWEST_STEPS || !lows_rise(span) || has_levelled_off(span))
+    if (!levels_keep_rising(span))
         return FALSE;
     guint examined = 0, before = findings->len;
     g_autoptr(GArray) sites = kept_sites(rank, pool, span, &examined);
@@ -160,19 +162,15 @@ static gboolean examine_span(const struct rank *rank, guint pool, struct span sp
         add_site(findings, growth_at(rank, span, site->origin, (double)site->bytes / examined),
                  site, examined);
     }
-    /* With no block to show for it, only a level that never falls is evidence enough. */
-    if (findings->len == before && count_changes(span, FALSE) == 0) {
-        double growth = (double)(span.levels[span.count - 1].bytes - span.levels[0].bytes);
-        add_unplaced(findings, growth_at(rank, span, classifier_origin(rank->classifier, NULL),
-                                         growth / (span.count - 1)));
-    }
+    if (findings->len == before && levels_count_changes(span, FALSE) == 0)
+        add_other_growth(findings, rank, pool, span, sites);
     return findings->len > before;
 }
 
 static void examine(const struct rank *rank, GArray *findings)
 {
     guint pool = memory_fullest_pool(rank->timeline).pool;
-    g_autoptr(GArray) levels = steady_levels(rank, pool);
+    g_autoptr(GArray) levels = levels_of_steady_steps(rank, pool);
     struct span span = {(const struct level *)levels->data, levels->len};
     /* Growth may start late. */
     if (span.count > 0 && !examine_span(rank, pool, span, findings))

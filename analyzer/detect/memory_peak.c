@@ -6,7 +6,7 @@ static guint hash_site(const void *key)
     return g_direct_hash(origin->location) * 31 + g_direct_hash(origin->user);
 }
 
-static gboolean same_site(const void *left, const void *right)
+gboolean memory_same_site(const void *left, const void *right)
 {
     const struct origin *a = left;
     const struct origin *b = right;
@@ -24,7 +24,7 @@ static int compare_sites(const void *left, const void *right)
 GArray *memory_sites(const GPtrArray *blocks)
 {
     GArray *sites = g_array_new(FALSE, FALSE, sizeof(struct memory_site));
-    g_autoptr(GHashTable) numbers = g_hash_table_new(hash_site, same_site); /* from 1 */
+    g_autoptr(GHashTable) numbers = g_hash_table_new(hash_site, memory_same_site); /* from 1 */
     for (guint i = 0; i < blocks->len; i++) {
         const struct event *block = blocks->pdata[i];
         guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, block->origin));

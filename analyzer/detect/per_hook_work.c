@@ -31,7 +31,7 @@ static const struct {
 struct history {
     guint64 *busy; /* a series: its passes with many invocations */
     guint busy_steps, traced_steps, last_traced_step;
-    gboolean has_steady_trace;
+    gboolean has_steady_trace, was_displaced;
 };
 
 /* One function, under whichever hooks. Its figures are those of the latest step that showed it. */
@@ -160,6 +160,7 @@ static struct history *read_histories(const struct rank *rank)
         if (!history->busy)
             history->busy = steady_new_series(&rank->steady);
         history->busy_steps += history->busy[summary->step]++ == 0;
+        history->was_displaced |= tally->untraceable > 0;
         history->has_steady_trace |=
             hook_scans_were_traced(summary) && steady_holds(&rank->steady, summary->step);
     }
@@ -192,9 +193,11 @@ static void note_if_unseen(const struct rank *rank, const struct hook *hook,
     if (function->kind == FRAME_PYTHON && history->busy_steps >= FIRST_TRACED_STEP &&
         history->traced_steps == 0)
         notices_add(rank->notices, "hook-not-traced", EFFECT_INCOMPLETE,
-                    "Could not look for repeated work in the hook %s (%s:%u): a debugger or "
-                    "another tool took Python's trace function while it ran.",
-                    function->function, function->file, function->line);
+                    "Could not look for repeated work in the hook %s (%s:%u): %s.",
+                    function->function, function->file, function->line,
+                    history->was_displaced
+                        ? "a debugger or another tool took Python's trace function while it ran"
+                        : "too few of its calls could be traced, so run more steps");
 }
 
 static void examine(const struct rank *rank, GArray *findings)

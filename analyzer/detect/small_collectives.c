@@ -6,11 +6,12 @@ enum {
     MANY_PER_STEP = 16,
 };
 
-/* Shards and DDP's buckets are small only because the model is. */
+/* Shards, and the buckets of DDP and FSDP, are small only because the model is. */
 static int select_event(const struct event *event)
 {
     return event->record.kind == EVENT_COLLECTIVE && event->record.amount < SMALL_BYTES &&
-           !(event->record.flags & EVENT_SHARDED) && event->hook && event->hook->kind != HOOK_DDP;
+           !(event->record.flags & EVENT_SHARDED) && event->hook && event->hook->kind != HOOK_DDP &&
+           !event->origin->in_sharding;
 }
 
 static void judge(struct finding *finding)

@@ -17,7 +17,7 @@ static void put_hook_row(const struct page *page, const struct hook_row *row)
     put(page, STYLE_PLAIN, "%-16s", hook_kind_name(row->hook.kind));
     put_number(page, 7, row->invocations);
     put(page, STYLE_PLAIN, " %9.2f", row->host_ns / 1e6);
-    put_number(page, 9, row->host_allocs);
+    put_number(page, 9, row->host_allocs < 1 ? 0 : row->host_allocs);
     put_number(page, 6, row->syncs);
     put_number(page, 12, row->collectives);
     put(page, STYLE_PLAIN, "  ");

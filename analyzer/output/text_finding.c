@@ -81,21 +81,24 @@ static void put_location(const struct page *page, const struct origin *origin)
     }
 }
 
-/* The hook's line that is on the stack, else its first. */
+/* The hook's line that is on the stack. A module's later hooks go by the first's name, and have
+ * none. */
 static const struct frame *hook_line(const struct finding *finding)
 {
     const struct frame *hook = finding->hook.function;
     for (const struct stack *at = finding->origin->stack; at; at = at->caller)
         if (at->frame->function == hook->function && at->frame->path == hook->path)
             return at->frame;
-    return hook;
+    return hook->kind == FRAME_PYTHON ? NULL : hook;
 }
 
 static void put_hook(const struct page *page, const struct finding *finding)
 {
     const struct frame *line = hook_line(finding);
     const char *kind = hook_kind_name(finding->hook.kind);
-    if (line == finding->origin->location) {
+    if (!line) {
+        put(page, STYLE_PLAIN, "  in a %s hook", kind);
+    } else if (line == finding->origin->location) {
         put(page, STYLE_PLAIN, "  which is a %s hook", kind);
     } else {
         put(page, STYLE_PLAIN, "  called from %s hook ", kind);
@@ -167,7 +170,8 @@ void put_finding(const struct page *page, const struct finding *finding)
         rules_category_name(page->analysis->rules, origin->category));
     put_cost(page, finding);
     end_line(page);
-    put_location(page, origin);
+    if (origin->stack)
+        put_location(page, origin);
     if (finding->hook.function)
         put_hook(page, finding);
     put(page, STYLE_PLAIN, "  %s", finding->message);

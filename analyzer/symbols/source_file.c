@@ -44,12 +44,14 @@ static int open_brackets(const char *text)
     return open;
 }
 
-/* A line such as `if (` says nothing alone, so the lines that close its brackets are joined on. */
+/* A line such as `if (` says nothing alone, so the lines that close its brackets are joined on.
+ * Nor does a decorator, which is where Python says that a function begins. */
 static char *statement_at(const GPtrArray *lines, guint first)
 {
     GString *statement = g_string_new(NULL);
     int open = 0;
-    for (guint i = first; i < lines->len && (i == first || open > 0); i++) {
+    gboolean is_decorator = FALSE;
+    for (guint i = first; i < lines->len && (i == first || open > 0 || is_decorator); i++) {
         g_autofree char *line = text_valid(lines->pdata[i]);
         g_strstrip(g_strdelimit(line, "\t", ' '));
         if (i > first && (line[0] == '#' || line[0] == '\0'))
@@ -58,7 +60,10 @@ static char *statement_at(const GPtrArray *lines, guint first)
             !strchr(")]", line[0]))
             g_string_append_c(statement, ' ');
         g_string_append(statement, line);
-        open = statement->len > 4 * (gsize)MAX_LINE_CHARACTERS ? 0 : open + open_brackets(line);
+        is_decorator = open > 0 ? is_decorator : line[0] == '@';
+        open += open_brackets(line);
+        if (statement->len > 4 * (gsize)MAX_LINE_CHARACTERS)
+            break;
     }
     return g_string_free(statement, FALSE);
 }

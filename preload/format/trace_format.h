@@ -232,6 +232,8 @@ struct hook_scan_record {
     uint32_t longest;
     uint64_t total;
     uint64_t repeated; /* the total, less the longest in each phase */
+    uint32_t distinct; /* parameters, in the whole pass: at least this many */
+    uint32_t reserved;
 };
 
 /* One pool, where a step may end. The peak is since the pool's previous record. */
@@ -280,5 +282,5 @@ static_assert(sizeof(struct event_record) == 64, "on-disk layout");
 static_assert(sizeof(struct tally_record) == 16, "on-disk layout");
 static_assert(sizeof(struct hook_tally_record) == 32, "on-disk layout");
 static_assert(sizeof(struct hook_call_record) == 40, "on-disk layout");
-static_assert(sizeof(struct hook_scan_record) == 32, "on-disk layout");
+static_assert(sizeof(struct hook_scan_record) == 40, "on-disk layout");
 static_assert(sizeof(struct memory_record) == 32, "on-disk layout");

@@ -12,6 +12,7 @@ enum {
     MAX_NODES = 4096,
     MAX_SCANS = 4096,
     SEEN_SLOTS = 1 << 15,
+    PARAMETER_BITS = 2048,
 };
 
 struct call_node {
@@ -32,6 +33,7 @@ struct scan {
     uint64_t phase;
     struct call_node *node;
     struct scan *sibling, *next_touched;
+    uint64_t parameters[PARAMETER_BITS / 64]; /* a bit for the hash of each */
 };
 
 static atomic_bool is_owned;
@@ -100,15 +102,23 @@ static struct call_node *add_node(struct call_node *caller, struct python_frame 
     return *list = node;
 }
 
+static bool is_wrapper(const char *code)
+{
+    uint32_t flags = python_code_flags(python_runtime()->layout, code);
+    return (flags & CODE_TAKES_ANY_ARGUMENTS) == CODE_TAKES_ANY_ARGUMENTS;
+}
+
 static struct call_node *find_node(struct call_node *caller, int32_t site, const char *code)
 {
     for (struct call_node *node = caller ? caller->first_callee : first_root; node;
          node = node->sibling)
         if (node->code == code && node->site == site && node->record.hook == owner_hook)
             return node;
-    /* A walk over a tree of modules is one scan, whatever the depth. */
-    for (struct call_node *node = caller; node; node = node->caller)
-        if (node->code == code)
+    /* A walk over a tree of modules is one scan, whatever the depth. The whole call must repeat:
+     * a decorator's wrapper is on the stack twice without any recursion. */
+    for (struct call_node *node = caller; node && node->caller; node = node->caller)
+        if (node->code == code && node->site == site && node->caller->code == caller->code &&
+            !is_wrapper(code))
             return node;
     return NULL;
 }
@@ -159,8 +169,12 @@ void call_tree_parameter(struct call_node *node, struct python_frame place, size
         return;
     seen[print % SEEN_SLOTS] = print;
     struct scan *scan = touch_scan(node, SCAN_PARAMETERS, (int32_t)variable, place);
-    if (scan)
-        scan->length++;
+    if (!scan)
+        return;
+    size_t bit = hash_word(0, (uintptr_t)parameter) % PARAMETER_BITS;
+    scan->length++;
+    scan->record.distinct += !(scan->parameters[bit / 64] >> bit % 64 & 1);
+    scan->parameters[bit / 64] |= (uint64_t)1 << bit % 64;
 }
 
 void call_tree_loop_trip(struct call_node *node, struct python_frame place)

@@ -10,14 +10,12 @@
 #include "scope/hook_tracer.h"
 #include "scope/host_allocs.h"
 #include "scope/steps.h"
+#include "scope/trace_plan.h"
 #include "stack/python_api.h"
 #include "stack/stack.h"
 
 enum {
     MAX_HOOKS = 256, /* the last stands for all that come later */
-    /* What one hook may spend on tracing in one step, once that many invocations are traced. */
-    EVENTS_PER_STEP = 2000000,
-    ALWAYS_TRACED = 2 * TRACE_MANY_HOOK_CALLS,
 };
 
 struct hook {
@@ -28,9 +26,7 @@ struct hook {
     _Atomic uint32_t invocations, traced, untraceable;
     _Atomic uint64_t duration_ns, host_allocs;
 
-    /* The passes and steps in which it was called many times, and the latest of those steps. */
-    _Atomic uint64_t busy_passes, busy_steps, last_busy_step;
-    _Atomic uint64_t budget_step, spent_events, spent_invocations;
+    struct trace_plan plan;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -74,28 +70,6 @@ static struct hook *find_or_define(uint64_t key, const char *code, const char *n
     return hook;
 }
 
-/* Steps 3, 4, 11, 101, 1001 and so on. Python limits how often tracing may be switched on in the
- * life of a process, so the gaps must grow. */
-static bool is_traced_step(uint64_t step)
-{
-    uint64_t power = 10;
-    while (power + 1 < step)
-        power *= 10;
-    return step == 3 || step == 4 || step == power + 1;
-}
-
-/* It goes by the hook's own steps, since it may be added late, or run in every fifth. */
-static bool is_due(struct hook *hook)
-{
-    uint64_t step = steps_number();
-    bool is_third_pass = hook->busy_passes == 2; /* for a program that never ends a step */
-    if (!is_traced_step(hook->busy_steps + (hook->last_busy_step != step)) && !is_third_pass)
-        return false;
-    if (atomic_exchange(&hook->budget_step, step) != step)
-        hook->spent_events = hook->spent_invocations = 0;
-    return hook->spent_events < EVENTS_PER_STEP || hook->spent_invocations < ALWAYS_TRACED;
-}
-
 static void enter(struct hook_scope *scope, struct hook *hook)
 {
     scope->hook = hook;
@@ -116,7 +90,11 @@ void hooks_enter_python(struct hook_scope *scope, struct python_hook found)
                                    : hash_bytes(0, found.type_name, strlen(found.type_name));
     struct hook *hook =
         find_or_define(hash_word(identity, found.kind), found.code, found.type_name, found.kind);
-    scope->is_traced = found.code && is_due(hook) && hook_tracer_begin(hook->number);
+    if (found.code && trace_plan_wants(&hook->plan, steps_number(), steps_pass_number())) {
+        scope->is_traced = hook_tracer_begin(hook->number);
+        if (!scope->is_traced)
+            trace_plan_put_off(&hook->plan);
+    }
     enter(scope, hook);
 }
 
@@ -134,8 +112,7 @@ void hooks_leave(struct hook_scope *scope)
     if (scope->is_traced) {
         struct hook_trace trace = hook_tracer_end();
         ++*(trace.is_whole ? &hook->traced : &hook->untraceable);
-        hook->spent_events += trace.events;
-        hook->spent_invocations++;
+        trace_plan_traced(&hook->plan, trace.events);
     }
 }
 
@@ -160,11 +137,6 @@ static void write_tally(struct hook *hook)
         .untraceable = atomic_exchange(&hook->untraceable, 0),
     };
     recorder_write(RECORD_HOOK_TALLY, &tally, sizeof tally);
-    if (tally.invocations >= TRACE_MANY_HOOK_CALLS) {
-        uint64_t step = steps_number();
-        hook->busy_passes++;
-        hook->busy_steps += atomic_exchange(&hook->last_busy_step, step) != step;
-    }
 }
 
 void hooks_write_tallies(void)

@@ -1,4 +1,4 @@
-/* Counts and times autograd hooks, and says when one is due to be traced.
+/* Counts and times autograd hooks, and has them traced when they are due.
  * Any thread, inside the recorder. */
 #pragma once
 

@@ -8,6 +8,7 @@
 
 enum {
     SAMPLE_PERIOD = 251, /* a prime, so that it does not keep step with a loop */
+    LONGEST_WAIT = 32,
     OWN_COUNTERS = 1024,
 };
 
@@ -35,17 +36,20 @@ static void publish(struct host_allocs_thread *thread)
 }
 
 /* libc, the loader and the interpreter allocate while they hold locks or half-made frames that
- * taking a stack needs. So a sample that is due waits for an allocation from C++. */
+ * taking a stack needs. So a sample that is due waits for an allocation from C++, and if none comes
+ * soon it goes without a stack. */
 static void sample(struct host_allocs_thread *thread, const void *caller)
 {
     struct address_range safe = {sampled_start, sampled_end};
-    if (events_step_is_examined() && safe.end && steps_is_training()) {
-        if ((caller && !range_holds(safe, (uintptr_t)caller)) || !recorder_enter())
+    uint64_t weight = thread->count - thread->sampled_at;
+    bool is_wanted = events_step_is_examined() && safe.end && steps_is_training();
+    if (is_wanted && caller && !range_holds(safe, (uintptr_t)caller)) {
+        if (weight < SAMPLE_PERIOD + LONGEST_WAIT)
             return;
+        events_tally(EVENT_HOST_SAMPLE, 1, weight);
+    } else if (is_wanted && recorder_enter()) {
         if (events_take_stack())
-            events_record((struct event_record){.kind = EVENT_HOST_SAMPLE,
-                                                .amount = thread->count - thread->sampled_at},
-                          NULL);
+            events_record((struct event_record){.kind = EVENT_HOST_SAMPLE, .amount = weight}, NULL);
         recorder_leave();
     }
     thread->sampled_at = thread->count;

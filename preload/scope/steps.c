@@ -17,7 +17,7 @@ static _Atomic enum step_source named_source;
 /* Shared by all threads, because autograd runs re-entrant passes on threads of its own. */
 static atomic_uint backward_depth;
 static _Atomic uint32_t phase, phases_begun;
-static _Atomic uint64_t phase_changes;
+static _Atomic uint64_t phase_changes, passes_begun;
 static _Atomic uint64_t gradients;
 static atomic_bool optimizer_ran_in_backward;
 
@@ -56,6 +56,7 @@ uint32_t steps_backward_begin(void)
     if (backward_depth++ > 0)
         return atomic_exchange(&phase, ++phases_begun);
     phase = phases_begun = 1;
+    passes_begun++;
     saw_backward = true;
     mark(EVENT_BACKWARD_BEGIN, 0);
     unsigned calls = atomic_exchange(&optimizer_calls, 0);
@@ -123,6 +124,11 @@ void steps_finish(void)
 uint64_t steps_number(void)
 {
     return steps_ended + 1;
+}
+
+uint64_t steps_pass_number(void)
+{
+    return passes_begun;
 }
 
 bool steps_is_training(void)

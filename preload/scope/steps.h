@@ -26,8 +26,9 @@ void steps_named_end(enum step_source source);
 /* Writes what has been counted since the last mark, if there is a trace. */
 void steps_finish(void);
 
-/* From 1. */
+/* Both count from 1. Passes are outermost ones. */
 uint64_t steps_number(void);
+uint64_t steps_pass_number(void);
 
 /* Whether this process has run a backward pass or ended a step, unlike a loader or a launcher. */
 bool steps_is_training(void);

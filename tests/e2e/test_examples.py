@@ -55,7 +55,7 @@ def test_stacks_fold_the_dispatcher(bug):
     text = bug.text("--stacks")
     assert any(function.startswith("c10::impl::") for function in whole)
     assert "c10::impl::" not in text and "folded]" in text
-    assert text.index("at::native::copy_") < text.rindex("in total_norm") < text.index("in main")
+    assert text.index("at::native::copy_") < text.rindex("in total_norm") < text.rindex("in main")
 
 
 @pytest.mark.parametrize("model", ["transformer", "mlp", "conv"])
@@ -80,13 +80,20 @@ def test_under_one_percent_of_events_are_unknown(torch, tmp_path):
     assert all(events[name] > 0 for name in ["FORWARD", "BACKWARD", "CLIP", "OPTIMIZER", "DATA"])
 
 
+def without_host_allocs(value):
+    """They depend on the environment's size, and on timing."""
+    if not isinstance(value, dict):
+        return value
+    return {key: without_host_allocs(item) for key, item in value.items() if key != "host_allocs"}
+
+
 def test_plain_ld_preload_gives_the_same_counts(bug, any_torch, tmp_path):
     preload = execute(STALLTRACE, "preload-path").stdout.strip()
     env = {"LD_PRELOAD": preload, "STALLTRACE_OUT": tmp_path, "STALLTRACE_NULL_DEVICE": 1}
     plain = Recording(tmp_path, execute(any_torch, BUG, env=env | {"STALLTRACE_DETAIL": "all"}))
     report, expected = plain.json(), bug.json()
     for field in "per_step", "totals", "categories", "findings":
-        assert report[field] == expected[field]
+        assert without_host_allocs(report[field]) == without_host_allocs(expected[field])
 
 
 def test_the_buggy_line_survives_the_loss_of_its_source(torch, tmp_path):

@@ -98,6 +98,27 @@ def test_well_written_hooks_are_no_finding(setup, tmp_path, loop):
     assert report["verdict"] == "pass"
 
 
+def test_fsdp1_walks_only_over_each_units_own_parameters(tmp_path):
+    report = NULL.record(tmp_path, HOOKED, "fsdp1", tmp_path / "store").json()
+    assert max(hook["invocations"] for hook in report["hooks"]) >= 20
+    assert findings_of(report, "per-hook-work") == findings_of(report, "small-collectives") == []
+
+
+@pytest.mark.parametrize(
+    ("loop", "function", "calls"),
+    [
+        ("large_model", "sums_the_earlier_ones", 1200),
+        ("clips_in_every_hook", "clip_grad_norm_", 40),
+        ("backward_in_a_hook", "inner_scan", 40),
+    ],
+)
+def test_one_bug_is_one_finding(tmp_path, loop, function, calls):
+    report = CPU.record(tmp_path, HOOKED, loop).json()
+    (finding,) = report["findings"]
+    assert (finding["severity"], finding["per_step"], report["complete"]) == ("error", calls, True)
+    assert finding["function"].endswith(function) and f"def {function}(" in finding["source"]
+
+
 def test_a_sync_in_every_hook_is_an_error(tmp_path):
     report = NULL.record(tmp_path, HOOKED, "waits").json()
     found = {f["line"]: (f["severity"], f["reentrant"]) for f in report["findings"]}

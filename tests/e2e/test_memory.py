@@ -56,6 +56,18 @@ def test_a_peak_outside_examined_steps_is_exact_and_says_so(tmp_path):
     assert recording.json()["findings"] == []
 
 
+def test_host_allocations_with_no_safe_stack_are_not_given_to_the_next_category(tmp_path):
+    script = (
+        "import torch; model = torch.nn.Linear(8, 8); optimizer = torch.optim.SGD(model.parameters())\n"
+        "for _ in range(12):\n"
+        "    model(torch.ones(8)).sum().backward(); [bytes(999) for _ in range(20000)]\n"
+        "    optimizer.step()"
+    )
+    categories = SETUPS["cpu"].record(tmp_path, "-c", script).json()["categories"]
+    assert categories["UNKNOWN"]["host_allocs"] == pytest.approx(20000, abs=1000)
+    assert categories["OPTIMIZER"]["host_allocs"] < 1000
+
+
 def test_cpu_tensors_equal_the_profilers(tmp_path):
     script = (
         "import json, torch; model = torch.nn.Linear(8, 8)\n"
@@ -82,6 +94,8 @@ def test_cpu_tensors_equal_the_profilers(tmp_path):
         ("keeps_outputs_of_any_size", "memory-growth", "warning", "# kept among others"),
         ("keeps_them_later", "memory-growth", "warning", "# kept from half way"),
         ("keeps_some", "memory-growth", "note", None),
+        ("keeps_some_examined", "memory-growth", "note", "# kept now and then"),
+        ("appends", "memory-growth", "warning", "# ever longer"),
         ("keeps_losses", "memory-growth", "note", "# a scalar"),
         ("empties_the_cache", "allocator-churn", "warning", "# each step"),
         ("empties_it_rarely", "allocator-churn", "note", "# now and then"),
@@ -98,7 +112,9 @@ def test_growth_and_churn_are_named(tmp_path, loop, rule, severity, place):
         assert finding["growth_bytes"] == 32 * 256 * 4
 
 
-@pytest.mark.parametrize("loop", ["keeps_the_latest", "flushes", "varies", "reuses_its_caches"])
+@pytest.mark.parametrize(
+    "loop", ["keeps_the_latest", "flushes", "varies", "longer_batches", "reuses_its_caches"]
+)
 def test_bounded_memory_is_no_finding(tmp_path, loop):
     report = NULL.record(tmp_path, MEMORY, loop).json()
     assert report["findings"] == [] and report["verdict"] == "pass"

@@ -56,6 +56,57 @@ def fsdp2():
     train(model)
 
 
+def fsdp1():
+    from torch.distributed.fsdp import FullyShardedDataParallel
+
+    def wrap(module):
+        return FullyShardedDataParallel(
+            module, use_orig_params=True, device_id=torch.device(DEVICE, 0)
+        )
+
+    join_group()
+    train(wrap(nn.Sequential(*[wrap(build()[:10]) for _ in range(LAYERS)])))
+
+
+def large_model():
+    parameters, ready = [nn.Parameter(torch.ones(1)) for _ in range(1200)], []
+
+    def sums_the_earlier_ones(parameter):
+        ready.append(parameter)
+        for _ in ready:
+            pass
+
+    model = nn.ParameterList(parameters)
+    on_each_parameter(model, sums_the_earlier_ones)
+    train(model, lambda _: ready.clear() or torch.cat(parameters))
+
+
+def clips_in_every_hook():
+    model = build()
+
+    def clips(_):
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+
+    on_each_parameter(model, clips)
+    train(model)
+
+
+def backward_in_a_hook():
+    outer, inner = build(), build()
+
+    def runs_a_pass(parameter):
+        if parameter is outer[0].bias:
+            with torch.enable_grad():
+                inner(torch.ones(4, device=DEVICE)).sum().backward()
+
+    def inner_scan(_):
+        return [p.grad for p in inner.parameters()] and None
+
+    on_each_parameter(outer, runs_a_pass)
+    on_each_parameter(inner, inner_scan)
+    train(outer)
+
+
 def optimizer_in_backward():
     model = build()
     optimizers = {p: torch.optim.AdamW([p]) for p in model.parameters()}

@@ -34,6 +34,19 @@ def keeps_some(step, output):
         kept.append(output.detach().clone())
 
 
+def keeps_some_examined(step, output):
+    if step % 5 == 0:
+        kept.append(output.detach() * 3)  # kept now and then
+
+
+def appends(step, output):
+    kept[:] = [torch.cat([*kept, output.detach()])]  # ever longer
+
+
+def longer_batches(step, output):
+    kept[:] = [model(torch.ones(8 * (step + 1), 256, device="cuda"))]
+
+
 def keeps_losses(step, output):
     kept.append(output.detach().sum())  # a scalar
 

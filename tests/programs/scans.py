@@ -37,6 +37,8 @@ holders = [Holder(p) for p in parameters for _ in range(2)]
 slotted = [Slotted(p) for p in parameters for _ in range(2)]
 namespaces = [types.SimpleNamespace(parameter=p) for p in parameters for _ in range(2)]
 constants = [torch.zeros(1) for _ in range(300)]
+places = {parameter: place for place, parameter in enumerate(parameters)}
+frozen = [[nn.Parameter(torch.zeros(1), False) for _ in range(40)] for _ in parameters]
 fired, bucket = [], []
 
 
@@ -155,6 +157,17 @@ def flushes_a_bucket(parameter):
         bucket.clear()
 
 
+def checks_its_own_bucket(parameter):
+    first = places[parameter] // 14 * 14
+    for member in parameters[first : first + 14]:
+        member.requires_grad
+
+
+def checks_its_own_frozen_block(parameter):
+    for member in frozen[places[parameter]]:
+        member.requires_grad
+
+
 def once_per_backward(parameter):
     if parameter is parameters[0]:
         for other in parameters:
@@ -230,7 +243,8 @@ hooks += [objects_with_slots, objects_in_namespaces, by_index, earlier_hooks, in
 hooks += [during_start_up, constant, hundreds_of_calls, twice_as_many_calls, other_tensors]
 hooks += [two_parameters_again_and_again, neighbours, flushes_a_bucket, once_per_backward]
 hooks += [only_refers_to_them, decorated, Callable(), Callable().method]
-hooks += [functools.partial(with_extra, parameters)]
+hooks += [functools.partial(with_extra, parameters), checks_its_own_bucket]
+hooks += [checks_its_own_frozen_block]
 for parameter in parameters:
     parameter.register_hook(on_tensor)
     for hook in hooks:

@@ -32,7 +32,8 @@ static void add_traced_pass(guint32 number)
     APPEND(RECORD_HOOK_TALLY, hook_tally_record, 1, 16, .traced = 16);
     APPEND(RECORD_HOOK_CALL, hook_call_record, 1, .function = function, .calls = 16);
     APPEND(RECORD_HOOK_CALL, hook_call_record, 1, 2 * number - 1, function, function, .calls = 256);
-    APPEND(RECORD_HOOK_SCAN, hook_scan_record, 2 * number, SCAN_PARAMETERS, 4, 16, 256, 240);
+    APPEND(RECORD_HOOK_SCAN, hook_scan_record, 2 * number, SCAN_PARAMETERS, 4, 16, 256, 240,
+           .distinct = 16);
     APPEND(RECORD_COUNTED_TALLY, counted_tally_record, 1, .calls = 16);
     build_event((struct event_record){.kind = EVENT_BACKWARD_END});
     APPEND(RECORD_MEMORY, memory_record, .live_bytes = number, .peak_bytes = number);

@@ -1,0 +1,24 @@
+/* Decides which invocations of one hook are traced. Hold the GIL; where there is none, a race only
+ * moves the choice. Zero it to start. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct trace_plan {
+    uint64_t step, pass;            /* the latest that called the hook */
+    uint64_t own_steps, own_passes; /* earlier ones in which it was called many times, or traced */
+    uint64_t spent_events;          /* in this step */
+    uint32_t passes, passes_before; /* in this step, and in the one before */
+    uint32_t invocations, traced;   /* in this pass */
+    uint32_t expected_invocations;
+    bool step_counts, pass_is_due, was_put_off;
+};
+
+/* Call for each invocation, and then one of the next two if it returned true. */
+bool trace_plan_wants(struct trace_plan *plan, uint64_t step, uint64_t pass);
+
+void trace_plan_traced(struct trace_plan *plan, uint64_t events);
+
+/* Another hook was being traced. A step in which that always happens is made up for later. */
+void trace_plan_put_off(struct trace_plan *plan);
