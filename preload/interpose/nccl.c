@@ -6,7 +6,7 @@
 #include "interpose/forward.h"
 
 typedef uintptr_t word;
-typedef int nccl_fn(word, word, word, word, word, word, word, word);
+typedef int nccl_fn(word, word, word, word, word, word, word, word, word);
 
 static uint64_t bytes_of(word count, word type_argument)
 {
@@ -18,14 +18,14 @@ static uint64_t bytes_of(word count, word type_argument)
 // clang-format off
 #define WRAPPER(function, count_at, event_flags) \
     EXPORT nccl_fn function; \
-    int function(word a, word b, word c, word d, word e, word f, word g, word h) \
+    int function(word a, word b, word c, word d, word e, word f, word g, word h, word i) \
     { \
         static struct forward forward = {.symbol = #function, .library = NCCL_LIBRARY}; \
         nccl_fn *real = forward_target_for(&forward, __builtin_return_address(0)); \
         const word first[] = {a, b, c, d}; \
         struct collective call = {.name = #function, .flags = (event_flags), .bytes = bytes_of(first[count_at], first[(count_at) + 1])}; \
         collective_begin(&call); \
-        int result = real ? real(a, b, c, d, e, f, g, h) : NCCL_SYSTEM_ERROR; \
+        int result = real ? real(a, b, c, d, e, f, g, h, i) : NCCL_SYSTEM_ERROR; \
         call.succeeded = result == NCCL_SUCCESS || result == NCCL_IN_PROGRESS; \
         collective_end(&call); \
         return result; \

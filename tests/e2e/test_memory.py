@@ -58,7 +58,8 @@ def test_a_peak_outside_examined_steps_is_exact_and_says_so(tmp_path):
 
 def test_host_allocations_with_no_safe_stack_are_not_given_to_the_next_category(tmp_path):
     script = (
-        "import torch; model = torch.nn.Linear(8, 8); optimizer = torch.optim.SGD(model.parameters())\n"
+        "import torch; model = torch.nn.Linear(8, 8)\n"
+        "optimizer = torch.optim.SGD(model.parameters())\n"
         "for _ in range(12):\n"
         "    model(torch.ones(8)).sum().backward(); [bytes(999) for _ in range(20000)]\n"
         "    optimizer.step()"

@@ -31,9 +31,11 @@ def test_calls_are_forwarded_and_those_that_succeed_are_counted(tmp_path, is_rea
 
 def test_the_table_agrees_with_nccls_header():
     header = (NCCL / "include" / "nccl.h").read_text()
-    rows = re.findall(r"F\((nccl\w+), (\d)", (ROOT / "preload/api/nccl_calls.h").read_text())
-    assert len(rows) == 11
+    table = (ROOT / "preload/api/nccl_calls.h").read_text()
+    rows = re.findall(r"(nccl\w+), (\d)", table)
+    rows += [(name + "Config", at) for name, at in re.findall(r"F, (nccl\w+), (\d)", table)]
+    assert len(rows) == 19
     for name, position in rows:
         parameters = re.search(rf"ncclResult_t +{name}\(([^)]*)\)", header)[1].split(",")
         count, datatype = parameters[int(position) : int(position) + 2]
-        assert count.endswith("count") and "ncclDataType_t" in datatype and len(parameters) <= 8
+        assert count.endswith("count") and "ncclDataType_t" in datatype and len(parameters) <= 9
