@@ -2,14 +2,16 @@ test_recorder = executable(
   'test_recorder',
   [
     'unit/main.c',
+    'unit/test_null_reduce.c',
     'unit/test_recorder_core.c',
     'unit/test_streams.c',
     'unit/test_trace_plan.c',
+    '../preload/nulldev/nccl_reduce.c',
     recorder_sources,
   ],
-  c_args: ['-DSUITES=recorder_core_suite,streams_suite,trace_plan_suite'],
+  c_args: ['-DSUITES=recorder_core_suite,streams_suite,trace_plan_suite,null_reduce_suite'],
   include_directories: preload_include,
-  dependencies: [check, recorder_dependencies],
+  dependencies: [check, recorder_dependencies, cc.find_library('m')],
 )
 
 test_analyzer = executable(

@@ -26,7 +26,7 @@ static char *escape(const char *bytes, gboolean controls_too)
 
 char *text_valid(const char *bytes)
 {
-    return escape(bytes, FALSE);
+    return g_utf8_validate(bytes, -1, NULL) ? g_strdup(bytes) : escape(bytes, FALSE);
 }
 
 char *text_printable(const char *bytes)
@@ -47,6 +47,34 @@ char *text_bytes(double bytes)
 char *text_number(double value)
 {
     return value >= 10 ? g_strdup_printf("%.0f", value) : g_strdup_printf("%.2g", value);
+}
+
+static int compare_ints(const void *left, const void *right)
+{
+    return (*(const int *)left > *(const int *)right) - (*(const int *)left < *(const int *)right);
+}
+
+char *text_ranges(GArray *numbers)
+{
+    g_array_sort(numbers, compare_ints);
+    if (numbers->len == 0 || g_array_index(numbers, int, 0) < 0)
+        return NULL;
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < numbers->len; i++) {
+        int first = g_array_index(numbers, int, i);
+        while (i + 1 < numbers->len &&
+               g_array_index(numbers, int, i + 1) - g_array_index(numbers, int, i) <= 1)
+            i++;
+        g_string_append_printf(text, "%s%d", text->len ? ", " : "", first);
+        if (g_array_index(numbers, int, i) > first)
+            g_string_append_printf(text, "-%d", g_array_index(numbers, int, i));
+    }
+    return g_string_free(text, FALSE);
+}
+
+const char *text_rank_noun(const char *ranges)
+{
+    return strpbrk(ranges, ",-") ? "ranks" : "rank";
 }
 
 const char *text_plural(guint64 count)

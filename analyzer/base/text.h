@@ -15,6 +15,12 @@ char *text_bytes(double bytes);
 /* "3", "0.1": whole numbers exactly, others to two digits. */
 char *text_number(double value);
 
+/* "0-63, 65", from an array of int, which it sorts. NULL if it is empty or holds a negative one. */
+char *text_ranges(GArray *numbers);
+
+/* "rank" or "ranks", to go before such a text. */
+const char *text_rank_noun(const char *ranges);
+
 /* "" for one, else "s". */
 const char *text_plural(guint64 count);
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "cli/progress.h"
 #include "cli/verbs.h"
 #include "output/output.h"
 
@@ -61,22 +62,23 @@ gboolean write_report(int argc, char **argv, const char *summary, enum verdict *
          "Show which rule gave each finding its category", NULL},
         {"stacks", 0, 0, G_OPTION_ARG_NONE, &options.stacks,
          "Show each finding's Python and C++ stack", NULL},
-        {"all", 0, 0, G_OPTION_ARG_NONE, &options.all_rows, "Show every note, hook and memory site",
-         NULL},
+        {"all", 0, 0, G_OPTION_ARG_NONE, &options.all_rows,
+         "Show every note, and every row of each table", NULL},
         {0},
     };
     g_auto(GStrv) words =
-        parse_arguments(argc, argv, &(struct usage){"[DIR]", summary, entries, FALSE});
-    if (words && words[0] && words[1])
-        complain("give one trace directory, not '%s' and '%s'", words[0], words[1]);
-    if (!words || (words[0] && words[1]))
+        parse_arguments(argc, argv, &(struct usage){"[DIR...]", summary, entries, FALSE});
+    if (!words)
         return FALSE;
 
     g_autoptr(GError) error = NULL;
     output_fn *write_format = find_format(format, &error);
-    const char *directory = words[0] ? words[0] : default_trace_directory();
-    g_autoptr(Analysis) analysis =
-        write_format ? analyse(directory, (const char *const *)rules, &error) : NULL;
+    const char *const default_directories[] = {default_trace_directory(), NULL};
+    const struct analysis_request request = {
+        words[0] ? (const char *const *)words : default_directories, (const char *const *)rules,
+        progress_is_wanted() ? progress_show : NULL};
+    g_autoptr(Analysis) analysis = write_format ? analyse_job(&request, &error) : NULL;
+    progress_clear();
     if (analysis) {
         g_autoptr(GString) text = g_string_new(NULL);
         const char *file = g_strcmp0(path, "-") == 0 ? NULL : path;

@@ -15,6 +15,7 @@ struct run_options {
     char *directory;
     char *detail;
     char *step_at;
+    char *gpus_per_host;
     GStrv counted;
     gboolean null_device;
     gboolean overwrite;
@@ -49,6 +50,10 @@ static gboolean check_options(const struct run_options *options, char **command,
         return fail(error, "--detail is 'all' or 'default', not '%s'", detail);
     if (options->step_at && (!options->step_at[0] || strlen(options->step_at) > MAX_NAME_LENGTH))
         return fail(error, "--step-at takes a name of 1 to %d bytes", MAX_NAME_LENGTH);
+    if (options->gpus_per_host &&
+        !g_ascii_string_to_unsigned(options->gpus_per_host, 10, 1, G_MAXINT32, NULL, NULL))
+        return fail(error, "--gpus-per-host takes a whole number from 1, not '%s'",
+                    options->gpus_per_host);
     if (!options->directory[0])
         return fail(error, "-o needs a directory");
     return check_counted(options->counted, error);
@@ -66,7 +71,10 @@ static gboolean prepare_directory(const struct run_options *options, GError **er
         return fail(error,
                     "%s holds an earlier recording. Choose another with -o, or pass --overwrite",
                     directory);
-    g_ptr_array_add(earlier, g_build_filename(directory, NAMES_FILE, NULL));
+    g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));)
+        if (names_is_saved_file(name))
+            g_ptr_array_add(earlier, g_build_filename(directory, name, NULL));
     for (guint i = 0; options->overwrite && i < earlier->len; i++)
         if (g_unlink(earlier->pdata[i]) != 0 && errno != ENOENT)
             return fail(error, "cannot remove %s: %s", (char *)earlier->pdata[i],
@@ -87,6 +95,7 @@ static GStrv job_environment(const struct run_options *options, const char *prel
         {VARIABLE_DETAIL, options->detail},
         {VARIABLE_STEP_AT, options->step_at},
         {VARIABLE_COUNT, counted},
+        {VARIABLE_GPUS_PER_HOST, options->gpus_per_host},
         {VARIABLE_NULL_DEVICE, options->null_device ? "1" : NULL},
     };
     GStrv environment = g_get_environ();
@@ -96,14 +105,28 @@ static GStrv job_environment(const struct run_options *options, const char *prel
     return environment;
 }
 
+static gboolean look_up_names(const char *directory, const GPtrArray *paths, GError **error)
+{
+    g_autoptr(Names) names = names_open(directory);
+    gboolean has_peers = FALSE;
+    for (guint i = 0; i < paths->len; i++) {
+        g_autoptr(Trace) trace = trace_load(paths->pdata[i], NULL);
+        if (trace)
+            names_request(names, trace);
+        has_peers =
+            has_peers || (trace && (trace->process.world_size > 1 || trace->groups->len > 1));
+    }
+    names_look_up(names);
+    return names_save(names, error) && (!has_peers || names_save_for_host(names, error));
+}
+
 /* Now, while the job's libraries and sources are still what it ran. */
 static void save_names(const char *directory)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) traces = trace_list(directory, &error);
-    g_autoptr(Names) names = traces ? names_resolve(directory, traces) : NULL;
     g_autofree char *quoted = g_shell_quote(directory);
-    if (!names || !names_save(names, &error))
+    if (!traces || !look_up_names(directory, traces, &error))
         complain("%s", error->message);
     else if (traces->len == 0)
         complain("nothing was recorded: the command called no shared CUDA runtime and no PyTorch "
@@ -152,6 +175,8 @@ int verb_run(int argc, char **argv)
          "Remove an earlier recording from DIR", NULL},
         {"null-device", 0, 0, G_OPTION_ARG_NONE, &options.null_device,
          "Run CUDA code without a GPU; computed values are zeros", NULL},
+        {"gpus-per-host", 0, 0, G_OPTION_ARG_FILENAME, &options.gpus_per_host,
+         "Count traffic as if each N ranks had a host of their own", "N"},
         {"detail", 0, 0, G_OPTION_ARG_FILENAME, &options.detail,
          "Take stacks of launches and tensors in every step", "all"},
         {"step-at", 0, 0, G_OPTION_ARG_FILENAME, &options.step_at,
@@ -172,6 +197,7 @@ int verb_run(int argc, char **argv)
     g_free(options.directory);
     g_free(options.detail);
     g_free(options.step_at);
+    g_free(options.gpus_per_host);
     g_strfreev(options.counted);
     return status;
 }

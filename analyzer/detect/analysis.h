@@ -1,9 +1,10 @@
-/* Everything that a report says about one trace directory. */
+/* Everything that a report says about one job. */
 #pragma once
 
+#include "detect/collective_table.h"
 #include "detect/counted_calls.h"
 #include "detect/counters.h"
-#include "detect/finding.h"
+#include "detect/folding.h"
 #include "detect/hook_table.h"
 #include "detect/memory_peak.h"
 #include "detect/notices.h"
@@ -25,6 +26,7 @@ typedef struct analysis {
     gboolean is_complete;
     enum device device;
     guint ranks;
+    guint gpus_per_host; /* 0 unless hosts are pretend ones */
 
     /* Of the rank with the fewest steady steps, among those that have steps. */
     enum step_source step_source;
@@ -32,6 +34,8 @@ typedef struct analysis {
 
     struct counts counts;
     struct hook_table hooks;
+    struct collective_table collectives;
+    GArray *outliers; /* struct outlier */
     struct memory_peak memory;
     GArray *counted_calls; /* struct counted_calls */
     GArray *findings;      /* struct finding, the one to fix first at the front */
@@ -43,7 +47,16 @@ typedef struct analysis {
     Classifier *classifier;
 } Analysis;
 
-/* Fails if the directory holds nothing that can be read. Saves names into it where it can. */
+struct analysis_request {
+    const char *const *directories;               /* ends with NULL */
+    const char *const *rule_paths;                /* the same, or NULL */
+    void (*progress)(double share, guint traces); /* or NULL */
+};
+
+/* Fails if the directories hold nothing that can be read. Saves names into them where it can. */
+Analysis *analyse_job(const struct analysis_request *request, GError **error);
+
+/* The same for one directory. */
 Analysis *analyse(const char *directory, const char *const *rule_paths, GError **error);
 void analysis_free(Analysis *analysis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)

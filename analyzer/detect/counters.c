@@ -2,13 +2,14 @@
 
 #include "base/sample.h"
 #include "classify/origin.h"
+#include "model/collectives.h"
 
 const char *const counter_names[COUNTER_COUNT] = {
     "syncs",         "h2d_copies",   "h2d_bytes",         "d2h_copies",
     "d2h_bytes",     "d2d_copies",   "launches",          "memsets",
     "tensor_allocs", "tensor_bytes", "device_allocs",     "pinned_allocs",
     "events",        "blocked_ns",   "cpu_tensor_allocs", "cpu_tensor_bytes",
-    "host_allocs",   "collectives",  "collective_bytes",
+    "host_allocs",   "collectives",  "collective_bytes",  "cross_host_bytes",
 };
 
 enum {
@@ -47,8 +48,10 @@ static const struct {
 void counters_add(struct counters *counters, const struct event *event)
 {
     guint kind = event->record.kind;
-    if (!counted[kind].is_work)
+    if (!counted[kind].is_work || event->failed)
         return;
+    if (event->membership)
+        counters->value[COUNTER_CROSS_HOST_BYTES] += collective_traffic(event).far;
     if (!event_is_host_allocation(event) && kind != EVENT_COLLECTIVE)
         counters->value[COUNTER_EVENTS] += event->count;
     if (counted[kind].count != NONE)
@@ -119,7 +122,8 @@ static void keep_worst(struct counters *worst, struct row *row, gboolean is_cate
     }
 }
 
-void counts_add_rank(struct counts *counts, const struct rank *rank, guint category_count)
+struct counters counts_add_rank(struct counts *counts, const struct rank *rank,
+                                guint category_count)
 {
     const struct steady *steady = &rank->steady;
     const Timeline *timeline = steady->timeline;
@@ -143,6 +147,10 @@ void counts_add_rank(struct counts *counts, const struct rank *rank, guint categ
     }
     for (guint category = 0; category < category_count; category++)
         keep_worst(&counts->categories[category], &rows[category], TRUE);
-    keep_worst(&counts->per_step, whole, FALSE);
+    struct counters own = {0};
+    keep_worst(&own, whole, FALSE);
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        counts->per_step.value[counter] = MAX(counts->per_step.value[counter], own.value[counter]);
     note_missing(counts, rank->trace);
+    return own;
 }

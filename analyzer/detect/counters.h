@@ -25,6 +25,7 @@ enum counter {
     COUNTER_HOST_ALLOCS,
     COUNTER_COLLECTIVES,
     COUNTER_COLLECTIVE_BYTES,
+    COUNTER_CROSS_HOST_BYTES,
     COUNTER_COUNT
 };
 
@@ -43,8 +44,9 @@ struct counts {
     struct counters category_totals[MAX_CATEGORIES]; /* tallied events are UNKNOWN */
 };
 
-/* Folds one more rank into `counts`. */
-void counts_add_rank(struct counts *counts, const struct rank *rank, guint category_count);
+/* Folds one more rank into `counts`, and returns its own counts per step. */
+struct counters counts_add_rank(struct counts *counts, const struct rank *rank,
+                                guint category_count);
 
 /* Adds one event, as the per-step counts do. */
 void counters_add(struct counters *counters, const struct event *event);

@@ -1,6 +1,16 @@
 #include "detect/finding.h"
 
 const struct detector *const detectors[] = {
-    &sync_h2d_copy,     &sync_d2h_copy, &explicit_sync,   &pageable_async_copy, &repeated_upload,
-    &small_collectives, &per_hook_work, &allocator_churn, &memory_growth,       NULL,
+    &sync_h2d_copy,
+    &sync_d2h_copy,
+    &explicit_sync,
+    &pageable_async_copy,
+    &repeated_upload,
+    &small_collectives,
+    &per_hook_work,
+    &allocator_churn,
+    &memory_growth,
+    &repeated_gather,
+    &reduce_during_accumulation,
+    NULL,
 };

@@ -44,8 +44,11 @@ struct finding {
     struct repeated_work work;
     double growth_bytes; /* per step */
     guint ranks;         /* that have it; the figures are the worst one's */
+    int rank;            /* that one, or -1 */
+    /* Interned, as in "0-63". NULL if ranks are not known, or none has other figures. */
+    const char *rank_list, *differing_ranks;
 
-    /* The detector's verdict. The strings are static. */
+    /* The detector's verdict. The strings are static or interned. */
     enum severity severity;
     const char *message;
     const char *fix;
@@ -54,6 +57,8 @@ struct finding {
 /* It has `select` and `judge`, or else `examine`. */
 struct detector {
     const char *rule;
+    /* NULL, or a first pass that marks the events which `select` cannot tell one at a time. */
+    void (*mark)(Timeline *timeline);
     /* 0 to pass an event over. Events of one site with different numbers are separate findings. */
     int (*select)(const struct event *event);
     /* A finding that is given no message is dropped. */
@@ -66,7 +71,8 @@ struct detector {
 extern const struct detector *const detectors[];
 
 extern const struct detector sync_h2d_copy, sync_d2h_copy, explicit_sync, pageable_async_copy,
-    repeated_upload, small_collectives, per_hook_work, allocator_churn, memory_growth;
+    repeated_upload, small_collectives, per_hook_work, allocator_churn, memory_growth,
+    repeated_gather, reduce_during_accumulation, collective_mismatch;
 
 const char *severity_name(enum severity severity);
 

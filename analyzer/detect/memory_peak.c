@@ -67,7 +67,7 @@ void memory_peak_add_rank(struct memory_peak *peak, const struct rank *rank)
         return;
     memory_peak_clear(peak);
     *peak = (struct memory_peak){
-        .peak = fullest, .rank = rank->trace->process.rank, .steps = rank->timeline->steps->len};
+        .peak = fullest, .rank = rank->process->rank, .steps = rank->timeline->steps->len};
     g_autoptr(GPtrArray) blocks = blocks_at_fullest_moment(peak, rank->timeline);
     peak->sites = memory_sites(blocks);
     peak->unattributed_bytes = peak->examined_bytes;

@@ -77,7 +77,7 @@ static void add_gaps(GPtrArray *notices, const Trace *trace)
     }
 }
 
-static void add_ending(GPtrArray *notices, const Trace *trace)
+void notices_for_ending(GPtrArray *notices, const Trace *trace)
 {
     if (trace->ending == TRACE_UNFINISHED)
         notices_add(notices, "unfinished-trace", EFFECT_INCOMPLETE,
@@ -120,7 +120,6 @@ static void add_calls_not_run(GPtrArray *notices, const Timeline *timeline)
 
 void notices_for_rank(GPtrArray *notices, const Trace *trace, const Timeline *timeline)
 {
-    add_ending(notices, trace);
     add_gaps(notices, trace);
     add_calls_not_run(notices, timeline);
 }
@@ -130,7 +129,7 @@ void notices_for_bystander(GPtrArray *notices, const Trace *trace)
     /* A cut or damaged file may have held any amount of work. So may one that a rank began. */
     if (trace->ending == TRACE_TRUNCATED || trace->ending == TRACE_DAMAGED ||
         (trace->ending == TRACE_UNFINISHED && trace->events->len == 0))
-        add_ending(notices, trace);
+        notices_for_ending(notices, trace);
     /* Python launchers and workers load the driver just by importing PyTorch. */
     if (!g_str_has_prefix(trace->program, "python") && trace_has_gap(trace, GAP_NO_CUDA_CALLS))
         notices_add(notices, "no-cuda-calls", EFFECT_NONE,
@@ -159,4 +158,58 @@ void notices_for_steps(GPtrArray *notices, const Trace *trace, const struct stea
                     steady->count, text_plural(steady->count), STEADY_STEPS_FOR_A_GATE,
                     MAX(steady->warm_up, LEAST_WARM_UP_STEPS) + steady->merged +
                         STEADY_STEPS_FOR_A_GATE);
+}
+
+gboolean notices_have(const GPtrArray *notices, const char *kind)
+{
+    for (guint i = 0; i < notices->len; i++)
+        if (strcmp(((const struct notice *)notices->pdata[i])->kind, kind) == 0)
+            return TRUE;
+    return FALSE;
+}
+
+void notices_for_job(GPtrArray *notices, const Roster *roster, GArray *unfinished)
+{
+    g_autofree char *missing = text_ranges(roster->missing);
+    g_autofree char *cut_short = text_ranges(unfinished);
+    g_autofree char *repeated = text_ranges(roster->repeated);
+    guint superseded = 0;
+    for (guint i = 0; i < roster->processes->len; i++)
+        superseded += ((const struct process *)roster->processes->pdata[i])->is_superseded;
+    if (missing)
+        notices_add(notices, "missing-rank", EFFECT_INCOMPLETE,
+                    "There is no trace of %s %s, of %u. The others are reported. Name every "
+                    "host's directory, and check that LD_PRELOAD reached each host.",
+                    text_rank_noun(missing), missing, roster->world_size);
+    if (repeated)
+        notices_add(notices, "repeated-rank", EFFECT_NONE,
+                    "Several processes have %s %s, so these traces are of more than one job. "
+                    "Traffic and mismatches can only be trusted in a report of one.",
+                    text_rank_noun(repeated), repeated);
+    if (cut_short)
+        notices_add(notices, "unfinished-trace", EFFECT_INCOMPLETE,
+                    "There is no end record for %s %s: killed, still running, or truncated. What "
+                    "is there is reported.",
+                    text_rank_noun(cut_short), cut_short);
+    if (superseded > 0)
+        notices_add(notices, "restarted", EFFECT_NONE,
+                    "The job was restarted. Its last attempt is reported, and %u earlier trace%s "
+                    "left out.",
+                    superseded, superseded == 1 ? " is" : "s are");
+}
+
+void notices_for_names(GPtrArray *notices, const Names *names)
+{
+    g_autoptr(GError) error = NULL;
+    if (!names_save(names, &error))
+        notices_add(notices, "names-not-saved", EFFECT_NONE,
+                    "Names could not be saved beside the traces, so later reports need the job's "
+                    "libraries: %s",
+                    error->message);
+    const GPtrArray *problems = names_problems(names);
+    for (guint i = 0; i < problems->len; i++)
+        notices_add(notices, "missing-names", EFFECT_INCOMPLETE,
+                    "%s, and its names are not in " NAMES_FILE ". Make the first report where the "
+                    "job ran.",
+                    (const char *)problems->pdata[i]);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "detect/steady.h"
+#include "model/roster.h"
 
 enum effect {
     EFFECT_NONE,
@@ -23,7 +24,17 @@ GPtrArray *notices_new(void);
 void notices_add(GPtrArray *notices, const char *kind, enum effect effect, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 
-/* For a process whose work is reported: how its trace ends, its gaps and its failed calls. */
+gboolean notices_have(const GPtrArray *notices, const char *kind);
+
+/* Ranks that are missing or superseded, and those in `unfinished`, an array of int. */
+void notices_for_job(GPtrArray *notices, const Roster *roster, GArray *unfinished);
+
+/* Saves the names, and says what could not be had or saved. */
+void notices_for_names(GPtrArray *notices, const Names *names);
+
+/* These two are for a process whose work is reported: how its trace ends, then its gaps and its
+ * failed calls. */
+void notices_for_ending(GPtrArray *notices, const Trace *trace);
 void notices_for_rank(GPtrArray *notices, const Trace *trace, const Timeline *timeline);
 
 /* For a process that did no work that we saw, in a job where others did. */

@@ -3,8 +3,10 @@
 
 #include "classify/origin.h"
 #include "detect/steady.h"
+#include "model/roster.h"
 
 struct rank {
+    const struct process *process;
     const Trace *trace;
     const Timeline *timeline;
     struct steady steady;

@@ -77,10 +77,10 @@ static GPtrArray *collect_sites(const Timeline *timeline)
             continue;
         guint32 phase = phase_of(&phases, event);
         for (const struct detector *const *detector = detectors; *detector; detector++) {
-            struct finding key = {*detector, event->origin,
-                                  .variant = (*detector)->select ? (*detector)->select(event) : 0};
-            if (!key.variant || event->origin->is_exempt)
+            int variant = (*detector)->select ? (*detector)->select(event) : 0;
+            if (!variant || event->origin->is_exempt)
                 continue;
+            struct finding key = {*detector, event->origin, .variant = variant};
             struct site *site = g_hash_table_lookup(index, &key);
             if (!site) {
                 site = g_new0(struct site, 1);
@@ -191,8 +191,11 @@ static struct finding summarise(const struct site *site, const struct steady *st
     return finding;
 }
 
-struct steady sites_detect(const Timeline *timeline, GArray *findings)
+struct steady sites_detect(Timeline *timeline, GArray *findings)
 {
+    for (const struct detector *const *detector = detectors; *detector; detector++)
+        if ((*detector)->mark)
+            (*detector)->mark(timeline);
     g_autoptr(GPtrArray) sites = collect_sites(timeline);
     struct steady steady = steady_after(timeline, find_warm_up(sites, timeline->steps->len));
     for (guint i = 0; i < sites->len; i++) {

@@ -6,4 +6,4 @@
 
 /* Appends a struct finding for each site that fires in steady steps. Those are known only once the
  * sites are, since warm-up lasts until the start-up sites have stopped; they are returned. */
-struct steady sites_detect(const Timeline *timeline, GArray *findings);
+struct steady sites_detect(Timeline *timeline, GArray *findings);

@@ -6,7 +6,8 @@
 #include "model/stacks.h"
 #include "symbols/names.h"
 
-struct origin; /* classify/origin.h */
+struct membership; /* model/roster.h */
+struct origin;     /* classify/origin.h */
 
 /* One function, registered any number of times as one kind of autograd hook. */
 struct hook {
@@ -23,6 +24,9 @@ struct event {
     bool blocks;         /* a copy to or from the host that made it wait */
     bool ends_copy;      /* the sync of such a copy, whose duration now includes it */
     bool repeats_upload; /* the same bytes from the same address as lately */
+    bool failed;         /* a collective that returned an error */
+    bool repeats_gather, is_reduced_again; /* marked by their detectors */
+    const struct membership *membership;   /* a collective's, if its group is known */
     const struct stack *stack;
     const struct hook *hook;     /* or NULL */
     const struct origin *origin; /* filled in by classify */

@@ -23,8 +23,6 @@ static json_t *counters_json(const Analysis *analysis, const struct counters *co
                                     : integer(counters->value[counter]));
     json_object_set_new(object, "blocked_ms",
                         milliseconds(analysis, (double)counters->value[COUNTER_BLOCKED_NS]));
-    /* In the schema, but not recorded. It is null, since 0 would be a claim. */
-    json_object_set_new(object, "cross_host_bytes", json_null());
     return object;
 }
 
@@ -66,9 +64,6 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
 {
     const struct origin *origin = finding->origin;
     const struct frame *location = origin->location;
-    json_t *stack = json_array();
-    for (const struct stack *at = origin->stack; at; at = at->caller)
-        json_array_append_new(stack, frame_json(at->frame));
     const struct field fields[] = {
         {"rule", string(finding->detector->rule)},
         {"severity", string(severity_name(finding->severity))},
@@ -97,8 +92,10 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
         {"max_bytes", integer(finding->most_bytes)},
         {"blocked_ms", milliseconds(analysis, finding->blocked_ns)},
         {"ranks", integer(finding->ranks)},
+        {"rank_list", string(finding->rank_list)},
+        {"differing_ranks", string(finding->differing_ranks)},
         {"category_rule", rule_json(origin)},
-        {"stack", stack},
+        {"stack", stack_json(origin->stack)},
     };
     return object_of(fields, G_N_ELEMENTS(fields));
 }
@@ -145,6 +142,10 @@ void output_json(GString *out, const Analysis *analysis, const struct output_opt
         {"hooks", hooks_json(analysis)},
         {"counted", counted_json(analysis)},
         {"memory", memory_json(analysis)},
+        {"collectives", collectives_json(analysis)},
+        {"last_collectives", last_collectives_json(analysis)},
+        {"outliers", outliers_json(analysis)},
+        {"gpus_per_host", analysis->gpus_per_host ? integer(analysis->gpus_per_host) : json_null()},
         {"findings", findings},
     };
     json_t *report = object_of(fields, G_N_ELEMENTS(fields));

@@ -40,6 +40,11 @@ static inline json_t *number(double value)
 json_t *frame_json(const struct frame *frame);
 json_t *hook_json(const struct hook *hook);
 
+json_t *stack_json(const struct stack *stack);
+
+json_t *collectives_json(const Analysis *analysis);
+json_t *last_collectives_json(const Analysis *analysis);
+json_t *outliers_json(const Analysis *analysis);
 json_t *backward_json(const Analysis *analysis);
 json_t *hooks_json(const Analysis *analysis);
 json_t *counted_json(const Analysis *analysis);

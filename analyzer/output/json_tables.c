@@ -10,6 +10,14 @@ json_t *frame_json(const struct frame *frame)
                      string(frame->file), "line", integer(frame->line), "kind", kinds[frame->kind]);
 }
 
+json_t *stack_json(const struct stack *stack)
+{
+    json_t *array = json_array();
+    for (; stack; stack = stack->caller)
+        json_array_append_new(array, frame_json(stack->frame));
+    return array;
+}
+
 json_t *hook_json(const struct hook *hook)
 {
     json_t *object = frame_json(hook->function);

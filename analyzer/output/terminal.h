@@ -34,6 +34,9 @@ void put_place(const struct page *page, enum style style, const struct origin *o
 
 /* Each of these starts with a blank line, or writes nothing. */
 void put_categories(const struct page *page);
+void put_collectives(const struct page *page);
+void put_outliers(const struct page *page);
+void put_last_collectives(const struct page *page);
 void put_memory(const struct page *page);
 void put_hooks(const struct page *page);
 void put_counted_calls(const struct page *page);

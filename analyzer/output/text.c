@@ -33,6 +33,8 @@ static void put_run(const struct page *page)
     }
     put(page, STYLE_PLAIN, ", %u rank%s, %s", analysis->ranks, text_plural(analysis->ranks),
         devices[analysis->device]);
+    if (analysis->gpus_per_host)
+        put(page, STYLE_PLAIN, ", on pretend hosts of %u", analysis->gpus_per_host);
     end_line(page);
     if (analysis->device == DEVICE_NULL) {
         put(page, STYLE_DIM,
@@ -63,9 +65,12 @@ void output_text(GString *out, const Analysis *analysis, const struct output_opt
     put_run(&page);
     put_notices(&page);
     put_categories(&page);
+    put_outliers(&page);
+    put_collectives(&page);
     put_memory(&page);
     put_hooks(&page);
     put_counted_calls(&page);
+    put_last_collectives(&page);
     guint notes = analysis->severities[SEVERITY_NOTE];
     guint hidden = options->all_rows || notes <= NOTES_SHOWN ? 0 : notes - NOTES_SHOWN;
     for (guint i = 0; i < analysis->findings->len - hidden; i++) {

@@ -51,11 +51,25 @@ static void put_events(const struct page *page, const struct finding *finding)
         put(page, STYLE_PLAIN, ", %s each", most);
     else if (finding->most_bytes > 0)
         put(page, STYLE_PLAIN, ", %s to %s each", least, most);
-    if (page->analysis->device == DEVICE_GPU) {
+    if (page->analysis->device == DEVICE_GPU && finding->blocked_ns > 0) {
         g_autofree char *milliseconds = text_number(finding->blocked_ns / 1e6);
         put(page, STYLE_PLAIN, ", blocked %s ms%s", milliseconds,
             finding->steady_steps ? " per step" : "");
     }
+}
+
+static void put_ranks(const struct page *page, const struct finding *finding)
+{
+    const char *list = finding->rank_list;
+    const char *others = finding->differing_ranks;
+    if (!list)
+        put(page, STYLE_PLAIN, ", on %u of %u ranks", finding->ranks, page->analysis->ranks);
+    else if (finding->ranks < page->analysis->ranks)
+        put(page, STYLE_YELLOW, ", only on %s %s", text_rank_noun(list), list);
+    else
+        put(page, STYLE_PLAIN, ", on %s %s", text_rank_noun(list), list);
+    if (others)
+        put(page, STYLE_YELLOW, " (another count on %s %s)", text_rank_noun(others), others);
 }
 
 static void put_cost(const struct page *page, const struct finding *finding)
@@ -67,7 +81,7 @@ static void put_cost(const struct page *page, const struct finding *finding)
     else
         put_events(page, finding);
     if (page->analysis->ranks > 1)
-        put(page, STYLE_PLAIN, ", on %u of %u ranks", finding->ranks, page->analysis->ranks);
+        put_ranks(page, finding);
 }
 
 static void put_location(const struct page *page, const struct origin *origin)

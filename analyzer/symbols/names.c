@@ -1,29 +1,10 @@
-/* names.json:
- *   {"version": 1,
- *    "modules": {"IDENTITY PATH": {"HEX ADDRESS": [[function, file, line], ...]}},
- *    "sources": {"PATH": {"LINE": text or null}}} */
-#include "symbols/names.h"
-
-#include <jansson.h>
-#include <stdlib.h>
-
 #include "base/text.h"
+#include "symbols/names_file.h"
 #include "symbols/object_file.h"
 #include "symbols/source_file.h"
 
 enum {
-    NAMES_VERSION = 1,
-    KEY_SIZE = 24,
-};
-
-struct names {
-    char *path;
-    json_t *root;
-    json_t *modules;
-    json_t *sources;
-    gboolean changed;
-    gboolean is_newer; /* a later release's file, which must not be overwritten */
-    GPtrArray *problems;
+    KEY_SIZE = 24
 };
 
 /* A module or a source file, and the addresses or lines that are not saved yet. */
@@ -56,13 +37,6 @@ static void add_request(GHashTable *requests, const char *key, struct request wa
     g_hash_table_add(request->positions, GSIZE_TO_POINTER(position));
 }
 
-static json_t *object_member(json_t *parent, const char *key)
-{
-    if (!json_is_object(json_object_get(parent, key)))
-        json_object_set_new(parent, key, json_object());
-    return json_object_get(parent, key);
-}
-
 static char *module_key(const struct trace_module *module)
 {
     g_autofree char *key = g_strconcat(module->identity, " ", module->path, NULL);
@@ -93,8 +67,6 @@ char *names_python_path(const Trace *trace, const struct trace_frame *frame)
 
 struct lookup {
     Names *names;
-    GHashTable *modules;
-    GHashTable *sources;
     guint64 recorded_unix_ns;
     json_t *frames;
 };
@@ -102,13 +74,16 @@ struct lookup {
 static void request_source(struct lookup *lookup, const char *path, guint line)
 {
     if (line > 0 && path[0] == '/' && !saved_source(lookup->names, path, line))
-        add_request(lookup->sources, path,
+        add_request(lookup->names->wanted_sources, path,
                     (struct request){(char *)path, NULL, lookup->recorded_unix_ns, NULL}, line);
 }
 
-static void request_frames(struct lookup *lookup, const Trace *trace)
+void names_request(Names *names, const Trace *trace)
 {
-    lookup->recorded_unix_ns = trace->process.start_unix_ns;
+    struct lookup *lookup = &(struct lookup){names, trace->process.start_unix_ns, NULL};
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 1; i < trace->modules->len; i++)
+        g_ptr_array_add(keys, module_key(&g_array_index(trace->modules, struct trace_module, i)));
     for (guint i = 1; i < trace->frames->len; i++) {
         const struct trace_frame *frame = &g_array_index(trace->frames, struct trace_frame, i);
         if (frame->type == RECORD_PYTHON_FRAME) {
@@ -117,11 +92,11 @@ static void request_frames(struct lookup *lookup, const Trace *trace)
         } else if (frame->module) {
             const struct trace_module *module =
                 &g_array_index(trace->modules, struct trace_module, frame->module);
-            g_autofree char *key = module_key(module);
+            const char *key = keys->pdata[frame->module - 1];
             struct request wanted = {(char *)module->path, (char *)module->identity,
                                      lookup->recorded_unix_ns, NULL};
             if (!saved_frames(lookup->names, key, frame->address))
-                add_request(lookup->modules, key, wanted, frame->address);
+                add_request(lookup->names->wanted_modules, key, wanted, frame->address);
         }
     }
 }
@@ -147,7 +122,7 @@ static void resolve_module(void *key, void *value, void *data)
         g_ptr_array_add(lookup->names->problems, g_strdup(error->message));
         return;
     }
-    json_t *saved = object_member(lookup->names->modules, key);
+    json_t *saved = names_member(lookup->names->modules, key);
     g_autoptr(GList) addresses = g_hash_table_get_keys(request->positions);
     lookup->recorded_unix_ns = request->recorded_unix_ns;
     for (const GList *item = addresses; item; item = item->next) {
@@ -168,7 +143,7 @@ static void resolve_source(void *key, void *value, void *data)
     Names *names = data;
     g_autoptr(GPtrArray) lines = source_file_read(request->path, request->recorded_unix_ns);
     g_autofree char *valid_path = text_valid(key);
-    json_t *saved = object_member(names->sources, valid_path);
+    json_t *saved = names_member(names->sources, valid_path);
     g_autoptr(GList) numbers = g_hash_table_get_keys(request->positions);
     for (const GList *item = numbers; item; item = item->next) {
         char position[KEY_SIZE];
@@ -180,56 +155,31 @@ static void resolve_source(void *key, void *value, void *data)
     names->changed = TRUE;
 }
 
-static Names *load(const char *directory)
+Names *names_open(const char *directory)
 {
     Names *names = g_new0(Names, 1);
-    names->path = g_build_filename(directory, NAMES_FILE, NULL);
     names->problems = g_ptr_array_new_with_free_func(g_free);
-    if (g_file_test(names->path, G_FILE_TEST_IS_REGULAR))
-        names->root = json_load_file(names->path, 0, NULL);
-    json_int_t version = json_integer_value(json_object_get(names->root, "version"));
-    if (version != NAMES_VERSION) {
-        names->is_newer = version > NAMES_VERSION;
-        json_decref(names->root);
-        names->root = json_pack("{si}", "version", NAMES_VERSION);
-    }
-    names->modules = object_member(names->root, "modules");
-    names->sources = object_member(names->root, "sources");
+    names->wanted_modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, request_free);
+    names->wanted_sources = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, request_free);
+    names_file_read(names, directory);
     return names;
 }
 
-Names *names_resolve(const char *directory, const GPtrArray *trace_paths)
+void names_look_up(Names *names)
 {
-    g_autoptr(GHashTable) modules =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, request_free);
-    g_autoptr(GHashTable) sources =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, request_free);
-    struct lookup lookup = {.names = load(directory), .modules = modules, .sources = sources};
-    for (guint i = 0; i < trace_paths->len; i++) {
-        g_autoptr(Trace) trace = trace_load(trace_paths->pdata[i], NULL);
-        if (trace)
-            request_frames(&lookup, trace);
-    }
     /* One library at a time, and each once for all ranks: their tables are large. */
-    g_hash_table_foreach(modules, resolve_module, &lookup);
-    g_hash_table_foreach(sources, resolve_source, lookup.names);
-    return lookup.names;
-}
-
-gboolean names_save(const Names *names, GError **error)
-{
-    if (!names->changed || names->is_newer)
-        return TRUE;
-    char *text = json_dumps(names->root, JSON_COMPACT | JSON_SORT_KEYS);
-    gboolean saved = g_file_set_contents(names->path, text, -1, error);
-    free(text);
-    return saved;
+    g_hash_table_foreach(names->wanted_modules, resolve_module, &(struct lookup){.names = names});
+    g_hash_table_foreach(names->wanted_sources, resolve_source, names);
+    g_hash_table_remove_all(names->wanted_modules);
+    g_hash_table_remove_all(names->wanted_sources);
 }
 
 void names_free(Names *names)
 {
     json_decref(names->root);
     g_ptr_array_unref(names->problems);
+    g_hash_table_unref(names->wanted_modules);
+    g_hash_table_unref(names->wanted_sources);
     g_free(names->path);
     g_free(names);
 }

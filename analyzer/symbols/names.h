@@ -5,6 +5,7 @@
 #include "trace/trace.h"
 
 #define NAMES_FILE "names.json"
+#define HOST_NAMES_PREFIX "names-" /* then a host, and .json */
 
 typedef struct names Names;
 
@@ -14,14 +15,21 @@ struct native_name {
     guint line;
 };
 
-/* Reads what is saved, and looks up what the traces need beyond that. Unreadable traces are
- * skipped. A damaged names file is replaced. */
-Names *names_resolve(const char *directory, const GPtrArray *trace_paths);
+/* Reads what is saved, the files of other hosts included. A damaged names file is replaced. Then
+ * request each trace's names, and look them up together. */
+Names *names_open(const char *directory);
+void names_request(Names *names, const Trace *trace);
+void names_look_up(Names *names);
 void names_free(Names *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Names, names_free)
 
 /* Writes the file, if anything was looked up. */
 gboolean names_save(const Names *names, GError **error);
+
+/* Writes a copy under this host's name, which survives when directories are copied into one. */
+gboolean names_save_for_host(const Names *names, GError **error);
+
+gboolean names_is_saved_file(const char *file_name);
 
 /* Messages, one for each library whose names could not be had. */
 const GPtrArray *names_problems(const Names *names);

@@ -5,7 +5,7 @@
 struct record {
     enum record_type type;
     union {
-        guint8 bytes[UINT8_MAX];
+        guint8 bytes[sizeof(struct event_record)]; /* the largest */
         struct process_record process;
         struct native_frame_record native;
         struct python_frame_record python;
@@ -15,6 +15,7 @@ struct record {
         struct gap_record gap;
         struct end_record end;
         struct hook_record hook;
+        struct group_record group;
         struct hook_call_record hook_call;
         struct hook_tally_record hook_tally;
         struct hook_scan_record hook_scan;
@@ -32,7 +33,7 @@ static gboolean decode(const char *start, struct record_header header, struct re
     const char *end = start + header.size;
     record->type = header.type;
     memset(record->bytes, 0, sizeof record->bytes);
-    memcpy(record->bytes, at, header.fixed_size);
+    memcpy(record->bytes, at, MIN(header.fixed_size, sizeof record->bytes));
     at += header.fixed_size;
     for (size_t i = 0; i < TRACE_MAX_STRINGS; i++) {
         const char *terminator = at < end ? memchr(at, '\0', (size_t)(end - at)) : NULL;
@@ -82,6 +83,8 @@ static gboolean add_event(Trace *trace, const struct record *record)
             {.kind = (guint16)kind, .amount = record->tally.amount}, record->tally.count, TRUE};
     }
     if (event.record.stack >= trace->stacks->len || event.record.hook >= trace->hooks->len)
+        return FALSE;
+    if (kind == EVENT_COLLECTIVE && event.record.collective.group >= trace->groups->len)
         return FALSE;
     /* Kinds that a later recorder added are skipped, like its record types. */
     if (kind > 0 && kind < EVENT_KIND_COUNT)
@@ -174,6 +177,12 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return add_hook(trace, record->hook);
     case RECORD_HOOK_CALL:
         return add_hook_call(loader, record->hook_call);
+    case RECORD_GROUP:
+        if (record->group.parent >= trace->groups->len)
+            return FALSE;
+        g_array_append_vals(trace->groups, &(struct trace_group){record->group, record->strings[0]},
+                            1);
+        return TRUE;
     case RECORD_COUNTED:
         g_array_append_vals(trace->counted, &record->strings[0], 1);
         return trace->counted->len <= TRACE_MAX_COUNTED + 1;

@@ -63,6 +63,7 @@ Trace *trace_load(const char *path, GError **error)
     trace->hooks = numbered_array(sizeof(struct hook_record));
     trace->hook_calls = numbered_array(sizeof(struct hook_call_record));
     trace->counted = numbered_array(sizeof(const char *));
+    trace->groups = numbered_array(sizeof(struct trace_group));
     trace->summaries = g_array_new(FALSE, FALSE, sizeof(struct trace_summary));
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         fail(error, "%s is not a regular file", trace->name);
@@ -99,6 +100,7 @@ void trace_free(Trace *trace)
     g_array_unref(trace->hooks);
     g_array_unref(trace->hook_calls);
     g_array_unref(trace->counted);
+    g_array_unref(trace->groups);
     g_array_unref(trace->summaries);
     g_free(trace->name);
     g_free(trace);
@@ -128,4 +130,28 @@ GPtrArray *trace_list(const char *directory, GError **error)
             g_ptr_array_add(paths, g_build_filename(directory, name, NULL));
     g_ptr_array_sort(paths, compare_paths);
     return paths;
+}
+
+GPtrArray *trace_list_all(const char *const *directories, GError **error)
+{
+    g_autoptr(GPtrArray) listings =
+        g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (; *directories; directories++) {
+        GPtrArray *paths = trace_list(*directories, error);
+        if (!paths)
+            return NULL;
+        g_ptr_array_add(listings, paths);
+        if (paths->len == 0) {
+            fail(error,
+                 "no trace files in %s. A process writes one once it calls the shared CUDA runtime "
+                 "or a PyTorch optimizer; check that LD_PRELOAD reached it",
+                 *directories);
+            return NULL;
+        }
+        for (guint i = paths->len; i-- > 0;)
+            if (!g_hash_table_add(names, g_path_get_basename(paths->pdata[i])))
+                g_ptr_array_remove_index(paths, i);
+    }
+    return g_steal_pointer(&listings);
 }

@@ -45,6 +45,11 @@ struct trace_summary {
     };
 };
 
+struct trace_group {
+    struct group_record record;
+    const char *host;
+};
+
 struct trace_gap {
     enum gap_kind kind;
     const char *detail;
@@ -72,6 +77,7 @@ typedef struct trace {
     GArray *hooks;      /* struct hook_record */
     GArray *hook_calls; /* struct hook_call_record */
     GArray *counted;    /* const char * */
+    GArray *groups;     /* struct trace_group */
     GArray *summaries;  /* struct trace_summary */
 } Trace;
 
@@ -84,3 +90,7 @@ gboolean trace_has_gap(const Trace *trace, enum gap_kind kind);
 
 /* The sorted paths of a directory's trace files, which may be none. */
 GPtrArray *trace_list(const char *directory, GError **error);
+
+/* The same for each of several directories, which end with NULL. Fails if one has none. A file that
+ * was copied into more than one of them is listed for the first. */
+GPtrArray *trace_list_all(const char *const *directories, GError **error);

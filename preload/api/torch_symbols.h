@@ -1,6 +1,7 @@
 /* The functions of PyTorch that are interposed, by mangled name. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define TORCH_CPU_LIBRARY "libtorch_cpu.so"
@@ -44,6 +45,12 @@
  * a build that has no DDP or gloo from one whose hook points have moved. */
 #define TORCH_HAS_DDP "_ZN4c10d7Reducer15rebuild_bucketsEv"
 #define TORCH_HAS_GLOO "_ZN4c10d16ProcessGroupGloo7nextTagEv"
+
+/* The first two words of a libstdc++ std::string. */
+struct cxx_string {
+    const char *data;
+    size_t size;
+};
 
 struct torch_device {
     int8_t type;

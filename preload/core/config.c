@@ -6,6 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "core/compiler.h"
+#include "core/hash.h"
 #include "core/warn.h"
 
 struct config config;
@@ -108,10 +110,48 @@ void config_sibling_path(char out[PATH_MAX], const char *name)
     snprintf(out, PATH_MAX, "%.*s%s", folder, config.recorder_path, name);
 }
 
-int config_rank(void)
+/* -1 unless it holds a number. */
+static int32_t number_in(const char *name)
 {
-    const char *text = variable("RANK");
+    const char *text = variable(name);
     char *end;
-    long rank = strtol(text, &end, 10);
-    return end != text && !*end && rank >= 0 && rank <= INT_MAX ? (int)rank : -1;
+    long number = strtol(text, &end, 10);
+    return end != text && !*end && number >= 0 && number <= INT32_MAX ? (int32_t)number : -1;
+}
+
+static uint32_t count_in(const char *name)
+{
+    int32_t number = number_in(name);
+    return number < 0 ? 0 : (uint32_t)number;
+}
+
+void config_describe_launch(struct process_record *process)
+{
+    /* The innermost launcher comes first: srun may start torchrun, which starts the ranks. */
+    static const char *const launchers[][2] = {
+        {"RANK", "WORLD_SIZE"},
+        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+        {"PMI_RANK", "PMI_SIZE"},
+        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+    };
+    process->rank = -1;
+    for (size_t i = 0; i < LENGTH(launchers) && process->rank < 0; i++) {
+        process->world_size = count_in(launchers[i][1]);
+        /* A batch script has a SLURM_PROCID too, but is no task of a step. */
+        process->rank = i == 0 || process->world_size > 0 ? number_in(launchers[i][0]) : -1;
+    }
+    process->attempt = count_in("TORCHELASTIC_RESTART_COUNT");
+    /* Each torchrun keeps its attempts in a folder of its own. */
+    const char *log = variable("TORCHELASTIC_ERROR_FILE");
+    const char *attempt = strstr(log, "/attempt_");
+    if (attempt || variable("TORCHELASTIC_RESTART_COUNT")[0])
+        process->agent = hash_bytes(1, log, attempt ? (size_t)(attempt - log) : 0);
+    process->gpus_per_host = count_in(VARIABLE_GPUS_PER_HOST);
+}
+
+void config_host_id(char *out, size_t size)
+{
+    snprintf(out, size, "%s", variable("NCCL_HOSTID"));
+    if (!out[0] && gethostname(out, size) != 0)
+        out[0] = '\0';
 }

@@ -31,8 +31,9 @@ void config_load(void);
 /* Formats the path of a file that is shipped beside the recorder. */
 void config_sibling_path(char out[PATH_MAX], const char *name);
 
-/* The launcher's rank for this process, or -1. */
-int config_rank(void);
+/* These two read the environment anew, since scripts set such variables themselves. */
+void config_describe_launch(struct process_record *process);
+void config_host_id(char *out, size_t size);
 
 /* Sets a variable for this process and its children. */
 void config_export(const char *name, const char *value);

@@ -30,7 +30,7 @@ static pid_t owner;
 static _Atomic uint64_t last_flush_ns;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static uint32_t defined[RECORD_COUNTED + 1]; /* by type; all frames count as native ones */
+static uint32_t defined[RECORD_GROUP + 1]; /* by type; all frames count as native ones */
 static struct {
     enum gap_kind kind;
     char detail[160];
@@ -105,9 +105,9 @@ static bool begin_trace(void)
     struct process_record process = {
         .start_unix_ns = config.start_unix_ns,
         .pid = (uint32_t)owner,
-        .rank = config_rank(),
         .flags = PROCESS_SEES_HOST_WORK | (config.null_device ? PROCESS_NULL_DEVICE : 0),
     };
+    config_describe_launch(&process);
     const char *strings[] = {host, config.working_directory, program_invocation_short_name,
                              config.step_at, NULL};
     bool written = trace_file_create(config.trace_directory, host) &&

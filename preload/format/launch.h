@@ -9,7 +9,9 @@
 #define VARIABLE_DETAIL "STALLTRACE_DETAIL"
 #define VARIABLE_STEP_AT "STALLTRACE_STEP_AT"
 #define VARIABLE_NULL_DEVICE "STALLTRACE_NULL_DEVICE"
-#define VARIABLE_COUNT "STALLTRACE_COUNT" /* names, separated by commas */
+#define VARIABLE_GPUS_PER_HOST "STALLTRACE_GPUS_PER_HOST"
+#define VARIABLE_NULL_TIMEOUT "STALLTRACE_NULL_TIMEOUT" /* seconds */
+#define VARIABLE_COUNT "STALLTRACE_COUNT"               /* names, separated by commas */
 
 enum {
     MAX_NAME_LENGTH = 511 /* of a function or range, in bytes */
@@ -24,7 +26,7 @@ enum {
     "nulldev/libstalltrace-null.so", "nulldev/libcudart.so.13", "nulldev/libcudart.so.12", \
         "nulldev/libcuda.so.1", "nulldev/libcublas.so.13", "nulldev/libcublas.so.12",      \
         "nulldev/libcublasLt.so.13", "nulldev/libcublasLt.so.12", "nulldev/libcudnn.so.9", \
-        "nulldev/libcupti.so.13", "nulldev/libcupti.so.12"
+        "nulldev/libcupti.so.13", "nulldev/libcupti.so.12", "nulldev/libnccl.so.2"
 
 static inline bool switch_is_on(const char *value)
 {

@@ -40,8 +40,8 @@ struct record_header {
     uint8_t fixed_size;
 };
 
-/* Modules, frames, stacks, hooks, hook calls and counted functions are each numbered from 1 in file
- * order; 0 means none. */
+/* Modules, frames, stacks, hooks, hook calls, counted functions and groups are each numbered from 1
+ * in file order; 0 means none. */
 enum record_type {
     RECORD_PROCESS = 1, /* host, working directory, program, --step-at */
     RECORD_MODULE = 2,  /* no struct; path, identity */
@@ -60,6 +60,7 @@ enum record_type {
     RECORD_MEMORY = 15,
     RECORD_COUNTED = 16, /* no struct; a name given to --count */
     RECORD_COUNTED_TALLY = 17,
+    RECORD_GROUP = 18, /* the host, as NCCL tells hosts apart */
 };
 
 enum process_flag {
@@ -73,7 +74,10 @@ struct process_record {
     uint32_t pid;
     int32_t rank; /* -1 without a launcher */
     uint32_t flags;
-    uint32_t reserved;
+    uint32_t world_size;    /* 0 without a launcher */
+    uint32_t attempt;       /* restarts of the job before this one */
+    uint32_t gpus_per_host; /* 0 unless ranks are laid out on pretend hosts */
+    uint64_t agent;         /* tells one torchrun from another; 0 without one */
 };
 
 struct native_frame_record {
@@ -122,7 +126,8 @@ enum event_kind {
     EVENT_CPU_TENSOR_ALLOC = 28,
     EVENT_HOST_ALLOC = 29,  /* only as a tally, which has every call of the malloc family */
     EVENT_HOST_SAMPLE = 30, /* amount: the calls, also in that tally, that its stack stands for */
-    EVENT_COLLECTIVE = 31,
+    EVENT_COLLECTIVE = 31,  /* as it is called. amount: one rank's share */
+    EVENT_COLLECTIVE_FAILED = 32, /* the thread's latest one */
     EVENT_KIND_COUNT
 };
 
@@ -133,7 +138,7 @@ enum event_flag {
      * Event sync: the event marks such a copy, and the GPU was given more work since. */
     EVENT_AWAITS_COPY = 1 << 2,
     EVENT_ALL_ZEROS = 1 << 3, /* the hashed sample */
-    EVENT_SHARDED = 1 << 4,   /* a collective that gathers or scatters shards; amount is one's */
+    EVENT_BATCHED = 1 << 4,   /* a collective that is launched together with the one before */
     /* An allocation or free that PyTorch's caching allocator makes for its own pool. */
     EVENT_FOR_CACHE = 1 << 5,
 };
@@ -158,12 +163,49 @@ struct event_record {
     uint64_t amount;  /* bytes, unless the kind says otherwise */
     uint64_t time_ns; /* since the process started */
     uint64_t duration_ns;
-    uint64_t address; /* an upload's source, or a block of device memory */
+    uint64_t address; /* an upload's source, a collective's buffer, or a block of memory */
     union {
         uint64_t sample_hash; /* of an upload */
         uint64_t live_bytes;  /* in a new block's pool, itself included */
+        struct {
+            uint32_t group; /* 0 if it is not known */
+            uint8_t operation;
+            uint8_t type; /* the backend's own number */
+        } collective;
     };
-    uint64_t dense_hash; /* examined steps only */
+    union {
+        uint64_t dense_hash; /* of an upload, in examined steps only */
+        uint32_t peer;       /* its rank in the group: of a send or receive, or the root */
+    };
+};
+
+enum collective_operation {
+    COLLECTIVE_ALL_REDUCE = 1,
+    COLLECTIVE_REDUCE = 2,
+    COLLECTIVE_BROADCAST = 3,
+    COLLECTIVE_ALL_GATHER = 4,
+    COLLECTIVE_REDUCE_SCATTER = 5,
+    COLLECTIVE_ALL_TO_ALL = 6,
+    COLLECTIVE_GATHER = 7,
+    COLLECTIVE_SCATTER = 8,
+    COLLECTIVE_SEND = 9,
+    COLLECTIVE_RECEIVE = 10,
+    COLLECTIVE_BARRIER = 11,
+    COLLECTIVE_OPERATION_COUNT
+};
+
+enum backend {
+    BACKEND_NCCL = 1,
+    BACKEND_GLOO = 2,
+};
+
+/* This process's membership of a communicator or process group. All members have the same key. */
+struct group_record {
+    uint64_t key;
+    uint32_t parent; /* the group that it was split from */
+    uint32_t size;   /* 0 for a split, whose members do not know it */
+    int32_t place;   /* the rank; in a split, what ranks are sorted by before those of the parent */
+    uint32_t backend;
 };
 
 /* Frequent events that got no record of their own since the previous tally of their kind. */
@@ -276,7 +318,7 @@ struct end_record {
 
 static_assert(sizeof(struct trace_header) == 16, "on-disk layout");
 static_assert(sizeof(struct record_header) == 4, "on-disk layout");
-static_assert(sizeof(struct process_record) == 24, "on-disk layout");
+static_assert(sizeof(struct process_record) == 40, "on-disk layout");
 static_assert(sizeof(struct native_frame_record) == 16, "on-disk layout");
 static_assert(sizeof(struct event_record) == 64, "on-disk layout");
 static_assert(sizeof(struct tally_record) == 16, "on-disk layout");

@@ -1,28 +1,42 @@
 #include "interpose/collective.h"
 
 #include "core/config.h"
+#include "core/late_flush.h"
 #include "core/recorder.h"
 #include "scope/events.h"
+#include "scope/groups.h"
 
 static THREAD_LOCAL bool is_inside;
+
+bool collective_is_outermost(void)
+{
+    return !is_inside;
+}
 
 void collective_begin(struct collective *call)
 {
     call->is_outermost = !is_inside;
-    call->start_ns = elapsed_ns();
     is_inside = true;
+    if (!call->is_outermost || !recorder_enter())
+        return;
+    call->event.kind = EVENT_COLLECTIVE;
+    call->event.time_ns = elapsed_ns();
+    call->event.collective.group = groups_number(call->group);
+    events_record(call->event, call->name);
+    if (call->runs_on_host || config.null_device)
+        recorder_flush();
+    else
+        late_flush_request();
+    recorder_leave();
 }
 
 void collective_end(const struct collective *call)
 {
     is_inside = !call->is_outermost;
-    if (!call->is_outermost || !call->succeeded || !recorder_enter())
+    if (!call->is_outermost || call->succeeded || !recorder_enter())
         return;
-    struct event_record event = {.kind = EVENT_COLLECTIVE,
-                                 .flags = call->flags,
-                                 .amount = call->bytes,
-                                 .time_ns = call->start_ns,
-                                 .duration_ns = elapsed_ns() - call->start_ns};
-    events_record(event, call->name);
+    struct event_record failure = {.kind = EVENT_COLLECTIVE_FAILED, .thread = recorder_thread_id()};
+    recorder_write(RECORD_EVENT, &failure, sizeof failure);
+    late_flush_request();
     recorder_leave();
 }

@@ -1,20 +1,24 @@
 /* One call of NCCL or gloo. Each builds some of its collectives from others, so only a thread's
- * outermost call is recorded. */
+ * outermost call is recorded. That is done before the call, which may never return. */
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
+
+#include "format/trace_format.h"
 
 struct collective {
     const char *name;
-    uint16_t flags;
-    uint64_t bytes;
+    const void *group; /* the library's handle */
+    struct event_record event;
+    bool runs_on_host; /* so it may end the process, and one more write costs it little */
     bool is_outermost;
     bool succeeded;
-    uint64_t start_ns;
 };
+
+/* Whether the next call would be recorded, so that its arguments are worth reading. */
+bool collective_is_outermost(void);
 
 void collective_begin(struct collective *call);
 
-/* Suits a cleanup attribute. Only a call that succeeded is recorded. Both keep errno. */
+/* Suits a cleanup attribute. Both keep errno. */
 void collective_end(const struct collective *call);

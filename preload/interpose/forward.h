@@ -11,9 +11,9 @@
 struct forward {
     const char *symbol;
     const char *library;  /* its SONAME */
-    bool is_versioned;    /* that is also its symbol version */
     void *_Atomic target; /* once it is the same for all callers */
     struct forward *next;
+    bool is_versioned; /* the SONAME is also its symbol version */
     atomic_bool is_listed;
 };
 

@@ -9,6 +9,7 @@
 
 #include "core/compiler.h"
 #include "core/config.h"
+#include "core/late_flush.h"
 #include "core/memory_map.h"
 #include "core/recorder.h"
 #include "core/warn.h"
@@ -20,6 +21,7 @@
 #include "scope/coverage.h"
 #include "scope/device_memory.h"
 #include "scope/events.h"
+#include "scope/groups.h"
 #include "scope/hook_tracer.h"
 #include "scope/hooks.h"
 #include "scope/host_allocs.h"
@@ -92,6 +94,8 @@ static void reset_after_fork(void)
     steps_reset_after_fork();
     streams_reset_after_fork();
     coverage_reset_after_fork();
+    groups_reset_after_fork();
+    late_flush_reset_after_fork();
     hooks_reset_after_fork();
     hook_tracer_reset_after_fork();
     device_memory_reset_after_fork();

@@ -20,12 +20,6 @@ enum {
     RANGE_HEADER_LIMIT = 64
 };
 
-/* The first two words of a libstdc++ std::string. */
-struct cxx_string {
-    const char *data;
-    size_t size;
-};
-
 typedef void *execute_fn(void *result, void *engine, void *roots, void *inputs, bool keep_graph,
                          bool create_graph, bool accumulate, void *outputs, uintptr_t newer_flag);
 typedef void *apply_fn(void *result, void *node, void *gradients);

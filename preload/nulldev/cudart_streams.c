@@ -4,7 +4,8 @@
 
 enum {
     MAX_CAPTURES = 16,
-    /* A stream's priority is kept in the low bits of its handle. */
+    /* A stream's priority is kept in the low bits of its handle. Not in the lowest: PyTorch tells
+     * its own streams from others by that one. */
     PRIORITY_BITS = 15,
     GREATEST_PRIORITY = -5,
 };
@@ -39,7 +40,7 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int *leastPriority, int *greatestPr
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t *pStream, unsigned int flags, int priority)
 {
     int rank = priority > 0 ? 0 : priority < GREATEST_PRIORITY ? -GREATEST_PRIORITY : -priority;
-    *pStream = (cudaStream_t)((char *)null_new_handle() + rank);
+    *pStream = (cudaStream_t)((char *)null_new_handle() + (ptrdiff_t)2 * rank);
     return cudaSuccess;
 }
 
@@ -56,7 +57,7 @@ cudaError_t cudaStreamCreate(cudaStream_t *pStream)
 cudaError_t cudaStreamGetPriority(cudaStream_t hStream, int *priority)
 {
     bool is_default = hStream == cudaStreamLegacy || hStream == cudaStreamPerThread;
-    *priority = is_default ? 0 : -(int)((uintptr_t)hStream & PRIORITY_BITS);
+    *priority = is_default ? 0 : -(int)((uintptr_t)hStream & PRIORITY_BITS) / 2;
     return cudaSuccess;
 }
 

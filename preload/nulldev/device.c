@@ -110,7 +110,11 @@ static int count_devices(void)
 {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (!visible) {
-        const char *ranks = getenv("LOCAL_WORLD_SIZE");
+        static const char *const names[] = {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
+                                            "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE"};
+        const char *ranks = NULL;
+        for (size_t i = 0; !ranks && i < sizeof names / sizeof *names; i++)
+            ranks = getenv(names[i]);
         long count = ranks ? strtol(ranks, NULL, 10) : 1;
         return count < 1 ? 1 : count > NULL_MAX_DEVICES ? NULL_MAX_DEVICES : (int)count;
     }

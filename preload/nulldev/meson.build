@@ -20,6 +20,14 @@ cudart_sources = files(
   'cudart_streams.c',
 )
 
+nccl_sources = files(
+  'nccl_calls.c',
+  'nccl_collectives.c',
+  'nccl_communicators.c',
+  'nccl_reduce.c',
+  'nccl_transport.c',
+)
+
 # name, SONAME version, CUDA headers, sources, whether its symbols carry a version
 thin_libraries = [
   ['cudart', '12', '12', cudart_sources, true],
@@ -32,6 +40,7 @@ thin_libraries = [
   ['cupti', '12', '12', files('cupti.c'), true],
   ['cupti', '13', '13', files('cupti.c'), true],
   ['cudnn', '9', '13', files('cudnn.c'), true],
+  ['nccl', '2', '13', nccl_sources, false],
 ]
 
 stub_generator = generator(
@@ -56,7 +65,7 @@ foreach row : thin_libraries
       # a library's symbols is its SONAME, which is NVIDIA's convention too.
       link_args: ['-Wl,-Bsymbolic'] + (row[4] ? ['-Wl,--default-symver'] : []),
       include_directories: preload_include,
-      dependencies: [cuda_headers[row[2]], dl],
+      dependencies: [cuda_headers[row[2]], dl, threads, cc.find_library('m')],
       link_with: null_core,
       install: true,
       install_dir: null_directory,

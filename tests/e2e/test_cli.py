@@ -66,7 +66,8 @@ def test_a_signal_reaches_the_job_once(tmp_path, send):
         (["report", "--colour"], "Unknown option --colour"),
         (["report", "--format", "yaml"], "The formats are: text, json"),
         (["report", STALLTRACE], "Not a directory"),
-        (["report", "a", "b"], "give one trace directory"),
+        (["report", ".", "b"], "no trace files in ."),
+        (["run", "--gpus-per-host=0", "true"], "a whole number from 1, not '0'"),
         (["preload-path", "x"], "takes no arguments"),
     ],
 )

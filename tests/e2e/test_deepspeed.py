@@ -1,4 +1,5 @@
-"""DeepSpeed from PyPI: 0.18.6 counts its used parameters in every hook, and 0.18.7 does not."""
+"""DeepSpeed from PyPI. 0.18.6 counts its used parameters in every hook, and 0.18.7 does not. 0.13.1
+gathers hpZ's weights across hosts in every micro-batch, and 0.13.2 does not."""
 
 import math
 
@@ -20,7 +21,7 @@ def release(version):
 
 def train(setup, folder, version, *arguments, options=()):
     command = [PROGRAMS / "zero.py", folder / "store", *arguments]
-    env = {"CUDA_HOME": CUDA_HOME, "TRITON_CACHE_DIR": folder}
+    env = {"CUDA_HOME": CUDA_HOME, "TRITON_CACHE_DIR": folder, "PYTHONDONTWRITEBYTECODE": ""}
     recording = setup.record(
         folder, *command, env=env, packages=[release(version)], options=options
     )
@@ -57,9 +58,13 @@ def test_the_regression_is_flagged_with_one_phase_for_each_layer(tmp_path):
     assert [f["function"] for f in findings_of(report, "per-hook-work")] == [CULPRIT]
 
 
-@stages
-@pytest.mark.parametrize(("version", "calls"), [("0.18.6", 4), ("0.18.7", 1)])
-def test_two_ranks_count_exactly(setup, tmp_path, stage, version, calls):
+@pytest.mark.parametrize(
+    ("build", "stage", "version"),
+    [("cpu", stage, version) for stage in (2, 3) for version in ("0.18.6", "0.18.7")]
+    + [("null", 3, "0.18.6")],
+)
+def test_two_ranks_count_exactly(tmp_path, build, stage, version):
+    setup, calls = SETUPS[build], 4 if version == "0.18.6" else 1
     arguments = [f"--stage={stage}", "--ranks=2", "--layers=2"]
     report, ranks = train(setup, tmp_path, version, *arguments, options=["--count", CULPRIT])
     expected = {"function": CULPRIT, "per_step": calls, "per_backward": calls, "total": 28 * calls}
@@ -76,6 +81,39 @@ def test_two_groups_and_an_overflow_get_their_steps_right(tmp_path, stage):
     assert own["skipped"] == 1 and math.isfinite(own["loss"])
     assert (report["steps"], report["merged_steps"], report["steady_steps"]) == (15, 1, 12)
     assert report["backward"]["passes"] == 1
+
+
+def across_hosts(folder, version, *arguments):
+    """Four ranks on two hosts, with four layers and four micro-batches."""
+    folder.mkdir(exist_ok=True)
+    common = ["--backend=nccl", "--ranks=4", "--layers=4", "--accumulation=4", "--steps=12"]
+    options = ["--gpus-per-host=2"]
+    report, _ = train(SETUPS["oldest"], folder, version, *common, *arguments, options=options)
+    rules = ["repeated-gather", "reduce-during-accumulation", "collective-mismatch"]
+    assert (report["ranks"], report["complete"]) == (4, True)
+    return report, [finding for rule in rules for finding in findings_of(report, rule)]
+
+
+def gathers(report, group_size):
+    rows = [row for row in report["collectives"] if row["operation"] == "all-gather"]
+    return sum(row["calls"] for row in rows if row["group_size"] == group_size)
+
+
+def test_hpz_gathers_again_until_its_fix(tmp_path):
+    before, (finding,) = across_hosts(tmp_path / "before", "0.13.1", "--stage=3", "--hpz=2")
+    after, findings = across_hosts(tmp_path / "after", "0.13.2", "--stage=3", "--hpz=2")
+    assert (finding["rule"], finding["severity"]) == ("repeated-gather", "warning")
+    assert (finding["per_step"], finding["rank_list"], findings) == (9, "0-3", [])
+    assert [(gathers(r, 4), gathers(r, 2)) for r in (before, after)] == [(13, 16), (4, 25)]
+    saved = before["per_step"]["cross_host_bytes"] - after["per_step"]["cross_host_bytes"]
+    assert saved == 9 * 2 * finding["max_bytes"]  # each gather has two peers on the other host
+
+
+@stages
+def test_zero_reduces_and_gathers_in_each_micro_batch_by_design(tmp_path, stage):
+    report, findings = across_hosts(tmp_path, "0.13.1", f"--stage={stage}")
+    assert findings == [] and report["per_step"]["collectives"] > 4
+    assert report["per_step"]["cross_host_bytes"] > 0
 
 
 def test_doctor_explains_nvcc(tmp_path):

@@ -1,8 +1,10 @@
 """Tensor counts and the peak against PyTorch's own statistics, and the two memory detectors."""
 
+import shutil
+
 import pytest
 
-from harness import EXAMPLES, PROGRAMS, SETUPS, alarms, line_of, record, results
+from harness import EXAMPLES, PROGRAMS, SETUPS, Recording, alarms, line_of, record, results
 
 MEMORY = PROGRAMS / "memory.py"
 NULL = SETUPS["null"]
@@ -12,6 +14,36 @@ TRANSFORMER = (
     f"runpy.run_path('{EXAMPLES}/clipping_fixed.py', run_name='__main__')\n"
     "print('result', json.dumps([torch.cuda.memory_stats(), torch.cuda.max_memory_allocated()]))"
 )
+
+
+NAMED = [
+    ("keeps_outputs", "memory-growth", "warning", "# kept for ever"),
+    ("keeps_outputs_of_any_size", "memory-growth", "warning", "# kept among others"),
+    ("keeps_them_later", "memory-growth", "warning", "# kept from half way"),
+    ("keeps_some", "memory-growth", "note", None),
+    ("keeps_some_examined", "memory-growth", "note", "# kept now and then"),
+    ("appends", "memory-growth", "warning", "# ever longer"),
+    ("keeps_losses", "memory-growth", "note", "# a scalar"),
+    ("empties_the_cache", "allocator-churn", "warning", "# each step"),
+    ("empties_it_rarely", "allocator-churn", "note", "# now and then"),
+    ("outgrows_the_cache", "allocator-churn", "warning", "# larger each time"),
+    ("pins_anew", "allocator-churn", "warning", "# never reused"),
+]
+BOUNDED = ["keeps_the_latest", "flushes", "varies", "longer_batches", "reuses_its_caches"]
+
+
+@pytest.fixture(scope="module")
+def loops(tmp_path_factory):
+    """For each loop, its own recording and PyTorch's peak."""
+    folder = tmp_path_factory.mktemp("loops")
+    everything = NULL.record(folder, MEMORY, "peaks_late", *BOUNDED, *[row[0] for row in NAMED])
+    found = {}
+    for loop, pid, peak in results(everything):
+        only_its_own = shutil.ignore_patterns("*.trace")
+        shutil.copytree(everything.directory, folder / loop, ignore=only_its_own)
+        shutil.copy(next(everything.directory.glob(f"*-{pid}-*.trace")), folder / loop)
+        found[loop] = Recording(folder / loop, everything.result), peak
+    return found
 
 
 def check_breakdown(memory):
@@ -47,10 +79,10 @@ def test_the_async_backend_is_followed_too(any_torch, tmp_path):
     assert alarms(report) == [] and report["verdict"] == "pass"
 
 
-def test_a_peak_outside_examined_steps_is_exact_and_says_so(tmp_path):
-    recording = NULL.record(tmp_path, MEMORY, "peaks_late")
-    memory, (stats,) = recording.json()["memory"], results(recording)
-    assert (memory["peak_bytes"], memory["peak_step"]) == (stats["allocated_bytes.all.peak"], 18)
+def test_a_peak_outside_examined_steps_is_exact_and_says_so(loops):
+    recording, peak = loops["peaks_late"]
+    memory = recording.json()["memory"]
+    assert (memory["peak_bytes"], memory["peak_step"]) == (peak, 18)
     assert memory["breakdown"]["bytes"] < memory["peak_bytes"] - (1 << 27)
     assert "That step was not examined" in recording.text()
     assert recording.json()["findings"] == []
@@ -88,24 +120,9 @@ def test_cpu_tensors_equal_the_profilers(tmp_path):
     assert (counts["tensor_allocs"], report["memory"]) == (0, None)
 
 
-@pytest.mark.parametrize(
-    ("loop", "rule", "severity", "place"),
-    [
-        ("keeps_outputs", "memory-growth", "warning", "# kept for ever"),
-        ("keeps_outputs_of_any_size", "memory-growth", "warning", "# kept among others"),
-        ("keeps_them_later", "memory-growth", "warning", "# kept from half way"),
-        ("keeps_some", "memory-growth", "note", None),
-        ("keeps_some_examined", "memory-growth", "note", "# kept now and then"),
-        ("appends", "memory-growth", "warning", "# ever longer"),
-        ("keeps_losses", "memory-growth", "note", "# a scalar"),
-        ("empties_the_cache", "allocator-churn", "warning", "# each step"),
-        ("empties_it_rarely", "allocator-churn", "note", "# now and then"),
-        ("outgrows_the_cache", "allocator-churn", "warning", "# larger each time"),
-        ("pins_anew", "allocator-churn", "warning", "# never reused"),
-    ],
-)
-def test_growth_and_churn_are_named(tmp_path, loop, rule, severity, place):
-    report = NULL.record(tmp_path, MEMORY, loop).json()
+@pytest.mark.parametrize(("loop", "rule", "severity", "place"), NAMED)
+def test_growth_and_churn_are_named(loops, loop, rule, severity, place):
+    report = loops[loop][0].json()
     (finding,) = report["findings"]
     assert (finding["rule"], finding["severity"]) == (rule, severity)
     assert finding["line"] == (line_of(MEMORY, place) if place else 0)
@@ -113,9 +130,7 @@ def test_growth_and_churn_are_named(tmp_path, loop, rule, severity, place):
         assert finding["growth_bytes"] == 32 * 256 * 4
 
 
-@pytest.mark.parametrize(
-    "loop", ["keeps_the_latest", "flushes", "varies", "longer_batches", "reuses_its_caches"]
-)
-def test_bounded_memory_is_no_finding(tmp_path, loop):
-    report = NULL.record(tmp_path, MEMORY, loop).json()
+@pytest.mark.parametrize("loop", BOUNDED)
+def test_bounded_memory_is_no_finding(loops, loop):
+    report = loops[loop][0].json()
     assert report["findings"] == [] and report["verdict"] == "pass"

@@ -74,3 +74,19 @@ def test_python_lets_go_of_the_gil_before_it_exits(torch, tmp_path):
         "atexit.register(lambda: start.append(time.monotonic()))"
     )
     assert float(record(tmp_path, torch, "-c", script).result.stdout) >= 0.1
+
+
+def test_one_process_may_hold_several_ranks(torch, tmp_path):
+    script = (
+        "import torch\n"
+        "parts = [torch.full((1 << 20,), i + 1.0).to(f'cuda:{i}') for i in range(3)]\n"
+        "torch.cuda.nccl.all_reduce(parts); print([part.cpu().unique().item() for part in parts])"
+    )
+    recording = record(tmp_path, torch, "-c", script, env={"CUDA_VISIBLE_DEVICES": "0,1,2"})
+    report = recording.json()
+    assert recording.result.stdout == "[6.0, 6.0, 6.0]\n"
+    assert (report["ranks"], report["complete"], report["collectives"][0]["group_size"]) == (
+        1,
+        True,
+        3,
+    )

@@ -1,12 +1,24 @@
-"""Loops that keep or churn device memory, and near misses. The argument names one."""
+"""Loops that keep or churn device memory, and near misses.
+
+Each loop that the arguments name runs in a forked child, which spares it the import of PyTorch.
+"""
 
 import collections
 import json
+import os
 import random
 import sys
 
 import torch
+import torch._dynamo  # every optimizer would import it
 from torch import nn
+
+for loop in sys.argv[1:]:  # noqa: B007
+    if os.fork() == 0:
+        break
+    assert os.wait()[1] == 0
+else:
+    sys.exit()
 
 STEPS = 30
 model = nn.Linear(256, 256).cuda()
@@ -98,7 +110,8 @@ def peaks_late(step, output):
 for step in range(STEPS):
     output = model(torch.ones(32, 256, device="cuda"))
     output.sum().backward()
-    globals()[sys.argv[1]](step, output)
+    globals()[loop](step, output)
     optimizer.step()
     optimizer.zero_grad()
-print("result", json.dumps(torch.cuda.memory_stats()))
+print("result", json.dumps([loop, os.getpid(), torch.cuda.max_memory_allocated()]), flush=True)
+os._exit(0)

@@ -16,6 +16,10 @@ parser.add_argument("--steps", type=int, default=14)
 parser.add_argument("--reentrant", action="store_true")
 parser.add_argument("--groups", action="store_true", help="two parameter groups")
 parser.add_argument("--overflow-at", type=int)
+parser.add_argument("--backend", default="gloo")
+parser.add_argument("--accumulation", type=int, default=1)
+parser.add_argument("--hpz", type=int, default=1, help="ranks that share a copy of the weights")
+parser.add_argument("--local_rank", help="from DeepSpeed's launcher")
 options = parser.parse_args()
 
 if "RANK" not in os.environ:
@@ -24,8 +28,15 @@ if "RANK" not in os.environ:
     ranks = [subprocess.Popen(command, env=common | {"RANK": str(r)}) for r in range(options.ranks)]
     sys.exit(max(abs(rank.wait()) for rank in ranks))
 
-import deepspeed  # noqa: E402
+import numpy  # noqa: E402
 import torch  # noqa: E402
+from torch.distributed.elastic.agent.server import api  # noqa: E402
+
+# What DeepSpeed 0.13 imports, and newer releases of these no longer have.
+api.log = api._get_socket_with_port = None
+numpy.BUFSIZE = 8192
+
+import deepspeed  # noqa: E402
 from torch import nn  # noqa: E402
 from torch.utils.checkpoint import checkpoint  # noqa: E402
 
@@ -55,8 +66,9 @@ class CallCounter:
 
     def __init__(self):
         self.calls = 0
-        self.check = deepspeed.runtime.utils.check_internal_apis_for_count_used_parameters
-        deepspeed.runtime.utils.check_internal_apis_for_count_used_parameters = self
+        name = "check_internal_apis_for_count_used_parameters"
+        self.check = getattr(deepspeed.runtime.utils, name, None)
+        setattr(deepspeed.runtime.utils, name, self)
 
     def __call__(self):
         self.calls += 1
@@ -64,11 +76,9 @@ class CallCounter:
 
 
 def build_engine():
-    model = Model()
-    parameters = list(model.parameters())
-    groups = [parameters[0::2], parameters[1::2]] if options.groups else [parameters]
     config = {
         "train_micro_batch_size_per_gpu": 4,
+        "gradient_accumulation_steps": options.accumulation,
         "steps_per_print": 1000,
         "zero_optimization": {"stage": options.stage, "reduce_bucket_size": 1 << 20},
     }
@@ -77,6 +87,14 @@ def build_engine():
     if options.overflow_at is not None:
         config["fp16"] = {"enabled": True, "initial_scale_power": 4}
         type(deepspeed.get_accelerator()).is_fp16_supported = lambda self: True
+    config["zero_optimization"]["zero_hpz_partition_size"] = options.hpz
+    if options.accumulation > 1:  # release weights after use, as a large model must
+        for limit in "max_reuse_distance", "max_live_parameters", "prefetch_bucket_size":
+            config["zero_optimization"][f"stage3_{limit}"] = 0
+    with deepspeed.zero.Init(config_dict_or_path=config, enabled=options.hpz > 1):
+        model = Model()
+    parameters = list(model.parameters())
+    groups = [parameters[0::2], parameters[1::2]] if options.groups else [parameters]
     optimizer = torch.optim.Adam([{"params": group} for group in groups], lr=1e-3)
     return deepspeed.initialize(model=model, optimizer=optimizer, config=config)[0]
 
@@ -86,13 +104,15 @@ def main():
     torch.set_num_threads(1)
     rank = int(os.environ["RANK"])
     store = f"file://{options.store}"
-    torch.distributed.init_process_group("gloo", store, rank=rank, world_size=options.ranks)
-    deepspeed.init_distributed("gloo")
+    torch.distributed.init_process_group(
+        options.backend, store, rank=rank, world_size=options.ranks
+    )
+    deepspeed.init_distributed(options.backend)
     engine = build_engine()
     counter = CallCounter()
     dtype = next(engine.parameters()).dtype
     per_backward = []
-    for step in range(options.steps):
+    for step in range(options.steps * options.accumulation):
         loss = (
             engine(torch.randn(4, options.width, device=engine.device, dtype=dtype)).square().mean()
         )

@@ -6,6 +6,7 @@
 Suite *recorder_core_suite(void);
 Suite *streams_suite(void);
 Suite *trace_plan_suite(void);
+Suite *null_reduce_suite(void);
 Suite *base_suite(void);
 Suite *trace_suite(void);
 Suite *rules_suite(void);

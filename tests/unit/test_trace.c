@@ -22,13 +22,16 @@ static struct file finish(const char *directory)
 #define APPEND(type, name, ...) \
     ck_assert(trace_file_append(type, &(struct name){__VA_ARGS__}, sizeof(struct name), NULL))
 
-/* One of each record that refers to a hook, a counted function or a pool. */
+/* One of each record that refers to a hook, a group, a counted function or a pool. */
 static void add_traced_pass(guint32 number)
 {
     guint32 function = build_stack("scan", 3, NULL);
     build_event((struct event_record){.kind = EVENT_BACKWARD_BEGIN});
     build_event((struct event_record){function, .kind = EVENT_TENSOR_ALLOC, .hook = 1, .amount = 9,
                                       .address = number, .live_bytes = number});
+    APPEND(RECORD_GROUP, group_record, number, number - 1, number % 2 * 2, 0, BACKEND_NCCL);
+    build_event((struct event_record){function, .kind = EVENT_COLLECTIVE, .amount = 8,
+                                      .collective = {number, (guint8)(3 * number - 2), 7}});
     APPEND(RECORD_HOOK_TALLY, hook_tally_record, 1, 16, .traced = 16);
     APPEND(RECORD_HOOK_CALL, hook_call_record, 1, .function = function, .calls = 16);
     APPEND(RECORD_HOOK_CALL, hook_call_record, 1, 2 * number - 1, function, function, .calls = 256);
@@ -85,7 +88,7 @@ START_TEST(every_prefix_keeps_its_whole_records_and_none_looks_finished)
         ck_assert_uint_ge(trace->events->len, events);
         events = trace->events->len;
     }
-    ck_assert_uint_eq(events, 24);
+    ck_assert_uint_eq(events, 28);
     discard(&file);
 }
 

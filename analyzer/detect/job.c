@@ -1,0 +1,232 @@
+#include "detect/job.h"
+
+#include "base/error.h"
+#include "classify/classify.h"
+#include "detect/collective_mismatch.h"
+#include "detect/sites.h"
+#include "model/collectives.h"
+
+struct job {
+    Analysis *analysis;
+    const struct analysis_request *request;
+    Roster *roster;
+    GPtrArray *names; /* of each directory */
+    Sequences *sequences;
+    GArray *rank_counters;
+    GArray *unfinished; /* int: ranks */
+    GError *first_error;
+    guint readable, progress, files;
+
+    /* Whether a process counts is known only at the end, so its notices wait in these. */
+    GPtrArray *without_ranks; /* shown if no process did any work */
+    GPtrArray *with_ranks;    /* shown otherwise */
+    GPtrArray *without_steps; /* shown if no rank has steps */
+    guint ranks_without_steps;
+};
+
+static gboolean is_gpu_work(const struct event *event)
+{
+    guint kind = event->record.kind;
+    return !event_is_boundary(event) && !event_is_host_allocation(event) &&
+           kind != EVENT_COLLECTIVE && kind != EVENT_COLLECTIVE_FAILED &&
+           kind != EVENT_DEVICE_QUERY && kind != EVENT_FAILED_CALL;
+}
+
+static gboolean any_event(const Timeline *timeline, gboolean (*test)(const struct event *))
+{
+    for (guint i = 0; i < timeline->events->len; i++)
+        if (test(timeline_event(timeline, i)))
+            return TRUE;
+    return FALSE;
+}
+
+static void add_steps(struct job *job, const Trace *trace, const struct steady *steady)
+{
+    Analysis *analysis = job->analysis;
+    const Timeline *timeline = steady->timeline;
+    gboolean has_steps = timeline->steps->len > 0;
+    notices_for_steps(has_steps ? analysis->notices : job->without_steps, trace, steady);
+    job->ranks_without_steps += !has_steps;
+    if (!has_steps || (analysis->steps > 0 && steady->count >= analysis->steady_steps))
+        return;
+    analysis->step_source = timeline->step_source;
+    analysis->steps = timeline->steps->len;
+    analysis->warm_up_steps = steady->warm_up;
+    analysis->merged_steps = steady->merged;
+    analysis->steady_steps = steady->count;
+}
+
+static void detect(struct job *job, const struct process *process, const Trace *trace,
+                   Timeline *timeline)
+{
+    Analysis *analysis = job->analysis;
+    guint first_finding = analysis->findings->len;
+    classify_timeline(analysis->classifier, timeline);
+    struct rank rank = {process,
+                        trace,
+                        timeline,
+                        sites_detect(timeline, analysis->findings),
+                        analysis->classifier,
+                        analysis->stacks,
+                        analysis->notices};
+    for (const struct detector *const *detector = detectors; *detector; detector++)
+        if ((*detector)->examine)
+            (*detector)->examine(&rank, analysis->findings);
+    for (guint i = first_finding; i < analysis->findings->len; i++)
+        g_array_index(analysis->findings, struct finding, i).rank = process->rank;
+    struct rank_counters own = {
+        process->rank,
+        counts_add_rank(&analysis->counts, &rank, rules_category_count(analysis->rules))};
+    if (rank.steady.count > 0)
+        g_array_append_val(job->rank_counters, own);
+    hook_table_add_rank(&analysis->hooks, &rank);
+    memory_peak_add_rank(&analysis->memory, &rank);
+    counted_calls_add_rank(analysis->counted_calls, &rank);
+    collective_table_add_rank(&analysis->collectives, &rank);
+    sequences_add_rank(job->sequences, &rank);
+    add_steps(job, trace, &rank.steady);
+}
+
+static void add_process(struct job *job, const struct process *process, const Trace *trace)
+{
+    Analysis *analysis = job->analysis;
+    g_autoptr(Timeline) timeline =
+        timeline_new(trace, job->names->pdata[process->directory], analysis->stacks);
+    gboolean used_gpu = any_event(timeline, is_gpu_work);
+    gboolean is_member = process->memberships->len > 1 && !process->is_helper;
+    if (!used_gpu && !any_event(timeline, event_is_boundary) && !is_member) {
+        notices_for_ending(job->without_ranks, trace);
+        notices_for_rank(job->without_ranks, trace, timeline);
+        notices_for_bystander(job->with_ranks, trace);
+        return;
+    }
+    analysis->ranks += !process->is_helper;
+    analysis->gpus_per_host = MAX(analysis->gpus_per_host, process->record.gpus_per_host);
+    /* One rank on the null device is enough to make the job's times meaningless. */
+    if (used_gpu && analysis->device != DEVICE_NULL)
+        analysis->device = trace->process.flags & PROCESS_NULL_DEVICE ? DEVICE_NULL : DEVICE_GPU;
+    if (trace->ending == TRACE_UNFINISHED && job->roster->world_size > 1 && process->rank >= 0 &&
+        !process->is_helper)
+        g_array_append_val(job->unfinished, process->rank);
+    else
+        notices_for_ending(analysis->notices, trace);
+    notices_for_rank(analysis->notices, trace, timeline);
+    if (!collectives_attach(timeline, process)) {
+        analysis->counts.is_missing[COUNTER_CROSS_HOST_BYTES] = TRUE;
+        notices_add(analysis->notices, "unknown-group", EFFECT_INCOMPLETE,
+                    "Some collectives ran on a group that was not seen being made, so their ranks "
+                    "and hosts are not known.");
+    }
+    detect(job, process, trace, timeline);
+}
+
+/* Each file is read twice, and the second time takes most of the work. */
+static void advance(struct job *job, guint units)
+{
+    job->progress += units;
+    if (job->request->progress)
+        job->request->progress(job->progress / (4.0 * job->files), job->files);
+}
+
+static void enrol(struct job *job, const char *directory, const GPtrArray *paths)
+{
+    Names *names = names_open(directory);
+    for (guint i = 0; i < paths->len; i++) {
+        g_autoptr(Trace) trace = trace_load(paths->pdata[i], NULL);
+        roster_add(job->roster, paths->pdata[i], job->names->len, trace);
+        if (trace)
+            names_request(names, trace);
+        advance(job, 1);
+    }
+    names_look_up(names);
+    g_ptr_array_add(job->names, names);
+}
+
+static void read_process(struct job *job, const struct process *process)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Trace) trace = trace_load(process->path, &cause);
+    if (trace) {
+        job->readable++;
+        add_process(job, process, trace);
+        return;
+    }
+    notices_add(job->analysis->notices, "unreadable-trace", EFFECT_INCOMPLETE,
+                "%s. It is left out.", cause->message);
+    if (!job->first_error)
+        job->first_error = g_steal_pointer(&cause);
+}
+
+static void settle_notices(struct job *job)
+{
+    Analysis *analysis = job->analysis;
+    GPtrArray *notices = analysis->notices;
+    notices_for_job(notices, job->roster, job->unfinished);
+    for (guint i = 0; i < job->names->len; i++)
+        notices_for_names(notices, job->names->pdata[i]);
+    GPtrArray **waiting = analysis->ranks ? &job->with_ranks : &job->without_ranks;
+    g_ptr_array_extend_and_steal(notices, g_steal_pointer(waiting));
+    if (analysis->steps == 0)
+        g_ptr_array_extend_and_steal(notices, g_steal_pointer(&job->without_steps));
+    else if (job->ranks_without_steps > 0)
+        notices_add(notices, "no-steps", EFFECT_NONE,
+                    "%u of the processes had no steps, so their findings are only notes.",
+                    job->ranks_without_steps);
+    gboolean nothing_ran = analysis->ranks == 0 || notices_have(notices, "failed-calls");
+    if (analysis->device == DEVICE_NONE && !notices_have(notices, "no-cuda-calls"))
+        notices_add(notices, "no-gpu-work", nothing_ran ? EFFECT_INCONCLUSIVE : EFFECT_NONE,
+                    "No GPU work was recorded. On a machine with no GPU, run with --null-device.");
+    counted_calls_add_notices(analysis->counted_calls, notices);
+}
+
+static gboolean read_all(struct job *job, GError **error)
+{
+    const char *const *directories = job->request->directories;
+    g_autoptr(GPtrArray) listings = trace_list_all(directories, error);
+    if (!listings)
+        return FALSE;
+    for (guint i = 0; i < listings->len; i++)
+        job->files += ((const GPtrArray *)listings->pdata[i])->len;
+    for (guint i = 0; i < listings->len; i++)
+        enrol(job, directories[i], listings->pdata[i]);
+    roster_settle(job->roster);
+    for (guint i = 0; i < job->roster->processes->len; i++) {
+        const struct process *process = job->roster->processes->pdata[i];
+        if (!process->is_superseded)
+            read_process(job, process);
+        advance(job, 3);
+    }
+    if (job->first_error && job->readable == 0)
+        return fail(error, "no trace in %s can be read: %s", directories[0],
+                    job->first_error->message);
+    sequences_find_mismatches(job->sequences, job->analysis->findings);
+    collective_table_settle(&job->analysis->collectives);
+    job->analysis->outliers = find_outliers(job->rank_counters);
+    settle_notices(job);
+    return TRUE;
+}
+
+gboolean job_read(Analysis *analysis, const struct analysis_request *request, GError **error)
+{
+    g_autoptr(Roster) roster = roster_new();
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func((GDestroyNotify)names_free);
+    g_autoptr(Sequences) sequences = sequences_new();
+    g_autoptr(GArray) rank_counters = g_array_new(FALSE, FALSE, sizeof(struct rank_counters));
+    g_autoptr(GArray) unfinished = g_array_new(FALSE, FALSE, sizeof(int));
+    struct job job = {analysis,
+                      request,
+                      roster,
+                      names,
+                      sequences,
+                      rank_counters,
+                      unfinished,
+                      .without_ranks = notices_new(),
+                      .with_ranks = notices_new(),
+                      .without_steps = notices_new()};
+    gboolean succeeded = read_all(&job, error);
+    g_clear_error(&job.first_error);
+    g_clear_pointer(&job.without_ranks, g_ptr_array_unref);
+    g_clear_pointer(&job.with_ranks, g_ptr_array_unref);
+    g_clear_pointer(&job.without_steps, g_ptr_array_unref);
+    return succeeded;
+}

@@ -1,0 +1,123 @@
+/* The text report's collectives, and what it says of single ranks. */
+#include "base/text.h"
+#include "model/collectives.h"
+#include "output/terminal.h"
+
+enum {
+    ROWS_SHOWN = 8
+};
+
+static guint rows_shown(const struct page *page, guint rows)
+{
+    return page->options->all_rows ? rows : MIN(rows, ROWS_SHOWN);
+}
+
+static void put_hidden(const struct page *page, guint rows)
+{
+    if (rows == rows_shown(page, rows))
+        return;
+    put(page, STYLE_DIM, "%u more: --all shows them.", rows - rows_shown(page, rows));
+    end_line(page);
+}
+
+static void put_size(const struct page *page, double bytes)
+{
+    g_autofree char *text = bytes > 0 ? text_bytes(bytes) : g_strdup("-");
+    put(page, STYLE_PLAIN, " %10s", text);
+}
+
+static void put_row(const struct page *page, const struct collective_row *row)
+{
+    g_autofree char *calls = text_number(row->calls);
+    put(page, STYLE_PLAIN, "%-22s", collective_name(row->operation));
+    if (row->group_size)
+        put(page, STYLE_PLAIN, " %5u %5u", row->group_size, row->hosts);
+    else
+        put(page, STYLE_PLAIN, " %5s %5s", "?", "?");
+    put(page, STYLE_PLAIN, " %6s", calls);
+    put_size(page, row->bytes);
+    put_size(page, row->near_bytes);
+    put_size(page, row->far_bytes);
+    put(page, STYLE_PLAIN, "  ");
+    put_place(page, STYLE_PLAIN, row->origin);
+    end_line(page);
+}
+
+void put_collectives(const struct page *page)
+{
+    const GArray *rows = page->analysis->collectives.rows;
+    if (rows->len == 0)
+        return;
+    end_line(page);
+    put(page, STYLE_DIM, "%-22s %5s %5s %6s %10s %10s %10s",
+        page->analysis->steady_steps ? "collectives, per step" : "collectives, whole run", "ranks",
+        "hosts", "calls", "size", "in host", "across");
+    end_line(page);
+    for (guint i = 0; i < rows_shown(page, rows->len); i++)
+        put_row(page, &g_array_index(rows, struct collective_row, i));
+    put_hidden(page, rows->len);
+}
+
+void put_outliers(const struct page *page)
+{
+    static const char *const nouns[COUNTER_COUNT] = {
+        [COUNTER_SYNCS] = "syncs",
+        [COUNTER_H2D_COPIES] = "copies to the GPU",
+        [COUNTER_D2H_COPIES] = "copies from the GPU",
+        [COUNTER_COLLECTIVES] = "collectives",
+        [COUNTER_LAUNCHES] = "launches",
+    };
+    const GArray *outliers = page->analysis->outliers;
+    if (outliers->len == 0)
+        return;
+    end_line(page);
+    put(page, STYLE_BOLD, "Ranks that differ, per step:");
+    end_line(page);
+    for (guint i = 0; i < rows_shown(page, outliers->len); i++) {
+        const struct outlier *outlier = &g_array_index(outliers, struct outlier, i);
+        put(page, STYLE_YELLOW, "  %s %s", text_rank_noun(outlier->ranks), outlier->ranks);
+        put(page, STYLE_PLAIN, ": %s %" G_GUINT64_FORMAT ", against %" G_GUINT64_FORMAT,
+            nouns[outlier->counter], outlier->value, outlier->usual);
+        end_line(page);
+    }
+    put_hidden(page, outliers->len);
+}
+
+static void put_last(const struct page *page, const struct last_collective *last)
+{
+    g_autofree char *ranks = text_ranges(last->ranks);
+    g_autofree char *size = text_bytes((double)last->bytes);
+    put(page, STYLE_BOLD, "  %s %s", text_rank_noun(ranks ? ranks : ""), ranks ? ranks : "unknown");
+    put(page, STYLE_PLAIN, "%s: ", last->ended_well ? ", which ended well" : "");
+    if (last->origin)
+        put(page, STYLE_PLAIN, "%s of %s, call %u on a group of %u, in step %u",
+            collective_name(last->operation), size, last->number, last->group_size, last->step + 1);
+    else
+        put(page, STYLE_PLAIN, "none");
+    end_line(page);
+    for (const struct stack *at = last->origin ? last->origin->stack : NULL; at; at = at->caller) {
+        gboolean is_telling =
+            at->frame == last->origin->location ||
+            (at->frame->kind == FRAME_PYTHON &&
+             !classifier_match(page->analysis->classifier, at->frame, TRAIT_WRAPPER));
+        if (!is_telling && !page->options->stacks)
+            continue;
+        put(page, STYLE_PLAIN, "    ");
+        put_frame(page, at->frame->is_installed ? STYLE_DIM : STYLE_PLAIN, at->frame);
+        end_line(page);
+    }
+}
+
+void put_last_collectives(const struct page *page)
+{
+    const GArray *all = page->analysis->collectives.last;
+    if (all->len == 0)
+        return;
+    end_line(page);
+    put(page, STYLE_BOLD,
+        "The job failed, or is still running. Each rank's last recorded collective:");
+    end_line(page);
+    for (guint i = 0; i < rows_shown(page, all->len); i++)
+        put_last(page, &g_array_index(all, struct last_collective, i));
+    put_hidden(page, all->len);
+}
