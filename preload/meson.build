@@ -24,6 +24,7 @@ recorder_sources = files(
   'scope/hook_tracer.c',
   'scope/hooks.c',
   'scope/host_allocs.c',
+  'scope/null_device.c',
   'scope/repeated_allocs.c',
   'scope/steps.c',
   'scope/streams.c',

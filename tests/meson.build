@@ -6,7 +6,7 @@ test_recorder = executable(
     'unit/test_recorder_core.c',
     'unit/test_streams.c',
     'unit/test_trace_plan.c',
-    '../preload/nulldev/nccl_reduce.c',
+    '../preload/nulldev/nccl/nccl_reduce.c',
     recorder_sources,
   ],
   c_args: ['-DSUITES=recorder_core_suite,streams_suite,trace_plan_suite,null_reduce_suite'],

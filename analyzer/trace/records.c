@@ -191,6 +191,9 @@ static gboolean add_record(struct loader *loader, const struct record *record)
     case RECORD_MEMORY:
     case RECORD_COUNTED_TALLY:
         return add_summary(trace, record);
+    case RECORD_CAUSE:
+    case RECORD_NULL_DEVICE:
+        return TRUE;
     case RECORD_END:
         trace->exit_status = record->end.exit_status;
         return TRUE;

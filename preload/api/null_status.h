@@ -1,13 +1,28 @@
-/* What the null device tells the recorder, which finds it by name at run time. */
+/* What the null device and the recorder share. The recorder finds it by name at run time. */
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "format/trace_format.h"
 
 #define NULL_STATUS_SYMBOL "stalltrace_null_status"
 
+/* Strings live as long as the process. */
 struct null_status {
     /* The null driver is always loaded, so being asked for anything stands in for loading. */
     atomic_bool driver_used;
-    /* The first call that was refused; the string lives as long as the process. */
-    const char *_Atomic unimplemented;
+    const char *_Atomic unimplemented; /* the first call that was refused */
+    const char *_Atomic gpu;           /* NULL until the device is used */
+    _Atomic enum null_values values;
+    const char *_Atomic why_zeros; /* if other values were asked for */
+
+    /* Why the memory that this thread last copied to the host was not computed, or NULL. */
+    const char *(*cause_of_last_read)(void);
+
+    /* The recorder fills these in. The first hides the calling thread's work from it, or ends that,
+     * and returns whether it was hidden before. The second takes back counted allocations. */
+    bool (*hide_work)(bool hidden);
+    void (*discount_host_allocs)(unsigned count);
 };

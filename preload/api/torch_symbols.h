@@ -34,6 +34,9 @@
 /* c10::reportMemoryUsageToProfiler: every tensor allocation (size > 0) and free (size < 0). */
 #define TORCH_REPORT_MEMORY "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 
+/* at::cuda::detail::getDefaultCUDAGenerator. Python calls it, with the GIL, as it starts CUDA. */
+#define TORCH_CUDA_GENERATOR "_ZN2at4cuda6detail23getDefaultCUDAGeneratorEa"
+
 /* c10::alloc_cpu: the memory of every CPU tensor. */
 #define TORCH_ALLOC_CPU "_ZN3c109alloc_cpuEm"
 

@@ -11,7 +11,7 @@
 #include "core/compiler.h"
 #include "format/trace_format.h"
 
-/* Read-only outside recorder.c. For hooks that are too hot for a call. */
+/* For hooks that are too hot for a call. The null device sets it too, to hide its own work. */
 extern THREAD_LOCAL bool recorder_is_entered;
 
 void recorder_start(void);

@@ -40,8 +40,8 @@ struct record_header {
     uint8_t fixed_size;
 };
 
-/* Modules, frames, stacks, hooks, hook calls, counted functions and groups are each numbered from 1
- * in file order; 0 means none. */
+/* Modules, frames, stacks, hooks, hook calls, counted functions, groups and causes are each numbered
+ * from 1 in file order; 0 means none. */
 enum record_type {
     RECORD_PROCESS = 1, /* host, working directory, program, --step-at */
     RECORD_MODULE = 2,  /* no struct; path, identity */
@@ -61,6 +61,8 @@ enum record_type {
     RECORD_COUNTED = 16, /* no struct; a name given to --count */
     RECORD_COUNTED_TALLY = 17,
     RECORD_GROUP = 18, /* the host, as NCCL tells hosts apart */
+    RECORD_CAUSE = 19, /* no struct; why the null device did not compute some memory */
+    RECORD_NULL_DEVICE = 20, /* the GPU that it stands for */
 };
 
 enum process_flag {
@@ -78,6 +80,19 @@ struct process_record {
     uint32_t attempt;       /* restarts of the job before this one */
     uint32_t gpus_per_host; /* 0 unless ranks are laid out on pretend hosts */
     uint64_t agent;         /* tells one torchrun from another; 0 without one */
+};
+
+/* What the null device computes. */
+enum null_values {
+    VALUES_ZEROS,
+    VALUES_TRUE,
+    VALUES_SMALL, /* all but large float tensors */
+    VALUES_COUNT
+};
+
+/* Without one, the null device's values are zeros. A later one replaces an earlier. */
+struct null_device_record {
+    uint32_t values;
 };
 
 struct native_frame_record {
@@ -176,6 +191,7 @@ struct event_record {
     union {
         uint64_t dense_hash; /* of an upload, in examined steps only */
         uint32_t peer;       /* its rank in the group: of a send or receive, or the root */
+        uint32_t cause;      /* of a download of memory that the null device did not compute */
     };
 };
 
@@ -305,6 +321,7 @@ enum gap_kind {
     GAP_HOST_MEMORY = 7,
     GAP_COUNTED_CALLS = 8,
     GAP_HOST_ALLOCS = 9,
+    GAP_NO_VALUES = 10,
     GAP_KIND_COUNT
 };
 

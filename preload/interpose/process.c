@@ -25,6 +25,7 @@
 #include "scope/hook_tracer.h"
 #include "scope/hooks.h"
 #include "scope/host_allocs.h"
+#include "scope/null_device.h"
 #include "scope/steps.h"
 #include "scope/streams.h"
 #include "stack/stack.h"
@@ -94,6 +95,7 @@ static void reset_after_fork(void)
     steps_reset_after_fork();
     streams_reset_after_fork();
     coverage_reset_after_fork();
+    null_device_reset_after_fork();
     groups_reset_after_fork();
     late_flush_reset_after_fork();
     hooks_reset_after_fork();
@@ -146,6 +148,7 @@ __attribute__((constructor)) static void start(int argc, char **argv)
     on_exit(finish, NULL);
     pthread_atfork(NULL, NULL, reset_after_fork);
     recorder_start();
+    null_device_attach();
     if ((config.step_at[0] || config.counted_count > 0) && recorder_enter()) {
         python_watch_install();
         if (config.step_at[0])

@@ -131,8 +131,8 @@ void *alloc_cpu(size_t size)
 {
     static struct forward forward = {.symbol = TORCH_ALLOC_CPU, .library = TORCH_C10_LIBRARY};
     void *block = ((alloc_cpu_fn *)forward_required(&forward))(size);
-    if (!block)
-        return NULL;
+    if (!block || recorder_is_entered)
+        return block;
     /* A record would give every launcher and DataLoader worker a trace. */
     if (events_step_is_examined() && steps_is_training() && recorder_enter()) {
         events_count(EVENT_CPU_TENSOR_ALLOC, size, NULL);

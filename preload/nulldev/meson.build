@@ -2,46 +2,24 @@
 null_args = ['-Wno-unused-parameter', '-Wno-missing-prototypes']
 null_directory = library_directory / 'nulldev'
 
+# Each folder adds the state that libraries share to the core, and a row for each of its libraries:
+# name, SONAME version, CUDA headers, sources, whether its symbols carry a version.
+null_core_sources = []
+thin_libraries = []
+foreach folder : ['core', 'runtime', 'math', 'cudnn', 'nccl']
+  subdir(folder)
+endforeach
+
+subdir('stalltrace_values')
+
 null_core = shared_library(
   'stalltrace-null',
-  ['device.c', 'exit_pause.c', 'fresh_tensors.c', 'memory.c'],
+  null_core_sources,
   include_directories: preload_include,
   dependencies: [cuda_headers['13'], dl, threads],
   install: true,
   install_dir: null_directory,
 )
-
-cudart_sources = files(
-  'cudart_device.c',
-  'cudart_errors.c',
-  'cudart_kernels.c',
-  'cudart_memory.c',
-  'cudart_pools.c',
-  'cudart_streams.c',
-)
-
-nccl_sources = files(
-  'nccl_calls.c',
-  'nccl_collectives.c',
-  'nccl_communicators.c',
-  'nccl_reduce.c',
-  'nccl_transport.c',
-)
-
-# name, SONAME version, CUDA headers, sources, whether its symbols carry a version
-thin_libraries = [
-  ['cudart', '12', '12', cudart_sources, true],
-  ['cudart', '13', '13', cudart_sources, true],
-  ['cuda', '1', '13', files('driver.c'), false],
-  ['cublas', '12', '12', files('cublas.c'), true],
-  ['cublas', '13', '13', files('cublas.c'), true],
-  ['cublasLt', '12', '12', files('cublas_lt.c'), true],
-  ['cublasLt', '13', '13', files('cublas_lt.c'), true],
-  ['cupti', '12', '12', files('cupti.c'), true],
-  ['cupti', '13', '13', files('cupti.c'), true],
-  ['cudnn', '9', '13', files('cudnn.c'), true],
-  ['nccl', '2', '13', nccl_sources, false],
-]
 
 stub_generator = generator(
   python,

@@ -3,6 +3,7 @@
 #include "core/host_memory.h"
 #include "core/memory_map.h"
 #include "scope/events.h"
+#include "scope/null_device.h"
 #include "scope/streams.h"
 
 enum side {
@@ -67,6 +68,8 @@ void copies_record(const struct copy *copy)
         events_count(EVENT_COPY_D2D, copy->bytes, copy->call);
         return;
     }
+    if (event.kind == EVENT_COPY_D2H)
+        event.cause = null_device_cause_of_read();
     size_t hashed_from = events_step_is_examined() ? TRACE_SMALLEST_HASHED_COPY : TRACE_LARGE_COPY;
     if (event.kind == EVENT_COPY_H2D && copy->bytes >= hashed_from && !copy->strided)
         hash_upload(&event, copy);

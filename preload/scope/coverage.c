@@ -10,6 +10,7 @@
 #include "scope/counted_calls.h"
 #include "scope/events.h"
 #include "scope/host_allocs.h"
+#include "scope/null_device.h"
 
 static atomic_bool driver_was_loaded;
 /* A forked child inherits its parent's libraries, and perhaps a loader lock that stays held. */
@@ -63,13 +64,6 @@ static void check_counting(void)
                           "this is no supported Python, started from its own command line");
 }
 
-void coverage_check_null_device(void)
-{
-    const char *call = config.null_device ? config.null_device->unimplemented : NULL;
-    if (call)
-        recorder_note_gap(GAP_NULL_DEVICE_CALL, call);
-}
-
 void coverage_check_driver(void)
 {
     if (is_forked || driver_was_loaded || events_saw_cuda_call())
@@ -85,7 +79,7 @@ void coverage_finish(void)
         recorder_note_gap(GAP_NO_CUDA_CALLS, "");
         recorder_flush();
     }
-    coverage_check_null_device();
+    null_device_describe();
     if (recorder_has_trace())
         check_counting();
     if (recorder_has_trace() && !is_forked)

@@ -2,9 +2,6 @@
  * Call these inside the recorder, holding no lock. */
 #pragma once
 
-/* Cheap enough for every step. */
-void coverage_check_null_device(void);
-
 /* Call before anything is unloaded: a static CUDA runtime closes the driver when it is done. */
 void coverage_check_driver(void);
 

@@ -9,6 +9,7 @@
 #include "scope/call_tree.h"
 #include "scope/hook_tracer.h"
 #include "scope/host_allocs.h"
+#include "scope/null_device.h"
 #include "scope/steps.h"
 #include "scope/trace_plan.h"
 #include "stack/python_api.h"
@@ -70,12 +71,18 @@ static struct hook *find_or_define(uint64_t key, const char *code, const char *n
     return hook;
 }
 
+/* It stands still while the null device does a GPU's work on this thread. */
+static uint64_t own_clock_ns(void)
+{
+    return elapsed_ns() - null_device_hidden_ns();
+}
+
 static void enter(struct hook_scope *scope, struct hook *hook)
 {
     scope->hook = hook;
     scope->outer = current;
     scope->host_allocs_before = host_allocs_thread.count;
-    scope->start_ns = elapsed_ns();
+    scope->start_ns = own_clock_ns();
     current = hook;
 }
 
@@ -106,7 +113,7 @@ void hooks_leave(struct hook_scope *scope)
         discounted = NULL;
         return;
     }
-    hook->duration_ns += elapsed_ns() - scope->start_ns;
+    hook->duration_ns += own_clock_ns() - scope->start_ns;
     hook->host_allocs += host_allocs_thread.count - scope->host_allocs_before;
     hook->invocations++;
     if (scope->is_traced) {

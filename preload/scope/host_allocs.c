@@ -70,6 +70,16 @@ void host_allocs_count(size_t size, const void *caller)
     thread->attend_at = is_fast ? thread->sampled_at + SAMPLE_PERIOD : 0;
 }
 
+void host_allocs_discount(unsigned calls)
+{
+    struct host_allocs_thread *thread = &host_allocs_thread;
+    if (recorder_is_entered || !thread->counter || thread->count < calls)
+        return;
+    thread->count -= calls;
+    thread->sampled_at = thread->sampled_at < thread->count ? thread->sampled_at : thread->count;
+    publish(thread);
+}
+
 static void add_alone(_Atomic uint64_t *total, uint64_t amount)
 {
     uint64_t before = atomic_load_explicit(total, memory_order_relaxed);

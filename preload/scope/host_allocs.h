@@ -42,6 +42,9 @@ static inline bool host_allocs_count_quickly(void)
 /* `caller` is the return address, or NULL for a call that is known to come from C++. */
 void host_allocs_count(size_t size, const void *caller);
 
+/* Takes back calls that the thread has just made, or is about to. */
+void host_allocs_discount(unsigned calls);
+
 /* A CPU tensor that gets no stack. */
 void host_allocs_count_tensor(size_t size);
 

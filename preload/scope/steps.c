@@ -5,11 +5,11 @@
 #include "core/config.h"
 #include "core/recorder.h"
 #include "scope/counted_calls.h"
-#include "scope/coverage.h"
 #include "scope/device_memory.h"
 #include "scope/events.h"
 #include "scope/hooks.h"
 #include "scope/host_allocs.h"
+#include "scope/null_device.h"
 
 static _Atomic uint64_t steps_ended;
 static _Atomic enum step_source named_source;
@@ -46,7 +46,7 @@ static void mark_possible_step_end(enum event_kind kind)
 {
     device_memory_write_pools();
     mark(kind, 0);
-    coverage_check_null_device();
+    null_device_describe();
     recorder_flush(); /* a killed job keeps every step that it finished */
 }
 

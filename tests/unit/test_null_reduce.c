@@ -1,5 +1,5 @@
 /* The types that PyTorch cannot send on the null device's A100. */
-#include "nulldev/nccl.h"
+#include "nulldev/nccl/nccl.h"
 #include "suites.h"
 
 enum {

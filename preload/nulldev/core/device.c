@@ -1,0 +1,204 @@
+#include "nulldev/core/device.h"
+
+#include <dlfcn.h>
+#include <driver_types.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "format/launch.h"
+#include "nulldev/core/transfers.h"
+
+struct null_status stalltrace_null_status = {.cause_of_last_read = null_cause_of_last_read};
+
+static _Thread_local int current_device;
+static _Thread_local char refusal[160];
+
+/* Those that no choice of PyTorch's hangs on are an A100's, whichever GPU is asked for. */
+static const struct {
+    enum cudaDeviceAttr attribute;
+    int value;
+} attributes[] = {
+    {cudaDevAttrWarpSize, 32},
+    {cudaDevAttrMaxThreadsPerBlock, 1024},
+    {cudaDevAttrMaxBlockDimX, 1024},
+    {cudaDevAttrMaxBlockDimY, 1024},
+    {cudaDevAttrMaxBlockDimZ, 64},
+    {cudaDevAttrMaxGridDimX, INT32_MAX},
+    {cudaDevAttrMaxGridDimY, 65535},
+    {cudaDevAttrMaxGridDimZ, 65535},
+    {cudaDevAttrMaxRegistersPerBlock, 65536},
+    {cudaDevAttrMaxRegistersPerMultiprocessor, 65536},
+    {cudaDevAttrMaxSharedMemoryPerBlock, 49152},
+    {cudaDevAttrTotalConstantMemory, 65536},
+    {cudaDevAttrClockRate, 1410000},
+    {cudaDevAttrMemoryClockRate, 1593000},
+    {cudaDevAttrGlobalMemoryBusWidth, 5120},
+    {cudaDevAttrTextureAlignment, 512},
+    {cudaDevAttrMaxPitch, INT32_MAX},
+    {cudaDevAttrAsyncEngineCount, 3},
+    {cudaDevAttrConcurrentKernels, 1},
+    {cudaDevAttrCooperativeLaunch, 1},
+    {cudaDevAttrUnifiedAddressing, 1},
+    {cudaDevAttrManagedMemory, 1},
+    {cudaDevAttrCanMapHostMemory, 1},
+    {cudaDevAttrHostRegisterSupported, 1},
+    {cudaDevAttrStreamPrioritiesSupported, 1},
+    {cudaDevAttrComputeMode, 0},
+    {cudaDevAttrIntegrated, 0},
+    {cudaDevAttrIsMultiGpuBoard, 0},
+    {cudaDevAttrMemoryPoolsSupported, 0},
+};
+
+const struct null_gpu *null_gpu(void)
+{
+    static const struct null_gpu *_Atomic chosen;
+    if (!chosen) {
+        const char *name = getenv(VARIABLE_GPU);
+        const struct null_gpu *gpu = null_gpu_named(name);
+        if (!gpu)
+            fprintf(stderr, "stalltrace: ignoring %s=%s: there is no such GPU\n", VARIABLE_GPU, name);
+        chosen = gpu ? gpu : null_gpus;
+        stalltrace_null_status.gpu = chosen->name;
+    }
+    return chosen;
+}
+
+size_t null_capacity(void)
+{
+    return (size_t)null_gpu()->memory_gib << 30;
+}
+
+/* -1 for an attribute that is the same on every GPU. */
+static int attribute_of(const struct null_gpu *gpu, enum cudaDeviceAttr attribute)
+{
+    int reserved_kib = gpu->major >= 8;
+    switch (attribute) {
+    case cudaDevAttrComputeCapabilityMajor:
+        return gpu->major;
+    case cudaDevAttrComputeCapabilityMinor:
+        return gpu->minor;
+    case cudaDevAttrMultiProcessorCount:
+        return gpu->multiprocessors;
+    case cudaDevAttrMaxThreadsPerMultiProcessor:
+        return gpu->threads_per_multiprocessor;
+    case cudaDevAttrMaxBlocksPerMultiprocessor:
+        return gpu->blocks_per_multiprocessor;
+    case cudaDevAttrMaxSharedMemoryPerMultiprocessor:
+        return gpu->shared_kib_per_multiprocessor << 10;
+    case cudaDevAttrMaxSharedMemoryPerBlockOptin:
+        return (gpu->shared_kib_per_multiprocessor - reserved_kib) << 10;
+    case cudaDevAttrReservedSharedMemoryPerBlock:
+        return reserved_kib << 10;
+    case cudaDevAttrL2CacheSize:
+        return gpu->l2_mib << 20;
+    case cudaDevAttrClusterLaunch:
+        return gpu->major >= 9;
+    default:
+        return -1;
+    }
+}
+
+bool null_device_attribute(int attribute, int *value)
+{
+    int own = attribute_of(null_gpu(), (enum cudaDeviceAttr)attribute);
+    if (own >= 0) {
+        *value = own;
+        return true;
+    }
+    for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++) {
+        if ((int)attributes[i].attribute == attribute) {
+            *value = attributes[i].value;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_first_report(const char *call, const void *library)
+{
+    static atomic_uintptr_t reported[256];
+    uintptr_t key = (uintptr_t)call + (uintptr_t)library;
+    for (size_t i = 0; i < sizeof reported / sizeof *reported; i++) {
+        uintptr_t held = 0;
+        if (atomic_compare_exchange_strong(&reported[i], &held, key))
+            return true;
+        if (held == key)
+            return false;
+    }
+    return false;
+}
+
+void null_report_unimplemented(const char *call, const void *caller)
+{
+    const char *none = NULL;
+    atomic_compare_exchange_strong(&stalltrace_null_status.unimplemented, &none, call);
+    snprintf(refusal, sizeof refusal, "stalltrace's null device does not implement %s", call);
+    Dl_info object = {.dli_fname = "the program"};
+    dladdr(caller, &object);
+    if (is_first_report(call, object.dli_fbase))
+        fprintf(stderr, "stalltrace: the null device does not implement %s, called from %s\n", call,
+                basename(object.dli_fname));
+}
+
+const char *null_refusal_message(void)
+{
+    return refusal[0] ? refusal : "not supported by stalltrace's null device";
+}
+
+void *null_new_handle(void)
+{
+    /* Far from the small numbers that name the default streams. */
+    static atomic_uintptr_t next = 0x10000;
+    return (void *)atomic_fetch_add(&next, 16);
+}
+
+static int count_devices(void)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (!visible) {
+        static const char *const names[] = {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
+                                            "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE"};
+        const char *ranks = NULL;
+        for (size_t i = 0; !ranks && i < sizeof names / sizeof *names; i++)
+            ranks = getenv(names[i]);
+        long count = ranks ? strtol(ranks, NULL, 10) : 1;
+        return count < 1 ? 1 : count > NULL_MAX_DEVICES ? NULL_MAX_DEVICES : (int)count;
+    }
+    /* As in CUDA, the list ends at its first invalid entry. */
+    int count = 0;
+    while (*visible && *visible != '-' && *visible != ',' && count < NULL_MAX_DEVICES) {
+        count++;
+        visible += strcspn(visible, ",");
+        visible += *visible == ',';
+    }
+    return count;
+}
+
+int null_device_count(void)
+{
+    static atomic_int count = -1;
+    if (count < 0)
+        count = count_devices();
+    return count;
+}
+
+int null_current_device(void)
+{
+    return current_device;
+}
+
+bool null_set_device(int device)
+{
+    bool exists = device >= 0 && device < null_device_count();
+    if (exists)
+        current_device = device;
+    return exists;
+}
+
+void *null_find_original(const char *library, const char *symbol)
+{
+    void *next = dlsym(RTLD_NEXT, symbol);
+    void *handle = next ? NULL : dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+    return handle ? dlsym(handle, symbol) : next;
+}

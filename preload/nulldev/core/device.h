@@ -1,0 +1,78 @@
+/* The null device's core: the state that its thin libraries share. Thread-safe.
+ *
+ * Device memory is host memory, copies copy at once, and kernels do nothing. Values come from
+ * PyTorch's CPU kernels: see operations.h. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "api/null_settings.h"
+#include "api/null_status.h"
+
+#define NULL_DEVICE_NAME "stalltrace null device"
+
+enum {
+    NULL_MAX_DEVICES = 64,
+    /* Newer than any runtime, so that none complains of an old driver. */
+    NULL_DRIVER_VERSION = 13990,
+};
+
+extern struct null_status stalltrace_null_status;
+
+/* Says on standard error, once for each calling library, that `call` is missing, and tells the
+ * recorder. `call` must live for ever. */
+void null_report_unimplemented(const char *call, const void *caller);
+
+/* For an error string: names the call that this thread was last refused. */
+const char *null_refusal_message(void);
+
+/* A distinct non-null value, for handles that need no state. */
+void *null_new_handle(void);
+
+/* The GPU that the device stands for. */
+const struct null_gpu *null_gpu(void);
+size_t null_capacity(void);
+
+int null_device_count(void);
+int null_current_device(void);
+bool null_set_device(int device);
+
+/* The runtime and the driver number their attributes alike. False for one that is not known. */
+bool null_device_attribute(int attribute, int *value);
+
+enum null_memory {
+    NULL_MEMORY_NONE,
+    NULL_MEMORY_DEVICE,
+    NULL_MEMORY_MANAGED,
+    NULL_MEMORY_PINNED,
+    NULL_MEMORY_REGISTERED,
+};
+
+struct null_block {
+    char *start;
+    size_t size;
+    enum null_memory kind;
+    int device;
+};
+
+/* Zeroed memory, or NULL if the current device is full. */
+void *null_allocate(size_t size, enum null_memory kind);
+
+/* False if it overlaps a known block. */
+bool null_register(void *start, size_t size);
+
+/* False unless a block of this kind starts there. Managed blocks count as device blocks. */
+bool null_release(void *start, enum null_memory kind);
+
+/* The block that holds `address`, or one of kind NULL_MEMORY_NONE. */
+struct null_block null_find_block(const void *address);
+
+size_t null_free_bytes(void);
+
+/* The definition of one of PyTorch's functions that ours is in front of, or NULL. */
+void *null_find_original(const char *library, const char *symbol);
+
+/* Call once PyTorch uses the device, from any thread. Later calls do nothing. */
+void null_pause_before_python_exits(void);

@@ -1,0 +1,16 @@
+null_core_sources += files(
+  'device.c',
+  'exit_pause.c',
+  'marks.c',
+  'memory.c',
+  'operations.c',
+  'range_map.c',
+  'tensors.c',
+  'transfers.c',
+  'values.c',
+)
+
+# The dispatcher hook is compiled against these on the user's machine.
+foreach name : ['marks.h', 'operations.h']
+  configure_file(input: name, output: name, copy: true, install_dir: null_directory / 'core')
+endforeach

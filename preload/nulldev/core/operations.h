@@ -1,0 +1,31 @@
+/* PyTorch operations in progress, as the dispatcher hook (stalltrace_values/hook.cpp) tells of them.
+ *
+ * The hook gets an operation's values from the CPU, and runs its CUDA implementation for the calls
+ * that it makes. So the kernels launched inside an operation are the hook's business. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct null_operation {
+    const char *cause; /* why its results will not be right, or NULL */
+    bool drops_writes; /* its copies and memsets must leave device memory alone */
+    int64_t count;     /* the length of its result, if its kernels count that; else -1 */
+    struct null_operation *outer;
+};
+
+/* These are for the calling thread. The operation must outlive its stay. */
+void null_operation_enter(struct null_operation *operation);
+void null_operation_leave(void);
+struct null_operation *null_current_operation(void);
+
+/* Takes back allocations that the hook caused, but could not hide. */
+void null_discount_host_allocs(unsigned count);
+
+/* Large spans of device memory are zeroed by giving their pages back. Marks are left alone. */
+void null_fill(void *start, int value, size_t size);
+
+/* While any stream is being captured, operations are not run. Each replay marks what they write. */
+bool null_is_capturing(void);
+void null_graph_will_write(const void *start, size_t size);

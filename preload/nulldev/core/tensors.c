@@ -1,0 +1,60 @@
+/* Follows the CUDA tensors that PyTorch hands out. No kernel overwrites a recycled block here, and
+ * its stale bytes would steer the job: a false overflow, say, that skips every update. So it is
+ * zeroed, unless an operation is about to settle it. */
+#include <pthread.h>
+
+#include "api/torch_symbols.h"
+#include "nulldev/core/device.h"
+#include "nulldev/core/marks.h"
+#include "nulldev/core/operations.h"
+#include "nulldev/core/range_map.h"
+
+torch_report_memory_fn report_memory __asm__(TORCH_REPORT_MEMORY);
+
+/* No guard against fork: a child cannot use CUDA once its parent has. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct range_map tensors;
+
+static void note_tensor(void *block, int64_t change)
+{
+    size_t size = (size_t)(change > 0 ? change : -change);
+    bool is_pending = null_current_operation() != NULL;
+    if (change > 0 && !is_pending)
+        null_fill(block, 0, size);
+    if (!null_tracks_values())
+        return;
+    null_mark(block, size, change < 0 ? NULL : is_pending ? null_pending : null_unwritten);
+    pthread_mutex_lock(&lock);
+    range_map_set(&tensors, (struct range){(uintptr_t)block, (uintptr_t)block + size,
+                                           change > 0 ? "tensor" : NULL});
+    pthread_mutex_unlock(&lock);
+}
+
+size_t null_bytes_from(const void *address)
+{
+    struct null_block block = null_find_block(address);
+    if (block.kind != NULL_MEMORY_DEVICE && block.kind != NULL_MEMORY_MANAGED)
+        return 0;
+    uintptr_t start = (uintptr_t)address;
+    pthread_mutex_lock(&lock);
+    struct range tensor = range_map_first(&tensors, start, UINTPTR_MAX);
+    pthread_mutex_unlock(&lock);
+    if (tensor.start == start)
+        return tensor.end - start;
+    uintptr_t end = (uintptr_t)block.start + block.size;
+    return (tensor.start < end ? tensor.start : end) - start;
+}
+
+void report_memory(void *block, int64_t size, uint64_t allocated, uint64_t reserved,
+                   struct torch_device device)
+{
+    static torch_report_memory_fn *_Atomic original;
+    if (!original)
+        original = null_find_original(TORCH_C10_LIBRARY, TORCH_REPORT_MEMORY);
+    if (size != 0 && device.type == TORCH_DEVICE_CUDA) {
+        note_tensor(block, size);
+        null_pause_before_python_exits();
+    }
+    if (original)
+        original(block, size, allocated, reserved, device);
+}

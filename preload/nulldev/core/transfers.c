@@ -1,0 +1,68 @@
+#include "nulldev/core/transfers.h"
+
+#include <string.h>
+
+#include "nulldev/core/device.h"
+#include "nulldev/core/marks.h"
+#include "nulldev/core/operations.h"
+
+static _Thread_local const char *last_read;
+
+static bool is_on_device(const void *address)
+{
+    enum null_memory kind = null_find_block(address).kind;
+    return kind == NULL_MEMORY_DEVICE || kind == NULL_MEMORY_MANAGED;
+}
+
+static bool drops_writes(void)
+{
+    const struct null_operation *operation = null_current_operation();
+    return operation && operation->drops_writes;
+}
+
+/* An operation reads what its own kernels should have left. That is no fault if the CPU has its
+ * results, and is most often their length. */
+static void read_pending(void *to, size_t size)
+{
+    const struct null_operation *operation = null_current_operation();
+    memset(to, 0, size);
+    while (operation && operation->outer && operation->count < 0)
+        operation = operation->outer;
+    if (operation && operation->count >= 0 && size <= sizeof operation->count)
+        memcpy(to, &operation->count, size);
+    last_read = operation ? operation->cause : null_pending;
+}
+
+void null_copy(void *to, const void *from, size_t size)
+{
+    if (!null_tracks_values()) {
+        memmove(to, from, size);
+    } else if (!is_on_device(to)) {
+        const char *cause = null_cause_of(from, size);
+        if (cause == null_pending)
+            read_pending(to, size);
+        else
+            memmove(to, from, size);
+        last_read = cause && cause != null_pending ? cause : last_read;
+    } else if (!drops_writes()) {
+        memmove(to, from, size);
+        null_copy_marks(to, from, size);
+    }
+}
+
+/* Inside an operation, a memset prepares for a kernel: the memory stays pending. */
+void null_set(void *start, int value, size_t size)
+{
+    if (drops_writes())
+        return;
+    null_fill(start, value, size);
+    if (!null_current_operation())
+        null_mark(start, size, NULL);
+}
+
+const char *null_cause_of_last_read(void)
+{
+    const char *cause = last_read;
+    last_read = NULL;
+    return cause;
+}

@@ -1,0 +1,84 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "nulldev/math/cublas_status.h"
+#include "nulldev/core/device.h"
+#include "nulldev/library.h"
+
+struct handle {
+    int math_mode;
+    int pointer_mode;
+};
+
+int library_refuse(const char *call, const void *caller)
+{
+    null_report_unimplemented(call, caller);
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+}
+
+const char *cublasGetStatusString(int status)
+{
+    return status == CUBLAS_STATUS_SUCCESS ? "success" : null_refusal_message();
+}
+
+const char *cublasGetStatusName(int status)
+{
+    return status == CUBLAS_STATUS_SUCCESS ? "CUBLAS_STATUS_SUCCESS"
+                                           : "CUBLAS_STATUS_NOT_SUPPORTED";
+}
+
+int cublasCreate_v2(struct handle **handle)
+{
+    *handle = calloc(1, sizeof **handle);
+    return *handle ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_ALLOC_FAILED;
+}
+
+int cublasDestroy_v2(struct handle *handle)
+{
+    free(handle);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+int cublasGetVersion_v2(struct handle *handle, int *version)
+{
+    *version = NULL_CUBLAS_VERSION;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+#define SETTING(name, field)                                     \
+    int cublasSet##name(struct handle *handle, int value)        \
+    {                                                            \
+        handle->field = value;                                   \
+        return CUBLAS_STATUS_SUCCESS;                            \
+    }                                                            \
+    int cublasGet##name(const struct handle *handle, int *value) \
+    {                                                            \
+        *value = handle->field;                                  \
+        return CUBLAS_STATUS_SUCCESS;                            \
+    }
+
+SETTING(MathMode, math_mode)
+SETTING(PointerMode_v2, pointer_mode)
+
+/* A dot product's result may be on the host, so it has to be written. */
+#define DOT(name, size)                                                                          \
+    int name(struct handle *handle, int n, const void *x, int x_step, const void *y, int y_step, \
+             void *result)                                                                       \
+    {                                                                                            \
+        memset(result, 0, size);                                                                 \
+        return CUBLAS_STATUS_SUCCESS;                                                            \
+    }
+
+DOT(cublasSdot_v2, 4)
+DOT(cublasDdot_v2, 8)
+DOT(cublasCdotc_v2, 8)
+DOT(cublasCdotu_v2, 8)
+DOT(cublasZdotc_v2, 16)
+DOT(cublasZdotu_v2, 16)
+
+int cublasDotEx(const struct handle *handle, int n, const void *x, int x_type, int x_step,
+                const void *y, int y_type, int y_step, void *result, int result_type,
+                int compute_type)
+{
+    return handle->pointer_mode ? CUBLAS_STATUS_SUCCESS : REFUSE("cublasDotEx into host memory");
+}

@@ -1,0 +1,38 @@
+#include "nulldev/math/cublas_status.h"
+#include "nulldev/core/device.h"
+#include "nulldev/library.h"
+
+/* cublasLtMatmulHeuristicResult_t */
+struct heuristic {
+    uint64_t algorithm[8];
+    size_t workspace_size;
+    int status;
+    float waves;
+    int reserved[4];
+};
+
+int library_refuse(const char *call, const void *caller)
+{
+    null_report_unimplemented(call, caller);
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+}
+
+size_t cublasLtGetVersion(void)
+{
+    return NULL_CUBLAS_VERSION;
+}
+
+CREATE(cublasLtCreate)
+CREATE(cublasLtMatmulDescCreate)
+CREATE(cublasLtMatmulPreferenceCreate)
+CREATE(cublasLtMatrixLayoutCreate)
+
+int cublasLtMatmulAlgoGetHeuristic(void *handle, void *operation, void *a, void *b, void *c,
+                                   void *d, void *preference, int wanted, struct heuristic *results,
+                                   int *count)
+{
+    *count = wanted > 0;
+    if (wanted > 0)
+        results[0] = (struct heuristic){.waves = 1};
+    return CUBLAS_STATUS_SUCCESS;
+}

@@ -1,0 +1,228 @@
+/* Each rank listens on an abstract Unix socket, named after its communicator and its rank. So there
+ * is no file to clean up, and a peer that dies closes its end. */
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "format/launch.h"
+#include "nulldev/nccl/nccl.h"
+
+enum {
+    DEFAULT_TIMEOUT_SECONDS = 600, /* PyTorch's own */
+    POLL_MS = 100,                 /* how soon an abort from another thread is noticed */
+    RETRY_MS = 5,
+};
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static double timeout_seconds(void)
+{
+    const char *text = getenv(VARIABLE_NULL_TIMEOUT);
+    double seconds = text ? strtod(text, NULL) : 0;
+    return seconds > 0 ? seconds : DEFAULT_TIMEOUT_SECONDS;
+}
+
+static int time_out(struct communicator *comm, int peer, const char *call)
+{
+    return nccl_fail(comm, NCCL_REMOTE_ERROR, "waited %g s for rank %d in %s (%s sets the limit)",
+                     timeout_seconds(), peer, call, VARIABLE_NULL_TIMEOUT);
+}
+
+static struct sockaddr_un address_of(const struct communicator *comm, int rank)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "stalltrace-nccl-%016llx-%d",
+             (unsigned long long)comm->id, rank);
+    return address;
+}
+
+static bool is_own_user(int socket)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
+int nccl_listen(struct communicator *comm)
+{
+    struct sockaddr_un address = address_of(comm, comm->rank);
+    comm->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (comm->listener < 0 ||
+        bind(comm->listener, (struct sockaddr *)&address, sizeof address) != 0 ||
+        listen(comm->listener, SOMAXCONN) != 0)
+        return nccl_fail(comm, NCCL_SYSTEM_ERROR, "cannot listen for peers: %s", strerror(errno));
+    return NCCL_SUCCESS;
+}
+
+static int call_peer(struct communicator *comm, int peer, double deadline)
+{
+    struct sockaddr_un address = address_of(comm, peer);
+    while (!comm->error && comm->peers[peer] < 0) {
+        int fresh = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        if (fresh < 0)
+            return nccl_fail(comm, NCCL_SYSTEM_ERROR, "cannot open a socket: %s", strerror(errno));
+        if (connect(fresh, (struct sockaddr *)&address, sizeof address) == 0 &&
+            is_own_user(fresh) &&
+            send(fresh, &comm->rank, sizeof comm->rank, MSG_NOSIGNAL) == sizeof comm->rank) {
+            comm->peers[peer] = fresh;
+            break;
+        }
+        close(fresh);
+        if (now() > deadline)
+            return time_out(comm, peer, "making a communicator");
+        poll(NULL, 0, RETRY_MS);
+    }
+    return comm->error;
+}
+
+static int await_peer(struct communicator *comm, int peer, double deadline)
+{
+    while (!comm->error && comm->peers[peer] < 0) {
+        if (now() > deadline)
+            return time_out(comm, peer, "making a communicator");
+        if (poll(&(struct pollfd){comm->listener, POLLIN, 0}, 1, POLL_MS) <= 0)
+            continue;
+        int rank;
+        int fresh = accept4(comm->listener, NULL, NULL, SOCK_CLOEXEC);
+        if (fresh < 0 && errno != EINTR && errno != ECONNABORTED)
+            return nccl_fail(comm, NCCL_SYSTEM_ERROR, "cannot accept a peer: %s", strerror(errno));
+        if (fresh >= 0 && is_own_user(fresh) &&
+            recv(fresh, &rank, sizeof rank, MSG_WAITALL) == sizeof rank && rank > comm->rank &&
+            rank < comm->size && comm->peers[rank] < 0)
+            comm->peers[rank] = fresh;
+        else if (fresh >= 0)
+            close(fresh);
+    }
+    return comm->error;
+}
+
+/* The higher rank calls the lower. A call completes before it is accepted, so none waits in a ring.
+ */
+int nccl_connect(struct communicator *comm)
+{
+    if (comm->listener < 0)
+        return comm->error;
+    double deadline = now() + timeout_seconds();
+    for (int peer = 0; peer < comm->size && !comm->error; peer++)
+        if (peer != comm->rank)
+            (peer < comm->rank ? call_peer : await_peer)(comm, peer, deadline);
+    close(comm->listener);
+    comm->listener = -1;
+    return comm->error;
+}
+
+static bool is_done(const struct transfer *transfer)
+{
+    return transfer->done == sizeof transfer->envelope + transfer->envelope.bytes;
+}
+
+static int check_envelope(struct communicator *comm, struct transfer *transfer)
+{
+    const struct envelope *ours = &transfer->envelope;
+    struct envelope *theirs = &transfer->received;
+    if (memcmp(ours, theirs, sizeof *ours) == 0)
+        return NCCL_SUCCESS;
+    theirs->call[sizeof theirs->call - 1] = '\0';
+    if (strcmp(ours->call, theirs->call) == 0 && ours->call_bytes == theirs->call_bytes)
+        return nccl_fail(comm, NCCL_INVALID_USAGE, "and rank %d disagree on the root of %s",
+                         transfer->peer, ours->call);
+    return nccl_fail(comm, NCCL_INVALID_USAGE,
+                     "is in %s of %llu bytes, but rank %d is in %s of %llu", ours->call,
+                     (unsigned long long)ours->call_bytes, transfer->peer, theirs->call,
+                     (unsigned long long)theirs->call_bytes);
+}
+
+/* Moves what can be moved without waiting, and returns whether anything was. */
+static bool advance(struct communicator *comm, struct transfer *transfer)
+{
+    size_t head = sizeof transfer->envelope;
+    bool in_head = transfer->done < head;
+    char *envelope = (char *)(transfer->is_send ? &transfer->envelope : &transfer->received);
+    char *at = in_head ? envelope + transfer->done : transfer->data + (transfer->done - head);
+    size_t left = head + (in_head ? 0 : transfer->envelope.bytes) - transfer->done;
+    int socket = comm->peers[transfer->peer];
+    ssize_t moved = transfer->is_send ? send(socket, at, left, MSG_DONTWAIT | MSG_NOSIGNAL)
+                                      : recv(socket, at, left, MSG_DONTWAIT);
+    if (moved < 0 && errno == EFAULT)
+        nccl_fail(comm, NCCL_INVALID_ARGUMENT, "was given a bad buffer in %s",
+                  transfer->envelope.call);
+    else if (moved == 0 || (moved < 0 && errno != EAGAIN && errno != EINTR))
+        nccl_fail(comm, NCCL_REMOTE_ERROR, "lost rank %d in %s: it has died, or has left the job",
+                  transfer->peer, transfer->envelope.call);
+    if (moved <= 0)
+        return false;
+    transfer->done += (size_t)moved;
+    if (!transfer->is_send && transfer->done == head)
+        check_envelope(comm, transfer);
+    return true;
+}
+
+static bool is_queued_behind(const struct transfer *transfers, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (transfers[i].peer == transfers[index].peer &&
+            transfers[i].is_send == transfers[index].is_send && !is_done(&transfers[i]))
+            return true;
+    return false;
+}
+
+/* A send to oneself is paired with the receive that is next in line. */
+static void copy_to_self(struct communicator *comm, struct transfer *transfers, size_t count)
+{
+    for (struct transfer *to = transfers; to < transfers + count; to++) {
+        for (struct transfer *from = transfers;
+             to->peer == comm->rank && !to->is_send && from < transfers + count; from++) {
+            if (from->peer != comm->rank || !from->is_send || is_done(from) || is_done(to))
+                continue;
+            to->received = from->envelope;
+            if (check_envelope(comm, to) == NCCL_SUCCESS && to->envelope.bytes > 0)
+                memmove(to->data, from->data, to->envelope.bytes);
+            to->done = from->done = sizeof to->envelope + to->envelope.bytes;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        if (transfers[i].peer == comm->rank && !is_done(&transfers[i]))
+            nccl_fail(comm, NCCL_INVALID_USAGE, "has a send or receive of its own with no partner");
+}
+
+int nccl_exchange(struct communicator *comm, struct transfer *transfers, size_t count)
+{
+    struct pollfd *waits = calloc(count + 1, sizeof *waits);
+    if (!waits)
+        return nccl_fail(comm, NCCL_SYSTEM_ERROR, "is out of memory");
+    nccl_connect(comm);
+    copy_to_self(comm, transfers, count);
+    for (double deadline = now() + timeout_seconds(); !comm->error;) {
+        const struct transfer *first_waiting = NULL;
+        nfds_t waiting = 0;
+        for (size_t i = 0; i < count && !comm->error; i++) {
+            struct transfer *transfer = &transfers[i];
+            if (is_done(transfer) || is_queued_behind(transfers, i))
+                continue;
+            while (!is_done(transfer) && !comm->error && advance(comm, transfer))
+                deadline = now() + timeout_seconds();
+            if (is_done(transfer))
+                continue;
+            first_waiting = first_waiting ? first_waiting : transfer;
+            waits[waiting++] = (struct pollfd){comm->peers[transfer->peer],
+                                               transfer->is_send ? POLLOUT : POLLIN, 0};
+        }
+        if (!first_waiting)
+            break;
+        if (!comm->error && poll(waits, waiting, POLL_MS) == 0 && now() > deadline)
+            time_out(comm, first_waiting->peer, first_waiting->envelope.call);
+    }
+    free(waits);
+    return comm->error;
+}

@@ -1,0 +1,80 @@
+/* What nvcc's generated code, and launch planning, need to hear about kernels that never run. */
+#include "nulldev/runtime/cudart.h"
+
+enum {
+    MAX_NESTED_LAUNCHES = 8,
+    ARCHITECTURE = 80,
+};
+
+/* A <<<...>>> launch may be an argument of another. */
+static _Thread_local struct configuration {
+    dim3 grid, block;
+    size_t shared;
+    cudaStream_t stream;
+} configurations[MAX_NESTED_LAUNCHES];
+static _Thread_local size_t depth;
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream)
+{
+    if (depth == MAX_NESTED_LAUNCHES)
+        return fail(cudaErrorInvalidValue);
+    configurations[depth++] = (struct configuration){grid, block, shared, stream};
+    return 0;
+}
+
+cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared,
+                                       cudaStream_t *stream)
+{
+    if (depth == 0)
+        return fail(cudaErrorInvalidValue);
+    const struct configuration *top = &configurations[--depth];
+    *grid = top->grid;
+    *block = top->block;
+    *shared = top->shared;
+    *stream = top->stream;
+    return cudaSuccess;
+}
+
+void **__cudaRegisterFatBinary(void *binary)
+{
+    return binary;
+}
+
+char __cudaInitModule(void **binary)
+{
+    return binary ? 1 : 0;
+}
+
+cudaError_t __cudaGetKernel(cudaKernel_t *kernel, const void *function)
+{
+    *kernel = (cudaKernel_t)function;
+    return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func)
+{
+    *attr = (struct cudaFuncAttributes){.maxThreadsPerBlock = 1024,
+                                        .numRegs = 32,
+                                        .ptxVersion = ARCHITECTURE,
+                                        .binaryVersion = ARCHITECTURE,
+                                        .maxDynamicSharedSizeBytes = 49152};
+    return cudaSuccess;
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, const void *func,
+                                                          int blockSize, size_t dynamicSMemSize)
+{
+    if (blockSize <= 0)
+        return fail(cudaErrorInvalidValue);
+    *numBlocks = blockSize < 64 ? 32 : 2048 / blockSize;
+    return cudaSuccess;
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *numBlocks, const void *func,
+                                                                   int blockSize,
+                                                                   size_t dynamicSMemSize,
+                                                                   unsigned int flags)
+{
+    return cudaOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks, func, blockSize,
+                                                         dynamicSMemSize);
+}

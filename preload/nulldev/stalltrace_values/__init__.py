@@ -1,0 +1,34 @@
+"""True values on the null device. core/values.c starts this, inside the job's own Python."""
+
+import _thread
+import ctypes
+import os
+
+VALUES_SMALL = 2  # as in format/trace_format.h
+
+kept: list[object] = []
+
+
+def install(values: int) -> None:
+    from .compiler import hook_library
+    from .operations import hooked_operations
+    from .twin_calls import define_operator
+
+    # PyDLL keeps the GIL, so that no other thread runs an operation with only some hooks in place.
+    hook = ctypes.PyDLL(str(hook_library()))
+    kept.append(define_operator())
+    for name, traits in hooked_operations().items():
+        hook.stalltrace_hook(name.encode(), int(traits), values == VALUES_SMALL)
+
+
+def start(library: bytes, values: int) -> None:
+    """Whatever goes wrong, the job goes on, with zeros."""
+    core = ctypes.PyDLL(os.fsdecode(library))
+    try:
+        install(values)
+        core.null_values_began(values)
+    except KeyboardInterrupt:
+        core.null_values_failed(b"interrupted")
+        _thread.interrupt_main()
+    except Exception as error:
+        core.null_values_failed(os.fsencode(str(error) or type(error).__name__))

@@ -1,0 +1,95 @@
+"""Compiles the dispatcher hook against the running PyTorch, once for each build of it."""
+
+import fcntl
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import torch
+
+HERE = Path(__file__).parent
+SOURCES = [HERE / "hook.cpp", HERE / "host_tensors.h", *sorted(HERE.parent.glob("core/*.h"))]
+TORCH = Path(torch.__file__).parent
+
+
+class CompilerError(Exception):
+    """Its text says what the user can do."""
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    usual = Path(os.environ.get("STALLTRACE_CACHE") or os.path.join(home, "stalltrace"), "hooks")
+    spare = Path(tempfile.gettempdir(), f"stalltrace-hooks-{os.geteuid()}")
+    for folder in usual, spare:
+        try:
+            folder.mkdir(mode=0o700 if folder is spare else 0o777, parents=True, exist_ok=True)
+        except OSError:
+            continue
+        # Anyone can make the spare folder first, and put code of their own in it.
+        is_trusted = folder is usual or folder.lstat().st_uid == os.geteuid()
+        if is_trusted and ((folder / library_name()).exists() or os.access(folder, os.W_OK)):
+            return folder
+    raise CompilerError(f"cannot write to {usual}: set STALLTRACE_CACHE to another folder")
+
+
+def library_name() -> str:
+    digest = hashlib.sha256(repr((torch.version.git_version, flags())).encode())
+    digest.update(str((TORCH / "lib" / "libtorch_cpu.so").stat().st_size).encode())
+    for source in SOURCES:
+        digest.update(source.read_bytes())
+    return f"libstalltrace-hook-{torch.__version__}-{digest.hexdigest()[:16]}.so"
+
+
+def flags() -> list[str]:
+    abi = int(torch.compiled_with_cxx11_abi())
+    return ["-std=c++20", "-O1", "-shared", "-fPIC", f"-D_GLIBCXX_USE_CXX11_ABI={abi}"]
+
+
+def find_compiler() -> list[str]:
+    chosen = shlex.split(os.environ.get("CXX", ""))
+    for command in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
+        if shutil.which(command[0]):
+            return command
+    missing = f"CXX names {chosen[0]}, which is not" if chosen else "no C++ compiler is"
+    raise CompilerError(f"{missing} installed. True values need one, such as g++")
+
+
+def compile_into(library: Path) -> None:
+    partial, log = library.with_suffix(".partial"), library.with_suffix(".log")
+    includes = ["-I", HERE.parent.parent, "-isystem", TORCH / "include"]
+    libraries = ["-L", TORCH / "lib", "-lc10", "-ltorch_cpu"]
+    command = [*find_compiler(), *flags(), *includes, SOURCES[0], *libraries, "-o", partial]
+    print(f"stalltrace: compiling a hook for PyTorch {torch.__version__}, once", file=sys.stderr)
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name != "LD_PRELOAD" and not name.startswith("STALLTRACE_")
+    }
+    with log.open("wb") as output:
+        status = subprocess.call(
+            list(map(str, command)),
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+    if status != 0:
+        raise CompilerError(f"the hook did not compile against this PyTorch: see {log}")
+    partial.replace(library)
+    log.unlink()
+
+
+def hook_library() -> Path:
+    """Of ranks that start together, one compiles and the others wait."""
+    library = cache_folder() / library_name()
+    if not library.exists():
+        with library.with_suffix(".lock").open("wb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not library.exists():
+                compile_into(library)
+    return library

@@ -1,0 +1,421 @@
+// The dispatcher hook: true values on the null device. compiler.py builds it on the user's machine.
+//
+// An operation on CUDA tensors runs twice: on the CPU, out of the recorder's sight, for its values,
+// and through its CUDA implementation, for the calls that it makes. The CPU's results are then
+// written into the CUDA outputs. What cannot be computed is marked.
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/Context.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/library.h>
+
+#include "host_tensors.h"
+
+namespace stalltrace
+{
+namespace
+{
+
+using c10::DispatchKey;
+using c10::IValue;
+using torch::jit::Stack;
+
+// As in operations.py.
+enum Trait {
+    HAS_TWIN = 1,
+    IS_PLAIN = 2,        // it reads nothing back, so the CPU can go second, and write in place
+    OVERWRITES_SELF = 4, // what its first argument held does not matter
+    IS_HEAVY = 8,        // it accumulates in single precision, which is far faster on a CPU too
+    IS_COMPOSITE = 16,
+};
+
+constexpr int64_t largest_small_tensor = 65536;
+
+class Unseen : c10::WarningHandler
+{
+    bool was_hidden = null_hide_work(true);
+    c10::impl::ForceDispatchKeyGuard keys{
+        c10::default_included_set,
+        c10::default_excluded_set | c10::autograd_dispatch_keyset_with_ADInplaceOrView};
+    at::RecordFunctionGuard profiler{false};
+    c10::WarningUtils::WarningHandlerGuard warnings{this};
+
+    void process(const c10::Warning &) override
+    {
+    }
+
+  public:
+    ~Unseen() override
+    {
+        null_hide_work(was_hidden);
+    }
+};
+
+// What is known of an operator before it is called.
+struct Operator {
+    c10::OperatorHandle handle;
+    std::string name;
+    int traits;
+    bool skips_large;
+
+    const std::vector<c10::Argument> &parameters() const
+    {
+        return handle.schema().arguments();
+    }
+
+    bool writes(size_t index, c10::ArrayRef<IValue> arguments) const
+    {
+        const c10::Argument &parameter = parameters()[index];
+        if (parameter.alias_info())
+            return parameter.alias_info()->isWrite();
+        // Batch normalisation updates these, and its schema does not say so.
+        if (parameter.name().rfind("running_", 0) != 0 || name.find("backward") != name.npos)
+            return false;
+        std::optional<int> training = handle.schema().argumentIndexWithName("training");
+        return training ? arguments[*training].toBool() : name.find("stats") != name.npos;
+    }
+};
+
+// One call of an operator.
+class Call : public null_operation
+{
+    const Operator &op;
+    Stack arguments;
+    Tensors inputs, written, host_written, host_returned;
+    Stack host_results;
+    bool is_computed = false;
+    std::exception_ptr device_assert;
+
+    at::Generator host_generator(const IValue &given) const
+    {
+        auto first = std::find_if(inputs.begin(), inputs.end(), is_cuda);
+        at::Device device = (first == inputs.end() ? written[0] : *first).device();
+        at::Generator cuda =
+            given.isNone() ? at::globalContext().defaultGenerator(device) : given.toGenerator();
+        uint64_t seed = (cuda.current_seed() * 0x9e3779b97f4a7c15 ^ cuda.get_offset()) + 1;
+        return at::detail::createCPUGenerator(seed * 0xbf58476d1ce4e5b9 >> 32);
+    }
+
+    static IValue on_host(const IValue &value, bool widen, bool clone)
+    {
+        if (value.isList() && !value.isIntList()) {
+            c10::impl::GenericList list(value.toList().elementType());
+            for (const IValue &element : value.toListRef())
+                list.push_back(on_host(element, widen, clone));
+            return list;
+        }
+        if (!value.isTensor() || !value.toTensor().defined())
+            return value.isDevice() ? IValue(at::Device(at::kCPU)) : value;
+        const at::Tensor &tensor = value.toTensor();
+        at::Tensor view = tensor.is_cuda() ? host_view(tensor) : tensor;
+        at::Tensor wide = widen ? widened(view) : view;
+        return clone && wide.is_same(view) ? view.clone() : wide;
+    }
+
+    void run_on_host(bool widen, const IValue &generator)
+    {
+        Stack stack;
+        host_written.clear();
+        for (size_t i = 0; i < arguments.size(); i++) {
+            bool writes = op.writes(i, arguments);
+            bool is_generator = op.parameters()[i].name() == "generator";
+            stack.push_back(is_generator ? generator
+                                         : on_host(arguments[i], widen, writes && !is_plain));
+            if (writes)
+                flatten(stack.back(), host_written);
+        }
+        if (op.traits & HAS_TWIN)
+            return run_twin(stack);
+        op.handle.callBoxed(stack);
+        host_returned = new_tensors(stack);
+        host_results = std::move(stack);
+    }
+
+    void run_twin(const Stack &host_arguments)
+    {
+        static auto twin = c10::Dispatcher::singleton().findSchemaOrThrow("stalltrace::twin", "");
+        c10::impl::GenericList list(c10::AnyType::get());
+        for (const IValue &argument : host_arguments)
+            list.push_back(argument);
+        Stack stack{op.name, list};
+        try {
+            twin.callBoxed(stack);
+        } catch (...) {
+            device_assert = std::current_exception(); // an interrupt: the job must have it
+            throw;
+        }
+        TORCH_CHECK(stack[1].toStringRef().empty(), stack[1].toStringRef());
+        flatten(stack[0], host_returned);
+    }
+
+    Tensors new_tensors(const Stack &stack) const
+    {
+        const std::vector<c10::Argument> &returns = op.handle.schema().returns();
+        Tensors tensors;
+        for (size_t i = 0; i < returns.size(); i++)
+            if (!returns[i].alias_info())
+                flatten(torch::jit::peek(stack, i, returns.size()), tensors);
+        return tensors;
+    }
+
+    void note_failure(const std::exception &error)
+    {
+        auto *own = dynamic_cast<const c10::Error *>(&error);
+        std::string text = own ? own->what_without_backtrace() : error.what();
+        bool is_bad_data = dynamic_cast<const c10::IndexError *>(&error) ||
+                           text.find("out of bounds") != text.npos ||
+                           text.find("out of range") != text.npos ||
+                           op.name.find("_assert") != text.npos;
+        if (is_bad_data && !cause && !outer)
+            device_assert = std::current_exception();
+        if (!cause && text.rfind("Could not run", 0) == 0)
+            cause = null_cause("%s, which has no CPU twin", op.name.c_str());
+        else if (!cause)
+            cause = null_cause("%s, which failed on the CPU (%.*s)", op.name.c_str(),
+                               int(std::min<size_t>(text.find('\n'), 160)), text.c_str());
+    }
+
+    void compute(const IValue &generator)
+    {
+        Unseen unseen;
+        for (bool widen = op.traits & IS_HEAVY; !is_computed; widen = true) {
+            try {
+                run_on_host(widen, generator);
+                is_computed = true;
+            } catch (const std::exception &error) {
+                if (widen || device_assert)
+                    return note_failure(error);
+            }
+        }
+        // nonzero and unique read this back before they allocate their results.
+        if (op.handle.hasTag(at::Tag::dynamic_output_shape) && !host_returned.empty()) {
+            std::optional<int> dim = op.handle.schema().argumentIndexWithName("dim");
+            const at::Tensor &result = host_returned[0];
+            int64_t along = dim && arguments[*dim].isInt() ? arguments[*dim].toInt() : 0;
+            count = result.defined() && result.dim() > 0 ? result.size(along) : -1;
+        } else if (op.handle.hasTag(at::Tag::dynamic_output_shape) && !host_written.empty()) {
+            count = host_written[0].dim() > 0 ? host_written[0].size(0) : -1;
+        } else if (!host_returned.empty() && host_returned[0].defined() &&
+                   host_returned[0].is_sparse()) {
+            count = host_returned[0]._nnz();
+        }
+    }
+
+    void settle_part(const at::Tensor &part, const at::Tensor &host, bool is_new)
+    {
+        Span span(part);
+        const char *why = cause;
+        bool fits = host.defined() && host.numel() == part.numel() && host.layout() == at::kStrided;
+        if (null_is_capturing())
+            null_graph_will_write(span.start, span.size);
+        if (fits && span.start && (host.const_data_ptr() != span.start || !is_plain))
+            host_view(part).copy_(host.reshape(part.sizes()));
+        else if (!fits && is_new && null_cause_of(span.start, span.size) == null_pending)
+            null_fill(span.start, 0, span.size);
+        if (!fits && host.defined() && !why && span.size > 0)
+            why = null_cause("%s, whose results have other shapes on the CPU", op.name.c_str());
+        mark(part, why);
+    }
+
+    void settle(const Tensors &targets, const Tensors &hosts, bool are_new)
+    {
+        for (size_t i = 0; i < targets.size(); i++) {
+            if (!is_cuda(targets[i]))
+                continue;
+            at::Tensor host = is_computed && i < hosts.size() ? hosts[i] : at::Tensor();
+            bool is_alike = host.defined() && host.layout() == targets[i].layout();
+            Tensors parts = parts_of(targets[i]);
+            Tensors host_parts = is_alike ? parts_of(host) : Tensors(parts.size(), host);
+            for (size_t j = 0; j < parts.size(); j++) {
+                // Only a kernel could have told the CUDA implementation how long it is.
+                if (is_alike && parts.size() > 1 && parts[j].sizes() != host_parts[j].sizes())
+                    resize(parts[j], host_parts[j].sizes());
+                settle_part(parts[j], host_parts[j], are_new);
+            }
+            if (is_alike && host.is_sparse())
+                targets[i]._coalesced_(host.is_coalesced());
+        }
+    }
+
+    // A GPU would have made this allocation, so the recorder sees it.
+    static void resize(const at::Tensor &part, at::IntArrayRef sizes)
+    {
+        bool was_hidden = null_hide_work(false);
+        at::Tensor fresh = part.new_empty(sizes);
+        null_hide_work(was_hidden);
+        part.unsafeGetTensorImpl()->set_storage_keep_dtype(fresh.storage());
+        part.unsafeGetTensorImpl()->set_storage_offset(0);
+        part.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
+    }
+
+    bool has_large_floats(const Tensors &tensors) const
+    {
+        return op.skips_large && std::any_of(tensors.begin(), tensors.end(), [](const auto &t) {
+                   return is_cuda(t) && (t.is_floating_point() || t.is_complex()) &&
+                          parts_of(t).back().numel() > largest_small_tensor;
+               });
+    }
+
+    void skip_as_large()
+    {
+        is_skipped = drops_writes = true;
+        is_computed = false;
+        cause = null_cause("large tensors, which --values small does not compute");
+    }
+
+    void plan()
+    {
+        const Call *parent = static_cast<const Call *>(outer);
+        cause = cause_of(inputs);
+        if (null_is_capturing()) {
+            cause = null_cause("a CUDA graph, whose replays compute nothing");
+            is_skipped = drops_writes = true;
+        } else if (has_large_floats(inputs) || has_large_floats(written)) {
+            skip_as_large();
+        } else if (parent && (cause == null_pending ||
+                              (parent->is_computed && (op.traits & (HAS_TWIN | IS_HEAVY))))) {
+            // An inner operation matters only for what the outer one reads back.
+            cause = null_pending;
+            is_skipped = drops_writes = true;
+        } else {
+            is_plain = drops_writes =
+                (op.traits & IS_PLAIN) && std::all_of(written.begin(), written.end(), is_cuda);
+        }
+    }
+
+  public:
+    bool is_plain = false, is_skipped = false;
+
+    Call(const Operator &op, const Stack &stack) : null_operation{nullptr, false, -1, nullptr}, op(op)
+    {
+        Unseen unseen;
+        arguments = torch::jit::last(stack, op.parameters().size()).vec();
+        for (size_t i = 0; i < arguments.size(); i++) {
+            if (op.writes(i, arguments))
+                flatten(arguments[i], written);
+            if (!op.parameters()[i].is_out() && !(i == 0 && (op.traits & OVERWRITES_SELF)))
+                flatten(arguments[i], inputs);
+        }
+        outer = null_current_operation();
+        plan();
+        null_operation_enter(this);
+    }
+
+    Call(const Call &) = delete;
+
+    ~Call()
+    {
+        null_operation_leave();
+    }
+
+    void run(c10::DispatchKeySet keys, Stack &stack)
+    {
+        IValue generator;
+        std::optional<int> index = op.handle.schema().argumentIndexWithName("generator");
+        if (index && !is_skipped) {
+            Unseen unseen;
+            generator = host_generator(arguments[*index]);
+        }
+        if (!is_skipped && !is_plain)
+            compute(generator);
+        op.handle.redispatchBoxed(keys, &stack);
+        Unseen unseen;
+        Tensors returned = new_tensors(stack);
+        if (!is_skipped && has_large_floats(returned))
+            skip_as_large();
+        if (!is_skipped && is_plain)
+            compute(generator);
+        settle(written, host_written, false);
+        settle(returned, host_returned, true);
+        if (is_computed && host_results.size() == 1 && host_results[0].isBool())
+            stack.back() = host_results[0];
+        if (device_assert)
+            std::rethrow_exception(device_assert);
+    }
+};
+
+class Hook : public c10::OperatorKernel
+{
+    Operator op;
+    bool is_factory;
+
+    // Where PyTorch's own kernel for this key, which the hook replaces, would have sent it.
+    c10::DispatchKeySet factory_keys(c10::ArrayRef<IValue> arguments) const
+    {
+        const IValue *options = &arguments[*op.handle.schema().argumentIndexWithName("dtype")];
+        return c10::DispatchKeySet(c10::computeDispatchKey(options[0].toOptional<at::ScalarType>(),
+                                                           options[1].toOptional<at::Layout>(),
+                                                           options[2].toOptional<at::Device>()));
+    }
+
+    bool is_wanted(DispatchKey key, c10::ArrayRef<IValue> arguments) const
+    {
+        const Call *outer = static_cast<const Call *>(null_current_operation());
+        if (!null_tracks_values() || (outer && outer->is_plain))
+            return false;
+        if (!(op.traits & IS_COMPOSITE))
+            return (key == DispatchKey::CUDA || key == DispatchKey::SparseCUDA ||
+                    key == DispatchKey::SparseCsrCUDA) &&
+                   op.handle.hasKernelForDispatchKey(key);
+        // A download must really be made, and its conversions are operations of their own.
+        return key == DispatchKey::CUDA && (op.name != "aten::copy_" || arguments[0].toTensor().is_cuda());
+    }
+
+    // The dispatcher allocated to bring the arguments here, and will again to pass them on.
+    static unsigned boxing_allocations(c10::ArrayRef<IValue> arguments)
+    {
+        unsigned count = 1;
+        for (const IValue &argument : arguments)
+            if (argument.isList())
+                count += argument.toListRef().empty() ? 1 : 3;
+            else
+                count += argument.isString();
+        return count;
+    }
+
+  public:
+    explicit Hook(Operator op)
+        : op(std::move(op)), is_factory(this->op.handle.hasKernelForDispatchKey(DispatchKey::BackendSelect))
+    {
+    }
+
+    void operator()(const c10::OperatorHandle &, c10::DispatchKeySet keys, Stack *stack)
+    {
+        c10::ArrayRef<IValue> arguments = torch::jit::last(*stack, op.parameters().size());
+        null_discount_host_allocs(boxing_allocations(arguments));
+        keys = keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, DispatchKey::BackendSelect);
+        if (is_factory)
+            keys = keys | factory_keys(arguments);
+        if (is_wanted(keys.highestPriorityTypeId(), arguments))
+            Call(op, *stack).run(keys, *stack);
+        else
+            op.handle.redispatchBoxed(keys, stack);
+    }
+};
+
+bool has_results(const c10::FunctionSchema &schema)
+{
+    for (const c10::Argument &result : schema.returns())
+        if (!result.alias_info() && result.type()->str().find("Tensor") != std::string::npos)
+            return true;
+    return schema.is_mutable() || schema.name() == "aten::equal" ||
+           schema.name() == "aten::_assert_async";
+}
+
+} // namespace
+
+extern "C" void stalltrace_hook(const char *name, int traits, bool skips_large)
+{
+    // Never destroyed: operations may run until the very end.
+    static auto *library =
+        new torch::Library(torch::Library::IMPL, "aten", DispatchKey::BackendSelect, __FILE__, __LINE__);
+    Unseen unseen;
+    auto handle = c10::Dispatcher::singleton().findSchema(torch::jit::parseName(name));
+    if (!handle || !has_results(handle->schema()) || handle->hasTag(at::Tag::inplace_view))
+        return;
+    if (handle->hasTag(at::Tag::pointwise))
+        traits |= IS_PLAIN;
+    library->impl(name, torch::CppFunction::makeFromBoxedFunctor(
+                            std::make_unique<Hook>(Operator{*handle, name, traits, skips_large})));
+}
+
+} // namespace stalltrace

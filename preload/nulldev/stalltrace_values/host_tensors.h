@@ -1,0 +1,123 @@
+// CUDA tensors as the CPU sees them. On the null device, their memory is the host's.
+#pragma once
+
+#include <ATen/EmptyTensor.h>
+#include <ATen/SparseCsrTensorImpl.h>
+#include <ATen/SparseTensorImpl.h>
+#include <ATen/core/ivalue.h>
+#include <ATen/ops/_sparse_compressed_tensor_unsafe.h>
+#include <ATen/ops/_sparse_coo_tensor_unsafe.h>
+
+extern "C" {
+#include "nulldev/core/marks.h"
+#include "nulldev/core/operations.h"
+}
+
+namespace stalltrace
+{
+
+using Tensors = std::vector<at::Tensor>;
+
+// None stands for an undefined tensor.
+inline void flatten(const c10::IValue &value, Tensors &tensors)
+{
+    if (value.isTensor())
+        tensors.push_back(value.toTensor());
+    else if (value.isNone())
+        tensors.emplace_back();
+    else if (value.isList())
+        for (const c10::IValue &element : value.toListRef())
+            flatten(element, tensors);
+}
+
+inline bool is_cuda(const at::Tensor &tensor)
+{
+    return tensor.defined() && tensor.is_cuda();
+}
+
+// The dense tensors that hold it, the values last.
+inline Tensors parts_of(const at::Tensor &tensor)
+{
+    if (tensor.layout() == at::kStrided)
+        return {tensor};
+    if (tensor.is_sparse()) {
+        auto *coo = static_cast<at::SparseTensorImpl *>(tensor.unsafeGetTensorImpl());
+        return {coo->indices(), coo->values()};
+    }
+    auto *csr = static_cast<at::SparseCsrTensorImpl *>(tensor.unsafeGetTensorImpl());
+    return {csr->compressed_indices(), csr->plain_indices(), csr->values()};
+}
+
+// From its first element to its last. It is empty if the storage was freed, as FSDP does.
+struct Span {
+    char *start = nullptr;
+    size_t size = 0;
+
+    explicit Span(const at::Tensor &dense)
+    {
+        size_t offset = dense.storage_offset() * dense.itemsize();
+        size_t bytes =
+            at::detail::computeStorageNbytes(dense.sizes(), dense.strides(), dense.itemsize());
+        if (bytes > 0 && offset + bytes <= dense.storage().nbytes()) {
+            start = static_cast<char *>(const_cast<void *>(dense.storage().data())) + offset;
+            size = bytes;
+        }
+    }
+};
+
+inline at::Tensor host_view(const at::Tensor &tensor)
+{
+    if (tensor.layout() != at::kStrided) {
+        Tensors parts = parts_of(tensor);
+        std::transform(parts.begin(), parts.end(), parts.begin(), host_view);
+        at::TensorOptions options = tensor.options().device(at::kCPU);
+        return tensor.is_sparse() ? at::_sparse_coo_tensor_unsafe(parts[0], parts[1], tensor.sizes(),
+                                                                  options, tensor.is_coalesced())
+                                  : at::_sparse_compressed_tensor_unsafe(
+                                        parts[0], parts[1], parts[2], tensor.sizes(), options);
+    }
+    Span span(tensor);
+    TORCH_CHECK(span.start || tensor.numel() == 0, "a tensor's storage is out of bounds");
+    c10::Storage storage({}, span.size, c10::DataPtr(span.start, at::kCPU));
+    at::Tensor view = at::detail::make_tensor<c10::TensorImpl>(
+        std::move(storage), c10::DispatchKeySet(c10::DispatchKey::CPU), tensor.dtype());
+    view.unsafeGetTensorImpl()->set_sizes_and_strides(tensor.sizes(), tensor.strides());
+    view._set_conj(tensor.is_conj());
+    view._set_neg(tensor.is_neg());
+    return view;
+}
+
+// Single precision, for what has less.
+inline at::Tensor widened(const at::Tensor &tensor)
+{
+    if (tensor.is_floating_point() && tensor.itemsize() < 4)
+        return tensor.to(at::kFloat);
+    return tensor.scalar_type() == at::kComplexHalf ? tensor.to(at::kComplexFloat) : tensor;
+}
+
+inline const char *cause_of(const Tensors &tensors)
+{
+    const char *found = nullptr;
+    for (const at::Tensor &tensor : tensors) {
+        for (const at::Tensor &part : is_cuda(tensor) ? parts_of(tensor) : Tensors()) {
+            Span span(part);
+            const char *cause = null_cause_of(span.start, span.size);
+            if (cause && cause != null_pending)
+                return cause;
+            found = cause ? cause : found;
+        }
+    }
+    return found;
+}
+
+// With no cause, it says that the tensor is right. Elements that lie between its own stay marked.
+inline void mark(const at::Tensor &dense, const char *cause)
+{
+    Span span(dense);
+    if (cause || dense.is_non_overlapping_and_dense())
+        null_mark(span.start, span.size, cause);
+    else
+        null_mark_partly_written(span.start, span.size);
+}
+
+} // namespace stalltrace
