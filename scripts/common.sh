@@ -10,6 +10,7 @@ cache=${STALLTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stalltrace}
     torch_newest=2.16.0
     torch_oldest=2.11.0
     torch_cpu=2.14.1
+    transformers_version=5.27.1
     build_packages=(build-essential meson ninja-build pkg-config python3 python3-venv
         libunwind-dev binutils-dev libiberty-dev libglib2.0-dev libjansson-dev)
 }
@@ -104,6 +105,29 @@ cpu_torch_python() {
 # fill_for FOLDER PYTHON REQUIREMENT...: packages for that Python's PYTHONPATH.
 fill_for() {
     "$2" -m pip install -q --no-cache-dir --root-user-action ignore --target "$1" "${@:3}"
+}
+
+# The same, but only what that Python lacks: with --target alone, pip installs a second PyTorch.
+fill_beside() {
+    local report missing
+    report=$("$2" -m pip install -q --no-cache-dir --dry-run --report - "${@:3}") || return
+    mapfile -t missing < <("$2" -c 'import json, sys
+for package in json.load(sys.stdin)["install"]:
+    print("{name}=={version}".format_map(package["metadata"]))' <<<"$report")
+    fill_for "$1" "$2" --no-deps "${missing[@]}"
+}
+
+# packages_beside_torch NAME REQUIREMENT...: prints a folder for the newest PyTorch's PYTHONPATH.
+packages_beside_torch() {
+    local python
+    python=$(torch_python "$torch_newest") &&
+        cached "$1/site-packages" fill_beside "$python" "${@:2}" &&
+        printf '%s\n' "$cache/$1/site-packages"
+}
+
+# Prints the folder that holds transformers and what it needs.
+transformers_packages() {
+    packages_beside_torch transformers "transformers==$transformers_version"
 }
 
 fill_unpacked() {
