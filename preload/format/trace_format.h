@@ -40,8 +40,8 @@ struct record_header {
     uint8_t fixed_size;
 };
 
-/* Modules, frames, stacks, hooks, hook calls, counted functions, groups and causes are each numbered
- * from 1 in file order; 0 means none. */
+/* Modules, frames, stacks, hooks, hook calls, counted functions, groups and causes are each
+ * numbered from 1 in file order; 0 means none. */
 enum record_type {
     RECORD_PROCESS = 1, /* host, working directory, program, --step-at */
     RECORD_MODULE = 2,  /* no struct; path, identity */
@@ -60,8 +60,8 @@ enum record_type {
     RECORD_MEMORY = 15,
     RECORD_COUNTED = 16, /* no struct; a name given to --count */
     RECORD_COUNTED_TALLY = 17,
-    RECORD_GROUP = 18, /* the host, as NCCL tells hosts apart */
-    RECORD_CAUSE = 19, /* no struct; why the null device did not compute some memory */
+    RECORD_GROUP = 18,       /* the host, as NCCL tells hosts apart */
+    RECORD_CAUSE = 19,       /* no struct; why the null device did not compute some memory */
     RECORD_NULL_DEVICE = 20, /* the GPU that it stands for */
 };
 

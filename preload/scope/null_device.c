@@ -51,7 +51,8 @@ uint32_t null_device_cause_of_read(void)
         return 0;
     uint64_t key = hash_word(RECORD_CAUSE, (uintptr_t)cause);
     uint32_t number = recorder_lookup(key);
-    return number ? number : recorder_define(key, RECORD_CAUSE, NULL, 0, (const char *[]){cause, NULL});
+    return number ? number
+                  : recorder_define(key, RECORD_CAUSE, NULL, 0, (const char *[]){cause, NULL});
 }
 
 uint64_t null_device_hidden_ns(void)

@@ -57,7 +57,8 @@ const struct null_gpu *null_gpu(void)
         const char *name = getenv(VARIABLE_GPU);
         const struct null_gpu *gpu = null_gpu_named(name);
         if (!gpu)
-            fprintf(stderr, "stalltrace: ignoring %s=%s: there is no such GPU\n", VARIABLE_GPU, name);
+            fprintf(stderr, "stalltrace: ignoring %s=%s: there is no such GPU\n", VARIABLE_GPU,
+                    name);
         chosen = gpu ? gpu : null_gpus;
         stalltrace_null_status.gpu = chosen->name;
     }

@@ -1,4 +1,5 @@
-/* PyTorch operations in progress, as the dispatcher hook (stalltrace_values/hook.cpp) tells of them.
+/* PyTorch operations in progress, as the dispatcher hook (stalltrace_values/hook.cpp) tells of
+ * them.
  *
  * The hook gets an operation's values from the CPU, and runs its CUDA implementation for the calls
  * that it makes. So the kernels launched inside an operation are the hook's business. */

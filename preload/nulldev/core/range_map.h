@@ -1,5 +1,5 @@
-/* Disjoint address ranges, each with a label. It takes no lock, and does not use malloc, whose calls
- * the recorder would count as the job's. */
+/* Disjoint address ranges, each with a label. It takes no lock, and does not use malloc, whose
+ * calls the recorder would count as the job's. */
 #pragma once
 
 #include <stdbool.h>

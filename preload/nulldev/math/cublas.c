@@ -1,9 +1,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "nulldev/math/cublas_status.h"
 #include "nulldev/core/device.h"
 #include "nulldev/library.h"
+#include "nulldev/math/cublas_status.h"
 
 struct handle {
     int math_mode;

@@ -1,6 +1,6 @@
-#include "nulldev/math/cublas_status.h"
 #include "nulldev/core/device.h"
 #include "nulldev/library.h"
+#include "nulldev/math/cublas_status.h"
 
 /* cublasLtMatmulHeuristicResult_t */
 struct heuristic {

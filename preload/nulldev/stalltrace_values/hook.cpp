@@ -33,9 +33,9 @@ constexpr int64_t largest_small_tensor = 65536;
 class Unseen : c10::WarningHandler
 {
     bool was_hidden = null_hide_work(true);
-    c10::impl::ForceDispatchKeyGuard keys{
-        c10::default_included_set,
-        c10::default_excluded_set | c10::autograd_dispatch_keyset_with_ADInplaceOrView};
+    c10::impl::ForceDispatchKeyGuard keys{c10::default_included_set,
+                                          c10::default_excluded_set |
+                                              c10::autograd_dispatch_keyset_with_ADInplaceOrView};
     at::RecordFunctionGuard profiler{false};
     c10::WarningUtils::WarningHandlerGuard warnings{this};
 
@@ -285,7 +285,8 @@ class Call : public null_operation
   public:
     bool is_plain = false, is_skipped = false;
 
-    Call(const Operator &op, const Stack &stack) : null_operation{nullptr, false, -1, nullptr}, op(op)
+    Call(const Operator &op, const Stack &stack)
+        : null_operation{nullptr, false, -1, nullptr}, op(op)
     {
         Unseen unseen;
         arguments = torch::jit::last(stack, op.parameters().size()).vec();
@@ -357,7 +358,8 @@ class Hook : public c10::OperatorKernel
                     key == DispatchKey::SparseCsrCUDA) &&
                    op.handle.hasKernelForDispatchKey(key);
         // A download must really be made, and its conversions are operations of their own.
-        return key == DispatchKey::CUDA && (op.name != "aten::copy_" || arguments[0].toTensor().is_cuda());
+        return key == DispatchKey::CUDA &&
+               (op.name != "aten::copy_" || arguments[0].toTensor().is_cuda());
     }
 
     // The dispatcher allocated to bring the arguments here, and will again to pass them on.
@@ -374,7 +376,8 @@ class Hook : public c10::OperatorKernel
 
   public:
     explicit Hook(Operator op)
-        : op(std::move(op)), is_factory(this->op.handle.hasKernelForDispatchKey(DispatchKey::BackendSelect))
+        : op(std::move(op)),
+          is_factory(this->op.handle.hasKernelForDispatchKey(DispatchKey::BackendSelect))
     {
     }
 
@@ -382,7 +385,8 @@ class Hook : public c10::OperatorKernel
     {
         c10::ArrayRef<IValue> arguments = torch::jit::last(*stack, op.parameters().size());
         null_discount_host_allocs(boxing_allocations(arguments));
-        keys = keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, DispatchKey::BackendSelect);
+        keys =
+            keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, DispatchKey::BackendSelect);
         if (is_factory)
             keys = keys | factory_keys(arguments);
         if (is_wanted(keys.highestPriorityTypeId(), arguments))
@@ -406,8 +410,8 @@ bool has_results(const c10::FunctionSchema &schema)
 extern "C" void stalltrace_hook(const char *name, int traits, bool skips_large)
 {
     // Never destroyed: operations may run until the very end.
-    static auto *library =
-        new torch::Library(torch::Library::IMPL, "aten", DispatchKey::BackendSelect, __FILE__, __LINE__);
+    static auto *library = new torch::Library(torch::Library::IMPL, "aten",
+                                              DispatchKey::BackendSelect, __FILE__, __LINE__);
     Unseen unseen;
     auto handle = c10::Dispatcher::singleton().findSchema(torch::jit::parseName(name));
     if (!handle || !has_results(handle->schema()) || handle->hasTag(at::Tag::inplace_view))

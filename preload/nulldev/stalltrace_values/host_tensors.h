@@ -71,10 +71,11 @@ inline at::Tensor host_view(const at::Tensor &tensor)
         Tensors parts = parts_of(tensor);
         std::transform(parts.begin(), parts.end(), parts.begin(), host_view);
         at::TensorOptions options = tensor.options().device(at::kCPU);
-        return tensor.is_sparse() ? at::_sparse_coo_tensor_unsafe(parts[0], parts[1], tensor.sizes(),
-                                                                  options, tensor.is_coalesced())
-                                  : at::_sparse_compressed_tensor_unsafe(
-                                        parts[0], parts[1], parts[2], tensor.sizes(), options);
+        return tensor.is_sparse()
+                   ? at::_sparse_coo_tensor_unsafe(parts[0], parts[1], tensor.sizes(), options,
+                                                   tensor.is_coalesced())
+                   : at::_sparse_compressed_tensor_unsafe(parts[0], parts[1], parts[2],
+                                                          tensor.sizes(), options);
     }
     Span span(tensor);
     TORCH_CHECK(span.start || tensor.numel() == 0, "a tensor's storage is out of bounds");

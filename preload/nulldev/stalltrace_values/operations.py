@@ -51,7 +51,7 @@ def traits_of(full_name: str) -> Trait:
 
 
 def hooked_operations() -> dict[str, Trait]:
-    """Only ATen's: the kernels of other libraries may do more than compute, and cannot run twice."""
+    """Only ATen's: other libraries' kernels may do more than compute, and cannot run twice."""
     names = set(COMPOSITES)
     for backend in BACKENDS:
         names.update(torch._C._dispatch_get_registrations_for_dispatch_key(backend))

@@ -1,4 +1,4 @@
-"""CPU versions of operations that PyTorch has only for CUDA, or whose CPU kernels differ in form."""
+"""CPU versions of operations that only CUDA has, or whose CPU kernels differ in form."""
 
 import importlib
 import pkgutil

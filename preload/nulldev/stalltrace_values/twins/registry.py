@@ -30,3 +30,14 @@ def twin(*names: str) -> Callable[[T], T]:
         return function
 
     return register
+
+
+def cuda_draws() -> tuple[int, int]:
+    """The seed and offset of the CUDA generator, which the operation is about to advance."""
+    generator = torch.cuda.default_generators[torch.cuda.current_device()]
+    return generator.initial_seed(), generator.get_offset()
+
+
+def generator_at(seed: int, offset: int) -> torch.Generator:
+    """A CPU generator whose draws depend on these alone. It takes only 32 bits of its seed."""
+    return torch.Generator().manual_seed(hash((seed % 2**64, offset)) % 2**32)
