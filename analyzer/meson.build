@@ -69,6 +69,7 @@ analyzer_sources = files(
   'detect/steady.c',
   'detect/sync_d2h_copy.c',
   'detect/sync_h2d_copy.c',
+  'detect/uncomputed.c',
   'model/blocking.c',
   'model/collectives.c',
   'model/memory.c',

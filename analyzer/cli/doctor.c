@@ -77,6 +77,8 @@ static void judge_recording(struct doctor *doctor, const char *directory, const 
         const struct notice *notice = analysis->notices->pdata[i];
         say(doctor, notice->effect == EFFECT_NONE ? INFORMATION : PROBLEM, "%s", notice->message);
     }
+    if (analysis->device == DEVICE_NULL && analysis->values != VALUES_ZEROS)
+        say(doctor, HEALTHY, "the hook for true values compiles and loads");
     const struct finding *finding =
         analysis->findings->len == 1 ? &g_array_index(analysis->findings, struct finding, 0) : NULL;
     if (finding && finding->detector == &sync_d2h_copy && finding->per_step == 1 &&
@@ -112,6 +114,7 @@ static void check_recording(struct doctor *doctor, gboolean null_device)
     g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), VARIABLE_STEP_AT);
     environment = g_environ_unsetenv(environment, VARIABLE_NULL_DEVICE);
     environment = g_environ_unsetenv(environment, VARIABLE_COUNT);
+    environment = g_environ_unsetenv(environment, VARIABLE_VALUES);
     environment = g_environ_setenv(environment, "LD_PRELOAD", preload, TRUE);
     environment = g_environ_setenv(environment, VARIABLE_OUT, directory, TRUE);
     g_autofree char *output = run_probe(doctor, "train", environment);

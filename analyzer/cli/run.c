@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "api/null_settings.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/child.h"
@@ -16,6 +17,8 @@ struct run_options {
     char *detail;
     char *step_at;
     char *gpus_per_host;
+    char *values;
+    char *gpu;
     GStrv counted;
     gboolean null_device;
     gboolean overwrite;
@@ -40,6 +43,24 @@ static gboolean check_counted(char *const *names, GError **error)
     return TRUE;
 }
 
+static gboolean check_null_device(const struct run_options *options, GError **error)
+{
+    if (!options->null_device && (options->values || options->gpu))
+        return fail(error, "%s needs --null-device", options->values ? "--values" : "--gpu");
+    const char *values = options->values ? options->values : g_getenv(VARIABLE_VALUES);
+    const char *gpu = options->gpu ? options->gpu : g_getenv(VARIABLE_GPU);
+    if (options->null_device && null_values_named(values) == VALUES_COUNT)
+        return fail(error, "%s is " NULL_VALUES_CHOICES ", not '%s'",
+                    options->values ? "--values" : VARIABLE_VALUES, values);
+    if (!options->null_device || null_gpu_named(gpu))
+        return TRUE;
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (const struct null_gpu *known = null_gpus; known->name; known++)
+        g_string_append_printf(names, "%s, ", known->name);
+    return fail(error, "%s is one of %snot '%s'", options->gpu ? "--gpu" : VARIABLE_GPU, names->str,
+                gpu);
+}
+
 static gboolean check_options(const struct run_options *options, char **command, GError **error)
 {
     const char *detail = options->detail;
@@ -56,7 +77,7 @@ static gboolean check_options(const struct run_options *options, char **command,
                     options->gpus_per_host);
     if (!options->directory[0])
         return fail(error, "-o needs a directory");
-    return check_counted(options->counted, error);
+    return check_null_device(options, error) && check_counted(options->counted, error);
 }
 
 static gboolean prepare_directory(const struct run_options *options, GError **error)
@@ -96,6 +117,8 @@ static GStrv job_environment(const struct run_options *options, const char *prel
         {VARIABLE_STEP_AT, options->step_at},
         {VARIABLE_COUNT, counted},
         {VARIABLE_GPUS_PER_HOST, options->gpus_per_host},
+        {VARIABLE_VALUES, options->values},
+        {VARIABLE_GPU, options->gpu},
         {VARIABLE_NULL_DEVICE, options->null_device ? "1" : NULL},
     };
     GStrv environment = g_get_environ();
@@ -174,7 +197,11 @@ int verb_run(int argc, char **argv)
         {"overwrite", 0, 0, G_OPTION_ARG_NONE, &options.overwrite,
          "Remove an earlier recording from DIR", NULL},
         {"null-device", 0, 0, G_OPTION_ARG_NONE, &options.null_device,
-         "Run CUDA code without a GPU; computed values are zeros", NULL},
+         "Run CUDA code without a GPU", NULL},
+        {"values", 0, 0, G_OPTION_ARG_FILENAME, &options.values,
+         "What the null device computes: true (default), small or zeros", "WHICH"},
+        {"gpu", 0, 0, G_OPTION_ARG_FILENAME, &options.gpu,
+         "The GPU that it stands for: a100 (default), h100, b200, t4...", "NAME"},
         {"gpus-per-host", 0, 0, G_OPTION_ARG_FILENAME, &options.gpus_per_host,
          "Count traffic as if each N ranks had a host of their own", "N"},
         {"detail", 0, 0, G_OPTION_ARG_FILENAME, &options.detail,
@@ -198,6 +225,8 @@ int verb_run(int argc, char **argv)
     g_free(options.detail);
     g_free(options.step_at);
     g_free(options.gpus_per_host);
+    g_free(options.values);
+    g_free(options.gpu);
     g_strfreev(options.counted);
     return status;
 }

@@ -1,11 +1,17 @@
 #include "detect/analysis.h"
 
+#include "api/null_settings.h"
 #include "detect/job.h"
 
 const char *device_name(enum device device)
 {
     static const char *const names[] = {"none", "gpu", "null"};
     return names[device];
+}
+
+const char *values_name(const Analysis *analysis)
+{
+    return analysis->device == DEVICE_NULL ? null_values_name(analysis->values) : "real";
 }
 
 const char *verdict_name(enum verdict verdict)
@@ -40,6 +46,7 @@ Analysis *analyse_job(const struct analysis_request *request, GError **error)
     analysis->notices = notices_new();
     analysis->hooks = hook_table_new();
     analysis->counted_calls = counted_calls_new();
+    analysis->uncomputed_reads = uncomputed_reads_new();
     analysis->collectives = collective_table_new();
     if (!job_read(analysis, request, error))
         return NULL;
@@ -64,6 +71,7 @@ void analysis_free(Analysis *analysis)
     hook_table_clear(&analysis->hooks);
     memory_peak_clear(&analysis->memory);
     g_array_unref(analysis->counted_calls);
+    g_array_unref(analysis->uncomputed_reads);
     classifier_free(analysis->classifier);
     stack_table_free(analysis->stacks);
     rules_free(analysis->rules);

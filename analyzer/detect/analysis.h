@@ -8,6 +8,7 @@
 #include "detect/hook_table.h"
 #include "detect/memory_peak.h"
 #include "detect/notices.h"
+#include "detect/uncomputed.h"
 
 enum device {
     DEVICE_NONE,
@@ -25,6 +26,8 @@ typedef struct analysis {
     enum verdict verdict;
     gboolean is_complete;
     enum device device;
+    enum null_values values; /* the least that the null device computed for any rank */
+    const char *gpu;         /* that it stood for. Interned, or NULL. */
     guint ranks;
     guint gpus_per_host; /* 0 unless hosts are pretend ones */
 
@@ -38,7 +41,8 @@ typedef struct analysis {
     GArray *outliers; /* struct outlier */
     struct memory_peak memory;
     GArray *counted_calls; /* struct counted_calls */
-    GArray *findings;      /* struct finding, the one to fix first at the front */
+    GArray *uncomputed_reads;
+    GArray *findings; /* struct finding, the one to fix first at the front */
     guint severities[SEVERITY_COUNT];
     GPtrArray *notices;
 
@@ -62,4 +66,5 @@ void analysis_free(Analysis *analysis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
 
 const char *device_name(enum device device);
+const char *values_name(const Analysis *analysis);
 const char *verdict_name(enum verdict verdict);

@@ -1,5 +1,6 @@
 #include "detect/job.h"
 
+#include "api/null_settings.h"
 #include "base/error.h"
 #include "classify/classify.h"
 #include "detect/collective_mismatch.h"
@@ -82,9 +83,24 @@ static void detect(struct job *job, const struct process *process, const Trace *
     hook_table_add_rank(&analysis->hooks, &rank);
     memory_peak_add_rank(&analysis->memory, &rank);
     counted_calls_add_rank(analysis->counted_calls, &rank);
+    uncomputed_reads_add_rank(analysis->uncomputed_reads, &rank);
     collective_table_add_rank(&analysis->collectives, &rank);
     sequences_add_rank(job->sequences, &rank);
     add_steps(job, trace, &rank.steady);
+}
+
+/* One rank on the null device is enough to make the job's times meaningless. */
+static void add_device(Analysis *analysis, const Trace *trace)
+{
+    if (!(trace->process.flags & PROCESS_NULL_DEVICE)) {
+        analysis->device = MAX(analysis->device, DEVICE_GPU);
+        return;
+    }
+    if (analysis->device != DEVICE_NULL || analysis->values == VALUES_TRUE ||
+        trace->values == VALUES_ZEROS)
+        analysis->values = trace->values;
+    analysis->device = DEVICE_NULL;
+    analysis->gpu = g_intern_string(trace->gpu ? trace->gpu : null_gpu_named(NULL)->name);
 }
 
 static void add_process(struct job *job, const struct process *process, const Trace *trace)
@@ -102,9 +118,8 @@ static void add_process(struct job *job, const struct process *process, const Tr
     }
     analysis->ranks += !process->is_helper;
     analysis->gpus_per_host = MAX(analysis->gpus_per_host, process->record.gpus_per_host);
-    /* One rank on the null device is enough to make the job's times meaningless. */
-    if (used_gpu && analysis->device != DEVICE_NULL)
-        analysis->device = trace->process.flags & PROCESS_NULL_DEVICE ? DEVICE_NULL : DEVICE_GPU;
+    if (used_gpu)
+        add_device(analysis, trace);
     if (trace->ending == TRACE_UNFINISHED && job->roster->world_size > 1 && process->rank >= 0 &&
         !process->is_helper)
         g_array_append_val(job->unfinished, process->rank);
@@ -177,6 +192,7 @@ static void settle_notices(struct job *job)
         notices_add(notices, "no-gpu-work", nothing_ran ? EFFECT_INCONCLUSIVE : EFFECT_NONE,
                     "No GPU work was recorded. On a machine with no GPU, run with --null-device.");
     counted_calls_add_notices(analysis->counted_calls, notices);
+    uncomputed_reads_add_notices(analysis->uncomputed_reads, notices);
 }
 
 static gboolean read_all(struct job *job, GError **error)

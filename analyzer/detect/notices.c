@@ -63,6 +63,7 @@ static const struct {
                          "Host allocations are not counted, so scans in C are not looked for: "
                          "another allocator is linked in, or comes first in LD_PRELOAD",
                          "."},
+    [GAP_NO_VALUES] = {"no-values", "The null device fell back to zeros for values: ", "."},
 };
 
 static void add_gaps(GPtrArray *notices, const Trace *trace)
@@ -70,8 +71,10 @@ static void add_gaps(GPtrArray *notices, const Trace *trace)
     for (guint i = 0; i < trace->gaps->len; i++) {
         const struct trace_gap *gap = &g_array_index(trace->gaps, struct trace_gap, i);
         guint kind = (guint)gap->kind < GAP_KIND_COUNT ? gap->kind : 0;
-        /* Host allocations are evidence for notes alone, so they cannot hide an error. */
-        enum effect effect = kind == GAP_HOST_ALLOCS ? EFFECT_NONE : EFFECT_INCOMPLETE;
+        /* Host allocations are evidence for notes alone, and with zeros every call is still seen.
+         */
+        enum effect effect =
+            kind == GAP_HOST_ALLOCS || kind == GAP_NO_VALUES ? EFFECT_NONE : EFFECT_INCOMPLETE;
         notices_add(notices, gap_texts[kind].kind, effect, "%s%s%s", gap_texts[kind].before,
                     gap->detail, gap_texts[kind].after);
     }

@@ -2,6 +2,8 @@
 
 #include "model/paths.h"
 
+#define NULL_HOOK_PREFIX "libstalltrace-hook-"
+
 struct namer {
     const Trace *trace;
     const Names *names;
@@ -39,6 +41,8 @@ static void add_native_frames(const struct namer *namer, GPtrArray *frames,
     struct frame frame = {.kind = FRAME_NATIVE,
                           .library = library,
                           .is_installed = !raw->module || path_is_installed(module->path)};
+    if (g_str_has_prefix(library, NULL_HOOK_PREFIX))
+        return; /* it would not be there on a GPU */
     struct native_name name;
     while (raw->module && names_native(namer->names, module, raw->address, frames->len, &name)) {
         frame.function = name.function;

@@ -67,7 +67,8 @@ Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table
     timeline_divide_into_steps(timeline);
     timeline_add_scopes(timeline, trace, stacks);
     timeline_find_blocking_copies(timeline);
-    timeline_find_repeated_uploads(timeline, (trace->process.flags & PROCESS_NULL_DEVICE) != 0);
+    timeline_find_repeated_uploads(timeline, (trace->process.flags & PROCESS_NULL_DEVICE) &&
+                                                 trace->values == VALUES_ZEROS);
     return timeline;
 }
 

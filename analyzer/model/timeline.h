@@ -136,6 +136,11 @@ static inline gboolean event_is_host_copy(const struct event *event)
     return event->record.kind == EVENT_COPY_H2D || event->record.kind == EVENT_COPY_D2H;
 }
 
+static inline gboolean event_reads_uncomputed(const struct event *event)
+{
+    return event->record.kind == EVENT_COPY_D2H && event->record.cause != 0;
+}
+
 /* The passes that timeline_new runs over the events. */
 void timeline_divide_into_steps(Timeline *timeline);
 void timeline_add_scopes(Timeline *timeline, const Trace *trace, const GPtrArray *stacks);

@@ -68,15 +68,17 @@ void timeline_find_repeated_uploads(Timeline *timeline, gboolean values_are_zero
     g_autoptr(GHashTable) contents =
         g_hash_table_new_full(hash_content, contents_equal, g_free, NULL);
     g_autoptr(GHashTable) sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    gboolean zeros_came_back = FALSE;
+    gboolean zeros_came_back = FALSE, uncomputed_came_back = FALSE;
     for (guint i = 0; i < timeline->events->len; i++) {
         struct event *event = timeline_event(timeline, i);
         const struct event_record *record = &event->record;
-        /* What was offloaded from the null device is zeros, where a GPU's values would change. */
-        zeros_came_back |= values_are_zeros && record->kind == EVENT_COPY_D2H &&
-                           record->amount >= TRACE_LARGE_COPY;
-        if (record->kind == EVENT_COPY_H2D && record->amount >= TRACE_LARGE_COPY &&
-            record->sample_hash && !(zeros_came_back && (record->flags & EVENT_ALL_ZEROS)))
+        if (record->amount < TRACE_LARGE_COPY)
+            continue;
+        /* What the null device does not compute stays the same, where a GPU's values change. */
+        zeros_came_back |= values_are_zeros && record->kind == EVENT_COPY_D2H;
+        uncomputed_came_back |= event_reads_uncomputed(event);
+        if (record->kind == EVENT_COPY_H2D && record->sample_hash && !uncomputed_came_back &&
+            !(zeros_came_back && (record->flags & EVENT_ALL_ZEROS)))
             compare_with_earlier(contents, site_for(sites, event), event);
     }
     for (guint i = 0; i < timeline->events->len; i++) {

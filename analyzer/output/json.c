@@ -114,6 +114,26 @@ static json_t *notices_json(const Analysis *analysis)
     return array;
 }
 
+static json_t *uncomputed_reads_json(const GArray *reads)
+{
+    json_t *array = json_array();
+    for (guint i = 0; i < reads->len; i++) {
+        const struct uncomputed_read *read = &g_array_index(reads, struct uncomputed_read, i);
+        const struct field fields[] = {
+            {"cause", string(read->cause)},
+            {"function", string(read->origin->location->function)},
+            {"file", string(read->origin->location->file)},
+            {"line", integer(read->origin->location->line)},
+            {"user_frame", frame_json(read->origin->user)},
+            {"first_step", integer(read->first_step)},
+            {"count", integer(read->count)},
+            {"count_in_steady_steps", integer(read->count_in_steady_steps)},
+        };
+        json_array_append_new(array, object_of(fields, G_N_ELEMENTS(fields)));
+    }
+    return array;
+}
+
 void output_json(GString *out, const Analysis *analysis, const struct output_options *options)
 {
     static const char *const step_sources[] = {"none", "optimizer", "named"};
@@ -127,7 +147,8 @@ void output_json(GString *out, const Analysis *analysis, const struct output_opt
         {"verdict", string(verdict_name(analysis->verdict))},
         {"complete", json_boolean(analysis->is_complete)},
         {"device", string(device_name(analysis->device))},
-        {"values", string(analysis->device == DEVICE_NULL ? "zeros" : "real")},
+        {"values", string(values_name(analysis))},
+        {"gpu", string(analysis->gpu)},
         {"ranks", integer(analysis->ranks)},
         {"steps", integer(analysis->steps)},
         {"warmup_steps", integer(analysis->warm_up_steps)},
@@ -135,6 +156,7 @@ void output_json(GString *out, const Analysis *analysis, const struct output_opt
         {"steady_steps", integer(analysis->steady_steps)},
         {"step_source", string(step_sources[analysis->step_source])},
         {"notices", notices_json(analysis)},
+        {"uncomputed_reads", uncomputed_reads_json(analysis->uncomputed_reads)},
         {"per_step", counters_json(analysis, &analysis->counts.per_step)},
         {"totals", counters_json(analysis, &analysis->counts.totals)},
         {"categories", categories_json(analysis)},
@@ -145,7 +167,7 @@ void output_json(GString *out, const Analysis *analysis, const struct output_opt
         {"collectives", collectives_json(analysis)},
         {"last_collectives", last_collectives_json(analysis)},
         {"outliers", outliers_json(analysis)},
-        {"gpus_per_host", analysis->gpus_per_host ? integer(analysis->gpus_per_host) : json_null()},
+        {"gpus_per_host", known(analysis->gpus_per_host)},
         {"findings", findings},
     };
     json_t *report = object_of(fields, G_N_ELEMENTS(fields));

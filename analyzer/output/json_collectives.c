@@ -2,11 +2,6 @@
 #include "model/collectives.h"
 #include "output/json_parts.h"
 
-static json_t *known(guint count)
-{
-    return count ? integer(count) : json_null();
-}
-
 json_t *collectives_json(const Analysis *analysis)
 {
     json_t *array = json_array();

@@ -30,6 +30,11 @@ static inline json_t *integer(guint64 value)
     return json_integer((json_int_t)MIN(value, G_MAXINT64));
 }
 
+static inline json_t *known(guint count)
+{
+    return count ? integer(count) : json_null();
+}
+
 static inline json_t *number(double value)
 {
     return value < 1e18 && value == (double)(guint64)value ? integer((guint64)value)

@@ -4,6 +4,10 @@
 
 #include "base/text.h"
 
+enum {
+    ROWS_SHOWN = 10
+};
+
 void put(const struct page *page, enum style style, const char *format, ...)
 {
     static const char *const codes[] = {"", "1", "2", "1;31", "1;33", "1;32", "36"};
@@ -21,6 +25,19 @@ void put(const struct page *page, enum style style, const char *format, ...)
 void end_line(const struct page *page)
 {
     g_string_append_c(page->out, '\n');
+}
+
+guint rows_shown(const struct page *page, guint rows)
+{
+    return page->options->all_rows ? rows : MIN(rows, ROWS_SHOWN);
+}
+
+void put_hidden(const struct page *page, guint rows)
+{
+    if (rows == rows_shown(page, rows))
+        return;
+    put(page, STYLE_DIM, "%u more: --all shows them.", rows - rows_shown(page, rows));
+    end_line(page);
 }
 
 /* C++ template arguments can run to thousands of characters. */

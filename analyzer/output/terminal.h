@@ -23,6 +23,10 @@ struct page {
 void put(const struct page *page, enum style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void end_line(const struct page *page);
 
+/* How many of a table's rows to show, and a line that counts the rest. */
+guint rows_shown(const struct page *page, guint rows);
+void put_hidden(const struct page *page, guint rows);
+
 /* "FILE:LINE in FUNCTION" */
 void put_frame(const struct page *page, enum style style, const struct frame *frame);
 

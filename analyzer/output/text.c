@@ -22,6 +22,11 @@ static void put_verdict(const struct page *page)
 static void put_run(const struct page *page)
 {
     static const char *const devices[] = {"with no GPU work", "on a GPU", "on the null device"};
+    static const char *const values[] = {
+        [VALUES_ZEROS] = "computed values are zeros, so branches on them may differ on a GPU",
+        [VALUES_TRUE] = "values come from the CPU",
+        [VALUES_SMALL] = "values come from the CPU, but for large float tensors",
+    };
     const Analysis *analysis = page->analysis;
     put(page, STYLE_PLAIN, "%u step%s", analysis->steps, text_plural(analysis->steps));
     if (analysis->steps > 0) {
@@ -33,13 +38,14 @@ static void put_run(const struct page *page)
     }
     put(page, STYLE_PLAIN, ", %u rank%s, %s", analysis->ranks, text_plural(analysis->ranks),
         devices[analysis->device]);
+    if (analysis->gpu)
+        put(page, STYLE_PLAIN, " (%s)", analysis->gpu);
     if (analysis->gpus_per_host)
         put(page, STYLE_PLAIN, ", on pretend hosts of %u", analysis->gpus_per_host);
     end_line(page);
     if (analysis->device == DEVICE_NULL) {
-        put(page, STYLE_DIM,
-            "No kernel ran: computed values are zeros, so branches on them may differ on a GPU, "
-            "and no GPU time is shown.");
+        put(page, STYLE_DIM, "No kernel ran: %s, and no GPU time is shown.",
+            values[analysis->values]);
         end_line(page);
     }
 }

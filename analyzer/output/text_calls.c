@@ -2,10 +2,6 @@
 #include "base/text.h"
 #include "output/terminal.h"
 
-enum {
-    HOOKS_SHOWN = 10
-};
-
 static void put_number(const struct page *page, int width, double value)
 {
     g_autofree char *text = value > 0 ? text_number(value) : g_strdup("-");
@@ -28,7 +24,6 @@ static void put_hook_row(const struct page *page, const struct hook_row *row)
 void put_hooks(const struct page *page)
 {
     const GArray *rows = page->analysis->hooks.rows;
-    guint shown = page->options->all_rows ? rows->len : MIN(rows->len, HOOKS_SHOWN);
     if (rows->len == 0)
         return;
     end_line(page);
@@ -36,12 +31,9 @@ void put_hooks(const struct page *page)
         page->analysis->steady_steps ? "hooks, per step" : "hooks, whole run", "calls", "host ms",
         "mallocs", "syncs", "collectives");
     end_line(page);
-    for (guint i = 0; i < shown; i++)
+    for (guint i = 0; i < rows_shown(page, rows->len); i++)
         put_hook_row(page, &g_array_index(rows, struct hook_row, i));
-    if (shown < rows->len) {
-        put(page, STYLE_DIM, "%u more: --all shows them.", rows->len - shown);
-        end_line(page);
-    }
+    put_hidden(page, rows->len);
 }
 
 void put_counted_calls(const struct page *page)

@@ -3,23 +3,6 @@
 #include "model/collectives.h"
 #include "output/terminal.h"
 
-enum {
-    ROWS_SHOWN = 8
-};
-
-static guint rows_shown(const struct page *page, guint rows)
-{
-    return page->options->all_rows ? rows : MIN(rows, ROWS_SHOWN);
-}
-
-static void put_hidden(const struct page *page, guint rows)
-{
-    if (rows == rows_shown(page, rows))
-        return;
-    put(page, STYLE_DIM, "%u more: --all shows them.", rows - rows_shown(page, rows));
-    end_line(page);
-}
-
 static void put_size(const struct page *page, double bytes)
 {
     g_autofree char *text = bytes > 0 ? text_bytes(bytes) : g_strdup("-");

@@ -21,6 +21,7 @@ struct record {
         struct hook_scan_record hook_scan;
         struct memory_record memory;
         struct counted_tally_record counted_tally;
+        struct null_device_record null_device;
     };
     const char *strings[TRACE_MAX_STRINGS];
 };
@@ -85,6 +86,8 @@ static gboolean add_event(Trace *trace, const struct record *record)
     if (event.record.stack >= trace->stacks->len || event.record.hook >= trace->hooks->len)
         return FALSE;
     if (kind == EVENT_COLLECTIVE && event.record.collective.group >= trace->groups->len)
+        return FALSE;
+    if (kind == EVENT_COPY_D2H && event.record.cause >= trace->causes->len)
         return FALSE;
     /* Kinds that a later recorder added are skipped, like its record types. */
     if (kind > 0 && kind < EVENT_KIND_COUNT)
@@ -192,7 +195,12 @@ static gboolean add_record(struct loader *loader, const struct record *record)
     case RECORD_COUNTED_TALLY:
         return add_summary(trace, record);
     case RECORD_CAUSE:
+        g_array_append_vals(trace->causes, &record->strings[0], 1);
+        return TRUE;
     case RECORD_NULL_DEVICE:
+        trace->values =
+            record->null_device.values < VALUES_COUNT ? record->null_device.values : VALUES_ZEROS;
+        trace->gpu = record->strings[0];
         return TRUE;
     case RECORD_END:
         trace->exit_status = record->end.exit_status;

@@ -63,6 +63,7 @@ Trace *trace_load(const char *path, GError **error)
     trace->hooks = numbered_array(sizeof(struct hook_record));
     trace->hook_calls = numbered_array(sizeof(struct hook_call_record));
     trace->counted = numbered_array(sizeof(const char *));
+    trace->causes = numbered_array(sizeof(const char *));
     trace->groups = numbered_array(sizeof(struct trace_group));
     trace->summaries = g_array_new(FALSE, FALSE, sizeof(struct trace_summary));
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
@@ -100,6 +101,7 @@ void trace_free(Trace *trace)
     g_array_unref(trace->hooks);
     g_array_unref(trace->hook_calls);
     g_array_unref(trace->counted);
+    g_array_unref(trace->causes);
     g_array_unref(trace->groups);
     g_array_unref(trace->summaries);
     g_free(trace->name);

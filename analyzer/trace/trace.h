@@ -68,6 +68,8 @@ typedef struct trace {
     const char *working_directory;
     const char *program;
     const char *step_at;
+    enum null_values values; /* these two are for the null device */
+    const char *gpu;         /* or NULL */
 
     GArray *modules;    /* struct trace_module */
     GArray *frames;     /* struct trace_frame */
@@ -77,6 +79,7 @@ typedef struct trace {
     GArray *hooks;      /* struct hook_record */
     GArray *hook_calls; /* struct hook_call_record */
     GArray *counted;    /* const char * */
+    GArray *causes;     /* const char * */
     GArray *groups;     /* struct trace_group */
     GArray *summaries;  /* struct trace_summary */
 } Trace;
