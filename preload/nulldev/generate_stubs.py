@@ -7,43 +7,79 @@ An exports file lists names, as `nm -D --defined-only` gives them. Their stubs f
 name. Lines that start with `inert` hold patterns for the calls that succeed by doing nothing.
 Only a call that returns nothing to the host may be inert: an output left unwritten is worse than
 a failure.
+
+A line like `cublas?trsm_v2 = out(11)` gives patterns for calls that succeed, and what they do with
+their arguments, counted from 1. math/arguments.h has the choices. Such a call must take only
+integers and pointers.
 """
 
 import fnmatch
+import re
 import sys
+from dataclasses import dataclass, field
 from pathlib import Path
 
 PER_THREAD_SUFFIXES = ("_ptds", "_ptsz")
 
+Roles = list[tuple[str, list[int]]]
 
-def read_exports(path: Path) -> tuple[list[str], list[str]]:
-    """Return the names, and the patterns of the inert ones."""
-    names: list[str] = []
-    inert: list[str] = []
+
+@dataclass
+class Exports:
+    names: list[str] = field(default_factory=list)
+    roles: dict[str, Roles] = field(default_factory=dict)  # by pattern; an inert call has none
+
+    def roles_of(self, name: str) -> Roles | None:
+        matches = (pattern for pattern in self.roles if fnmatch.fnmatchcase(name, pattern))
+        return self.roles.get(next(matches, ""))
+
+
+def read_role(word: str) -> tuple[str, list[int]]:
+    parts = re.fullmatch(r"(\w+)\(([\d,]+)\)", word)
+    if not parts:
+        sys.exit(f"{word} is not like out(3)")
+    return parts[1], [int(place) for place in parts[2].split(",")]
+
+
+def read_exports(path: Path) -> Exports:
+    exports = Exports()
     for line in path.read_text().splitlines():
-        words = line.partition("#")[0].split()
+        left, equals, right = line.partition("#")[0].partition("=")
+        words = left.split()
         if words[:1] == ["inert"]:
-            inert += words[1:]
+            exports.roles |= dict.fromkeys(words[1:], [])
+        elif equals:
+            exports.roles |= dict.fromkeys(words, [read_role(word) for word in right.split()])
         else:
-            names += words
-    return names, inert
+            exports.names += words
+    return exports
 
 
-def stub(name: str, names: set[str], inert: list[str]) -> str:
-    if name.endswith(PER_THREAD_SUFFIXES) and name[:-5] in names:
+def stub_with(name: str, roles: Roles) -> str:
+    last = max(place for _, places in roles for place in places)
+    parameters = ", ".join(f"void *a{place}" for place in range(1, last + 1))
+    actions = [
+        f"argument_{role}(__func__, {', '.join(f'a{place}' for place in places)})"
+        for role, places in roles
+    ]
+    return f"DESCRIBED({name}, ({parameters}), {' && '.join(actions)})"
+
+
+def stub(name: str, exports: Exports) -> str:
+    if name.endswith(PER_THREAD_SUFFIXES) and name[:-5] in exports.names:
         return f"SAME_AS({name}, {name[:-5]})"
-    if any(fnmatch.fnmatchcase(name, pattern) for pattern in inert):
-        return f"INERT({name})"
-    return f"REFUSED({name})"
+    roles = exports.roles_of(name)
+    if roles is None:
+        return f"REFUSED({name})"
+    return stub_with(name, roles) if roles else f"INERT({name})"
 
 
-def main(exports: Path, output: Path) -> None:
-    names, inert = read_exports(exports)
-    unused = [pattern for pattern in inert if not fnmatch.filter(names, pattern)]
+def main(source: Path, output: Path) -> None:
+    exports = read_exports(source)
+    unused = [pattern for pattern in exports.roles if not fnmatch.filter(exports.names, pattern)]
     if unused:
-        sys.exit(f"{exports}: no name matches {', '.join(unused)}")
-    known = set(names)
-    lines = ['#include "nulldev/stubs.h"'] + [stub(name, known, inert) for name in names]
+        sys.exit(f"{source}: no name matches {', '.join(unused)}")
+    lines = ['#include "nulldev/stubs.h"'] + [stub(name, exports) for name in exports.names]
     output.write_text("\n".join(lines) + "\n")
 
 

@@ -1,7 +1,8 @@
-/* The three kinds of stub that generate_stubs.py writes. */
+/* The kinds of stub that generate_stubs.py writes. */
 #pragma once
 
 #include "nulldev/library.h"
+#include "nulldev/math/arguments.h"
 
 #define INERT(name)                      \
     __attribute__((weak)) int name(void) \
@@ -13,6 +14,12 @@
     __attribute__((weak)) int name(void)                           \
     {                                                              \
         return library_refuse(#name, __builtin_return_address(0)); \
+    }
+
+#define DESCRIBED(name, parameters, is_done)  \
+    __attribute__((weak)) int name parameters \
+    {                                         \
+        return (is_done) ? 0 : REFUSE(#name); \
     }
 
 /* Nothing is ever queued, so one default stream is as good as another. */

@@ -1,8 +1,7 @@
 #include <stdlib.h>
-#include <string.h>
 
 #include "nulldev/core/device.h"
-#include "nulldev/library.h"
+#include "nulldev/math/arguments.h"
 #include "nulldev/math/cublas_status.h"
 
 struct handle {
@@ -60,13 +59,12 @@ int cublasGetVersion_v2(struct handle *handle, int *version)
 SETTING(MathMode, math_mode)
 SETTING(PointerMode_v2, pointer_mode)
 
-/* A dot product's result may be on the host, so it has to be written. */
 #define DOT(name, size)                                                                          \
     int name(struct handle *handle, int n, const void *x, int x_step, const void *y, int y_step, \
              void *result)                                                                       \
     {                                                                                            \
-        memset(result, 0, size);                                                                 \
-        return CUBLAS_STATUS_SUCCESS;                                                            \
+        return argument_result(#name, result, size) ? CUBLAS_STATUS_SUCCESS                      \
+                                                    : REFUSE(#name " into host memory");         \
     }
 
 DOT(cublasSdot_v2, 4)
@@ -80,5 +78,6 @@ int cublasDotEx(const struct handle *handle, int n, const void *x, int x_type, i
                 const void *y, int y_type, int y_step, void *result, int result_type,
                 int compute_type)
 {
-    return handle->pointer_mode ? CUBLAS_STATUS_SUCCESS : REFUSE("cublasDotEx into host memory");
+    bool is_done = handle->pointer_mode && argument_out(__func__, result);
+    return is_done ? CUBLAS_STATUS_SUCCESS : REFUSE("cublasDotEx into host memory");
 }
