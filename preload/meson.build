@@ -20,6 +20,7 @@ recorder_sources = files(
   'scope/coverage.c',
   'scope/device_memory.c',
   'scope/events.c',
+  'scope/graphs.c',
   'scope/groups.c',
   'scope/hook_tracer.c',
   'scope/hooks.c',

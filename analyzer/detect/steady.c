@@ -9,6 +9,8 @@ enum {
 
 struct steady steady_after(const Timeline *timeline, guint warm_up)
 {
+    /* The eager steps before a capture say nothing of the loop that replays it. */
+    warm_up = MAX(warm_up, timeline->steps_to_first_replay);
     struct steady steady = {.timeline = timeline, .warm_up = MIN(warm_up, timeline->steps->len)};
     for (guint step = steady.warm_up; step < timeline->steps->len; step++)
         ++*(timeline_step(timeline, step)->is_merged ? &steady.merged : &steady.count);

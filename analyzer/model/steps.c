@@ -10,6 +10,12 @@ static gboolean has_event(const Timeline *timeline, enum event_kind kind)
     return FALSE;
 }
 
+/* Its backward pass left no event: a CUDA graph replayed it. */
+static gboolean follows_replay(const struct event *event)
+{
+    return event->record.kind == EVENT_OPTIMIZER_END && event->record.amount > 0;
+}
+
 /* Each of these gives the indices of the events that end a step. */
 
 static void find_named_ends(const Timeline *timeline, GArray *ends)
@@ -25,8 +31,9 @@ static void find_optimizer_ends(const Timeline *timeline, GArray *ends)
 {
     gboolean new_update = TRUE;
     for (guint i = 0; i < timeline->events->len; i++) {
-        guint kind = timeline_event(timeline, i)->record.kind;
-        new_update = new_update || kind == EVENT_BACKWARD_BEGIN;
+        const struct event *event = timeline_event(timeline, i);
+        guint kind = event->record.kind;
+        new_update = new_update || kind == EVENT_BACKWARD_BEGIN || follows_replay(event);
         if (kind != EVENT_OPTIMIZER_END)
             continue;
         if (new_update)
@@ -68,6 +75,8 @@ static void number_events(Timeline *timeline, const GArray *ends)
             step.backward_passes++;
             step.pass_sites += GPOINTER_TO_SIZE(event->stack);
         }
+        if (follows_replay(event) && timeline->steps_to_first_replay == 0)
+            timeline->steps_to_first_replay = event->step + 1;
         if (kind == EVENT_CPU_TENSOR_ALLOC)
             cpu_tensors += event->is_tally ? -(gint64)event->count : 1;
         if (event->is_tally && !event_is_host_allocation(event))

@@ -78,7 +78,8 @@ typedef struct timeline {
     GArray *hooks;      /* struct hook, by the trace's numbers */
     GArray *hook_calls; /* struct hook_call, the same */
     enum step_source step_source;
-    guint64 parameters; /* the most gradients that one backward pass accumulated */
+    guint steps_to_first_replay; /* itself included. 0 if no backward pass was replayed */
+    guint64 parameters;          /* the most gradients that one backward pass accumulated */
 } Timeline;
 
 Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table);
@@ -138,7 +139,8 @@ static inline gboolean event_is_host_copy(const struct event *event)
 
 static inline gboolean event_reads_uncomputed(const struct event *event)
 {
-    return event->record.kind == EVENT_COPY_D2H && event->record.cause != 0;
+    guint kind = event->record.kind;
+    return (kind == EVENT_COPY_D2H || kind == EVENT_LAUNCH) && event->record.cause != 0;
 }
 
 /* The passes that timeline_new runs over the events. */

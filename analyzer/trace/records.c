@@ -87,7 +87,8 @@ static gboolean add_event(Trace *trace, const struct record *record)
         return FALSE;
     if (kind == EVENT_COLLECTIVE && event.record.collective.group >= trace->groups->len)
         return FALSE;
-    if (kind == EVENT_COPY_D2H && event.record.cause >= trace->causes->len)
+    if ((kind == EVENT_COPY_D2H || kind == EVENT_LAUNCH) &&
+        event.record.cause >= trace->causes->len)
         return FALSE;
     /* Kinds that a later recorder added are skipped, like its record types. */
     if (kind > 0 && kind < EVENT_KIND_COUNT)

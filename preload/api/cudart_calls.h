@@ -92,7 +92,7 @@ CALL(cudaLaunchKernelExC, BOTH, _ptsz, LAUNCH(.launch = config),
      (const cudaLaunchConfig_t *, config), OPAQUE(kernel), (void **, args))
 CALL(cudaLaunchCooperativeKernelMultiDevice, V12, NONE, LAUNCH(.stream = NULL),
      OPAQUE(launches), (unsigned, devices), FLAGS)
-CALL(cudaGraphLaunch, BOTH, _ptsz, LAUNCH(.stream = stream), OPAQUE(graph), STREAM)
+CALL(cudaGraphLaunch, BOTH, _ptsz, LAUNCH(.stream = stream, .graph = graph), OPAQUE(graph), STREAM)
 CALL(cudaMemset, BOTH, _ptds, MEMSET(.bytes = n), DST, (int, value), SIZE(n))
 CALL(cudaMemsetAsync, BOTH, _ptsz, MEMSET(.bytes = n, .stream = stream), DST, (int, value), SIZE(n), STREAM)
 CALL(cudaMemset2D, BOTH, _ptds, MEMSET(.bytes = w * h), DST, SIZE(pitch), (int, value), SIZE(w), SIZE(h))
@@ -132,7 +132,11 @@ CALL(cudaHostUnregister, BOTH, NONE, FREE(PINNED, .dst = dst), DST)
 CALL(cudaStreamBeginCapture, BOTH, _ptsz, (.action = CALL_BEGIN_CAPTURE, .stream = stream), STREAM, (int, mode))
 CALL(cudaStreamBeginCaptureToGraph, BOTH, _ptsz, (.action = CALL_BEGIN_CAPTURE, .stream = stream),
      STREAM, OPAQUE(graph), OPAQUE(dependencies), OPAQUE(edges), SIZE(n), (int, mode))
-CALL(cudaStreamEndCapture, BOTH, _ptsz, (.action = CALL_END_CAPTURE, .stream = stream), STREAM, (void **, graph))
+CALL(cudaStreamEndCapture, BOTH, _ptsz, (.action = CALL_END_CAPTURE, .stream = stream, .new_graph = out), STREAM, (void **, out))
+#define INSTANTIATE (.action = CALL_INSTANTIATE, .graph = graph, .new_graph = out), (void **, out), OPAQUE(graph)
+CALL(cudaGraphInstantiate, BOTH, NONE, INSTANTIATE, (unsigned long long, flags))
+CALL(cudaGraphInstantiateWithFlags, BOTH, NONE, INSTANTIATE, (unsigned long long, flags))
+CALL(cudaGraphInstantiateWithParams, BOTH, _ptsz, INSTANTIATE, OPAQUE(parameters))
 
 /* Tells a job that only asked for a GPU from one whose runtime is hidden from us. */
 CALL(cudaGetDeviceCount, BOTH, NONE, (.action = CALL_QUERY_DEVICES), (int *, count))

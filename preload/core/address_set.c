@@ -48,6 +48,11 @@ bool address_set_add(struct address_set *set, uintptr_t address)
     return true;
 }
 
+bool address_set_has(const struct address_set *set, uintptr_t address)
+{
+    return set->count > 0 && set->slots[slot_of(set, address)];
+}
+
 bool address_set_remove(struct address_set *set, uintptr_t address)
 {
     size_t hole = set->count ? slot_of(set, address) : 0;

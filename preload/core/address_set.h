@@ -14,5 +14,7 @@ struct address_set {
 /* False if there is no memory for it. */
 bool address_set_add(struct address_set *set, uintptr_t address);
 
+bool address_set_has(const struct address_set *set, uintptr_t address);
+
 /* False if it was not there. */
 bool address_set_remove(struct address_set *set, uintptr_t address);

@@ -135,7 +135,7 @@ enum event_kind {
     EVENT_FAILED_CALL = 22,    /* amount: the CUDA error */
     EVENT_BACKWARD_BEGIN = 23, /* outermost passes only */
     EVENT_BACKWARD_END = 24,   /* amount: gradients accumulated */
-    EVENT_OPTIMIZER_END = 25,
+    EVENT_OPTIMIZER_END = 25,  /* amount: 1 if a graph replayed a backward pass since the last */
     EVENT_NAMED_STEP_END = 26,
     EVENT_BLOCK_FREE = 27, /* amount: the address that an earlier allocation had; no stack */
     EVENT_CPU_TENSOR_ALLOC = 28,
@@ -191,7 +191,7 @@ struct event_record {
     union {
         uint64_t dense_hash; /* of an upload, in examined steps only */
         uint32_t peer;       /* its rank in the group: of a send or receive, or the root */
-        uint32_t cause;      /* of a download of memory that the null device did not compute */
+        uint32_t cause;      /* of a download or replay that reads what was not computed */
     };
 };
 

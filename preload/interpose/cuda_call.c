@@ -6,6 +6,9 @@
 #include "interpose/cuda_memory.h"
 #include "scope/copies.h"
 #include "scope/events.h"
+#include "scope/graphs.h"
+#include "scope/null_device.h"
+#include "scope/steps.h"
 #include "scope/streams.h"
 
 /* A runtime that builds one of its calls from another must not be counted twice. */
@@ -89,17 +92,32 @@ static void record_copies(const struct cuda_call *call, uintptr_t stream)
     }
 }
 
+/* On the null device, a graph's downloads may bring memory that was not computed to the host. */
+static void record_replay(const struct cuda_call *call, uintptr_t stream)
+{
+    struct event_record launch = {.kind = EVENT_LAUNCH, .cause = null_device_cause_of_read()};
+    streams_queued(stream, false);
+    if (launch.cause)
+        events_record(launch, call->name);
+    else
+        events_count(EVENT_LAUNCH, 0, call->name);
+}
+
 static void record_work(const struct cuda_call *call, uintptr_t stream, bool captured)
 {
     if (captured) {
         events_count(EVENT_CAPTURED_CALL, 0, call->name);
     } else if (call->action == CALL_COPY) {
         record_copies(call, stream);
+    } else if (call->graph) {
+        record_replay(call, stream);
     } else {
         streams_queued(stream, false);
         events_count(call->action == CALL_LAUNCH ? EVENT_LAUNCH : EVENT_MEMSET, call->bytes,
                      call->name);
     }
+    if (call->graph)
+        steps_graph_launched(call->graph);
 }
 
 static void record_success(const struct cuda_call *call)
@@ -142,6 +160,9 @@ static void record_success(const struct cuda_call *call)
     case CALL_END_CAPTURE:
         record(call, EVENT_CAPTURE_END, 0, 0);
         break;
+    case CALL_INSTANTIATE:
+        graphs_instantiated(*call->new_graph, call->graph);
+        break;
     case CALL_QUERY_DEVICES:
         break;
     }
@@ -164,8 +185,10 @@ void cuda_call_end(const struct cuda_call *call, cudaError_t result)
         return;
     /* A capture that was invalidated ends with an error, but it ends. */
     if (call->action == CALL_END_CAPTURE && result != cudaErrorStreamCaptureUnmatched &&
-        result != cudaErrorStreamCaptureWrongThread)
+        result != cudaErrorStreamCaptureWrongThread) {
         streams_end_capture(streams_identify(call->stream, call->per_thread_default));
+        graphs_captured(result == cudaSuccess && call->new_graph ? *call->new_graph : NULL);
+    }
     if (call->action == CALL_QUERY_DEVICES) {
         if (!events_saw_cuda_call())
             record(call, EVENT_DEVICE_QUERY, 0, 0);

@@ -20,6 +20,7 @@ enum call_action {
     CALL_FREE,
     CALL_BEGIN_CAPTURE,
     CALL_END_CAPTURE,
+    CALL_INSTANTIATE,
     CALL_QUERY_DEVICES,
 };
 
@@ -34,6 +35,8 @@ struct cuda_call {
     cudaStream_t stream;
     cudaEvent_t event;
     const cudaLaunchConfig_t *launch;
+    const void *graph; /* that is launched or instantiated */
+    void **new_graph;
 
     const void *dst; /* also the block that is pinned or freed */
     const void *src;

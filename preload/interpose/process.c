@@ -21,6 +21,7 @@
 #include "scope/coverage.h"
 #include "scope/device_memory.h"
 #include "scope/events.h"
+#include "scope/graphs.h"
 #include "scope/groups.h"
 #include "scope/hook_tracer.h"
 #include "scope/hooks.h"
@@ -94,6 +95,7 @@ static void reset_after_fork(void)
     events_reset_after_fork();
     steps_reset_after_fork();
     streams_reset_after_fork();
+    graphs_reset_after_fork();
     coverage_reset_after_fork();
     null_device_reset_after_fork();
     groups_reset_after_fork();

@@ -7,6 +7,7 @@
 #include "scope/counted_calls.h"
 #include "scope/device_memory.h"
 #include "scope/events.h"
+#include "scope/graphs.h"
 #include "scope/hooks.h"
 #include "scope/host_allocs.h"
 #include "scope/null_device.h"
@@ -24,6 +25,7 @@ static atomic_bool optimizer_ran_in_backward;
 static atomic_uint optimizer_calls; /* since the last backward pass */
 static atomic_uint expected_optimizer_calls = 1;
 static atomic_bool saw_backward;
+static atomic_bool replayed_backward; /* since the last optimizer call */
 
 static void begin_next_step(void)
 {
@@ -42,12 +44,20 @@ static void mark(enum event_kind kind, uint64_t amount)
     events_mark(kind, amount);
 }
 
-static void mark_possible_step_end(enum event_kind kind)
+static void mark_possible_step_end(enum event_kind kind, uint64_t amount)
 {
     device_memory_write_pools();
-    mark(kind, 0);
+    mark(kind, amount);
     null_device_describe();
     recorder_flush(); /* a killed job keeps every step that it finished */
+}
+
+static void count_pass(void)
+{
+    saw_backward = true;
+    unsigned calls = atomic_exchange(&optimizer_calls, 0);
+    if (calls > 0 && calls < atomic_exchange(&expected_optimizer_calls, calls) && !named_source)
+        begin_next_step();
 }
 
 uint32_t steps_backward_begin(void)
@@ -57,11 +67,9 @@ uint32_t steps_backward_begin(void)
         return atomic_exchange(&phase, ++phases_begun);
     phase = phases_begun = 1;
     passes_begun++;
-    saw_backward = true;
     mark(EVENT_BACKWARD_BEGIN, 0);
-    unsigned calls = atomic_exchange(&optimizer_calls, 0);
-    if (calls > 0 && calls < atomic_exchange(&expected_optimizer_calls, calls) && !named_source)
-        begin_next_step();
+    graphs_capture(GRAPH_BACKWARD);
+    count_pass();
     return 1; /* another thread's pass may outlast this one */
 }
 
@@ -94,9 +102,23 @@ void steps_optimizer_end(void)
         optimizer_ran_in_backward = true;
         return;
     }
-    mark_possible_step_end(EVENT_OPTIMIZER_END);
+    if (graphs_capture(GRAPH_OPTIMIZER))
+        return;
+    mark_possible_step_end(EVENT_OPTIMIZER_END, atomic_exchange(&replayed_backward, false));
     if ((++optimizer_calls == expected_optimizer_calls || !saw_backward) && !named_source)
         begin_next_step();
+}
+
+void steps_graph_launched(const void *graph)
+{
+    /* Inside a pass, it is only that pass's share of one module, as in make_graphed_callables. */
+    if (graphs_holds(graph, GRAPH_BACKWARD) && backward_depth == 0 &&
+        !graphs_capture(GRAPH_BACKWARD)) {
+        replayed_backward = true;
+        count_pass();
+    }
+    if (graphs_holds(graph, GRAPH_OPTIMIZER))
+        steps_optimizer_end();
 }
 
 void steps_named_end(enum step_source source)
@@ -108,7 +130,7 @@ void steps_named_end(enum step_source source)
         steps_ended = 0;
     else if (first != source)
         return;
-    mark_possible_step_end(EVENT_NAMED_STEP_END);
+    mark_possible_step_end(EVENT_NAMED_STEP_END, 0);
     begin_next_step();
 }
 
@@ -153,5 +175,5 @@ void steps_reset_after_fork(void)
     backward_depth = optimizer_calls = phase = 0;
     expected_optimizer_calls = 1;
     named_source = STEP_FROM_NOWHERE;
-    optimizer_ran_in_backward = saw_backward = false;
+    optimizer_ran_in_backward = saw_backward = replayed_backward = false;
 }

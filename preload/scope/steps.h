@@ -20,6 +20,9 @@ void steps_backward_end(uint32_t outer_phase);
 void steps_gradient_accumulated(void);
 void steps_optimizer_end(void);
 
+/* An optimizer call that is captured counts each time that its graph is replayed, and only then. */
+void steps_graph_launched(const void *graph);
+
 /* The first source to end a step is the only one heard: a function and a range may share a name. */
 void steps_named_end(enum step_source source);
 

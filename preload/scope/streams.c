@@ -76,9 +76,14 @@ void streams_end_capture(uintptr_t stream)
     pthread_mutex_unlock(&lock);
 }
 
+bool streams_any_is_capturing(void)
+{
+    return atomic_load_explicit(&capturing_count, memory_order_relaxed) > 0;
+}
+
 bool streams_is_capturing(uintptr_t stream)
 {
-    if (atomic_load_explicit(&capturing_count, memory_order_relaxed) == 0)
+    if (!streams_any_is_capturing())
         return false;
     pthread_mutex_lock(&lock);
     bool found = capture_of(stream) != 0;

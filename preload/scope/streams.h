@@ -11,6 +11,7 @@ uintptr_t streams_identify(const void *stream, bool per_thread_default);
 void streams_begin_capture(uintptr_t stream);
 void streams_end_capture(uintptr_t stream);
 bool streams_is_capturing(uintptr_t stream);
+bool streams_any_is_capturing(void);
 
 /* Work was queued. Asynchronous copies to or from the host are what a sync may be waiting for. */
 void streams_queued(uintptr_t stream, bool is_async_host_copy);
