@@ -1,5 +1,6 @@
 #include "nulldev/core/device.h"
 
+#include <cuda.h>
 #include <dlfcn.h>
 #include <driver_types.h>
 #include <stdio.h>
@@ -16,7 +17,7 @@ static _Thread_local char refusal[160];
 
 /* Those that no choice of PyTorch's hangs on are an A100's, whichever GPU is asked for. */
 static const struct {
-    enum cudaDeviceAttr attribute;
+    int attribute;
     int value;
 } attributes[] = {
     {cudaDevAttrWarpSize, 32},
@@ -47,7 +48,11 @@ static const struct {
     {cudaDevAttrComputeMode, 0},
     {cudaDevAttrIntegrated, 0},
     {cudaDevAttrIsMultiGpuBoard, 0},
-    {cudaDevAttrMemoryPoolsSupported, 0},
+    {cudaDevAttrMemoryPoolsSupported, 1},
+    {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1},
+    {CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, 0},
+    {CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED, 0},
+    {CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED, 0},
 };
 
 const struct null_gpu *null_gpu(void)
@@ -68,6 +73,18 @@ const struct null_gpu *null_gpu(void)
 size_t null_capacity(void)
 {
     return (size_t)null_gpu()->memory_gib << 30;
+}
+
+int null_architecture(void)
+{
+    return null_gpu()->major * 10 + null_gpu()->minor;
+}
+
+int null_resident_blocks(int threads)
+{
+    int blocks = null_gpu()->threads_per_multiprocessor / threads;
+    int most = null_gpu()->blocks_per_multiprocessor;
+    return blocks < most ? blocks : most;
 }
 
 /* -1 for an attribute that is the same on every GPU. */
@@ -108,7 +125,7 @@ bool null_device_attribute(int attribute, int *value)
         return true;
     }
     for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++) {
-        if ((int)attributes[i].attribute == attribute) {
+        if (attributes[i].attribute == attribute) {
             *value = attributes[i].value;
             return true;
         }

@@ -17,6 +17,8 @@ enum {
     NULL_MAX_DEVICES = 64,
     /* Newer than any runtime, so that none complains of an old driver. */
     NULL_DRIVER_VERSION = 13990,
+    /* What every kernel is said to use: too few to limit how many blocks run at once. */
+    NULL_KERNEL_REGISTERS = 32,
 };
 
 extern struct null_status stalltrace_null_status;
@@ -34,6 +36,10 @@ void *null_new_handle(void);
 /* The GPU that the device stands for. */
 const struct null_gpu *null_gpu(void);
 size_t null_capacity(void);
+int null_architecture(void); /* 80 for sm_80 */
+
+/* How many blocks of this many threads one multiprocessor runs at once. */
+int null_resident_blocks(int threads);
 
 int null_device_count(void);
 int null_current_device(void);
@@ -70,6 +76,21 @@ bool null_release(void *start, enum null_memory kind);
 struct null_block null_find_block(const void *address);
 
 size_t null_free_bytes(void);
+
+/* For the driver's virtual memory, which counts against a device before it has an address. */
+bool null_charge(int device, size_t size);
+void null_refund(int device, size_t size);
+
+/* Turns reserved addresses into zeroed device memory, and back. Neighbours make one block. */
+bool null_map(void *start, size_t size, int device);
+void null_unmap(void *start, size_t size);
+
+/* A tensor is a part of a block that PyTorch has handed out. */
+void null_tensor_allocated(void *start, size_t size, bool is_zeroed);
+void null_tensor_freed(void *start, size_t size);
+
+/* The first tensor at or after `address`, or a block of kind NULL_MEMORY_NONE. */
+struct null_block null_next_tensor(const void *address);
 
 /* The definition of one of PyTorch's functions that ours is in front of, or NULL. */
 void *null_find_original(const char *library, const char *symbol);

@@ -7,6 +7,8 @@
 #include "nulldev/core/device.h"
 #include "nulldev/core/marks.h"
 #include "nulldev/core/operations.h"
+#include "nulldev/core/range_map.h"
+#include "nulldev/runtime/graphs.h"
 
 enum {
     PAGE = 4096,
@@ -18,6 +20,10 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *blocks; /* a tsearch tree */
 static size_t used[NULL_MAX_DEVICES];
+
+/* Virtual memory, which grows and splits. A range's label is its device's byte here. */
+static struct range_map mappings;
+static const char device_labels[NULL_MAX_DEVICES];
 
 static void take_lock(void)
 {
@@ -74,19 +80,26 @@ static bool add_block(struct null_block block)
     return added;
 }
 
+/* Or else the few bytes that are written would each bring in two megabytes. */
+static void choose_page_size(void *start, size_t size)
+{
+    if (stalltrace_null_status.values != VALUES_TRUE)
+        madvise(start, size, MADV_NOHUGEPAGE);
+}
+
 void *null_allocate(size_t size, enum null_memory kind)
 {
     char *start = mmap(NULL, size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED)
         return NULL;
-    /* Or else the few bytes that are written would each bring in two megabytes. */
-    if (stalltrace_null_status.values != VALUES_TRUE)
-        madvise(start, size, MADV_NOHUGEPAGE);
-    if (add_block((struct null_block){start, size, kind, null_current_device()}))
-        return start;
-    munmap(start, size);
-    return NULL;
+    choose_page_size(start, size);
+    bool was_hidden = null_hide_work(true);
+    bool added = add_block((struct null_block){start, size, kind, null_current_device()});
+    null_hide_work(was_hidden);
+    if (!added)
+        munmap(start, size);
+    return added ? start : NULL;
 }
 
 bool null_register(void *start, size_t size)
@@ -108,6 +121,7 @@ bool null_release(void *start, enum null_memory kind)
     drop_lock();
     if (!matches)
         return false;
+    null_graphs_forget(block->start, block->size);
     null_mark(block->start, block->size, NULL);
     if (kind != NULL_MEMORY_REGISTERED)
         munmap(block->start, block->size);
@@ -115,11 +129,67 @@ bool null_release(void *start, enum null_memory kind)
     return true;
 }
 
+bool null_charge(int device, size_t size)
+{
+    take_lock();
+    bool fits = size <= null_capacity() - used[device];
+    used[device] += fits ? size : 0;
+    drop_lock();
+    return fits;
+}
+
+void null_refund(int device, size_t size)
+{
+    take_lock();
+    used[device] -= size;
+    drop_lock();
+}
+
+static struct null_block mapping_at(const char *address)
+{
+    for (size_t i = 0; i < mappings.count; i++) {
+        struct range range = mappings.ranges[i];
+        if (range.start <= (uintptr_t)address && (uintptr_t)address < range.end)
+            return (struct null_block){(char *)range.start, range.end - range.start,
+                                       NULL_MEMORY_DEVICE, (int)(range.label - device_labels)};
+    }
+    return (struct null_block){0};
+}
+
+bool null_map(void *start, size_t size, int device)
+{
+    if (mprotect(start, size, PROT_READ | PROT_WRITE) != 0)
+        return false;
+    choose_page_size(start, size);
+    struct range range = {(uintptr_t)start, (uintptr_t)start + size, &device_labels[device]};
+    take_lock();
+    struct null_block before = mapping_at((char *)start - 1);
+    struct null_block after = mapping_at((char *)start + size);
+    if (before.kind && before.device == device)
+        range.start = (uintptr_t)before.start;
+    if (after.kind && after.device == device)
+        range.end = (uintptr_t)after.start + after.size;
+    range_map_set(&mappings, range);
+    drop_lock();
+    return true;
+}
+
+void null_unmap(void *start, size_t size)
+{
+    take_lock();
+    range_map_set(&mappings, (struct range){(uintptr_t)start, (uintptr_t)start + size, NULL});
+    drop_lock();
+    null_graphs_forget(start, size);
+    null_mark(start, size, NULL);
+    madvise(start, size, MADV_DONTNEED);
+    mprotect(start, size, PROT_NONE);
+}
+
 struct null_block null_find_block(const void *address)
 {
     take_lock();
     const struct null_block *block = block_at(address);
-    struct null_block found = block ? *block : (struct null_block){0};
+    struct null_block found = block ? *block : mapping_at(address);
     drop_lock();
     return found;
 }

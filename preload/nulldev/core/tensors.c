@@ -15,19 +15,39 @@ torch_report_memory_fn report_memory __asm__(TORCH_REPORT_MEMORY);
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct range_map tensors;
 
-static void note_tensor(void *block, int64_t change)
+static void note_tensor(void *start, size_t size, const char *mark)
 {
-    size_t size = (size_t)(change > 0 ? change : -change);
-    bool is_pending = null_current_operation() != NULL;
-    if (change > 0 && !is_pending)
-        null_fill(block, 0, size);
     if (!null_tracks_values())
         return;
-    null_mark(block, size, change < 0 ? NULL : is_pending ? null_pending : null_unwritten);
+    null_mark(start, size, mark);
     pthread_mutex_lock(&lock);
-    range_map_set(&tensors, (struct range){(uintptr_t)block, (uintptr_t)block + size,
-                                           change > 0 ? "tensor" : NULL});
+    range_map_set(&tensors, (struct range){(uintptr_t)start, (uintptr_t)start + size,
+                                           mark ? "tensor" : NULL});
     pthread_mutex_unlock(&lock);
+}
+
+void null_tensor_allocated(void *start, size_t size, bool is_zeroed)
+{
+    bool is_pending = null_current_operation() != NULL;
+    if (!is_zeroed && !is_pending)
+        null_fill(start, 0, size);
+    note_tensor(start, size, is_pending ? null_pending : null_unwritten);
+    null_pause_before_python_exits();
+}
+
+void null_tensor_freed(void *start, size_t size)
+{
+    note_tensor(start, size, NULL);
+}
+
+struct null_block null_next_tensor(const void *address)
+{
+    pthread_mutex_lock(&lock);
+    struct range tensor = range_map_first(&tensors, (uintptr_t)address, UINTPTR_MAX);
+    pthread_mutex_unlock(&lock);
+    return (struct null_block){.start = (char *)tensor.start,
+                               .size = tensor.end - tensor.start,
+                               .kind = tensor.label ? NULL_MEMORY_DEVICE : NULL_MEMORY_NONE};
 }
 
 size_t null_bytes_from(const void *address)
@@ -51,10 +71,10 @@ void report_memory(void *block, int64_t size, uint64_t allocated, uint64_t reser
     static torch_report_memory_fn *_Atomic original;
     if (!original)
         original = null_find_original(TORCH_C10_LIBRARY, TORCH_REPORT_MEMORY);
-    if (size != 0 && device.type == TORCH_DEVICE_CUDA) {
-        note_tensor(block, size);
-        null_pause_before_python_exits();
-    }
+    if (device.type == TORCH_DEVICE_CUDA && size > 0)
+        null_tensor_allocated(block, (size_t)size, false);
+    else if (device.type == TORCH_DEVICE_CUDA)
+        null_tensor_freed(block, (size_t)-size);
     if (original)
         original(block, size, allocated, reserved, device);
 }

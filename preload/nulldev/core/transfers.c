@@ -60,6 +60,11 @@ void null_set(void *start, int value, size_t size)
         null_mark(start, size, NULL);
 }
 
+void null_note_read(const char *cause)
+{
+    last_read = cause;
+}
+
 const char *null_cause_of_last_read(void)
 {
     const char *cause = last_read;

@@ -8,6 +8,3 @@
 
 /* Sets the calling thread's last error, and returns it. */
 HIDDEN cudaError_t fail(cudaError_t error);
-
-/* Work on a capturing stream goes into a graph, and must not run. */
-HIDDEN bool is_capturing(cudaStream_t stream);

@@ -91,6 +91,8 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
         .managedMemory = attribute(cudaDevAttrManagedMemory),
         .canMapHostMemory = attribute(cudaDevAttrCanMapHostMemory),
         .hostRegisterSupported = attribute(cudaDevAttrHostRegisterSupported),
+        .memoryPoolsSupported = attribute(cudaDevAttrMemoryPoolsSupported),
+        .clusterLaunch = attribute(cudaDevAttrClusterLaunch),
         .streamPrioritiesSupported = attribute(cudaDevAttrStreamPrioritiesSupported),
     };
     return cudaSuccess;

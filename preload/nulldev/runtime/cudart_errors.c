@@ -22,6 +22,9 @@ static const struct error {
     ERROR(cudaErrorHostMemoryAlreadyRegistered, "the memory range is already mapped"),
     ERROR(cudaErrorHostMemoryNotRegistered, "the pointer is not in a registered memory region"),
     ERROR(cudaErrorStreamCaptureUnsupported, "operation not permitted when stream is capturing"),
+    ERROR(cudaErrorStreamCaptureInvalidated,
+          "operation failed due to a previous error during capture"),
+    ERROR(cudaErrorStreamCaptureUnmatched, "the capture was not initiated in this stream"),
     ERROR(cudaErrorNotSupported, NULL),
 };
 

@@ -3,7 +3,6 @@
 
 enum {
     MAX_NESTED_LAUNCHES = 8,
-    ARCHITECTURE = 80,
 };
 
 /* A <<<...>>> launch may be an argument of another. */
@@ -35,28 +34,12 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared,
     return cudaSuccess;
 }
 
-void **__cudaRegisterFatBinary(void *binary)
-{
-    return binary;
-}
-
-char __cudaInitModule(void **binary)
-{
-    return binary ? 1 : 0;
-}
-
-cudaError_t __cudaGetKernel(cudaKernel_t *kernel, const void *function)
-{
-    *kernel = (cudaKernel_t)function;
-    return cudaSuccess;
-}
-
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func)
 {
     *attr = (struct cudaFuncAttributes){.maxThreadsPerBlock = 1024,
-                                        .numRegs = 32,
-                                        .ptxVersion = ARCHITECTURE,
-                                        .binaryVersion = ARCHITECTURE,
+                                        .numRegs = NULL_KERNEL_REGISTERS,
+                                        .ptxVersion = null_architecture(),
+                                        .binaryVersion = null_architecture(),
                                         .maxDynamicSharedSizeBytes = 49152};
     return cudaSuccess;
 }
@@ -66,7 +49,7 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, const 
 {
     if (blockSize <= 0)
         return fail(cudaErrorInvalidValue);
-    *numBlocks = blockSize < 64 ? 32 : 2048 / blockSize;
+    *numBlocks = null_resident_blocks(blockSize);
     return cudaSuccess;
 }
 

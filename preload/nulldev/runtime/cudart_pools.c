@@ -15,6 +15,8 @@ cudaError_t cudaMallocAsync(void **devPtr, size_t size, cudaStream_t hStream)
     *devPtr = size ? null_allocate(size, NULL_MEMORY_DEVICE) : NULL;
     if (size && !*devPtr)
         return fail(cudaErrorMemoryAllocation);
+    /* PyTorch's cudaMallocAsync backend reports no tensors: each of its calls is one. */
+    null_tensor_allocated(*devPtr, size, true);
     cudaMemPool_t pool = &pools[null_current_device()];
     uint64_t used = atomic_fetch_add(&pool->used, size) + size;
     for (uint64_t most = pool->most_used; most < used;)
@@ -26,6 +28,8 @@ cudaError_t cudaMallocAsync(void **devPtr, size_t size, cudaStream_t hStream)
 cudaError_t cudaFreeAsync(void *devPtr, cudaStream_t hStream)
 {
     struct null_block block = null_find_block(devPtr);
+    if (block.start == devPtr)
+        null_tensor_freed(devPtr, block.size);
     if (devPtr && !null_release(devPtr, NULL_MEMORY_DEVICE))
         return fail(cudaErrorInvalidValue);
     if (devPtr && block.size <= pools[block.device].used)

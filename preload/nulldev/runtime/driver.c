@@ -1,11 +1,11 @@
-/* The null libcuda: the few driver calls that PyTorch makes for itself. */
-#include <cuda.h>
+/* The null libcuda: devices, contexts and errors. */
+#include "nulldev/runtime/driver.h"
+
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "nulldev/core/device.h"
-#include "nulldev/library.h"
+#include "nulldev/runtime/graphs.h"
 
 static char contexts[NULL_MAX_DEVICES];
 
@@ -58,12 +58,50 @@ CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTable
     return (CUresult)REFUSE("cuGetExportTable (for a statically linked CUDA runtime)");
 }
 
+#define ERROR(name, text) \
+    {                     \
+        name, #name, text \
+    }
+
+/* The errors that this library returns. */
+static const struct error {
+    CUresult code;
+    const char *name;
+    const char *text;
+} errors[] = {
+    ERROR(CUDA_SUCCESS, "no error"),
+    ERROR(CUDA_ERROR_INVALID_VALUE, "invalid argument"),
+    ERROR(CUDA_ERROR_OUT_OF_MEMORY, "out of memory"),
+    ERROR(CUDA_ERROR_NO_DEVICE, "no CUDA-capable device is detected"),
+    ERROR(CUDA_ERROR_INVALID_DEVICE, "invalid device ordinal"),
+    ERROR(CUDA_ERROR_INVALID_IMAGE, "device kernel image is invalid"),
+    ERROR(CUDA_ERROR_INVALID_CONTEXT, "invalid device context"),
+    ERROR(CUDA_ERROR_FILE_NOT_FOUND, "file not found"),
+    ERROR(CUDA_ERROR_INVALID_HANDLE, "invalid resource handle"),
+    ERROR(CUDA_ERROR_NOT_FOUND, "named symbol not found"),
+    ERROR(CUDA_ERROR_NOT_SUPPORTED, NULL),
+};
+
+static const struct error *describe(CUresult code)
+{
+    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++)
+        if (errors[i].code == code)
+            return &errors[i];
+    return NULL;
+}
+
+CUresult cuGetErrorName(CUresult error, const char **pStr)
+{
+    const struct error *known = describe(error);
+    *pStr = known ? known->name : NULL;
+    return known ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult cuGetErrorString(CUresult error, const char **pStr)
 {
-    *pStr = error == CUDA_SUCCESS               ? "no error"
-            : error == CUDA_ERROR_NOT_SUPPORTED ? null_refusal_message()
-                                                : "no such device";
-    return CUDA_SUCCESS;
+    const struct error *known = describe(error);
+    *pStr = !known ? NULL : known->text ? known->text : null_refusal_message();
+    return known ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuDeviceGetCount(int *count)
@@ -105,24 +143,39 @@ CUresult cuCtxGetCurrent(CUcontext *pctx)
     return cuDevicePrimaryCtxRetain(pctx, null_current_device());
 }
 
+CUresult cuCtxSetCurrent(CUcontext ctx)
+{
+    uintptr_t device = (uintptr_t)ctx - (uintptr_t)contexts;
+    bool is_valid = !ctx || (device < NULL_MAX_DEVICES && null_set_device((int)device));
+    return is_valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device)
+{
+    return cuDeviceGet(device, null_current_device());
+}
+
+/* Triton sizes the buffer of a kernel that prints. It never fills here. */
+CUresult cuCtxGetLimit(size_t *pvalue, CUlimit limit)
+{
+    if (limit != CU_LIMIT_PRINTF_FIFO_SIZE)
+        return (CUresult)REFUSE("cuCtxGetLimit for this limit");
+    *pvalue = 1 << 20;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
+{
+    *captureStatus =
+        null_capture_of(hStream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+}
+
 /* There is never anything to log. */
 CUresult cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData,
                                 CUlogsCallbackHandle *callback_out)
 {
     if (callback_out)
         *callback_out = null_new_handle();
-    return CUDA_SUCCESS;
-}
-
-/* PyTorch compiles some kernels at run time, and loads them here. */
-CUresult cuModuleLoadData(CUmodule *module, const void *image)
-{
-    *module = null_new_handle();
-    return CUDA_SUCCESS;
-}
-
-CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
-{
-    *hfunc = null_new_handle();
     return CUDA_SUCCESS;
 }

@@ -1,9 +1,17 @@
-null_core_sources += files('graphs.c')
+null_core_sources += files(
+  'graphs.c',
+  'kernels.c',
+  'signature_images.c',
+  'signature_names.c',
+  'signature_ptx.c',
+)
 
 cudart_sources = files(
   'cudart_device.c',
   'cudart_errors.c',
+  'cudart_graphs.c',
   'cudart_kernels.c',
+  'cudart_launches.c',
   'cudart_memory.c',
   'cudart_pools.c',
   'cudart_streams.c',
@@ -12,7 +20,7 @@ cudart_sources = files(
 thin_libraries += [
   ['cudart', '12', '12', cudart_sources, true],
   ['cudart', '13', '13', cudart_sources, true],
-  ['cuda', '1', '13', files('driver.c'), false],
+  ['cuda', '1', '13', files('driver.c', 'driver_kernels.c', 'driver_memory.c'), false],
   ['cupti', '12', '12', files('cupti.c'), true],
   ['cupti', '13', '13', files('cupti.c'), true],
 ]

@@ -1,0 +1,7 @@
+/* Shared by the files of the null libcuda. */
+#pragma once
+
+#include <cuda.h>
+
+#include "nulldev/core/device.h"
+#include "nulldev/library.h"

@@ -1,0 +1,45 @@
+/* Stream capture and graphs, which the runtime and the driver share. Thread-safe.
+ *
+ * A graph keeps no nodes, only what its work would write. Streams and events are opaque handles. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct null_graph;
+
+/* False if the stream is already being captured, or the host is out of memory. */
+bool null_capture_begin(const void *stream);
+
+/* The graph, or NULL if the capture was spoiled. The stream must be the one that began it. */
+struct null_graph *null_capture_end(const void *stream);
+
+/* The graph that work on this stream goes into instead of running, or NULL. */
+struct null_graph *null_capture_of(const void *stream);
+bool null_capture_began_on(const void *stream);
+
+/* For a call that capture forbids. A NULL graph stands for all that are being captured. */
+void null_capture_spoil(const struct null_graph *graph);
+
+/* A stream that waits for a captured event joins the capture. */
+void null_event_recorded(const void *event, const void *stream);
+void null_event_awaited(const void *event, const void *stream);
+
+/* No other graph has it, even once this one is gone. */
+uint64_t null_graph_number(const struct null_graph *graph);
+
+void null_graph_add_write(struct null_graph *graph, const void *start, size_t size);
+
+/* Marks cannot follow bytes to the host, so a replay really makes these copies, last of all. */
+bool null_graph_add_download(struct null_graph *graph, void *to, const void *from, size_t size);
+
+/* Replays it, or adds its work to the stream's capture. */
+bool null_graph_launch(struct null_graph *graph, const void *stream);
+
+/* An executable graph is another reference to the same graph. */
+struct null_graph *null_graph_retain(struct null_graph *graph);
+void null_graph_release(struct null_graph *graph);
+
+/* For memory that is given back: its addresses may come to hold anything. */
+void null_graphs_forget(const void *start, size_t size);

@@ -1,0 +1,206 @@
+"""Graphs, kernels that do not run, and allocators on the null device: runtime.py CASE...
+
+A line that reads device memory says what stalltrace must make of it: `# marked: CAUSE`, or nothing.
+"""
+
+import copy
+import ctypes
+import json
+import sys
+
+import torch
+from torch import nn
+
+PTX = b"""
+.version 8.0
+.target sm_80
+.address_size 64
+.visible .entry scatter(.param .u64 scatter_param_0, .param .u64 scatter_param_1,
+                        .param .u32 scatter_param_2, .param .align 8 .b8 scatter_param_3[16])
+{
+    .reg .b64 %rd<9>;
+    ld.param.u64 %rd1, [scatter_param_0];
+    ld.param.u64 %rd2, [scatter_param_1];
+    ld.param.u64 %rd3, [scatter_param_3+8];
+    ld.global.u64 %rd4, [%rd1];  // st.global.u64 [%rd1], 0;
+    ld.global.f32 %f1, [%rd2];
+$L__again:
+    @!%p1 atom.global.add.f32 %f2, [%rd5], %f1;
+    mad.lo.s64 %rd5, %rd4, 4, %rd3;
+    @%p2 bra $L__again;
+    ret;
+}
+"""
+
+
+def ones(*more):
+    return [torch.ones(4, device="cuda") for _ in more]
+
+
+def train(model, tokens, steps=3):
+    optimizer = torch.optim.AdamW(model.parameters())
+    for _ in range(steps):
+        optimizer.zero_grad()
+        loss = nn.functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
+        loss.backward()
+        optimizer.step()
+    return loss.item()
+
+
+def transformer():
+    torch.manual_seed(0)
+    layer = nn.TransformerEncoderLayer(32, 2, 32, dropout=0, batch_first=True)
+    model = nn.Sequential(nn.Embedding(9, 32), layer, nn.Linear(32, 9))
+    tokens = torch.randint(9, (2, 8))
+    on_gpu = copy.deepcopy(model).cuda()
+    losses = [train(model, tokens), train(on_gpu, tokens.cuda())]
+    with torch.autocast("cuda", torch.float16):
+        return [*losses, train(on_gpu, tokens.cuda(), steps=1)]
+
+
+def properties():
+    gpu = torch.cuda.get_device_properties()
+    return [gpu.major, gpu.minor, gpu.multi_processor_count, gpu.total_memory >> 30]
+
+
+def graphs():
+    source, target, forked, counter = ones(1, 2, 3, 4)
+    pinned = torch.full((4,), 7.0).pin_memory()
+    graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    with torch.cuda.graph(graph):
+        counter += 1
+        target.copy_(source * 2)
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            side_is_captured = torch.cuda.is_current_stream_capturing()
+            forked.copy_(pinned, non_blocking=True)
+        torch.cuda.current_stream().wait_stream(side)
+    untouched = list((ctypes.c_float * 4).from_address(forked.data_ptr()))
+    for tensor in counter, target, forked:
+        tensor.fill_(5)
+    refilled = (counter + target + forked).sum().item()
+    graph.replay()
+    counter.tolist()  # marked: a CUDA graph
+    target.tolist()  # marked: a CUDA graph
+    forked.tolist()  # marked: a CUDA graph
+    return [side_is_captured, untouched, refilled, source.sum().item()]
+
+
+def graphed_download():
+    (source,) = ones(1)
+    pinned = torch.zeros(4).pin_memory()
+    plain, computed = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(computed):
+        pinned.copy_(source * 2, non_blocking=True)
+    with torch.cuda.graph(plain):
+        pinned.copy_(source, non_blocking=True)
+    before = pinned.sum().item()
+    computed.replay()  # marked: a CUDA graph
+    plain.replay()
+    return [before, pinned.sum().item()]
+
+
+def graphed_module():
+    (batch,) = ones(1)
+    model = torch.cuda.make_graphed_callables(nn.Linear(4, 4).cuda(), (batch,))
+    model(batch).sum().backward()
+    model.weight.grad.tolist()  # marked: a CUDA graph
+    return model.weight.isfinite().all().item()
+
+
+def sync_in_capture():
+    stream, graph = torch.cuda.Stream(), ctypes.c_void_p()
+    runtime = ctypes.CDLL("libcudart.so.13")
+    handle = ctypes.c_void_p(stream.cuda_stream)
+    return [
+        runtime.cudaStreamBeginCapture(handle, 0),
+        runtime.cudaDeviceSynchronize(),
+        runtime.cudaStreamEndCapture(handle, ctypes.byref(graph)),
+        runtime.cudaGetLastError(),
+    ]
+
+
+def address(tensor):
+    return ctypes.c_void_p(tensor.data_ptr())
+
+
+def pointers_to(*values):
+    return (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+
+
+def driver_kernel():
+    driver, module, kernel = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+    assert driver.cuModuleLoadData(ctypes.byref(module), PTX) == 0
+    assert driver.cuModuleGetFunction(ctypes.byref(kernel), module, b"scatter") == 0
+    indices, values, sums = ones(1, 2, 3)
+    waiting = torch.empty(4, device="cuda")
+    pair = (ctypes.c_uint64 * 2)(4, sums.data_ptr())
+    arguments = [address(indices), address(values), ctypes.c_int(4), pair]
+    status = driver.cuLaunchKernel(kernel, *[1] * 6, 0, None, pointers_to(*arguments), None)
+    (sums + 1).tolist()  # marked: the CUDA kernel scatter,
+    waiting.tolist()
+    return [status, (indices + values).sum().item()]
+
+
+def launch_extension(name, *arguments):
+    """As nvcc's code does, for a kernel whose compiled code cannot be read."""
+    runtime, function = ctypes.CDLL("libcudart.so.13"), ctypes.c_char_p(name)
+    runtime["__cudaRegisterFunction"](None, function, function, function)
+    dim3 = type("dim3", (ctypes.Structure,), {"_fields_": [(n, ctypes.c_uint) for n in "xyz"]})
+    one, shared = dim3(1, 1, 1), ctypes.c_size_t()
+    assert runtime.cudaLaunchKernel(function, one, one, pointers_to(*arguments), shared, None) == 0
+
+
+def extension_kernels():
+    weights, output, listed, bystander = ones(1, 2, 3, 4)
+    launch_extension(
+        b"_ZN3ext5scaleIfEEvPKT_PS1_i", *map(address, (weights, output)), ctypes.c_int()
+    )
+    output.tolist()  # marked: the CUDA kernel ext::scale,
+    table = torch.tensor([listed.data_ptr()]).cuda()
+    launch_extension(b"_Z4manyPKl", address(table))
+    listed.tolist()  # marked: the CUDA kernel many,
+    total = (weights + bystander).sum().item()
+    launch_extension(b"_Z6packed5Pairs", address(output))
+    bystander.tolist()  # marked: the CUDA kernel packed,
+    return total
+
+
+def allocator():
+    torch.cuda.empty_cache()
+    free, total = torch.cuda.mem_get_info()
+    large = torch.arange(6_000_000).cuda()  # over several of an expandable segment's mappings
+    facts = {"copies": large.clone()[-1].item(), "starts_free": total - free < 1 << 30}
+    facts["is_counted"] = free - torch.cuda.mem_get_info()[0] >= large.nbytes
+    launch_extension(b"_Z4fillPl", address(large))
+    large[-1].item()  # marked: the CUDA kernel fill,
+    del large
+    facts["recycled"] = torch.empty(6_000_000, dtype=torch.long, device="cuda")[-1].item()
+    try:
+        held = [torch.empty(total * 3 // 5, dtype=torch.uint8, device="cuda")]
+        facts["fits"] = True
+        held.append(torch.empty_like(held[0]))
+    except torch.OutOfMemoryError:
+        facts["runs_out"] = True
+    del held
+    torch.cuda.empty_cache()
+    return facts | {"ends_free": total - torch.cuda.mem_get_info()[0] < 1 << 30}
+
+
+def compiled():
+    function = torch.compile(lambda table, ids: table[ids] * 2, mode="reduce-overhead")
+    table, ids = torch.ones(4, device="cuda"), torch.arange(4, device="cuda")
+    function(table, ids).tolist()  # marked: the Triton kernel triton_poi_fused
+    for _ in range(3):
+        torch.compiler.cudagraph_mark_step_begin()
+        result = function(table, ids)
+    result.tolist()  # marked: a CUDA graph
+    counters = torch._dynamo.utils.counters
+    return [
+        table[ids].sum().item(),
+        counters["stats"]["unique_graphs"],
+        len(counters["graph_break"]),
+    ]
+
+
+print("result", json.dumps({name: globals()[name]() for name in sys.argv[1:]}))
