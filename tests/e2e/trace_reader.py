@@ -1,0 +1,35 @@
+"""Reads the events of a trace file, as docs/trace-format.md describes it."""
+
+import struct
+from collections import namedtuple
+
+RECORD_EVENT, RECORD_TALLY = 7, 8
+OPTIMIZER_END, HOST_ALLOC = 25, 29
+CUDA_KINDS = range(1, 23)
+
+Event = namedtuple("Event", "kind count amount")
+
+
+def events(path):
+    data = path.read_bytes()
+    (at,) = struct.unpack_from("<I", data, 12)
+    while at < len(data):
+        size, kind, fixed_size = struct.unpack_from("<HBB", data, at)
+        fields = data[at + 4 : at + 4 + fixed_size].ljust(24, b"\0")
+        if kind == RECORD_EVENT:
+            kind, amount = struct.unpack_from("<8xH6xQ", fields)
+            yield Event(kind, 1, amount)
+        elif kind == RECORD_TALLY:
+            yield Event(*struct.unpack_from("<IIQ", fields))
+        at += size
+
+
+def steps(recording):
+    """The events of each optimizer step of a recording's one process."""
+    (path,) = recording.directory.glob("*.trace")
+    found = [[]]
+    for event in events(path):
+        found[-1].append(event)
+        if event.kind == OPTIMIZER_END:
+            found.append([])
+    return found[:-1]

@@ -1,0 +1,112 @@
+"""Code that branches on values. Lines that end in `# reads` read what was not computed."""
+
+import json
+import sys
+import threading
+
+import torch
+from torch import nn
+
+
+def on_gpu(*values):
+    return torch.tensor(values, device="cuda")
+
+
+def raises(action):
+    try:
+        action()
+    except Exception as error:
+        return type(error).__name__
+
+
+def scale_with_overflow(fused):
+    """The loss's gradient is 4, so half precision overflows until the scale is down to 2**13."""
+    model = nn.Linear(1, 1, bias=False, device="cuda")
+    nn.init.ones_(model.weight)
+    optimizer = torch.optim.SGD(model.parameters(), lr=1 / 32, fused=fused)
+    scaler = torch.amp.GradScaler(growth_interval=2)
+    history = []
+    for _ in range(6):
+        with torch.autocast("cuda", torch.float16):
+            loss = 4 * model(torch.ones(1, 1, device="cuda")).float().sum()
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        optimizer.zero_grad()
+        history.append([scaler.get_scale(), model.weight.item()])
+    return history
+
+
+def in_thread(action):
+    found = []
+    thread = threading.Thread(target=lambda: found.append(action()))
+    thread.start()
+    thread.join()
+    return found[0]
+
+
+def behaviour():
+    x = on_gpu(1.0, 0.0, -2.0, 4.0)
+    masked = x.clone()
+    masked[x < 1] = 7
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        x.sin()
+    return {
+        "isfinite": torch.isfinite(1 / x).tolist(),
+        "selected": x[x > 0].tolist(),
+        "assigned": masked.tolist(),
+        "nonzero": x.nonzero().flatten().tolist(),
+        "unique": masked.unique().tolist(),
+        "repeated": x.repeat_interleave(on_gpu(2, 0, 1, 0)).tolist(),
+        "equal": [torch.equal(x, x + 0), torch.equal(x, masked)],
+        "drawn": torch.distributions.Categorical(on_gpu(0.0, 1.0)).sample((3,)).tolist(),
+        "bad_index": raises(lambda: x[on_gpu(4)].cpu()),
+        "in_thread": in_thread(lambda: x.sum().item()),
+        "profiled": [event.name for event in profile.events()],
+        "scaler": scale_with_overflow(False),
+        "fused_scaler": scale_with_overflow(True),
+    }
+
+
+def missing_twin():
+    inputs = torch.ones(1, 4, device="cuda")
+    sys.modules["stalltrace_values.twins"].TWINS["aten::_fused_rms_norm"] = lambda *_: 1 / 0
+    nn.functional.rms_norm(inputs, [4]).sum().item()  # reads
+    torch._convert_weight_to_int4pack(inputs.new_ones(8, 64).byte(), 2).cpu()  # reads
+
+
+def small():
+    large = torch.ones(300, 300, device="cuda")
+    total = large.sum()
+    (total * 2 + 1).item()  # reads
+    torch.equal(total, total + 0)  # reads
+    (large[0, :9] > 0).nonzero()  # reads
+    total.to("cpu", non_blocking=True)  # reads
+    both = torch.zeros(4, device="cuda")
+    both[:2] = total
+    both.clone().cpu()  # reads
+    found = {"beside": both[2:].tolist(), "overwritten": total.fill_(3).item()}
+    found["at_the_limit"] = torch.ones(256, 256, device="cuda").sum().item()
+    found["integers"] = torch.ones(300, 300, dtype=torch.long, device="cuda").sum().item()
+    del large, total, both
+    found["recycled"] = torch.arange(90_000, dtype=torch.int32, device="cuda")[-1].item()
+    return found | too_large()
+
+
+def too_large():
+    def peak_resident_mb():
+        with open("/proc/self/status") as status:
+            return int(status.read().partition("VmHWM:")[2].split()[0]) >> 10
+
+    before = peak_resident_mb()
+    model = nn.Sequential(*(nn.Linear(1 << 14, 1 << 14, device="cuda") for _ in range(12)))
+    model(torch.ones(8, 1 << 14, device="cuda")).sum().backward()
+    optimizer = torch.optim.Adam(model.parameters())
+    return {
+        "error": raises(optimizer.step),
+        "grown_mb": peak_resident_mb() - before,
+        "capability": torch.cuda.get_device_capability(),
+    }
+
+
+print("result", json.dumps([globals()[name]() for name in sys.argv[1:]]))
