@@ -1,45 +1,41 @@
-/* The null cuDNN offers one engine for every operation graph. It needs no workspace. */
+/* The null cuDNN's version, errors, handles and tensor descriptors. */
+#include "nulldev/cudnn/cudnn.h"
+
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "nulldev/core/device.h"
-#include "nulldev/library.h"
+#include "nulldev/core/marks.h"
+#include "nulldev/core/operations.h"
 
+/* PyTorch refuses a cuDNN older than the one that it was built with. */
 enum {
-    CUDNN_STATUS_SUCCESS = 0,
-    CUDNN_STATUS_NOT_SUPPORTED = 3000,
-    CUDNN_STATUS_HOST_ALLOCATION_FAILED = 4003,
-    /* PyTorch refuses a cuDNN older than the one that it was built with. */
     MAJOR = 9,
     MINOR = 99,
 };
 
-/* cudnnBackendAttributeName_t */
-enum {
-    ENGINEHEUR_RESULTS = 202,
-    ENGINECFG_ENGINE = 300,
-    ENGINECFG_KNOB_CHOICES = 302,
-    ENGINECFG_WORKSPACE_SIZE = 303,
-    EXECUTION_PLAN_WORKSPACE_SIZE = 402,
-    OPERATIONGRAPH_ENGINE_GLOBAL_COUNT = 802,
-    ENGINE_GLOBAL_INDEX = 1301,
-    ENGINE_KNOB_INFO = 1302,
-    ENGINE_NUMERICAL_NOTE = 1303,
-    ENGINE_BEHAVIOR_NOTE = 1305,
-};
+int cudnn_create(void **created, size_t size)
+{
+    bool was_hidden = null_hide_work(true);
+    *created = calloc(1, size);
+    null_hide_work(was_hidden);
+    return *created ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_HOST_ALLOCATION_FAILED;
+}
 
-static const struct {
-    int attribute;
-    int count;
-    bool is_integer; /* else its elements are the caller's descriptors, which hold no state */
-    int value;
-} answers[] = {
-    {ENGINEHEUR_RESULTS, 1, false, 0},           {ENGINECFG_ENGINE, 1, false, 0},
-    {ENGINECFG_KNOB_CHOICES, 0, false, 0},       {ENGINECFG_WORKSPACE_SIZE, 1, true, 0},
-    {EXECUTION_PLAN_WORKSPACE_SIZE, 1, true, 0}, {OPERATIONGRAPH_ENGINE_GLOBAL_COUNT, 1, true, 1},
-    {ENGINE_GLOBAL_INDEX, 1, true, 0},           {ENGINE_KNOB_INFO, 0, false, 0},
-    {ENGINE_NUMERICAL_NOTE, 0, false, 0},        {ENGINE_BEHAVIOR_NOTE, 0, false, 0},
-};
+int cudnn_destroy(void *descriptor)
+{
+    bool was_hidden = null_hide_work(true);
+    free(descriptor);
+    null_hide_work(was_hidden);
+    return CUDNN_STATUS_SUCCESS;
+}
+
+int cudnn_compute(const char *call)
+{
+    if (null_tracks_values() && !null_current_operation())
+        null_mark_all_unwritten(null_cause("%s, called outside PyTorch's operations", call));
+    return CUDNN_STATUS_SUCCESS;
+}
 
 int library_refuse(const char *call, const void *caller)
 {
@@ -65,7 +61,16 @@ int cudnnGetProperty(int property, int *value)
 
 const char *cudnnGetErrorString(int status)
 {
-    return status == CUDNN_STATUS_SUCCESS ? "CUDNN_STATUS_SUCCESS" : null_refusal_message();
+    switch (status) {
+    case CUDNN_STATUS_SUCCESS:
+        return "CUDNN_STATUS_SUCCESS";
+    case CUDNN_STATUS_BAD_PARAM:
+        return "CUDNN_STATUS_BAD_PARAM";
+    case CUDNN_STATUS_HOST_ALLOCATION_FAILED:
+        return "CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED";
+    default:
+        return null_refusal_message();
+    }
 }
 
 void cudnnGetLastErrorString(char *message, size_t size)
@@ -101,51 +106,27 @@ int cudnnGetStream(const struct handle *handle, void **stream)
     return CUDNN_STATUS_SUCCESS;
 }
 
-CREATE(cudnnCreateActivationDescriptor)
-CREATE(cudnnCreateConvolutionDescriptor)
-CREATE(cudnnCreateFilterDescriptor)
-CREATE(cudnnCreateTensorDescriptor)
+DESCRIPTOR(Tensor, struct tensor)
 
-int cudnnBackendCreateDescriptor(int type, void **created)
+int cudnnSetTensorNdDescriptor(struct tensor *tensor, int type, int rank, const int *sizes,
+                               const int *strides)
 {
-    return cudnnCreateTensorDescriptor(created);
+    if (rank < 1 || rank > CUDNN_DIM_MAX)
+        return CUDNN_STATUS_BAD_PARAM;
+    *tensor = (struct tensor){.type = type, .rank = rank};
+    memcpy(tensor->sizes, sizes, (size_t)rank * sizeof *sizes);
+    memcpy(tensor->strides, strides, (size_t)rank * sizeof *strides);
+    return CUDNN_STATUS_SUCCESS;
 }
 
-int cudnnBackendGetAttribute(void *descriptor, int attribute, int type, int64_t room,
-                             int64_t *count, void *elements)
+int cudnnGetTensorNdDescriptor(const struct tensor *tensor, int room, int *type, int *rank,
+                               int *sizes, int *strides)
 {
-    for (size_t i = 0; i < sizeof answers / sizeof *answers; i++) {
-        if (answers[i].attribute != attribute)
-            continue;
-        if (count)
-            *count = answers[i].count;
-        if (answers[i].is_integer && elements && room > 0)
-            *(int64_t *)elements = answers[i].value;
-        return CUDNN_STATUS_SUCCESS;
+    *type = tensor->type;
+    *rank = tensor->rank;
+    for (int i = 0; i < room && i < tensor->rank; i++) {
+        sizes[i] = tensor->sizes[i];
+        strides[i] = tensor->strides[i];
     }
-    return REFUSE("cudnnBackendGetAttribute for this attribute");
-}
-
-int cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(void *handle, int mode, int operations,
-                                                             void *x, void *z, void *y, void *scale,
-                                                             void *activation, size_t *size)
-{
-    *size = 0;
-    return CUDNN_STATUS_SUCCESS;
-}
-
-int cudnnGetBatchNormalizationBackwardExWorkspaceSize(void *handle, int mode, int operations,
-                                                      void *x, void *y, void *dy, void *dz,
-                                                      void *dx, void *scale, void *activation,
-                                                      size_t *size)
-{
-    *size = 0;
-    return CUDNN_STATUS_SUCCESS;
-}
-
-int cudnnGetBatchNormalizationTrainingExReserveSpaceSize(void *handle, int mode, int operations,
-                                                         void *activation, void *x, size_t *size)
-{
-    *size = 0;
     return CUDNN_STATUS_SUCCESS;
 }

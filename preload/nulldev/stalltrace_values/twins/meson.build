@@ -1,8 +1,11 @@
 foreach name : [
   '__init__.py',
   'attention.py',
+  'ctc_loss.py',
+  'grids.py',
   'layers.py',
   'recurrent.py',
+  'recurrent_cells.py',
   'registry.py',
   'sync_batch_norm.py',
 ]
