@@ -2,6 +2,7 @@ nccl_sources = files(
   'nccl_calls.c',
   'nccl_collectives.c',
   'nccl_communicators.c',
+  'nccl_marks.c',
   'nccl_reduce.c',
   'nccl_transport.c',
 )

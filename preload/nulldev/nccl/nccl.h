@@ -31,6 +31,23 @@ struct communicator {
 HIDDEN int nccl_fail(struct communicator *comm, int status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* nccl_marks.c */
+
+struct call;
+
+/* The part of a buffer from its first marked byte to its last. */
+struct uncomputed {
+    uint64_t start, end;
+    uint64_t is_withheld; /* too large to be worth sending */
+    char cause[320];
+};
+
+HIDDEN struct uncomputed nccl_find_uncomputed(const struct call *call, const char *data,
+                                              size_t size);
+
+/* Marks that part of a buffer which was received, and zeroes it if it was withheld. */
+HIDDEN void nccl_mark_uncomputed(char *data, const struct uncomputed *part);
+
 /* nccl_transport.c */
 
 /* What a message belongs to. Both ends must agree on it. */
@@ -40,19 +57,25 @@ struct envelope {
     uint64_t bytes;
 };
 
+struct head {
+    struct envelope envelope;
+    struct uncomputed uncomputed;
+};
+
 struct transfer {
     int peer;
     bool is_send;
     char *data;
     struct envelope envelope;
-    struct envelope received;
-    size_t done; /* of the envelope and then the data */
+    struct head head; /* as it is sent, or as it was received */
+    size_t done;      /* of the head and then the data */
 };
 
 HIDDEN int nccl_listen(struct communicator *comm);
 HIDDEN int nccl_connect(struct communicator *comm);
 
-/* Moves all of them at once. Those with one peer and direction go in order. */
+/* Moves all of them at once. Those with one peer and direction go in order. Withheld bytes are
+ * left out, and marks are left to the caller. */
 HIDDEN int nccl_exchange(struct communicator *comm, struct transfer *transfers, size_t count);
 
 /* nccl_reduce.c */
@@ -79,6 +102,9 @@ struct call {
 
 /* Runs one communicator's calls: its collectives in order, then its sends and receives together. */
 HIDDEN int nccl_run(const struct call *calls, size_t count);
+
+/* For a call that is captured in a graph, and does not run. */
+HIDDEN void nccl_capture(const struct call *call);
 
 /* nccl_calls.c */
 

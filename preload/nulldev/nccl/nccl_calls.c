@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "nulldev/core/marks.h"
+#include "nulldev/core/operations.h"
 #include "nulldev/nccl/nccl.h"
 
 enum {
@@ -60,13 +62,22 @@ static int submit(struct call call)
         return nccl_fail(NULL, NCCL_INVALID_ARGUMENT, "refuses the arguments of %s", call.name);
     if (call.reduction >= FIRST_SCALED_SUM)
         call.scalar = scalars[call.reduction - FIRST_SCALED_SUM].where;
-    return nccl_is_in_group() ? enqueue(&call) : nccl_run(&call, 1);
+    int status = NCCL_SUCCESS;
+    bool was_hidden = null_hide_work(true);
+    if (null_is_capturing())
+        nccl_capture(&call);
+    else
+        status = nccl_is_in_group() ? enqueue(&call) : nccl_run(&call, 1);
+    null_hide_work(was_hidden);
+    return status;
 }
 
 static void *run_batch(void *data)
 {
     struct batch *batch = data;
+    bool was_hidden = null_hide_work(true);
     batch->status = nccl_run(batch->calls, batch->count);
+    null_hide_work(was_hidden);
     return NULL;
 }
 
@@ -84,6 +95,7 @@ int ncclGroupEnd(void)
     if (--group_depth > 0)
         return NCCL_SUCCESS;
     int status = NCCL_SUCCESS;
+    bool was_hidden = null_hide_work(true);
     for (struct batch *batch = batches; batch; batch = batch->next) {
         batch->has_thread =
             batch->next && pthread_create(&batch->thread, NULL, run_batch, batch) == 0;
@@ -99,6 +111,7 @@ int ncclGroupEnd(void)
         free(batch->calls);
         free(batch);
     }
+    null_hide_work(was_hidden);
     return status;
 }
 

@@ -1,9 +1,11 @@
-/* Every collective is a direct exchange, in pieces. Each pair of ranks trades a message even where
+/* Every collective is a direct exchange. Each pair of ranks trades a message even where
  * it has no data, so that ranks which disagree are told so at once. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "nulldev/core/marks.h"
+#include "nulldev/core/operations.h"
 #include "nulldev/nccl/nccl.h"
 
 enum {
@@ -24,10 +26,12 @@ static const struct pattern {
     [COLLECTIVE_SCATTER] = {.only_from_root = true, .input_has_shares = true},
 };
 
+/* A reduction goes in pieces, which bounds its scratch memory. */
 struct piece {
     size_t offset, bytes;
-    struct transfer *transfers; /* a send and a receive for each rank */
-    char *incoming, *scaled;    /* a piece for each rank, if the call reduces */
+    const struct transfer *openings; /* a send and a receive for each rank, with the marks */
+    struct transfer *transfers;      /* room for as many */
+    char *incoming, *scaled;         /* a piece for each rank */
 };
 
 static size_t bytes_of(const struct call *call)
@@ -51,68 +55,156 @@ static bool carries_data(const struct call *call, int from, int to)
            (!pattern->only_to_root || to == call->root);
 }
 
-static struct transfer send_to(const struct call *call, const struct piece *piece, int peer)
+static const char *input_for(const struct call *call, int peer)
 {
-    if (piece->bytes == 0 || !carries_data(call, call->comm->rank, peer))
-        return transfer_of(call, call->name, peer, true, NULL, 0);
-    size_t share = patterns[call->operation].input_has_shares ? (size_t)peer * bytes_of(call) : 0;
-    const char *data = call->input + share + piece->offset;
-    if (call->scalar) {
-        char *scaled = piece->scaled + (size_t)peer * piece->bytes;
-        nccl_scale(scaled, data, piece->bytes / nccl_type_size((uint32_t)call->type), call->type,
-                   call->scalar);
-        data = scaled;
-    }
-    return transfer_of(call, call->name, peer, true, data, piece->bytes);
+    bool has_shares = patterns[call->operation].input_has_shares;
+    return has_shares ? call->input + (size_t)peer * bytes_of(call) : call->input;
 }
 
-static struct transfer receive_from(const struct call *call, const struct piece *piece, int peer)
+static char *output_for(const struct call *call, int peer)
 {
-    const struct pattern *pattern = &patterns[call->operation];
-    if (piece->bytes == 0 || !carries_data(call, peer, call->comm->rank))
-        return transfer_of(call, call->name, peer, false, NULL, 0);
-    size_t share = pattern->output_has_shares ? (size_t)peer * bytes_of(call) : 0;
-    char *data = pattern->reduces ? piece->incoming + (size_t)peer * piece->bytes
-                                  : call->output + share + piece->offset;
-    return transfer_of(call, call->name, peer, false, data, piece->bytes);
+    bool has_shares = patterns[call->operation].output_has_shares;
+    return has_shares ? call->output + (size_t)peer * bytes_of(call) : call->output;
 }
 
-static int run_piece(const struct call *call, const struct piece *piece)
+/* A collective's first message has the marks, and all of the data unless it reduces. Then it
+ * has a token byte, so that the envelopes still show who expects data from whom. */
+static struct transfer opening(const struct call *call, int peer, bool is_send)
+{
+    static _Thread_local char token;
+    int rank = call->comm->rank;
+    if (bytes_of(call) == 0 || !carries_data(call, is_send ? rank : peer, is_send ? peer : rank))
+        return transfer_of(call, call->name, peer, is_send, NULL, 0);
+    const char *data = is_send ? input_for(call, peer) : output_for(call, peer);
+    struct transfer transfer =
+        patterns[call->operation].reduces
+            ? transfer_of(call, call->name, peer, is_send, &token, 1)
+            : transfer_of(call, call->name, peer, is_send, data, bytes_of(call));
+    if (is_send)
+        transfer.head.uncomputed = nccl_find_uncomputed(call, data, bytes_of(call));
+    return transfer;
+}
+
+static bool carries_piece(const struct transfer *opening, const struct piece *piece)
+{
+    const struct uncomputed *part = &opening->head.uncomputed;
+    return opening->data && !(part->is_withheld && part->start <= piece->offset &&
+                              piece->offset + piece->bytes <= part->end);
+}
+
+static const char *outgoing(const struct call *call, const struct piece *piece, int peer)
+{
+    const char *data = input_for(call, peer) + piece->offset;
+    if (!call->scalar)
+        return data;
+    char *scaled = piece->scaled + (size_t)peer * piece->bytes;
+    nccl_scale(scaled, data, piece->bytes / nccl_type_size((uint32_t)call->type), call->type,
+               call->scalar);
+    return scaled;
+}
+
+static int reduce_piece(const struct call *call, const struct piece *piece)
 {
     struct communicator *comm = call->comm;
-    for (int peer = 0; peer < comm->size; peer++) {
-        piece->transfers[2 * (size_t)peer] = send_to(call, piece, peer);
-        piece->transfers[2 * (size_t)peer + 1] = receive_from(call, piece, peer);
+    size_t count = 0;
+    int parts = 0;
+    for (size_t i = 0; i < 2 * (size_t)comm->size; i++) {
+        const struct transfer *first = &piece->openings[i];
+        if (!carries_piece(first, piece))
+            continue;
+        const char *data = first->is_send ? outgoing(call, piece, first->peer)
+                                          : piece->incoming + (size_t)parts++ * piece->bytes;
+        piece->transfers[count++] =
+            transfer_of(call, call->name, first->peer, first->is_send, data, piece->bytes);
     }
-    int status = nccl_exchange(comm, piece->transfers, 2 * (size_t)comm->size);
-    if (status == NCCL_SUCCESS && patterns[call->operation].reduces && piece->bytes > 0 &&
-        carries_data(call, comm->rank, comm->rank))
+    int status = count > 0 ? nccl_exchange(comm, piece->transfers, count) : NCCL_SUCCESS;
+    if (status == NCCL_SUCCESS && parts == comm->size)
         nccl_reduce(call->output + piece->offset, piece->incoming,
-                    piece->bytes / nccl_type_size((uint32_t)call->type), comm->size, call->type,
+                    piece->bytes / nccl_type_size((uint32_t)call->type), parts, call->type,
                     call->scalar ? REDUCE_SUM : (enum reduction)call->reduction);
     return status;
 }
 
-static int run_collective(const struct call *call)
+static int reduce(const struct call *call, const struct transfer *openings)
 {
     size_t ranks = (size_t)call->comm->size;
     size_t total = bytes_of(call);
     size_t room = ranks * (total < PIECE_BYTES ? total : PIECE_BYTES);
-    struct piece piece = {.transfers = calloc(2 * ranks, sizeof(struct transfer)),
+    struct piece piece = {.openings = openings,
+                          .transfers = calloc(2 * ranks, sizeof(struct transfer)),
                           .incoming = malloc(2 * room + 1)};
     int status = NCCL_SUCCESS;
     if (!piece.transfers || !piece.incoming) {
         status = nccl_fail(call->comm, NCCL_SYSTEM_ERROR, "is out of memory");
     } else {
         piece.scaled = piece.incoming + room;
-        do {
+        for (; status == NCCL_SUCCESS && piece.offset < total; piece.offset += piece.bytes) {
             piece.bytes = total - piece.offset < PIECE_BYTES ? total - piece.offset : PIECE_BYTES;
-            status = run_piece(call, &piece);
-            piece.offset += piece.bytes;
-        } while (status == NCCL_SUCCESS && piece.offset < total);
+            status = reduce_piece(call, &piece);
+        }
     }
     free(piece.transfers);
     free(piece.incoming);
+    return status;
+}
+
+/* A rank's own share does not change if it is already in its place. */
+static bool writes_share(const struct call *call, int peer)
+{
+    int rank = call->comm->rank;
+    return bytes_of(call) > 0 && carries_data(call, peer, rank) &&
+           (patterns[call->operation].reduces || peer != rank ||
+            input_for(call, peer) != output_for(call, peer));
+}
+
+/* The shares of a reduction coincide, so all old marks go before any new one comes. */
+static void mark_output(const struct call *call, const struct transfer *openings)
+{
+    for (int peer = 0; peer < call->comm->size; peer++)
+        if (writes_share(call, peer))
+            null_mark(output_for(call, peer), bytes_of(call), NULL);
+    for (int peer = 0; peer < call->comm->size; peer++)
+        if (writes_share(call, peer))
+            nccl_mark_uncomputed(output_for(call, peer),
+                                 &openings[2 * (size_t)peer + 1].head.uncomputed);
+}
+
+static int run_collective(const struct call *call)
+{
+    size_t count = 2 * (size_t)call->comm->size;
+    struct transfer *openings = calloc(count, sizeof *openings);
+    if (!openings)
+        return nccl_fail(call->comm, NCCL_SYSTEM_ERROR, "is out of memory");
+    for (size_t i = 0; i < count; i++)
+        openings[i] = opening(call, (int)(i / 2), i % 2 == 0);
+    int status = nccl_exchange(call->comm, openings, count);
+    if (status == NCCL_SUCCESS && patterns[call->operation].reduces)
+        status = reduce(call, openings);
+    if (status == NCCL_SUCCESS)
+        mark_output(call, openings);
+    free(openings);
+    return status;
+}
+
+static struct transfer send_or_receive(const struct call *call)
+{
+    bool is_send = call->operation == COLLECTIVE_SEND;
+    struct transfer transfer = transfer_of(call, "a send or receive", call->root, is_send,
+                                           is_send ? call->input : call->output, bytes_of(call));
+    if (is_send)
+        transfer.head.uncomputed = nccl_find_uncomputed(call, call->input, bytes_of(call));
+    return transfer;
+}
+
+static int run_pairs(struct communicator *comm, struct transfer *pairs, size_t count)
+{
+    int status = nccl_exchange(comm, pairs, count);
+    for (struct transfer *pair = pairs; pair < pairs + count && status == NCCL_SUCCESS; pair++) {
+        if (pair->is_send)
+            continue;
+        null_mark(pair->data, pair->envelope.bytes, NULL);
+        nccl_mark_uncomputed(pair->data, &pair->head.uncomputed);
+    }
     return status;
 }
 
@@ -124,15 +216,23 @@ int nccl_run(const struct call *calls, size_t count)
         return nccl_fail(calls->comm, NCCL_SYSTEM_ERROR, "is out of memory");
     int status = NCCL_SUCCESS;
     for (const struct call *call = calls; call < calls + count && status == NCCL_SUCCESS; call++) {
-        bool is_send = call->operation == COLLECTIVE_SEND;
-        if (is_send || call->operation == COLLECTIVE_RECEIVE)
-            pairs[pair_count++] = transfer_of(call, "a send or receive", call->root, is_send,
-                                              is_send ? call->input : call->output, bytes_of(call));
+        if (call->operation == COLLECTIVE_SEND || call->operation == COLLECTIVE_RECEIVE)
+            pairs[pair_count++] = send_or_receive(call);
         else
             status = run_collective(call);
     }
     if (status == NCCL_SUCCESS && pair_count > 0)
-        status = nccl_exchange(calls->comm, pairs, pair_count);
+        status = run_pairs(calls->comm, pairs, pair_count);
     free(pairs);
     return status;
+}
+
+void nccl_capture(const struct call *call)
+{
+    if (call->operation == COLLECTIVE_RECEIVE)
+        null_graph_will_write(call->output, bytes_of(call));
+    else if (call->operation != COLLECTIVE_SEND)
+        for (int peer = 0; peer < call->comm->size; peer++)
+            if (writes_share(call, peer))
+                null_graph_will_write(output_for(call, peer), bytes_of(call));
 }

@@ -124,13 +124,13 @@ int nccl_connect(struct communicator *comm)
 
 static bool is_done(const struct transfer *transfer)
 {
-    return transfer->done == sizeof transfer->envelope + transfer->envelope.bytes;
+    return transfer->done == sizeof transfer->head + transfer->envelope.bytes;
 }
 
 static int check_envelope(struct communicator *comm, struct transfer *transfer)
 {
     const struct envelope *ours = &transfer->envelope;
-    struct envelope *theirs = &transfer->received;
+    struct envelope *theirs = &transfer->head.envelope;
     if (memcmp(ours, theirs, sizeof *ours) == 0)
         return NCCL_SUCCESS;
     theirs->call[sizeof theirs->call - 1] = '\0';
@@ -143,14 +143,31 @@ static int check_envelope(struct communicator *comm, struct transfer *transfer)
                      (unsigned long long)theirs->call_bytes);
 }
 
+/* Steps over withheld bytes, and returns how many may be moved in one go. */
+static size_t next_run(struct transfer *transfer)
+{
+    size_t head = sizeof transfer->head;
+    if (transfer->done < head)
+        return head - transfer->done;
+    const struct uncomputed *part = &transfer->head.uncomputed;
+    size_t offset = transfer->done - head;
+    if (!part->is_withheld || part->end > transfer->envelope.bytes || offset > part->start)
+        return transfer->envelope.bytes - offset;
+    if (offset < part->start)
+        return part->start - offset;
+    transfer->done = head + part->end;
+    return transfer->envelope.bytes - part->end;
+}
+
 /* Moves what can be moved without waiting, and returns whether anything was. */
 static bool advance(struct communicator *comm, struct transfer *transfer)
 {
-    size_t head = sizeof transfer->envelope;
-    bool in_head = transfer->done < head;
-    char *envelope = (char *)(transfer->is_send ? &transfer->envelope : &transfer->received);
-    char *at = in_head ? envelope + transfer->done : transfer->data + (transfer->done - head);
-    size_t left = head + (in_head ? 0 : transfer->envelope.bytes) - transfer->done;
+    size_t head = sizeof transfer->head;
+    size_t left = next_run(transfer);
+    if (left == 0)
+        return true;
+    char *at = transfer->done < head ? (char *)&transfer->head + transfer->done
+                                     : transfer->data + (transfer->done - head);
     int socket = comm->peers[transfer->peer];
     ssize_t moved = transfer->is_send ? send(socket, at, left, MSG_DONTWAIT | MSG_NOSIGNAL)
                                       : recv(socket, at, left, MSG_DONTWAIT);
@@ -177,6 +194,18 @@ static bool is_queued_behind(const struct transfer *transfers, size_t index)
     return false;
 }
 
+static void copy_transfer(struct communicator *comm, struct transfer *to, struct transfer *from)
+{
+    size_t head = sizeof to->head;
+    to->head = from->head;
+    to->done = head;
+    if (check_envelope(comm, to) == NCCL_SUCCESS && to->data != from->data)
+        for (size_t run; (run = next_run(to)) > 0; to->done += run)
+            memmove(to->data + (to->done - head), from->data + (to->done - head), run);
+    to->done = head + to->envelope.bytes;
+    from->done = head + from->envelope.bytes;
+}
+
 /* A send to oneself is paired with the receive that is next in line. */
 static void copy_to_self(struct communicator *comm, struct transfer *transfers, size_t count)
 {
@@ -185,10 +214,7 @@ static void copy_to_self(struct communicator *comm, struct transfer *transfers, 
              to->peer == comm->rank && !to->is_send && from < transfers + count; from++) {
             if (from->peer != comm->rank || !from->is_send || is_done(from) || is_done(to))
                 continue;
-            to->received = from->envelope;
-            if (check_envelope(comm, to) == NCCL_SUCCESS && to->envelope.bytes > 0)
-                memmove(to->data, from->data, to->envelope.bytes);
-            to->done = from->done = sizeof to->envelope + to->envelope.bytes;
+            copy_transfer(comm, to, from);
         }
     }
     for (size_t i = 0; i < count; i++)
@@ -201,6 +227,8 @@ int nccl_exchange(struct communicator *comm, struct transfer *transfers, size_t 
     struct pollfd *waits = calloc(count + 1, sizeof *waits);
     if (!waits)
         return nccl_fail(comm, NCCL_SYSTEM_ERROR, "is out of memory");
+    for (size_t i = 0; i < count; i++)
+        transfers[i].head.envelope = transfers[i].envelope;
     nccl_connect(comm);
     copy_to_self(comm, transfers, count);
     for (double deadline = now() + timeout_seconds(); !comm->error;) {
