@@ -29,8 +29,8 @@ enum {
         "nulldev/libcuda.so.1", "nulldev/libcublas.so.13", "nulldev/libcublas.so.12",      \
         "nulldev/libcublasLt.so.13", "nulldev/libcublasLt.so.12", "nulldev/libcudnn.so.9", \
         "nulldev/libcupti.so.13", "nulldev/libcupti.so.12", "nulldev/libnccl.so.2",        \
-        "nulldev/libcufft.so.12", "nulldev/libcufft.so.11", "nulldev/libcusolver.so.12",   \
-        "nulldev/libcusolver.so.11", "nulldev/libcusparse.so.12"
+        "nulldev/libnvidia-ml.so.1", "nulldev/libcufft.so.12", "nulldev/libcufft.so.11",   \
+        "nulldev/libcusolver.so.12", "nulldev/libcusolver.so.11", "nulldev/libcusparse.so.12"
 
 static inline bool switch_is_on(const char *value)
 {

@@ -21,6 +21,7 @@ thin_libraries += [
   ['cudart', '12', '12', cudart_sources, true],
   ['cudart', '13', '13', cudart_sources, true],
   ['cuda', '1', '13', files('driver.c', 'driver_kernels.c', 'driver_memory.c'), false],
+  ['nvidia-ml', '1', '13', files('nvml.c'), false],
   ['cupti', '12', '12', files('cupti.c'), true],
   ['cupti', '13', '13', files('cupti.c'), true],
 ]

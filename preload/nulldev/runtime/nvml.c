@@ -1,0 +1,49 @@
+/* The null NVML: only what PyTorch's allocator asks, and calls without checking that it is there.
+ * Monitors hear that there is no driver, since there is no load or temperature to tell them.
+ *
+ * nvmlInit is left out on purpose: PyTorch then counts devices through the runtime. */
+#include "nulldev/core/device.h"
+#include "nulldev/library.h"
+
+enum {
+    NVML_SUCCESS = 0,
+    NVML_ERROR_NOT_SUPPORTED = 3,
+    NVML_ERROR_DRIVER_NOT_LOADED = 9,
+};
+
+int library_refuse(const char *call, const void *caller)
+{
+    null_report_unimplemented(call, caller);
+    return NVML_ERROR_NOT_SUPPORTED;
+}
+
+/* The Python bindings start here. */
+int nvmlInitWithFlags(unsigned flags)
+{
+    return NVML_ERROR_DRIVER_NOT_LOADED;
+}
+
+int nvmlSystemGetCudaDriverVersion_v2(int *version)
+{
+    *version = NULL_DRIVER_VERSION;
+    return NVML_SUCCESS;
+}
+
+int nvmlDeviceGetHandleByPciBusId_v2(const char *bus, void **device)
+{
+    *device = null_new_handle();
+    return NVML_SUCCESS;
+}
+
+/* For the out-of-memory message. Each process has its devices to itself. */
+int nvmlDeviceGetComputeRunningProcesses(void *device, unsigned *count, void *processes)
+{
+    *count = 0;
+    return NVML_SUCCESS;
+}
+
+/* As on a GPU that has no NVLink. */
+int nvmlDeviceGetNvLinkRemoteDeviceType(void *device, unsigned link, int *type)
+{
+    return NVML_ERROR_NOT_SUPPORTED;
+}

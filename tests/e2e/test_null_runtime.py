@@ -1,0 +1,100 @@
+"""Graphs, torch.compile, kernels that do not run, allocators and GPU models on the null device."""
+
+import re
+
+import pytest
+
+from harness import PROGRAMS, TORCH, alarms, notices, record, results
+
+RUNTIME = PROGRAMS / "runtime.py"
+GRAPHED = PROGRAMS / "graphed.py"
+
+ALLOCATOR = {
+    "copies": 5_999_999,
+    "starts_free": True,
+    "is_counted": True,
+    "recycled": 0,
+    "fits": True,
+    "runs_out": True,
+    "ends_free": True,
+}
+
+EXPECTED = {
+    "graphs": [True, [1, 1, 1, 1], 60, 4],
+    "graphed_download": [0, 4],
+    "graphed_module": True,
+    "sync_in_capture": [0, 900, 901, 901],
+    "driver_kernel": [0, 8],
+    "extension_kernels": 8,
+    "allocator": ALLOCATOR,
+}
+
+
+def marked_lines(cases):
+    """What runtime.py says of its own lines, in these functions."""
+    marked, function = {}, None
+    for number, line in enumerate(RUNTIME.read_text().splitlines(), 1):
+        if definition := re.match(r"def (\w+)", line):
+            function = definition[1]
+        if function in cases and (cause := line.partition("  # marked: ")[2]):
+            marked[number] = cause
+    return marked
+
+
+def run_cases(tmp_path, python, cases, env):
+    """Exactly the lines that say so must read uncomputed memory."""
+    recording = record(tmp_path, python, RUNTIME, *cases, env=env | {"OMP_NUM_THREADS": 1})
+    report = recording.json()
+    assert "unimplemented-call" not in notices(report)
+    marked = marked_lines(cases)
+    reads = sorted((read["line"], read["cause"]) for read in report["uncomputed_reads"])
+    assert [line for line, _ in reads] == list(marked)
+    assert all(cause.startswith(marked[line]) for line, cause in reads), reads
+    return results(recording)[0]
+
+
+@pytest.mark.parametrize(
+    ("version", "setting", "gpu", "properties"),
+    [
+        ("oldest", "", "t4", [7, 5, 40, 16]),
+        ("newest", "expandable_segments:True", "h100", [9, 0, 132, 80]),
+        ("newest", "backend:cudaMallocAsync", "b200", [10, 0, 148, 180]),
+    ],
+)
+def test_values_and_marks_hold_with_each_allocator(tmp_path, version, setting, gpu, properties):
+    env = {"PYTORCH_CUDA_ALLOC_CONF": setting, "STALLTRACE_GPU": gpu}
+    found = run_cases(tmp_path, TORCH[version], ["transformer", "properties", *EXPECTED], env)
+    on_cpu, on_device, next_in_half_precision = found.pop("transformer")
+    assert on_device == pytest.approx(on_cpu, rel=1e-5)
+    assert on_device * 0.9 < next_in_half_precision < on_device
+    assert found == EXPECTED | {"properties": properties}
+
+
+def test_compiled_code_marks_its_outputs_and_not_its_inputs(torch, tmp_path):
+    env = {
+        "TORCHINDUCTOR_CACHE_DIR": tmp_path / "inductor",
+        "TRITON_CACHE_DIR": tmp_path / "triton",
+        "TORCHINDUCTOR_COMPILE_THREADS": 1,
+    }
+    eager_sum, graphs, breaks = run_cases(tmp_path, torch, ["compiled"], env)["compiled"]
+    assert (eager_sum, graphs, breaks) == (4, 1, 0)
+
+
+def test_the_users_path_for_triton_is_kept(torch, tmp_path):
+    script = "import os; print(os.environ['TRITON_LIBCUDA_PATH'])"
+    recording = record(tmp_path, torch, "-c", script, env={"TRITON_LIBCUDA_PATH": "/own"})
+    assert recording.result.stdout == "/own\n"
+
+
+@pytest.mark.parametrize(("loop", "launches"), [("whole", 1), ("eager_optimizer", 2)])
+def test_replays_are_the_steady_steps(torch, tmp_path, loop, launches):
+    report = record(tmp_path, torch, GRAPHED, loop, 12).json()
+    assert (report["steps"], report["warmup_steps"], report["steady_steps"]) == (25, 14, 11)
+    assert report["per_step"]["launches"] == launches
+    assert [(found["rule"], found["per_step"]) for found in alarms(report)] == [("explicit-sync", 1)]
+
+
+def test_a_gate_does_not_pass_on_the_steps_before_a_capture(torch, tmp_path):
+    recording = record(tmp_path, torch, GRAPHED, "two_graphs", 3)
+    assert "run at least 24 steps" in notices(recording.json())["too-few-steps"]
+    assert recording.check() == 3
