@@ -23,11 +23,12 @@ def marked(expression):
 
 @pytest.mark.parametrize("build", ["null", "oldest"])
 def test_ranks_agree_with_one_cpu_process_and_marks_cross_over(build, tmp_path):
-    cases = ["objects", "ddp", "fsdp", "join", "batch_norm", "marks"]
+    cases = ["objects", "ddp", "fsdp", "join", "batch_norm", "marks", "captured"]
     assert uncomputed_reads(SETUPS[build], tmp_path, cases) == {
         marked("summed[2].item()"): DIRECT_CALL,
         marked("gathered[6].item()"): DIRECT_CALL,
         marked("received[2].item()"): DIRECT_CALL,
+        marked("tensor.tolist()"): "a CUDA graph, whose replays compute nothing",
     }
 
 

@@ -43,7 +43,11 @@ def test_dropout_between_layers(result):
     assert [claim for claim, holds in masks.items() if not holds] == []
 
 
-def test_only_a_direct_call_leaves_values_uncomputed(recording):
-    (read,) = recording.json()["uncomputed_reads"]
-    assert read["line"] == line_of(PROGRAM, "# not computed")
-    assert read["cause"].startswith("cudnnBackendExecute, called outside")
+def test_only_the_outputs_of_direct_calls_are_marked(recording):
+    assert {read["line"]: read["cause"] for read in recording.json()["uncomputed_reads"]} == {
+        line_of(PROGRAM, read): f"{call}, called outside PyTorch's operations"
+        for read, call in [
+            ("y.tolist()", "cudnnConvolutionForward"),
+            ("in_graph.tolist()", "cudnnBackendExecute"),
+        ]
+    }

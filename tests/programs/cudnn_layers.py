@@ -156,15 +156,24 @@ def other_layers():
     compare("half attention", nothing, *heads, call=attention(SDPBackend.CUDNN_ATTENTION))
 
 
-def direct_call():
-    written, output = torch.ones(4, device="cuda"), torch.empty(4, device="cuda")
-    ctypes.CDLL("libcudnn.so.9").cudnnBackendExecute(None, None, None)
-    written.tolist()
-    output.tolist()  # not computed
+def direct_calls():
+    """The outputs hold zeros beforehand, so they do not pass for memory that awaits a kernel."""
+    cudnn = ctypes.CDLL("libcudnn.so.9")
+    x, y, in_graph = (torch.zeros(4, device="cuda") for _ in range(3))
+    x_at, y_at, in_graph_at = (ctypes.c_void_p(t.data_ptr()) for t in (x, y, in_graph))
+    cudnn.cudnnConvolutionForward(*[None] * 3, x_at, *[None] * 8, y_at)
+    pack, variant_pack, data_pointers, void_pointer = ctypes.c_void_p(), 16, 1001, 6
+    cudnn.cudnnBackendCreateDescriptor(variant_pack, ctypes.byref(pack))
+    pointers = ctypes.c_int64(1), ctypes.byref(in_graph_at)
+    cudnn.cudnnBackendSetAttribute(pack, data_pointers, void_pointer, *pointers)
+    cudnn.cudnnBackendExecute(None, None, pack)
+    x.tolist()
+    y.tolist()
+    in_graph.tolist()
 
 
 recurrent_networks()
 dropout()
 other_layers()
-direct_call()
+direct_calls()
 print("result", json.dumps({"errors": errors, "facts": facts}))

@@ -30,11 +30,29 @@ int cudnn_destroy(void *descriptor)
     return CUDNN_STATUS_SUCCESS;
 }
 
-int cudnn_compute(const char *call)
+int cudnn_compute(const char *call, void *const *outputs, size_t count)
 {
-    if (null_tracks_values() && !null_current_operation())
-        null_mark_all_unwritten(null_cause("%s, called outside PyTorch's operations", call));
+    if (!null_tracks_values() || null_current_operation())
+        return CUDNN_STATUS_SUCCESS;
+    const char *cause = null_cause("%s, called outside PyTorch's operations", call);
+    if (count == 0)
+        null_mark_all_unwritten(cause);
+    for (size_t i = 0; i < count; i++) {
+        size_t size = null_bytes_from(outputs[i]);
+        if (null_is_capturing())
+            null_graph_will_write(outputs[i], size);
+        else
+            null_mark(outputs[i], size, cause);
+    }
     return CUDNN_STATUS_SUCCESS;
+}
+
+void cudnn_pick(va_list arguments, const int *positions, void **picked, size_t count)
+{
+    int position = 0;
+    for (size_t i = 0; i < count; i++)
+        for (; position < positions[i]; position++)
+            picked[i] = va_arg(arguments, void *);
 }
 
 int library_refuse(const char *call, const void *caller)

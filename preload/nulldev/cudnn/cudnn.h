@@ -2,6 +2,8 @@
  * PyTorch operations that call it. */
 #pragma once
 
+#include <stdarg.h>
+
 #include "nulldev/core/device.h"
 #include "nulldev/library.h"
 
@@ -22,14 +24,26 @@ struct tensor {
 HIDDEN int cudnn_create(void **created, size_t size);
 HIDDEN int cudnn_destroy(void *descriptor);
 
-/* Stands for a call's kernels. Outside an operation no twin has their results, so it marks. */
-HIDDEN int cudnn_compute(const char *call);
+/* Stands for a call's kernels. Outside an operation no twin has their results, so it marks the
+ * outputs, some of which may be NULL. With none known, it marks all that is unwritten. */
+HIDDEN int cudnn_compute(const char *call, void *const *outputs, size_t count);
 
-#define COMPUTES(name)               \
-    int name(void)                   \
-    {                                \
-        return cudnn_compute(#name); \
+/* For a call that only launches kernels. The numbers, in order, say which arguments are outputs:
+ * the handle is 0, and floating-point ones do not count, since they come in other registers. */
+#define COMPUTES(name, ...)                                  \
+    int name(void *handle, ...)                              \
+    {                                                        \
+        static const int positions[] = {__VA_ARGS__};        \
+        void *outputs[sizeof positions / sizeof *positions]; \
+        size_t count = sizeof positions / sizeof *positions; \
+        va_list arguments;                                   \
+        va_start(arguments, handle);                         \
+        cudnn_pick(arguments, positions, outputs, count);    \
+        va_end(arguments);                                   \
+        return cudnn_compute(#name, outputs, count);         \
     }
+
+HIDDEN void cudnn_pick(va_list arguments, const int *positions, void **picked, size_t count);
 
 /* The two calls for a descriptor that holds state. */
 #define DESCRIPTOR(kind, type)                           \

@@ -14,6 +14,7 @@ enum {
     ENGINECFG_SHARED_MEMORY_USED = 304,
     EXECUTION_PLAN_WORKSPACE_SIZE = 402,
     OPERATIONGRAPH_ENGINE_GLOBAL_COUNT = 802,
+    VARIANT_PACK_DATA_POINTERS = 1001,
     ENGINE_GLOBAL_INDEX = 1301,
     ENGINE_KNOB_INFO = 1302,
     ENGINE_NUMERICAL_NOTE = 1303,
@@ -41,10 +42,37 @@ static const struct {
 };
 // clang-format on
 
+/* Only a variant pack holds anything: the tensors of one execution. */
+struct descriptor {
+    void **tensors;
+    size_t count;
+};
+
 int cudnnBackendCreateDescriptor(int type, void **created)
 {
-    *created = null_new_handle();
-    return CUDNN_STATUS_SUCCESS;
+    return cudnn_create(created, sizeof(struct descriptor));
+}
+
+int cudnnBackendDestroyDescriptor(struct descriptor *descriptor)
+{
+    if (descriptor)
+        cudnn_destroy((void *)descriptor->tensors);
+    return cudnn_destroy(descriptor);
+}
+
+int cudnnBackendSetAttribute(struct descriptor *descriptor, int attribute, int type, int64_t count,
+                             const void *elements)
+{
+    if (attribute != VARIANT_PACK_DATA_POINTERS || count <= 0)
+        return CUDNN_STATUS_SUCCESS;
+    size_t size = (size_t)count * sizeof(void *);
+    void *tensors;
+    int status = cudnn_create(&tensors, size);
+    if (status == CUDNN_STATUS_SUCCESS) {
+        cudnn_destroy((void *)descriptor->tensors);
+        *descriptor = (struct descriptor){(void **)memcpy(tensors, elements, size), (size_t)count};
+    }
+    return status;
 }
 
 int cudnnBackendGetAttribute(void *descriptor, int attribute, int type, int64_t room,
@@ -62,4 +90,9 @@ int cudnnBackendGetAttribute(void *descriptor, int attribute, int type, int64_t 
     return REFUSE(null_cause("cudnnBackendGetAttribute for attribute %d", attribute));
 }
 
-COMPUTES(cudnnBackendExecute)
+/* The graph is not kept, so any of its tensors may be an output. */
+int cudnnBackendExecute(void *handle, void *plan, const struct descriptor *pack)
+{
+    return cudnn_compute("cudnnBackendExecute", pack ? pack->tensors : NULL,
+                         pack ? pack->count : 0);
+}

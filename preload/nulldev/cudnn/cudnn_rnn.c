@@ -213,8 +213,8 @@ int cudnnRNNForward(void *handle, const struct rnn *rnn, int mode, const int *le
         null_mark(reserve, reserve_size, NULL);
         ++*rnn->seed;
     }
-    return cudnn_compute("cudnnRNNForward");
+    return cudnn_compute("cudnnRNNForward", (void *[]){y, hy, cy}, 3);
 }
 
-COMPUTES(cudnnRNNBackwardData_v8)
-COMPUTES(cudnnRNNBackwardWeights_v8)
+COMPUTES(cudnnRNNBackwardData_v8, 7, 11, 15)
+COMPUTES(cudnnRNNBackwardWeights_v8, 11)
