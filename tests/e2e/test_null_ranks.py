@@ -23,17 +23,17 @@ def marked(expression):
 
 @pytest.mark.parametrize("build", ["null", "oldest"])
 def test_ranks_agree_with_one_cpu_process_and_marks_cross_over(build, tmp_path):
-    cases = ["objects", "ddp", "fsdp", "join", "batch_norm", "marks", "captured"]
+    cases = ["objects", "ddp", "fsdp", "join", "batch_norm", "marks"]
     assert uncomputed_reads(SETUPS[build], tmp_path, cases) == {
         marked("summed[2].item()"): DIRECT_CALL,
         marked("gathered[6].item()"): DIRECT_CALL,
         marked("received[2].item()"): DIRECT_CALL,
-        marked("tensor.tolist()"): "a CUDA graph, whose replays compute nothing",
     }
 
 
-def test_large_buffers_that_were_not_computed_are_not_moved(tmp_path):
-    reads = uncomputed_reads(SETUPS["null"], tmp_path, ["large"], ["--values=small"])
+def test_neither_large_uncomputed_buffers_nor_captured_ones_are_moved(tmp_path):
+    reads = uncomputed_reads(SETUPS["oldest"], tmp_path, ["large", "captured"], ["--values=small"])
     assert reads == {
-        marked("edged[2].item()"): "large tensors, which --values small does not compute"
+        marked("edged[2].item()"): "large tensors, which --values small does not compute",
+        marked("tensor.tolist()"): "a CUDA graph, whose replays compute nothing",
     }

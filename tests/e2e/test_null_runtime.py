@@ -91,7 +91,9 @@ def test_replays_are_the_steady_steps(torch, tmp_path, loop, launches):
     report = record(tmp_path, torch, GRAPHED, loop, 12).json()
     assert (report["steps"], report["warmup_steps"], report["steady_steps"]) == (25, 14, 11)
     assert report["per_step"]["launches"] == launches
-    assert [(found["rule"], found["per_step"]) for found in alarms(report)] == [("explicit-sync", 1)]
+    assert [(found["rule"], found["per_step"]) for found in alarms(report)] == [
+        ("explicit-sync", 1)
+    ]
 
 
 def test_a_gate_does_not_pass_on_the_steps_before_a_capture(torch, tmp_path):
