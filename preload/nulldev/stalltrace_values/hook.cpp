@@ -26,6 +26,7 @@ enum Trait {
     OVERWRITES_SELF = 4, // what its first argument held does not matter
     IS_HEAVY = 8,        // it accumulates in single precision, which is far faster on a CPU too
     IS_COMPOSITE = 16,
+    COUNTS_RESULTS = 32, // a kernel finds how long its result is
 };
 
 constexpr int64_t largest_small_tensor = 65536;
@@ -162,6 +163,8 @@ class Call : public null_operation
         auto *own = dynamic_cast<const c10::Error *>(&error);
         std::string text = own ? own->what_without_backtrace() : error.what();
         bool is_bad_data = dynamic_cast<const c10::IndexError *>(&error) ||
+                           dynamic_cast<const c10::LinAlgError *>(&error) ||
+                           text.find("torch.linalg.lu_factor_ex:") != text.npos ||
                            text.find("out of bounds") != text.npos ||
                            text.find("out of range") != text.npos ||
                            op.name.find("_assert") != text.npos;
@@ -186,18 +189,21 @@ class Call : public null_operation
                     return note_failure(error);
             }
         }
-        // nonzero and unique read this back before they allocate their results.
-        if (op.handle.hasTag(at::Tag::dynamic_output_shape) && !host_returned.empty()) {
-            std::optional<int> dim = op.handle.schema().argumentIndexWithName("dim");
-            const at::Tensor &result = host_returned[0];
-            int64_t along = dim && arguments[*dim].isInt() ? arguments[*dim].toInt() : 0;
-            count = result.defined() && result.dim() > 0 ? result.size(along) : -1;
-        } else if (op.handle.hasTag(at::Tag::dynamic_output_shape) && !host_written.empty()) {
-            count = host_written[0].dim() > 0 ? host_written[0].size(0) : -1;
-        } else if (!host_returned.empty() && host_returned[0].defined() &&
-                   host_returned[0].is_sparse()) {
-            count = host_returned[0]._nnz();
-        }
+        count = counted_length();
+    }
+
+    // nonzero, unique and sparse operations read this back before they allocate their results.
+    int64_t counted_length() const
+    {
+        const Tensors &results = host_returned.empty() ? host_written : host_returned;
+        if (results.empty() || !results[0].defined())
+            return -1;
+        if (results[0].layout() != at::kStrided)
+            return results[0]._nnz();
+        if (!(op.traits & COUNTS_RESULTS) || results[0].dim() == 0)
+            return -1;
+        std::optional<int> dim = op.handle.schema().argumentIndexWithName("dim");
+        return results[0].size(dim && arguments[*dim].isInt() ? arguments[*dim].toInt() : 0);
     }
 
     void settle_part(const at::Tensor &part, const at::Tensor &host, bool is_new)
@@ -226,8 +232,11 @@ class Call : public null_operation
             Tensors parts = parts_of(targets[i]);
             Tensors host_parts = is_alike ? parts_of(host) : Tensors(parts.size(), host);
             for (size_t j = 0; j < parts.size(); j++) {
-                // Only a kernel could have told the CUDA implementation how long it is.
-                if (is_alike && parts.size() > 1 && parts[j].sizes() != host_parts[j].sizes())
+                // Only a kernel could have told the CUDA implementation how long it is. Later
+                // results may be by-products, which CUDA leaves empty on purpose.
+                bool is_short = are_new && i == 0 && parts[j].numel() == 0;
+                if (is_alike && (parts.size() > 1 || (is_short && host.numel() > 0)) &&
+                    parts[j].sizes() != host_parts[j].sizes())
                     resize(parts[j], host_parts[j].sizes());
                 settle_part(parts[j], host_parts[j], are_new);
             }
@@ -277,8 +286,10 @@ class Call : public null_operation
             cause = null_pending;
             is_skipped = drops_writes = true;
         } else {
-            is_plain = drops_writes =
-                (op.traits & IS_PLAIN) && std::all_of(written.begin(), written.end(), is_cuda);
+            is_plain = drops_writes = (op.traits & IS_PLAIN) &&
+                                      std::all_of(written.begin(), written.end(), is_cuda) &&
+                                      std::none_of(written.begin(), written.end(), is_sparse) &&
+                                      std::none_of(inputs.begin(), inputs.end(), is_sparse);
         }
     }
 
@@ -418,6 +429,8 @@ extern "C" void stalltrace_hook(const char *name, int traits, bool skips_large)
         return;
     if (handle->hasTag(at::Tag::pointwise))
         traits |= IS_PLAIN;
+    if (handle->hasTag(at::Tag::dynamic_output_shape))
+        traits |= COUNTS_RESULTS;
     library->impl(name, torch::CppFunction::makeFromBoxedFunctor(
                             std::make_unique<Hook>(Operator{*handle, name, traits, skips_large})));
 }

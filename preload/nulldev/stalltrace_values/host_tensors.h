@@ -35,6 +35,11 @@ inline bool is_cuda(const at::Tensor &tensor)
     return tensor.defined() && tensor.is_cuda();
 }
 
+inline bool is_sparse(const at::Tensor &tensor)
+{
+    return tensor.defined() && tensor.layout() != at::kStrided;
+}
+
 // The dense tensors that hold it, the values last.
 inline Tensors parts_of(const at::Tensor &tensor)
 {

@@ -16,12 +16,15 @@ class Trait(enum.IntFlag):
     OVERWRITES_SELF = 4
     IS_HEAVY = 8
     IS_COMPOSITE = 16
+    COUNTS_RESULTS = 32
 
 
 BACKENDS = ("CUDA", "SparseCUDA", "SparseCsrCUDA")
 
 # These launch kernels, though they are registered for all devices at once.
-COMPOSITES = ("aten::copy_",)
+COMPOSITES = tuple(
+    f"aten::{name}" for name in ("copy_", "ldexp.Tensor", "ldexp.out", "ldexp_", "mode.values")
+)
 
 # These compute nothing, and yet write to a tensor or return a new one.
 UNHOOKED = re.compile(
@@ -35,6 +38,7 @@ DRAWS = "normal_|uniform_|random_|bernoulli_|exponential_|cauchy_|log_normal_|ge
 PATTERNS = {
     Trait.IS_PLAIN: re.compile(rf"{FILLS}|{DRAWS}|_foreach_.*|_fused_(adam|sgd|adagrad).*|_amp_.*"),
     Trait.OVERWRITES_SELF: re.compile(f"{FILLS}|{DRAWS}"),
+    Trait.COUNTS_RESULTS: re.compile("_unique"),  # PyTorch 2.11 forgets to tag it
     Trait.IS_HEAVY: re.compile(
         r".*(mm(?![a-z])|mv|dot|attention|(batch|layer|group|rms)_norm|convolution|conv_|_rnn|_cell).*"
     ),
