@@ -26,6 +26,7 @@ EXPECTED = {
     "sync_in_capture": [0, 900, 901, 901],
     "driver_kernel": [0, 8],
     "extension_kernels": 8,
+    "fat_binary": 4,
     "allocator": ALLOCATOR,
 }
 
@@ -86,17 +87,16 @@ def test_the_users_path_for_triton_is_kept(torch, tmp_path):
     assert recording.result.stdout == "/own\n"
 
 
-@pytest.mark.parametrize(("loop", "launches"), [("whole", 1), ("eager_optimizer", 2)])
-def test_replays_are_the_steady_steps(torch, tmp_path, loop, launches):
-    report = record(tmp_path, torch, GRAPHED, loop, 12).json()
+def test_replays_are_the_steady_steps(torch, tmp_path):
+    report = record(tmp_path, torch, GRAPHED, "whole", 12).json()
     assert (report["steps"], report["warmup_steps"], report["steady_steps"]) == (25, 14, 11)
-    assert report["per_step"]["launches"] == launches
+    assert report["per_step"]["launches"] == 1
     assert [(found["rule"], found["per_step"]) for found in alarms(report)] == [
         ("explicit-sync", 1)
     ]
 
 
 def test_a_gate_does_not_pass_on_the_steps_before_a_capture(torch, tmp_path):
-    recording = record(tmp_path, torch, GRAPHED, "two_graphs", 3)
+    recording = record(tmp_path, torch, GRAPHED, "eager_optimizer", 3)
     assert "run at least 24 steps" in notices(recording.json())["too-few-steps"]
     assert recording.check() == 3

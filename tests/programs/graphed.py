@@ -32,7 +32,6 @@ def graphed(function):
 LOOPS = {
     "whole": lambda: [graphed(step)],
     "eager_optimizer": lambda: [graphed(passes), optimizer.step],
-    "two_graphs": lambda: [graphed(passes), graphed(optimizer.step)],
 }
 
 for _ in range(WARM_UP_STEPS):

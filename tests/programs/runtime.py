@@ -166,6 +166,16 @@ def extension_kernels():
     return total
 
 
+def fat_binary():
+    """One of PyTorch's own kernels: only its compressed cubin tells its arguments' sizes."""
+    output, bystander = ones(1, 2)
+    past_the_hook = torch._C.DispatchKeySet(torch._C.DispatchKey.BackendSelect)
+    with torch._C._ExcludeDispatchKeyGuard(past_the_hook):
+        output.fill_(3)
+    output.tolist()  # marked: the CUDA kernel at::native::
+    return bystander.sum().item()
+
+
 def allocator():
     torch.cuda.empty_cache()
     free, total = torch.cuda.mem_get_info()
