@@ -87,16 +87,13 @@ def test_the_users_path_for_triton_is_kept(torch, tmp_path):
     assert recording.result.stdout == "/own\n"
 
 
-def test_replays_are_the_steady_steps(torch, tmp_path):
-    report = record(tmp_path, torch, GRAPHED, "whole", 12).json()
-    assert (report["steps"], report["warmup_steps"], report["steady_steps"]) == (25, 14, 11)
-    assert report["per_step"]["launches"] == 1
-    assert [(found["rule"], found["per_step"]) for found in alarms(report)] == [
-        ("explicit-sync", 1)
+def test_replays_are_steps_and_no_gate_passes_on_the_eager_ones(torch, tmp_path):
+    recording = record(tmp_path, torch, GRAPHED)
+    report = recording.json()
+    assert (report["steps"], report["warmup_steps"], report["steady_steps"]) == (22, 14, 8)
+    assert report["per_step"]["launches"] == 2
+    assert [(found["rule"], found["steps_fired"]) for found in alarms(report)] == [
+        ("explicit-sync", 8)
     ]
-
-
-def test_a_gate_does_not_pass_on_the_steps_before_a_capture(torch, tmp_path):
-    recording = record(tmp_path, torch, GRAPHED, "eager_optimizer", 3)
-    assert "run at least 24 steps" in notices(recording.json())["too-few-steps"]
+    assert "run at least 24 steps" in notices(report)["too-few-steps"]
     assert recording.check() == 3

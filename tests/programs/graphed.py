@@ -1,11 +1,10 @@
-"""Training loops that replay CUDA graphs: graphed.py NAME STEPS. Only the replayed steps sync."""
-
-import sys
+"""Eager steps, then three ways to replay a step as CUDA graphs. Only the replayed steps sync."""
 
 import torch
 from torch import nn
 
 WARM_UP_STEPS = 13  # enough for a gate to pass on them alone
+REPLAYS = 3
 
 model = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 1)).cuda()
 x = torch.ones(2, 4, device="cuda")
@@ -29,15 +28,16 @@ def graphed(function):
     return graph.replay
 
 
-LOOPS = {
-    "whole": lambda: [graphed(step)],
-    "eager_optimizer": lambda: [graphed(passes), optimizer.step],
-}
+def replay(*parts):
+    for _ in range(REPLAYS):
+        torch.cuda.synchronize()
+        for part in parts:
+            part()
+
 
 for _ in range(WARM_UP_STEPS):
     step()
-parts = LOOPS[sys.argv[1]]()
-for _ in range(int(sys.argv[2])):
-    torch.cuda.synchronize()
-    for part in parts:
-        part()
+whole, only_passes, only_update = graphed(step), graphed(passes), graphed(optimizer.step)
+replay(whole)
+replay(only_passes, optimizer.step)
+replay(only_passes, only_update)

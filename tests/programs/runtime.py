@@ -198,6 +198,9 @@ def allocator():
 
 
 def compiled():
+    from torch._inductor import config
+
+    config.pattern_matcher = False  # its patterns take seconds to trace
     function = torch.compile(lambda table, ids: table[ids] * 2, mode="reduce-overhead")
     table, ids = torch.ones(4, device="cuda"), torch.arange(4, device="cuda")
     function(table, ids).tolist()  # marked: the Triton kernel triton_poi_fused
