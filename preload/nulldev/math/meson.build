@@ -1,7 +1,7 @@
 # The second column is the SONAME's version, which is not always that of CUDA.
 foreach row : [
-  ['cublas', '12', '12', 'cublas.c'],
-  ['cublas', '13', '13', 'cublas.c'],
+  ['cublas', '12', '12', ['cublas.c', 'cublas_copies.c']],
+  ['cublas', '13', '13', ['cublas.c', 'cublas_copies.c']],
   ['cublasLt', '12', '12', 'cublas_lt.c'],
   ['cublasLt', '13', '13', 'cublas_lt.c'],
   ['cufft', '11', '12', 'cufft.c'],
