@@ -136,6 +136,12 @@ fill_unpacked() {
         "$pip/bin/python" -m pip install -q --no-cache-dir --no-deps --target "$1" "${@:2}"
 }
 
+# Prints a folder for PYTHONPATH, with what PyTorch's OpInfo database imports.
+opinfo_packages() {
+    cached opinfo/site-packages fill_unpacked expecttest==0.3.0 &&
+        printf '%s\n' "$cache/opinfo/site-packages"
+}
+
 # Prints the folder, with include/ and lib/, of NVIDIA's PyPI runtime for CUDA 12 or 13.
 pypi_cuda() {
     if [[ $1 == 12 ]]; then
