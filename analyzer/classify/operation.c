@@ -45,6 +45,12 @@ static const char *wrapper_name(const struct frame *frame)
     return g_intern_string(g_string_append(g_string_append_c(name, '.'), frame->function)->str);
 }
 
+/* What every call of a module or of an autograd Function goes through. */
+static gboolean is_call_protocol(const char *function)
+{
+    return g_str_has_suffix(function, "_call_impl") || strcmp(function, "Function.apply") == 0;
+}
+
 void operation_identify(struct origin *origin)
 {
     const char *binding = NULL, *aten = NULL, *inner_aten = NULL, *node = NULL, *wrapper = NULL;
@@ -56,9 +62,8 @@ void operation_identify(struct origin *origin)
         if (at->frame->kind == FRAME_CALL) {
             origin->call = function;
         } else if (at->frame->kind == FRAME_PYTHON) {
-            /* The public name, not a decorator or what every module call goes through. */
-            if (!g_str_has_suffix(function, "_call_impl") &&
-                !(wrapper && strstr(function, "<locals>")))
+            /* The public name, not a decorator. */
+            if (!is_call_protocol(function) && !(wrapper && strstr(function, "<locals>")))
                 wrapper = wrapper_name(at->frame);
         } else if ((found = binding_name(function))) {
             binding = found;

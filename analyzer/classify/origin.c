@@ -91,6 +91,7 @@ static void locate(Classifier *classifier, struct origin *origin)
         origin->location = innermost(classifier, origin->stack, FRAME_NATIVE, FALSE);
     if (!origin->location)
         origin->location = &unknown_frame;
+    origin->is_stock = classifier_match(classifier, origin->location, TRAIT_STOCK) != NULL;
     const struct stack *entry = origin->stack;
     while (entry && entry->caller && entry->caller->frame != origin->location)
         entry = entry->caller;

@@ -18,6 +18,7 @@ struct origin {
     const char *call;               /* the CUDA call, or "" */
     gboolean in_hook;
     gboolean in_sharding; /* an FSDP frame is on the stack, whichever category won */
+    gboolean is_stock;    /* the location is in a ready-made layer */
     gboolean is_exempt;
     gboolean is_input_batch;
 };

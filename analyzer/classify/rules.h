@@ -10,6 +10,7 @@ enum trait {
     TRAIT_HOOK,
     TRAIT_EXEMPT,
     TRAIT_PLUMBING,
+    TRAIT_STOCK,
     TRAIT_COUNT
 };
 

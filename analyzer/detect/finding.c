@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "classify/operation.h"
+#include "model/roster.h"
 
 const char *severity_name(enum severity severity)
 {
@@ -26,6 +27,8 @@ void finding_show_event(struct finding *finding, const struct event *event)
     finding->origin = event->origin;
     finding->hook = event->hook ? *event->hook : (struct hook){0};
     finding->is_reentrant = event->record.phase > 1;
+    finding->resends_model_across_hosts = (event->repeats_gather || event->is_reduced_again) &&
+                                          event->membership && event->membership->far > 0;
 }
 
 gboolean finding_is_in_every_hook(const struct finding *finding)

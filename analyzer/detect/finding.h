@@ -30,6 +30,7 @@ struct finding {
 
     struct hook hook;      /* its function is NULL outside hooks */
     gboolean is_reentrant; /* in a backward pass that runs inside another */
+    gboolean resends_model_across_hosts;
 
     guint64 total;
     guint steps_fired;

@@ -3,12 +3,20 @@
 #include "base/sample.h"
 #include "base/text.h"
 
+/* Sending the model between hosts again outranks any stall: it takes the slowest link, grows with
+ * the model, and shows in no time that the host spends. */
+static int urgency(const struct finding *finding)
+{
+    gboolean loads_network = finding->resends_model_across_hosts;
+    return loads_network && finding->severity > SEVERITY_NOTE ? SEVERITY_COUNT : finding->severity;
+}
+
 static int compare_findings(const void *left, const void *right, void *has_gpu_times)
 {
     const struct finding *a = left;
     const struct finding *b = right;
     const double costs[][2] = {
-        {a->severity, b->severity},
+        {urgency(a), urgency(b)},
         {(has_gpu_times ? a->blocked_ns : 0) + a->work.host_ns,
          (has_gpu_times ? b->blocked_ns : 0) + b->work.host_ns},
         {a->per_step, b->per_step},

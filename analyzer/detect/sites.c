@@ -191,6 +191,15 @@ static struct finding summarise(const struct site *site, const struct steady *st
     return finding;
 }
 
+/* The cost is real, but a layer that is used as intended must not fail a check, and advice on how
+ * to rewrite it is of no use. */
+static void allow_for_stock_layer(struct finding *finding)
+{
+    finding->severity = MIN(finding->severity, SEVERITY_WARNING);
+    finding->fix = "this is inside a ready-made layer. See whether one of its arguments avoids it; "
+                   "if none does, use fewer of these layers, or another kind.";
+}
+
 struct steady sites_detect(Timeline *timeline, GArray *findings)
 {
     for (const struct detector *const *detector = detectors; *detector; detector++)
@@ -209,6 +218,8 @@ struct steady sites_detect(Timeline *timeline, GArray *findings)
         finding.detector->judge(&finding);
         if (!finding.message)
             continue;
+        if (finding.origin->is_stock)
+            allow_for_stock_layer(&finding);
         if (finding.stops_after_step || (finding.is_rare && !is_regular(site, &steady)))
             finding.severity = SEVERITY_NOTE;
         g_array_append_val(findings, finding);

@@ -1,4 +1,5 @@
 /* A read from the GPU, which cannot return until the work before it is done. */
+#include "classify/operation.h"
 #include "detect/finding.h"
 
 #define WAITS ", so the host waits for all queued GPU work."
@@ -25,7 +26,12 @@ static const struct advice by_operation[] = {
      "every so many steps."},
     {"item __float__ __int__ __index__ Tensor.__format__ Tensor.__repr__", NULL,
      "A number is read from the GPU" WAITS,
-     "keep it as a tensor (total += value.detach()), and read it only when it is logged."},
+     "keep it as a tensor (total += value.detach()), and read it only every so many steps."},
+    {"GradScaler.step", NULL, "GradScaler reads its overflow flag from the GPU" WAITS,
+     "an optimizer with fused=True takes the flag on the GPU. bfloat16 needs no scaler."},
+    {"torch.optim.optimizer._get_value", NULL,
+     "The optimizer reads its step count or learning rate from the GPU" WAITS,
+     "pass fused=True or capturable=True, or keep that value on the CPU."},
     {"GradScaler.get_scale", NULL, "The loss scale is read from the GPU" WAITS,
      "read it only when it is logged."},
     {"torch.serialization.save", NULL, "Saving copies each tensor to the CPU" WAITS,
@@ -39,16 +45,23 @@ static const struct advice by_operation[] = {
      "count into a tensor of known size, with scatter_add_ or index_add_."},
     {"repeat_interleave", NULL, "The size of the result is read from the GPU" WAITS,
      "pass output_size."},
+    {"masked_fill masked_fill_ index_fill index_fill_", "_local_scalar_dense",
+     "The value to fill with is a tensor, and is read from the GPU" WAITS,
+     "pass a Python number, or use torch.where."},
+    {"__getitem__ __setitem__ arange empty full narrow ones reshape topk view zeros",
+     "_local_scalar_dense", "A tensor stands in for a number, and is read from the GPU" WAITS,
+     "keep sizes and bounds as Python numbers, and pick by a GPU index with index_select."},
     {NULL, "nonzero", "The size of the result is read from the GPU" WAITS,
      "keep the shape fixed: use torch.where with three arguments, or torch.nonzero_static."},
     {NULL, NULL, "This operation reads a value back from the GPU" WAITS,
      "use a form whose result has a fixed shape and needs no check, or run it less often."},
 };
 
-static const struct advice for_optimizer[] = {
-    {NULL, NULL,
-     "The update depends on a value on the GPU, such as GradScaler's overflow flag" WAITS,
-     "an optimizer with fused=True or capturable=True decides on the GPU."},
+static const struct advice for_update[] = {
+    {"item __float__ __int__", NULL, "The update reads a number from the GPU" WAITS,
+     "keep it as a tensor: clamp and torch.where can scale or skip the update on the GPU. If it is "
+     "only logged, read it less often."},
+    {NULL, NULL, NULL, NULL},
 };
 
 static const struct advice for_cuda_call[] = {
@@ -80,7 +93,8 @@ static void judge(struct finding *finding)
 {
     const struct origin *origin = finding->origin;
     gboolean in_optimizer =
-        origin->category == CATEGORY_OPTIMIZER && origin->location->is_installed;
+        origin->category == CATEGORY_OPTIMIZER &&
+        (origin->location->is_installed || operation_is(origin->operation, "GradScaler.step"));
     /* Each of several optimizers has its own overflow check. */
     gboolean reads_once = finding->per_step <= 1 || (in_optimizer && finding->burst == 1);
     if (loops_over_model(finding))
@@ -92,10 +106,10 @@ static void judge(struct finding *finding)
 
     if (finding_calls_cuda_directly(finding))
         finding_advise(finding, for_cuda_call);
-    else if (in_optimizer)
-        finding_advise(finding, for_optimizer);
     else if (finding->severity == SEVERITY_ERROR)
         finding_advise(finding, for_loop);
+    else if (origin->category == CATEGORY_OPTIMIZER || origin->category == CATEGORY_CLIP)
+        finding_advise(finding, for_update);
     if (!finding->message)
         finding_advise(finding, by_operation);
 }

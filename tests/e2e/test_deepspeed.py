@@ -104,6 +104,8 @@ def test_hpz_gathers_again_until_its_fix(tmp_path):
     after, findings = across_hosts(tmp_path / "after", "0.13.2", "--stage=3", "--hpz=2")
     assert (finding["rule"], finding["severity"]) == ("repeated-gather", "warning")
     assert (finding["per_step"], finding["rank_list"], findings) == (9, "0-3", [])
+    assert [f["severity"] for f in before["findings"][:2]] == ["warning", "error"]
+    assert before["findings"][0] == finding and before["verdict"] == "fail"
     assert [(gathers(r, 4), gathers(r, 2)) for r in (before, after)] == [(13, 16), (4, 25)]
     saved = before["per_step"]["cross_host_bytes"] - after["per_step"]["cross_host_bytes"]
     assert saved == 9 * 2 * finding["max_bytes"]  # each gather has two peers on the other host

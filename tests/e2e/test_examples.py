@@ -66,8 +66,8 @@ def test_a_well_written_amp_loop_passes(any_torch, model, tmp_path):
     assert alarms(report) == [] and report["notices"] == []
     assert "does not implement" not in fixed.result.stderr
     (note,) = report["findings"]
-    assert note["file"] == "torch/amp/grad_scaler.py"
-    assert note["user_frame"]["line"] == line_of(FIXED, "scaler.step(")
+    assert (note["operation"], note["file"]) == ("GradScaler.step", "examples/clipping_fixed.py")
+    assert note["line"] == line_of(FIXED, "scaler.step(")
     assert (report["ranks"], report["steady_steps"], fixed.check()) == (1, 28, 0)
     assert report["categories"]["DATA"]["h2d_copies"] == 2
 

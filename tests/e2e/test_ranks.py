@@ -91,6 +91,29 @@ def test_accumulation_without_no_sync_is_flagged(setup, tmp_path):
     assert finding["rank_list"] == "0-1"
 
 
+@pytest.fixture(scope="module")
+def stalls(tmp_path_factory):
+    """The findings of two ranks, by the number of hosts that they are on."""
+    folders = {hosts: tmp_path_factory.mktemp("stalls") for hosts in (1, 2)}
+    return {
+        hosts: run(NULL, folder, "accumulates_with_stalls", hosts_of=2 // hosts).json()["findings"]
+        for hosts, folder in folders.items()
+    }
+
+
+def test_resending_the_model_outranks_an_error_only_across_hosts(stalls):
+    assert [f["rule"] for f in stalls[2][:2]] == ["reduce-during-accumulation", "sync-h2d-copy"]
+    assert stalls[1][0]["rule"] == "sync-h2d-copy"
+
+
+def test_a_stock_layer_gets_one_warning_of_each_rule_and_no_advice_to_rewrite_it(stalls):
+    stock = [f for f in stalls[1] if "ready-made layer" in f["fix"]]
+    assert [(f["rule"], f["severity"], f["function"], f["per_step"]) for f in stock] == [
+        ("sync-d2h-copy", "warning", "SyncBatchNorm.forward", 2 * 8 * 3),
+        ("small-collectives", "warning", "SyncBatchNorm.backward", 2 * 8),
+    ]
+
+
 def test_also_under_a_communication_hook(tmp_path):
     (finding,) = run(CPU, tmp_path, "accumulates_compressed").json()["findings"]
     assert (finding["severity"], finding["per_step"], finding["steps_fired"]) == ("warning", 2, 11)

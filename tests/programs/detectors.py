@@ -1,7 +1,7 @@
 """One training loop with a case that each detector must name, and a near miss beside it.
 
 A line's comment lists the findings that it must have, as RULE/SEVERITY/CATEGORY, and it may have no
-other. A line with no such comment must have none.
+other. A line with no such comment must have none. Words in quotes must be in the fix.
 """
 
 import torch
@@ -19,7 +19,7 @@ readback = torch.zeros(()).pin_memory()
 
 class Layer(nn.Linear):
     def forward(self, x):
-        if x.isnan().any():  # sync-d2h-copy/error/FORWARD
+        if x.isnan().any():  # sync-d2h-copy/error/FORWARD "keep the values"
             raise ValueError
         return super().forward(x)
 
@@ -35,7 +35,7 @@ class Model(nn.Module):
         small_constant.cuda(non_blocking=True)
         refilled.normal_().cuda(non_blocking=True)
         sparse.cuda(non_blocking=True)
-        offloaded.copy_(offloaded.cuda(non_blocking=True), non_blocking=True)
+        offloaded.copy_(offloaded.cuda(non_blocking=True) + 1, non_blocking=True)
         torch.randn(LARGE).cuda(non_blocking=True)  # pageable-async-copy/warning/FORWARD
         torch.randn(8).cuda(non_blocking=True)  # pageable-async-copy/note/FORWARD
         return self.layers(x)
@@ -57,7 +57,7 @@ def one_tensor(gradient):
 
 def clip_gradients(model):
     norm = torch.nn.utils.get_total_norm([p.grad for p in model.parameters()])
-    return norm.item()  # sync-d2h-copy/warning/CLIP
+    return norm.item()  # sync-d2h-copy/warning/CLIP "clamp"
 
 
 def wait_in_every_way(loss):
@@ -80,7 +80,42 @@ def evaluate(weight):
         head(weight.detach()).sum().item()  # sync-d2h-copy/warning/UNKNOWN
 
 
+def read_numbers_in_passing(x):
+    zero, count = x.new_zeros(()), x.new_ones((), dtype=torch.long)
+    x.masked_fill(x < 0, zero)  # sync-d2h-copy/note/UNKNOWN "a Python number"
+    x.masked_fill(x < 0, 0.0)
+    x[:count]  # sync-d2h-copy/note/UNKNOWN "bounds"
+    x[x < 0]  # sync-d2h-copy/note/UNKNOWN "masked_fill"
+
+
+class Guarded(torch.optim.SGD):
+    def step(self):
+        self.param_groups[0]["params"][0].sum().item()  # sync-d2h-copy/note/OPTIMIZER "clamp"
+
+
+class Updates:
+    def __init__(self):
+        self.weight = torch.ones(4, device="cuda", requires_grad=True)
+        self.weight.grad = torch.zeros_like(self.weight)
+        self.scaler = torch.amp.GradScaler()
+        self.plain, self.guarded = torch.optim.SGD([self.weight]), Guarded([self.weight])
+        self.fused = torch.optim.Adam([self.weight], fused=True)
+        self.adam = torch.optim.Adam([self.weight], foreach=False)
+
+    def run(self):
+        self.scaler.scale(self.weight.grad)
+        self.scaler.step(self.plain)  # sync-d2h-copy/note/OPTIMIZER "fused=True takes the flag"
+        self.scaler.step(self.fused)
+        self.scaler.update()
+        self.guarded.step()
+        self.adam.step()  # sync-d2h-copy/note/OPTIMIZER "capturable=True"
+        state = self.adam.state[self.weight]
+        state["step"] = state["step"].cuda()
+
+
 def main():
+    updates = Updates()
+    averaging = nn.Sequential(*[nn.BatchNorm1d(4, momentum=None) for _ in range(4)]).cuda()
     model = Model().cuda()
     optimizer = torch.optim.SGD(model.parameters())
     for parameter in model.parameters():
@@ -92,6 +127,8 @@ def main():
         torch.tensor(0.0, device="cuda")  # sync-h2d-copy/error/UNKNOWN
         x = torch.randn(1, 16).to("cuda")  # sync-h2d-copy/warning/DATA
         torch.randint(9, (1,)).to("cuda")  # sync-h2d-copy/warning/DATA
+        averaging(x.view(4, 4))  # sync-d2h-copy/warning/FORWARD "ready-made layer"
+        read_numbers_in_passing(x)
         output = model(x)
         output.register_hook(one_tensor)
         torch.ones(1, 16).to("cuda")  # sync-h2d-copy/error/UNKNOWN
@@ -103,7 +140,8 @@ def main():
         clip_gradients(model)
         [p.grad.norm().item() for p in model.parameters()]  # sync-d2h-copy/error/UNKNOWN
         optimizer.step()
-        loss.item()  # sync-d2h-copy/note/UNKNOWN
+        updates.run()
+        loss.item()  # sync-d2h-copy/note/UNKNOWN "detach"
         [metric.item() for metric in output[0, :5]]  # sync-d2h-copy/warning/UNKNOWN
         wait_in_every_way(loss.detach())
         if step % 10 == 5:

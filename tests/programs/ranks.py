@@ -46,6 +46,11 @@ def accumulates():
     train(DistributedDataParallel(build()), 3)
 
 
+def accumulates_with_stalls():
+    model = nn.Sequential(build(), *[nn.SyncBatchNorm(WIDTH) for _ in range(8)]).to(DEVICE)
+    train(DistributedDataParallel(model), 2, extra=lambda _: torch.tensor(0.0, device=DEVICE))
+
+
 def accumulates_compressed():
     from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import fp16_compress_hook
 

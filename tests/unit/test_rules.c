@@ -63,10 +63,22 @@ START_TEST(deepspeeds_clipping_is_clip)
     EXPECT("CLIP", "/j/z.py:Zero.unscale_and_clip_grads");
     EXPECT("CLIP", "/j/z.py:Zero.scaled_global_norm");
     EXPECT("CLIP", "/j/z.py:Zero.get_grad_norm_direct");
+    EXPECT("CLIP", "/e/site-packages/deepspeed/runtime/utils.py:get_global_norm");
+}
+
+START_TEST(a_frameworks_timers_and_logging_are_metrics_wherever_they_are_called)
+{
+    EXPECT("METRICS", MODULE_CALL, "/e/site-packages/deepspeed/utils/timer.py:Timer.start");
+    EXPECT("METRICS",
+           "/e/site-packages/lightning/pytorch/trainer/connectors/logger_connector/result.py:f",
+           "/e/site-packages/lightning/fabric/utilities/apply_func.py:to_item");
+    EXPECT("FORWARD", MODULE_CALL, "/j/utils/timer.py:Timer.start");
+    EXPECT("UNKNOWN", "/e/site-packages/lightning/fabric/utilities/apply_func.py:to_item");
 }
 
 START_TEST(lookalikes_do_not_match)
 {
+    EXPECT("UNKNOWN", "/j/utils.py:get_global_norm");
     EXPECT("FORWARD",
            "/e/site-packages/transformers/models/clip/modeling_clip.py:CLIPModel.forward");
     EXPECT("UNKNOWN", "/j/t.py:clip_loss", "at::native::clip");
@@ -102,5 +114,6 @@ START_TEST(mistakes_name_their_line_and_the_nearest_word)
 }
 
 SUITE(rules, the_enum_follows_the_rules_file, net_wins_then_clip_then_the_innermost,
-      deepspeeds_clipping_is_clip, lookalikes_do_not_match,
+      deepspeeds_clipping_is_clip,
+      a_frameworks_timers_and_logging_are_metrics_wherever_they_are_called, lookalikes_do_not_match,
       users_rules_come_first_however_they_are_typed, mistakes_name_their_line_and_the_nearest_word)
