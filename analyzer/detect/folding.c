@@ -5,7 +5,7 @@
 
 /* Sending the model between hosts again outranks any stall: it takes the slowest link, grows with
  * the model, and shows in no time that the host spends. */
-static int urgency(const struct finding *finding)
+static guint urgency(const struct finding *finding)
 {
     gboolean loads_network = finding->resends_model_across_hosts;
     return loads_network && finding->severity > SEVERITY_NOTE ? SEVERITY_COUNT : finding->severity;

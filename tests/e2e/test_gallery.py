@@ -1,0 +1,50 @@
+"""scripts/gallery: one real entry against the page, and what makes the script fail."""
+
+import runpy
+
+import pytest
+
+from harness import PACKAGES, ROOT, execute
+
+SCRIPT = ROOT / "scripts" / "gallery"
+gallery = runpy.run_path(str(SCRIPT))
+
+STACK = [{"kind": "native", "file": "libc10.so"}, {"kind": "python", "file": "a/b.py"}]
+READ = {"rule": "sync-d2h-copy", "category": "CLIP", "file": "a/b.py", "line": 7, "stack": STACK}
+KEY = "sync-d2h-copy CLIP a/b.py:7"
+
+
+def test_the_trainers_entry_is_what_a_run_finds(tmp_path):
+    execute(SCRIPT, "--check", "hf_trainer", "-o", tmp_path, env={"STALLTRACE_CACHE": PACKAGES})
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "default", "tuned", "fault"),
+    [
+        ({}, [READ], [READ], "a finding has no verdict"),
+        ({KEY: {}}, [], [], "a verdict has no finding"),
+        ({KEY: {"setting": "x"}}, [READ], [READ], "its setting does not remove"),
+        ({KEY: {}}, [READ], [], "names no setting"),
+        ({}, [], [READ], "tuning adds"),
+    ],
+)
+def test_verdicts_must_match_the_runs(verdicts, default, tuned, fault):
+    stack = gallery["Stack"]("name", "Title", [], verdicts=verdicts)
+    with pytest.raises(gallery["Mismatch"], match=f"{fault}: {KEY}"):
+        gallery["check_verdicts"](stack, {"findings": default}, {"findings": tuned})
+
+
+def test_syncs_must_match_pytorchs_count():
+    report = {"warmup_steps": 2, "findings": [READ | {"per_step": 2}]}
+    gallery["compare_with_oracle"](report, [{"/e/site-packages/a/b.py:7": 2}] * 9)
+    with pytest.raises(gallery["Mismatch"], match="PyTorch {'a/b.py': 3}"):
+        gallery["compare_with_oracle"](report, [{"/e/site-packages/a/b.py:7": 3}] * 9)
+
+
+def test_a_page_that_is_out_of_date_fails():
+    page = (ROOT / "docs" / "gallery.md").read_text()
+    row = next(line for line in page.splitlines() if line.startswith("| [FSDP2]"))
+    with pytest.raises(gallery["Mismatch"], match="out of date"):
+        gallery["check_page"](gallery["Entry"](row, "## FSDP2\n\nSomething is found.\n"))
+    with pytest.raises(gallery["Mismatch"], match="lacks the row"):
+        gallery["check_page"](gallery["Entry"](f"{row} 1 |", "## FSDP2\n"))
