@@ -154,7 +154,8 @@ void notices_for_steps(GPtrArray *notices, const Trace *trace, const struct stea
         notices_add(
             notices, "no-steps", EFFECT_INCONCLUSIVE,
             "No steps were found, so start-up cannot be told from the loop. With no PyTorch "
-            "optimizer, name a step with --step-at or call stalltrace_step().");
+            "optimizer, name a step with --step-at or call stalltrace_step(). If the optimizer's "
+            "step is compiled, try --step-at zero_grad.");
     if (source != STEPS_NOT_FOUND && steady->count < STEADY_STEPS_FOR_A_GATE)
         notices_add(notices, "too-few-steps", EFFECT_INCONCLUSIVE,
                     "Only %u steady step%s: a gate needs %d, so run at least %u steps.",

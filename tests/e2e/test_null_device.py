@@ -9,7 +9,7 @@ data = torch.arange(1, 100_000)
 facts["copies_copy"] = data.cuda().clone().cpu().equal(data)
 facts["recycled_is_zero"] = not torch.empty(99_999, dtype=torch.long, device="cuda").cpu().any()
 facts["pinned"] = [data.pin_memory().is_pinned(), data.is_pinned()]
-facts["compiled_at_run_time"] = torch.special.i1(torch.ones(1, device="cuda")).item()
+facts["compiled_at_run_time"] = round(torch.special.i1(torch.ones(1, device="cuda")).item(), 4)
 facts["dot"] = torch.ones(3, device="cuda").dot(torch.ones(3, device="cuda")).item()
 try:
     torch.empty(81 << 30, dtype=torch.uint8, device="cuda")
@@ -21,11 +21,11 @@ print(json.dumps([facts, *allocated]))
 """
 
 UNIMPLEMENTED = """
-import torch
-try:
-    torch.nn.LSTM(4, 4).cuda()(torch.ones(2, 1, 4, device="cuda"))
-except RuntimeError as error:
-    print(error)
+import ctypes, torch
+torch.ones(1, device="cuda")
+cudnn = ctypes.CDLL("libcudnn.so.9")
+cudnn.cudnnGetErrorString.restype = ctypes.c_char_p
+print(cudnn.cudnnGetErrorString(cudnn.cudnnCreatePoolingDescriptor(None)))
 """
 
 
@@ -39,8 +39,8 @@ def test_memory_behaves_like_a_devices(any_torch, tmp_path):
         "copies_copy": True,
         "recycled_is_zero": True,
         "pinned": [True, False],
-        "compiled_at_run_time": 0,
-        "dot": 0,
+        "compiled_at_run_time": 0.5652,
+        "dot": 3,
         "has_a_capacity": True,
     }
     totals = recording.json()["totals"]

@@ -32,7 +32,7 @@ def test_ranks_agree_with_one_cpu_process_and_marks_cross_over(build, tmp_path):
 
 
 def test_neither_large_uncomputed_buffers_nor_captured_ones_are_moved(tmp_path):
-    reads = uncomputed_reads(SETUPS["oldest"], tmp_path, ["large", "captured"], ["--values=small"])
+    reads = uncomputed_reads(SETUPS["null"], tmp_path, ["large", "captured"], ["--values=small"])
     assert reads == {
         marked("edged[2].item()"): "large tensors, which --values small does not compute",
         marked("tensor.tolist()"): "a CUDA graph, whose replays compute nothing",

@@ -79,6 +79,7 @@ def test_code_that_branches_on_values_and_twins_that_fail(any_torch, tmp_path):
     recording = record(tmp_path, any_torch, VALUES, "behaviour", "missing_twin")
     scaled = [[2**15, 1], [2**14, 1], [2**13, 1], [2**13, 0.875], [2**14, 0.75], [2**13, 0.75]]
     assert results(recording)[0][0] == {
+        "folded": 6,
         "isfinite": [True, False, True, True],
         "selected": [1, 4],
         "assigned": [1, 7, 7, 4],

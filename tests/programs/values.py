@@ -6,6 +6,7 @@ import threading
 
 import torch
 from torch import nn
+from torch._dispatch.python import enable_python_dispatcher
 
 
 def on_gpu(*values):
@@ -51,7 +52,10 @@ def behaviour():
     masked[x < 1] = 7
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         x.sin()
+    with enable_python_dispatcher():  # as when Inductor folds constants
+        folded = (torch.full([1], 3.0, device="cuda") * 2).item()
     return {
+        "folded": folded,
         "isfinite": torch.isfinite(1 / x).tolist(),
         "selected": x[x > 0].tolist(),
         "assigned": masked.tolist(),
@@ -72,7 +76,10 @@ def missing_twin():
     inputs = torch.ones(1, 4, device="cuda")
     sys.modules["stalltrace_values.twins"].TWINS["aten::_fused_rms_norm"] = lambda *_: 1 / 0
     nn.functional.rms_norm(inputs, [4]).sum().item()  # reads
-    torch._convert_weight_to_int4pack(inputs.new_ones(8, 64).byte(), 2).cpu()  # reads
+    packed = torch._convert_weight_to_int4pack(inputs.new_ones(8, 64).byte(), 2)
+    layer = nn.GRU(1, 1, device="cuda")
+    layer(packed.float().view(-1, 1)[:2])[0].cpu()  # reads
+    layer.weight_hh_l0.cpu()
 
 
 def small():

@@ -16,6 +16,12 @@ struct download {
     struct download *next;
 };
 
+struct cleanup {
+    void (*release)(void *);
+    void *data;
+    struct cleanup *next;
+};
+
 struct null_graph {
     const void *origin; /* the stream that began its capture, until that ends */
     uint64_t number;
@@ -23,6 +29,7 @@ struct null_graph {
     unsigned references;
     struct range_map writes;
     struct download *downloads;
+    struct cleanup *cleanups;
     struct null_graph *next;
 };
 
@@ -232,8 +239,21 @@ static void forget(struct null_graph *graph, struct range range)
     }
 }
 
+bool null_graph_add_cleanup(struct null_graph *graph, void (*release)(void *), void *data)
+{
+    struct cleanup *cleanup = malloc(sizeof *cleanup);
+    if (!cleanup)
+        return false;
+    pthread_mutex_lock(&lock);
+    *cleanup = (struct cleanup){release, data, graph->cleanups};
+    graph->cleanups = cleanup;
+    pthread_mutex_unlock(&lock);
+    return true;
+}
+
 void null_graph_release(struct null_graph *graph)
 {
+    struct cleanup *cleanups = NULL;
     pthread_mutex_lock(&lock);
     if (--graph->references == 0) {
         struct null_graph **link = &graphs;
@@ -242,9 +262,15 @@ void null_graph_release(struct null_graph *graph)
         *link = graph->next;
         forget(graph, (struct range){0, UINTPTR_MAX, NULL});
         range_map_clear(&graph->writes);
+        cleanups = graph->cleanups;
         free(graph);
     }
     pthread_mutex_unlock(&lock);
+    for (struct cleanup *next; cleanups; cleanups = next) {
+        next = cleanups->next;
+        cleanups->release(cleanups->data);
+        free(cleanups);
+    }
 }
 
 void null_graphs_forget(const void *start, size_t size)

@@ -34,6 +34,9 @@ void null_graph_add_write(struct null_graph *graph, const void *start, size_t si
 /* Marks cannot follow bytes to the host, so a replay really makes these copies, last of all. */
 bool null_graph_add_download(struct null_graph *graph, void *to, const void *from, size_t size);
 
+/* Has `release` called, with no lock held, once the graph's last reference is gone. */
+bool null_graph_add_cleanup(struct null_graph *graph, void (*release)(void *), void *data);
+
 /* Replays it, or adds its work to the stream's capture. */
 bool null_graph_launch(struct null_graph *graph, const void *stream);
 

@@ -15,6 +15,7 @@ cudart_sources = files(
   'cudart_memory.c',
   'cudart_pools.c',
   'cudart_streams.c',
+  'cudart_user_objects.c',
 )
 
 thin_libraries += [

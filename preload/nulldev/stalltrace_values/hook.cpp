@@ -332,6 +332,11 @@ class Call : public null_operation
         op.handle.redispatchBoxed(keys, &stack);
         Unseen unseen;
         Tensors returned = new_tensors(stack);
+        // cuDNN's RNN hands its weights back, untouched.
+        for (const at::Tensor &input : inputs)
+            std::replace_if(
+                returned.begin(), returned.end(),
+                [&](const at::Tensor &result) { return result.is_same(input); }, at::Tensor());
         if (!is_skipped && has_large_floats(returned))
             skip_as_large();
         if (!is_skipped && is_plain)
@@ -400,7 +405,8 @@ class Hook : public c10::OperatorKernel
             keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, DispatchKey::BackendSelect);
         if (is_factory)
             keys = keys | factory_keys(arguments);
-        if (is_wanted(keys.highestPriorityTypeId(), arguments))
+        if (is_wanted(keys.remove(DispatchKey::PythonDispatcher).highestPriorityTypeId(),
+                      arguments))
             Call(op, *stack).run(keys, *stack);
         else
             op.handle.redispatchBoxed(keys, stack);
