@@ -14,6 +14,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
 SAMPLES_SEEN = 100
+HALVES = (torch.float16, torch.bfloat16)
 DTYPES = [torch.float32, torch.complex64, torch.bfloat16, torch.int64, torch.bool]
 
 OpInfo = Any  # PyTorch's test code has no types
@@ -31,6 +32,10 @@ class Sample:
     def copied(self, to_cpu: bool) -> "Sample":
         copy = partial(copied, to_cpu=to_cpu)
         arguments, keywords = tree_map(copy, (self.arguments, self.keywords))
+        return replace(self, arguments=arguments, keywords=keywords)
+
+    def widened(self) -> "Sample":
+        arguments, keywords = tree_map(widened, (self.arguments, self.keywords))
         return replace(self, arguments=arguments, keywords=keywords)
 
     def tensors(self) -> list[torch.Tensor]:
@@ -53,6 +58,12 @@ def copied(value: Value, to_cpu: bool) -> Value:
     torch._C._set_conj(copy, value.is_conj())
     torch._C._set_neg(copy, value.is_neg())
     return copy.requires_grad_(value.requires_grad)
+
+
+def widened(value: Value) -> Value:
+    if torch.is_tensor(value) and value.dtype in HALVES:
+        return value.detach().float().requires_grad_(value.requires_grad)
+    return torch.float32 if isinstance(value, torch.dtype) and value in HALVES else value
 
 
 def in_layout(op: OpInfo, layout: torch.layout, dtype: torch.dtype, **how: bool) -> Iterator[Any]:

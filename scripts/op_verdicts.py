@@ -24,7 +24,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from op_comparison import difference, draws_differ, unwritten
-from op_samples import OpInfo, Options, Sample, chosen_operations, samples_of
+from op_samples import HALVES, OpInfo, Options, Sample, chosen_operations, samples_of
 
 SECONDS_EACH = 300
 DRAWS = 16
@@ -123,6 +123,17 @@ def attempt(runner: Runner) -> tuple[Values, str]:
         return [], first_line(error)
 
 
+def agrees_when_widened(form: Form, op: OpInfo, sample: Sample, actual: Values) -> bool:
+    """Given 16-bit numbers, CUDA works in single precision, where the CPU may not, or cannot."""
+    if not any(tensor.dtype in HALVES for tensor in sample.tensors()):
+        return False
+    exact, refusal = attempt(partial(run, form, op, sample.copied(True).widened(), True))
+    if refusal or len(exact) != len(actual):
+        return False
+    rounded = [x.to(y) if torch.is_tensor(x) else x for x, y in zip(exact, actual, strict=True)]
+    return not difference(actual, rounded)
+
+
 def judge_form(form: Form, op: OpInfo, sample: Sample) -> Finding:
     on_cpu, on_device = (partial(run, form, op, sample, flag) for flag in (True, False))
     expected, refusal = attempt(on_cpu)
@@ -139,13 +150,15 @@ def judge_form(form: Form, op: OpInfo, sample: Sample) -> Finding:
     if cause:
         return Verdict.MARKED, cause.decode()
     if refusal:
-        return Verdict.UNCHECKED, refusal
+        is_right = agrees_when_widened(form, op, sample, actual)
+        return (Verdict.MATCHES, "") if is_right else (Verdict.UNCHECKED, refusal)
     if cpu_has_drawn():
         fault = "it moved the CPU's generator"
     elif is_random:
         fault = fault_in_draws(on_cpu, on_device)
     else:
         fault = difference(actual, expected) and difference(actual, expected, unwritten(on_cpu))
+        fault = fault and ("" if agrees_when_widened(form, op, sample, actual) else fault)
     if fault:
         return Verdict.SILENTLY_WRONG, fault
     return Verdict.RANDOM if is_random else Verdict.MATCHES, ""
