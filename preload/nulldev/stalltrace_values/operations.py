@@ -40,6 +40,7 @@ PATTERNS = {
     Trait.OVERWRITES_SELF: re.compile(f"{FILLS}|{DRAWS}"),
     Trait.COUNTS_RESULTS: re.compile("_unique"),  # PyTorch 2.11 forgets to tag it
     Trait.IS_HEAVY: re.compile(
+        r"(?!_scaled_mm)"  # its CPU kernel wants the 8-bit floats as they are
         r".*(mm(?![a-z])|mv|dot|attention|(batch|layer|group|rms)_norm|convolution|conv_|_rnn|_cell).*"
     ),
 }
