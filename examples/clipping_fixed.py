@@ -1,4 +1,4 @@
-"""The same training with the zero made on the GPU, and in fp16 with a GradScaler."""
+"""The same training with the zero made on the GPU. With --amp, in fp16 with a GradScaler."""
 
 import torch
 from torch import Tensor, nn
@@ -19,12 +19,15 @@ def clip_gradients(model: nn.Module, limit: float) -> None:
 
 
 def main() -> None:
-    model, batches = workloads.build(workloads.parser(__doc__).parse_args())
+    parser = workloads.parser(__doc__)
+    parser.add_argument("--amp", action="store_true")
+    options = parser.parse_args()
+    model, batches = workloads.build(options)
     optimizer = torch.optim.AdamW(model.parameters())
-    scaler = torch.amp.GradScaler(init_scale=1024.0)
+    scaler = torch.amp.GradScaler(init_scale=1024.0, enabled=options.amp)
     for inputs, labels in batches:
         inputs, labels = inputs.cuda(non_blocking=True), labels.cuda(non_blocking=True)
-        with torch.autocast("cuda", torch.float16):
+        with torch.autocast("cuda", torch.float16, enabled=options.amp):
             loss = nn.functional.cross_entropy(model(inputs), labels)
         scaler.scale(loss).backward()
         scaler.unscale_(optimizer)

@@ -18,6 +18,7 @@ RECORDER = BUILD / "preload" / "libstalltrace.so"
 TORCH = {"newest": os.environ["TEST_TORCH_NEWEST"], "oldest": os.environ["TEST_TORCH_OLDEST"]}
 CPU_TORCH = os.environ["TEST_TORCH_CPU"]
 PACKAGES = Path(os.environ["TEST_PACKAGES"])
+ZEROS = {"STALLTRACE_VALUES": "zeros"}  # for jobs that compute much, and branch on none of it
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"}
 CUDA = {12: Path(os.environ["TEST_CUDA_12"]), 13: Path(os.environ["TEST_CUDA_13"])}
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import EXAMPLES, STALLTRACE, Recording, alarms, execute, line_of, record
+from harness import EXAMPLES, STALLTRACE, ZEROS, Recording, alarms, execute, line_of, record
 
 BUG = EXAMPLES / "clipping_bug.py"
 FIXED = EXAMPLES / "clipping_fixed.py"
@@ -12,7 +12,7 @@ FIXED = EXAMPLES / "clipping_fixed.py"
 
 @pytest.fixture(scope="module")
 def bug(any_torch, tmp_path_factory):
-    return record(tmp_path_factory.mktemp("bug"), any_torch, BUG)
+    return record(tmp_path_factory.mktemp("bug"), any_torch, BUG, env=ZEROS)
 
 
 def test_the_clipping_copy_is_named_at_its_line(bug):
@@ -61,7 +61,10 @@ def test_stacks_fold_the_dispatcher(bug):
 @pytest.mark.parametrize("model", ["transformer", "mlp", "conv"])
 def test_a_well_written_amp_loop_passes(any_torch, model, tmp_path):
     workers = "2" if model == "conv" else "0"
-    fixed = record(tmp_path, any_torch, FIXED, "--model", model, "--workers", workers)
+    arguments = ["--amp", "--model", model, "--workers", workers]
+    fixed = record(
+        tmp_path, any_torch, FIXED, *arguments, env=ZEROS if model == "transformer" else {}
+    )
     report = fixed.json()
     assert alarms(report) == [] and report["notices"] == []
     assert "does not implement" not in fixed.result.stderr
@@ -73,7 +76,7 @@ def test_a_well_written_amp_loop_passes(any_torch, model, tmp_path):
 
 
 def test_under_one_percent_of_events_are_unknown(torch, tmp_path):
-    report = record(tmp_path, torch, FIXED, options=["--detail", "all"]).json()
+    report = record(tmp_path, torch, FIXED, "--amp", options=["--detail", "all"], env=ZEROS).json()
     events = {name: counters["events"] for name, counters in report["categories"].items()}
     assert sum(events.values()) == report["per_step"]["events"] > 300
     assert events["UNKNOWN"] < 0.01 * report["per_step"]["events"]
@@ -90,7 +93,9 @@ def without_host_allocs(value):
 def test_plain_ld_preload_gives_the_same_counts(bug, any_torch, tmp_path):
     preload = execute(STALLTRACE, "preload-path").stdout.strip()
     env = {"LD_PRELOAD": preload, "STALLTRACE_OUT": tmp_path, "STALLTRACE_NULL_DEVICE": 1}
-    plain = Recording(tmp_path, execute(any_torch, BUG, env=env | {"STALLTRACE_DETAIL": "all"}))
+    plain = Recording(
+        tmp_path, execute(any_torch, BUG, env=env | ZEROS | {"STALLTRACE_DETAIL": "all"})
+    )
     report, expected = plain.json(), bug.json()
     for field in "per_step", "totals", "categories", "findings":
         assert without_host_allocs(report[field]) == without_host_allocs(expected[field])

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import EXAMPLES, PROGRAMS, SETUPS, Recording, alarms, line_of, record, results
+from harness import EXAMPLES, PROGRAMS, SETUPS, ZEROS, Recording, alarms, line_of, record, results
 
 MEMORY = PROGRAMS / "memory.py"
 NULL = SETUPS["null"]
@@ -57,7 +57,7 @@ def check_breakdown(memory):
 
 
 def test_counts_and_the_peak_equal_pytorchs_own(any_torch, tmp_path):
-    recording = record(tmp_path, any_torch, "-c", TRANSFORMER)
+    recording = record(tmp_path, any_torch, "-c", TRANSFORMER, "--amp", "--steps=14")
     report, (stats, peak) = recording.json(), results(recording)[0]
     assert report["totals"]["tensor_allocs"] == stats["allocation.all.allocated"]
     assert report["totals"]["tensor_bytes"] == stats["allocated_bytes.all.allocated"]
@@ -71,7 +71,7 @@ def test_counts_and_the_peak_equal_pytorchs_own(any_torch, tmp_path):
 
 def test_the_async_backend_is_followed_too(any_torch, tmp_path):
     env = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
-    recording = record(tmp_path, any_torch, "-c", TRANSFORMER, env=env)
+    recording = record(tmp_path, any_torch, "-c", TRANSFORMER, "--amp", env=env | ZEROS)
     report, (_, peak) = recording.json(), results(recording)[0]
     assert report["memory"]["peak_bytes"] == peak
     assert report["totals"]["tensor_allocs"] == report["totals"]["device_allocs"] > 5000

@@ -136,7 +136,7 @@ optimizer, host = torch.optim.SGD([weight]), torch.empty(100_000)
 for _ in range(12):
     weight.sum().backward()
     optimizer.step()
-    host.copy_(weight.detach()).add_(1).cuda()
+    host.copy_(weight.detach()).mul_(2).cuda()
 """
 
 
@@ -144,7 +144,9 @@ def test_what_was_not_computed_is_no_repeated_upload(torch, tmp_path):
     report = record(tmp_path, torch, "-c", OFFLOAD, options=["--values", "small"]).json()
     (read,) = report["uncomputed_reads"]
     assert (read["first_step"], read["count"], read["count_in_steady_steps"]) == (2, 12, 10)
-    assert findings_of(report, "sync-h2d-copy") and not findings_of(report, "repeated-upload")
+    zeros = record(tmp_path / "zeros", torch, "-c", OFFLOAD, options=["--values", "zeros"]).json()
+    for each in report, zeros:
+        assert findings_of(each, "sync-h2d-copy") and not findings_of(each, "repeated-upload")
 
 
 def test_with_no_compiler_it_says_so_and_gives_zeros(torch, tmp_path):

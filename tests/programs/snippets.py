@@ -1,6 +1,5 @@
 """Runs each snippet once a step, and prints the syncs that PyTorch's own debug mode saw."""
 
-import contextlib
 import ctypes
 import json
 import warnings
@@ -17,7 +16,7 @@ pinned = torch.ones(4).pin_memory()
 t = torch.ones(4, device="cuda")
 matrix = torch.ones(4, 4, device="cuda")
 mask = torch.ones(4, dtype=torch.bool, device="cuda")
-ints = torch.zeros(4, dtype=torch.long, device="cuda")
+ints = torch.ones(4, dtype=torch.long, device="cuda")
 model = torch.nn.Sequential(*[torch.nn.Linear(4, 4) for _ in range(3)]).cuda()
 
 
@@ -99,14 +98,12 @@ def assign_through_list():
 
 @snippet
 def assign_through_mask():
-    t[mask] = t[:0]
+    t[mask] = t.clone()
 
 
 @snippet
 def repeat_interleave():
-    # Older releases check the repeats on the GPU, and the null device answers with a zero.
-    with contextlib.suppress(RuntimeError):
-        t.repeat_interleave(ints)
+    t.repeat_interleave(ints)
 
 
 @snippet
