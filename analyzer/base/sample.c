@@ -63,6 +63,19 @@ guint64 sample_mode(struct sample *sample)
     return best.value;
 }
 
+struct spread sample_spread(struct sample *sample)
+{
+    guint64 usual = sample_median(sample), times = 0;
+    for (guint i = 0; sample->size > 0 && i < sample->runs->len; i++)
+        if (g_array_index(sample->runs, struct run, i).value == usual)
+            times += g_array_index(sample->runs, struct run, i).times;
+    if (4 * times >= 3 * sample->size)
+        return spread_exact((double)usual);
+    const struct run *runs = &g_array_index(sample->runs, struct run, 0);
+    return (struct spread){(double)runs[0].value, (double)usual,
+                           (double)runs[sample->runs->len - 1].value};
+}
+
 void sample_clear(struct sample *sample)
 {
     if (sample->runs)

@@ -20,4 +20,27 @@ guint64 sample_mean(const struct sample *sample);
 /* The most frequent value; of several, the lowest. */
 guint64 sample_mode(struct sample *sample);
 
+/* How a count per step is spread. All three are one value unless it really varies. */
+struct spread {
+    double least, usual, most;
+};
+
+/* A value that three quarters of the sample have stands for all of it. */
+struct spread sample_spread(struct sample *sample);
+
+static inline struct spread spread_exact(double value)
+{
+    return (struct spread){value, value, value};
+}
+
+static inline struct spread spread_worst(struct spread a, struct spread b)
+{
+    return (struct spread){MAX(a.least, b.least), MAX(a.usual, b.usual), MAX(a.most, b.most)};
+}
+
+static inline struct spread spread_sum(struct spread a, struct spread b)
+{
+    return (struct spread){a.least + b.least, a.usual + b.usual, a.most + b.most};
+}
+
 void sample_clear(struct sample *sample);

@@ -1,16 +1,13 @@
 #include "classify/rules.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/embed.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 enum {
-    MAX_FILE_BYTES = 1 << 20,
-    MAX_LINE_BYTES = 4096,
     MAX_CATEGORY_NAME = 24,
 };
 
@@ -39,14 +36,6 @@ static void rule_free(void *data)
     g_free(rule);
 }
 
-static int index_of(const char *word, const char *const *words)
-{
-    for (int i = 0; words[i]; i++)
-        if (g_ascii_strcasecmp(word, words[i]) == 0)
-            return i;
-    return -1;
-}
-
 static const char *const *category_words(const Rules *rules)
 {
     return (const char *const *)rules->categories->pdata;
@@ -57,13 +46,13 @@ static gboolean declare_category(Rules *rules, char **words, GError **error)
     const char *name = words[1];
     if (!name || words[2])
         return fail(error, "'category' takes one name");
-    if (strlen(name) > MAX_CATEGORY_NAME || index_of(name, trait_words) >= 0 ||
+    if (strlen(name) > MAX_CATEGORY_NAME || text_file_find_word(name, trait_words) >= 0 ||
         name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_")])
         return fail(
             error,
             "'%s' cannot name a category: use up to %d letters, digits and _, and no keyword", name,
             MAX_CATEGORY_NAME);
-    if (index_of(name, category_words(rules)) >= 0)
+    if (text_file_find_word(name, category_words(rules)) >= 0)
         return TRUE;
     if (rules_category_count(rules) == MAX_CATEGORIES)
         return fail(error, "there can be at most %d categories", MAX_CATEGORIES);
@@ -75,11 +64,12 @@ static gboolean declare_category(Rules *rules, char **words, GError **error)
 static gboolean parse_target(const Rules *rules, const char *word, struct rule *rule,
                              GError **error)
 {
-    int trait = index_of(word, trait_words);
-    int category = index_of(word, category_words(rules));
+    int trait = text_file_find_word(word, trait_words);
+    int category = text_file_find_word(word, category_words(rules));
     if (trait < 0 && category < 0) {
-        const char *pair[] = {text_nearest(word, category_words(rules)),
-                              text_nearest(word, trait_words), NULL};
+        const char *pair[] = {
+            text_nearest(word, category_words(rules)), text_nearest(word, trait_words),
+            rules->other_keywords ? text_nearest(word, rules->other_keywords) : NULL, NULL};
         return fail(error,
                     "'%s' is not a category or a keyword. Did you mean %s? For a new category, put "
                     "'category %s' on an earlier line",
@@ -104,7 +94,7 @@ static gboolean parse_match(char **words, struct rule *rule, GError **error)
 {
     if (!words[0])
         return fail(error, "expected native, function, file or library, and then a pattern");
-    int matcher = index_of(words[0], matcher_words);
+    int matcher = text_file_find_word(words[0], matcher_words);
     if (matcher < 0)
         return fail(error, "'%s' is not native, function, file or library. Did you mean %s?",
                     words[0], text_nearest(words[0], matcher_words));
@@ -124,28 +114,15 @@ static gboolean parse_match(char **words, struct rule *rule, GError **error)
     return TRUE;
 }
 
-/* The words of a line, up to its comment. */
-static char **split_words(const char *line)
-{
-    g_autoptr(GString) spaced = g_string_new(line);
-    g_string_replace(spaced, "\xc2\xa0", " ", 0); /* no-break spaces, pasted from a page */
-    g_auto(GStrv) pieces = g_strsplit_set(spaced->str, " \t", -1);
-    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    for (char **piece = pieces; *piece && **piece != '#'; piece++)
-        if (**piece)
-            g_strv_builder_add(words, *piece);
-    return g_strv_builder_end(words);
-}
-
 static gboolean parse_line(Rules *rules, const char *line, const char *place, gint *position,
                            GError **error)
 {
     if (strlen(line) > MAX_LINE_BYTES)
         return fail(error, "the line is longer than %d bytes", MAX_LINE_BYTES);
-    g_auto(GStrv) words = split_words(line);
+    g_auto(GStrv) words = text_file_words(line, TRUE);
     if (!words[0])
         return TRUE;
-    if (index_of(words[0], trait_words) == TRAIT_CATEGORY)
+    if (text_file_find_word(words[0], trait_words) == TRAIT_CATEGORY)
         return declare_category(rules, words, error);
     struct rule rule = {0};
     if (!parse_target(rules, words[0], &rule, error) || !parse_match(words + 1, &rule, error))
@@ -156,27 +133,9 @@ static gboolean parse_line(Rules *rules, const char *line, const char *place, gi
     return TRUE;
 }
 
-/* UTF-8, whatever mark or line ends the editor gave it. */
-static GString *normalise(const char *text, gsize size)
-{
-    g_autofree char *converted = NULL;
-    if (size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0)) {
-        converted = g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL);
-        text = converted;
-    }
-    if (!text || memchr(text, '\0', size))
-        return NULL;
-    GString *result = g_string_new_len(text, (gssize)size);
-    if (g_str_has_prefix(result->str, "\xef\xbb\xbf"))
-        g_string_erase(result, 0, 3);
-    g_string_replace(result, "\r\n", "\n", 0);
-    g_strdelimit(result->str, "\r", '\n');
-    return result;
-}
-
 gboolean rules_add(Rules *rules, const char *name, const char *text, gsize size, GError **error)
 {
-    g_autoptr(GString) normal = normalise(text, size);
+    g_autoptr(GString) normal = text_file_normalise(text, size);
     if (!normal)
         return fail(error, "%s is not a text file", name);
     g_auto(GStrv) lines = g_strsplit(normal->str, "\n", -1);
@@ -193,22 +152,13 @@ gboolean rules_add(Rules *rules, const char *name, const char *text, gsize size,
 
 static gboolean add_file(Rules *rules, const char *path, GError **error)
 {
-    g_autofree char *text = g_malloc(MAX_FILE_BYTES + 1);
-    FILE *file = fopen(path, "rbe");
-    gsize size = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
-    int cause = !file || ferror(file) ? errno : 0;
-    if (file)
-        fclose(file);
-    if (cause)
-        return fail(error, "cannot read the rules file %s: %s", path, g_strerror(cause));
-    if (size > MAX_FILE_BYTES)
-        return fail(error, "%s is larger than 1 MB, the limit for a rules file", path);
-    return rules_add(rules, path, text, size, error);
+    g_autoptr(GString) text = text_file_read(path, "rules file", 1, error);
+    return text && rules_add(rules, path, text->str, text->len, error);
 }
 
 Rules *rules_load(const char *const *paths, GError **error)
 {
-    g_autoptr(Rules) rules = g_new(Rules, 1);
+    g_autoptr(Rules) rules = g_new0(Rules, 1);
     rules->categories = g_ptr_array_new_with_free_func(g_free);
     rules->list = g_ptr_array_new_with_free_func(rule_free);
     g_ptr_array_add(rules->categories, NULL);

@@ -48,8 +48,9 @@ struct rule {
 };
 
 typedef struct rules {
-    GPtrArray *categories; /* names, ending with NULL */
-    GPtrArray *list;       /* struct rule; the first that matches a frame wins */
+    GPtrArray *categories;             /* names, ending with NULL */
+    GPtrArray *list;                   /* struct rule; the first that matches a frame wins */
+    const char *const *other_keywords; /* NULL, or more for a message to suggest */
 } Rules;
 
 /* `paths` is NULL or ends with NULL. A later file's rules come before an earlier one's. */

@@ -41,6 +41,12 @@ int refuse(const GError *error)
     return EXIT_USAGE;
 }
 
+char *shell_word(const char *word)
+{
+    size_t plain = strspn(word, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "%+,-./:=@_");
+    return plain > 0 && !word[plain] ? g_strdup(word) : g_shell_quote(word);
+}
+
 const char *default_trace_directory(void)
 {
     const char *directory = g_getenv(VARIABLE_OUT);

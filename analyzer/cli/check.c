@@ -7,7 +7,11 @@ int verb_check(int argc, char **argv)
                                    [VERDICT_FAIL] = EXIT_REGRESSION,
                                    [VERDICT_INCONCLUSIVE] = EXIT_INCONCLUSIVE};
     enum verdict verdict;
-    const char *summary = "Reports on the recording in DIR. Exits 0 if it passes, 1 if it has an\n"
-                          "error, 2 if it cannot be read and 3 if it is inconclusive.";
-    return write_report(argc, argv, summary, &verdict) ? statuses[verdict] : EXIT_USAGE;
+    const char *summary =
+        "Judges the recording in DIR. With no baseline, an error fails it; with one, a\n"
+        "new finding or a count that rose. So does a budget that is passed. Exits 0\n"
+        "(pass), 1 (fail), 2 (bad usage or input) or 3 (inconclusive).\n\n"
+        "  stalltrace check\n"
+        "  stalltrace check --baseline stalltrace-baseline.json --format github";
+    return write_report(argc, argv, FOR_CHECK, summary, &verdict) ? statuses[verdict] : EXIT_USAGE;
 }

@@ -12,7 +12,9 @@ static const struct {
 } verbs[] = {
     {"run", verb_run, "record a command"},
     {"report", verb_report, "show what a recording found"},
-    {"check", verb_check, "the same, and fail if it found an error"},
+    {"baseline", verb_baseline, "save a recording's counts, for check to compare with"},
+    {"check", verb_check, "fail if a recording has an error, or is worse than a baseline"},
+    {"diff", verb_diff, "show what changed between two recordings or baselines"},
     {"preload-path", verb_preload_path, "print the value for LD_PRELOAD"},
     {"doctor", verb_doctor, "test that a Python and its PyTorch can be recorded"},
 };

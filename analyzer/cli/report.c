@@ -6,5 +6,5 @@ int verb_report(int argc, char **argv)
     enum verdict verdict;
     const char *summary = "Shows what the recording in DIR found:\n\n"
                           "  stalltrace report --stacks";
-    return write_report(argc, argv, summary, &verdict) ? EXIT_PASS : EXIT_USAGE;
+    return write_report(argc, argv, FOR_REPORT, summary, &verdict) ? EXIT_PASS : EXIT_USAGE;
 }

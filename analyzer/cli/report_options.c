@@ -1,93 +1,100 @@
 #include "cli/report_options.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/error.h"
-#include "cli/progress.h"
+#include "cli/inputs.h"
 #include "cli/verbs.h"
-#include "output/output.h"
 
-static const struct {
-    const char *name;
-    output_fn *write;
-} formats[] = {
-    {"text", output_text},
-    {"json", output_json},
+struct request {
+    enum verb_kind verb;
+    struct inputs inputs;
+    char *format, *path, *baseline;
+    struct output_options options;
 };
 
-static output_fn *find_format(const char *name, GError **error)
+static void append_words(GString *command, const char *flag, char *const *words)
 {
-    g_autoptr(GString) known = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        if (!name || g_ascii_strcasecmp(name, formats[i].name) == 0)
-            return formats[i].write;
-        g_string_append_printf(known, "%s%s", i ? ", " : "", formats[i].name);
+    for (; words && *words; words++) {
+        g_autofree char *quoted = shell_word(*words);
+        g_string_append_printf(command, " %s%s", flag, quoted);
     }
-    fail(error, "'%s' is not a format. The formats are: %s", name, known->str);
-    return NULL;
 }
 
-static gboolean terminal_takes_colour(void)
+/* Only where it would change the verdict, or keep an improvement. */
+static char *update_command(const struct request *request, const Gate *gate,
+                            char *const *directories)
 {
-    const char *no_colour = g_getenv("NO_COLOR");
-    return isatty(STDOUT_FILENO) && !(no_colour && no_colour[0]) &&
-           g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    gboolean has_changed = FALSE;
+    for (guint i = 0; i < gate->changes->len; i++)
+        has_changed |= gate_change(gate, i)->subject != SUBJECT_BUDGET &&
+                       gate_change(gate, i)->outcome <= OUTCOME_IMPROVED;
+    if (!gate->is_compared || !has_changed || gate->before.analysis || !gate->now.analysis ||
+        notices_worst(gate->notices) != EFFECT_NONE)
+        return NULL;
+    GString *command = g_string_new("stalltrace baseline");
+    append_words(command, "",
+                 directories[0] ? directories : (char *[]){(char *)gate->now.name, NULL});
+    append_words(command, "--config ", (char *[]){request->inputs.config_path, NULL});
+    append_words(command, "--rules ", request->inputs.rule_paths);
+    append_words(command, "-o ", (char *[]){(char *)gate->before.name, NULL});
+    return g_string_free(command, FALSE);
 }
 
-static gboolean write_text(const GString *text, const char *path, GError **error)
+static gboolean judge(struct request *request, char **words, enum verdict *verdict, GError **error)
 {
-    FILE *file = path ? fopen(path, "we") : stdout;
-    gboolean written = file && fwrite(text->str, 1, text->len, file) == text->len;
-    if (file)
-        written = (path ? fclose(file) : fflush(file)) == 0 && written;
-    return written ||
-           fail(error, "cannot write %s: %s", path ? path : "the report", g_strerror(errno));
+    gboolean is_diff = request->verb == FOR_DIFF;
+    if (is_diff && g_strv_length(words) != 2)
+        return fail(error, "diff takes OLD and NEW: each is a recording's directory or a baseline");
+    const struct format *format = format_named(request->format, request->verb, error);
+    if (!format || !inputs_load_config(&request->inputs, error))
+        return FALSE;
+    char *baseline = is_diff ? *words++ : request->baseline;
+    g_autoptr(Loaded) before = baseline ? load_either(&request->inputs, baseline, error) : NULL;
+    g_autoptr(Loaded) now = baseline && !before ? NULL
+                            : is_diff           ? load_either(&request->inputs, words[0], error)
+                                                : load_recording(&request->inputs, words, error);
+    if (!now)
+        return FALSE;
+    g_autoptr(Gate) gate =
+        gate_new(before ? before->side : (struct side){0}, now->side, request->inputs.config);
+    g_autoptr(GString) text = g_string_new(NULL);
+    gate->update_command = update_command(request, gate, words);
+    request->options.colour = output_takes_colour(request->path);
+    format->write(text, gate, &request->options);
+    *verdict = gate->verdict;
+    return write_output(text, request->path, error);
 }
 
-gboolean write_report(int argc, char **argv, const char *summary, enum verdict *verdict)
+gboolean write_report(int argc, char **argv, enum verb_kind verb, const char *summary,
+                      enum verdict *verdict)
 {
-    g_autofree char *format = NULL;
-    g_autofree char *path = NULL;
-    g_auto(GStrv) rules = NULL;
-    struct output_options options = {0};
+    struct request request = {.verb = verb};
+    g_autofree char *formats = format_names(verb);
     const GOptionEntry entries[] = {
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "text (the default) or json", "FORMAT"},
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Write to FILE", "FILE"},
-        {"rules", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &rules, "Add category rules; may be repeated",
-         "FILE"},
-        {"explain", 0, 0, G_OPTION_ARG_NONE, &options.explain,
+        {"baseline", 0, 0, G_OPTION_ARG_FILENAME, &request.baseline,
+         "Compare with this baseline, or with another recording", "FILE"},
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &request.format, formats, "FORMAT"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request.path, "Write to FILE", "FILE"},
+        INPUT_OPTIONS(request.inputs),
+        {"explain", 0, 0, G_OPTION_ARG_NONE, &request.options.explain,
          "Show which rule gave each finding its category", NULL},
-        {"stacks", 0, 0, G_OPTION_ARG_NONE, &options.stacks,
+        {"stacks", 0, 0, G_OPTION_ARG_NONE, &request.options.stacks,
          "Show each finding's Python and C++ stack", NULL},
-        {"all", 0, 0, G_OPTION_ARG_NONE, &options.all_rows,
+        {"all", 0, 0, G_OPTION_ARG_NONE, &request.options.all_rows,
          "Show every note, and every row of each table", NULL},
         {0},
     };
-    g_auto(GStrv) words =
-        parse_arguments(argc, argv, &(struct usage){"[DIR...]", summary, entries, FALSE});
-    if (!words)
-        return FALSE;
-
+    const struct usage usage = {verb == FOR_DIFF ? "OLD NEW" : "[DIR...]", summary,
+                                entries + (verb != FOR_CHECK), FALSE};
+    g_auto(GStrv) words = parse_arguments(argc, argv, &usage);
     g_autoptr(GError) error = NULL;
-    output_fn *write_format = find_format(format, &error);
-    const char *const default_directories[] = {default_trace_directory(), NULL};
-    const struct analysis_request request = {
-        words[0] ? (const char *const *)words : default_directories, (const char *const *)rules,
-        progress_is_wanted() ? progress_show : NULL};
-    g_autoptr(Analysis) analysis = write_format ? analyse_job(&request, &error) : NULL;
-    progress_clear();
-    if (analysis) {
-        g_autoptr(GString) text = g_string_new(NULL);
-        const char *file = g_strcmp0(path, "-") == 0 ? NULL : path;
-        options.colour = !file && terminal_takes_colour();
-        write_format(text, analysis, &options);
-        write_text(text, file, &error);
-        *verdict = analysis->verdict;
-    }
+    gboolean succeeded = words && judge(&request, words, verdict, &error);
     if (error)
         refuse(error);
-    return error == NULL;
+    inputs_clear(&request.inputs);
+    g_free(request.format);
+    g_free(request.path);
+    g_free(request.baseline);
+    return succeeded;
 }

@@ -1,7 +1,8 @@
-/* What `report` and `check` have in common: their options, the analysis and its output. */
+/* What `report`, `check` and `diff` have in common: their options, the gate and its output. */
 #pragma once
 
-#include "detect/analysis.h"
+#include "cli/formats.h"
 
 /* Returns FALSE, having complained, if there is no report to give. */
-gboolean write_report(int argc, char **argv, const char *summary, enum verdict *verdict);
+gboolean write_report(int argc, char **argv, enum verb_kind verb, const char *summary,
+                      enum verdict *verdict);

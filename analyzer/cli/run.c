@@ -148,7 +148,7 @@ static void save_names(const char *directory)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) traces = trace_list(directory, &error);
-    g_autofree char *quoted = g_shell_quote(directory);
+    g_autofree char *quoted = shell_word(directory);
     if (!traces || !look_up_names(directory, traces, &error))
         complain("%s", error->message);
     else if (traces->len == 0)
@@ -156,8 +156,7 @@ static void save_names(const char *directory)
                  "optimizer");
     else
         complain("wrote %u trace%s. Next: stalltrace report %s", traces->len,
-                 text_plural(traces->len),
-                 strpbrk(directory, " \"'$&;<>()|*?\\") ? quoted : directory);
+                 text_plural(traces->len), quoted);
 }
 
 static int record(const struct run_options *options, char **command)

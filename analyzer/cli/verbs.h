@@ -14,6 +14,8 @@ int verb_run(int argc, char **argv);
 int verb_preload_path(int argc, char **argv);
 int verb_report(int argc, char **argv);
 int verb_check(int argc, char **argv);
+int verb_baseline(int argc, char **argv);
+int verb_diff(int argc, char **argv);
 int verb_doctor(int argc, char **argv);
 
 struct usage {
@@ -28,6 +30,9 @@ GStrv parse_arguments(int argc, char **argv, const struct usage *usage);
 
 /* Complains, and returns EXIT_USAGE. */
 int refuse(const GError *error);
+
+/* A new string: the word, quoted if a shell would need that. */
+char *shell_word(const char *word);
 
 /* The directory that is meant when none is given. */
 const char *default_trace_directory(void);

@@ -156,4 +156,5 @@ static void examine(const struct rank *rank, GArray *findings)
     }
 }
 
-const struct detector allocator_churn = {"allocator-churn", .examine = examine};
+const struct detector allocator_churn = {"allocator-churn", .examine = examine,
+                                         .count_varies = TRUE};

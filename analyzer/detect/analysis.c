@@ -22,11 +22,9 @@ const char *verdict_name(enum verdict verdict)
 
 static void decide(Analysis *analysis)
 {
-    enum effect worst = EFFECT_NONE;
+    enum effect worst = notices_worst(analysis->notices);
     for (guint i = 0; i < analysis->findings->len; i++)
         analysis->severities[g_array_index(analysis->findings, struct finding, i).severity]++;
-    for (guint i = 0; i < analysis->notices->len; i++)
-        worst = MAX(worst, ((const struct notice *)analysis->notices->pdata[i])->effect);
     analysis->is_complete = worst != EFFECT_INCOMPLETE;
     analysis->verdict = analysis->severities[SEVERITY_ERROR] > 0 ? VERDICT_FAIL
                         : worst != EFFECT_NONE                   ? VERDICT_INCONCLUSIVE
@@ -36,7 +34,9 @@ static void decide(Analysis *analysis)
 Analysis *analyse_job(const struct analysis_request *request, GError **error)
 {
     g_autoptr(Rules) rules = rules_load(request->rule_paths, error);
-    if (!rules)
+    const GString *more = request->more_rules;
+    if (!rules ||
+        (more && !rules_add(rules, request->more_rules_name, more->str, more->len, error)))
         return NULL;
     g_autoptr(Analysis) analysis = g_new0(Analysis, 1);
     analysis->rules = g_steal_pointer(&rules);
@@ -46,6 +46,7 @@ Analysis *analyse_job(const struct analysis_request *request, GError **error)
     analysis->notices = notices_new();
     analysis->hooks = hook_table_new();
     analysis->counted_calls = counted_calls_new();
+    analysis->functions = function_table_new();
     analysis->uncomputed_reads = uncomputed_reads_new();
     analysis->collectives = collective_table_new();
     if (!job_read(analysis, request, error))
@@ -59,7 +60,8 @@ Analysis *analyse_job(const struct analysis_request *request, GError **error)
 Analysis *analyse(const char *directory, const char *const *rule_paths, GError **error)
 {
     return analyse_job(
-        &(struct analysis_request){(const char *[]){directory, NULL}, rule_paths, NULL}, error);
+        &(struct analysis_request){(const char *[]){directory, NULL}, .rule_paths = rule_paths},
+        error);
 }
 
 void analysis_free(Analysis *analysis)
@@ -72,6 +74,7 @@ void analysis_free(Analysis *analysis)
     memory_peak_clear(&analysis->memory);
     g_array_unref(analysis->counted_calls);
     g_array_unref(analysis->uncomputed_reads);
+    g_hash_table_unref(analysis->functions);
     classifier_free(analysis->classifier);
     stack_table_free(analysis->stacks);
     rules_free(analysis->rules);

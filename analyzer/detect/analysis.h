@@ -5,6 +5,7 @@
 #include "detect/counted_calls.h"
 #include "detect/counters.h"
 #include "detect/folding.h"
+#include "detect/function_table.h"
 #include "detect/hook_table.h"
 #include "detect/memory_peak.h"
 #include "detect/notices.h"
@@ -23,11 +24,12 @@ enum verdict {
 };
 
 typedef struct analysis {
-    enum verdict verdict;
+    enum verdict verdict; /* on its own; gate/gate.h has the last word */
     gboolean is_complete;
     enum device device;
     enum null_values values; /* the least that the null device computed for any rank */
     const char *gpu;         /* that it stood for. Interned, or NULL. */
+    const char *pytorch;     /* its version. Interned, or NULL. */
     guint ranks;
     guint gpus_per_host; /* 0 unless hosts are pretend ones */
 
@@ -36,6 +38,8 @@ typedef struct analysis {
     guint steps, warm_up_steps, merged_steps, steady_steps;
 
     struct counts counts;
+    double step_ns;        /* the slowest rank's usual step */
+    GHashTable *functions; /* struct function_row */
     struct hook_table hooks;
     struct collective_table collectives;
     GArray *outliers; /* struct outlier */
@@ -55,6 +59,8 @@ struct analysis_request {
     const char *const *directories;               /* ends with NULL */
     const char *const *rule_paths;                /* the same, or NULL */
     void (*progress)(double share, guint traces); /* or NULL */
+    const GString *more_rules;                    /* or NULL. They come before the others. */
+    const char *more_rules_name;
 };
 
 /* Fails if the directories hold nothing that can be read. Saves names into them where it can. */

@@ -2,7 +2,7 @@
 
 #include "model/collectives.h"
 
-const struct detector collective_mismatch = {.rule = "collective-mismatch"};
+const struct detector collective_mismatch = {.rule = "collective-mismatch", .count_varies = TRUE};
 
 /* An operation of 0 stands for a rank that has ended well, and so will make no more. */
 struct item {

@@ -50,6 +50,7 @@ static void add_function(struct counted_calls *entry, const struct rank *rank, g
     double per_step = steady_per_step(&rank->steady, by_step);
     guint64 per_backward = usual_pass(rank, by_pass);
     entry->per_step = MAX(entry->per_step, per_step);
+    entry->spread = spread_worst(entry->spread, steady_spread(&rank->steady, by_step));
     entry->per_backward = MAX(entry->per_backward, per_backward);
 }
 

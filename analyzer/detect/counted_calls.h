@@ -7,6 +7,7 @@ struct counted_calls {
     const char *name; /* interned */
     /* The worst rank's. With no steady steps, they cover the whole run. */
     double per_step;
+    struct spread spread; /* of that, over steady steps */
     guint64 per_backward; /* the median, of calls that are made during a pass */
     guint64 total;        /* summed over ranks */
     gboolean is_missing;  /* some may not have been heard */

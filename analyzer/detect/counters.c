@@ -5,11 +5,28 @@
 #include "model/collectives.h"
 
 const char *const counter_names[COUNTER_COUNT] = {
-    "syncs",         "h2d_copies",   "h2d_bytes",         "d2h_copies",
-    "d2h_bytes",     "d2d_copies",   "launches",          "memsets",
-    "tensor_allocs", "tensor_bytes", "device_allocs",     "pinned_allocs",
-    "events",        "blocked_ns",   "cpu_tensor_allocs", "cpu_tensor_bytes",
-    "host_allocs",   "collectives",  "collective_bytes",  "cross_host_bytes",
+    "syncs",
+    "h2d_copies",
+    "h2d_bytes",
+    "d2h_copies",
+    "d2h_bytes",
+    "d2d_copies",
+    "launches",
+    "memsets",
+    "tensor_allocs",
+    "tensor_bytes",
+    "device_allocs",
+    "pinned_allocs",
+    "events",
+    "blocked_ns",
+    "polled_syncs",
+    "unpolled_syncs",
+    "cpu_tensor_allocs",
+    "cpu_tensor_bytes",
+    "host_allocs",
+    "collectives",
+    "collective_bytes",
+    "cross_host_bytes",
 };
 
 enum {
@@ -59,7 +76,12 @@ void counters_add(struct counters *counters, const struct event *event)
     if (counted[kind].bytes != NONE)
         counters->value[counted[kind].bytes] += event->record.amount;
     /* cudaMemcpy is a copy and a sync in one. */
-    counters->value[COUNTER_SYNCS] += event->blocks && !(event->record.flags & EVENT_ASYNC);
+    gboolean syncs_too = event->blocks && !(event->record.flags & EVENT_ASYNC);
+    counters->value[COUNTER_SYNCS] += syncs_too ? 1 : 0;
+    if (syncs_too || event_is_sync(event))
+        counters->value[event->record.flags & EVENT_POLLED ? COUNTER_POLLED_SYNCS
+                                                           : COUNTER_UNPOLLED_SYNCS] +=
+            event->count;
     if (event->blocks || (event_is_sync(event) && !event->ends_copy))
         counters->value[COUNTER_BLOCKED_NS] += event->record.duration_ns;
 }
@@ -147,6 +169,9 @@ struct counters counts_add_rank(struct counts *counts, const struct rank *rank,
     }
     for (guint category = 0; category < category_count; category++)
         keep_worst(&counts->categories[category], &rows[category], TRUE);
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        counts->spreads[counter] =
+            spread_worst(counts->spreads[counter], sample_spread(&whole->samples[counter]));
     struct counters own = {0};
     keep_worst(&own, whole, FALSE);
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)

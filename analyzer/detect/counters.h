@@ -1,6 +1,7 @@
 /* The counts in a report: per step, per category and in the whole run. */
 #pragma once
 
+#include "base/sample.h"
 #include "classify/rules.h"
 #include "detect/rank.h"
 
@@ -19,6 +20,8 @@ enum counter {
     COUNTER_PINNED_ALLOCS,
     COUNTER_EVENTS,
     COUNTER_BLOCKED_NS,
+    COUNTER_POLLED_SYNCS, /* these two divide the syncs between them */
+    COUNTER_UNPOLLED_SYNCS,
     /* Older traces do not have these. */
     COUNTER_CPU_TENSOR_ALLOCS,
     COUNTER_CPU_TENSOR_BYTES,
@@ -37,9 +40,10 @@ struct counters {
 };
 
 struct counts {
-    gboolean is_missing[COUNTER_COUNT]; /* some rank's recorder did not count it */
-    struct counters totals;             /* summed over ranks */
-    struct counters per_step;           /* the median over steady steps, of the worst rank */
+    gboolean is_missing[COUNTER_COUNT];   /* some rank's recorder did not count it */
+    struct counters totals;               /* summed over ranks */
+    struct counters per_step;             /* the median over steady steps, of the worst rank */
+    struct spread spreads[COUNTER_COUNT]; /* of per_step */
     struct counters categories[MAX_CATEGORIES];      /* as per_step */
     struct counters category_totals[MAX_CATEGORIES]; /* tallied events are UNKNOWN */
 };

@@ -61,4 +61,5 @@ static void judge(struct finding *finding)
     }
 }
 
-const struct detector explicit_sync = {"explicit-sync", .select = select_event, .judge = judge};
+const struct detector explicit_sync = {"explicit-sync", .select = select_event, .judge = judge,
+                                       .blocks = TRUE};

@@ -4,6 +4,8 @@
 #include "classify/origin.h"
 #include "detect/rank.h"
 
+struct statement; /* gate/config.h */
+
 enum severity {
     SEVERITY_NOTE,
     SEVERITY_WARNING,
@@ -35,7 +37,9 @@ struct finding {
     guint64 total;
     guint steps_fired;
     guint steady_steps;
-    double per_step; /* the median; the mean if it is rare */
+    double per_step;     /* the median; the mean if it is rare */
+    struct spread count; /* in the steps where it fires */
+    guint first_step;    /* of those, from 1 */
     gboolean is_rare;
     guint stops_after_step; /* from 1; 0 unless it stops for good */
     guint64 burst; /* its usual count in one pass or one update; 0 if it was never examined */
@@ -53,6 +57,9 @@ struct finding {
     enum severity severity;
     const char *message;
     const char *fix;
+    gboolean depends_on_timing; /* so it comes and goes between runs of the same code */
+
+    const struct statement *accepted_by; /* of the config file, or NULL */
 };
 
 /* It has `select` and `judge`, or else `examine`. */
@@ -66,6 +73,9 @@ struct detector {
     void (*judge)(struct finding *finding);
     /* For a rule that is not about one kind of event at one site. Appends its findings. */
     void (*examine)(const struct rank *rank, GArray *findings);
+
+    gboolean blocks;       /* the host waits there, so even its notes gate */
+    gboolean count_varies; /* between runs of the same code: the gate asks only if it fires */
 };
 
 /* Ends with NULL. */

@@ -2,6 +2,10 @@
 
 #include "detect/counters.h"
 
+enum {
+    ALL_HOOKS = 0
+};
+
 const char *hook_kind_name(enum hook_kind kind)
 {
     static const char *const names[HOOK_KIND_COUNT] = {
@@ -20,7 +24,8 @@ const char *hook_kind_name(enum hook_kind kind)
 static const struct hook_tally_record *tally_of(const struct summary *summary, guint hook)
 {
     const struct trace_summary *record = &summary->record;
-    return record->type == RECORD_HOOK_TALLY && record->hook_tally.hook == hook
+    return record->type == RECORD_HOOK_TALLY &&
+                   (hook == ALL_HOOKS || record->hook_tally.hook == hook)
                ? &record->hook_tally
                : NULL;
 }
@@ -42,10 +47,14 @@ double hook_host_ns(const struct rank *rank, guint hook)
     return steady_per_step(&rank->steady, series);
 }
 
-static void add_tallies(struct hook_row *row, const struct rank *rank, guint hook)
+struct tallies {
+    guint64 *invocations, *host_allocs; /* series */
+};
+
+static struct tallies tallies_of(const struct rank *rank, guint hook)
 {
-    g_autofree guint64 *invocations = steady_new_series(&rank->steady);
-    g_autofree guint64 *host_allocs = steady_new_series(&rank->steady);
+    guint64 *invocations = steady_new_series(&rank->steady);
+    guint64 *host_allocs = steady_new_series(&rank->steady);
     for (guint i = 0; i < rank->timeline->summaries->len; i++) {
         const struct summary *summary = timeline_summary(rank->timeline, i);
         const struct hook_tally_record *tally = tally_of(summary, hook);
@@ -54,8 +63,21 @@ static void add_tallies(struct hook_row *row, const struct rank *rank, guint hoo
             host_allocs[summary->step] += tally->host_allocs;
         }
     }
-    row->invocations = steady_per_step(&rank->steady, invocations);
-    row->host_allocs = steady_per_step(&rank->steady, host_allocs);
+    return (struct tallies){invocations, host_allocs};
+}
+
+static void tallies_clear(struct tallies *tallies)
+{
+    g_free(tallies->invocations);
+    g_free(tallies->host_allocs);
+}
+
+static void add_tallies(struct hook_row *row, const struct rank *rank, guint hook)
+{
+    struct tallies own = tallies_of(rank, hook);
+    row->invocations = steady_per_step(&rank->steady, own.invocations);
+    row->host_allocs = steady_per_step(&rank->steady, own.host_allocs);
+    tallies_clear(&own);
 }
 
 static void add_events(struct hook_row *row, const struct rank *rank, guint hook)
@@ -109,6 +131,16 @@ static void add_passes(struct hook_table *table, const struct rank *rank)
     table->phases = MAX(table->phases, rank_phases);
 }
 
+static void add_totals(struct hook_table *table, const struct rank *rank)
+{
+    struct tallies all = tallies_of(rank, ALL_HOOKS);
+    table->invocations =
+        spread_worst(table->invocations, steady_spread(&rank->steady, all.invocations));
+    table->host_allocs =
+        spread_worst(table->host_allocs, steady_spread(&rank->steady, all.host_allocs));
+    tallies_clear(&all);
+}
+
 void hook_table_add_rank(struct hook_table *table, const struct rank *rank)
 {
     for (guint hook = 1; hook < rank->timeline->hooks->len; hook++) {
@@ -122,6 +154,7 @@ void hook_table_add_rank(struct hook_table *table, const struct rank *rank)
     }
     g_array_sort(table->rows, compare_rows);
     add_passes(table, rank);
+    add_totals(table, rank);
 }
 
 struct hook_table hook_table_new(void)

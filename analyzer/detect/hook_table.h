@@ -14,6 +14,7 @@ struct hook_row {
 
 struct hook_table {
     GArray *rows; /* struct hook_row, slowest first; each from the rank where it is slowest */
+    struct spread invocations, host_allocs; /* of all hooks together */
     double passes;
     double phases; /* those passes, and the re-entrant ones inside them */
 };

@@ -6,6 +6,7 @@
 #include "detect/collective_mismatch.h"
 #include "detect/sites.h"
 #include "model/collectives.h"
+#include "symbols/pytorch_version.h"
 
 struct job {
     Analysis *analysis;
@@ -78,8 +79,11 @@ static void detect(struct job *job, const struct process *process, const Trace *
     struct rank_counters own = {
         process->rank,
         counts_add_rank(&analysis->counts, &rank, rules_category_count(analysis->rules))};
+    double step_ns = steady_step_ns(&rank.steady);
     if (rank.steady.count > 0)
         g_array_append_val(job->rank_counters, own);
+    analysis->step_ns = MAX(analysis->step_ns, step_ns);
+    function_table_add_rank(analysis->functions, &rank);
     hook_table_add_rank(&analysis->hooks, &rank);
     memory_peak_add_rank(&analysis->memory, &rank);
     counted_calls_add_rank(analysis->counted_calls, &rank);
@@ -118,6 +122,8 @@ static void add_process(struct job *job, const struct process *process, const Tr
     }
     analysis->ranks += !process->is_helper;
     analysis->gpus_per_host = MAX(analysis->gpus_per_host, process->record.gpus_per_host);
+    if (!analysis->pytorch)
+        analysis->pytorch = pytorch_version(job->names->pdata[process->directory], trace);
     if (used_gpu)
         add_device(analysis, trace);
     if (trace->ending == TRACE_UNFINISHED && job->roster->world_size > 1 && process->rank >= 0 &&

@@ -178,4 +178,4 @@ static void examine(const struct rank *rank, GArray *findings)
                      findings);
 }
 
-const struct detector memory_growth = {"memory-growth", .examine = examine};
+const struct detector memory_growth = {"memory-growth", .examine = examine, .count_varies = TRUE};

@@ -164,6 +164,14 @@ void notices_for_steps(GPtrArray *notices, const Trace *trace, const struct stea
                         STEADY_STEPS_FOR_A_GATE);
 }
 
+enum effect notices_worst(const GPtrArray *notices)
+{
+    enum effect worst = EFFECT_NONE;
+    for (guint i = 0; i < notices->len; i++)
+        worst = MAX(worst, ((const struct notice *)notices->pdata[i])->effect);
+    return worst;
+}
+
 gboolean notices_have(const GPtrArray *notices, const char *kind)
 {
     for (guint i = 0; i < notices->len; i++)

@@ -24,6 +24,7 @@ GPtrArray *notices_new(void);
 void notices_add(GPtrArray *notices, const char *kind, enum effect effect, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 
+enum effect notices_worst(const GPtrArray *notices);
 gboolean notices_have(const GPtrArray *notices, const char *kind);
 
 /* Ranks that are missing or superseded, and those in `unfinished`, an array of int. */

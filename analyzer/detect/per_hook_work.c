@@ -119,19 +119,11 @@ static void add_culprit(GArray *suspects, const struct rank *rank, const struct 
     finding->work.line = culprit->line;
 }
 
-static double step_ns(const struct steady *steady)
-{
-    g_autofree guint64 *series = steady_new_series(steady);
-    for (guint step = 0; step < steady->timeline->steps->len; step++)
-        series[step] = timeline_step(steady->timeline, step)->duration_ns;
-    return steady_per_step(steady, series);
-}
-
 static struct finding judge(const struct rank *rank, const struct suspect *suspect,
                             const struct history *history)
 {
     struct finding finding = suspect->finding;
-    double whole_ns = step_ns(&rank->steady);
+    double whole_ns = steady_step_ns(&rank->steady);
     finding.detector = &per_hook_work;
     finding.steady_steps = rank->steady.count;
     finding.ranks = 1;

@@ -170,6 +170,7 @@ static struct finding summarise(const struct site *site, const struct steady *st
         if (!span_holds(span, steady, firing->step))
             continue;
         sample_add(&counts, firing->count, 1);
+        finding.first_step = finding.first_step ? finding.first_step : firing->step + 1;
         finding.total += firing->count;
         finding.least_bytes = MIN(finding.least_bytes, firing->least_bytes);
         finding.most_bytes = MAX(finding.most_bytes, firing->most_bytes);
@@ -179,6 +180,7 @@ static struct finding summarise(const struct site *site, const struct steady *st
     finding.parameters = timeline->parameters;
     finding.steady_steps = steady->count;
     finding.steps_fired = span == STEADY_STEPS ? (guint)counts.size : 0;
+    finding.count = sample_spread(&counts);
     finding.burst = sample_median(&bursts);
     finding.is_rare = !steady_is_half(finding.steps_fired, steady->count);
     finding.per_step = span == WHOLE_RUN ? 0 : (double)finding.total / steady->count;

@@ -1,7 +1,5 @@
 #include "detect/steady.h"
 
-#include "base/sample.h"
-
 enum {
     /* An update that ends this share of the steps is part of the loop. */
     REGULAR_UPDATE_DIVISOR = 8,
@@ -43,6 +41,24 @@ double steady_per_step(const struct steady *steady, const guint64 *series)
     if (steady->count == 0)
         return sum;
     return median > 0 ? (double)median : sum / steady->count;
+}
+
+struct spread steady_spread(const struct steady *steady, const guint64 *series)
+{
+    struct sample values = {0};
+    for (guint step = 0; step < steady->timeline->steps->len; step++)
+        sample_add(&values, series[step], steady_holds(steady, step) ? 1 : 0);
+    struct spread spread = sample_spread(&values);
+    sample_clear(&values);
+    return spread;
+}
+
+double steady_step_ns(const struct steady *steady)
+{
+    g_autofree guint64 *series = steady_new_series(steady);
+    for (guint step = 0; step < steady->timeline->steps->len; step++)
+        series[step] = timeline_step(steady->timeline, step)->duration_ns;
+    return steady_per_step(steady, series);
 }
 
 struct update {

@@ -1,6 +1,7 @@
 /* Which steps are steady: those after warm-up that hold exactly one update. */
 #pragma once
 
+#include "base/sample.h"
 #include "model/timeline.h"
 
 enum {
@@ -32,6 +33,12 @@ guint64 *steady_new_series(const struct steady *steady);
 /* The median over steady steps, or the mean if it is 0 in most of them. With no steady steps, the
  * sum over the whole run. */
 double steady_per_step(const struct steady *steady, const guint64 *series);
+
+/* Over steady steps. */
+struct spread steady_spread(const struct steady *steady, const guint64 *series);
+
+/* The usual steady step's duration. */
+double steady_step_ns(const struct steady *steady);
 
 /* Whether what happens in the steps where the series is not 0 is part of the loop: it is in half of
  * the steady steps, or in half of those of one regular update, such as a GAN's generator. */

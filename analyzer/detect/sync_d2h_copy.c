@@ -114,4 +114,5 @@ static void judge(struct finding *finding)
         finding_advise(finding, by_operation);
 }
 
-const struct detector sync_d2h_copy = {"sync-d2h-copy", .select = select_event, .judge = judge};
+const struct detector sync_d2h_copy = {"sync-d2h-copy", .select = select_event, .judge = judge,
+                                       .blocks = TRUE};

@@ -44,4 +44,5 @@ static void judge(struct finding *finding)
                                                                  : by_operation);
 }
 
-const struct detector sync_h2d_copy = {"sync-h2d-copy", .select = select_event, .judge = judge};
+const struct detector sync_h2d_copy = {"sync-h2d-copy", .select = select_event, .judge = judge,
+                                       .blocks = TRUE};

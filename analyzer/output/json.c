@@ -16,7 +16,7 @@ static json_t *counters_json(const Analysis *analysis, const struct counters *co
 {
     json_t *object = json_object();
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-        if (counter != COUNTER_BLOCKED_NS)
+        if (counter != COUNTER_BLOCKED_NS && counter != COUNTER_UNPOLLED_SYNCS)
             json_object_set_new(object, counter_names[counter],
                                 analysis->counts.is_missing[counter]
                                     ? json_null()
@@ -94,18 +94,19 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
         {"ranks", integer(finding->ranks)},
         {"rank_list", string(finding->rank_list)},
         {"differing_ranks", string(finding->differing_ranks)},
+        {"accepted_because", string(finding->accepted_by ? finding->accepted_by->reason : NULL)},
         {"category_rule", rule_json(origin)},
         {"stack", stack_json(origin->stack)},
     };
     return object_of(fields, G_N_ELEMENTS(fields));
 }
 
-static json_t *notices_json(const Analysis *analysis)
+static json_t *notices_json(const GPtrArray *notices)
 {
     static const char *const effects[] = {"none", "inconclusive", "incomplete"};
     json_t *array = json_array();
-    for (guint i = 0; i < analysis->notices->len; i++) {
-        const struct notice *notice = analysis->notices->pdata[i];
+    for (guint i = 0; i < notices->len; i++) {
+        const struct notice *notice = notices->pdata[i];
         json_array_append_new(array,
                               json_pack("{ss ss so so}", "kind", notice->kind, "effect",
                                         effects[notice->effect], "message", string(notice->message),
@@ -134,28 +135,25 @@ static json_t *uncomputed_reads_json(const GArray *reads)
     return array;
 }
 
-void output_json(GString *out, const Analysis *analysis, const struct output_options *options)
+static json_t *analysis_json(const Analysis *analysis)
 {
     static const char *const step_sources[] = {"none", "optimizer", "named"};
-    (void)options;
     json_t *findings = json_array();
     for (guint i = 0; i < analysis->findings->len; i++)
         json_array_append_new(findings, finding_json(analysis, &g_array_index(analysis->findings,
                                                                               struct finding, i)));
     const struct field fields[] = {
-        {"schema", integer(SCHEMA)},
-        {"verdict", string(verdict_name(analysis->verdict))},
         {"complete", json_boolean(analysis->is_complete)},
         {"device", string(device_name(analysis->device))},
         {"values", string(values_name(analysis))},
         {"gpu", string(analysis->gpu)},
+        {"pytorch", string(analysis->pytorch)},
         {"ranks", integer(analysis->ranks)},
         {"steps", integer(analysis->steps)},
         {"warmup_steps", integer(analysis->warm_up_steps)},
         {"merged_steps", integer(analysis->merged_steps)},
         {"steady_steps", integer(analysis->steady_steps)},
         {"step_source", string(step_sources[analysis->step_source])},
-        {"notices", notices_json(analysis)},
         {"uncomputed_reads", uncomputed_reads_json(analysis->uncomputed_reads)},
         {"per_step", counters_json(analysis, &analysis->counts.per_step)},
         {"totals", counters_json(analysis, &analysis->counts.totals)},
@@ -170,7 +168,21 @@ void output_json(GString *out, const Analysis *analysis, const struct output_opt
         {"gpus_per_host", known(analysis->gpus_per_host)},
         {"findings", findings},
     };
+    return object_of(fields, G_N_ELEMENTS(fields));
+}
+
+void output_json(GString *out, const Gate *gate, const struct output_options *options)
+{
+    (void)options;
+    const struct field fields[] = {
+        {"schema", integer(SCHEMA)},
+        {"verdict", string(verdict_name(gate->verdict))},
+        {"notices", notices_json(gate->notices)},
+        {"gate", gate_json(gate)},
+    };
     json_t *report = object_of(fields, G_N_ELEMENTS(fields));
+    if (gate->now.analysis)
+        json_object_update_new(report, analysis_json(gate->now.analysis));
     char *text = json_dumps(report, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
     g_string_append_printf(out, "%s\n", text);
     free(text);

@@ -1,7 +1,7 @@
-/* The formats of a report. A new one is one file and one row in cli/report_options.c. */
+/* The formats of a report. A new one is one file and one row in cli/formats.c. */
 #pragma once
 
-#include "detect/analysis.h"
+#include "gate/gate.h"
 
 struct output_options {
     gboolean colour;
@@ -10,8 +10,9 @@ struct output_options {
     gboolean all_rows;
 };
 
-typedef void output_fn(GString *out, const Analysis *analysis,
-                       const struct output_options *options);
+/* With a baseline, a format shows what changed; without one, the whole report. Only in a diff of
+ * two baseline files has the gate no analysis. */
+typedef void output_fn(GString *out, const Gate *gate, const struct output_options *options);
 
 output_fn output_text;
 output_fn output_json;

@@ -17,6 +17,7 @@ struct page {
     GString *out;
     const Analysis *analysis;
     const struct output_options *options;
+    const Gate *gate;
 };
 
 /* Everything is made printable, so a name from the job cannot break a line or send an escape. */
@@ -44,5 +45,7 @@ void put_last_collectives(const struct page *page);
 void put_memory(const struct page *page);
 void put_hooks(const struct page *page);
 void put_counted_calls(const struct page *page);
+
+void put_changes(const struct page *page);
 
 void put_finding(const struct page *page, const struct finding *finding);

@@ -6,16 +6,40 @@ enum {
     NOTES_SHOWN = 10
 };
 
+static void put_count(const struct page *page, const char *before, guint count, const char *noun)
+{
+    put(page, STYLE_BOLD, "%s%u %s%s", before, count, noun, text_plural(count));
+}
+
+static void put_totals(const struct page *page)
+{
+    const Gate *gate = page->gate;
+    const guint *severities = page->analysis->severities;
+    for (int severity = SEVERITY_ERROR; severity >= 0; severity--)
+        put_count(page, severity == SEVERITY_ERROR ? "  " : ", ", severities[severity],
+                  severity_name((enum severity)severity));
+    guint over_budget = gate->outcomes[OUTCOME_REGRESSED] - severities[SEVERITY_ERROR];
+    if (over_budget > 0)
+        put(page, STYLE_BOLD, ", %u over budget", over_budget);
+    if (gate->outcomes[OUTCOME_ACCEPTED] > 0)
+        put(page, STYLE_BOLD, ", %u accepted", gate->outcomes[OUTCOME_ACCEPTED]);
+}
+
 static void put_verdict(const struct page *page)
 {
     static const enum style styles[] = {STYLE_GREEN, STYLE_RED, STYLE_YELLOW};
-    const Analysis *analysis = page->analysis;
-    g_autofree char *verdict = g_ascii_strup(verdict_name(analysis->verdict), -1);
-    put(page, styles[analysis->verdict], "%s", verdict);
-    for (int severity = SEVERITY_ERROR; severity >= 0; severity--)
-        put(page, STYLE_BOLD, "%s%u %s%s", severity == SEVERITY_ERROR ? "  " : ", ",
-            analysis->severities[severity], severity_name((enum severity)severity),
-            text_plural(analysis->severities[severity]));
+    const Gate *gate = page->gate;
+    g_autofree char *verdict = g_ascii_strup(verdict_name(gate->verdict), -1);
+    put(page, styles[gate->verdict], "%s", verdict);
+    if (gate->is_compared) {
+        put_count(page, "  ", gate->outcomes[OUTCOME_REGRESSED], "regression");
+        put_count(page, " and ", gate->outcomes[OUTCOME_IMPROVED], "improvement");
+        put(page, STYLE_BOLD, " against %s", gate->before.name);
+    } else if (gate->before.snapshot) {
+        put(page, STYLE_BOLD, "  not compared with %s", gate->before.name);
+    } else {
+        put_totals(page);
+    }
     end_line(page);
 }
 
@@ -53,8 +77,8 @@ static void put_run(const struct page *page)
 static void put_notices(const struct page *page)
 {
     static const char *const labels[] = {"Notice:", "Inconclusive:", "Incomplete:"};
-    for (guint i = 0; i < page->analysis->notices->len; i++) {
-        const struct notice *notice = page->analysis->notices->pdata[i];
+    for (guint i = 0; i < page->gate->notices->len; i++) {
+        const struct notice *notice = page->gate->notices->pdata[i];
         put(page, notice->effect == EFFECT_NONE ? STYLE_BOLD : STYLE_YELLOW, "%s",
             labels[notice->effect]);
         put(page, STYLE_PLAIN, " %s", notice->message);
@@ -64,12 +88,38 @@ static void put_notices(const struct page *page)
     }
 }
 
-void output_text(GString *out, const Analysis *analysis, const struct output_options *options)
+/* Accepted findings are last, after the notes. */
+static void put_findings(const struct page *page)
 {
-    const struct page page = {out, analysis, options};
+    const GArray *findings = page->analysis->findings;
+    guint notes = 0, hidden = 0;
+    for (guint i = 0; i < findings->len; i++) {
+        const struct finding *finding = &g_array_index(findings, struct finding, i);
+        gboolean is_note = finding->severity == SEVERITY_NOTE && !finding->accepted_by;
+        if (is_note && ++notes > NOTES_SHOWN && !page->options->all_rows) {
+            hidden++;
+            continue;
+        }
+        end_line(page);
+        put_finding(page, finding);
+    }
+    if (hidden > 0) {
+        end_line(page);
+        put(page, STYLE_DIM, "%u more note%s: --all shows them.", hidden, text_plural(hidden));
+        end_line(page);
+    }
+}
+
+void output_text(GString *out, const Gate *gate, const struct output_options *options)
+{
+    const struct page page = {out, gate->now.analysis, options, gate};
     put_verdict(&page);
-    put_run(&page);
+    if (page.analysis)
+        put_run(&page);
     put_notices(&page);
+    put_changes(&page);
+    if (gate->before.snapshot)
+        return;
     put_categories(&page);
     put_outliers(&page);
     put_collectives(&page);
@@ -77,15 +127,5 @@ void output_text(GString *out, const Analysis *analysis, const struct output_opt
     put_hooks(&page);
     put_counted_calls(&page);
     put_last_collectives(&page);
-    guint notes = analysis->severities[SEVERITY_NOTE];
-    guint hidden = options->all_rows || notes <= NOTES_SHOWN ? 0 : notes - NOTES_SHOWN;
-    for (guint i = 0; i < analysis->findings->len - hidden; i++) {
-        end_line(&page);
-        put_finding(&page, &g_array_index(analysis->findings, struct finding, i));
-    }
-    if (hidden > 0) {
-        end_line(&page);
-        put(&page, STYLE_DIM, "%u more note%s: --all shows them.", hidden, text_plural(hidden));
-        end_line(&page);
-    }
+    put_findings(&page);
 }

@@ -179,7 +179,9 @@ void put_finding(const struct page *page, const struct finding *finding)
 {
     static const enum style styles[] = {STYLE_BOLD, STYLE_YELLOW, STYLE_RED};
     const struct origin *origin = finding->origin;
-    put(page, styles[finding->severity], "%s", severity_name(finding->severity));
+    const struct statement *accepted = finding->accepted_by;
+    put(page, accepted ? STYLE_DIM : styles[finding->severity], "%s%s", accepted ? "accepted " : "",
+        severity_name(finding->severity));
     put(page, STYLE_BOLD, "  %s  %s  ", finding->detector->rule,
         rules_category_name(page->analysis->rules, origin->category));
     put_cost(page, finding);
@@ -195,6 +197,11 @@ void put_finding(const struct page *page, const struct finding *finding)
     put(page, STYLE_GREEN, "  Fix:");
     put(page, STYLE_PLAIN, " %s", finding->fix);
     end_line(page);
+    if (accepted) {
+        put(page, STYLE_PLAIN, "  Accepted at %s:%u, because %s", accepted->file, accepted->line,
+            accepted->reason);
+        end_line(page);
+    }
     if (origin->operation[0])
         put_operation(page, finding);
     if (page->options->explain)

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "symbols/names_file.h"
 #include "symbols/object_file.h"
+#include "symbols/pytorch_version.h"
 #include "symbols/source_file.h"
 
 enum {
@@ -81,6 +82,9 @@ static void request_source(struct lookup *lookup, const char *path, guint line)
 void names_request(Names *names, const Trace *trace)
 {
     struct lookup *lookup = &(struct lookup){names, trace->process.start_unix_ns, NULL};
+    g_autofree char *version_file = pytorch_version_file(trace);
+    for (guint line = 1; version_file && line <= PYTORCH_VERSION_LINES; line++)
+        request_source(lookup, version_file, line);
     g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 1; i < trace->modules->len; i++)
         g_ptr_array_add(keys, module_key(&g_array_index(trace->modules, struct trace_module, i)));

@@ -156,6 +156,9 @@ enum event_flag {
     EVENT_BATCHED = 1 << 4,   /* a collective that is launched together with the one before */
     /* An allocation or free that PyTorch's caching allocator makes for its own pool. */
     EVENT_FOR_CACHE = 1 << 5,
+    /* Event sync: the thread had just asked, and found the event not done. So it hangs on timing.
+     */
+    EVENT_POLLED = 1 << 6,
 };
 
 /* Device memory is counted in pools: PyTorch's tensors on each device, by its index, and this. */

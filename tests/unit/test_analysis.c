@@ -182,8 +182,7 @@ START_TEST(on_a_gpu_blocked_time_is_shown_and_ranks_findings)
     }
     build_end();
     g_autoptr(Analysis) analysis = build_analyse();
-    g_autoptr(GString) text = g_string_new(NULL);
-    output_text(text, analysis, &(struct output_options){0});
+    g_autoptr(GString) text = build_output(output_text, analysis, (struct output_options){0});
     ck_assert_uint_eq(g_array_index(analysis->findings, struct finding, 0).origin->location->line,
                       2);
     ck_assert(

@@ -140,9 +140,10 @@ START_TEST(random_damage_gives_a_report_or_a_message)
         ck_assert((analysis == NULL) != (error == NULL));
         if (!analysis)
             continue;
-        g_autoptr(GString) out = g_string_new(NULL);
-        output_text(out, analysis, &(struct output_options){FALSE, TRUE, TRUE, TRUE});
-        output_json(out, analysis, &(struct output_options){0});
+        g_autoptr(GString) out =
+            build_output(output_text, analysis, (struct output_options){FALSE, TRUE, TRUE, TRUE});
+        g_autoptr(GString) json = build_output(output_json, analysis, (struct output_options){0});
+        g_string_append(out, json->str);
         ck_assert(g_utf8_validate(out->str, -1, NULL) && !strchr(out->str, '\033'));
         reports++;
     }
@@ -157,8 +158,7 @@ START_TEST(a_trace_from_before_hooks_were_recorded_claims_no_zeros)
         build_update(1, 2);
     build_end();
     g_autoptr(Analysis) analysis = build_analyse();
-    g_autoptr(GString) out = g_string_new(NULL);
-    output_json(out, analysis, &(struct output_options){0});
+    g_autoptr(GString) out = build_output(output_json, analysis, (struct output_options){0});
     ck_assert_int_eq(analysis->verdict, VERDICT_PASS);
     ck_assert(strstr(out->str, "\"hooks\": null") && strstr(out->str, "\"memory\": null"));
     ck_assert(!strstr(out->str, "\"host_allocs\": 0") && !strstr(out->str, "\"collectives\": 0"));

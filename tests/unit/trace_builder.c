@@ -89,3 +89,14 @@ Analysis *build_analyse(void)
     build_remove();
     return analysis;
 }
+
+GString *build_output(output_fn *write, Analysis *analysis, struct output_options options)
+{
+    g_autoptr(Config) config = config_load(NULL, NULL, NULL);
+    g_autoptr(Snapshot) snapshot = snapshot_of(analysis);
+    g_autoptr(Gate) gate =
+        gate_new((struct side){0}, (struct side){"run", analysis, snapshot}, config);
+    GString *out = g_string_new(NULL);
+    write(out, gate, &options);
+    return out;
+}

@@ -1,7 +1,7 @@
 /* Writes traces for tests, through the recorder's own file code. One at a time, as from a GPU. */
 #pragma once
 
-#include "detect/analysis.h"
+#include "output/output.h"
 
 /* Starts a trace in this test's temporary directory, and returns that directory. */
 const char *build_begin(void);
@@ -21,5 +21,8 @@ void build_end(void);
 
 /* Analyses the directory, which must succeed, and removes it. */
 Analysis *build_analyse(void);
+
+/* What a format makes of an analysis, with no baseline and no config. */
+GString *build_output(output_fn *write, Analysis *analysis, struct output_options options);
 
 void build_remove(void);

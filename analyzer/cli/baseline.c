@@ -1,0 +1,93 @@
+#include "gate/baseline.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/text_file.h"
+#include "cli/formats.h"
+#include "cli/inputs.h"
+#include "cli/verbs.h"
+
+#define DEFAULT_BASELINE "stalltrace-baseline.json"
+
+static gboolean may_replace(const char *path, GError **error)
+{
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return TRUE;
+    g_autoptr(GString) old = text_file_read(path, "baseline", BASELINE_MAX_MEGABYTES, NULL);
+    return (old && (old->len == 0 || strstr(old->str, "\"" BASELINE_MARK "\""))) ||
+           fail(error, "%s is there already, and is not a baseline. Choose another with -o", path);
+}
+
+/* A full disk must not cost the old baseline, so a plain file is replaced in one move. */
+static gboolean save(const Snapshot *snapshot, const char *path, GError **error)
+{
+    g_autoptr(GString) text = baseline_text(snapshot);
+    if (text->len > (gsize)BASELINE_MAX_MEGABYTES << 20 ||
+        MAX(snapshot->sites->len, snapshot->functions->len) > BASELINE_MAX_ROWS)
+        return fail(error, "a baseline holds at most %d sites, as many functions, and %d MB",
+                    BASELINE_MAX_ROWS, BASELINE_MAX_MEGABYTES);
+    if (strcmp(path, "-") == 0 || !g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
+        g_file_test(path, G_FILE_TEST_IS_SYMLINK))
+        return write_output(text, path, error);
+    return g_file_set_contents(path, text->str, (gssize)text->len, error);
+}
+
+static gboolean is_sound(const Analysis *analysis)
+{
+    for (guint i = 0; i < analysis->notices->len; i++) {
+        const struct notice *notice = analysis->notices->pdata[i];
+        if (notice->effect != EFFECT_NONE)
+            complain("%s", notice->message);
+    }
+    return notices_worst(analysis->notices) == EFFECT_NONE;
+}
+
+static int make_baseline(struct inputs *inputs, char *const *directories, const char *path)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Loaded) run = may_replace(path, &error) && inputs_load_config(inputs, &error)
+                                ? load_recording(inputs, directories, &error)
+                                : NULL;
+    if (!run)
+        return refuse(error);
+    if (!is_sound(run->side.analysis)) {
+        complain("no baseline was written: this recording is inconclusive");
+        return EXIT_INCONCLUSIVE;
+    }
+    if (!save(run->snapshot, path, &error))
+        return refuse(error);
+    guint errors = run->side.analysis->severities[SEVERITY_ERROR];
+    if (errors > 0)
+        complain("the baseline holds %u error%s, which check will now let pass", errors,
+                 text_plural(errors));
+    if (strcmp(path, "-") != 0) {
+        g_autofree char *quoted = shell_word(path);
+        complain("wrote %s. Commit it, and gate with: stalltrace check --baseline %s", path,
+                 quoted);
+    }
+    return EXIT_PASS;
+}
+
+int verb_baseline(int argc, char **argv)
+{
+    struct inputs inputs = {0};
+    g_autofree char *path = NULL;
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
+         "Write to FILE (default: " DEFAULT_BASELINE ")", "FILE"},
+        INPUT_OPTIONS(inputs),
+        {0},
+    };
+    const struct usage usage = {
+        "[DIR...]",
+        "Saves the counts and findings of the recording in DIR, for `check` to compare\n"
+        "with. Exits 3, and writes nothing, if the recording is inconclusive.\n\n"
+        "  stalltrace baseline stalltrace-out -o " DEFAULT_BASELINE,
+        entries, FALSE};
+    g_auto(GStrv) words = parse_arguments(argc, argv, &usage);
+    int status = words ? make_baseline(&inputs, words, path ? path : DEFAULT_BASELINE) : EXIT_USAGE;
+    inputs_clear(&inputs);
+    return status;
+}

@@ -1,0 +1,54 @@
+#include "cli/formats.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+static const struct format formats[] = {
+    {"text", output_text, FOR_REPORT | FOR_CHECK | FOR_DIFF},
+    {"json", output_json, FOR_REPORT | FOR_CHECK | FOR_DIFF},
+};
+
+char *format_names(enum verb_kind verb)
+{
+    GString *names = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if (formats[i].verbs & verb)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", formats[i].name);
+    return g_string_free(names, FALSE);
+}
+
+const struct format *format_named(const char *name, enum verb_kind verb, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if ((formats[i].verbs & verb) && (!name || g_ascii_strcasecmp(name, formats[i].name) == 0))
+            return &formats[i];
+    g_autofree char *names = format_names(verb);
+    fail(error, "'%s' is not a format. The formats are: %s", name, names);
+    return NULL;
+}
+
+static gboolean is_file(const char *path)
+{
+    return path && strcmp(path, "-") != 0;
+}
+
+gboolean output_takes_colour(const char *path)
+{
+    const char *no_colour = g_getenv("NO_COLOR");
+    return !is_file(path) && isatty(STDOUT_FILENO) && !(no_colour && no_colour[0]) &&
+           g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+gboolean write_output(const GString *text, const char *path, GError **error)
+{
+    FILE *file = is_file(path) ? fopen(path, "we") : stdout;
+    gboolean written = file && fwrite(text->str, 1, text->len, file) == text->len;
+    if (file)
+        written = (is_file(path) ? fclose(file) : fflush(file)) == 0 && written;
+    return written || fail(error, "cannot write %s: %s", is_file(path) ? path : "the report",
+                           g_strerror(errno));
+}

@@ -1,0 +1,63 @@
+#include "cli/inputs.h"
+
+#include "cli/progress.h"
+#include "cli/verbs.h"
+#include "gate/baseline.h"
+
+#define VARIABLE_CONFIG "STALLTRACE_CONFIG"
+
+gboolean inputs_load_config(struct inputs *inputs, GError **error)
+{
+    const char *path = inputs->config_path ? inputs->config_path : g_getenv(VARIABLE_CONFIG);
+    if (!path || !path[0])
+        path = g_file_test(DEFAULT_CONFIG, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK)
+                   ? DEFAULT_CONFIG
+                   : NULL;
+    inputs->config = config_load(path, (const char *const *)inputs->rule_paths, error);
+    return inputs->config != NULL;
+}
+
+void inputs_clear(struct inputs *inputs)
+{
+    g_free(inputs->config_path);
+    g_strfreev(inputs->rule_paths);
+    g_clear_pointer(&inputs->config, config_free);
+}
+
+static Loaded *loaded_new(char *name, Analysis *analysis, Snapshot *snapshot)
+{
+    return g_memdup2(&(Loaded){{name, analysis, snapshot}, name, snapshot}, sizeof(Loaded));
+}
+
+Loaded *load_recording(const struct inputs *inputs, char *const *directories, GError **error)
+{
+    const char *const usual[] = {default_trace_directory(), NULL};
+    const Config *config = inputs->config;
+    const struct analysis_request request = {
+        directories[0] ? (const char *const *)directories : usual,
+        (const char *const *)inputs->rule_paths, progress_is_wanted() ? progress_show : NULL,
+        config->path ? config->rules : NULL, config->path};
+    Analysis *analysis = analyse_job(&request, error);
+    progress_clear();
+    if (!analysis)
+        return NULL;
+    gate_accept(analysis, config);
+    return loaded_new(g_strjoinv(" ", (char **)request.directories), analysis,
+                      snapshot_of(analysis));
+}
+
+Loaded *load_either(const struct inputs *inputs, char *path, GError **error)
+{
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return load_recording(inputs, (char *[]){path, NULL}, error);
+    Snapshot *snapshot = baseline_read(path, error);
+    return snapshot ? loaded_new(g_strdup(path), NULL, snapshot) : NULL;
+}
+
+void loaded_free(Loaded *loaded)
+{
+    snapshot_free(loaded->snapshot);
+    g_clear_pointer(&loaded->side.analysis, analysis_free);
+    g_free(loaded->name);
+    g_free(loaded);
+}

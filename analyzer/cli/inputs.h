@@ -1,0 +1,42 @@
+/* What the verbs that read recordings take in: the config, recordings and baselines. */
+#pragma once
+
+#include "gate/gate.h"
+
+struct inputs {
+    char *config_path; /* from the command line, or NULL */
+    GStrv rule_paths;
+    Config *config; /* once it is loaded */
+};
+
+#define INPUT_OPTIONS(inputs)                                                                   \
+    {"config",                                                                                  \
+     0,                                                                                         \
+     0,                                                                                         \
+     G_OPTION_ARG_FILENAME,                                                                     \
+     &(inputs).config_path,                                                                     \
+     "Budgets, accepted findings and categories (default: " DEFAULT_CONFIG ", if it is there)", \
+     "FILE"},                                                                                   \
+    {                                                                                           \
+        "rules", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &(inputs).rule_paths,                       \
+            "Add category rules; may be repeated", "FILE"                                       \
+    }
+
+gboolean inputs_load_config(struct inputs *inputs, GError **error);
+void inputs_clear(struct inputs *inputs);
+
+/* A side of the gate, with what it borrows. */
+typedef struct loaded {
+    struct side side;
+    char *name;
+    Snapshot *snapshot;
+} Loaded;
+
+/* `directories` are one job. If the list is empty, the default directory is read. */
+Loaded *load_recording(const struct inputs *inputs, char *const *directories, GError **error);
+
+/* A baseline file, or the directory of a recording. */
+Loaded *load_either(const struct inputs *inputs, char *path, GError **error);
+
+void loaded_free(Loaded *loaded);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loaded, loaded_free)

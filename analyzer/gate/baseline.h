@@ -1,0 +1,16 @@
+/* The baseline file: a snapshot as sorted JSON, with a line for each thing that a reviewer reads.
+ */
+#pragma once
+
+#include "gate/snapshot.h"
+
+#define BASELINE_MARK "stalltrace_baseline"
+
+enum {
+    BASELINE_VERSION = 1,
+    BASELINE_MAX_MEGABYTES = 4,
+    BASELINE_MAX_ROWS = 5000, /* in each list */
+};
+
+GString *baseline_text(const Snapshot *snapshot);
+Snapshot *baseline_read(const char *path, GError **error);

@@ -1,0 +1,50 @@
+/* The config file: budgets, tolerances, accepted findings and category rules. */
+#pragma once
+
+#include "gate/measures.h"
+
+#define DEFAULT_CONFIG "stalltrace.conf"
+#define UNCOMPUTED_READ "uncomputed-read" /* which `accept` takes in place of a rule */
+
+/* Strings are interned. */
+struct statement {
+    const char *file;
+    guint line;
+    const char *reason; /* or NULL */
+};
+
+/* It has a detector, or a function, or else a measure. */
+struct budget {
+    struct statement statement;
+    const struct detector *detector;
+    const char *function;
+    gboolean is_per_backward;
+    enum measure measure;
+    const char *category; /* or NULL */
+    double limit;
+};
+
+struct acceptance {
+    struct statement statement;
+    const char *rule;
+    const char *operation; /* or NULL */
+    /* Globs in lower case. With no colon, the one word is tried as both. */
+    const char *file, *function;
+    gboolean is_either;
+};
+
+typedef struct config {
+    const char *path; /* NULL if there is no file */
+    GString *rules;   /* the file, with every line blank that is not a category rule */
+    GArray *budgets;  /* struct budget */
+    GArray *accepted; /* struct acceptance */
+    struct tolerance tolerances[MEASURE_COUNT];
+} Config;
+
+/* With no `path`, it has the defaults. It may use the categories of `rule_paths`. */
+Config *config_load(const char *path, const char *const *rule_paths, GError **error);
+void config_free(Config *config);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
+
+gboolean acceptance_matches(const struct acceptance *acceptance, const char *rule,
+                            const struct origin *origin);

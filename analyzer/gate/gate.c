@@ -1,0 +1,131 @@
+#include "base/text.h"
+#include "gate/judges.h"
+
+const char *outcome_name(enum outcome outcome)
+{
+    static const char *const names[] = {"regressed", "improved", "accepted", "shown"};
+    return names[outcome];
+}
+
+const char *gate_update_advice(const Gate *gate)
+{
+    return gate->outcomes[OUTCOME_REGRESSED] > 0 ? "If this is intended, update the baseline"
+                                                 : "To lock the improvements in";
+}
+
+const char *gate_text(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *valid = text_valid(text);
+    return g_intern_string(valid);
+}
+
+const char *gate_spread_text(enum unit unit, struct spread spread)
+{
+    g_autofree char *text = spread_text(unit, spread);
+    return g_intern_string(text);
+}
+
+static gboolean runs_are_alike(Gate *gate)
+{
+    const char *const *before = gate->before.snapshot->facts, *const *now =
+                                                                  gate->now.snapshot->facts;
+    enum fact fact = 0;
+    while (fact < FACT_PYTORCH && before[fact] == now[fact])
+        fact++;
+    if (fact < FACT_PYTORCH)
+        notices_add(gate->notices, "other-setup", EFFECT_INCONCLUSIVE,
+                    "Nothing was compared: this run has %s %s, and %s has %s. Record both alike.",
+                    fact_names[fact], now[fact] ? now[fact] : "unset", gate->before.name,
+                    before[fact] ? before[fact] : "it unset");
+    if (before[FACT_PYTORCH] && now[FACT_PYTORCH] && before[FACT_PYTORCH] != now[FACT_PYTORCH])
+        notices_add(gate->notices, "other-pytorch", EFFECT_NONE,
+                    "This run has PyTorch %s, and %s has %s. That alone can change counts.",
+                    now[FACT_PYTORCH], gate->before.name, before[FACT_PYTORCH]);
+    return fact == FACT_PYTORCH;
+}
+
+static void pass_on_doubts(Gate *gate)
+{
+    const GPtrArray *earlier = gate->before.analysis ? gate->before.analysis->notices : NULL;
+    for (guint i = 0; earlier && i < earlier->len; i++) {
+        const struct notice *notice = earlier->pdata[i];
+        if (notice->effect != EFFECT_NONE)
+            notices_add(gate->notices, notice->kind, EFFECT_INCONCLUSIVE, "In %s: %s",
+                        gate->before.name, notice->message);
+    }
+}
+
+static void compare(Gate *gate, const Config *config)
+{
+    struct allowance allowance = {0};
+    pass_on_doubts(gate);
+    gate->is_compared =
+        runs_are_alike(gate) && MIN(gate->before.snapshot->steady_steps,
+                                    gate->now.snapshot->steady_steps) >= STEADY_STEPS_FOR_A_GATE;
+    if (gate->is_compared) {
+        judge_sites(gate, &allowance);
+        judge_figures(gate, config, &allowance);
+    } else if (notices_worst(gate->notices) == EFFECT_NONE) {
+        notices_add(gate->notices, "too-few-steps", EFFECT_INCONCLUSIVE,
+                    "Nothing was compared: a baseline needs %d steady steps.",
+                    STEADY_STEPS_FOR_A_GATE);
+    }
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct change *a = left;
+    const struct change *b = right;
+    if (a->outcome != b->outcome || a->subject != b->subject)
+        return a->outcome != b->outcome ? (int)a->outcome - (int)b->outcome
+                                        : (int)a->subject - (int)b->subject;
+    /* Findings are in one array, the worst first. */
+    if (a->subject != SUBJECT_SITE || !a->finding || !b->finding)
+        return a->subject == SUBJECT_SITE ? !a->finding - !b->finding : 0;
+    return (a->finding > b->finding) - (a->finding < b->finding);
+}
+
+static void decide(Gate *gate)
+{
+    enum effect worst = notices_worst(gate->notices);
+    for (guint i = 0; i < gate->changes->len; i++) {
+        struct change *change = &g_array_index(gate->changes, struct change, i);
+        /* What seems to be gone may only not have been seen. */
+        if (change->outcome == OUTCOME_IMPROVED && worst != EFFECT_NONE)
+            change->outcome = OUTCOME_SHOWN;
+        gate->outcomes[change->outcome]++;
+    }
+    g_array_sort(gate->changes, compare_changes);
+    gate->verdict = gate->outcomes[OUTCOME_REGRESSED] > 0 ? VERDICT_FAIL
+                    : worst != EFFECT_NONE                ? VERDICT_INCONCLUSIVE
+                                                          : VERDICT_PASS;
+}
+
+Gate *gate_new(struct side before, struct side now, const Config *config)
+{
+    Gate *gate = g_new0(Gate, 1);
+    gate->before = before;
+    gate->now = now;
+    gate->notices = now.analysis ? g_ptr_array_ref(now.analysis->notices) : notices_new();
+    gate->changes = g_array_new(FALSE, FALSE, sizeof(struct change));
+    if (before.snapshot)
+        compare(gate, config);
+    else
+        judge_findings(gate);
+    if (now.analysis && now.snapshot->steady_steps >= STEADY_STEPS_FOR_A_GATE)
+        judge_budgets(gate, config);
+    decide(gate);
+    return gate;
+}
+
+void gate_free(Gate *gate)
+{
+    g_ptr_array_unref(gate->notices);
+    g_array_unref(gate->changes);
+    g_free(gate->update_command);
+    g_free(gate);
+}

@@ -1,0 +1,79 @@
+/* The verdict on a run: against a baseline if there is one, and against the config's budgets. */
+#pragma once
+
+#include "gate/config.h"
+#include "gate/snapshot.h"
+
+/* In the order that they are shown. */
+enum outcome {
+    OUTCOME_REGRESSED, /* it fails the gate */
+    OUTCOME_IMPROVED,
+    OUTCOME_ACCEPTED, /* it would fail, but for the config */
+    OUTCOME_SHOWN,    /* it does not gate */
+    OUTCOME_COUNT
+};
+
+enum subject {
+    SUBJECT_SITE,
+    SUBJECT_BUDGET,
+    SUBJECT_FIGURE, /* a measure, or the calls of a counted function */
+};
+
+/* With a baseline, one thing that differs from it. Without one, each finding is a change too: an
+ * error has regressed, and the others are shown. Strings are interned UTF-8, but may hold any
+ * character. */
+struct change {
+    enum subject subject;
+    enum outcome outcome;
+    const char *rule;    /* a detector's rule, a measure's name, "calls" or "budget" */
+    const char *name;    /* what it is about: the rule, "launches", "calls of f per backward" */
+    const char *summary; /* a sentence that stands alone, but for the place */
+
+    /* NULL for what was not there, or is gone. A budget's `before` is its limit. */
+    const char *before, *after;
+    double before_value, after_value;
+
+    /* A site's; for the others, the function that changed most. Its file is NULL if none is known.
+     */
+    struct place place;
+    const char *operation;         /* a site's, or NULL */
+    const char *causes;            /* "+3 in forward (model.py), ...", or NULL */
+    const struct finding *finding; /* or NULL */
+    const struct statement
+        *statement; /* of the config, that sets the budget or accepts it; or NULL */
+};
+
+/* One of the two runs. The gate borrows all of this. */
+struct side {
+    const char *name;         /* its path, as the user gave it */
+    Analysis *analysis;       /* NULL for a baseline file */
+    const Snapshot *snapshot; /* NULL for a run that is not there */
+};
+
+typedef struct gate {
+    struct side before, now;
+    enum verdict verdict;
+    gboolean is_compared; /* there is a baseline, and the run is like it */
+    GPtrArray *notices;   /* struct notice: the analysis's, and then the gate's own */
+    GArray *changes;      /* struct change: by outcome, then by subject, then worst first */
+    guint outcomes[OUTCOME_COUNT];
+    char *update_command; /* that makes the run the baseline, or NULL. The caller sets it. */
+} Gate;
+
+/* Marks the findings that the config accepts, and adds notices about uncomputed reads. It reorders
+ * the findings, so take the snapshot afterwards. */
+void gate_accept(Analysis *analysis, const Config *config);
+
+Gate *gate_new(struct side before, struct side now, const Config *config);
+void gate_free(Gate *gate);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Gate, gate_free)
+
+const char *outcome_name(enum outcome outcome);
+
+/* What to say before the update command, with no full stop. */
+const char *gate_update_advice(const Gate *gate);
+
+static inline const struct change *gate_change(const Gate *gate, guint index)
+{
+    return &g_array_index(gate->changes, struct change, index);
+}

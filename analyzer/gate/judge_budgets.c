@@ -1,0 +1,110 @@
+/* The config's budgets, which hold with a baseline and without one. */
+#include <string.h>
+
+#include "gate/judges.h"
+
+/* The findings that are not accepted; the place is the worst one's. */
+static void add_up_findings(struct change *change, const Analysis *analysis,
+                            const struct detector *detector)
+{
+    for (guint i = 0; i < analysis->findings->len; i++) {
+        const struct finding *finding = &g_array_index(analysis->findings, struct finding, i);
+        if (finding->detector != detector || finding->accepted_by)
+            continue;
+        change->after_value +=
+            detector->count_varies ? MAX(finding->per_step, 1) : finding->per_step;
+        if (!change->place.file)
+            change->place = place_at(finding->origin->location, finding->origin);
+    }
+}
+
+static guint category_named(const Rules *rules, const char *name)
+{
+    guint category = 0;
+    while (strcmp(rules_category_name(rules, category), name) != 0)
+        category++;
+    return category;
+}
+
+static void find_in_category(struct change *change, const Snapshot *snapshot, enum measure measure,
+                             guint category)
+{
+    double most = 0;
+    for (guint i = 0; i < snapshot->functions->len; i++) {
+        const struct gate_function *each =
+            &g_array_index(snapshot->functions, struct gate_function, i);
+        const struct origin *busiest = each->busiest[measure];
+        if (busiest && busiest->category == category && each->value[measure] > most) {
+            most = each->value[measure];
+            change->place = place_at(busiest->location, busiest);
+        }
+    }
+}
+
+/* Sets the change's name, value and place. FALSE if the run does not have the figure. */
+static gboolean measure_budget(struct change *change, const struct side *run,
+                               const struct budget *budget)
+{
+    const char *name = measures[budget->measure].name;
+    if (budget->detector) {
+        change->name = budget->detector->rule;
+        add_up_findings(change, run->analysis, budget->detector);
+        return TRUE;
+    }
+    if (budget->function) {
+        const struct gate_calls *calls = calls_named(run->snapshot, budget->function);
+        change->name = gate_text("calls of %s", calls ? calls->name : budget->function);
+        if (calls) {
+            change->after_value =
+                budget->is_per_backward ? calls->per_backward : calls->mean_if_rare;
+            change_find_function(change, run->snapshot, calls->name);
+        }
+        return calls != NULL;
+    }
+    if (budget->category) {
+        guint category = category_named(run->analysis->rules, budget->category);
+        change->name = gate_text("%s in %s", name, budget->category);
+        find_in_category(change, run->snapshot, budget->measure, category);
+        return measure_in_category(run->analysis, budget->measure, category, &change->after_value);
+    }
+    change->name = name;
+    change->after_value = run->snapshot->measures[budget->measure].usual;
+    change_lay_blame(change, NULL, run->snapshot, budget->measure, 1);
+    return run->snapshot->has[budget->measure];
+}
+
+static void judge_budget(Gate *gate, const struct budget *budget)
+{
+    const struct statement *statement = &budget->statement;
+    struct change change = {SUBJECT_BUDGET, OUTCOME_REGRESSED, "budget",
+                            .before_value = budget->limit, .statement = statement};
+    if (!measure_budget(&change, &gate->now, budget)) {
+        notices_add(gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
+                    "%s:%u has a budget for %s, which this run did not record.%s%s",
+                    statement->file, statement->line, change.name,
+                    budget->function ? " Record with --count " : "",
+                    budget->function ? budget->function : "");
+        return;
+    }
+    if (change.after_value <= budget->limit)
+        return;
+    enum unit unit = measures[budget->measure].unit;
+    gboolean is_peak =
+        budget->measure == MEASURE_PEAK_BYTES || budget->measure == MEASURE_RESERVED_BYTES;
+    change.before = gate_spread_text(unit, spread_exact(budget->limit));
+    change.after = gate_spread_text(unit, spread_exact(change.after_value));
+    change.summary = gate_text(
+        "%s: %s%s, over the budget of %s (%s:%u%s%s).", change.name, change.after,
+        budget->is_per_backward ? " per backward"
+        : is_peak               ? ""
+                                : " per step",
+        change.before, statement->file, statement->line, statement->reason ? ", because " : "",
+        statement->reason ? statement->reason : "");
+    g_array_append_val(gate->changes, change);
+}
+
+void judge_budgets(Gate *gate, const Config *config)
+{
+    for (guint i = 0; i < config->budgets->len; i++)
+        judge_budget(gate, &g_array_index(config->budgets, struct budget, i));
+}

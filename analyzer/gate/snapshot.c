@@ -1,0 +1,190 @@
+#include "gate/snapshot.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+const char *const fact_names[FACT_COUNT] = {"device", "gpu",           "values",
+                                            "ranks",  "gpus_per_host", "pytorch"};
+
+static const char *interned(const char *bytes)
+{
+    g_autofree char *valid = text_valid(bytes);
+    return g_intern_string(valid);
+}
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+struct place place_at(const struct frame *frame, const struct origin *origin)
+{
+    const char *address = frame->kind == FRAME_NATIVE ? strstr(frame->function, "+0x") : NULL;
+    g_autofree char *function =
+        address ? g_strndup(frame->function, (gsize)(address - frame->function)) : NULL;
+    return (struct place){interned(frame->file[0] == '/' ? base_name(frame->file) : frame->file),
+                          interned(function ? function : frame->function), origin, frame};
+}
+
+int place_compare(const struct place *a, const struct place *b)
+{
+    int order = strcmp(a->file, b->file);
+    return order ? order : strcmp(a->function, b->function);
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct gate_site *a = left;
+    const struct gate_site *b = right;
+    int order = place_compare(&a->place, &b->place);
+    order = order ? order : strcmp(a->rule, b->rule);
+    order = order ? order : strcmp(a->operation, b->operation);
+    return order ? order : a->is_rare - b->is_rare;
+}
+
+/* The sort is stable, so each keeps the finding that ranked first. */
+void sites_merge(GArray *sites)
+{
+    g_array_sort(sites, compare_sites);
+    guint kept = 0;
+    for (guint i = 0; i < sites->len; i++) {
+        struct gate_site site = g_array_index(sites, struct gate_site, i);
+        struct gate_site *last = kept ? &g_array_index(sites, struct gate_site, kept - 1) : NULL;
+        if (!last || compare_sites(last, &site) != 0) {
+            g_array_index(sites, struct gate_site, kept++) = site;
+            continue;
+        }
+        last->count = spread_sum(last->count, site.count);
+        last->steps_fired = MAX(last->steps_fired, site.steps_fired);
+        last->severity = MAX(last->severity, site.severity);
+    }
+    g_array_set_size(sites, kept);
+}
+
+static gboolean can_gate(const struct finding *finding)
+{
+    return finding->severity > SEVERITY_NOTE ||
+           (finding->detector->blocks && !finding->depends_on_timing);
+}
+
+static void add_sites(Snapshot *snapshot, const GArray *findings)
+{
+    for (guint i = 0; i < findings->len; i++) {
+        const struct finding *finding = &g_array_index(findings, struct finding, i);
+        const struct detector *detector = finding->detector;
+        gboolean has_steps = detector->select && !detector->count_varies;
+        struct gate_site site = {place_at(finding->origin->location, finding->origin),
+                                 g_intern_static_string(detector->rule),
+                                 interned(finding->origin->operation),
+                                 finding->severity,
+                                 has_steps ? finding->count : spread_exact(finding->per_step),
+                                 has_steps ? finding->steps_fired : finding->steady_steps,
+                                 has_steps && finding->is_rare,
+                                 finding};
+        /* Ranks may have different numbers of steps. */
+        site.steps_fired = (guint)((guint64)site.steps_fired * snapshot->steady_steps /
+                                   MAX(finding->steady_steps, 1));
+        site.count = detector->count_varies ? spread_exact(0) : site.count;
+        if (can_gate(finding))
+            g_array_append_val(snapshot->sites, site);
+    }
+}
+
+static struct gate_function *function_at(GArray *functions, struct place place)
+{
+    for (guint i = 0; i < functions->len; i++) {
+        struct gate_function *known = &g_array_index(functions, struct gate_function, i);
+        if (known->place.file == place.file && known->place.function == place.function)
+            return known;
+    }
+    g_array_append_vals(functions, &(struct gate_function){.place = place}, 1);
+    return &g_array_index(functions, struct gate_function, functions->len - 1);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    return place_compare(left, right);
+}
+
+static void add_functions(Snapshot *snapshot, const Analysis *analysis)
+{
+    GHashTableIter each;
+    void *key;
+    for (g_hash_table_iter_init(&each, analysis->functions);
+         g_hash_table_iter_next(&each, &key, NULL);) {
+        const struct function_row *row = key;
+        for (enum measure measure = 0; measure < MEASURE_HOOK_CALLS; measure++) {
+            enum counter counter = measures[measure].counter;
+            if (row->per_step.value[counter] == 0)
+                continue;
+            struct gate_function *function =
+                function_at(snapshot->functions, place_at(row->location, NULL));
+            function->value[measure] += (double)row->per_step.value[counter];
+            function->busiest[measure] = row->busiest[counter];
+        }
+    }
+    for (guint i = 0; i < analysis->hooks.rows->len; i++) {
+        const struct hook_row *row = &g_array_index(analysis->hooks.rows, struct hook_row, i);
+        if (row->invocations < 1)
+            continue;
+        struct place place = place_at(row->hook.function, NULL);
+        struct gate_function *function = function_at(snapshot->functions, place);
+        function->place = place;
+        function->value[MEASURE_HOOK_CALLS] += row->invocations;
+        function->value[MEASURE_HOOK_ALLOCS] += row->host_allocs < 1 ? 0 : row->host_allocs;
+    }
+    g_array_sort(snapshot->functions, compare_functions);
+}
+
+static const char *interned_number(guint number)
+{
+    g_autofree char *text = g_strdup_printf("%u", number);
+    return g_intern_string(text);
+}
+
+Snapshot *snapshot_new(void)
+{
+    Snapshot *snapshot = g_new0(Snapshot, 1);
+    snapshot->sites = g_array_new(FALSE, FALSE, sizeof(struct gate_site));
+    snapshot->functions = g_array_new(FALSE, FALSE, sizeof(struct gate_function));
+    snapshot->calls = g_array_new(FALSE, FALSE, sizeof(struct gate_calls));
+    return snapshot;
+}
+
+Snapshot *snapshot_of(const Analysis *analysis)
+{
+    Snapshot *snapshot = snapshot_new();
+    const char **facts = snapshot->facts;
+    facts[FACT_DEVICE] = interned(device_name(analysis->device));
+    facts[FACT_GPU] = analysis->gpu ? interned(analysis->gpu) : NULL;
+    facts[FACT_VALUES] = analysis->gpu ? interned(values_name(analysis)) : NULL;
+    facts[FACT_RANKS] = interned_number(analysis->ranks);
+    facts[FACT_GPUS_PER_HOST] =
+        analysis->gpus_per_host ? interned_number(analysis->gpus_per_host) : NULL;
+    facts[FACT_PYTORCH] = analysis->pytorch;
+    snapshot->steps = analysis->steps;
+    snapshot->steady_steps = analysis->steady_steps;
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+        snapshot->has[measure] = measure_of(analysis, measure, &snapshot->measures[measure]);
+    add_sites(snapshot, analysis->findings);
+    add_functions(snapshot, analysis);
+    for (guint i = 0; i < analysis->counted_calls->len; i++) {
+        const struct counted_calls *row =
+            &g_array_index(analysis->counted_calls, struct counted_calls, i);
+        struct gate_calls calls = {interned(row->name), row->spread, (double)row->per_backward,
+                                   row->per_step};
+        if (!row->is_missing)
+            g_array_append_val(snapshot->calls, calls);
+    }
+    return snapshot;
+}
+
+void snapshot_free(Snapshot *snapshot)
+{
+    g_array_unref(snapshot->sites);
+    g_array_unref(snapshot->functions);
+    g_array_unref(snapshot->calls);
+    g_free(snapshot);
+}

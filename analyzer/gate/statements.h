@@ -1,0 +1,10 @@
+/* The config file's own statements. */
+#pragma once
+
+#include "gate/config.h"
+
+/* `words` follow the keyword, and end before the reason. */
+typedef gboolean statement_parser(Config *config, const Rules *rules, struct statement statement,
+                                  char **words, GError **error);
+
+statement_parser parse_budget, parse_accept, parse_tolerance;
