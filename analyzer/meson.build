@@ -68,6 +68,7 @@ analyzer_sources = files(
   'detect/repeated_upload.c',
   'detect/sites.c',
   'detect/small_collectives.c',
+  'detect/stack_totals.c',
   'detect/steady.c',
   'detect/sync_d2h_copy.c',
   'detect/sync_h2d_copy.c',

@@ -33,10 +33,13 @@ Loaded *load_recording(const struct inputs *inputs, char *const *directories, GE
 {
     const char *const usual[] = {default_trace_directory(), NULL};
     const Config *config = inputs->config;
-    const struct analysis_request request = {
-        directories[0] ? (const char *const *)directories : usual,
-        (const char *const *)inputs->rule_paths, progress_is_wanted() ? progress_show : NULL,
-        config->path ? config->rules : NULL, config->path};
+    const struct analysis_request request = {directories[0] ? (const char *const *)directories
+                                                            : usual,
+                                             (const char *const *)inputs->rule_paths,
+                                             progress_is_wanted() ? progress_show : NULL,
+                                             config->path ? config->rules : NULL,
+                                             config->path,
+                                             inputs->extras};
     Analysis *analysis = analyse_job(&request, error);
     progress_clear();
     if (!analysis)

@@ -7,6 +7,7 @@ struct inputs {
     char *config_path; /* from the command line, or NULL */
     GStrv rule_paths;
     Config *config; /* once it is loaded */
+    struct analysis_extras extras;
 };
 
 #define INPUT_OPTIONS(inputs)                                                                   \

@@ -49,6 +49,7 @@ Analysis *analyse_job(const struct analysis_request *request, GError **error)
     analysis->functions = function_table_new();
     analysis->uncomputed_reads = uncomputed_reads_new();
     analysis->collectives = collective_table_new();
+    analysis->stack_totals = request->extras.wants_stack_totals ? stack_totals_new() : NULL;
     if (!job_read(analysis, request, error))
         return NULL;
     g_autoptr(GArray) of_each_rank = analysis->findings;
@@ -75,6 +76,7 @@ void analysis_free(Analysis *analysis)
     g_array_unref(analysis->counted_calls);
     g_array_unref(analysis->uncomputed_reads);
     g_hash_table_unref(analysis->functions);
+    g_clear_pointer(&analysis->stack_totals, stack_totals_free);
     classifier_free(analysis->classifier);
     stack_table_free(analysis->stacks);
     rules_free(analysis->rules);

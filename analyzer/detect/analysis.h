@@ -9,6 +9,7 @@
 #include "detect/hook_table.h"
 #include "detect/memory_peak.h"
 #include "detect/notices.h"
+#include "detect/stack_totals.h"
 #include "detect/uncomputed.h"
 
 enum device {
@@ -50,10 +51,22 @@ typedef struct analysis {
     guint severities[SEVERITY_COUNT];
     GPtrArray *notices;
 
+    StackTotals *stack_totals; /* NULL unless the request wants it */
+
     Rules *rules;
     StackTable *stacks;
     Classifier *classifier;
 } Analysis;
+
+/* What only some outputs need, and the others should not pay for. Zero it for none. */
+struct analysis_extras {
+    gboolean wants_stack_totals;
+
+    /* NULL, or called with each process that counts, in order of rank, after its detectors. The
+     * rank lasts only for the call, and the analysis is not finished. */
+    void (*visit)(const Analysis *analysis, const struct rank *rank, void *data);
+    void *data;
+};
 
 struct analysis_request {
     const char *const *directories;               /* ends with NULL */
@@ -61,6 +74,7 @@ struct analysis_request {
     void (*progress)(double share, guint traces); /* or NULL */
     const GString *more_rules;                    /* or NULL. They come before the others. */
     const char *more_rules_name;
+    struct analysis_extras extras;
 };
 
 /* Fails if the directories hold nothing that can be read. Saves names into them where it can. */

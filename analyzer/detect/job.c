@@ -58,6 +58,15 @@ static void add_steps(struct job *job, const Trace *trace, const struct steady *
     analysis->steady_steps = steady->count;
 }
 
+static void add_extras(struct job *job, const struct rank *rank)
+{
+    const struct analysis_extras *extras = &job->request->extras;
+    if (job->analysis->stack_totals)
+        stack_totals_add_rank(job->analysis->stack_totals, rank);
+    if (extras->visit)
+        extras->visit(job->analysis, rank, extras->data);
+}
+
 static void detect(struct job *job, const struct process *process, const Trace *trace,
                    Timeline *timeline)
 {
@@ -91,6 +100,7 @@ static void detect(struct job *job, const struct process *process, const Trace *
     collective_table_add_rank(&analysis->collectives, &rank);
     sequences_add_rank(job->sequences, &rank);
     add_steps(job, trace, &rank.steady);
+    add_extras(job, &rank);
 }
 
 /* One rank on the null device is enough to make the job's times meaningless. */
@@ -223,6 +233,8 @@ static gboolean read_all(struct job *job, GError **error)
                     job->first_error->message);
     sequences_find_mismatches(job->sequences, job->analysis->findings);
     collective_table_settle(&job->analysis->collectives);
+    if (job->analysis->stack_totals)
+        stack_totals_settle(job->analysis->stack_totals);
     job->analysis->outliers = find_outliers(job->rank_counters);
     settle_notices(job);
     return TRUE;
