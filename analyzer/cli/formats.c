@@ -10,6 +10,10 @@
 static const struct format formats[] = {
     {"text", output_text, FOR_REPORT | FOR_CHECK | FOR_DIFF},
     {"json", output_json, FOR_REPORT | FOR_CHECK | FOR_DIFF},
+    {"markdown", output_markdown, FOR_REPORT | FOR_CHECK | FOR_DIFF},
+    {"junit", output_junit, FOR_CHECK | FOR_DIFF},
+    {"sarif", output_sarif, FOR_CHECK | FOR_DIFF},
+    {"github", output_github, FOR_CHECK | FOR_DIFF},
 };
 
 char *format_names(enum verb_kind verb)

@@ -16,3 +16,7 @@ typedef void output_fn(GString *out, const Gate *gate, const struct output_optio
 
 output_fn output_text;
 output_fn output_json;
+output_fn output_markdown;
+output_fn output_junit;
+output_fn output_sarif;
+output_fn output_github;

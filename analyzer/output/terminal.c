@@ -8,6 +8,19 @@ enum {
     ROWS_SHOWN = 10
 };
 
+struct page plain_page(const Gate *gate)
+{
+    static const struct output_options plain = {0};
+    return (struct page){g_string_new(NULL), gate ? gate->now.analysis : NULL, &plain, gate};
+}
+
+char *plain_page_text(const struct page *page)
+{
+    if (g_str_has_suffix(page->out->str, "\n"))
+        g_string_truncate(page->out, page->out->len - 1);
+    return g_string_free(page->out, FALSE);
+}
+
 void put(const struct page *page, enum style style, const char *format, ...)
 {
     static const char *const codes[] = {"", "1", "2", "1;31", "1;33", "1;32", "36"};
@@ -22,8 +35,25 @@ void put(const struct page *page, enum style style, const char *format, ...)
         g_string_append(page->out, printable);
 }
 
+/* In a GitHub Actions log, a line that starts with "::" or holds "##[" is a command. */
+static void disarm_last_line(GString *out)
+{
+    const char *last_end = memrchr(out->str, '\n', out->len);
+    const char *line = last_end ? last_end + 1 : out->str;
+    while (g_unichar_isspace(g_utf8_get_char(line)))
+        line = g_utf8_next_char(line);
+    gssize start = line - out->str;
+    if (g_str_has_prefix(line, "::"))
+        g_string_insert(g_string_erase(out, start, 1), start, "\\x3a");
+    for (const char *found; (found = strstr(out->str + start, "##["));) {
+        start = found + strlen("##") - out->str;
+        g_string_insert(g_string_erase(out, start, 1), start, "\\x5b");
+    }
+}
+
 void end_line(const struct page *page)
 {
+    disarm_last_line(page->out);
     g_string_append_c(page->out, '\n');
 }
 

@@ -20,6 +20,12 @@ struct page {
     const Gate *gate;
 };
 
+/* A page with no colour, for other formats to borrow this one's wording. `gate` may be NULL. */
+struct page plain_page(const Gate *gate);
+
+/* Ends such a page. A new string, with no line end at its end. */
+char *plain_page_text(const struct page *page);
+
 /* Everything is made printable, so a name from the job cannot break a line or send an escape. */
 void put(const struct page *page, enum style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void end_line(const struct page *page);
@@ -37,6 +43,9 @@ void put_hook_name(const struct page *page, const struct frame *frame);
 /* As put_frame for the location, and the user's own line if that is another. */
 void put_place(const struct page *page, enum style style, const struct origin *origin);
 
+void put_verdict(const struct page *page);
+void put_run(const struct page *page);
+
 /* Each of these starts with a blank line, or writes nothing. */
 void put_categories(const struct page *page);
 void put_collectives(const struct page *page);
@@ -49,3 +58,10 @@ void put_counted_calls(const struct page *page);
 void put_changes(const struct page *page);
 
 void put_finding(const struct page *page, const struct finding *finding);
+
+/* Its parts. All but the cost end their lines. The details are the operation, and what --explain
+ * and --stacks add. */
+void put_cost(const struct page *page, const struct finding *finding);
+void put_hook(const struct page *page, const struct finding *finding);
+void put_finding_message(const struct page *page, const struct finding *finding);
+void put_finding_details(const struct page *page, const struct finding *finding);

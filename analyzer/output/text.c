@@ -25,7 +25,7 @@ static void put_totals(const struct page *page)
         put(page, STYLE_BOLD, ", %u accepted", gate->outcomes[OUTCOME_ACCEPTED]);
 }
 
-static void put_verdict(const struct page *page)
+void put_verdict(const struct page *page)
 {
     static const enum style styles[] = {STYLE_GREEN, STYLE_RED, STYLE_YELLOW};
     const Gate *gate = page->gate;
@@ -43,7 +43,7 @@ static void put_verdict(const struct page *page)
     end_line(page);
 }
 
-static void put_run(const struct page *page)
+void put_run(const struct page *page)
 {
     static const char *const devices[] = {"with no GPU work", "on a GPU", "on the null device"};
     static const char *const values[] = {

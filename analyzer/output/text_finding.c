@@ -72,7 +72,7 @@ static void put_ranks(const struct page *page, const struct finding *finding)
         put(page, STYLE_YELLOW, " (another count on %s %s)", text_rank_noun(others), others);
 }
 
-static void put_cost(const struct page *page, const struct finding *finding)
+void put_cost(const struct page *page, const struct finding *finding)
 {
     if (finding->work.evidence)
         put_repeated_work(page, &finding->work);
@@ -106,7 +106,7 @@ static const struct frame *hook_line(const struct finding *finding)
     return hook->kind == FRAME_PYTHON ? NULL : hook;
 }
 
-static void put_hook(const struct page *page, const struct finding *finding)
+void put_hook(const struct page *page, const struct finding *finding)
 {
     const struct frame *line = hook_line(finding);
     const char *kind = hook_kind_name(finding->hook.kind);
@@ -175,6 +175,24 @@ static void put_stack(const struct page *page, const struct origin *origin)
     end_line(page);
 }
 
+void put_finding_message(const struct page *page, const struct finding *finding)
+{
+    put(page, STYLE_PLAIN, "%s", finding->message);
+    if (finding->work.line)
+        put(page, STYLE_PLAIN, " See line %u.", finding->work.line);
+    end_line(page);
+}
+
+void put_finding_details(const struct page *page, const struct finding *finding)
+{
+    if (finding->origin->operation[0])
+        put_operation(page, finding);
+    if (page->options->explain)
+        put_category_reason(page, finding->origin);
+    if (page->options->stacks)
+        put_stack(page, finding->origin);
+}
+
 void put_finding(const struct page *page, const struct finding *finding)
 {
     static const enum style styles[] = {STYLE_BOLD, STYLE_YELLOW, STYLE_RED};
@@ -190,10 +208,8 @@ void put_finding(const struct page *page, const struct finding *finding)
         put_location(page, origin);
     if (finding->hook.function)
         put_hook(page, finding);
-    put(page, STYLE_PLAIN, "  %s", finding->message);
-    if (finding->work.line)
-        put(page, STYLE_PLAIN, " See line %u.", finding->work.line);
-    end_line(page);
+    put(page, STYLE_PLAIN, "  ");
+    put_finding_message(page, finding);
     put(page, STYLE_GREEN, "  Fix:");
     put(page, STYLE_PLAIN, " %s", finding->fix);
     end_line(page);
@@ -202,10 +218,5 @@ void put_finding(const struct page *page, const struct finding *finding)
             accepted->reason);
         end_line(page);
     }
-    if (origin->operation[0])
-        put_operation(page, finding);
-    if (page->options->explain)
-        put_category_reason(page, origin);
-    if (page->options->stacks)
-        put_stack(page, origin);
+    put_finding_details(page, finding);
 }
