@@ -1,6 +1,5 @@
 project(
   'stalltrace',
-  'c',
   version: '0.1.0',
   meson_version: '>=0.61',
   default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2'],
@@ -8,6 +7,15 @@ project(
 
 if host_machine.system() != 'linux' or host_machine.cpu_family() != 'x86_64'
   error('stalltrace runs on x86-64 Linux only')
+endif
+
+advice = 'stalltrace needs more to build. On Debian or Ubuntu, run: apt-get install'
+if not add_languages('c', native: false, required: false)
+  error(
+    advice,
+    'build-essential pkg-config binutils-dev libiberty-dev',
+    'libglib2.0-dev libjansson-dev libunwind-dev',
+  )
 endif
 
 cc = meson.get_compiler('c')
@@ -20,19 +28,69 @@ add_project_arguments(
   language: 'c',
 )
 
-python = find_program('python3')
+is_wheel = get_option('wheel')
+# meson-python gives that name to the Python that has the build's requirements.
+python = find_program(is_wheel ? 'python' : 'python3')
 threads = dependency('threads')
 dl = cc.find_library('dl', required: false)
-libunwind = dependency('libunwind')
-library_directory = get_option('libdir') / 'stalltrace'
+glib = dependency('glib-2.0', version: '>=2.70', required: false)
+jansson = dependency('jansson', required: false)
+libunwind = dependency('libunwind', required: false)
+bfd = cc.find_library('bfd', has_headers: 'bfd.h', required: false)
+iberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h', required: false)
+
+missing = []
+foreach package, needed : {
+  'binutils-dev': bfd,
+  'libiberty-dev': iberty,
+  'libglib2.0-dev': glib,
+  'libjansson-dev': jansson,
+  'libunwind-dev': libunwind,
+}
+  missing += needed.found() ? [] : [package]
+endforeach
+if missing.length() > 0
+  missing += find_program('pkg-config', required: false).found() ? [] : ['pkg-config']
+  error(advice, ' '.join(missing))
+endif
+
+if is_wheel
+  # A wheel's data folder is the prefix itself. Not lib/, which `pip install --target` drops.
+  library_directory = get_option('datadir') / 'libexec/stalltrace'
+  include_directory = get_option('datadir') / 'include'
+  share_directory = get_option('datadir') / 'share'
+  man_directory = share_directory / 'man'
+  libraries_from_program = '../libexec/stalltrace'
+else
+  library_directory = get_option('libdir') / 'stalltrace'
+  include_directory = get_option('includedir')
+  share_directory = get_option('datadir')
+  man_directory = get_option('mandir')
+  libraries_from_program = run_command(
+    python,
+    '-c',
+    'import os, sys; print(os.path.relpath(*sys.argv[1:]))',
+    get_option('prefix') / library_directory,
+    get_option('prefix') / get_option('bindir'),
+    check: true,
+  ).stdout().strip()
+endif
 
 cuda_headers = {}
 foreach major : ['12', '13']
-  directory = get_option('cuda@0@_include'.format(major))
-  if directory == ''
-    directory = run_command('scripts/cuda-headers', major, check: true).stdout().strip()
+  directories = get_option('cuda@0@_include'.format(major))
+  if directories == '' and is_wheel
+    directories = run_command(python, files('scripts/package/headers.py'), major, check: true).stdout()
   endif
-  cuda_headers += {major: declare_dependency(compile_args: ['-isystem', directory])}
+  if directories == ''
+    directories = run_command('scripts/cuda-headers', major, check: true).stdout()
+  endif
+  flags = []
+  foreach directory : directories.strip().split('\n')
+    message('CUDA', major, 'headers:', directory)
+    flags += ['-isystem', directory]
+  endforeach
+  cuda_headers += {major: declare_dependency(compile_args: flags)}
 endforeach
 
 subdir('preload')
@@ -49,33 +107,31 @@ analyzer_library = static_library(
 stalltrace = executable(
   'stalltrace',
   cli_sources,
-  c_args: analyzer_args,
+  c_args: analyzer_args + ['-DINSTALLED_LIBRARIES_FROM_PROGRAM="@0@"'.format(libraries_from_program)],
   include_directories: analyzer_include,
   dependencies: analyzer_dependencies,
   link_with: analyzer_library,
   # An RPATH, unlike a RUNPATH, also serves the bundled libraries' own dependencies.
   link_args: ['-Wl,--disable-new-dtags'],
   build_rpath: '$ORIGIN/preload/lib',
-  install: true,
+  install: not is_wheel,
 )
+
+libunwind_file = libunwind.get_variable(pkgconfig: 'libdir') / 'libunwind.so.8'
+subdir('scripts/package')
 
 # Makes the build folder whole on another machine: see scripts/gpu-check.
 custom_target(
   'bundle',
   output: 'bundle.stamp',
-  command: [
-    find_program('scripts/bundle'),
-    stalltrace,
-    libunwind.get_variable(pkgconfig: 'libdir') / 'libunwind.so.8',
-    '@OUTPUT@',
-  ],
+  command: [find_program('scripts/bundle'), stalltrace, libunwind_file, '@OUTPUT@'],
   depend_files: files(
     'examples/clipping_bug.py',
     'examples/clipping_fixed.py',
     'examples/workloads.py',
     'scripts/gpu-check',
   ),
-  build_by_default: true,
+  build_by_default: not is_wheel,
 )
 
 check = dependency('check', required: get_option('tests'))

@@ -1,11 +1,6 @@
 fs = import('fs')
 
-analyzer_dependencies = [
-  dependency('glib-2.0', version: '>=2.70'),
-  dependency('jansson'),
-  cc.find_library('bfd', has_headers: 'libiberty/demangle.h'),
-  cc.find_library('iberty'),
-]
+analyzer_dependencies = [glib, jansson, bfd, iberty]
 
 # The compiler does not report what .incbin reads, so a digest in the flags forces the rebuild.
 embedded_files = ['classify/default.rules', 'cli/doctor_probe.py']
@@ -15,19 +10,9 @@ foreach file : embedded_files
   embedded_digest += fs.hash(file, 'sha1').substring(0, 8)
 endforeach
 
-libraries_from_program = run_command(
-  python,
-  '-c',
-  'import os, sys; print(os.path.relpath(*sys.argv[1:]))',
-  get_option('prefix') / library_directory,
-  get_option('prefix') / get_option('bindir'),
-  check: true,
-).stdout().strip()
-
 analyzer_args = [
   '-DANALYZER_SOURCE_DIR="@0@"'.format(meson.current_source_dir()),
   '-DEMBEDDED_DIGEST=' + embedded_digest,
-  '-DINSTALLED_LIBRARIES_FROM_PROGRAM="@0@"'.format(libraries_from_program),
   '-DSTALLTRACE_VERSION="@0@"'.format(meson.project_version()),
 ]
 

@@ -85,6 +85,6 @@ recorder = shared_library(
   install_dir: library_directory,
 )
 
-install_headers('include/stalltrace.h')
+install_data('include/stalltrace.h', install_dir: include_directory)
 
 subdir('nulldev')

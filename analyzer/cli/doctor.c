@@ -183,7 +183,9 @@ int verb_doctor(int argc, char **argv)
 {
     const struct usage usage = {"[-- PYTHON]",
                                 "Tests that PYTHON (default: python3) and its PyTorch can be\n"
-                                "recorded. Exits 1 if there is a problem.",
+                                "recorded. Exits 1 if there is a problem.\n\n"
+                                "  stalltrace doctor\n"
+                                "  stalltrace doctor -- .venv/bin/python",
                                 NULL, TRUE};
     g_auto(GStrv) words = parse_arguments(argc, argv, &usage);
     if (words && words[0] && words[1])

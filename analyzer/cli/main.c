@@ -27,30 +27,42 @@ static void print_usage(FILE *out)
             "  stalltrace report\n\n");
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
         fprintf(out, "  %-14s%s\n", verbs[i].name, verbs[i].summary);
-    fprintf(out, "\n'stalltrace VERB --help' lists a verb's options.\n");
+    fprintf(out, "\n'stalltrace help VERB' shows a verb's options and examples, and\n"
+                 "'stalltrace --version' the version.\n");
+}
+
+static int run_verb(int argc, char **argv)
+{
+    const char *names[G_N_ELEMENTS(verbs) + 1] = {NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
+        if (strcmp(argv[0], verbs[i].name) == 0)
+            return verbs[i].run(argc, argv);
+        names[i] = verbs[i].name;
+    }
+    complain("'%s' is not a verb. Did you mean %s? See stalltrace --help", argv[0],
+             text_nearest(argv[0], names));
+    return EXIT_USAGE;
+}
+
+static gboolean asks_for_help(const char *word)
+{
+    return g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, word);
 }
 
 int main(int argc, char **argv)
 {
-    const char *names[G_N_ELEMENTS(verbs) + 1] = {NULL};
     if (argc < 2) {
         print_usage(stderr);
         return EXIT_USAGE;
-    }
-    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1])) {
-        print_usage(stdout);
-        return EXIT_PASS;
     }
     if (strcmp(argv[1], "--version") == 0) {
         puts("stalltrace " STALLTRACE_VERSION);
         return EXIT_PASS;
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
-        if (strcmp(argv[1], verbs[i].name) == 0)
-            return verbs[i].run(argc - 1, argv + 1);
-        names[i] = verbs[i].name;
-    }
-    complain("'%s' is not a verb. Did you mean %s? See stalltrace --help", argv[1],
-             text_nearest(argv[1], names));
-    return EXIT_USAGE;
+    if (!asks_for_help(argv[1]))
+        return run_verb(argc - 1, argv + 1);
+    if (argc > 2 && !asks_for_help(argv[2]))
+        return run_verb(2, (char *[]){argv[2], "--help", NULL});
+    print_usage(stdout);
+    return EXIT_PASS;
 }

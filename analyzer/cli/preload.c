@@ -19,7 +19,10 @@ static char *library_directory(GError **error)
             continue;
         if (!strpbrk(directory, " :"))
             return g_steal_pointer(&directory);
-        fail(error, "LD_PRELOAD cannot hold a path with a space or a colon: move %s", beside);
+        fail(error,
+             "LD_PRELOAD cannot hold a path with a space or a colon, and the recorder is in '%s'. "
+             "Install stalltrace in another folder; the job's Python can stay where it is",
+             directory);
         return NULL;
     }
     fail(error, "cannot find " RECORDER_LIBRARY " in %s/%s or %s/%s", beside, places[0], beside,

@@ -43,6 +43,15 @@ static gboolean check_counted(char *const *names, GError **error)
     return TRUE;
 }
 
+static char *gpu_names(const char *mark_of_default)
+{
+    GString *names = g_string_new(null_gpus[0].name);
+    g_string_append(names, mark_of_default);
+    for (const struct null_gpu *gpu = null_gpus + 1; gpu->name; gpu++)
+        g_string_append_printf(names, ", %s", gpu->name);
+    return g_string_free(names, FALSE);
+}
+
 static gboolean check_null_device(const struct run_options *options, GError **error)
 {
     if (!options->null_device && (options->values || options->gpu))
@@ -54,10 +63,8 @@ static gboolean check_null_device(const struct run_options *options, GError **er
                     options->values ? "--values" : VARIABLE_VALUES, values);
     if (!options->null_device || null_gpu_named(gpu))
         return TRUE;
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (const struct null_gpu *known = null_gpus; known->name; known++)
-        g_string_append_printf(names, "%s, ", known->name);
-    return fail(error, "%s is one of %snot '%s'", options->gpu ? "--gpu" : VARIABLE_GPU, names->str,
+    g_autofree char *names = gpu_names("");
+    return fail(error, "%s is one of %s, not '%s'", options->gpu ? "--gpu" : VARIABLE_GPU, names,
                 gpu);
 }
 
@@ -189,6 +196,8 @@ static int record(const struct run_options *options, char **command)
 
 int verb_run(int argc, char **argv)
 {
+    g_autofree char *gpus = gpu_names(" (default)");
+    g_autofree char *gpu_help = g_strconcat("The GPU that it stands for: ", gpus, NULL);
     struct run_options options = {.null_device = switch_is_on(g_getenv(VARIABLE_NULL_DEVICE))};
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options.directory,
@@ -199,8 +208,7 @@ int verb_run(int argc, char **argv)
          "Run CUDA code without a GPU", NULL},
         {"values", 0, 0, G_OPTION_ARG_FILENAME, &options.values,
          "What the null device computes: true (default), small or zeros", "WHICH"},
-        {"gpu", 0, 0, G_OPTION_ARG_FILENAME, &options.gpu,
-         "The GPU that it stands for: a100 (default), h100, b200, t4...", "NAME"},
+        {"gpu", 0, 0, G_OPTION_ARG_FILENAME, &options.gpu, gpu_help, "NAME"},
         {"gpus-per-host", 0, 0, G_OPTION_ARG_FILENAME, &options.gpus_per_host,
          "Count traffic as if each N ranks had a host of their own", "N"},
         {"detail", 0, 0, G_OPTION_ARG_FILENAME, &options.detail,
@@ -214,7 +222,9 @@ int verb_run(int argc, char **argv)
     const struct usage usage = {
         "-- COMMAND...",
         "Records a command and its children, and returns its exit status:\n\n"
-        "  stalltrace run -- python train.py",
+        "  stalltrace run -- python train.py\n"
+        "  stalltrace run --null-device --gpu h100 --overwrite -- python train.py\n"
+        "  stalltrace run -o traces -- torchrun --nproc-per-node 8 train.py",
         entries, TRUE};
     g_auto(GStrv) command = parse_arguments(argc, argv, &usage);
     if (!options.directory)

@@ -32,17 +32,31 @@ static _Atomic enum {
 
 static atomic_uint flushed_generation;
 
+static void *open_sibling(const char *name)
+{
+    char path[PATH_MAX];
+    config_sibling_path(path, name);
+    return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+/* For a build folder that was copied to a machine with no libunwind. */
+static void *open_build_folders_copy(void)
+{
+    if (!dlopen("liblzma.so.5", RTLD_NOW | RTLD_LOCAL))
+        open_sibling("lib/liblzma.so.5");
+    return open_sibling("lib/libunwind.so.8");
+}
+
+/* The job's own comes first, since a second copy's calls to itself could bind to it. A wheel's
+ * copy has a SONAME of its own, so the loader never hands it to the job in place of another. */
 static void *open_libunwind(void)
 {
-    char bundled[PATH_MAX];
-    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-    if (library)
-        return library;
-    config_sibling_path(bundled, "lib/liblzma.so.5");
-    if (!dlopen("liblzma.so.5", RTLD_NOW | RTLD_LOCAL))
-        dlopen(bundled, RTLD_NOW | RTLD_LOCAL);
-    config_sibling_path(bundled, "lib/libunwind.so.8");
-    return dlopen(bundled, RTLD_NOW | RTLD_LOCAL);
+    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+    if (!library)
+        library = open_sibling("lib/libunwind-stalltrace.so.8");
+    if (!library)
+        library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    return library ? library : open_build_folders_copy();
 }
 
 static bool bind_symbols(void *library)

@@ -1,0 +1,66 @@
+"""Copies the licence notices of bundled libraries from the packages that they came in."""
+
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+PREFACE = """\
+This wheel holds the libraries below, as the build machine's packages had them, except for their
+search paths and names. Each package's folder here has its notices and the licences that they cite.
+
+"""
+
+
+@dataclass
+class Package:
+    name: str
+    source: str
+    notices: list[Path]
+
+
+def ask(*command: str | Path) -> str:
+    if not shutil.which(command[0]):
+        return ""
+    result = subprocess.run(command, capture_output=True, text=True)
+    return result.stdout.strip() if result.returncode == 0 else ""
+
+
+def debian_package(library: Path) -> Package | None:
+    # Where /lib links to /usr/lib, dpkg knows a file by only one of its two paths.
+    owner = ask("dpkg-query", "--search", "*" + str(library).removeprefix("/usr")).split(": ")[0]
+    name = owner.split(":")[0]
+    if not name:
+        return None
+    source = ask("dpkg-query", "--show", "-f", "${source:Package} ${source:Version}", owner)
+    notice = Path("/usr/share/doc", name, "copyright")
+    text = notice.read_text(errors="replace") if notice.is_file() else ""
+    cited = re.findall(r"/usr/share/common-licenses/[\w.-]*\w", text)
+    return Package(name, source, [notice, *map(Path, cited)])
+
+
+def rpm_package(library: Path) -> Package | None:
+    found = ask("rpm", "-qf", "--queryformat", "%{NAME} %{SOURCERPM}\n", library).split()
+    if not found:
+        return None
+    return Package(found[0], found[1], list(map(Path, ask("rpm", "-qL", found[0]).splitlines())))
+
+
+def copy_notices(library: Path, folder: Path) -> str:
+    """Returns what the list says of it."""
+    package = debian_package(library) or rpm_package(library)
+    notices = [path for path in package.notices if path.is_file()] if package else []
+    if not package or not notices:
+        print(f"warning: found no licence notice for {library}", file=sys.stderr)
+        return f"NO NOTICE FOUND for {library}: add it before you distribute this wheel"
+    (folder / package.name).mkdir(exist_ok=True)
+    for path in notices:
+        shutil.copyfile(path, folder / package.name / path.name)
+    return f"package {package.name}, built from the source package {package.source}"
+
+
+def write(libraries: dict[str, Path], folder: Path) -> None:
+    rows = [f"{name}: {copy_notices(path.resolve(), folder)}\n" for name, path in libraries.items()]
+    (folder / "README").write_text(PREFACE + "".join(sorted(rows)))
