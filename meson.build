@@ -29,8 +29,7 @@ add_project_arguments(
 )
 
 is_wheel = get_option('wheel')
-# meson-python gives that name to the Python that has the build's requirements.
-python = find_program(is_wheel ? 'python' : 'python3')
+python = find_program('python3')
 threads = dependency('threads')
 dl = cc.find_library('dl', required: false)
 glib = dependency('glib-2.0', version: '>=2.70', required: false)
@@ -76,11 +75,18 @@ else
   ).stdout().strip()
 endif
 
+configure_file(
+  output: 'layout.h',
+  configuration: {'INSTALLED_LIBRARIES_FROM_PROGRAM': '"@0@"'.format(libraries_from_program)},
+)
+
 cuda_headers = {}
 foreach major : ['12', '13']
   directories = get_option('cuda@0@_include'.format(major))
   if directories == '' and is_wheel
-    directories = run_command(python, files('scripts/package/headers.py'), major, check: true).stdout()
+    # meson-python gives this name to the Python that has the build's requirements.
+    command = [find_program('python'), files('scripts/package/headers.py'), major]
+    directories = run_command(command, check: true).stdout()
   endif
   if directories == ''
     directories = run_command('scripts/cuda-headers', major, check: true).stdout()
@@ -107,7 +113,7 @@ analyzer_library = static_library(
 stalltrace = executable(
   'stalltrace',
   cli_sources,
-  c_args: analyzer_args + ['-DINSTALLED_LIBRARIES_FROM_PROGRAM="@0@"'.format(libraries_from_program)],
+  c_args: analyzer_args,
   include_directories: analyzer_include,
   dependencies: analyzer_dependencies,
   link_with: analyzer_library,

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "format/launch.h"
+#include "layout.h"
 
 static char *library_directory(GError **error)
 {

@@ -3,6 +3,8 @@
 It has no editable hooks: meson-python's would succeed, and install no program.
 """
 
+from __future__ import annotations
+
 import re
 import subprocess
 import sys

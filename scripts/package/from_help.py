@@ -4,6 +4,8 @@ In a verb's summary, indented lines are examples. An option whose description en
 ("a, b or c") takes one of those words; so does one whose argument is a lower-case word.
 """
 
+from __future__ import annotations
+
 import os
 import re
 import subprocess

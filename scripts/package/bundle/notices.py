@@ -1,5 +1,7 @@
 """Copies the licence notices of bundled libraries from the packages that they came in."""
 
+from __future__ import annotations
+
 import re
 import shutil
 import subprocess
@@ -24,16 +26,19 @@ class Package:
 def ask(*command: str | Path) -> str:
     if not shutil.which(command[0]):
         return ""
-    result = subprocess.run(command, capture_output=True, text=True)
-    return result.stdout.strip() if result.returncode == 0 else ""
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
 
 
-def debian_package(library: Path) -> Package | None:
+def debian_owners(libraries: list[Path]) -> dict[str, str]:
+    """By file name. One query serves all, since each reads the lists of every package."""
     # Where /lib links to /usr/lib, dpkg knows a file by only one of its two paths.
-    owner = ask("dpkg-query", "--search", "*" + str(library).removeprefix("/usr")).split(": ")[0]
+    patterns = ["*" + str(library).removeprefix("/usr") for library in libraries]
+    rows = re.findall(r"^(\S+): /.*/(.*)", ask("dpkg-query", "--search", *patterns), re.MULTILINE)
+    return {name: owner for owner, name in rows}
+
+
+def debian_package(owner: str) -> Package:
     name = owner.split(":")[0]
-    if not name:
-        return None
     source = ask("dpkg-query", "--show", "-f", "${source:Package} ${source:Version}", owner)
     notice = Path("/usr/share/doc", name, "copyright")
     text = notice.read_text(errors="replace") if notice.is_file() else ""
@@ -43,14 +48,13 @@ def debian_package(library: Path) -> Package | None:
 
 def rpm_package(library: Path) -> Package | None:
     found = ask("rpm", "-qf", "--queryformat", "%{NAME} %{SOURCERPM}\n", library).split()
-    if not found:
+    if len(found) != 2:
         return None
     return Package(found[0], found[1], list(map(Path, ask("rpm", "-qL", found[0]).splitlines())))
 
 
-def copy_notices(library: Path, folder: Path) -> str:
+def copy_notices(library: Path, package: Package | None, folder: Path) -> str:
     """Returns what the list says of it."""
-    package = debian_package(library) or rpm_package(library)
     notices = [path for path in package.notices if path.is_file()] if package else []
     if not package or not notices:
         print(f"warning: found no licence notice for {library}", file=sys.stderr)
@@ -62,5 +66,10 @@ def copy_notices(library: Path, folder: Path) -> str:
 
 
 def write(libraries: dict[str, Path], folder: Path) -> None:
-    rows = [f"{name}: {copy_notices(path.resolve(), folder)}\n" for name, path in libraries.items()]
-    (folder / "README").write_text(PREFACE + "".join(sorted(rows)))
+    files = {name: path.resolve() for name, path in sorted(libraries.items())}
+    owners = debian_owners(list(files.values()))
+    rows = []
+    for name, path in files.items():
+        package = debian_package(owners[path.name]) if path.name in owners else rpm_package(path)
+        rows.append(f"{name}: {copy_notices(path, package, folder)}\n")
+    (folder / "README").write_text(PREFACE + "".join(rows))
