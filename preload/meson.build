@@ -26,6 +26,7 @@ recorder_sources = files(
   'scope/hooks.c',
   'scope/host_allocs.c',
   'scope/null_device.c',
+  'scope/polls.c',
   'scope/repeated_allocs.c',
   'scope/steps.c',
   'scope/streams.c',

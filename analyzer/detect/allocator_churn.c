@@ -16,6 +16,7 @@ struct churn {
     const struct frame *location; /* NULL for a cache */
     const struct event *allocation, *release;
     guint64 *allocations, *releases; /* by step */
+    guint64 *unpolled;               /* the allocations that a GPU which kept up would see too */
     guint64 least_bytes, most_bytes, duration_ns;
 };
 
@@ -24,6 +25,12 @@ static const struct advice emptied = {
                "cudaFree waits for the GPU.",
     .fix = "do not call empty_cache() in the loop. If nothing does, the GPU is full or fragmented: "
            "use less memory, or PYTORCH_ALLOC_CONF=expandable_segments:True."};
+
+static const struct advice running_ahead = {
+    .message = "PyTorch's cache grows while the GPU still uses the blocks that would fit. How much "
+               "depends on how far the GPU is behind.",
+    .fix = "none is needed, unless memory runs short: it ends when the host is as far ahead as it "
+           "gets."};
 
 static const struct advice by_variant[] = {
     [DEVICE_CACHE] = {.message = "PyTorch's cache has no block that fits, so it keeps calling "
@@ -57,6 +64,7 @@ static void churn_clear(void *churn)
 {
     g_free(((struct churn *)churn)->allocations);
     g_free(((struct churn *)churn)->releases);
+    g_free(((struct churn *)churn)->unpolled);
 }
 
 static struct churn *churn_for(GArray *all, const struct rank *rank, const struct event *event)
@@ -68,8 +76,12 @@ static struct churn *churn_for(GArray *all, const struct rank *rank, const struc
         if (churn->variant == variant && churn->location == location)
             return churn;
     }
-    struct churn churn = {variant, location, .allocations = steady_new_series(&rank->steady),
-                          .releases = steady_new_series(&rank->steady), .least_bytes = G_MAXUINT64};
+    struct churn churn = {variant,
+                          location,
+                          .allocations = steady_new_series(&rank->steady),
+                          .releases = steady_new_series(&rank->steady),
+                          .unpolled = steady_new_series(&rank->steady),
+                          .least_bytes = G_MAXUINT64};
     g_array_append_val(all, churn);
     return &g_array_index(all, struct churn, all->len - 1);
 }
@@ -80,6 +92,7 @@ static void add_event(struct churn *churn, const struct event *event)
     gboolean allocates = kind == EVENT_DEVICE_ALLOC || kind == EVENT_PINNED_ALLOC;
     *(allocates ? &churn->allocation : &churn->release) = event;
     (allocates ? churn->allocations : churn->releases)[event->step]++;
+    churn->unpolled[event->step] += allocates && !(event->record.flags & EVENT_POLLED);
     churn->least_bytes = MIN(churn->least_bytes, event->record.amount);
     churn->most_bytes = MAX(churn->most_bytes, event->record.amount);
     churn->duration_ns += event->record.duration_ns;
@@ -124,7 +137,7 @@ static void add_finding(GArray *findings, const struct steady *steady, const str
         .blocked_ns = (double)churn->duration_ns / steady->count,
         .ranks = 1,
     };
-    struct finding releasing = allocating;
+    struct finding releasing = allocating, unpolled = allocating;
     gboolean allocates = describe(&allocating, steady, churn->allocations);
     gboolean releases = describe(&releasing, steady, churn->releases);
     gboolean is_emptied = !churn->location && releases && releasing.severity >= allocating.severity;
@@ -133,6 +146,13 @@ static void add_finding(GArray *findings, const struct steady *steady, const str
     gboolean shows_release = is_emptied || !allocates;
     struct finding finding = shows_release ? releasing : allocating;
     const struct advice *advice = is_emptied ? &emptied : &by_variant[churn->variant];
+    gboolean goes_on = describe(&unpolled, steady, churn->unpolled);
+    if (!shows_release && unpolled.total < finding.total &&
+        (!goes_on || unpolled.severity == SEVERITY_NOTE)) {
+        finding.severity = SEVERITY_NOTE;
+        finding.depends_on_timing = TRUE;
+        advice = &running_ahead;
+    }
     finding_show_event(&finding, shows_release ? churn->release : churn->allocation);
     finding.message = advice->message;
     finding.fix = advice->fix;

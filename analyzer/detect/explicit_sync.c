@@ -7,6 +7,7 @@ enum variant {
     EVENT,
     OVERLAPPED_COPY,
     IN_COLLECTIVE,
+    POLLED,
 };
 
 static const struct {
@@ -33,12 +34,19 @@ static const struct {
         {SEVERITY_NOTE,
          "A collective's own thread waits for the GPU, to send a tensor from host memory.",
          "for tensors on the GPU, use the NCCL backend."},
+    [POLLED] = {SEVERITY_NOTE,
+                "The host asks whether the GPU is done, and then waits for it. How often depends "
+                "on how far the GPU is behind.",
+                "none is needed if this only keeps the host from running too far ahead. To limit "
+                "it, set a budget for polled_syncs."},
 };
 
 static int select_event(const struct event *event)
 {
     if (!event_is_sync(event) || event->ends_copy)
         return 0;
+    if (event->record.flags & EVENT_POLLED)
+        return POLLED;
     const struct origin *origin = event->origin;
     if (origin->category == CATEGORY_NET && origin->location->kind != FRAME_PYTHON && !origin->user)
         return IN_COLLECTIVE;

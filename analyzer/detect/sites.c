@@ -87,6 +87,7 @@ static GPtrArray *collect_sites(const Timeline *timeline)
                 site->finding = key;
                 site->finding.syncs_after_call =
                     event->blocks && (event->record.flags & EVENT_ASYNC);
+                site->finding.depends_on_timing = (event->record.flags & EVENT_POLLED) != 0;
                 site->firings = g_array_new(FALSE, FALSE, sizeof(struct firing));
                 g_ptr_array_add(sites, site);
                 g_hash_table_add(index, site);
@@ -124,7 +125,7 @@ static guint find_warm_up(GPtrArray *sites, guint steps)
     guint warm_up = LEAST_WARM_UP_STEPS;
     for (guint i = 0; i < sites->len; i++) {
         struct site *site = sites->pdata[i];
-        guint last = stops_after_step(site, steps);
+        guint last = site->finding.depends_on_timing ? 0 : stops_after_step(site, steps);
         site->finding.stops_after_step = last;
         /* A longer-lived one becomes a note, and does not use up the run. */
         if (last <= steps / 2)

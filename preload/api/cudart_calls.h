@@ -71,12 +71,14 @@ CALL(cudaMemcpy3DBatchAsync, V12, _ptsz, ASYNC_COPY(.batch_volumes = ops, .batch
 CALL(cudaMemcpy3DBatchAsync, V13, _ptsz, ASYNC_COPY(.batch_volumes = ops, .batch_size = n),
      SIZE(n), (const struct cudaMemcpy3DBatchOp *, ops), (unsigned long long, flags), STREAM)
 
-/* Syncs, and the calls that say what an event stands for. */
+/* Syncs, queries, and the calls that say what an event stands for. */
 CALL(cudaStreamSynchronize, BOTH, _ptsz, (.action = CALL_SYNC_STREAM, .stream = stream), STREAM)
 CALL(cudaDeviceSynchronize, BOTH, NONE, (.action = CALL_SYNC_DEVICE), (void, ))
 CALL(cudaThreadSynchronize, V12, NONE, (.action = CALL_SYNC_DEVICE), (void, ))
 CALL(cudaExecutionCtxSynchronize, V13, NONE, (.action = CALL_SYNC_DEVICE), OPAQUE(context))
 CALL(cudaEventSynchronize, BOTH, NONE, (.action = CALL_SYNC_EVENT, .event = event), (cudaEvent_t, event))
+CALL(cudaEventQuery, BOTH, NONE, (.action = CALL_QUERY_EVENT, .event = event), (cudaEvent_t, event))
+CALL(cudaStreamQuery, BOTH, _ptsz, (.action = CALL_QUERY_STREAM, .stream = stream), STREAM)
 CALL(cudaEventRecord, BOTH, _ptsz, (.action = CALL_RECORD_EVENT, .event = event, .stream = stream),
      (cudaEvent_t, event), STREAM)
 CALL(cudaEventRecordWithFlags, BOTH, _ptsz, (.action = CALL_RECORD_EVENT, .event = event, .stream = stream),

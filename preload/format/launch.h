@@ -12,8 +12,9 @@
 #define VARIABLE_VALUES "STALLTRACE_VALUES"
 #define VARIABLE_GPU "STALLTRACE_GPU"
 #define VARIABLE_GPUS_PER_HOST "STALLTRACE_GPUS_PER_HOST"
-#define VARIABLE_NULL_TIMEOUT "STALLTRACE_NULL_TIMEOUT" /* seconds */
-#define VARIABLE_COUNT "STALLTRACE_COUNT"               /* names, separated by commas */
+#define VARIABLE_NULL_TIMEOUT "STALLTRACE_NULL_TIMEOUT"         /* seconds */
+#define VARIABLE_NULL_LATE_EVENTS "STALLTRACE_NULL_LATE_EVENTS" /* a seed */
+#define VARIABLE_COUNT "STALLTRACE_COUNT"                       /* names, separated by commas */
 
 enum {
     MAX_NAME_LENGTH = 511 /* of a function or range, in bytes */

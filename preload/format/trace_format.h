@@ -156,8 +156,8 @@ enum event_flag {
     EVENT_BATCHED = 1 << 4,   /* a collective that is launched together with the one before */
     /* An allocation or free that PyTorch's caching allocator makes for its own pool. */
     EVENT_FOR_CACHE = 1 << 5,
-    /* Event sync: the thread had just asked, and found the event not done. So it hangs on timing.
-     */
+    /* It hangs on timing. Event or stream sync: the thread had just asked whether that was done.
+     * Allocation for a cache: the thread had just asked about an event, which was not done. */
     EVENT_POLLED = 1 << 6,
 };
 

@@ -8,16 +8,28 @@
 #include "scope/events.h"
 #include "scope/graphs.h"
 #include "scope/null_device.h"
+#include "scope/polls.h"
 #include "scope/steps.h"
 #include "scope/streams.h"
 
 /* A runtime that builds one of its calls from another must not be counted twice. */
 static THREAD_LOCAL bool inside_runtime;
 
+static bool is_poll(enum call_action action)
+{
+    return action == CALL_QUERY_EVENT || action == CALL_QUERY_STREAM;
+}
+
+static bool ends_polling(enum call_action action)
+{
+    return !is_poll(action) && action != CALL_SYNC_EVENT && action != CALL_SYNC_STREAM &&
+           action != CALL_QUERY_DEVICES;
+}
+
 static bool is_timed(enum call_action action)
 {
     return action != CALL_LAUNCH && action != CALL_MEMSET && action != CALL_RECORD_EVENT &&
-           action != CALL_WAIT_EVENT;
+           action != CALL_WAIT_EVENT && !is_poll(action);
 }
 
 void cuda_call_begin(struct cuda_call *call)
@@ -120,7 +132,14 @@ static void record_work(const struct cuda_call *call, uintptr_t stream, bool cap
         steps_graph_launched(call->graph);
 }
 
-static void record_success(const struct cuda_call *call)
+static void record_sync(const struct cuda_call *call, enum event_kind kind, uintptr_t handle,
+                        bool awaits_copy)
+{
+    record(call, kind, 0,
+           (awaits_copy ? EVENT_AWAITS_COPY : 0) | (polls_asked_about(handle) ? EVENT_POLLED : 0));
+}
+
+static void record_success(const struct cuda_call *call, cudaError_t result)
 {
     uintptr_t stream = streams_identify(call->launch ? call->launch->stream : call->stream,
                                         call->per_thread_default);
@@ -131,15 +150,20 @@ static void record_success(const struct cuda_call *call)
         record_work(call, stream, streams_is_capturing(stream));
         break;
     case CALL_SYNC_STREAM:
-        record(call, EVENT_SYNC_STREAM, 0,
-               streams_sync_follows_copy(stream) ? EVENT_AWAITS_COPY : 0);
+        record_sync(call, EVENT_SYNC_STREAM, stream, streams_sync_follows_copy(stream));
         break;
     case CALL_SYNC_DEVICE:
         record(call, EVENT_SYNC_DEVICE, 0, 0);
         break;
     case CALL_SYNC_EVENT:
-        record(call, EVENT_SYNC_EVENT, 0,
-               streams_event_overlaps_copy(call->event) ? EVENT_AWAITS_COPY : 0);
+        record_sync(call, EVENT_SYNC_EVENT, (uintptr_t)call->event,
+                    streams_event_overlaps_copy(call->event));
+        break;
+    case CALL_QUERY_EVENT:
+        polls_note((uintptr_t)call->event, result == cudaSuccess);
+        break;
+    case CALL_QUERY_STREAM:
+        polls_note(stream, result == cudaSuccess);
         break;
     case CALL_RECORD_EVENT:
         streams_event_recorded(call->event, stream);
@@ -192,10 +216,12 @@ void cuda_call_end(const struct cuda_call *call, cudaError_t result)
     if (call->action == CALL_QUERY_DEVICES) {
         if (!events_saw_cuda_call())
             record(call, EVENT_DEVICE_QUERY, 0, 0);
-    } else if (result == cudaSuccess) {
-        record_success(call);
+    } else if (result == cudaSuccess || (result == cudaErrorNotReady && is_poll(call->action))) {
+        record_success(call, result);
     } else {
         record_failure(call, result);
     }
+    if (ends_polling(call->action))
+        polls_forget();
     recorder_leave();
 }

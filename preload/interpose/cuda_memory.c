@@ -8,6 +8,7 @@
 #include "core/hash.h"
 #include "scope/device_memory.h"
 #include "scope/events.h"
+#include "scope/polls.h"
 #include "scope/streams.h"
 
 enum {
@@ -49,8 +50,10 @@ static struct memory_range allocated_range(const struct cuda_call *call)
 static struct event_record timed_event(const struct cuda_call *call, enum event_kind kind,
                                        uint64_t bytes)
 {
+    /* A cache allocates when the blocks that would fit are still in use on the GPU. */
+    uint16_t polled = call->action == CALL_ALLOC && polls_found_gpu_busy() ? EVENT_POLLED : 0;
     return (struct event_record){.kind = kind,
-                                 .flags = is_from_pytorch(call) ? EVENT_FOR_CACHE : 0,
+                                 .flags = is_from_pytorch(call) ? EVENT_FOR_CACHE | polled : 0,
                                  .amount = bytes,
                                  .time_ns = call->start_ns,
                                  .duration_ns = elapsed_ns() - call->start_ns};

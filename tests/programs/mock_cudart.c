@@ -33,3 +33,10 @@ int cudaGetDeviceCount(int *count)
     errno = EXDEV;
     return 0;
 }
+
+/* This GPU never catches up. */
+int cudaEventQuery(void *event)
+{
+    errno = EXDEV;
+    return event ? 600 : 400; /* cudaErrorNotReady, cudaErrorInvalidResourceHandle */
+}

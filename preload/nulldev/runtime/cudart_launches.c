@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "nulldev/core/marks.h"
+#include "nulldev/runtime/backlog.h"
 #include "nulldev/runtime/cudart.h"
 #include "nulldev/runtime/kernels.h"
 
@@ -75,6 +76,7 @@ static const struct null_kernel *kernel_of(const void *function)
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
                              size_t sharedMem, cudaStream_t stream)
 {
+    null_backlog_add(stream, NULL);
     if (null_launch_is_opaque())
         null_launch(kernel_of(func), args, stream);
     return cudaSuccess;

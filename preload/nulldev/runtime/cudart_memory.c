@@ -1,5 +1,6 @@
 #include "nulldev/core/marks.h"
 #include "nulldev/core/transfers.h"
+#include "nulldev/runtime/backlog.h"
 #include "nulldev/runtime/cudart.h"
 #include "nulldev/runtime/graphs.h"
 
@@ -127,13 +128,17 @@ cudaError_t cudaMemcpy2DAsync(void *dst, size_t dpitch, const void *src, size_t 
     for (size_t row = 0; row < height; row++)
         if (!copy_row((char *)dst + row * dpitch, (const char *)src + row * spitch, width, stream))
             return fail(cudaErrorMemoryAllocation);
+    null_backlog_add(stream, NULL);
     return cudaSuccess;
 }
 
 cudaError_t cudaMemcpy2D(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
                          size_t height, enum cudaMemcpyKind kind)
 {
-    return cudaMemcpy2DAsync(dst, dpitch, src, spitch, width, height, kind, NULL);
+    cudaError_t error = cudaMemcpy2DAsync(dst, dpitch, src, spitch, width, height, kind, NULL);
+    if (kind != cudaMemcpyDeviceToDevice)
+        null_backlog_drain();
+    return error;
 }
 
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
@@ -144,7 +149,7 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
 
 cudaError_t cudaMemcpy(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)
 {
-    return cudaMemcpyAsync(dst, src, count, kind, NULL);
+    return cudaMemcpy2D(dst, count, src, count, count, 1, kind);
 }
 
 cudaError_t cudaMemcpyPeerAsync(void *dst, int dstDevice, const void *src, int srcDevice,
@@ -167,6 +172,7 @@ cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t 
         null_graph_add_write(graph, devPtr, count);
     else if (count > 0)
         null_set(devPtr, value, count);
+    null_backlog_add(stream, NULL);
     return cudaSuccess;
 }
 

@@ -1,5 +1,6 @@
-/* Streams and events. All work is done by the time it is queued, so only capture has state. */
+/* Streams and events. All work is done by the time it is queued, unless backlog.h says not. */
 #include "nulldev/core/operations.h"
+#include "nulldev/runtime/backlog.h"
 #include "nulldev/runtime/cudart.h"
 #include "nulldev/runtime/graphs.h"
 
@@ -43,7 +44,7 @@ cudaError_t cudaStreamGetPriority(cudaStream_t hStream, int *priority)
     return cudaSuccess;
 }
 
-cudaError_t cudaStreamSynchronize(cudaStream_t stream)
+static cudaError_t refuse_if_captured(cudaStream_t stream)
 {
     const struct null_graph *graph = null_capture_of(stream);
     if (graph)
@@ -51,17 +52,37 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
     return graph ? fail(cudaErrorStreamCaptureUnsupported) : cudaSuccess;
 }
 
+cudaError_t cudaStreamSynchronize(cudaStream_t stream)
+{
+    null_backlog_drain();
+    return refuse_if_captured(stream);
+}
+
 cudaError_t cudaDeviceSynchronize(void)
 {
+    null_backlog_drain();
     if (!null_is_capturing())
         return cudaSuccess;
     null_capture_spoil(NULL);
     return fail(cudaErrorStreamCaptureUnsupported);
 }
 
+/* "Not ready" is an answer: it does not become the last error. */
 cudaError_t cudaStreamQuery(cudaStream_t stream)
 {
-    return cudaStreamSynchronize(stream);
+    cudaError_t error = refuse_if_captured(stream);
+    return !error && null_backlog_has_stream(stream) ? cudaErrorNotReady : error;
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event)
+{
+    return null_backlog_has_event(event) ? cudaErrorNotReady : cudaSuccess;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event)
+{
+    null_backlog_wait_for(event);
+    return cudaSuccess;
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t *event)
@@ -78,6 +99,7 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned int flags)
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
 {
     null_event_recorded(event, stream);
+    null_backlog_add(stream, event);
     return cudaSuccess;
 }
 

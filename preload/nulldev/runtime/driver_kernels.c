@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "nulldev/runtime/backlog.h"
 #include "nulldev/runtime/driver.h"
 #include "nulldev/runtime/kernels.h"
 
@@ -139,6 +140,7 @@ static CUresult launch(CUfunction function, CUstream stream, void **arguments, v
 {
     if (!function)
         return CUDA_ERROR_INVALID_HANDLE;
+    null_backlog_add(stream, NULL);
     if (!null_launch_is_opaque())
         return CUDA_SUCCESS;
     const void *buffer = find_extra(extra, CU_LAUNCH_PARAM_BUFFER_POINTER);

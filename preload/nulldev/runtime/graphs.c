@@ -8,6 +8,7 @@
 #include "nulldev/core/operations.h"
 #include "nulldev/core/range_map.h"
 #include "nulldev/core/transfers.h"
+#include "nulldev/runtime/backlog.h"
 
 struct download {
     void *to;
@@ -202,6 +203,7 @@ static void replay(const struct null_graph *graph)
 
 bool null_graph_launch(struct null_graph *graph, const void *stream)
 {
+    null_backlog_add(stream, NULL);
     pthread_mutex_lock(&lock);
     struct null_graph *parent = graph_of(stream);
     bool launched = !parent || add_child(parent, graph);

@@ -1,4 +1,5 @@
 null_core_sources += files(
+  'backlog.c',
   'graphs.c',
   'kernels.c',
   'signature_images.c',

@@ -1,0 +1,18 @@
+/* A test mode in which the device seems to lag behind the host, as a busy GPU does. Thread-safe.
+ *
+ * Work still runs when it is queued: only the answers to queries are late. All streams share one
+ * queue, which is an order that a GPU could take. With the mode off, nothing is ever pending. */
+#pragma once
+
+#include <stdbool.h>
+
+/* `event` is NULL for a kernel, copy or memset. */
+void null_backlog_add(const void *stream, const void *event);
+
+/* Asking lets the device get on, so a loop that polls always ends. */
+bool null_backlog_has_event(const void *event);
+bool null_backlog_has_stream(const void *stream);
+
+/* Completes the event and all that was queued before it. */
+void null_backlog_wait_for(const void *event);
+void null_backlog_drain(void);

@@ -1,0 +1,138 @@
+"""What depends on how far the GPU is behind must not move the gate."""
+
+import json
+import re
+import sys
+
+import pytest
+
+from harness import (
+    PACKAGES,
+    PROGRAMS,
+    ROOT,
+    SETUPS,
+    compile_c,
+    execute,
+    findings_of,
+    line_of,
+    linked_to,
+    notices,
+    real_cudart,
+    record,
+    stalltrace,
+)
+from mock_runtime import mock_runtime
+
+POLLING = PROGRAMS / "polling.c"
+LATE = "STALLTRACE_NULL_LATE_EVENTS"
+NOT_READY, LAYERS = 600, 6
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    output = tmp_path_factory.mktemp("polling") / "polling"
+    return compile_c(output, POLLING, *linked_to(real_cudart(13)))
+
+
+@pytest.fixture
+def poll(program, tmp_path_factory):
+    def run(*ways, seed=""):
+        return record(tmp_path_factory.mktemp("run"), program, *ways, env={LATE: seed})
+
+    return run
+
+
+def gate(before, now, *options):
+    baseline = before.directory.with_name("baseline.json")
+    stalltrace("baseline", before.directory, "-o", baseline)
+    arguments = [now.directory, "--baseline", baseline, "--format=json", *options]
+    result = stalltrace("check", *arguments, status=None)
+    changes = json.loads(result.stdout)["gate"]["changes"]
+    return result.returncode, {(change["rule"], change["outcome"]) for change in changes}
+
+
+@pytest.mark.parametrize(("seed", "pending"), [("", 0), ("off", 0), (1, NOT_READY), (2, NOT_READY)])
+def test_a_sync_completes_its_event_and_all_before_it(poll, seed, pending):
+    assert poll("order", seed=seed).result.stdout == (
+        f"earlier 0, awaited 0, later {pending}, stream {pending}, last error 0, drained 0"
+    )
+
+
+def test_the_seed_decides_how_late(poll):
+    first, again, *others = (poll("throttle", seed=s).result.stdout for s in (1, 1, 2, 3, 4))
+    assert first == again and len({first, *others}) > 2
+
+
+@pytest.mark.parametrize("way", ["throttle", "stream"])
+def test_a_polled_sync_is_a_note_that_comes_and_goes_freely(poll, way):
+    prompt, late = poll(way), poll(way, seed=1)
+    report = late.json()
+    (finding,) = report["findings"]
+    assert (finding["rule"], finding["severity"]) == ("explicit-sync", "note")
+    assert finding["line"] == line_of(POLLING, f"/* {way} */")
+    assert "how far the GPU is behind" in finding["message"]
+    assert report["totals"]["polled_syncs"] == report["totals"]["syncs"] > 0
+    assert prompt.json()["findings"] == [] and "failed-calls" not in notices(report)
+    assert gate(prompt, late) == gate(late, prompt) == (0, {("polled_syncs", "shown")})
+
+
+def test_only_its_own_budget_gates_a_polled_sync(poll, tmp_path):
+    late = poll("stream", seed=1)
+    for measure, status in ("syncs", 0), ("polled_syncs", 1):
+        (tmp_path / "config").write_text(f"budget {measure} 0\n")
+        stalltrace("check", late.directory, "--config", tmp_path / "config", status=status)
+
+
+@pytest.mark.parametrize("seed", ["", 1])
+@pytest.mark.parametrize("way", ["always", "stale", "other"])
+def test_a_sync_that_did_not_just_ask_about_its_event_still_gates(poll, way, seed):
+    run = poll(way, seed=seed)
+    (finding,) = [f for f in run.json()["findings"] if f["severity"] == "warning"]
+    assert (finding["line"], finding["per_step"]) == (line_of(POLLING, "unconditional"), LAYERS)
+    status, changes = gate(poll(), run)
+    assert status == 1 and {("explicit-sync", "regressed"), ("syncs", "regressed")} <= changes
+
+
+def test_a_sync_after_either_answer_looks_the_same(poll):
+    assert gate(poll("regardless", seed=1), poll("regardless")) == (0, set())
+
+
+def test_a_polled_sync_that_stops_does_not_lengthen_warm_up(poll):
+    report = poll("stream", "settles", seed=1).json()
+    assert (report["totals"]["polled_syncs"], report["steady_steps"]) == (7 * LAYERS, 12)
+
+
+@pytest.mark.parametrize("cuda", [12, 13])
+def test_queries_reach_a_runtime_that_is_not_the_null_device(tmp_path, cuda):
+    library = mock_runtime(tmp_path, cuda)
+    program = compile_c(tmp_path / "polling", POLLING, *linked_to(library), cuda=cuda)
+    recording = record(tmp_path, program, "throttle", null_device=False)
+    report = recording.json()
+    assert recording.result.stdout == execute(program, "throttle").stdout
+    assert set(recording.result.stdout.split()) == {f"{NOT_READY}/18"}  # and the runtime's errno
+    assert (report["per_step"]["polled_syncs"], report["verdict"]) == (LAYERS, "pass")
+
+
+def test_a_cache_that_waits_for_the_gpu_is_a_note_and_a_leak_is_not(tmp_path):
+    script = (
+        "import ctypes, torch; kept = []\n"
+        "for step in range(14):\n"
+        "    kept.append(torch.empty(1 << 23, device='cuda'))\n"
+        "    torch.ones(8).pin_memory().cuda(non_blocking=True)\n"
+        "    ctypes.CDLL(None).stalltrace_step()"
+    )
+    env = {LATE: 1, "STALLTRACE_VALUES": "zeros"}
+    findings = findings_of(
+        SETUPS["null"].record(tmp_path, "-c", script, env=env).json(), "allocator-churn"
+    )
+    assert {
+        f["cuda_call"]: (f["severity"], "how far the GPU is behind" in f["message"])
+        for f in findings
+    } == {"cudaMalloc": ("warning", False), "cudaHostAlloc": ("note", True)}
+
+
+def test_the_flake_check_finds_no_false_alarm():
+    script = [sys.executable, ROOT / "scripts" / "flake-check", SETUPS["null"].python]
+    table = execute(*script, "--packages", PACKAGES, "--jobs", "zero3", "--runs=1").stdout
+    polled = re.search(r"^zero3 +1 +1 +0 +0 +(\d+) to", table, re.MULTILINE)
+    assert polled and int(polled[1]) > 0, table
