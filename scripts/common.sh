@@ -142,6 +142,12 @@ opinfo_packages() {
         printf '%s\n' "$cache/opinfo/site-packages"
 }
 
+# Prints a folder for PYTHONPATH, with Perfetto's schema.
+perfetto_packages() {
+    cached perfetto/site-packages fill_unpacked perfetto==0.59.1 protobuf &&
+        printf '%s\n' "$cache/perfetto/site-packages"
+}
+
 # Prints the folder, with include/ and lib/, of NVIDIA's PyPI runtime for CUDA 12 or 13.
 pypi_cuda() {
     if [[ $1 == 12 ]]; then

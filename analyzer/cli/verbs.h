@@ -16,6 +16,7 @@ int verb_report(int argc, char **argv);
 int verb_check(int argc, char **argv);
 int verb_baseline(int argc, char **argv);
 int verb_diff(int argc, char **argv);
+int verb_export(int argc, char **argv);
 int verb_doctor(int argc, char **argv);
 
 struct usage {
