@@ -4,6 +4,24 @@ analyzer_dependencies = [glib, jansson, bfd, iberty]
 
 # The compiler does not report what .incbin reads, so a digest in the flags forces the rebuild.
 embedded_files = ['classify/default.rules', 'cli/doctor_probe.py']
+embedded_files += [
+  'output/page/changes.js',
+  'output/page/chart.js',
+  'output/page/charts.css',
+  'output/page/findings.js',
+  'output/page/flame.js',
+  'output/page/flame_tree.js',
+  'output/page/main.js',
+  'output/page/memory.js',
+  'output/page/page.css',
+  'output/page/page.html',
+  'output/page/ranks.js',
+  'output/page/steps.js',
+  'output/page/summary.js',
+  'output/page/tables.js',
+  'output/page/text.js',
+  'output/page/widgets.js',
+]
 embedded_digest = ''
 foreach file : embedded_files
   fs.read(file)  # makes meson reconfigure when it changes
@@ -30,6 +48,7 @@ analyzer_sources = files(
   'classify/rules.c',
   'detect/allocator_churn.c',
   'detect/analysis.c',
+  'detect/charts.c',
   'detect/collective_mismatch.c',
   'detect/collective_table.c',
   'detect/counted_calls.c',
@@ -42,6 +61,7 @@ analyzer_sources = files(
   'detect/hook_scans.c',
   'detect/hook_table.c',
   'detect/job.c',
+  'detect/memory_curve.c',
   'detect/memory_growth.c',
   'detect/memory_levels.c',
   'detect/memory_peak.c',
@@ -55,6 +75,7 @@ analyzer_sources = files(
   'detect/small_collectives.c',
   'detect/stack_totals.c',
   'detect/steady.c',
+  'detect/step_series.c',
   'detect/sync_d2h_copy.c',
   'detect/sync_h2d_copy.c',
   'detect/uncomputed.c',
@@ -84,6 +105,11 @@ analyzer_sources = files(
   'model/uploads.c',
   'output/folded.c',
   'output/github.c',
+  'output/html.c',
+  'output/html_charts.c',
+  'output/html_data.c',
+  'output/html_limits.c',
+  'output/html_stacks.c',
   'output/json.c',
   'output/json_collectives.c',
   'output/json_gate.c',

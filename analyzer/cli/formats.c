@@ -14,6 +14,7 @@ static const struct format formats[] = {
     {"junit", output_junit, FOR_CHECK | FOR_DIFF},
     {"sarif", output_sarif, FOR_CHECK | FOR_DIFF},
     {"github", output_github, FOR_CHECK | FOR_DIFF},
+    {"html", output_html, FOR_REPORT | FOR_CHECK | FOR_DIFF},
 };
 
 char *format_names(enum verb_kind verb)

@@ -49,6 +49,9 @@ static gboolean judge(struct request *request, char **words, enum verdict *verdi
     const struct format *format = format_named(request->format, request->verb, error);
     if (!format || !inputs_load_config(&request->inputs, error))
         return FALSE;
+    gboolean is_page = format->write == output_html;
+    request->inputs.extras =
+        (struct analysis_extras){.wants_stack_totals = is_page, .wants_charts = is_page};
     char *baseline = is_diff ? *words++ : request->baseline;
     g_autoptr(Loaded) before = baseline ? load_either(&request->inputs, baseline, error) : NULL;
     g_autoptr(Loaded) now = baseline && !before ? NULL

@@ -50,6 +50,7 @@ Analysis *analyse_job(const struct analysis_request *request, GError **error)
     analysis->uncomputed_reads = uncomputed_reads_new();
     analysis->collectives = collective_table_new();
     analysis->stack_totals = request->extras.wants_stack_totals ? stack_totals_new() : NULL;
+    analysis->charts = request->extras.wants_charts ? charts_new() : NULL;
     if (!job_read(analysis, request, error))
         return NULL;
     g_autoptr(GArray) of_each_rank = analysis->findings;
@@ -77,6 +78,7 @@ void analysis_free(Analysis *analysis)
     g_array_unref(analysis->uncomputed_reads);
     g_hash_table_unref(analysis->functions);
     g_clear_pointer(&analysis->stack_totals, stack_totals_free);
+    g_clear_pointer(&analysis->charts, charts_free);
     classifier_free(analysis->classifier);
     stack_table_free(analysis->stacks);
     rules_free(analysis->rules);

@@ -1,6 +1,7 @@
 /* Everything that a report says about one job. */
 #pragma once
 
+#include "detect/charts.h"
 #include "detect/collective_table.h"
 #include "detect/counted_calls.h"
 #include "detect/counters.h"
@@ -51,7 +52,9 @@ typedef struct analysis {
     guint severities[SEVERITY_COUNT];
     GPtrArray *notices;
 
-    StackTotals *stack_totals; /* NULL unless the request wants it */
+    /* NULL unless the request wants them. */
+    StackTotals *stack_totals;
+    Charts *charts;
 
     Rules *rules;
     StackTable *stacks;
@@ -60,7 +63,7 @@ typedef struct analysis {
 
 /* What only some outputs need, and the others should not pay for. Zero it for none. */
 struct analysis_extras {
-    gboolean wants_stack_totals;
+    gboolean wants_stack_totals, wants_charts;
 
     /* NULL, or called with each process that counts, in order of rank, after its detectors. The
      * rank lasts only for the call, and the analysis is not finished. */

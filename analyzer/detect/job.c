@@ -58,11 +58,13 @@ static void add_steps(struct job *job, const Trace *trace, const struct steady *
     analysis->steady_steps = steady->count;
 }
 
-static void add_extras(struct job *job, const struct rank *rank)
+static void add_extras(struct job *job, const struct rank *rank, const struct counters *per_step)
 {
     const struct analysis_extras *extras = &job->request->extras;
     if (job->analysis->stack_totals)
         stack_totals_add_rank(job->analysis->stack_totals, rank);
+    if (job->analysis->charts)
+        charts_add_rank(job->analysis->charts, rank, per_step, &job->analysis->memory);
     if (extras->visit)
         extras->visit(job->analysis, rank, extras->data);
 }
@@ -100,7 +102,7 @@ static void detect(struct job *job, const struct process *process, const Trace *
     collective_table_add_rank(&analysis->collectives, &rank);
     sequences_add_rank(job->sequences, &rank);
     add_steps(job, trace, &rank.steady);
-    add_extras(job, &rank);
+    add_extras(job, &rank, &own.per_step);
 }
 
 /* One rank on the null device is enough to make the job's times meaningless. */

@@ -7,6 +7,20 @@ const char *const weight_names[WEIGHT_COUNT] = {
     "launches", "tensor_bytes", "host_allocs",
 };
 
+void weigh_event(const struct event *event, guint64 amounts[WEIGHT_COUNT])
+{
+    struct counters counters = {0};
+    counters_add(&counters, event);
+    const guint64 *value = counters.value;
+    amounts[WEIGHT_SYNCS] = value[COUNTER_SYNCS];
+    amounts[WEIGHT_BLOCKED_NS] = value[COUNTER_BLOCKED_NS];
+    amounts[WEIGHT_COPIED_BYTES] = value[COUNTER_H2D_BYTES] + value[COUNTER_D2H_BYTES];
+    amounts[WEIGHT_COLLECTIVE_BYTES] = value[COUNTER_COLLECTIVE_BYTES];
+    amounts[WEIGHT_LAUNCHES] = value[COUNTER_LAUNCHES];
+    amounts[WEIGHT_TENSOR_BYTES] = value[COUNTER_TENSOR_BYTES];
+    amounts[WEIGHT_HOST_ALLOCS] = value[COUNTER_HOST_ALLOCS];
+}
+
 static guint hash_row(const void *key)
 {
     const struct stack_total *row = key;
@@ -51,18 +65,8 @@ static struct stack_total *row_for(StackTotals *totals, const struct event *even
 static void add_event(StackTotals *totals, const struct event *event, double share,
                       double examined_share)
 {
-    struct counters counters = {0};
-    counters_add(&counters, event);
-    const guint64 *value = counters.value;
-    const guint64 amounts[WEIGHT_COUNT] = {
-        [WEIGHT_SYNCS] = value[COUNTER_SYNCS],
-        [WEIGHT_BLOCKED_NS] = value[COUNTER_BLOCKED_NS],
-        [WEIGHT_COPIED_BYTES] = value[COUNTER_H2D_BYTES] + value[COUNTER_D2H_BYTES],
-        [WEIGHT_COLLECTIVE_BYTES] = value[COUNTER_COLLECTIVE_BYTES],
-        [WEIGHT_LAUNCHES] = value[COUNTER_LAUNCHES],
-        [WEIGHT_TENSOR_BYTES] = value[COUNTER_TENSOR_BYTES],
-        [WEIGHT_HOST_ALLOCS] = value[COUNTER_HOST_ALLOCS],
-    };
+    guint64 amounts[WEIGHT_COUNT];
+    weigh_event(event, amounts);
     for (enum weight weight = 0; weight < WEIGHT_COUNT; weight++) {
         double part = (double)amounts[weight] * (weight < WEIGHT_LAUNCHES ? share : examined_share);
         if (part > 0)

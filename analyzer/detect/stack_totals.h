@@ -18,6 +18,9 @@ enum weight {
 /* "syncs", "blocked_ns", "copied_bytes", ... */
 extern const char *const weight_names[WEIGHT_COUNT];
 
+/* What one event adds to each weight. */
+void weigh_event(const struct event *event, guint64 amounts[WEIGHT_COUNT]);
+
 struct stack_total {
     const struct stack *stack; /* NULL for what was recorded without one */
     guint category;

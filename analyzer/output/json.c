@@ -101,7 +101,7 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
     return object_of(fields, G_N_ELEMENTS(fields));
 }
 
-static json_t *notices_json(const GPtrArray *notices)
+json_t *notices_json(const GPtrArray *notices)
 {
     static const char *const effects[] = {"none", "inconclusive", "incomplete"};
     json_t *array = json_array();
@@ -135,7 +135,7 @@ static json_t *uncomputed_reads_json(const GArray *reads)
     return array;
 }
 
-static json_t *analysis_json(const Analysis *analysis)
+json_t *analysis_json(const Analysis *analysis)
 {
     static const char *const step_sources[] = {"none", "optimizer", "named"};
     json_t *findings = json_array();

@@ -47,6 +47,8 @@ json_t *hook_json(const struct hook *hook);
 
 json_t *stack_json(const struct stack *stack);
 
+json_t *notices_json(const GPtrArray *notices);
+json_t *analysis_json(const Analysis *analysis);
 json_t *gate_json(const Gate *gate);
 json_t *collectives_json(const Analysis *analysis);
 json_t *last_collectives_json(const Analysis *analysis);

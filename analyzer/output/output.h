@@ -20,3 +20,4 @@ output_fn output_markdown;
 output_fn output_junit;
 output_fn output_sarif;
 output_fn output_github;
+output_fn output_html; /* its analyses must have their stack totals and charts */

@@ -70,8 +70,7 @@ void put_hidden(const struct page *page, guint rows)
     end_line(page);
 }
 
-/* C++ template arguments can run to thousands of characters. */
-static char *without_template_arguments(const struct frame *frame)
+char *without_template_arguments(const struct frame *frame)
 {
     if (frame->kind != FRAME_NATIVE || strlen(frame->function) <= 80)
         return g_strdup(frame->function);

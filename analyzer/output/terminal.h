@@ -34,6 +34,9 @@ void end_line(const struct page *page);
 guint rows_shown(const struct page *page, guint rows);
 void put_hidden(const struct page *page, guint rows);
 
+/* Its function, as a new string. C++ template arguments can run to thousands of characters. */
+char *without_template_arguments(const struct frame *frame);
+
 /* "FILE:LINE in FUNCTION" */
 void put_frame(const struct page *page, enum style style, const struct frame *frame);
 

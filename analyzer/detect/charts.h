@@ -1,0 +1,25 @@
+/* What a report with charts needs beyond the usual analysis and the stack totals. */
+#pragma once
+
+#include "detect/counters.h"
+#include "detect/memory_curve.h"
+#include "detect/step_series.h"
+
+struct rank_row {
+    int rank; /* or -1 */
+    guint steady_steps;
+    struct counters per_step;
+    double step_ns;
+    guint64 peak_bytes;
+};
+
+typedef struct charts {
+    struct step_series steps;
+    struct memory_curve memory;
+    GArray *ranks; /* struct rank_row, in order */
+} Charts;
+
+Charts *charts_new(void);
+void charts_add_rank(Charts *charts, const struct rank *rank, const struct counters *per_step,
+                     const struct memory_peak *peak);
+void charts_free(Charts *charts);

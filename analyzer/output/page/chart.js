@@ -1,0 +1,123 @@
+// A stacked bar chart. The line under it is its legend, and reads out the bar that is pointed at.
+
+const REST = "var(--rest)";
+
+// Levels at round values, up to the first that is at least `most`.
+function levelsFor(most, text) {
+  const base = text === bytesText ? 1024 : 1000;
+  const unit = base ** Math.floor(Math.log(Math.max(most, 1)) / Math.log(base));
+  const steps = [0.25, 0.5, 1, 2, 5, 10, 20, 25, 50, 100, 200, 256].map((step) => step * unit);
+  const fits = (step) => Number.isInteger(step) && 4 * step >= most;
+  const step = steps.find((step) => fits(step) && (base === 1024 || step !== 256 * unit)) ?? 250 * unit;
+  return Array.from({ length: Math.max(1, Math.ceil(most / step)) + 1 }, (_, i) => i * step);
+}
+
+// At most six round numbers from `first` to `last`.
+function roundNumbers(first, last) {
+  const power = 10 ** Math.floor(Math.log10(Math.max((last - first) / 5, 1)));
+  const step = [1, 2, 5, 10].find((factor) => 6 * factor * power > last - first) * power;
+  const numbers = [];
+  for (let n = Math.ceil(first / step) * step; n <= last; n += step) numbers.push(n);
+  return numbers;
+}
+
+// `pairs` is [category, amount, ...]. What they leave of the total goes by `restName`.
+function categoryParts(run, pairs, total, restName) {
+  const parts = [];
+  for (let i = 0; i < pairs.length; i += 2) {
+    const name = run.category_names[pairs[i]];
+    parts.push({ name, colour: categoryColour(run, name), value: pairs[i + 1] });
+  }
+  const rest = total - sum(parts.map((part) => part.value));
+  return rest > 0 ? [...parts, { name: restName, colour: REST, value: rest }] : parts;
+}
+
+function barShapes(bars, top, gap) {
+  const outlines = new Map();
+  bars.forEach((bar, i) => {
+    let y = 100;
+    for (const { colour, value } of bar.parts) {
+      const height = (100 * value) / Math.max(top, bar.total);
+      const outline = `M${i + gap / 2} ${y}h${1 - gap}v${-height}h${gap - 1}z`;
+      outlines.set(colour, (outlines.get(colour) ?? "") + outline);
+      y -= height;
+    }
+  });
+  const make = (tag, attributes) =>
+    withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
+  return fill(
+    make("svg", { viewBox: `0 0 ${bars.length} 100`, preserveAspectRatio: "none" }),
+    [...outlines].map(([colour, d]) => withStyle(make("path", { d }), { fill: colour })),
+  );
+}
+
+// Places along the chart are shares of its width.
+function annotations({ bars, ticks, band, mark }, top) {
+  const at = (selector, share, text) => withStyle(el(selector, text), { left: percent(share) });
+  return [
+    ticks.map((tick) => at("span.tick", tick.at, tick.text)),
+    band && withStyle(at("div.band", 0), { width: percent(band.to) }),
+    band && at("span.band-label", 0, band.text),
+    bars.map((bar, i) => bar.total > top && at("span.over", (i + 0.5) / bars.length, "▲")),
+    mark &&
+      withStyle(at(mark.at > 0.7 ? "div.mark.late" : "div.mark", mark.at, el("span", mark.text)), {
+        bottom: percent(mark.value / top),
+      }),
+  ];
+}
+
+function readOut({ label, total, parts }, text) {
+  return [
+    el("b", `${label}: ${text(total)}`),
+    parts.map((part) => part.name && named(part.colour, `${part.name} ${text(part.value)}`)),
+  ];
+}
+
+function followPointerAndKeys(plot, count, first, show) {
+  let current = first;
+  const go = (index) => show((current = Math.max(0, Math.min(count - 1, index))));
+  const point = (event) => {
+    const box = plot.getBoundingClientRect();
+    go(Math.floor(((event.clientX - box.left) / box.width) * count));
+  };
+  plot.addEventListener("pointermove", point);
+  plot.addEventListener("pointerdown", point);
+  plot.addEventListener("keydown", (event) => {
+    const moves = { ArrowLeft: current - 1, ArrowRight: current + 1, Home: 0, End: count };
+    if (!(event.key in moves)) return;
+    event.preventDefault();
+    go(moves[event.key]);
+  });
+  go(first);
+}
+
+// chart: {title, bars: [{label, total, parts: [{name, colour, value}]}], most, text, ticks, first},
+// and perhaps `band`, `mark` and `isSolid`. A bar above the scale is shrunk to fit, and marked.
+function barChart(chart) {
+  const { bars, text } = chart;
+  const levels = levelsFor(chart.most, text);
+  const top = levels.at(-1);
+  const cursor = el("div.cursor");
+  const readout = withAttributes(el("div.row.readout"), { "aria-live": "polite" });
+  const plot = el(
+    "div.plot",
+    levels.map((level) =>
+      withStyle(el("div.level", el("span", level ? text(level) : "0")), {
+        bottom: percent(level / top),
+      }),
+    ),
+    cursor,
+    barShapes(bars, top, chart.isSolid || bars.length > 100 ? 0 : Math.max(0.2, 1 - bars.length / 16)),
+    annotations(chart, top),
+  );
+  const label = `${chart.title}. The arrow keys read out each bar.`;
+  withAttributes(plot, { tabindex: 0, role: "group", "aria-label": label });
+  followPointerAndKeys(plot, bars.length, chart.first, (index) => {
+    cursor.style.left = percent((index + 0.5) / bars.length);
+    fill(readout, readOut(bars[index], text));
+  });
+  return el("div.chart", plot, readout);
+}
+
+const highestBar = (bars) =>
+  bars.reduce((best, bar, i) => (bar.total > bars[best].total ? i : best), 0);

@@ -1,0 +1,30 @@
+// Puts the page together. A section that returns null is left out.
+
+function showPage(page) {
+  if (page.before) page.before.title = "Before";
+  if (page.now) page.now.title = "Now";
+  // Charts of the earlier run alone would pass for the later one's.
+  page.runs = page.now ? [page.before, page.now].filter(Boolean) : [];
+  const sections = [
+    ["changes", page.gate.compared ? "Changes" : "Budgets", changesSection],
+    ["findings", "Findings", findingsSection],
+    ["endings", "How ranks ended", lastCollectivesSection],
+    ["flame", "Flame graph", flameSection],
+    ["steps", "Steps", stepsSection],
+    ["memory", "Memory", memorySection],
+    ["hooks", "Hooks", hooksSection],
+    ["calls", "Counted calls", callsSection],
+    ["collectives", "Collectives", collectivesSection],
+    ["ranks", "Ranks", ranksSection],
+  ];
+  const main = fill(document.querySelector("main"), summary(page));
+  for (const [id, title, draw] of sections) {
+    const content = draw(page);
+    if (!content) continue;
+    main.append(withAttributes(el("section", el("h2", title), content), { id }));
+    document.querySelector("nav").append(withAttributes(el("a", title), { href: `#${id}` }));
+  }
+  main.append(el("footer", `stalltrace ${page.version}`));
+}
+
+showPage(JSON.parse(document.getElementById("data").textContent));
