@@ -6,6 +6,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import warm_start
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 PROGRAMS = ROOT / "tests" / "programs"
@@ -23,13 +25,19 @@ LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"}
 CUDA = {12: Path(os.environ["TEST_CUDA_12"]), 13: Path(os.environ["TEST_CUDA_13"])}
 
 
+def environment(env):
+    """PyTorch's threads would only fight the other tests for the cores."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("STALLTRACE_", "PYTEST_"))}
+    inherited.pop("CUDA_VISIBLE_DEVICES", None)
+    own = {name: str(value) for name, value in (env or {}).items()}
+    return inherited | {"OMP_NUM_THREADS": "1"} | own
+
+
 def execute(*command, env=None, status=0, cwd=ROOT, **options):
     """Run a command and check its exit status, unless `status` is None."""
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("STALLTRACE_")}
-    inherited.pop("CUDA_VISIBLE_DEVICES", None)
     result = subprocess.run(
         [str(word) for word in command],
-        env=inherited | {name: str(value) for name, value in (env or {}).items()},
+        env=environment(env),
         cwd=cwd,
         capture_output=True,
         text=True,
@@ -63,9 +71,27 @@ class Recording:
         return stalltrace("check", self.directory, status=None).returncode
 
 
-def record(directory, *command, null_device=True, options=(), **keywords):
+def record_warm(directory, flags, python, *argv, env=None, status=0):
+    """What differs between tests is set after the fork. The rest may matter to an import."""
+    env = {name: str(value) for name, value in (env or {}).items()}
+    late = ("PYTHON", "TRITON_", "TORCHINDUCTOR_", "CUDA_HOME", "GLOO_", "TORCHREC")
+    early = {name: value for name, value in env.items() if not name.startswith(late)}
+    if "--null-device" in flags:
+        early.setdefault("CUDA_VISIBLE_DEVICES", "0")
+    command = [python, PROGRAMS / "fork_server.py"]
+    server = warm_start.server_for(STALLTRACE, flags, command, environment(early), ROOT)
+    result = server.run(argv, env, directory)
+    assert status is None or result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def record(directory, *command, null_device=True, options=(), cold=False, **keywords):
+    """PyTorch scripts in tests/programs start warm, unless `cold`. All else starts afresh."""
     flags = ["--null-device"] * null_device + list(options)
     directory = directory / "traces"
+    is_program = command[0] in (*TORCH.values(), CPU_TORCH) and Path(command[1]).parent == PROGRAMS
+    if is_program and not cold and keywords.keys() <= {"env", "status"}:
+        return Recording(directory, record_warm(directory, flags, *command, **keywords))
     result = execute(STALLTRACE, "run", "-o", directory, *flags, "--", *command, **keywords)
     return Recording(directory, result)
 

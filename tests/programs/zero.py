@@ -3,8 +3,13 @@
 import argparse
 import json
 import os
-import subprocess
 import sys
+
+import numpy
+import torch
+from torch import nn
+from torch.distributed.elastic.agent.server import api
+from torch.utils.checkpoint import checkpoint
 
 parser = argparse.ArgumentParser()
 parser.add_argument("store")
@@ -22,23 +27,24 @@ parser.add_argument("--hpz", type=int, default=1, help="ranks that share a copy 
 parser.add_argument("--local_rank", help="from DeepSpeed's launcher")
 options = parser.parse_args()
 
-if "RANK" not in os.environ:
-    common = os.environ | {"WORLD_SIZE": str(options.ranks), "LOCAL_RANK": "0"}
-    command = [sys.executable, *sys.argv]
-    ranks = [subprocess.Popen(command, env=common | {"RANK": str(r)}) for r in range(options.ranks)]
-    sys.exit(max(abs(rank.wait()) for rank in ranks))
 
-import numpy  # noqa: E402
-import torch  # noqa: E402
-from torch.distributed.elastic.agent.server import api  # noqa: E402
+def fork_ranks():
+    """Returns in each rank."""
+    for rank in range(options.ranks):
+        if os.fork() == 0:
+            os.environ.update(RANK=str(rank), WORLD_SIZE=str(options.ranks), LOCAL_RANK="0")
+            return
+    sys.exit(max(abs(os.waitstatus_to_exitcode(os.wait()[1])) for _ in range(options.ranks)))
+
+
+if "RANK" not in os.environ:
+    fork_ranks()
 
 # What DeepSpeed 0.13 imports, and newer releases of these no longer have.
 api.log = api._get_socket_with_port = None
 numpy.BUFSIZE = 8192
 
-import deepspeed  # noqa: E402
-from torch import nn  # noqa: E402
-from torch.utils.checkpoint import checkpoint  # noqa: E402
+import deepspeed  # noqa: E402 (it starts CUDA, so it comes after the fork)
 
 # On the CPU, DeepSpeed would compile a shared-memory all-reduce.
 sys.modules["deepspeed.comm.torch"].build_shm_op = lambda: None
