@@ -33,6 +33,7 @@ typedef struct analysis {
     const char *gpu;         /* that it stood for. Interned, or NULL. */
     const char *pytorch;     /* its version. Interned, or NULL. */
     guint ranks;
+    guint world_size;    /* as they declare it, which a fake process group makes larger */
     guint gpus_per_host; /* 0 unless hosts are pretend ones */
 
     /* Of the rank with the fewest steady steps, among those that have steps. */

@@ -133,6 +133,7 @@ static void add_process(struct job *job, const struct process *process, const Tr
         return;
     }
     analysis->ranks += !process->is_helper;
+    analysis->world_size = MAX(analysis->world_size, process->record.world_size);
     analysis->gpus_per_host = MAX(analysis->gpus_per_host, process->record.gpus_per_host);
     if (!analysis->pytorch)
         analysis->pytorch = pytorch_version(job->names->pdata[process->directory], trace);

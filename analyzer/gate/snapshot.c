@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 
-const char *const fact_names[FACT_COUNT] = {"device", "gpu",           "values",
-                                            "ranks",  "gpus_per_host", "pytorch"};
+const char *const fact_names[FACT_COUNT] = {"device",     "gpu",           "values", "ranks",
+                                            "world_size", "gpus_per_host", "pytorch"};
 
 static const char *interned(const char *bytes)
 {
@@ -161,6 +161,8 @@ Snapshot *snapshot_of(const Analysis *analysis)
     facts[FACT_GPU] = analysis->gpu ? interned(analysis->gpu) : NULL;
     facts[FACT_VALUES] = analysis->gpu ? interned(values_name(analysis)) : NULL;
     facts[FACT_RANKS] = interned_number(analysis->ranks);
+    facts[FACT_WORLD_SIZE] =
+        analysis->world_size > analysis->ranks ? interned_number(analysis->world_size) : NULL;
     facts[FACT_GPUS_PER_HOST] =
         analysis->gpus_per_host ? interned_number(analysis->gpus_per_host) : NULL;
     facts[FACT_PYTORCH] = analysis->pytorch;

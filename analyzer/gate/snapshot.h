@@ -10,6 +10,7 @@ enum fact {
     FACT_GPU,
     FACT_VALUES,
     FACT_RANKS,
+    FACT_WORLD_SIZE,
     FACT_GPUS_PER_HOST,
     FACT_PYTORCH,
     FACT_COUNT

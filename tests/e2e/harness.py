@@ -21,13 +21,16 @@ TORCH = {"newest": os.environ["TEST_TORCH_NEWEST"], "oldest": os.environ["TEST_T
 CPU_TORCH = os.environ["TEST_TORCH_CPU"]
 PACKAGES = Path(os.environ["TEST_PACKAGES"])
 ZEROS = {"STALLTRACE_VALUES": "zeros"}  # for jobs that compute much, and branch on none of it
+VERDICTS = {0: "pass", 1: "fail", 3: "inconclusive"}
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"}
 CUDA = {12: Path(os.environ["TEST_CUDA_12"]), 13: Path(os.environ["TEST_CUDA_13"])}
 
 
 def environment(env):
     """PyTorch's threads would only fight the other tests for the cores."""
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("STALLTRACE_", "PYTEST_"))}
+    inherited = {
+        k: v for k, v in os.environ.items() if not k.startswith(("STALLTRACE_", "PYTEST_"))
+    }
     inherited.pop("CUDA_VISIBLE_DEVICES", None)
     own = {name: str(value) for name, value in (env or {}).items()}
     return inherited | {"OMP_NUM_THREADS": "1"} | own
@@ -69,6 +72,24 @@ class Recording:
 
     def check(self):
         return stalltrace("check", self.directory, status=None).returncode
+
+    def baseline(self):
+        path = self.directory.parent / "baseline.json"
+        stalltrace("baseline", self.directory, "-o", path)
+        return path
+
+    def gate(self, baseline=None, config=None):
+        """The JSON of `check`, whose exit status must agree with it. `config` is file content."""
+        options = ["--baseline", baseline] if baseline else []
+        if config:
+            path = self.directory.parent / "test.conf"
+            path.write_bytes(config.encode() if isinstance(config, str) else config)
+            options += ["--config", path]
+        result = stalltrace("check", self.directory, "--format=json", *options, status=None)
+        assert result.returncode in VERDICTS, result.stderr
+        report = json.loads(result.stdout)
+        assert report["verdict"] == VERDICTS[result.returncode]
+        return report
 
 
 def record_warm(directory, flags, python, *argv, env=None, status=0):
@@ -163,6 +184,10 @@ def alarms(report):
 
 def notices(report):
     return {notice["kind"]: notice["message"] for notice in report["notices"]}
+
+
+def changes(report, outcome="regressed"):
+    return [c["name"] for c in report["gate"]["changes"] if c["outcome"] == outcome]
 
 
 def findings_of(report, rule):

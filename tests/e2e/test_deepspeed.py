@@ -5,7 +5,17 @@ import math
 
 import pytest
 
-from harness import PACKAGES, PROGRAMS, SETUPS, STALLTRACE, execute, findings_of, line_of, results
+from harness import (
+    PACKAGES,
+    PROGRAMS,
+    SETUPS,
+    STALLTRACE,
+    changes,
+    execute,
+    findings_of,
+    line_of,
+    results,
+)
 
 CULPRIT = "count_used_parameters_in_backward"
 CUDA_HOME = PACKAGES / "nvcc" / "nvidia" / "cu13"
@@ -19,12 +29,15 @@ def release(version):
     return PACKAGES / f"deepspeed-{version}" / "site-packages"
 
 
-def train(setup, folder, version, *arguments, options=()):
+def recorded(setup, folder, version, *arguments, options=()):
+    folder.mkdir(exist_ok=True)
     command = [PROGRAMS / "zero.py", folder / "store", *arguments]
     env = {"CUDA_HOME": CUDA_HOME, "TRITON_CACHE_DIR": folder, "PYTHONDONTWRITEBYTECODE": ""}
-    recording = setup.record(
-        folder, *command, env=env, packages=[release(version)], options=options
-    )
+    return setup.record(folder, *command, env=env, packages=[release(version)], options=options)
+
+
+def train(*arguments, **options):
+    recording = recorded(*arguments, **options)
     return recording.json(), results(recording)
 
 
@@ -53,6 +66,19 @@ def test_the_fix_is_not(setup, tmp_path, stage, reentrant):
     assert {report["counted"][0]["per_backward"]} == set(own["calls"])
 
 
+def test_the_gate_names_the_regression_and_shows_its_fix(setup, tmp_path):
+    bad, good = (recorded(setup, tmp_path / v, v) for v in ("0.18.6", "0.18.7"))
+    worse, better = bad.gate(good.baseline()), good.gate(bad.baseline())
+    first = worse["gate"]["changes"][0]
+    assert (worse["verdict"], first["rule"], first["function"]) == (
+        "fail",
+        "per-hook-work",
+        CULPRIT,
+    )
+    assert better["verdict"] == "pass" and changes(better, "improved")[0] == "per-hook-work"
+    assert "hook_allocs" in changes(worse) and "hook_allocs" in changes(better, "improved")
+
+
 def test_the_regression_is_flagged_with_one_phase_for_each_layer(tmp_path):
     report, _ = train(CPU, tmp_path, "0.18.6", "--reentrant")
     assert [f["function"] for f in findings_of(report, "per-hook-work")] == [CULPRIT]
@@ -66,7 +92,10 @@ def test_the_regression_is_flagged_with_one_phase_for_each_layer(tmp_path):
 def test_two_ranks_count_exactly(tmp_path, build, stage, version):
     setup, calls = SETUPS[build], 4 if version == "0.18.6" else 1
     arguments = [f"--stage={stage}", "--ranks=2", "--layers=2"]
-    report, ranks = train(setup, tmp_path, version, *arguments, options=["--count", CULPRIT])
+    recording = recorded(setup, tmp_path, version, *arguments, options=["--count", CULPRIT])
+    report, ranks = recording.json(), results(recording)
+    gate = recording.gate(recording.baseline(), f"budget calls {CULPRIT} 1 per backward")
+    assert changes(gate) == [f"calls of {CULPRIT}"] * (calls > 1)
     expected = {"function": CULPRIT, "per_step": calls, "per_backward": calls, "total": 28 * calls}
     assert (report["ranks"], report["counted"]) == (2, [expected])
     assert max(hook["invocations"] for hook in report["hooks"]) == 4
@@ -85,13 +114,13 @@ def test_two_groups_and_an_overflow_get_their_steps_right(tmp_path, stage):
 
 def across_hosts(folder, version, *arguments):
     """Four ranks on two hosts, with four layers and four micro-batches."""
-    folder.mkdir(exist_ok=True)
     common = ["--backend=nccl", "--ranks=4", "--layers=4", "--accumulation=4", "--steps=12"]
     options = ["--gpus-per-host=2"]
-    report, _ = train(SETUPS["oldest"], folder, version, *common, *arguments, options=options)
+    recording = recorded(SETUPS["oldest"], folder, version, *common, *arguments, options=options)
+    report = recording.json()
     rules = ["repeated-gather", "reduce-during-accumulation", "collective-mismatch"]
     assert (report["ranks"], report["complete"]) == (4, True)
-    return report, [finding for rule in rules for finding in findings_of(report, rule)]
+    return recording, report, [finding for rule in rules for finding in findings_of(report, rule)]
 
 
 def gathers(report, group_size):
@@ -100,8 +129,8 @@ def gathers(report, group_size):
 
 
 def test_hpz_gathers_again_until_its_fix(tmp_path):
-    before, (finding,) = across_hosts(tmp_path / "before", "0.13.1", "--stage=3", "--hpz=2")
-    after, findings = across_hosts(tmp_path / "after", "0.13.2", "--stage=3", "--hpz=2")
+    bad, before, (finding,) = across_hosts(tmp_path / "before", "0.13.1", "--stage=3", "--hpz=2")
+    good, after, findings = across_hosts(tmp_path / "after", "0.13.2", "--stage=3", "--hpz=2")
     assert (finding["rule"], finding["severity"]) == ("repeated-gather", "warning")
     assert (finding["per_step"], finding["rank_list"], findings) == (9, "0-3", [])
     assert [f["severity"] for f in before["findings"][:2]] == ["warning", "error"]
@@ -109,11 +138,15 @@ def test_hpz_gathers_again_until_its_fix(tmp_path):
     assert [(gathers(r, 4), gathers(r, 2)) for r in (before, after)] == [(13, 16), (4, 25)]
     saved = before["per_step"]["cross_host_bytes"] - after["per_step"]["cross_host_bytes"]
     assert saved == 9 * 2 * finding["max_bytes"]  # each gather has two peers on the other host
+    worse, better = bad.gate(good.baseline()), good.gate(bad.baseline())
+    assert changes(worse) == changes(better, "improved") == ["repeated-gather", "cross_host_bytes"]
+    assert worse["gate"]["changes"][0]["function"] == finding["function"]
+    assert changes(better) == ["d2d_copies", "collective_bytes", "tensor_allocs"]  # the fix's price
 
 
 @stages
 def test_zero_reduces_and_gathers_in_each_micro_batch_by_design(tmp_path, stage):
-    report, findings = across_hosts(tmp_path, "0.13.1", f"--stage={stage}")
+    _, report, findings = across_hosts(tmp_path, "0.13.1", f"--stage={stage}")
     assert findings == [] and report["per_step"]["collectives"] > 4
     assert report["per_step"]["cross_host_bytes"] > 0
 

@@ -4,7 +4,18 @@ import shutil
 
 import pytest
 
-from harness import EXAMPLES, STALLTRACE, ZEROS, Recording, alarms, execute, line_of, record
+from harness import (
+    EXAMPLES,
+    STALLTRACE,
+    ZEROS,
+    Recording,
+    alarms,
+    changes,
+    execute,
+    line_of,
+    notices,
+    record,
+)
 
 BUG = EXAMPLES / "clipping_bug.py"
 FIXED = EXAMPLES / "clipping_fixed.py"
@@ -42,6 +53,21 @@ def test_the_text_report_is_verdict_table_findings(bug):
     positions = [text.index(part) for part in parts]
     assert positions == sorted(positions) and positions[0] == 0
     assert "\033" not in text
+
+
+def test_the_gate_fails_the_bug_and_shows_its_fix(bug, any_torch, tmp_path):
+    fixed = record(tmp_path, any_torch, FIXED, "--steps=14", env=ZEROS)
+    worse, better = bug.gate(fixed.baseline()), fixed.gate(bug.baseline())
+    assert changes(worse) == changes(better, "improved") == ["sync-h2d-copy", "syncs", "h2d_copies"]
+    assert worse["gate"]["changes"][0]["line"] == line_of(BUG, "sharded_norm.to(")
+    assert (worse["verdict"], better["verdict"], better["notices"]) == ("fail", "pass", [])
+    version, baseline = worse["pytorch"], bug.baseline()
+    assert version.partition("+")[0] in any_torch
+    baseline.write_text(baseline.read_text().replace(version, "2.7.0"))
+    assert (
+        f"PyTorch {version}, and {baseline} has 2.7.0"
+        in notices(bug.gate(baseline))["other-pytorch"]
+    )
 
 
 def test_null_device_time_is_never_shown(bug):
@@ -101,9 +127,14 @@ def test_plain_ld_preload_gives_the_same_counts(bug, any_torch, tmp_path):
         assert without_host_allocs(report[field]) == without_host_allocs(expected[field])
 
 
-def test_the_buggy_line_survives_the_loss_of_its_source(torch, tmp_path):
+def test_a_recording_and_its_baseline_survive_a_move_and_an_edit(torch, tmp_path):
     job = shutil.copytree(EXAMPLES, tmp_path / "job")
     recording = record(tmp_path, torch, "clipping_bug.py", "--model", "mlp", cwd=job)
-    shutil.rmtree(job)
+    moved = job.rename(tmp_path / "moved")
+    flagged = "    sharded_norm = sharded_norm.to("
+    (moved / BUG.name).write_text(BUG.read_text().replace(flagged, f"    # A comment.\n{flagged}"))
+    again = record(moved, torch, BUG.name, "--model", "mlp", "--steps=50", cwd=moved)
+    report = again.gate(recording.baseline())
+    assert (report["verdict"], report["gate"]["changes"]) == ("pass", [])
     assert "  clipping_bug.py:" in recording.text()
     assert "sharded_norm.to(replicated_norm.device)" in recording.text()

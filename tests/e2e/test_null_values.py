@@ -140,13 +140,18 @@ for _ in range(12):
 """
 
 
-def test_what_was_not_computed_is_no_repeated_upload(torch, tmp_path):
-    report = record(tmp_path, torch, "-c", OFFLOAD, options=["--values", "small"]).json()
+def test_a_steady_uncomputed_read_is_inconclusive_and_no_repeated_upload(torch, tmp_path):
+    small = record(tmp_path, torch, "-c", OFFLOAD, options=["--values", "small"])
+    report = small.json()
     (read,) = report["uncomputed_reads"]
     assert (read["first_step"], read["count"], read["count_in_steady_steps"]) == (2, 12, 10)
     zeros = record(tmp_path / "zeros", torch, "-c", OFFLOAD, options=["--values", "zeros"]).json()
     for each in report, zeros:
         assert findings_of(each, "sync-h2d-copy") and not findings_of(each, "repeated-upload")
+    config = "accept sync-h2d-copy in <module> because it is the test\n"
+    doubt = notices(small.gate(config=config))["steady-uncomputed-read"]
+    assert small.gate(config=config)["verdict"] == "inconclusive"
+    assert small.gate(config=config + doubt.rpartition(": ")[2])["verdict"] == "pass"
 
 
 def test_with_no_compiler_it_says_so_and_gives_zeros(torch, tmp_path):
