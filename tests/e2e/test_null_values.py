@@ -3,6 +3,7 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -76,7 +77,18 @@ def test_twins_match_the_cpu(any_torch, tmp_path):
 
 
 def test_code_that_branches_on_values_and_twins_that_fail(any_torch, tmp_path):
-    recording = record(tmp_path, any_torch, VALUES, "behaviour", "missing_twin")
+    command = [any_torch, VALUES, "behaviour", "missing_twin", "settings"]
+    recording = record(tmp_path, *command, env={"CUDA_VISIBLE_DEVICES": "0,1"}, cold=True)
+    assert results(recording)[0][2] == {
+        "bfloat16_default": 64,
+        "padding": True,
+        "quantized": [1],
+        "deterministic_unique": [1, 3],
+        "same_dropout": False,
+        "mixed_list": 7.389,
+        "signal": "TimeoutError",
+        "at_exit": [0.5, 0.5],
+    }
     scaled = [[2**15, 1], [2**14, 1], [2**13, 1], [2**13, 0.875], [2**14, 0.75], [2**13, 0.75]]
     assert results(recording)[0][0] == {
         "folded": 6,
@@ -164,7 +176,7 @@ def test_with_no_compiler_it_says_so_and_gives_zeros(torch, tmp_path):
 
 
 def test_ranks_that_start_together_compile_once_and_keep_their_sitecustomize(torch, tmp_path):
-    """The stand-in compiler writes the real one's output, slowly."""
+    """The stand-in compiler slowly writes the real one's output, over a truncated file."""
     where = (
         SUM + "; print(*{line.split()[-1] for line in open('/proc/self/maps') if '-hook-' in line})"
     )
@@ -177,6 +189,10 @@ def test_ranks_that_start_together_compile_once_and_keep_their_sitecustomize(tor
     compiler.chmod(0o755)
     (tmp_path / "sitecustomize.py").write_text("print('customised')")
     env = {"STALLTRACE_CACHE": tmp_path / "cache", "CXX": compiler, "PYTHONPATH": tmp_path}
+    (tmp_path / "cache" / "hooks").mkdir(parents=True)
+    (tmp_path / "cache" / "hooks" / Path(compiled).name).write_bytes(
+        Path(compiled).read_bytes()[:9000]
+    )
     with ThreadPoolExecutor() as pool:
         ranks = pool.map(lambda n: record(tmp_path / n, torch, "-c", SUM, env=env), "01")
     assert [rank.result.stdout for rank in ranks] == ["customised\n10\n"] * 2

@@ -1,6 +1,8 @@
 """Code that branches on values. Lines that end in `# reads` read what was not computed."""
 
+import atexit
 import json
+import signal
 import sys
 import threading
 
@@ -69,6 +71,73 @@ def behaviour():
         "profiled": [event.name for event in profile.events()],
         "scaler": scale_with_overflow(False),
         "fused_scaler": scale_with_overflow(True),
+    }
+
+
+def with_defaults(dtype, action):
+    torch.set_default_tensor_type(dtype)
+    try:
+        return action()
+    finally:
+        torch.set_default_tensor_type(torch.FloatTensor)
+
+
+def attention_gradient():
+    """Each query's weights add up to 1, so the gradients of v add up to the number of queries."""
+    q = torch.arange(64 * 16, device="cuda").sin().mul(8).view(1, 1, 64, 16).bfloat16()
+    v = torch.ones_like(q, requires_grad=True)
+    nn.functional.scaled_dot_product_attention(q, q, v, is_causal=True).sum().backward()
+    return round(v.grad[..., 0].float().sum().item())
+
+
+def validate_with_padding():
+    """This makes nested tensors."""
+    layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+    model, x = nn.TransformerEncoder(layer, 2).eval(), torch.randn(2, 5, 16)
+    padding = torch.tensor([[0, 0, 0, 1, 1], [0] * 5]).bool()
+    with torch.no_grad():
+        expected = model(x, src_key_padding_mask=padding)
+        found = model.cuda()(x.cuda(), src_key_padding_mask=padding.cuda())
+    return torch.allclose(found.cpu(), expected, atol=1e-5)
+
+
+def time_out_in_a_twin():
+    def handler(*_):
+        raise TimeoutError
+
+    signal.signal(signal.SIGUSR1, handler)
+    twins = sys.modules["stalltrace_values.twins"].TWINS
+    twins["aten::_masked_scale"] = lambda *_: signal.raise_signal(signal.SIGUSR1)
+    return raises(lambda: torch._masked_scale(on_gpu(1.0), on_gpu(1).byte(), 1.0))
+
+
+class ComputesAtExit:
+    def __init__(self):
+        self.x, self.softmax = on_gpu(0.0, 0.0), torch.softmax
+        atexit._run_exitfuncs()  # PyTorch's, which come before those of an earlier import
+        self.after_atexit = self.x.softmax(0).tolist()
+
+    def __del__(self):
+        self.softmax(self.x, 0)
+
+
+def settings():
+    ones = torch.ones(64, device="cuda:1")
+    mixed = [on_gpu(2.0), on_gpu(0j).chalf()]
+    torch._foreach_exp_(mixed)
+    torch.use_deterministic_algorithms(True)
+    unique = on_gpu(3, 1, 3).unique().tolist()
+    torch.use_deterministic_algorithms(False)
+    global computes_at_exit
+    return {
+        "bfloat16_default": with_defaults(torch.cuda.BFloat16Tensor, attention_gradient),
+        "padding": validate_with_padding(),
+        "quantized": list(torch.quantize_per_tensor(on_gpu(1.0), 0.1, 0, torch.qint8).shape),
+        "deterministic_unique": unique,
+        "same_dropout": torch.equal(*(nn.functional.dropout(ones) for _ in range(2))),
+        "mixed_list": round(mixed[0].item(), 3),
+        "signal": time_out_in_a_twin(),
+        "at_exit": (computes_at_exit := ComputesAtExit()).after_atexit,
     }
 
 

@@ -10,12 +10,11 @@ kept: list[object] = []
 
 
 def install(values: int) -> None:
-    from .compiler import hook_library
+    from .compiler import load_hook
     from .operations import hooked_operations
     from .twin_calls import define_operator
 
-    # PyDLL keeps the GIL, so that no other thread runs an operation with only some hooks in place.
-    hook = ctypes.PyDLL(str(hook_library()))
+    hook = load_hook()
     kept.append(define_operator())
     for name, traits in hooked_operations().items():
         hook.stalltrace_hook(name.encode(), int(traits), values == VALUES_SMALL)

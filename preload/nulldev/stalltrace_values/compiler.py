@@ -1,19 +1,26 @@
 """Compiles the dispatcher hook against the running PyTorch, once for each build of it."""
 
+import ctypes
 import fcntl
 import hashlib
 import os
 import shlex
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import torch
 
 HERE = Path(__file__).parent
-SOURCES = [HERE / "hook.cpp", HERE / "host_tensors.h", *sorted(HERE.parent.glob("core/*.h"))]
+SOURCES = [
+    HERE / "hook.cpp",
+    HERE / "host_tensors.h",
+    *(HERE.parent / "core" / name for name in ("marks.h", "operations.h")),
+]
 TORCH = Path(torch.__file__).parent
 
 
@@ -59,8 +66,9 @@ def find_compiler() -> list[str]:
     raise CompilerError(f"{missing} installed. True values need one, such as g++")
 
 
-def compile_into(library: Path) -> None:
-    partial, log = library.with_suffix(".partial"), library.with_suffix(".log")
+def compile_into(library: Path, log: Path) -> None:
+    """The log is left only after a failure."""
+    partial = library.with_suffix(".partial")
     includes = ["-I", HERE.parent.parent, "-isystem", TORCH / "include"]
     libraries = ["-L", TORCH / "lib", "-lc10", "-ltorch_cpu"]
     command = [*find_compiler(), *flags(), *includes, SOURCES[0], *libraries, "-o", partial]
@@ -78,18 +86,40 @@ def compile_into(library: Path) -> None:
             stdout=output,
             stderr=output,
         )
-    if status != 0:
-        raise CompilerError(f"the hook did not compile against this PyTorch: see {log}")
-    partial.replace(library)
-    log.unlink()
+    if status == 0:
+        partial.replace(library)
+        log.unlink()
+    else:
+        log.touch()
 
 
-def hook_library() -> Path:
-    """Of ranks that start together, one compiles and the others wait."""
+def load(library: Path) -> ctypes.PyDLL | None:
+    """PyDLL keeps the GIL, so that no thread runs an operation with only some hooks in place."""
+    try:
+        return ctypes.PyDLL(str(library)) if is_whole(library) else None
+    except OSError:
+        return None
+
+
+def is_whole(library: Path) -> bool:
+    """Loading a file that was cut short can be fatal. Its section headers come last."""
+    with library.open("rb") as file:
+        table, size, count = struct.unpack("<40xQ10xHH", file.read(62).ljust(62, b"\xff"))
+    return bool(library.stat().st_size >= table + size * count)
+
+
+def load_hook() -> ctypes.PyDLL:
+    """Of ranks that start together, one compiles and the others wait. Damage is compiled over."""
     library = cache_folder() / library_name()
-    if not library.exists():
-        with library.with_suffix(".lock").open("wb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not library.exists():
-                compile_into(library)
-    return library
+    if hook := load(library):
+        return hook
+    log, waiting_since = library.with_suffix(".log"), time.time()
+    with library.with_suffix(".lock").open("wb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if hook := load(library):
+            return hook
+        if not (log.exists() and log.stat().st_mtime > waiting_since):
+            compile_into(library, log)
+    if log.exists():
+        raise CompilerError(f"the hook did not compile against this PyTorch: see {log}")
+    return ctypes.PyDLL(str(library))

@@ -6,9 +6,12 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Context.h>
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/core/DeviceGuard.h>
 #include <torch/library.h>
 
 #include "host_tensors.h"
+
+extern "C" int Py_IsInitialized();
 
 namespace stalltrace
 {
@@ -84,14 +87,22 @@ class Call : public null_operation
     Tensors inputs, written, host_written, host_returned;
     Stack host_results;
     bool is_computed = false;
-    std::exception_ptr device_assert;
+    std::exception_ptr for_the_job; // what a GPU would assert, or what a signal raised
+
+    std::optional<at::Device> device() const
+    {
+        for (const Tensors *tensors : {&inputs, &written})
+            for (const at::Tensor &tensor : *tensors)
+                if (is_cuda(tensor))
+                    return tensor.device();
+        return {};
+    }
 
     at::Generator host_generator(const IValue &given) const
     {
-        auto first = std::find_if(inputs.begin(), inputs.end(), is_cuda);
-        at::Device device = (first == inputs.end() ? written[0] : *first).device();
         at::Generator cuda =
-            given.isNone() ? at::globalContext().defaultGenerator(device) : given.toGenerator();
+            given.isNone() ? at::globalContext().defaultGenerator(device().value_or(at::kCUDA))
+                           : given.toGenerator();
         uint64_t seed = (cuda.current_seed() * 0x9e3779b97f4a7c15 ^ cuda.get_offset()) + 1;
         return at::detail::createCPUGenerator(seed * 0xbf58476d1ce4e5b9 >> 32);
     }
@@ -133,6 +144,8 @@ class Call : public null_operation
 
     void run_twin(const Stack &host_arguments)
     {
+        TORCH_CHECK(Py_IsInitialized(), "Python is exiting");
+        c10::OptionalDeviceGuard for_its_generator(device());
         static auto twin = c10::Dispatcher::singleton().findSchemaOrThrow("stalltrace::twin", "");
         c10::impl::GenericList list(c10::AnyType::get());
         for (const IValue &argument : host_arguments)
@@ -141,7 +154,7 @@ class Call : public null_operation
         try {
             twin.callBoxed(stack);
         } catch (...) {
-            device_assert = std::current_exception(); // an interrupt: the job must have it
+            for_the_job = std::current_exception();
             throw;
         }
         TORCH_CHECK(stack[1].toStringRef().empty(), stack[1].toStringRef());
@@ -169,7 +182,7 @@ class Call : public null_operation
                            text.find("out of range") != text.npos ||
                            op.name.find("_assert") != text.npos;
         if (is_bad_data && !cause && !outer)
-            device_assert = std::current_exception();
+            for_the_job = std::current_exception();
         if (!cause && text.rfind("Could not run", 0) == 0)
             cause = null_cause("%s, which has no CPU twin", op.name.c_str());
         else if (!cause)
@@ -185,7 +198,7 @@ class Call : public null_operation
                 run_on_host(widen, generator);
                 is_computed = true;
             } catch (const std::exception &error) {
-                if (widen || device_assert)
+                if (widen || for_the_job)
                     return note_failure(error);
             }
         }
@@ -210,7 +223,7 @@ class Call : public null_operation
     {
         Span span(part);
         const char *why = cause;
-        bool fits = host.defined() && host.numel() == part.numel() && host.layout() == at::kStrided;
+        bool fits = host.defined() && !is_compound(host) && host.numel() == part.numel();
         if (null_is_capturing())
             null_graph_will_write(span.start, span.size);
         if (fits && span.start && (host.const_data_ptr() != span.start || !is_plain))
@@ -228,7 +241,7 @@ class Call : public null_operation
             if (!is_cuda(targets[i]))
                 continue;
             at::Tensor host = is_computed && i < hosts.size() ? hosts[i] : at::Tensor();
-            bool is_alike = host.defined() && host.layout() == targets[i].layout();
+            bool is_alike = host.defined() && have_same_form(host, targets[i]);
             Tensors parts = parts_of(targets[i]);
             Tensors host_parts = is_alike ? parts_of(host) : Tensors(parts.size(), host);
             for (size_t j = 0; j < parts.size(); j++) {
@@ -271,6 +284,24 @@ class Call : public null_operation
         cause = null_cause("large tensors, which --values small does not compute");
     }
 
+    // With deterministic algorithms, `empty` fills what a kernel is about to write.
+    bool fills_scratch() const
+    {
+        return at::globalContext().deterministicAlgorithms() && op.name == "aten::fill_.Scalar" &&
+               cause_of(written) == null_pending;
+    }
+
+    // A list of several types may fail half-way, and the second try needs the old values.
+    bool can_write_in_place() const
+    {
+        bool is_list = op.name.find("_foreach") != op.name.npos;
+        return std::none_of(inputs.begin(), inputs.end(), is_compound) &&
+               std::all_of(written.begin(), written.end(), [&](const at::Tensor &tensor) {
+                   return is_cuda(tensor) && !is_compound(tensor) &&
+                          (!is_list || tensor.dtype() == written[0].dtype());
+               });
+    }
+
     void plan()
     {
         const Call *parent = static_cast<const Call *>(outer);
@@ -280,16 +311,13 @@ class Call : public null_operation
             is_skipped = drops_writes = true;
         } else if (has_large_floats(inputs) || has_large_floats(written)) {
             skip_as_large();
-        } else if (parent && (cause == null_pending ||
+        } else if (parent && (cause == null_pending || fills_scratch() ||
                               (parent->is_computed && (op.traits & (HAS_TWIN | IS_HEAVY))))) {
             // An inner operation matters only for what the outer one reads back.
             cause = null_pending;
             is_skipped = drops_writes = true;
         } else {
-            is_plain = drops_writes = (op.traits & IS_PLAIN) &&
-                                      std::all_of(written.begin(), written.end(), is_cuda) &&
-                                      std::none_of(written.begin(), written.end(), is_sparse) &&
-                                      std::none_of(inputs.begin(), inputs.end(), is_sparse);
+            is_plain = drops_writes = (op.traits & IS_PLAIN) && can_write_in_place();
         }
     }
 
@@ -345,8 +373,8 @@ class Call : public null_operation
         settle(returned, host_returned, true);
         if (is_computed && host_results.size() == 1 && host_results[0].isBool())
             stack.back() = host_results[0];
-        if (device_assert)
-            std::rethrow_exception(device_assert);
+        if (for_the_job)
+            std::rethrow_exception(for_the_job);
     }
 };
 
@@ -371,7 +399,7 @@ class Hook : public c10::OperatorKernel
             return false;
         if (!(op.traits & IS_COMPOSITE))
             return (key == DispatchKey::CUDA || key == DispatchKey::SparseCUDA ||
-                    key == DispatchKey::SparseCsrCUDA) &&
+                    key == DispatchKey::SparseCsrCUDA || key == DispatchKey::NestedTensorCUDA) &&
                    op.handle.hasKernelForDispatchKey(key);
         // A download must really be made, and its conversions are operations of their own.
         return key == DispatchKey::CUDA &&

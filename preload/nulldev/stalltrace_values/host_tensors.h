@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ATen/EmptyTensor.h>
+#include <ATen/NestedTensorImpl.h>
 #include <ATen/SparseCsrTensorImpl.h>
 #include <ATen/SparseTensorImpl.h>
 #include <ATen/core/ivalue.h>
@@ -35,16 +36,32 @@ inline bool is_cuda(const at::Tensor &tensor)
     return tensor.defined() && tensor.is_cuda();
 }
 
-inline bool is_sparse(const at::Tensor &tensor)
+// Sparse, nested or quantized.
+inline bool is_compound(const at::Tensor &tensor)
 {
-    return tensor.defined() && tensor.layout() != at::kStrided;
+    return tensor.defined() &&
+           (tensor.layout() != at::kStrided || tensor.is_nested() || tensor.is_quantized());
+}
+
+inline at::Tensor tensor_over(c10::Storage storage, caffe2::TypeMeta dtype)
+{
+    c10::DispatchKeySet keys(storage.device().is_cuda() ? c10::DispatchKey::CUDA
+                                                        : c10::DispatchKey::CPU);
+    int64_t length = int64_t(storage.nbytes() / dtype.itemsize());
+    at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), keys, dtype);
+    tensor.unsafeGetTensorImpl()->set_sizes_contiguous({length});
+    return tensor;
 }
 
 // The dense tensors that hold it, the values last.
 inline Tensors parts_of(const at::Tensor &tensor)
 {
-    if (tensor.layout() == at::kStrided)
+    if (!is_compound(tensor))
         return {tensor};
+    if (tensor.layout() == at::kStrided)
+        return {tensor_over(tensor.storage(), tensor.is_nested()
+                                                  ? tensor.dtype()
+                                                  : caffe2::TypeMeta::Make<uint8_t>())};
     if (tensor.is_sparse()) {
         auto *coo = static_cast<at::SparseTensorImpl *>(tensor.unsafeGetTensorImpl());
         return {coo->indices(), coo->values()};
@@ -72,6 +89,13 @@ struct Span {
 
 inline at::Tensor host_view(const at::Tensor &tensor)
 {
+    TORCH_CHECK(!tensor.is_quantized(), "a tensor is quantized");
+    if (tensor.is_nested()) {
+        const auto *nested = at::native::get_nested_tensor_impl(tensor);
+        return at::detail::make_tensor<at::native::NestedTensorImpl>(
+            host_view(parts_of(tensor)[0]), nested->get_nested_sizes(),
+            nested->get_nested_strides(), nested->get_storage_offsets());
+    }
     if (tensor.layout() != at::kStrided) {
         Tensors parts = parts_of(tensor);
         std::transform(parts.begin(), parts.end(), parts.begin(), host_view);
@@ -84,13 +108,21 @@ inline at::Tensor host_view(const at::Tensor &tensor)
     }
     Span span(tensor);
     TORCH_CHECK(span.start || tensor.numel() == 0, "a tensor's storage is out of bounds");
-    c10::Storage storage({}, span.size, c10::DataPtr(span.start, at::kCPU));
-    at::Tensor view = at::detail::make_tensor<c10::TensorImpl>(
-        std::move(storage), c10::DispatchKeySet(c10::DispatchKey::CPU), tensor.dtype());
+    at::Tensor view = tensor_over(c10::Storage({}, span.size, c10::DataPtr(span.start, at::kCPU)),
+                                  tensor.dtype());
     view.unsafeGetTensorImpl()->set_sizes_and_strides(tensor.sizes(), tensor.strides());
     view._set_conj(tensor.is_conj());
     view._set_neg(tensor.is_neg());
     return view;
+}
+
+// Whether the parts of one can be copied to those of the other.
+inline bool have_same_form(const at::Tensor &a, const at::Tensor &b)
+{
+    bool is_storage = a.is_nested() || a.is_quantized();
+    return a.layout() == b.layout() && a.is_nested() == b.is_nested() &&
+           a.is_quantized() == b.is_quantized() &&
+           (!is_storage || (a.is_contiguous() && b.is_contiguous()));
 }
 
 // Single precision, for what has less.

@@ -19,7 +19,7 @@ class Trait(enum.IntFlag):
     COUNTS_RESULTS = 32
 
 
-BACKENDS = ("CUDA", "SparseCUDA", "SparseCsrCUDA")
+BACKENDS = ("CUDA", "SparseCUDA", "SparseCsrCUDA", "NestedTensorCUDA")
 
 # These launch kernels, though they are registered for all devices at once.
 COMPOSITES = tuple(

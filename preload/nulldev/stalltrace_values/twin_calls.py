@@ -1,6 +1,8 @@
 """The operator through which the hook calls twins, so that it needs no Python headers."""
 
 import gc
+import signal
+import traceback
 from typing import Any
 
 import torch
@@ -8,8 +10,16 @@ import torch
 from .twins import TWINS
 
 
+def is_from_signal_handler(error: Exception) -> bool:
+    handlers = (signal.getsignal(number) for number in signal.valid_signals())
+    functions = [getattr(handler, "func", handler) for handler in handlers if callable(handler)]
+    functions += [type(function).__call__ for function in functions]
+    codes = {getattr(function, "__code__", None) for function in functions}
+    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
 def call_twin(name: str, arguments: list[Any]) -> tuple[list[torch.Tensor | None], str]:
-    """Return the outputs, or why there are none. An interrupt passes through to the job."""
+    """Return the outputs, or why there are none. What a signal raises is the job's."""
     # A collection would free the job's tensors, and run its code, while the recorder looks away.
     was_collecting = gc.isenabled()
     gc.disable()
@@ -17,19 +27,21 @@ def call_twin(name: str, arguments: list[Any]) -> tuple[list[torch.Tensor | None
         with torch._C.DisableTorchFunction():
             return list(TWINS[name](*arguments)), ""
     except Exception as error:
+        if is_from_signal_handler(error):
+            raise
         return [], str(error) or type(error).__name__
     finally:
         if was_collecting:
             gc.enable()
 
 
-def define_operator() -> torch.library.Library:
-    """The operator lasts as long as what this returns."""
+def define_operator() -> object:
+    """It lasts as long as what this returns. torch.library would remove it before atexit ends."""
     frames = torch._C._dynamo.eval_frame
     if hasattr(frames, "_FrameExecStrategy"):
         skip = frames._FrameAction.SKIP
         frames.set_code_exec_strategy(call_twin.__code__, frames._FrameExecStrategy(skip, skip))
-    library = torch.library.Library("stalltrace", "DEF")
+    library = torch._C._dispatch_library("DEF", "stalltrace", "")
     library.define("twin(str name, Any[] arguments) -> (Tensor?[], str)")
-    library.impl("twin", call_twin, "CompositeExplicitAutograd")
+    library.impl("twin", "CompositeExplicitAutograd", call_twin)  # type: ignore[arg-type]
     return library

@@ -78,14 +78,17 @@ class Attention:
 
     def unseen_keys(self, queries: int, keys: int) -> Tensor | None:
         kind, window = self.given.get("custom_mask_type"), self.given.get("window_size")
-        before = window - 1 if window else self.given.get("window_size_left")
-        after = 0 if kind or self.given.get("is_causal") else self.given.get("window_size_right")
-        before, after = (math.inf if n is None or n < 0 else n for n in (before, after))
+        left = window - 1 if window else self.given.get("window_size_left")
+        right = 0 if kind or self.given.get("is_causal") else self.given.get("window_size_right")
+        before, after = (math.inf if n is None or n < 0 else n for n in (left, right))
         if before == after == math.inf:
             return None
         shift = keys - queries if "flash" in self.name or kind == CAUSAL_FROM_BOTTOM_RIGHT else 0
-        distance = torch.arange(keys) - torch.arange(shift, shift + queries)[:, None]
-        return (distance > after) | (distance < -before)
+        distance = (
+            torch.arange(keys, device="cpu") - torch.arange(queries, device="cpu")[:, None] - shift
+        )
+        unseen: Tensor = (distance > after) | (distance < -before)
+        return unseen
 
     def for_each_head(self, name: str, keys: Index) -> Tensor:
         """Several heads of the query may share one of the key or value."""
@@ -104,7 +107,9 @@ class Attention:
         kept, generator = 1 - self.given["dropout_p"], generator_at(seed, offset)
         if kept == 1:
             return lambda scores: 1.0
-        return lambda scores: (torch.rand(scores.shape, generator=generator) < kept) / (kept or 1)
+        return lambda scores: (
+            torch.empty_like(scores).bernoulli_(kept, generator=generator) / (kept or 1)
+        )
 
     def row_of(self, logsumexp: Tensor, number: int, queries: Index) -> Tensor:
         """One sequence's part of a logsumexp, which each kernel lays out in its own way."""
@@ -118,7 +123,7 @@ class Attention:
         if "efficient" in self.name:
             longest = self.given.get("max_seqlen_q") if self.is_packed else None
             batch, rows = len(sequences), -(-(longest or rows) // EFFICIENT_ROWS) * EFFICIENT_ROWS
-        return torch.zeros(batch, heads, rows)
+        return self["query"].new_zeros(batch, heads, rows)
 
 
 def forward(call: Attention) -> dict[str, Tensor]:
@@ -136,7 +141,7 @@ def forward(call: Attention) -> dict[str, Tensor]:
         call.row_of(logsumexp, number, queries).copy_((peak + total.log())[..., 0])
         weights *= dropout(weights)
         call.seen(output)[queries] = weights @ call.for_each_head("value", keys) / total
-    state = torch.tensor([seed - 2**64 * (seed >= 2**63), offset])
+    state = torch.tensor([seed - 2**64 * (seed >= 2**63), offset], device="cpu")
     results = {"output": output, "rng_state": state}
     results |= {"philox_seed": state[0], "philox_offset": state[1]}
     if call.given.get("wants_logsumexp", True):
@@ -147,7 +152,7 @@ def forward(call: Attention) -> dict[str, Tensor]:
 def saved_draws(given: dict[str, Any]) -> tuple[int, int]:
     if given["dropout_p"] == 0:
         return 0, 0
-    state = given.get("rng_state", given.get("philox_seed")).flatten().tolist()
+    state = given["rng_state" if "rng_state" in given else "philox_seed"].flatten().tolist()
     return state[0], state[1] if len(state) > 1 else given["philox_offset"].item()
 
 

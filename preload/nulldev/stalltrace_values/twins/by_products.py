@@ -9,7 +9,7 @@ from .registry import Outputs, twin
 MAX_MODE = 2
 
 
-@twin_with_out("log_sigmoid_backward", "grad_input", 1)
+@twin_with_out("log_sigmoid_backward", "log_sigmoid_backward.grad_input", 1)
 def log_sigmoid_backward(gradient: Tensor, x: Tensor, _empty_buffer: Tensor) -> Outputs:
     return [gradient * torch.sigmoid(-x)]
 
@@ -31,6 +31,10 @@ def embedding_bag(
         weight, indices, offsets, scales, mode, is_sparse, sample_weights, has_last_offset, padding
     )
     starts = offsets[: len(output)].contiguous()
-    bags = torch.bucketize(torch.arange(len(indices)), starts, right=True).sub_(1).clamp_(min=0)
+    bags = (
+        torch.bucketize(torch.arange(len(indices), device="cpu"), starts, right=True)
+        .sub_(1)
+        .clamp_(min=0)
+    )
     sizes = torch.bincount(bags[indices != padding], minlength=len(offsets))
     return output, bags, sizes[: len(offsets)], largest if mode == MAX_MODE else None

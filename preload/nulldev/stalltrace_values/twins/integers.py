@@ -7,7 +7,7 @@ from .out_forms import twin_with_out
 from .registry import Outputs
 
 
-@twin_with_out("histc", "out", 1)
+@twin_with_out("histc", "histc.out", 1)
 def histogram(x: Tensor, bins: int, low: float, high: float) -> Outputs:
     if x.is_floating_point() or x.numel() == 0:
         return [torch.histc(x if x.is_floating_point() else x.double(), bins, low, high)]

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .out_forms import twin_with_out
 from .registry import Outputs, cuda_draws, generator_at, twin
 
 aten = torch.ops.aten
@@ -26,7 +27,7 @@ def convolve(
     return torch.convolution(x, weight, bias, stride, padding, dilation, False, [0], groups)
 
 
-@twin("cudnn_convolution")
+@twin_with_out("cudnn_convolution", "cudnn_convolution.out", 1)
 def convolution(
     x: Tensor, weight: Tensor, padding: Sizes, stride: Sizes, dilation: Sizes, groups: int, *_: bool
 ) -> Outputs:
@@ -47,7 +48,8 @@ def transposed_convolution(
     return [torch.convolution(x, weight, None, stride, padding, dilation, True, extra, groups)]
 
 
-@twin("_conv_depthwise2d", "conv_depthwise3d")
+@twin("conv_depthwise3d")
+@twin_with_out("_conv_depthwise2d", "_conv_depthwise2d.out", 1)
 def depthwise_convolution(
     x: Tensor, weight: Tensor, _: Sizes, bias: Maybe, stride: Sizes, padding: Sizes, dilation: Sizes
 ) -> Outputs:
@@ -142,33 +144,17 @@ def masked_scale(x: Tensor, mask: Tensor, scale: float) -> Outputs:
     return [x * mask * scale]
 
 
-@twin("mm.dtype", "bmm.dtype")
+@twin_with_out("mm.dtype", "mm.dtype_out", 1)
+@twin_with_out("bmm.dtype", "bmm.dtype_out", 1)
 def product(left: Tensor, right: Tensor, _: int) -> Outputs:
     return [left @ right]
 
 
-@twin("addmm.dtype", "baddbmm.dtype")
+@twin_with_out("addmm.dtype", "addmm.dtype_out", 1)
+@twin_with_out("baddbmm.dtype", "baddbmm.dtype_out", 1)
 def product_added(
     x: Tensor, left: Tensor, right: Tensor, _: int, beta: float, alpha: float
 ) -> Outputs:
     return [
         (torch.addmm if left.dim() == 2 else torch.baddbmm)(x, left, right, beta=beta, alpha=alpha)
     ]
-
-
-def into_out(functional: Callable[..., Outputs], *arguments: Any) -> Outputs:
-    (result,), out = functional(*arguments[:-1]), arguments[-1]
-    assert result is not None
-    out.resize_(result.shape).copy_(result)
-    return []
-
-
-for name, functional in {
-    "cudnn_convolution.out": convolution,
-    "_conv_depthwise2d.out": depthwise_convolution,
-    "mm.dtype_out": product,
-    "bmm.dtype_out": product,
-    "addmm.dtype_out": product_added,
-    "baddbmm.dtype_out": product_added,
-}.items():
-    twin(name)(functools.partial(into_out, functional))  # type: ignore[arg-type]

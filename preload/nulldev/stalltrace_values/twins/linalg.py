@@ -12,16 +12,16 @@ aten = torch.ops.aten
 def eliminate(matrix: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """LU without pivoting. As on CUDA, what a zero pivot spoils becomes zero."""
     lu, steps = matrix.clone(), min(matrix.shape[-2:])
-    info = torch.zeros(matrix.shape[:-2], dtype=torch.int32)
+    info = torch.zeros(matrix.shape[:-2], dtype=torch.int32, device="cpu")
     for k in range(steps):
         info.masked_fill_((info == 0) & (lu[..., k, k] == 0), k + 1)
         lu[..., k + 1 :, k] /= lu[..., k, k, None]
         lu[..., k + 1 :, k + 1 :] -= lu[..., k + 1 :, k, None] * lu[..., k, None, k + 1 :]
-    pivots = torch.arange(1, steps + 1, dtype=torch.int32).expand(*info.shape, steps)
+    pivots = torch.arange(1, steps + 1, dtype=torch.int32, device="cpu").expand(*info.shape, steps)
     return lu.masked_fill_(lu.isnan(), 0), pivots, info
 
 
-@twin_with_out("linalg_lu_factor_ex", "out", 3)
+@twin_with_out("linalg_lu_factor_ex", "linalg_lu_factor_ex.out", 3)
 def lu_factor(matrix: Tensor, pivot: bool, check_errors: bool) -> Outputs:
     results = aten.linalg_lu_factor_ex(matrix) if pivot else eliminate(matrix)
     if check_errors:
@@ -31,7 +31,7 @@ def lu_factor(matrix: Tensor, pivot: bool, check_errors: bool) -> Outputs:
     return list(results)
 
 
-@twin_with_out("linalg_lu", "out", 3)
+@twin_with_out("linalg_lu", "linalg_lu.out", 3)
 def lu(matrix: Tensor, pivot: bool) -> Outputs:
     factors, pivots, _ = lu_factor(matrix, pivot, False)
     return list(aten.lu_unpack(factors, pivots, True, pivot))

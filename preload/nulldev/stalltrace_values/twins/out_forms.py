@@ -10,7 +10,7 @@ def twin_with_out(name: str, overload: str, count: int) -> Callable[[T], T]:
     """The overload takes `count` more arguments, which receive the results."""
 
     def register(functional: T) -> T:
-        @twin(f"{name}.{overload}")
+        @twin(overload)
         def write(*arguments: Any) -> Outputs:
             for out, result in zip(
                 arguments[-count:], functional(*arguments[:-count]), strict=True

@@ -7,7 +7,8 @@ It returns the operation's new tensors in order, lists flattened, in the shapes 
 implementation gives them; any dtype and strides will do. None stands for one whose contents nobody
 reads, and those at the end may be left off. Whatever it raises marks the outputs as not computed.
 
-Autograd, autocast and the recorder are off. A twin must leave the CPU's generator alone.
+Autograd, autocast and the recorder are off. A twin must leave the CPU's generator alone, and must
+not rely on the default dtype or device, which are the job's.
 """
 
 from collections.abc import Callable, Sequence
