@@ -17,9 +17,11 @@ const struct measure_kind measures[MEASURE_COUNT] = {
     [MEASURE_MEMSETS] = {"memsets", .counter = COUNTER_MEMSETS},
     [MEASURE_TENSOR_ALLOCS] = {"tensor_allocs", .counter = COUNTER_TENSOR_ALLOCS},
     [MEASURE_HOOK_CALLS] = {"hook_calls", .counter = OTHER},
-    [MEASURE_HOOK_ALLOCS] = {"hook_allocs", OTHER, UNIT_CALLS, {0.15, 200, FALSE}, TRUE},
+    /* scripts/flake-check sees these two move by 2%, and a baseline rounds them by up to 5%. Other
+     * threads allocate by the clock, but not in hooks. */
+    [MEASURE_HOOK_ALLOCS] = {"hook_allocs", OTHER, UNIT_CALLS, {0.1, 50, FALSE}, TRUE},
     [MEASURE_HOST_ALLOCS] =
-        {"host_allocs", COUNTER_HOST_ALLOCS, UNIT_CALLS, {0.15, 200, FALSE}, TRUE},
+        {"host_allocs", COUNTER_HOST_ALLOCS, UNIT_CALLS, {0.1, 200, FALSE}, TRUE},
     /* Threads that load data or run gloo allocate these, and not in step with the loop. */
     [MEASURE_CPU_TENSOR_ALLOCS] = {"cpu_tensor_allocs", COUNTER_CPU_TENSOR_ALLOCS,
                                    .tolerance = {0.1, 8, FALSE}},
