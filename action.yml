@@ -1,7 +1,7 @@
 name: stalltrace
 description: >-
-  Runs PyTorch training on a null GPU, and fails a pull request that adds a sync, a quadratic hook or
-  cross-host traffic.
+  Runs PyTorch training on a null GPU, and fails a pull request that adds a sync, a quadratic hook
+  or cross-host traffic.
 branding:
   icon: activity
   color: red
