@@ -1,7 +1,4 @@
-"""The build backend: meson-python, with a platform tag that says which glibc the wheel needs.
-
-It has no editable hooks: meson-python's would succeed, and install no program.
-"""
+"""The build backend: meson-python, with a platform tag that says which glibc the wheel needs."""
 
 from __future__ import annotations
 
@@ -17,6 +14,11 @@ import mesonpy  # type: ignore[import-not-found]
 build_sdist = mesonpy.build_sdist
 get_requires_for_build_sdist = mesonpy.get_requires_for_build_sdist
 get_requires_for_build_wheel = mesonpy.get_requires_for_build_wheel
+
+
+def build_editable(*arguments: object, **settings: object) -> str:
+    """meson-python's own would succeed, and install no program."""
+    sys.exit("stalltrace has no editable install: build it with meson, and run build/stalltrace")
 
 
 def glibc_needed(wheel: Path) -> int | None:

@@ -178,6 +178,11 @@ def test_a_path_with_a_space_is_refused_before_the_job_starts(prefix, tmp_path):
     assert os.listdir(tmp_path) == ["my tools"]
 
 
+def test_an_editable_install_is_refused():
+    command = [TOOLS / "pip", "install", "--dry-run", "--no-build-isolation", "--no-index", "-e."]
+    assert "has no editable install" in execute(*command, status=1).stderr
+
+
 def test_headers_come_from_the_builds_packages():
     def folders(major, path):
         command = [sys.executable, "-S", "scripts/package/headers.py", major]
