@@ -40,9 +40,9 @@ class Tab:
 
 @contextlib.contextmanager
 def open_tab():
-    chromium = shutil.which("chromium")
-    assert chromium, "install chromium"
+    chromium = shutil.which("chromium-headless-shell")
+    assert chromium, "install chromium-headless-shell"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
         yield Tab(browser.new_page(offline=True))
         browser.close()

@@ -1,5 +1,6 @@
 """The HTML report, in a real browser."""
 
+import functools
 import json
 import re
 import runpy
@@ -9,7 +10,7 @@ import sys
 import pytest
 
 from browser import expect, open_tab
-from harness import PROGRAMS, ROOT, SETUPS, ZEROS, line_of, record, stalltrace
+from harness import PROGRAMS, ROOT, SETUPS, ZEROS, Recording, line_of, record, stalltrace
 from mock_runtime import mock_runtime
 
 GATED = PROGRAMS / "gated.py"
@@ -24,6 +25,19 @@ def tab():
 
 def loop(folder, *plan, **keywords):
     return record(folder, sys.executable, GATED, *plan, **keywords)
+
+
+def job_of(folder, recordings):
+    """A job whose ranks are copies of these recordings, each of one process."""
+    bench, job = runpy.run_path(ROOT / "scripts" / "bench-ranks"), folder / "job"
+    job.mkdir()
+    shutil.copy(recordings[0].directory / "names.json", job)
+    split = functools.cache(lambda d: bench["split_records"](next(d.glob("*.trace")).read_bytes()))
+    for rank, recording in enumerate(recordings):
+        parts = list(split(recording.directory))
+        parts[1::2] = [bench["rewrite"](part, rank, len(recordings)) for part in parts[1::2]]
+        (job / f"{rank}.trace").write_bytes(b"".join(parts))
+    return Recording(job, None)
 
 
 @pytest.fixture(scope="module")
@@ -46,8 +60,9 @@ def gpu(tmp_path_factory):
 @pytest.fixture(scope="module")
 def ddp(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ddp")
-    command = [PROGRAMS / "ranks.py", "accumulates_with_stalls", folder / "store", 2]
-    return SETUPS["null"].record(folder, *command, env=ZEROS, options=["--gpus-per-host=1"])
+    command = [PROGRAMS / "ranks.py", "accumulates", folder / "store"]
+    env = ZEROS | {"RANK": 0, "WORLD_SIZE": 1}
+    return job_of(folder, [SETUPS["null"].record(folder, *command, env=env)] * 2)
 
 
 @pytest.fixture
@@ -196,12 +211,13 @@ def test_a_pytorch_job_has_the_json_reports_numbers(tab, write, ddp):
         column = page.locator("#steps th").all_inner_texts().index("Launches")
         shown = {row[0]: count(row[column]) for row in rows(page, "steps") if count(row[column])}
         assert shown == categories | {"All": per_step["launches"]}
+        assert report["hooks"] and report["collectives"]
         hooks = [(hook["kind"], hook["invocations"]) for hook in report["hooks"]]
         assert [(row[1], count(row[2])) for row in rows(page, "hooks")] == hooks
         calls = [(row["operation"], row["calls"]) for row in report["collectives"]]
         assert [(row[0], count(row[2])) for row in rows(page, "collectives")] == calls
-        syncs = [[f"rank {rank}", "11", str(per_step["syncs"])] for rank in (0, 1)]
-        assert [row[:3] for row in rows(page, "ranks")] == syncs
+        ranks = [[f"rank {rank}", "11", str(per_step["launches"])] for rank in (0, 1)]
+        assert [[*row[:2], row[3]] for row in rows(page, "ranks")] == ranks
         peak = re.search(r"Peak device memory: (\S+ \S+)", ddp.text())[1]
         assert page.locator(".mark").all_inner_texts() == [f"peak {peak}"] * 2
 
@@ -327,20 +343,29 @@ def test_too_many_sites_are_cut_to_size_and_still_add_up(tab, write, tmp_path):
 
 
 def test_one_odd_rank_among_1024(tab, write, tmp_path):
-    bench = runpy.run_path(ROOT / "scripts" / "bench-ranks")
-    usual, odd = (loop(tmp_path / n, "steps=12", f"uploads={n}").directory for n in "14")
-    job = tmp_path / "job"
-    job.mkdir()
-    shutil.copy(usual / "names.json", job)
-    traces = [bench["split_records"](next(d.glob("*.trace")).read_bytes()) for d in (usual, odd)]
-    for rank in range(1024):
-        parts = enumerate(traces[rank == 777])
-        copy = [bench["rewrite"](part, rank, 1024) if i % 2 else part for i, part in parts]
-        (job / f"{rank}.trace").write_bytes(b"".join(copy))
-    path = write("report", job)
+    usual, odd = (loop(tmp_path / n, "steps=12", f"uploads={n}") for n in "14")
+    job = job_of(tmp_path, [odd if rank == 777 else usual for rank in range(1024)])
+    path = write("report", job.directory)
     assert path.stat().st_size < MEGABYTE / 2
     with tab.showing(path) as page:
         expected = [["rank 777", "10", "4"], ["ranks 0-776, 778-1023", "10", "1"]]
         assert [row[:3] for row in rows(page, "ranks")] == expected
         assert page.inner_text("#ranks .readout b") == "On rank 777: 4"
         assert page.inner_text("#steps .readout b") == "Step 3 of rank 777: 4"
+
+
+def test_counted_calls(tab, write, tmp_path):
+    recording = loop(tmp_path, "calls=7", options=["--count", "helper"])
+    with tab.showing(write("report", recording.directory)) as page:
+        assert [(row[0], row[1], row[3]) for row in rows(page, "calls")] == [("helper", "7", "210")]
+
+
+def test_a_rank_that_ended_early(tab, write, ddp, tmp_path):
+    job = Recording(shutil.copytree(ddp.directory, tmp_path / "job"), None)
+    trace = job.directory / "1.trace"
+    trace.write_bytes(trace.read_bytes()[:-2000])
+    report = job.json()
+    with tab.showing(write("report", job.directory)) as page:
+        assert report["notices"][0]["message"] in page.inner_text("header")
+        expected = [["0", "well", "all-reduce"], ["1", "early", "all-reduce"]]
+        assert sorted(row[:3] for row in rows(page, "endings")) == expected

@@ -29,7 +29,11 @@ const FIGURE_COLUMNS = [
 
 function changedFigures(changes) {
   const outcome = ({ outcome }) => badge(OUTCOMES[outcome].tone, OUTCOMES[outcome].label);
-  const columns = [["Change", "text", outcome], ...FIGURE_COLUMNS, ["Where", "wide", (row) => row.causes]];
+  const columns = [
+    ["Change", "text", outcome],
+    ...FIGURE_COLUMNS,
+    ["Where", "wide", (row) => row.causes],
+  ];
   return table(columns, changes, Infinity);
 }
 
@@ -44,7 +48,9 @@ function changesSection({ gate, now }) {
     omitted(gate.changes_omitted, "change"),
     same.length > 0 &&
       !gate.changes_omitted &&
-      folded(`The same, or within tolerance (${same.length})`, () => table(FIGURE_COLUMNS, same, Infinity)),
+      folded(`The same, or within tolerance (${same.length})`, () =>
+        table(FIGURE_COLUMNS, same, Infinity),
+      ),
     gate.update_command && [el("p", gate.update_advice, ":"), el("pre", gate.update_command)],
   ];
 }

@@ -8,7 +8,8 @@ function levelsFor(most, text) {
   const unit = base ** Math.floor(Math.log(Math.max(most, 1)) / Math.log(base));
   const steps = [0.25, 0.5, 1, 2, 5, 10, 20, 25, 50, 100, 200, 256].map((step) => step * unit);
   const fits = (step) => Number.isInteger(step) && 4 * step >= most;
-  const step = steps.find((step) => fits(step) && (base === 1024 || step !== 256 * unit)) ?? 250 * unit;
+  const step =
+    steps.find((step) => fits(step) && (base === 1024 || step !== 256 * unit)) ?? 250 * unit;
   return Array.from({ length: Math.max(1, Math.ceil(most / step)) + 1 }, (_, i) => i * step);
 }
 
@@ -107,7 +108,11 @@ function barChart(chart) {
       }),
     ),
     cursor,
-    barShapes(bars, top, chart.isSolid || bars.length > 100 ? 0 : Math.max(0.2, 1 - bars.length / 16)),
+    barShapes(
+      bars,
+      top,
+      chart.isSolid || bars.length > 100 ? 0 : Math.max(0.2, 1 - bars.length / 16),
+    ),
     annotations(chart, top),
   );
   const label = `${chart.title}. The arrow keys read out each bar.`;

@@ -18,7 +18,11 @@ function stackView(frames) {
   const show = (isFolded) => fill(list, frames.filter((f) => !isFolded || !f.isPlumbing).map(line));
   const plumbing = frames.filter((frame) => frame.isPlumbing).length;
   show(true);
-  return el("div", plumbing > 0 && checkbox(`Fold plumbing (${plural(plumbing, "frame")})`, true, show), list);
+  return el(
+    "div",
+    plumbing > 0 && checkbox(`Fold plumbing (${plural(plumbing, "frame")})`, true, show),
+    list,
+  );
 }
 
 function stackSummary({ operation, cuda_call: call }) {
@@ -43,12 +47,18 @@ function findingCard(run, finding, lead) {
     ),
     finding.file !== "unknown" && el("p", place({ ...finding, user_frame: null })),
     sourceLine(finding),
-    user && fileText(user) !== fileText(finding) && [el("p", "from ", place(user)), sourceLine(user)],
+    user &&
+      fileText(user) !== fileText(finding) && [el("p", "from ", place(user)), sourceLine(user)],
     finding.hook && el("p.dim", finding.hook),
-    el("p", finding.message, !!finding.repeated_work?.line && ` See line ${finding.repeated_work.line}.`),
+    el(
+      "p",
+      finding.message,
+      !!finding.repeated_work?.line && ` See line ${finding.repeated_work.line}.`,
+    ),
     el("p", el("b", "Fix: "), finding.fix),
     reason != null && el("p", el("b", "Accepted "), "because ", reason),
-    finding.stack >= 0 && folded(stackSummary(finding), () => stackView(stackAt(run, finding.stack))),
+    finding.stack >= 0 &&
+      folded(stackSummary(finding), () => stackView(stackAt(run, finding.stack))),
   );
 }
 

@@ -2,7 +2,12 @@
 
 const ROW_HEIGHT = 22;
 const NARROWEST_BOX = 0.002;
-const FRAME_KINDS = { own: "Your code", python: "Python library", native: "C++", cuda: "Intercepted call" };
+const FRAME_KINDS = {
+  own: "Your code",
+  python: "Python library",
+  native: "C++",
+  cuda: "Intercepted call",
+};
 
 // Weights arrive rounded, so a tiny difference is none.
 function changeOf({ totals: [before, now] }) {
@@ -61,7 +66,10 @@ class FlameGraph {
     this.zoomed = this.root;
     const changes = { more: "More than before", less: "Less", same: "The same" };
     const keys = Object.entries(this.runs.length > 1 ? changes : FRAME_KINDS);
-    fill(this.legend, keys.map(([key, label]) => named(`var(--${key})`, label)));
+    fill(
+      this.legend,
+      keys.map(([key, label]) => named(`var(--${key})`, label)),
+    );
     this.search(this.query);
   }
 
@@ -103,7 +111,12 @@ class FlameGraph {
     box.addEventListener("pointerenter", () => this.describe(node));
     box.addEventListener("focus", () => this.select(node));
     const top = `${node.depth * ROW_HEIGHT}px`;
-    return withStyle(box, { top, left: percent(left), width: percent(width), background: boxColour(node) });
+    return withStyle(box, {
+      top,
+      left: percent(left),
+      width: percent(width),
+      background: boxColour(node),
+    });
   }
 
   // Only one box takes the Tab key, and the arrows reach the others.
@@ -120,8 +133,19 @@ class FlameGraph {
     const share = this.runs.length === 1 && ` (${shareText(node.width / this.root.width)})`;
     fill(
       this.detail,
-      el("p", el("b", `${MEASURES[this.weight].label} ${per}: `, amountText(node, this.text)), share, " · ", place(frame)),
-      el("p.dim", frame.source ? el("code", frame.source) : "Click to zoom. Or use the arrow keys, Enter and Escape."),
+      el(
+        "p",
+        el("b", `${MEASURES[this.weight].label} ${per}: `, amountText(node, this.text)),
+        share,
+        " · ",
+        place(frame),
+      ),
+      el(
+        "p.dim",
+        frame.source
+          ? el("code", frame.source)
+          : "Click to zoom. Or use the arrow keys, Enter and Escape.",
+      ),
     );
   }
 
@@ -156,7 +180,9 @@ function flameNote({ runs, gate, now }) {
   return [
     `Width is ${now.flame_is_per_step ? mean : "the whole run"}. `,
     runs.length > 1 && "In a difference, each stack takes the larger of its two widths. ",
-    gate.compared && runs.length === 1 && "A baseline file has no stacks, so this is one run alone. ",
+    gate.compared &&
+      runs.length === 1 &&
+      "A baseline file has no stacks, so this is one run alone. ",
     whyNoBlockedTime(runs),
   ];
 }
@@ -185,7 +211,8 @@ function flameSection(page) {
     el(
       "div.row",
       switcher("Weight", choices, opening, (weight) => graph.set({ weight })),
-      runs.length > 1 && switcher("Run", viewChoices, "Difference", (key) => graph.set({ runs: views[key] })),
+      runs.length > 1 &&
+        switcher("Run", viewChoices, "Difference", (key) => graph.set({ runs: views[key] })),
     ),
     el("div.row", search, fold, graph.reset, graph.matches, graph.legend),
     el("div.column", graph.detail, graph.canvas),

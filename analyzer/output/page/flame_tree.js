@@ -66,7 +66,8 @@ function markMatches(node, query) {
 // The boxes to draw with `zoomed` at full width: {node, left, width}, in shares of that.
 function flameLayout(zoomed, narrowest) {
   const boxes = [];
-  for (let node = zoomed.parent; node; node = node.parent) boxes.unshift({ node, left: 0, width: 1 });
+  for (let node = zoomed.parent; node; node = node.parent)
+    boxes.unshift({ node, left: 0, width: 1 });
   const place = (node, left) => {
     const width = node.width / zoomed.width;
     if (width < narrowest) return;

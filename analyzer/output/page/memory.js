@@ -30,7 +30,10 @@ function memoryCurve(run, most) {
   const isPeak = breakdown.bytes >= peak_bytes;
   const text = `${isPeak ? "peak " : ""}${bytesText(breakdown.bytes)}`;
   const mark = { at: (first + 0.5) / bars.length, value: breakdown.bytes, text };
-  const ticks = roundNumbers(1, allocations).map((n) => ({ at: (n - 0.5) / allocations, text: countText(n) }));
+  const ticks = roundNumbers(1, allocations).map((n) => ({
+    at: (n - 0.5) / allocations,
+    text: countText(n),
+  }));
   const title = `By category, at each allocation ${whenText(run, breakdown.step)}`;
   return el(
     "div",

@@ -1,7 +1,13 @@
 // Ranks side by side: a bar for each, and a table in which equal ones share a row.
 
 const RANK_COUNTS = [
-  "syncs", "h2d_copies", "d2h_copies", "launches", "collectives", "collective_bytes", "cross_host_bytes",
+  "syncs",
+  "h2d_copies",
+  "d2h_copies",
+  "launches",
+  "collectives",
+  "collective_bytes",
+  "cross_host_bytes",
 ];
 const RANK_MEASURES = [...RANK_COUNTS, "peak_bytes", "blocked_ns", "step_ns"];
 const RANKS_LISTED_SINGLY = 8;
@@ -47,7 +53,11 @@ function rankChart(rows, key, most) {
     const distances = share.map((row) => ({ total: Math.abs(row[key] - median) }));
     const row = share[highestBar(distances)];
     const isOdd = isOddRow(row);
-    const part = { name: isOdd && "unlike most:", colour: `var(--category-${isOdd ? 2 : 0})`, value: row[key] };
+    const part = {
+      name: isOdd && "unlike most:",
+      colour: `var(--category-${isOdd ? 2 : 0})`,
+      value: row[key],
+    };
     bars.push({ label: `On ${rowsText([row])}`, total: row[key], parts: [part], isOdd });
   }
   const ticks = roundNumbers(0, rows.length - 1).map((i) => ({
@@ -55,7 +65,14 @@ function rankChart(rows, key, most) {
     text: rows[i].first,
   }));
   const odd = bars.findIndex((bar) => bar.isOdd);
-  return barChart({ title: `${label} by rank`, bars, most, text, ticks, first: odd < 0 ? highestBar(bars) : odd });
+  return barChart({
+    title: `${label} by rank`,
+    bars,
+    most,
+    text,
+    ticks,
+    first: odd < 0 ? highestBar(bars) : odd,
+  });
 }
 
 // Rarest first: those are the ones to look at.
@@ -96,16 +113,24 @@ function ranksSection({ runs }) {
   const keys = RANK_MEASURES.filter(
     (key) => all.every((row) => key in row) && (key === "syncs" || all.some((row) => row[key] > 0)),
   );
-  const differs = (key) => 
+  const differs = (key) =>
     runs.some((run) => new Set(run.by_rank[key]?.map(MEASURES[key].text)).size > 1);
   const first = keys.find(differs) ?? keys.find((key) => all[0][key] > 0) ?? "syncs";
   const charts = el("div");
   const draw = (key) => {
     const most = largest(all.map((row) => row[key]));
-    fill(charts, eachRun("sides", runs, (run) => run.ranks > 0 && rankChart(rankRows(run), key, most)));
+    fill(
+      charts,
+      eachRun("sides", runs, (run) => run.ranks > 0 && rankChart(rankRows(run), key, most)),
+    );
   };
   return [
-    switcher("Figure", keys.map((key) => ({ key, label: MEASURES[key].label })), first, draw),
+    switcher(
+      "Figure",
+      keys.map((key) => ({ key, label: MEASURES[key].label })),
+      first,
+      draw,
+    ),
     charts,
     eachRun("column", runs, (run) => rankTable(rankRows(run), keys)),
   ];

@@ -64,14 +64,25 @@ function categoryTable(runs) {
   const cell = (name, key, text) => {
     const [before, now = before] = values(name, key);
     if (before == null || now == null || text(before) === text(now)) return figureText(now, text);
-    return [el("span.dim", text(before), " → "), el(`span.toned.${now > before ? "bad" : "good"}`, text(now))];
+    return [
+      el("span.dim", text(before), " → "),
+      el(`span.toned.${now > before ? "bad" : "good"}`, text(now)),
+    ];
   };
-  const columns = CATEGORY_COLUMNS.filter(([, key]) => key === "syncs" || values(null, key).some(Boolean));
-  const names = run.category_names.filter((name) => columns.some(([, key]) => values(name, key).some(Boolean)));
+  const columns = CATEGORY_COLUMNS.filter(
+    ([, key]) => key === "syncs" || values(null, key).some(Boolean),
+  );
+  const names = run.category_names.filter((name) =>
+    columns.some(([, key]) => values(name, key).some(Boolean)),
+  );
   const view = table(
     [
       ["Median steady step", "text", (name) => (name ? categoryName(run, name) : "All")],
-      ...columns.map(([heading, key, text]) => [heading, "number", (name) => cell(name, key, text)]),
+      ...columns.map(([heading, key, text]) => [
+        heading,
+        "number",
+        (name) => cell(name, key, text),
+      ]),
     ],
     [...names, null],
     Infinity,
@@ -96,11 +107,14 @@ function stepsSection({ runs, weights }) {
     runs.some((run) => run.series.bars[key].some((bar) => bar[3] > 0));
   if (runs.every((run) => run.series.steps === 0)) return el("p.dim", "No steps were found.");
   const { choices, first } = measureChoices([...weights, "step_ns"], runs, hasAny);
-  const isSteady = (key) => runs.some((run) => stepBars(run, key).some((bar) => bar.isSteady && bar.total));
+  const isSteady = (key) =>
+    runs.some((run) => stepBars(run, key).some((bar) => bar.isSteady && bar.total));
   const charts = el("div");
   const usable = [first, ...choices.map(({ key }) => key)].filter((key) => key && hasAny(key));
   return [
-    switcher("Counter", choices, usable.find(isSteady) ?? "syncs", (key) => fill(charts, stepCharts(runs, key))),
+    switcher("Counter", choices, usable.find(isSteady) ?? "syncs", (key) =>
+      fill(charts, stepCharts(runs, key)),
+    ),
     charts,
     hint(stepsNote(runs)),
     runs.every((run) => run.steady_steps > 0) && categoryTable(runs),

@@ -37,7 +37,8 @@ function tiles(run) {
     tile(`Blocked ${per}`, blocked),
     tile(`Copied ${per}`, el("dd", bytesText(counters.h2d_bytes + counters.d2h_bytes))),
     tile(`Launches ${per}`, el("dd", countText(counters.launches))),
-    counters.collectives > 0 && tile(`Collectives ${per}`, el("dd", countText(counters.collectives))),
+    counters.collectives > 0 &&
+      tile(`Collectives ${per}`, el("dd", countText(counters.collectives))),
     run.memory && tile("Peak device memory", el("dd", bytesText(run.memory.peak_bytes))),
   );
 }
@@ -56,9 +57,10 @@ function summary(page) {
     ),
     page.notices.map(noticeLine),
     omitted(page.notices_omitted, "notice"),
-    now && !gate.compared && [
-      tiles(now),
-      now.ranks > 1 && now.steady_steps > 0 && hint("Each figure is that of its worst rank."),
-    ],
+    now &&
+      !gate.compared && [
+        tiles(now),
+        now.ranks > 1 && now.steady_steps > 0 && hint("Each figure is that of its worst rank."),
+      ],
   );
 }

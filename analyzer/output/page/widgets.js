@@ -92,8 +92,15 @@ function folded(summary, content) {
 
 // `columns` are [heading, class, function of a row].
 function table(columns, rows, shown = 12) {
-  const line = (row) => el("tr", columns.map(([, kind, cell]) => el(`td.${kind}`, cell(row))));
-  const headings = el("tr", columns.map(([heading, kind]) => el(`th.${kind}`, heading)));
+  const line = (row) =>
+    el(
+      "tr",
+      columns.map(([, kind, cell]) => el(`td.${kind}`, cell(row))),
+    );
+  const headings = el(
+    "tr",
+    columns.map(([heading, kind]) => el(`th.${kind}`, heading)),
+  );
   const body = el("tbody", rows.slice(0, shown).map(line));
   const more = button(`Show all ${countText(rows.length)} rows`, () => {
     fill(body, rows.map(line));
