@@ -169,7 +169,7 @@ static struct finding mismatch(const struct party *party, guint place, const str
         : own->root != usual->root ? ", with another root,"
                                    : ", of another type,",
         party->member->process->record.flags & PROCESS_NULL_DEVICE
-            ? " On the null device, a branch on a computed value may be the cause."
+            ? " On the null device, a branch on an uncomputed value may be the cause."
             : "");
     return (struct finding){
         &collective_mismatch,

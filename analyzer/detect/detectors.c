@@ -12,5 +12,6 @@ const struct detector *const detectors[] = {
     &memory_growth,
     &repeated_gather,
     &reduce_during_accumulation,
+    &collective_mismatch,
     NULL,
 };

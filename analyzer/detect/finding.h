@@ -62,7 +62,7 @@ struct finding {
     const struct statement *accepted_by; /* of the config file, or NULL */
 };
 
-/* It has `select` and `judge`, or else `examine`. */
+/* It has `select` and `judge`, or else `examine`; or neither, if it looks at all ranks together. */
 struct detector {
     const char *rule;
     /* NULL, or a first pass that marks the events which `select` cannot tell one at a time. */

@@ -49,6 +49,7 @@ ACCEPTED = "accept sync-h2d-copy in clip because of a test\n"
         ("calls helper", 3, "calls of helper", None),
         ("peak_bytes", 1 << 20, "peak_bytes", None),
         ("device_allocs", 0, None, None),
+        ("collective-mismatch", 0, None, None),
     ],
 )
 def test_a_budget_allows_its_limit_and_no_more(busy, subject, most, name, function):
