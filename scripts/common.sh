@@ -162,9 +162,10 @@ pypi_cuda() {
     fi
 }
 
-# build FOLDER [meson options]
+# build FOLDER [meson options]: builds the targets that $targets names, or else all.
 build() {
-    local folder=$1
+    local folder=$1 chosen
+    read -ra chosen <<<"${targets:-}"
     shift
     say "building in $folder"
     if [[ ! -e $folder/build.ninja ]]; then
@@ -176,7 +177,7 @@ build() {
     elif (($#)); then
         meson configure "$folder" "$@" >/dev/null
     fi
-    ninja -C "$folder" >"$folder/build.log" || {
+    ninja -C "$folder" "${chosen[@]}" >"$folder/build.log" || {
         cat "$folder/build.log" >&2
         die "the build failed"
     }
