@@ -16,7 +16,6 @@ from harness import (
     PROGRAMS,
     SANITIZED,
     SETUPS,
-    ZEROS,
     compile_c,
     execute,
     line_of,
@@ -33,7 +32,7 @@ FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 @pytest.fixture(scope="module")
 def ddp(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ddp")
-    return SETUPS["null"].record(folder, DDP, folder / "store", "--steps=14", env=ZEROS)
+    return SETUPS["null"].record(folder, DDP, folder / "store", "--steps=14")
 
 
 @pytest.fixture(scope="module")

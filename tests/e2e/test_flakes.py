@@ -114,17 +114,8 @@ def test_queries_reach_a_runtime_that_is_not_the_null_device(tmp_path, cuda):
 
 
 def test_a_cache_that_waits_for_the_gpu_is_a_note_and_a_leak_is_not(tmp_path):
-    script = (
-        "import ctypes, torch; kept = []\n"
-        "for step in range(14):\n"
-        "    kept.append(torch.empty(1 << 23, device='cuda'))\n"
-        "    torch.ones(8).pin_memory().cuda(non_blocking=True)\n"
-        "    ctypes.CDLL(None).stalltrace_step()"
-    )
-    env = {LATE: 1, "STALLTRACE_VALUES": "zeros"}
-    findings = findings_of(
-        SETUPS["null"].record(tmp_path, "-c", script, env=env).json(), "allocator-churn"
-    )
+    report = SETUPS["null"].record(tmp_path, PROGRAMS / "late_caches.py").json()
+    findings = findings_of(report, "allocator-churn")
     assert {
         f["cuda_call"]: (f["severity"], "how far the GPU is behind" in f["message"])
         for f in findings
