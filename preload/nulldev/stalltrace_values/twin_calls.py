@@ -43,5 +43,5 @@ def define_operator() -> object:
         frames.set_code_exec_strategy(call_twin.__code__, frames._FrameExecStrategy(skip, skip))
     library = torch._C._dispatch_library("DEF", "stalltrace", "")
     library.define("twin(str name, Any[] arguments) -> (Tensor?[], str)")
-    library.impl("twin", "CompositeExplicitAutograd", call_twin)  # type: ignore[arg-type]
+    library.impl("twin", "CompositeExplicitAutograd", call_twin)
     return library

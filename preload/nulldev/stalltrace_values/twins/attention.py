@@ -65,9 +65,10 @@ class Attention:
     def sequences(self) -> Iterator[tuple[Index, Index]]:
         """Where each has its queries, and its keys."""
         everything = slice(None)
+        spans: list[tuple[int, tuple[int, int], tuple[int, int]]]
         if self.is_packed:
-            starts = (self.given[name].tolist() for name in ("cum_seq_q", "cum_seq_k"))
-            spans = [(0, *pair) for pair in zip(*map(itertools.pairwise, starts), strict=True)]
+            rows, columns = (itertools.pairwise(self.given[f"cum_seq_{x}"].tolist()) for x in "qk")
+            spans = [(0, *pair) for pair in zip(rows, columns, strict=True)]
         else:
             whole = (0, self["query"].size(2)), (0, self["key"].size(2))
             spans = [(batch, *whole) for batch in range(len(self["query"]))]
