@@ -88,6 +88,7 @@ analyzer_sources = files(
   'gate/judge_budgets.c',
   'gate/judge_figures.c',
   'gate/judge_sites.c',
+  'gate/lines.c',
   'gate/measures.c',
   'gate/snapshot.c',
   'gate/statements.c',

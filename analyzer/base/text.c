@@ -5,7 +5,8 @@
 static gboolean is_unprintable(gunichar character)
 {
     GUnicodeType type = g_unichar_type(character);
-    return type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT ||
+    /* XML forbids U+FFFE and U+FFFF. */
+    return (character | 1) == 0xffff || type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT ||
            type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/report_options.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "cli/inputs.h"
@@ -33,12 +34,18 @@ static char *update_command(const struct request *request, const Gate *gate,
         notices_worst(gate->notices) != EFFECT_NONE)
         return NULL;
     GString *command = g_string_new("stalltrace baseline");
-    append_words(command, "",
-                 directories[0] ? directories : (char *[]){(char *)gate->now.name, NULL});
+    append_words(command, "", directories);
     append_words(command, "--config ", (char *[]){request->inputs.config_path, NULL});
     append_words(command, "--rules ", request->inputs.rule_paths);
     append_words(command, "-o ", (char *[]){(char *)gate->before.name, NULL});
     return g_string_free(command, FALSE);
+}
+
+static gboolean is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
 }
 
 static gboolean judge(struct request *request, char **words, enum verdict *verdict, GError **error)
@@ -53,6 +60,8 @@ static gboolean judge(struct request *request, char **words, enum verdict *verdi
     request->inputs.extras =
         (struct analysis_extras){.wants_stack_totals = is_page, .wants_charts = is_page};
     char *baseline = is_diff ? *words++ : request->baseline;
+    if (baseline && request->path && is_same_file(baseline, request->path))
+        return fail(error, "-o would write the report over the baseline %s", baseline);
     g_autoptr(Loaded) before = baseline ? load_either(&request->inputs, baseline, error) : NULL;
     g_autoptr(Loaded) now = baseline && !before ? NULL
                             : is_diff           ? load_either(&request->inputs, words[0], error)

@@ -133,6 +133,22 @@ static void close_step(struct row *row, gboolean has_all_categories)
     row->this_step = (struct counters){0};
 }
 
+/* `mean` holds the sum until the last step. */
+static void add_loads(struct load *loads, const struct counters *counters, guint step)
+{
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
+        struct load *load = &loads[counter];
+        double value = (double)counters->value[counter];
+        load->mean += value;
+        if (value > load->most) {
+            *load = (struct load){load->mean, value, load->most, step, load->step_of_most};
+        } else if (value > load->second_most) {
+            load->second_most = value;
+            load->step_of_second = step;
+        }
+    }
+}
+
 static void keep_worst(struct counters *worst, struct row *row, gboolean is_category)
 {
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
@@ -151,6 +167,7 @@ struct counters counts_add_rank(struct counts *counts, const struct rank *rank,
     const Timeline *timeline = steady->timeline;
     g_autofree struct row *rows = g_new0(struct row, category_count + 1);
     struct row *whole = &rows[category_count];
+    struct load loads[COUNTER_COUNT] = {0};
     gboolean can_choose = any_examined(steady);
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
@@ -165,13 +182,18 @@ struct counters counts_add_rank(struct counts *counts, const struct rank *rank,
         for (guint category = 0; category < category_count; category++)
             close_step(&rows[category],
                        !can_choose || timeline_step(timeline, event->step)->is_examined);
+        add_loads(loads, &whole->this_step, event->step + 1);
         close_step(whole, TRUE);
     }
     for (guint category = 0; category < category_count; category++)
         keep_worst(&counts->categories[category], &rows[category], TRUE);
-    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
         counts->spreads[counter] =
             spread_worst(counts->spreads[counter], sample_spread(&whole->samples[counter]));
+        loads[counter].mean /= MAX(steady->count, 1);
+        if (loads[counter].mean > counts->loads[counter].mean)
+            counts->loads[counter] = loads[counter];
+    }
     struct counters own = {0};
     keep_worst(&own, whole, FALSE);
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)

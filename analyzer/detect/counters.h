@@ -39,11 +39,18 @@ struct counters {
     guint64 value[COUNTER_COUNT];
 };
 
+/* What a median does not show of one counter's steady steps. */
+struct load {
+    double mean, most, second_most;
+    guint step_of_most, step_of_second; /* from 1; the earliest */
+};
+
 struct counts {
     gboolean is_missing[COUNTER_COUNT];   /* some rank's recorder did not count it */
     struct counters totals;               /* summed over ranks */
     struct counters per_step;             /* the median over steady steps, of the worst rank */
     struct spread spreads[COUNTER_COUNT]; /* of per_step */
+    struct load loads[COUNTER_COUNT];     /* of the rank with the highest mean */
     struct counters categories[MAX_CATEGORIES];      /* as per_step */
     struct counters category_totals[MAX_CATEGORIES]; /* tallied events are UNKNOWN */
 };

@@ -5,11 +5,11 @@ static const struct statement *find_acceptance(const Config *config, gboolean *u
                                                const char *rule, const struct origin *origin)
 {
     const struct statement *first = NULL;
-    for (guint i = 0; i < config->accepted->len; i++) {
+    for (guint i = config->accepted->len; i-- > 0;) {
         const struct acceptance *each = &g_array_index(config->accepted, struct acceptance, i);
         if (acceptance_matches(each, rule, origin)) {
             used[i] = TRUE;
-            first = first ? first : &each->statement;
+            first = &each->statement;
         }
     }
     return first;

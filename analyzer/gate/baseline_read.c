@@ -48,6 +48,19 @@ static gboolean read_measures(Snapshot *snapshot, json_t *object, GError **error
     return TRUE;
 }
 
+static gboolean read_loads(Snapshot *snapshot, json_t *object, GError **error)
+{
+    for (enum measure measure = 0; measure < MEASURE_HOOK_CALLS; measure++) {
+        struct load *load = &snapshot->loads[measure];
+        json_t *row = json_object_get(object, measures[measure].name);
+        load->mean = load->most = snapshot->measures[measure].usual;
+        if (row && json_unpack(row, "{sF sF}", "mean", &load->mean, "most", &load->most) != 0)
+            return fail(error, "in \"uneven\", \"%s\" needs a mean and a most",
+                        measures[measure].name);
+    }
+    return TRUE;
+}
+
 static gboolean read_calls(Snapshot *snapshot, json_t *object, GError **error)
 {
     if (!json_is_object(object) || json_object_size(object) > TRACE_MAX_COUNTED)
@@ -139,6 +152,7 @@ static gboolean read_root(Snapshot *snapshot, json_t *root, GError **error)
                     version, BASELINE_VERSION);
     return read_run(snapshot, json_object_get(root, "run"), error) &&
            read_measures(snapshot, json_object_get(root, "per_step"), error) &&
+           read_loads(snapshot, json_object_get(root, "uneven"), error) &&
            read_calls(snapshot, json_object_get(root, "calls"), error) &&
            read_rows(snapshot, root, "sites", read_site, error) &&
            read_rows(snapshot, root, "functions", read_function, error);

@@ -48,6 +48,19 @@ static json_t *measures_json(const Snapshot *snapshot)
     return object;
 }
 
+static json_t *loads_json(const Snapshot *snapshot)
+{
+    json_t *object = json_object();
+    for (enum measure measure = 0; measure < MEASURE_HOOK_CALLS; measure++) {
+        struct load load = snapshot->loads[measure];
+        if (load.mean != load.most || load.mean != snapshot->measures[measure].usual)
+            json_object_set_new(object, measures[measure].name,
+                                json_pack("{so so}", "mean", figure(load.mean, FALSE), "most",
+                                          figure(load.most, FALSE)));
+    }
+    return object;
+}
+
 static json_t *calls_json(const Snapshot *snapshot)
 {
     json_t *object = json_object();
@@ -64,7 +77,7 @@ static json_t *sites_json(const Snapshot *snapshot)
 {
     json_t *array = json_array();
     g_autoptr(GArray) sites = g_array_copy(snapshot->sites);
-    sites_merge(sites);
+    sites_sort(sites);
     for (guint i = 0; i < sites->len; i++) {
         const struct gate_site *site = &g_array_index(sites, struct gate_site, i);
         json_t *row = place_json(&site->place);
@@ -136,6 +149,7 @@ GString *baseline_text(const Snapshot *snapshot)
     g_string_printf(out, "{\n  \"" BASELINE_MARK "\": %d", BASELINE_VERSION);
     put_section(out, "run", run_json(snapshot));
     put_section(out, "per_step", measures_json(snapshot));
+    put_section(out, "uneven", loads_json(snapshot));
     put_section(out, "calls", calls_json(snapshot));
     put_section(out, "sites", sites_json(snapshot));
     put_section(out, "functions", functions_json(snapshot));

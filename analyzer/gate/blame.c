@@ -12,14 +12,6 @@ struct cause {
     double amount;
 };
 
-static gboolean has_file(const Snapshot *snapshot, const char *file)
-{
-    for (guint i = 0; i < snapshot->functions->len; i++)
-        if (g_array_index(snapshot->functions, struct gate_function, i).place.file == file)
-            return TRUE;
-    return FALSE;
-}
-
 /* A function of the same name stands in if its file was renamed or moved. */
 double function_value(const Snapshot *snapshot, const Snapshot *home, const struct place *place,
                       enum measure measure)
@@ -32,7 +24,7 @@ double function_value(const Snapshot *snapshot, const Snapshot *home, const stru
             continue;
         if (each->place.file == place->file)
             return each->value[measure];
-        moved = has_file(home, each->place.file) ? moved : each->value[measure];
+        moved = snapshot_has_file(home, each->place.file) ? moved : each->value[measure];
     }
     return moved;
 }

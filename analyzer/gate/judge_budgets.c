@@ -59,7 +59,8 @@ static gboolean measure_budget(struct change *change, const struct side *run,
                 budget->is_per_backward ? calls->per_backward : calls->mean_if_rare;
             change_find_function(change, run->snapshot, calls->name);
         }
-        return calls != NULL;
+        /* A name that is misspelt, or is no longer the function's, must not pass. */
+        return calls && !(calls->is_never_called && budget->limit > 0);
     }
     if (budget->category) {
         guint category = category_named(run->analysis->rules, budget->category);
@@ -82,7 +83,7 @@ static void judge_budget(Gate *gate, const struct budget *budget)
         notices_add(gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
                     "%s:%u has a budget for %s, which this run did not record.%s%s",
                     statement->file, statement->line, change.name,
-                    budget->function ? " Record with --count " : "",
+                    budget->function ? " Check the name, and record with --count " : "",
                     budget->function ? budget->function : "");
         return;
     }

@@ -3,6 +3,8 @@
 
 #include "gate/judges.h"
 
+#define MEAN_SHARE 0.25
+
 static struct change change_of(const char *rule, const char *name, enum unit unit,
                                struct spread before, struct spread now)
 {
@@ -58,6 +60,31 @@ static void make_allowance(struct change *change, const struct allowance *allowa
     }
 }
 
+/* Work in under half of the steps leaves the median alone. It gates once it is a good part of the
+ * whole, whichever of their heaviest steps the two runs happened to catch. */
+static void judge_mean(Gate *gate, enum measure measure, struct tolerance tolerance,
+                       double accepted)
+{
+    const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
+    struct load was = before->loads[measure], is = now->loads[measure];
+    enum unit unit = measures[measure].unit;
+    tolerance.share += MEAN_SHARE;
+    tolerance.amount += accepted + (unit == UNIT_BYTES ? TRACE_LARGE_COPY : 1);
+    struct spread high = spread_exact(was.mean + (was.most - was.mean) / before->steady_steps);
+    struct spread low = spread_exact(is.mean - (is.most - is.mean) / now->steady_steps);
+    /* A longer run may reach an evaluation that the baseline did not. */
+    if (MAX(is.step_of_most, is.step_of_second) > before->steps ||
+        spread_compare(high, low, tolerance) <= 0)
+        return;
+    struct change change =
+        change_of(measures[measure].name, gate_text("mean %s", measures[measure].name), unit,
+                  spread_exact(was.mean), spread_exact(is.mean));
+    change.outcome = OUTCOME_REGRESSED;
+    change.causes =
+        gate_text("some steps have up to %s", gate_spread_text(unit, spread_exact(is.most)));
+    add_change(gate, change, 1, " per step");
+}
+
 static void judge_measure(Gate *gate, enum measure measure, struct tolerance tolerance,
                           const struct allowance *allowance)
 {
@@ -71,10 +98,16 @@ static void judge_measure(Gate *gate, enum measure measure, struct tolerance tol
             gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
             "%s has %s, and this run does not. To do without, add to the config: tolerance %s off",
             gate->before.name, kind->name, kind->name);
+    if (!before->has[measure] && kind->tolerance.is_off && !tolerance.is_off)
+        notices_add(gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
+                    "The config has a tolerance for %s, which %s does not have.", kind->name,
+                    gate->before.name);
     if (!before->has[measure] || !now->has[measure])
         return;
     struct spread was = before->measures[measure], is = now->measures[measure];
     int direction = spread_compare(was, is, tolerance.is_off ? kind->tolerance : tolerance);
+    if (direction == 0 && measure < MEASURE_HOOK_CALLS && !tolerance.is_off)
+        judge_mean(gate, measure, tolerance, allowance->accepted[measure]);
     if (direction == 0 && kind->unit != UNIT_MILLISECONDS)
         return;
     struct change change = change_of(kind->name, kind->name, kind->unit, was, is);
@@ -95,6 +128,12 @@ static void judge_calls(Gate *gate, const struct gate_calls *before)
         notices_add(gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
                     "%s has the calls of %s, and this run does not. Record with --count %s",
                     gate->before.name, before->name, before->name);
+        return;
+    }
+    if (now->is_never_called && before->per_step.most > 0) {
+        notices_add(gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
+                    "%s was never called. If it was renamed, count the new name; then update %s.",
+                    before->name, gate->before.name);
         return;
     }
     const struct spread pairs[][2] = {

@@ -3,10 +3,10 @@
 
 #include "base/text.h"
 #include "gate/judges.h"
+#include "gate/lines.h"
 
 enum {
-    LEAST_FIRINGS = 2, /* for a note to gate */
-    MOST_TRADED = 8,   /* launches or tensors, for each wait that is gone */
+    MOST_TRADED = 8, /* launches or tensors, for each wait that is gone */
 };
 
 /* What one firing of a rule's site adds to the step's counts. */
@@ -20,19 +20,16 @@ static const struct {
     {&small_collectives, MEASURE_COLLECTIVES},
 };
 
-static const char *rate_text(const struct gate_site *site, guint steady_steps)
+static const char *rate_text(struct lines lines)
 {
-    const char *count = gate_spread_text(UNIT_CALLS, site->count);
+    const struct gate_site *site = lines.sites;
+    const char *count = gate_spread_text(
+        UNIT_CALLS, lines.count > 1 ? spread_exact(lines_rate(lines)) : site->count);
     if (site->count.most == 0)
         return "found";
-    if (site->steps_fired >= steady_steps)
+    if (lines.count > 1 || site->steps_fired >= lines.steps)
         return gate_text("%s per step", count);
-    return gate_text("%s in %u of %u steps", count, site->steps_fired, steady_steps);
-}
-
-static double rate_of(const struct gate_site *site, guint steady_steps)
-{
-    return site->count.usual * site->steps_fired / MAX(steady_steps, 1);
+    return gate_text("%s in %u of %u steps", count, site->steps_fired, lines.steps);
 }
 
 static const char *summary_of(const struct change *change, enum severity severity, int direction)
@@ -49,104 +46,74 @@ static const char *summary_of(const struct change *change, enum severity severit
                      change->before, change->after);
 }
 
-static struct change *add_change(Gate *gate, const struct gate_site *before,
-                                 const struct gate_site *now, int direction)
+static void allow_accepted(struct change *change, struct allowance *allowance)
 {
-    const struct gate_site *site = now ? now : before;
+    change->outcome = OUTCOME_ACCEPTED;
+    change->statement = change->finding->accepted_by;
+    for (size_t i = 0; i < G_N_ELEMENTS(consequences); i++)
+        if (consequences[i].detector == change->finding->detector)
+            allowance->accepted[consequences[i].measure] += change->after_value;
+}
+
+static void judge_key(Gate *gate, struct lines before, struct lines now,
+                      struct allowance *allowance)
+{
+    struct difference difference = lines_compare(before, now, gate->before.snapshot->steps);
+    const struct gate_site *site = difference.site;
+    if (difference.doubt)
+        notices_add(gate->notices, "short-run", EFFECT_NONE, "Not compared: %s in %s (%s) %s.",
+                    site->rule, site->place.function, site->place.file, difference.doubt);
+    if (difference.direction == 0)
+        return;
     struct change change = {SUBJECT_SITE,
-                            direction > 0 ? OUTCOME_REGRESSED : OUTCOME_IMPROVED,
+                            difference.direction > 0 ? OUTCOME_REGRESSED : OUTCOME_IMPROVED,
                             site->rule,
                             site->rule,
+                            .before = before.count ? rate_text(before) : NULL,
+                            .after = now.count ? rate_text(now) : NULL,
+                            .before_value = lines_rate(before),
+                            .after_value = lines_rate(now),
                             .place = site->place,
                             .operation = site->operation,
-                            .finding = now ? now->finding : NULL};
-    if (before) {
-        change.before = rate_text(before, gate->before.snapshot->steady_steps);
-        change.before_value = rate_of(before, gate->before.snapshot->steady_steps);
-    }
-    if (now) {
-        change.after = rate_text(now, gate->now.snapshot->steady_steps);
-        change.after_value = rate_of(now, gate->now.snapshot->steady_steps);
-    }
-    change.summary = summary_of(&change, site->severity, direction);
+                            .finding = now.count ? site->finding : NULL};
+    change.summary = summary_of(&change, site->severity, difference.direction);
+    if (!before.count && site->finding && site->finding->accepted_by)
+        allow_accepted(&change, allowance);
     g_array_append_val(gate->changes, change);
-    return &g_array_index(gate->changes, struct change, gate->changes->len - 1);
 }
 
-/* One firing more or less may be only where the run began and ended. */
-static gboolean fires_more_often(const struct gate_site *site, guint steps,
-                                 const struct gate_site *other, guint other_steps)
+/* An array of struct lines, which point into `sites`. */
+static GArray *group_by_key(GArray *sites, guint steps)
 {
-    return (site->steps_fired - 1.0) / steps > (other->steps_fired + 1.0) / other_steps;
+    GArray *keys = g_array_new(FALSE, FALSE, sizeof(struct lines));
+    sites_sort(sites);
+    for (guint i = 0; i < sites->len; i++) {
+        const struct gate_site *site = &g_array_index(sites, struct gate_site, i);
+        if (i > 0 && sites_share_key(site - 1, site))
+            g_array_index(keys, struct lines, keys->len - 1).count++;
+        else
+            g_array_append_vals(keys, &(struct lines){site, 1, steps}, 1);
+    }
+    return keys;
 }
 
-static int direction_of(const Gate *gate, const struct gate_site *before,
-                        const struct gate_site *now)
+/* Empties the match. A file that is gone may have been renamed, or seen from another directory. */
+static struct lines take_match(GArray *earlier, const struct gate_site *site, const Gate *gate)
 {
-    guint before_steps = gate->before.snapshot->steady_steps,
-          steps = gate->now.snapshot->steady_steps;
-    int by_count = spread_compare(before->count, now->count, (struct tolerance){0});
-    int by_steps = fires_more_often(now, steps, before, before_steps) -
-                   fires_more_often(before, before_steps, now, steps);
-    /* Reading ten values every tenth step is no worse than one in each. */
-    if (by_count * by_steps < 0)
-        return rate_of(now, steps) > rate_of(before, before_steps) * 1.25 ? 1 : -1;
-    return by_count ? by_count : by_steps;
-}
-
-/* The same file and regularity are preferred. But a file may be renamed, or seen from another
- * working directory. */
-static struct gate_site *take_match(GArray *earlier, gboolean *taken, const struct gate_site *site,
-                                    gboolean is_strict)
-{
+    gboolean is_new_file = !snapshot_has_file(gate->before.snapshot, site->place.file);
     for (guint i = 0; i < earlier->len; i++) {
-        struct gate_site *each = &g_array_index(earlier, struct gate_site, i);
-        if (taken[i] || each->rule != site->rule || each->operation != site->operation ||
-            each->place.function != site->place.function ||
-            (is_strict && (each->place.file != site->place.file || each->is_rare != site->is_rare)))
+        struct lines *lines = &g_array_index(earlier, struct lines, i), match = *lines;
+        const struct gate_site *each = lines->sites;
+        if (lines->count == 0 || each->rule != site->rule || each->operation != site->operation ||
+            each->place.function != site->place.function)
             continue;
-        taken[i] = TRUE;
-        return each;
+        if (each->place.file == site->place.file ||
+            (is_new_file && !snapshot_has_file(gate->now.snapshot, each->place.file))) {
+            lines->count = 0;
+            return match;
+        }
     }
-    return NULL;
-}
-
-/* The sites that a run like the other would have shown too, if it had them. */
-static GArray *comparable_sites(Gate *gate, const struct side *side, const Snapshot *other)
-{
-    GArray *sites = g_array_new(FALSE, FALSE, sizeof(struct gate_site));
-    for (guint i = 0; i < side->snapshot->sites->len; i++) {
-        const struct gate_site *site = &g_array_index(side->snapshot->sites, struct gate_site, i);
-        const struct finding *finding = site->finding;
-        gboolean is_late = finding && site->is_rare && finding->first_step > other->steps;
-        if (is_late && site->steps_fired >= LEAST_FIRINGS)
-            notices_add(
-                gate->notices, "short-baseline", EFFECT_NONE,
-                "Not compared: %s at %s:%u first fires in step %u, and %s has only %u steps.",
-                site->rule, site->place.file, site->place.frame->line, finding->first_step,
-                gate->before.name, other->steps);
-        if (!is_late)
-            g_array_append_vals(sites, site, 1);
-    }
-    return sites;
-}
-
-static gboolean can_fail(const struct gate_site *site)
-{
-    return site->severity > SEVERITY_NOTE || (site->steps_fired >= LEAST_FIRINGS &&
-                                              !(site->finding && site->finding->stops_after_step));
-}
-
-static void add_new_site(Gate *gate, const struct gate_site *site, struct allowance *allowance)
-{
-    struct change *change = add_change(gate, NULL, site, 1);
-    if (!site->finding || !site->finding->accepted_by)
-        return;
-    change->outcome = OUTCOME_ACCEPTED;
-    change->statement = site->finding->accepted_by;
-    for (size_t i = 0; i < G_N_ELEMENTS(consequences); i++)
-        if (consequences[i].detector == site->finding->detector && !site->is_rare)
-            allowance->accepted[consequences[i].measure] += site->count.most;
+    return (struct lines){.steps = gate->before.snapshot->steady_steps};
 }
 
 static gboolean waits(const char *rule)
@@ -180,36 +147,18 @@ static void allow_trades(const Gate *gate, struct allowance *allowance)
 
 void judge_sites(Gate *gate, struct allowance *allowance)
 {
-    g_autoptr(GArray) earlier = g_array_copy(gate->before.snapshot->sites);
-    g_autoptr(GArray) sites = comparable_sites(gate, &gate->now, gate->before.snapshot);
-    /* A line that fired once must not add to the count of another in its function. */
-    for (guint i = sites->len; i-- > 0;)
-        if (!can_fail(&g_array_index(sites, struct gate_site, i)))
-            g_array_remove_index(sites, i);
-    sites_merge(earlier);
-    sites_merge(sites);
-    g_autofree gboolean *taken = g_new0(gboolean, earlier->len + 1);
-    g_autofree struct gate_site **matches = g_new0(struct gate_site *, sites->len + 1);
-    for (int is_strict = TRUE; is_strict >= FALSE; is_strict--)
-        for (guint i = 0; i < sites->len; i++)
-            if (!matches[i])
-                matches[i] = take_match(earlier, taken, &g_array_index(sites, struct gate_site, i),
-                                        is_strict);
-    for (guint i = 0; i < sites->len; i++) {
-        const struct gate_site *site = &g_array_index(sites, struct gate_site, i);
-        int direction = matches[i] ? direction_of(gate, matches[i], site) : 0;
-        if (!matches[i])
-            add_new_site(gate, site, allowance);
-        else if (direction)
-            add_change(gate, matches[i], site, direction);
+    const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
+    g_autoptr(GArray) earlier_sites = g_array_copy(before->sites);
+    g_autoptr(GArray) sites = g_array_copy(now->sites);
+    g_autoptr(GArray) earlier = group_by_key(earlier_sites, before->steady_steps);
+    g_autoptr(GArray) keys = group_by_key(sites, now->steady_steps);
+    for (guint i = 0; i < keys->len; i++) {
+        struct lines lines = g_array_index(keys, struct lines, i);
+        judge_key(gate, take_match(earlier, lines.sites, gate), lines, allowance);
     }
-    for (guint i = 0; i < earlier->len; i++) {
-        const struct gate_site *site = &g_array_index(earlier, struct gate_site, i);
-        double expected = (site->steps_fired - 1.0) * gate->now.snapshot->steady_steps /
-                          gate->before.snapshot->steady_steps;
-        if (!taken[i] && expected >= LEAST_FIRINGS)
-            add_change(gate, site, NULL, -1);
-    }
+    for (guint i = 0; i < earlier->len; i++)
+        judge_key(gate, g_array_index(earlier, struct lines, i),
+                  (struct lines){.steps = now->steady_steps}, allowance);
     allow_trades(gate, allowance);
 }
 

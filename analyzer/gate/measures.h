@@ -14,7 +14,7 @@ enum measure {
     MEASURE_LAUNCHES,
     MEASURE_MEMSETS,
     MEASURE_TENSOR_ALLOCS,
-    MEASURE_HOOK_CALLS,
+    MEASURE_HOOK_CALLS, /* those before it are exact counts of events */
     MEASURE_HOOK_ALLOCS,
     MEASURE_HOST_ALLOCS,
     MEASURE_CPU_TENSOR_ALLOCS,

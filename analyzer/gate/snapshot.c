@@ -34,33 +34,41 @@ int place_compare(const struct place *a, const struct place *b)
     return order ? order : strcmp(a->function, b->function);
 }
 
+static int compare_keys(const struct gate_site *a, const struct gate_site *b)
+{
+    int order = place_compare(&a->place, &b->place);
+    order = order ? order : strcmp(a->rule, b->rule);
+    return order ? order : strcmp(a->operation, b->operation);
+}
+
+gboolean sites_share_key(const struct gate_site *a, const struct gate_site *b)
+{
+    return compare_keys(a, b) == 0;
+}
+
 static int compare_sites(const void *left, const void *right)
 {
     const struct gate_site *a = left;
     const struct gate_site *b = right;
-    int order = place_compare(&a->place, &b->place);
-    order = order ? order : strcmp(a->rule, b->rule);
-    order = order ? order : strcmp(a->operation, b->operation);
-    return order ? order : a->is_rare - b->is_rare;
+    int order = compare_keys(a, b);
+    order = order ? order : (a->steps_fired < b->steps_fired) - (a->steps_fired > b->steps_fired);
+    return order ? order : (a->count.usual < b->count.usual) - (a->count.usual > b->count.usual);
 }
 
-/* The sort is stable, so each keeps the finding that ranked first. */
-void sites_merge(GArray *sites)
+void sites_sort(GArray *sites)
 {
     g_array_sort(sites, compare_sites);
-    guint kept = 0;
-    for (guint i = 0; i < sites->len; i++) {
-        struct gate_site site = g_array_index(sites, struct gate_site, i);
-        struct gate_site *last = kept ? &g_array_index(sites, struct gate_site, kept - 1) : NULL;
-        if (!last || compare_sites(last, &site) != 0) {
-            g_array_index(sites, struct gate_site, kept++) = site;
-            continue;
-        }
-        last->count = spread_sum(last->count, site.count);
-        last->steps_fired = MAX(last->steps_fired, site.steps_fired);
-        last->severity = MAX(last->severity, site.severity);
-    }
-    g_array_set_size(sites, kept);
+}
+
+gboolean snapshot_has_file(const Snapshot *snapshot, const char *file)
+{
+    for (guint i = 0; i < snapshot->functions->len; i++)
+        if (g_array_index(snapshot->functions, struct gate_function, i).place.file == file)
+            return TRUE;
+    for (guint i = 0; i < snapshot->sites->len; i++)
+        if (g_array_index(snapshot->sites, struct gate_site, i).place.file == file)
+            return TRUE;
+    return FALSE;
 }
 
 static gboolean can_gate(const struct finding *finding)
@@ -168,6 +176,8 @@ Snapshot *snapshot_of(const Analysis *analysis)
     facts[FACT_PYTORCH] = analysis->pytorch;
     snapshot->steps = analysis->steps;
     snapshot->steady_steps = analysis->steady_steps;
+    for (enum measure measure = 0; measure < MEASURE_HOOK_CALLS; measure++)
+        snapshot->loads[measure] = analysis->counts.loads[measures[measure].counter];
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
         snapshot->has[measure] = measure_of(analysis, measure, &snapshot->measures[measure]);
     add_sites(snapshot, analysis->findings);
@@ -176,7 +186,7 @@ Snapshot *snapshot_of(const Analysis *analysis)
         const struct counted_calls *row =
             &g_array_index(analysis->counted_calls, struct counted_calls, i);
         struct gate_calls calls = {interned(row->name), row->spread, (double)row->per_backward,
-                                   row->per_step};
+                                   row->per_step, row->total == 0};
         if (!row->is_missing)
             g_array_append_val(snapshot->calls, calls);
     }

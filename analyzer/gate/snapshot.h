@@ -45,6 +45,7 @@ struct gate_calls {
     struct spread per_step;
     double per_backward;
     double mean_if_rare; /* per step, as a report gives it. 0 in a baseline file. */
+    gboolean is_never_called;
 };
 
 typedef struct snapshot {
@@ -52,7 +53,8 @@ typedef struct snapshot {
     guint steps, steady_steps;
     gboolean has[MEASURE_COUNT];
     struct spread measures[MEASURE_COUNT];
-    GArray *sites;     /* struct gate_site. From a run, one for each finding that can gate. */
+    struct load loads[MEASURE_COUNT];
+    GArray *sites;     /* struct gate_site. One for each finding that can gate. */
     GArray *functions; /* struct gate_function */
     GArray *calls;     /* struct gate_calls */
 } Snapshot;
@@ -69,6 +71,11 @@ struct place place_at(const struct frame *frame, const struct origin *origin);
 /* Orders by file and function. */
 int place_compare(const struct place *a, const struct place *b);
 
-/* Sorts the sites, and adds up the lines of one function that share a rule and an operation. Rare
- * ones stay apart from the others, which would hide them. */
-void sites_merge(GArray *sites);
+/* Lines of one function that share a rule and an operation cannot be told apart in a baseline. */
+gboolean sites_share_key(const struct gate_site *a, const struct gate_site *b);
+
+/* By key, and then the busiest first. */
+void sites_sort(GArray *sites);
+
+/* Whether any site or function is in that file. */
+gboolean snapshot_has_file(const Snapshot *snapshot, const char *file);

@@ -74,7 +74,8 @@ static gboolean expect_end(char **words, GError **error)
 }
 
 /* Takes a number from the words, and gives what is joined to it or is the next word: its unit. */
-static gboolean take_number(char ***words, double *number, const char **suffix, GError **error)
+static gboolean take_number(char ***words, enum unit unit, double *number, const char **suffix,
+                            GError **error)
 {
     const char *word = **words;
     if (!word)
@@ -88,7 +89,8 @@ static gboolean take_number(char ***words, double *number, const char **suffix, 
     *number = g_ascii_strtod(digits, NULL);
     *suffix = word + length;
     const char *next = *++*words;
-    if (!**suffix && next && strlen(next) <= 3 && g_ascii_strcasecmp(next, "per") != 0)
+    if (!**suffix && next && (unit != UNIT_CALLS || strlen(next) <= 3) &&
+        g_ascii_strcasecmp(next, "per") != 0)
         *suffix = *(*words)++;
     return TRUE;
 }
@@ -101,7 +103,10 @@ static gboolean scale(double *number, const char *suffix, enum unit unit, GError
         return fail(error, "a count takes no unit, and '%s' follows the number", suffix);
     g_autoptr(GPtrArray) choices = choices_new();
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-        if (suffixes[i].unit != unit)
+        /* The first letter says most: "G" and "gigabytes" are nearer to GB than to B. */
+        gboolean is_other_size = unit == UNIT_BYTES && strchr("KMGT", g_ascii_toupper(suffix[0])) &&
+                                 g_ascii_toupper(suffix[0]) != suffixes[i].name[0];
+        if (suffixes[i].unit != unit || is_other_size)
             continue;
         offer(choices, suffixes[i].name);
         *number *= g_ascii_strcasecmp(suffix, suffixes[i].name) == 0 ? suffixes[i].factor : 1;
@@ -176,7 +181,7 @@ gboolean parse_budget(Config *config, const Rules *rules, struct statement state
     struct budget budget = {.statement = statement};
     const char *suffix = "";
     return take_subject(&words, rules, &budget, error) &&
-           take_number(&words, &budget.limit, &suffix, error) &&
+           take_number(&words, measures[budget.measure].unit, &budget.limit, &suffix, error) &&
            scale(&budget.limit, suffix, measures[budget.measure].unit, error) &&
            take_period(&words, &budget, error) && expect_end(words, error) &&
            add_statement(config->budgets, &budget, error);
@@ -201,7 +206,7 @@ gboolean parse_tolerance(Config *config, const Rules *rules, struct statement st
     }
     double number = 0;
     const char *suffix = "";
-    if (!take_number(&words, &number, &suffix, error))
+    if (!take_number(&words, measures[measure].unit, &number, &suffix, error))
         return FALSE;
     gboolean is_share = strcmp(suffix, "%") == 0;
     *(is_share ? &tolerance->share : &tolerance->amount) = is_share ? number / 100 : number;

@@ -59,8 +59,7 @@ void folded_add_rank(Folded *folded, const struct rank *rank, struct step_range 
     add_weight(folded, NULL, tallied - MIN(sampled, tallied));
 }
 
-/* The format has no escapes of its own. A last word that is a number would be read as a weight,
- * and U+FFFE and U+FFFF would spoil the SVG that is drawn from it. */
+/* The format has no escapes of its own. A last word that is a number would be read as a weight. */
 static void append_frame(GString *line, const struct frame *frame)
 {
     g_autofree char *label =
@@ -72,8 +71,7 @@ static void append_frame(GString *line, const struct frame *frame)
     gboolean ends_in_number = space && !space[1 + strspn(space + 1, G_CSET_DIGITS ".")];
     for (const char *at = printable; *at;) {
         gunichar character = g_utf8_get_char(at);
-        gboolean is_spelled = character == ';' || character == 0xfffe || character == 0xffff ||
-                              (ends_in_number && at == space);
+        gboolean is_spelled = character == ';' || (ends_in_number && at == space);
         for (const char *next = g_utf8_next_char(at); at < next; at++)
             if (is_spelled)
                 g_string_append_printf(line, "\\x%02x", (guchar)*at);

@@ -17,13 +17,10 @@ struct suite {
     guint results[RESULT_COUNT];
 };
 
-/* `text` is printable, but for line ends. XML has no way to write two characters of that. */
+/* `text` is printable, but for line ends. */
 static void append_escaped(GString *out, const char *before, const char *text, const char *after)
 {
-    g_autoptr(GString) legal = g_string_new(text);
-    g_string_replace(legal, "\xef\xbf\xbe", "\\xef\\xbf\\xbe", 0);
-    g_string_replace(legal, "\xef\xbf\xbf", "\\xef\\xbf\\xbf", 0);
-    g_autofree char *escaped = g_markup_escape_text(legal->str, -1);
+    g_autofree char *escaped = g_markup_escape_text(text, -1);
     g_string_append_printf(out, "%s%s%s", before, escaped, after);
 }
 

@@ -192,6 +192,11 @@ char *remark_text(const Gate *gate, const struct remark *remark)
     end_line(&page);
     if (remark->place.file)
         put_source(&page, &remark->place);
+    if (remark->place.origin && remark->change && remark->change->causes) {
+        put(&page, STYLE_PLAIN,
+            "That is this function's busiest line. The cause may be any line of it.");
+        end_line(&page);
+    }
     if (remark->finding)
         put_finding_in_brief(&page, remark->finding);
     for (guint i = 0; i < remark->effects->len; i++) {

@@ -118,7 +118,7 @@ void output_text(GString *out, const Gate *gate, const struct output_options *op
         put_run(&page);
     put_notices(&page);
     put_changes(&page);
-    if (gate->before.snapshot)
+    if (gate->before.snapshot || !page.analysis)
         return;
     put_categories(&page);
     put_outliers(&page);

@@ -30,6 +30,23 @@ static void put_where(const struct page *page, const struct change *change)
     end_line(page);
 }
 
+/* The baseline cannot tell which of a function's like lines is the new one. */
+static void put_like_lines(const struct page *page, const struct change *change)
+{
+    const GArray *sites = page->gate->now.snapshot->sites;
+    const struct gate_site shown = {change->place, change->rule, .operation = change->operation};
+    for (guint i = 0; i < sites->len; i++) {
+        const struct gate_site *site = &g_array_index(sites, struct gate_site, i);
+        if (site->finding == change->finding || !sites_share_key(site, &shown) ||
+            site->is_rare != change->finding->is_rare)
+            continue;
+        const struct frame *line = site->place.frame;
+        put(page, STYLE_PLAIN, "  Counted together with line %u", line->line);
+        put(page, STYLE_CYAN, "%s%s", line->source ? ": " : "", line->source ? line->source : "");
+        end_line(page);
+    }
+}
+
 static void put_site_or_budget(const struct page *page, const struct change *change)
 {
     gboolean is_whole = change->finding && change->outcome != OUTCOME_IMPROVED;
@@ -42,10 +59,12 @@ static void put_site_or_budget(const struct page *page, const struct change *cha
         put(page, STYLE_BOLD, "  %s", change->summary);
         end_line(page);
     }
-    if (is_whole)
+    if (is_whole) {
         put_finding(page, change->finding);
-    else
+        put_like_lines(page, change);
+    } else {
         put_where(page, change);
+    }
 }
 
 static void put_figures(const struct page *page)

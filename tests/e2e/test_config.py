@@ -109,6 +109,10 @@ def test_a_tolerance_is_an_amount_a_share_or_off(busy, quiet, tolerance, verdict
     assert busy.gate(quiet, config=f"{ACCEPTED}tolerance memsets {tolerance}")["verdict"] == verdict
 
 
+def test_a_tolerance_for_time_needs_times(busy):
+    assert busy.gate(busy.baseline(), "tolerance step_ms 10%")["verdict"] == "inconclusive"
+
+
 def judged(report):
     rows = [(c["outcome"], c["name"], c["line"]) for c in report["gate"]["changes"]]
     return rows, [finding["category"] for finding in report["findings"]], report["notices"]
@@ -147,6 +151,8 @@ def test_it_reads_the_same_however_it_was_saved(busy, quiet, saved):
         ("budget syncs -1", "'-1' is not a number"),
         ("budget syncs 1 MB", "a count takes no unit"),
         ("budget peak_bytes 1 GBs", "Did you mean GB?"),
+        ("budget peak_bytes 70 G", "Did you mean GB?"),
+        ("budget peak_bytes 70 gigabytes", "Did you mean G"),
         ("budget syncs 1 per backward", "only 'calls' are counted per backward"),
         ("budget calls f 1 per backwrd", "Did you mean backward?"),
         ("budget calls 1", "'calls' takes a function"),

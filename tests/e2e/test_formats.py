@@ -303,6 +303,7 @@ def spelled(name):
     return "".join(
         "".join(f"\\x{byte:02x}" for byte in os.fsencode(character))
         if unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+        or character == "\uffff"
         else character
         for character in name
     )
@@ -359,7 +360,7 @@ def test_hostile_names_in_annotations_junit_and_sarif(hostile):
     annotations = read_commands(hostile("github"))
     assert sorted(spots(annotations)) == sorted(("error", spelled(path), 2) for path in paths)
     failures = [text for kind, text in read_junit(hostile("junit")).values() if kind == "Failure"]
-    assert failures == [each["text"].replace("\uffff", r"\xef\xbf\xbf") for each in annotations]
+    assert failures == [each["text"] for each in annotations]
     results = read_sarif(hostile("sarif"))["results"]
     assert {os.fsdecode(unquote_to_bytes(spot(result)[0])) for result in results} == paths
     for result in results:

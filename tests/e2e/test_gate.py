@@ -33,6 +33,9 @@ def run(tmp_path):
         ("reads=1/10", "reads=1", ["sync-d2h-copy", "syncs", "d2h_copies"]),
         ("reads=1", "reads=1 more_reads=1/10", ["sync-d2h-copy"]),
         ("reads=1", "reads=1 more_reads=1", ["sync-d2h-copy", "syncs", "d2h_copies"]),
+        ("reads=1/5 more_reads=1/20", "reads=2/5 more_reads=1/20", ["sync-d2h-copy"]),
+        ("reads=1/3 more_reads=1/10", "reads=1/3 more_reads=1/3", ["sync-d2h-copy"]),
+        ("reads=1 more_reads=1/2", "reads=1 more_reads=1", ["sync-d2h-copy"]),
         ("work=1000", "work=1001", ["memsets"]),
         ("", "pageable=1", ["h2d_copies"]),
         ("copies=3,5,4", "copies=6,8,7", ["d2d_copies"]),
@@ -61,6 +64,12 @@ def test_what_rose_fails_and_its_undoing_is_an_improvement(run, before, after, r
         ("reads=3,5,4,4,6 steps=12", "reads=3,5,4,4,6 steps=33"),
         ("reads=1/4 more_reads=1/5 steps=12", "reads=1/4 more_reads=1/5 steps=61"),
         ("", "reads=1/20"),
+        ("reads=1/5 more_reads=1/20", "reads=1/5 more_reads=1/20"),
+        ("reads=1/3 more_reads=1/10 steps=100", "reads=1/3 more_reads=1/10 steps=14"),
+        ("reads=1", "reads=1,0,0 more_reads=0,1,1"),
+        ("reads=1/3", "reads=4/10"),
+        ("work=20", "work=20,20,20,20,25"),
+        ("copies=500/40", "copies=500/40 steps=200"),
         ("", "pageable=1/5"),
         ("megabytes=100", "megabytes=101"),
     ],
@@ -74,7 +83,25 @@ def test_near_misses_change_nothing(run, before, after):
 def test_a_site_that_the_baseline_was_too_short_to_see_is_pointed_out(run):
     report = run("reads=1/20 steps=60").gate(run("reads=1/20 steps=15").baseline())
     assert report["verdict"] == "pass"
-    assert "first fires in step 20" in notices(report)["short-baseline"]
+    assert "first fires after the baseline's last step" in notices(report)["short-run"]
+    report = run("reads=1/20 steps=15").gate(run("reads=1/20 steps=60").baseline())
+    assert report["verdict"] == "pass" and "too rare" in notices(report)["short-run"]
+
+
+@pytest.mark.parametrize(
+    "before, after, name", [("", "copies=50/3", "d2d_copies"), ("reads=1", "reads=1,1,50", "syncs")]
+)
+def test_much_more_work_in_a_few_steps_fails_by_the_mean(run, before, after, name):
+    assert changes(run(after).gate(run(before).baseline()))[0] == f"mean {name}"
+
+
+def test_lines_that_are_counted_together_are_all_shown(run):
+    baseline = run("reads=1").baseline()
+    command = ["check", run("reads=1 more_reads=1").directory, "--baseline", baseline]
+    text = stalltrace(*command, status=1).stdout
+    assert "rose from 1 per step to 2 per step" in text
+    assert "# the read" in text and "# another read" in text
+    assert "over the baseline" in stalltrace(*command, "-o", baseline, status=2).stderr
 
 
 def test_a_fix_may_cost_a_few_launches_in_its_own_function(run):
@@ -152,6 +179,10 @@ def test_counted_calls_gate_and_must_be_recorded(run):
     report = run("calls=3").gate(baseline)
     assert report["verdict"] == "inconclusive"
     assert "--count helper" in notices(report)["missing-count"]
+    renamed = run("", "--count=helper")
+    assert renamed.gate(baseline)["verdict"] == "inconclusive"
+    assert renamed.gate(config="budget calls helper 1")["verdict"] == "inconclusive"
+    assert renamed.gate(config="budget calls helper 0")["verdict"] == "pass"
 
 
 def test_diff_takes_recordings_and_baselines_and_exits_0(run):
