@@ -77,7 +77,7 @@ static void judge_key(Gate *gate, struct lines before, struct lines now,
                             .operation = site->operation,
                             .finding = now.count ? site->finding : NULL};
     change.summary = summary_of(&change, site->severity, difference.direction);
-    if (!before.count && site->finding && site->finding->accepted_by)
+    if (!before.count && change.finding && change.finding->accepted_by)
         allow_accepted(&change, allowance);
     g_array_append_val(gate->changes, change);
 }
