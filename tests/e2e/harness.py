@@ -96,6 +96,7 @@ def record_warm(directory, flags, python, *argv, env=None, status=0):
     """What differs between tests is set after the fork. The rest may matter to an import."""
     env = {name: str(value) for name, value in (env or {}).items()}
     late = ("PYTHON", "TRITON_", "TORCHINDUCTOR_", "CUDA_HOME", "GLOO_", "TORCHREC")
+    late += ("STALLTRACE_VALUES", "STALLTRACE_NULL_TIMEOUT")
     early = {name: value for name, value in env.items() if not name.startswith(late)}
     if "--null-device" in flags:
         early.setdefault("CUDA_VISIBLE_DEVICES", "0")
@@ -106,12 +107,13 @@ def record_warm(directory, flags, python, *argv, env=None, status=0):
     return result
 
 
-def record(directory, *command, null_device=True, options=(), cold=False, **keywords):
-    """PyTorch scripts in tests/programs start warm, unless `cold`. All else starts afresh."""
+def record(directory, *command, null_device=True, options=(), warm=None, **keywords):
+    """PyTorch scripts in tests/programs start warm, and all else afresh, unless `warm` says."""
     flags = ["--null-device"] * null_device + list(options)
     directory = directory / "traces"
-    is_program = command[0] in (*TORCH.values(), CPU_TORCH) and Path(command[1]).parent == PROGRAMS
-    if is_program and not cold and keywords.keys() <= {"env", "status"}:
+    if warm is None and command[0] in (*TORCH.values(), CPU_TORCH):
+        warm = Path(command[1]).parent == PROGRAMS and keywords.keys() <= {"env", "status"}
+    if warm:
         return Recording(directory, record_warm(directory, flags, *command, **keywords))
     result = execute(STALLTRACE, "run", "-o", directory, *flags, "--", *command, **keywords)
     return Recording(directory, result)

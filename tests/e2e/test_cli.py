@@ -97,10 +97,8 @@ def test_doctor_records_a_real_loop(any_torch):
 
 
 def test_doctor_names_what_is_missing():
-    assert (
-        "No module named 'torch'" in execute(STALLTRACE, "doctor", sys.executable, status=1).stdout
-    )
-    assert "No such file" in execute(STALLTRACE, "doctor", "no-such-python", status=1).stdout
+    assert "No module named 'torch'" in stalltrace("doctor", sys.executable, status=1).stdout
+    assert "No such file" in stalltrace("doctor", "no-such-python", status=1).stdout
 
 
 def test_an_installation_finds_its_recorder(c_loop, tmp_path):

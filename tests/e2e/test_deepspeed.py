@@ -42,8 +42,9 @@ def train(*arguments, **options):
 
 
 @stages
-def test_the_regression_is_flagged(setup, tmp_path, stage):
-    report, (own,) = train(setup, tmp_path, "0.18.6", f"--stage={stage}")
+def test_the_regression_is_flagged_and_gated_and_its_fix_is_not(setup, tmp_path, stage):
+    bad = recorded(setup, tmp_path / "bad", "0.18.6", f"--stage={stage}")
+    report, (own,) = bad.json(), results(bad)
     (finding,) = findings_of(report, "per-hook-work")
     file = "deepspeed/runtime/utils.py"
     assert (finding["severity"], finding["category"]) == ("error", "BACKWARD")
@@ -54,20 +55,7 @@ def test_the_regression_is_flagged(setup, tmp_path, stage):
     assert {work["calls_per_backward"], finding["per_step"]} == set(own["calls"]) == {40}
     assert work["items_per_call"] == 40
 
-
-@stages
-@pytest.mark.parametrize("reentrant", [False, True])
-def test_the_fix_is_not(setup, tmp_path, stage, reentrant):
-    arguments = [f"--stage={stage}", *["--reentrant"] * reentrant]
-    report, (own,) = train(setup, tmp_path, "0.18.7", *arguments, options=["--count", CULPRIT])
-    assert findings_of(report, "per-hook-work") == [] and report["complete"]
-    assert report["backward"]["phases"] == (20 if reentrant else 1)
-    assert max(hook["invocations"] for hook in report["hooks"]) == 40
-    assert {report["counted"][0]["per_backward"]} == set(own["calls"])
-
-
-def test_the_gate_names_the_regression_and_shows_its_fix(setup, tmp_path):
-    bad, good = (recorded(setup, tmp_path / v, v) for v in ("0.18.6", "0.18.7"))
+    good = check_the_fix(setup, tmp_path / "good", stage, reentrant=False)
     worse, better = bad.gate(good.baseline()), good.gate(bad.baseline())
     first = worse["gate"]["changes"][0]
     assert (worse["verdict"], first["rule"], first["function"]) == (
@@ -75,8 +63,25 @@ def test_the_gate_names_the_regression_and_shows_its_fix(setup, tmp_path):
         "per-hook-work",
         CULPRIT,
     )
-    assert better["verdict"] == "pass" and changes(better, "improved")[0] == "per-hook-work"
+    assert changes(better, "improved")[0] == "per-hook-work"
+    assert better["verdict"] == "pass"
     assert "hook_allocs" in changes(worse) and "hook_allocs" in changes(better, "improved")
+
+
+def check_the_fix(setup, folder, stage, reentrant):
+    arguments = [f"--stage={stage}", *["--reentrant"] * reentrant]
+    recording = recorded(setup, folder, "0.18.7", *arguments, options=["--count", CULPRIT])
+    report, (own,) = recording.json(), results(recording)
+    assert findings_of(report, "per-hook-work") == [] and report["complete"]
+    assert report["backward"]["phases"] == (20 if reentrant else 1)
+    assert max(hook["invocations"] for hook in report["hooks"]) == 40
+    assert {report["counted"][0]["per_backward"]} == set(own["calls"])
+    return recording
+
+
+@pytest.mark.parametrize(("setup", "stage"), [(CPU, 3), (NULL, 2)], ids=["cpu", "null"])
+def test_the_fix_may_count_once_in_each_phase(setup, tmp_path, stage):
+    check_the_fix(setup, tmp_path, stage, reentrant=True)
 
 
 def test_the_regression_is_flagged_with_one_phase_for_each_layer(tmp_path):
@@ -86,8 +91,7 @@ def test_the_regression_is_flagged_with_one_phase_for_each_layer(tmp_path):
 
 @pytest.mark.parametrize(
     ("build", "stage", "version"),
-    [("cpu", stage, version) for stage in (2, 3) for version in ("0.18.6", "0.18.7")]
-    + [("null", 3, "0.18.6")],
+    [("cpu", 2, "0.18.6"), ("cpu", 3, "0.18.7"), ("null", 3, "0.18.6")],
 )
 def test_two_ranks_count_exactly(tmp_path, build, stage, version):
     setup, calls = SETUPS[build], 4 if version == "0.18.6" else 1

@@ -56,7 +56,7 @@ def test_the_text_report_is_verdict_table_findings(bug):
 
 
 def test_the_gate_fails_the_bug_and_shows_its_fix(bug, any_torch, tmp_path):
-    fixed = record(tmp_path, any_torch, FIXED, "--steps=14", env=ZEROS)
+    fixed = record(tmp_path, any_torch, FIXED, "--steps=14", env=ZEROS, warm=True)
     worse, better = bug.gate(fixed.baseline()), fixed.gate(bug.baseline())
     assert changes(worse) == changes(better, "improved") == ["sync-h2d-copy", "syncs", "h2d_copies"]
     assert worse["gate"]["changes"][0]["line"] == line_of(BUG, "sharded_norm.to(")
@@ -89,7 +89,12 @@ def test_a_well_written_amp_loop_passes(any_torch, model, tmp_path):
     workers = "2" if model == "conv" else "0"
     arguments = ["--amp", "--model", model, "--workers", workers]
     fixed = record(
-        tmp_path, any_torch, FIXED, *arguments, env=ZEROS if model == "transformer" else {}
+        tmp_path,
+        any_torch,
+        FIXED,
+        *arguments,
+        warm=True,
+        env=ZEROS if model == "transformer" else {},
     )
     report = fixed.json()
     assert alarms(report) == [] and report["notices"] == []

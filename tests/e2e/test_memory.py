@@ -57,7 +57,7 @@ def check_breakdown(memory):
 
 
 def test_counts_and_the_peak_equal_pytorchs_own(any_torch, tmp_path):
-    recording = record(tmp_path, any_torch, "-c", TRANSFORMER, "--amp", "--steps=14")
+    recording = record(tmp_path, any_torch, "-c", TRANSFORMER, "--amp", "--steps=14", warm=True)
     report, (stats, peak) = recording.json(), results(recording)[0]
     assert report["totals"]["tensor_allocs"] == stats["allocation.all.allocated"]
     assert report["totals"]["tensor_bytes"] == stats["allocated_bytes.all.allocated"]

@@ -12,6 +12,7 @@ from harness import (
     PACKAGES,
     PROGRAMS,
     SETUPS,
+    ZEROS,
     findings_of,
     line_of,
     notices,
@@ -78,7 +79,7 @@ def test_twins_match_the_cpu(any_torch, tmp_path):
 
 def test_code_that_branches_on_values_and_twins_that_fail(any_torch, tmp_path):
     command = [any_torch, VALUES, "behaviour", "missing_twin", "settings"]
-    recording = record(tmp_path, *command, env={"CUDA_VISIBLE_DEVICES": "0,1"}, cold=True)
+    recording = record(tmp_path, *command, env={"CUDA_VISIBLE_DEVICES": "0,1"}, warm=False)
     assert results(recording)[0][2] == {
         "bfloat16_default": 64,
         "padding": True,
@@ -141,6 +142,10 @@ def test_small_values_skip_large_floats_and_a_gpu_has_its_capacity(torch, tmp_pa
     )
 
 
+def test_every_gpu_runs_the_kernels_of_both_wheels(any_torch, tmp_path):
+    assert results(record(tmp_path, any_torch, VALUES, "on_every_gpu")) == [[[]]]
+
+
 OFFLOAD = """
 import torch
 weight = torch.nn.Parameter(torch.ones(100_000, device="cuda"))
@@ -153,11 +158,11 @@ for _ in range(12):
 
 
 def test_a_steady_uncomputed_read_is_inconclusive_and_no_repeated_upload(torch, tmp_path):
-    small = record(tmp_path, torch, "-c", OFFLOAD, options=["--values", "small"])
+    small = record(tmp_path, torch, "-c", OFFLOAD, env={"STALLTRACE_VALUES": "small"}, warm=True)
     report = small.json()
     (read,) = report["uncomputed_reads"]
     assert (read["first_step"], read["count"], read["count_in_steady_steps"]) == (2, 12, 10)
-    zeros = record(tmp_path / "zeros", torch, "-c", OFFLOAD, options=["--values", "zeros"]).json()
+    zeros = record(tmp_path / "zeros", torch, "-c", OFFLOAD, env=ZEROS, warm=True).json()
     for each in report, zeros:
         assert findings_of(each, "sync-h2d-copy") and not findings_of(each, "repeated-upload")
     config = "accept sync-h2d-copy in <module> because it is the test\n"

@@ -42,7 +42,7 @@ def test_nccl_moves_and_reduces_real_bytes(build, tmp_path):
 
 @pytest.fixture(scope="module")
 def ddp(setup, tmp_path_factory):
-    return run(setup, tmp_path_factory.mktemp("ddp"), "ddp", 4, hosts_of=2)
+    return run(setup, tmp_path_factory.mktemp("ddp"), "ddp", 4, hosts_of=2, warm=False)
 
 
 def test_plain_ddp_is_clean_and_its_traffic_is_explained(ddp):

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-SERVERS_KEPT = 6
+SERVERS_KEPT = 10
 servers = {}
 
 

@@ -2,6 +2,7 @@
 
 import atexit
 import json
+import os
 import signal
 import sys
 import threading
@@ -139,6 +140,19 @@ def settings():
         "signal": time_out_in_a_twin(),
         "at_exit": (computes_at_exit := ComputesAtExit()).after_atexit,
     }
+
+
+def on_every_gpu():
+    """CUB picks its kernels by the architecture."""
+    names = ["a100", "a100-40gb", "h100", "h200", "b200", "l40s", "l4", "a10", "t4"]
+    failed = []
+    for name in names:
+        if os.fork() == 0:
+            os.environ["STALLTRACE_GPU"] = name
+            x = on_gpu(*range(5000))
+            os._exit(int(x.flip(0).sort()[0].cumsum(0).nonzero().sum() != x.sum()))
+        failed += [name] * bool(os.wait()[1])
+    return failed
 
 
 def missing_twin():

@@ -36,10 +36,13 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared,
 
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func)
 {
+    /* Wheels have no code for 8.9, which runs that of 8.6. CUB refuses a version it was not built
+     * for. */
+    int built_for = null_architecture() == 89 ? 86 : null_architecture();
     *attr = (struct cudaFuncAttributes){.maxThreadsPerBlock = 1024,
                                         .numRegs = NULL_KERNEL_REGISTERS,
-                                        .ptxVersion = null_architecture(),
-                                        .binaryVersion = null_architecture(),
+                                        .ptxVersion = built_for,
+                                        .binaryVersion = built_for,
                                         .maxDynamicSharedSizeBytes = 49152};
     return cudaSuccess;
 }
