@@ -1,6 +1,5 @@
 """Runs test programs in children of a recorded process that has already imported PyTorch."""
 
-import atexit
 import json
 import shutil
 import subprocess
@@ -55,7 +54,6 @@ def server_for(stalltrace, flags, command, env, cwd):
     return server
 
 
-@atexit.register
 def close_all():
     while servers:
         servers.popitem()[1].close()
