@@ -38,9 +38,4 @@ static inline struct spread spread_worst(struct spread a, struct spread b)
     return (struct spread){MAX(a.least, b.least), MAX(a.usual, b.usual), MAX(a.most, b.most)};
 }
 
-static inline struct spread spread_sum(struct spread a, struct spread b)
-{
-    return (struct spread){a.least + b.least, a.usual + b.usual, a.most + b.most};
-}
-
 void sample_clear(struct sample *sample);
