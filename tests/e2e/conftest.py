@@ -6,8 +6,8 @@ import pytest
 import warm_start
 from harness import PROGRAMS, SETUPS, TORCH, compile_c, linked_to, real_cudart
 
-# Left out without --long, to keep CI under 15 minutes. Each repeats another test on a second build,
-# or tests a script that users do not run in CI.
+# Left out without --long, like the tests marked `long`, to keep CI under 15 minutes. Each repeats
+# another test on a second build, or tests a script that users do not run in CI.
 LONG = re.compile(
     r"test_(cli|examples|forwarding|memory|null_device|null_recurrent|ranks)\.py::.*\[oldest"
     r"|gpu_check_runs|trainers_entry|sweep_catches|doctor_explains_nvcc|open_mpi|\[pytrace\]"
@@ -19,10 +19,18 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the tests that CI leaves out")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: too slow for CI; runs with --long")
+
+
+def is_long(item):
+    return item.get_closest_marker("long") or LONG.search(item.nodeid)
+
+
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--long"):
-        config.hook.pytest_deselected(items=[item for item in items if LONG.search(item.nodeid)])
-        items[:] = [item for item in items if not LONG.search(item.nodeid)]
+        config.hook.pytest_deselected(items=[item for item in items if is_long(item)])
+        items[:] = [item for item in items if not is_long(item)]
 
 
 def pytest_sessionfinish():
