@@ -5,7 +5,9 @@ recorder_sources = files(
   'core/address_set.c',
   'core/config.c',
   'core/elf_object.c',
+  'core/exit_deadline.c',
   'core/exports.c',
+  'core/fork_guard.c',
   'core/host_memory.c',
   'core/intern.c',
   'core/late_flush.c',
@@ -42,7 +44,9 @@ recorder_sources = files(
   'stack/python_parameters.c',
   'stack/python_runtime.c',
   'stack/stack.c',
+  'stack/stack_room.c',
   'stack/unwinder.c',
+  'stack/unwinder_pipe.c',
 )
 
 recorder_dependencies = [
@@ -65,6 +69,7 @@ recorder = shared_library(
     'interpose/forward.c',
     'interpose/gloo.c',
     'interpose/host_allocator.c',
+    'interpose/loader.c',
     'interpose/nccl.c',
     'interpose/process.c',
     'interpose/python_watch.c',
@@ -75,6 +80,8 @@ recorder = shared_library(
   c_args: ['-fexceptions'],
   link_args: [
     '-Wl,--version-script=' + meson.current_source_dir() / 'recorder.map',
+    # interpose/loader.h says why.
+    '-Wl,--wrap=dlopen,--wrap=dlsym,--wrap=dlvsym,--wrap=dlerror,--wrap=dl_iterate_phdr',
     '-Wl,-z,now',
     '-Wl,-z,nodelete',
   ],

@@ -7,5 +7,8 @@
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
+/* Takes the parentheses off a list that was passed as one argument. */
+#define UNPACK(...) __VA_ARGS__
+
 #define STRINGIFY_(name) #name
 #define STRINGIFY(name) STRINGIFY_(name)

@@ -50,6 +50,7 @@ const ElfW(Phdr) * elf_segment_of(const struct elf_object *object, const void *a
 
 struct search {
     const char *soname;
+    const void *address;
     struct elf_object object;
 };
 
@@ -66,6 +67,23 @@ bool elf_find(const char *soname, struct elf_object *found)
     struct search search = {.soname = soname};
     bool is_loaded = dl_iterate_phdr(has_soname, &search);
     if (is_loaded && found)
+        *found = search.object;
+    return is_loaded;
+}
+
+static int holds_address(struct dl_phdr_info *info, size_t size, void *data)
+{
+    (void)size;
+    struct search *search = data;
+    search->object = elf_object_of(info);
+    return elf_segment_of(&search->object, search->address) != NULL;
+}
+
+bool elf_find_holder(const void *address, struct elf_object *found)
+{
+    struct search search = {.address = address};
+    bool is_loaded = dl_iterate_phdr(holds_address, &search);
+    if (is_loaded)
         *found = search.object;
     return is_loaded;
 }

@@ -30,3 +30,6 @@ const char *elf_name(const struct elf_object *object, ElfW(Sxword) tag, const ch
 
 /* The loaded segment that holds `address`, or NULL. */
 const ElfW(Phdr) * elf_segment_of(const struct elf_object *object, const void *address);
+
+/* Finds the loaded object that holds `address`. It calls the loader: hold no lock. */
+bool elf_find_holder(const void *address, struct elf_object *found);

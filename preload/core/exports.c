@@ -66,17 +66,6 @@ static void *look_up(const struct elf_object *object, const struct export_query 
     return found;
 }
 
-static int find_caller(struct dl_phdr_info *info, size_t size, void *data)
-{
-    (void)size;
-    struct search *search = data;
-    struct elf_object object = elf_object_of(info);
-    if (!elf_segment_of(&object, search->query.caller))
-        return 0;
-    search->caller = object;
-    return 1;
-}
-
 static int consider(struct dl_phdr_info *info, size_t size, void *data)
 {
     (void)size;
@@ -103,7 +92,7 @@ void *exports_find(struct export_query query)
 {
     struct search search = {.query = query};
     if (query.caller)
-        dl_iterate_phdr(find_caller, &search);
+        elf_find_holder(query.caller, &search.caller);
     dl_iterate_phdr(consider, &search);
     return search.found;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -59,7 +60,8 @@ static uint64_t secret_seed(void)
     uint64_t unset = 0;
     uint64_t fresh;
     if (seed == 0) {
-        if (getrandom(&fresh, sizeof fresh, GRND_NONBLOCK) < 0)
+        /* libc's own call is a cancellation point. */
+        if (syscall(SYS_getrandom, &fresh, sizeof fresh, GRND_NONBLOCK) < 0)
             fresh = hash_word((uintptr_t)&unset, (uintptr_t)&seed);
         atomic_compare_exchange_strong(&seed, &unset, fresh | 1);
     }

@@ -1,8 +1,11 @@
 #include "core/patch.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "core/fork_guard.h"
 
 /* A virtual table around its type info: the offset to the top, then after it two destructors. */
 enum {
@@ -112,7 +115,7 @@ static bool is_sealed(const struct elf_object *object, uintptr_t page, uintptr_t
     return false;
 }
 
-bool patch_write(const struct elf_object *object, void **slot, void *function)
+static bool write_slot(const struct elf_object *object, void **slot, void *function)
 {
     uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
     uintptr_t page = (uintptr_t)slot - (uintptr_t)slot % page_size;
@@ -124,4 +127,16 @@ bool patch_write(const struct elf_object *object, void **slot, void *function)
     if (is_sealed(object, page, page_size))
         mprotect((void *)page, page_size, PROT_READ);
     return true;
+}
+
+/* One at a time, or a page could be sealed again under another thread's store. */
+bool patch_write(const struct elf_object *object, void **slot, void *function)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    fork_guard_enter();
+    pthread_mutex_lock(&lock);
+    bool is_written = write_slot(object, slot, function);
+    pthread_mutex_unlock(&lock);
+    fork_guard_leave();
+    return is_written;
 }

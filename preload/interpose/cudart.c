@@ -8,7 +8,6 @@
 #include "interpose/forward.h"
 
 // clang-format off
-#define UNPACK(...) __VA_ARGS__
 #define PARAMETER(type, name) type name
 #define ARGUMENT(type, name) name
 

@@ -43,12 +43,18 @@ void *forward_find(struct forward *forward)
 {
     int saved_errno = errno;
     void *target = dlsym(RTLD_NEXT, forward->symbol);
-    if (!target) {
-        dlerror();
+    if (!target)
         target = exports_find((struct export_query){forward->symbol, NULL, forward->library, NULL});
-    }
     remember(forward, target);
     errno = saved_errno;
+    return target;
+}
+
+void *forward_optional(struct forward *forward)
+{
+    void *target = forward->is_missing ? NULL : forward_target(forward);
+    if (!target)
+        forward->is_missing = true;
     return target;
 }
 
@@ -66,7 +72,6 @@ static void *find_global(const struct forward *forward)
     if (forward->is_versioned &&
         (!target || !dladdr(target, &next) || strstr(next.dli_fname, "libcudart")))
         target = dlvsym(RTLD_NEXT, forward->symbol, forward->library);
-    dlerror();
     return target;
 }
 

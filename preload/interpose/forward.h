@@ -1,6 +1,6 @@
 /* Finds the function that a caller would have reached had the recorder not been preloaded.
  *
- * Look-ups are lazy, and a failure is never cached: the library may be loaded later. These keep
+ * Look-ups are lazy, and a failure is not cached: the library may be loaded later. These keep
  * errno, and work while the recorder is off. */
 #pragma once
 
@@ -14,12 +14,15 @@ struct forward {
     void *_Atomic target; /* once it is the same for all callers */
     struct forward *next;
     bool is_versioned; /* the SONAME is also its symbol version */
-    atomic_bool is_listed;
+    atomic_bool is_listed, is_missing;
 };
 
 void *forward_find(struct forward *forward);
 _Noreturn void *forward_fail(const struct forward *forward);
 void *forward_find_for(struct forward *forward, const void *caller);
+
+/* For a function that some builds of a loaded library lack. A failure is final. */
+void *forward_optional(struct forward *forward);
 
 /* Call after a library may have been unloaded. */
 void forward_forget_targets(void);

@@ -36,10 +36,10 @@ static void add_tensor(struct event_record *event, void *const *tensor)
         {.symbol = "aoti_torch_dtype_element_size", .library = TORCH_CPU_LIBRARY},
         {.symbol = "aoti_torch_get_layout", .library = TORCH_CPU_LIBRARY},
     };
-    int32_t (*get_elements)(const void *, int64_t *) = forward_target(&functions[0]);
-    int32_t (*get_type)(const void *, int32_t *) = forward_target(&functions[1]);
-    size_t (*get_size)(int32_t) = forward_target(&functions[2]);
-    int32_t (*get_layout)(const void *, int32_t *) = forward_target(&functions[3]);
+    int32_t (*get_elements)(const void *, int64_t *) = forward_optional(&functions[0]);
+    int32_t (*get_type)(const void *, int32_t *) = forward_optional(&functions[1]);
+    size_t (*get_size)(int32_t) = forward_optional(&functions[2]);
+    int32_t (*get_layout)(const void *, int32_t *) = forward_optional(&functions[3]);
     int64_t elements;
     int32_t type, layout;
     /* What a sparse tensor holds cannot be read here, and its dense size would mislead. */

@@ -27,7 +27,6 @@
 
 /* The slow path is a function of its own, so that the fast one needs no stack frame. A thread's
  * first call is always slow. */
-#define UNPACK(...) __VA_ARGS__
 #define WRAP(name, result, failure, parameters, arguments, bytes) \
     static __attribute__((noinline)) result slow_##name(UNPACK parameters, const void *caller) \
     { \

@@ -9,12 +9,15 @@
 
 #include "core/compiler.h"
 #include "core/config.h"
+#include "core/exit_deadline.h"
+#include "core/fork_guard.h"
 #include "core/late_flush.h"
 #include "core/memory_map.h"
 #include "core/recorder.h"
 #include "core/warn.h"
 #include "format/launch.h"
 #include "interpose/forward.h"
+#include "interpose/loader.h"
 #include "interpose/python_watch.h"
 #include "interpose/step_at.h"
 #include "scope/counted_calls.h"
@@ -32,6 +35,7 @@
 #include "stack/stack.h"
 
 static void (*next_exit)(int);
+static THREAD_LOCAL bool was_entered_before_fork;
 
 EXPORT void stalltrace_step(void);
 
@@ -57,6 +61,8 @@ static void finish(int status, void *data)
 /* Python's forked workers leave this way, past the exit handlers. */
 EXPORT void _exit(int status)
 {
+    if (recorder_has_trace() && recorder_owns_process())
+        exit_deadline_set(status);
     finish(status, NULL);
     if (next_exit)
         next_exit(status);
@@ -84,10 +90,25 @@ EXPORT int dlclose(void *handle)
     return result;
 }
 
+/* Other libraries' fork handlers may run before the child's locks are reset: hooks ignore them. */
+static void prepare_for_fork(void)
+{
+    was_entered_before_fork = recorder_is_entered;
+    recorder_is_entered = true;
+    fork_guard_before_fork();
+}
+
+static void resume_after_fork(void)
+{
+    fork_guard_after_fork_in_parent();
+    recorder_is_entered = was_entered_before_fork;
+}
+
 /* The child starts afresh, with a trace of its own if it ever needs one. */
 static void reset_after_fork(void)
 {
     int saved_errno = errno;
+    fork_guard_after_fork_in_child();
     recorder_reset_after_fork();
     memory_map_reset_after_fork();
     stack_reset_after_fork();
@@ -104,6 +125,7 @@ static void reset_after_fork(void)
     hook_tracer_reset_after_fork();
     device_memory_reset_after_fork();
     counted_calls_reset_after_fork();
+    recorder_is_entered = was_entered_before_fork;
     errno = saved_errno;
 }
 
@@ -142,13 +164,14 @@ __attribute__((constructor)) static void start(int argc, char **argv)
 {
     (void)argc;
     int saved_errno = errno;
+    loader_find_error_slot();
     config_load();
     if (config.wants_null_device && !config.null_device)
         restart_on_null_device(argv);
     next_exit = dlsym(RTLD_NEXT, "_exit");
     /* Registered before the job's own handlers, it runs after them and sees their calls. */
     on_exit(finish, NULL);
-    pthread_atfork(NULL, NULL, reset_after_fork);
+    pthread_atfork(prepare_for_fork, resume_after_fork, reset_after_fork);
     recorder_start();
     null_device_attach();
     if ((config.step_at[0] || config.counted_count > 0) && recorder_enter()) {

@@ -51,5 +51,8 @@ bool graphs_holds(const void *graph, enum graph_part part)
 
 void graphs_reset_after_fork(void)
 {
+    /* Another thread may have been moving a set, so they are left behind, not unmapped. */
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (enum graph_part part = 0; part < GRAPH_PART_COUNT; part++)
+        holders[part] = (struct address_set){0};
 }

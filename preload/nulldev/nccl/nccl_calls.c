@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/compiler.h"
 #include "nulldev/core/marks.h"
 #include "nulldev/core/operations.h"
 #include "nulldev/nccl/nccl.h"
@@ -142,7 +143,6 @@ int ncclRedOpCreatePreMulSum(int *reduction, void *scalar, int type, int residen
     { \
         return CALL(name, operation, UNPACK fields); \
     }
-#define UNPACK(...) __VA_ARGS__
 
 DEFINE(ncclAllReduce, ALL_REDUCE, (.reduction = reduction), BUFFERS, int reduction)
 DEFINE(ncclReduce, REDUCE, (.reduction = reduction, .root = root), BUFFERS, int reduction, int root)

@@ -1,0 +1,65 @@
+#include "stack/unwinder_pipe.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/compiler.h"
+#include "core/patch.h"
+
+enum {
+    NO_DESCRIPTOR = INT_MAX /* above any that the kernel hands out */
+};
+
+static int open_pipe(int ends[2])
+{
+    ends[0] = ends[1] = NO_DESCRIPTOR;
+    return 0;
+}
+
+/* Only the pipe is used a byte at a time. Its numbers say nothing: the job's own copy of libunwind
+ * may have opened a real one already. */
+static ssize_t read_pipe(int descriptor, void *out, size_t size)
+{
+    if (size != 1)
+        return read(descriptor, out, size);
+    errno = EAGAIN;
+    return -1;
+}
+
+/* The kernel reads a signal mask before it finds that the request makes no sense. */
+static ssize_t write_pipe(int descriptor, const void *data, size_t size)
+{
+    if (size != 1)
+        return write(descriptor, data, size);
+    uintptr_t word = (uintptr_t)data - (uintptr_t)data % sizeof(uint64_t);
+    if (syscall(SYS_rt_sigprocmask, -1, word, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL)
+        return 1;
+    errno = EFAULT;
+    return -1;
+}
+
+static long system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    return number == SYS_write ? write_pipe((int)a, (const void *)b, (size_t)c)
+                               : syscall(number, a, b, c, d, e, f);
+}
+
+bool unwinder_pipe_replace(const void *function)
+{
+    static const struct {
+        const char *name;
+        void *replacement;
+    } imports[] = {
+        {"syscall", system_call}, {"write", write_pipe}, {"read", read_pipe},
+        {"pipe2", open_pipe},     {"pipe", open_pipe},
+    };
+    struct elf_object library;
+    bool is_replaced = elf_find_holder(function, &library);
+    for (size_t i = 0; is_replaced && i < LENGTH(imports); i++) {
+        void **slot = patch_find_import(&library, imports[i].name);
+        is_replaced = !slot || patch_write(&library, slot, imports[i].replacement);
+    }
+    return is_replaced;
+}
