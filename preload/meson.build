@@ -46,6 +46,7 @@ recorder_sources = files(
   'stack/stack.c',
   'stack/stack_room.c',
   'stack/unwinder.c',
+  'stack/unwinder_greenlet.c',
   'stack/unwinder_pipe.c',
 )
 
