@@ -65,33 +65,6 @@ static char *run_probe(struct doctor *doctor, const char *mode, char **environme
     return NULL;
 }
 
-static void judge_recording(struct doctor *doctor, const char *directory, const char *device)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Analysis) analysis = analyse(directory, NULL, &error);
-    if (!analysis) {
-        say(doctor, PROBLEM, "a test loop on %s was not recorded: %s", device, error->message);
-        return;
-    }
-    for (guint i = 0; i < analysis->notices->len; i++) {
-        const struct notice *notice = analysis->notices->pdata[i];
-        say(doctor, notice->effect == EFFECT_NONE ? INFORMATION : PROBLEM, "%s", notice->message);
-    }
-    if (analysis->device == DEVICE_NULL && analysis->values != VALUES_ZEROS)
-        say(doctor, HEALTHY, "the hook for true values compiles and loads");
-    const struct finding *finding =
-        analysis->findings->len == 1 ? &g_array_index(analysis->findings, struct finding, 0) : NULL;
-    if (finding && finding->detector == &sync_d2h_copy && finding->per_step == 1 &&
-        strcmp(finding->origin->location->function, "train") == 0)
-        say(doctor, HEALTHY,
-            "on %s: found the steps of a test loop, and its sync at the right line", device);
-    else
-        say(doctor, PROBLEM,
-            "on %s: the one sync in a test loop was not found. This PyTorch may link the CUDA "
-            "runtime statically; the wheels on PyPI do not",
-            device);
-}
-
 static void remove_directory(const char *directory)
 {
     g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
@@ -102,14 +75,15 @@ static void remove_directory(const char *directory)
     g_rmdir(directory);
 }
 
-static void check_recording(struct doctor *doctor, gboolean null_device)
+/* Returns the analysis of the probe's recording, or says why there is none and returns NULL. */
+static Analysis *record_probe(struct doctor *doctor, const char *mode, gboolean null_device)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *preload = preload_value(null_device, TRUE, &error);
     g_autofree char *directory = preload ? g_dir_make_tmp("stalltrace-XXXXXX", &error) : NULL;
     if (!directory) {
         say(doctor, PROBLEM, "%s", error->message);
-        return;
+        return NULL;
     }
     g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), VARIABLE_STEP_AT);
     environment = g_environ_unsetenv(environment, VARIABLE_NULL_DEVICE);
@@ -117,10 +91,68 @@ static void check_recording(struct doctor *doctor, gboolean null_device)
     environment = g_environ_unsetenv(environment, VARIABLE_VALUES);
     environment = g_environ_setenv(environment, "LD_PRELOAD", preload, TRUE);
     environment = g_environ_setenv(environment, VARIABLE_OUT, directory, TRUE);
-    g_autofree char *output = run_probe(doctor, "train", environment);
-    if (output)
-        judge_recording(doctor, directory, null_device ? "the null device" : "the GPU");
+    /* With something to count, the recorder looks for the interpreter at once. */
+    if (strcmp(mode, "step") == 0)
+        environment = g_environ_setenv(environment, VARIABLE_COUNT, "step", TRUE);
+    g_autofree char *output = run_probe(doctor, mode, environment);
+    Analysis *analysis = output ? analyse(directory, NULL, &error) : NULL;
+    if (error)
+        say(doctor, PROBLEM, "a test loop was not recorded: %s", error->message);
     remove_directory(directory);
+    return analysis;
+}
+
+static const struct notice *unknown_python(const Analysis *analysis)
+{
+    for (guint i = 0; i < analysis->notices->len; i++) {
+        const struct notice *notice = analysis->notices->pdata[i];
+        if (strcmp(notice->kind, "unknown-python") == 0)
+            return notice;
+    }
+    return NULL;
+}
+
+static void pass_on_notices(struct doctor *doctor, const Analysis *analysis)
+{
+    for (guint i = 0; i < analysis->notices->len; i++) {
+        const struct notice *notice = analysis->notices->pdata[i];
+        if (notice != unknown_python(analysis) && strcmp(notice->kind, "no-gpu-work") != 0)
+            say(doctor, notice->effect == EFFECT_NONE ? INFORMATION : PROBLEM, "%s",
+                notice->message);
+    }
+}
+
+static void check_cuda_loop(struct doctor *doctor, gboolean null_device)
+{
+    const char *device = null_device ? "the null device" : "the GPU";
+    g_autoptr(Analysis) analysis = record_probe(doctor, "cuda", null_device);
+    if (!analysis)
+        return;
+    pass_on_notices(doctor, analysis);
+    if (analysis->device == DEVICE_NULL && analysis->values != VALUES_ZEROS)
+        say(doctor, HEALTHY, "the hook for true values compiles and loads");
+    const struct finding *finding =
+        analysis->findings->len == 1 ? &g_array_index(analysis->findings, struct finding, 0) : NULL;
+    if (!finding || finding->detector != &sync_d2h_copy || finding->per_step != 1)
+        say(doctor, PROBLEM,
+            "on %s: the one sync in a test loop was not found. This PyTorch may link the CUDA "
+            "runtime statically; the wheels on PyPI do not",
+            device);
+    else if (strcmp(finding->origin->location->function, "train") != 0)
+        say(doctor, PROBLEM, "on %s: found the steps of a test loop and its sync, but not the line",
+            device);
+    else
+        say(doctor, HEALTHY,
+            "on %s: found the steps of a test loop, and its sync at the right line", device);
+}
+
+static void check_cpu_loop(struct doctor *doctor)
+{
+    g_autoptr(Analysis) analysis = record_probe(doctor, "cpu", FALSE);
+    if (analysis)
+        pass_on_notices(doctor, analysis);
+    if (analysis && analysis->steady_steps > 0)
+        say(doctor, HEALTHY, "on the CPU: found the steps of a test loop");
 }
 
 static const char *fact(const json_t *facts, const char *name)
@@ -150,6 +182,7 @@ static void check_pytorch(struct doctor *doctor, const json_t *facts)
         say(doctor, INFORMATION,
             "PyTorch %s is not a CUDA build, so only its hooks and host work can be recorded",
             fact(facts, "torch"));
+        check_cpu_loop(doctor);
     } else if (!g_str_has_prefix(cuda, "12.") && !g_str_has_prefix(cuda, "13.")) {
         say(doctor, PROBLEM, "PyTorch %s uses CUDA %s; 12 and 13 are supported",
             fact(facts, "torch"), cuda);
@@ -157,13 +190,22 @@ static void check_pytorch(struct doctor *doctor, const json_t *facts)
         say(doctor, HEALTHY, "PyTorch %s, CUDA %s", fact(facts, "torch"), cuda);
         if (fact(facts, "gpu")) {
             say(doctor, HEALTHY, "GPU: %s", fact(facts, "gpu"));
-            check_recording(doctor, FALSE);
+            check_cuda_loop(doctor, FALSE);
         } else {
             say(doctor, INFORMATION, "no GPU: record with --null-device");
         }
-        check_recording(doctor, TRUE);
+        check_cuda_loop(doctor, TRUE);
         check_deepspeed(doctor, facts);
     }
+}
+
+static void check_interpreter(struct doctor *doctor, const json_t *facts)
+{
+    g_autoptr(Analysis) analysis = record_probe(doctor, "step", FALSE);
+    if (analysis && unknown_python(analysis))
+        say(doctor, PROBLEM, "%s", unknown_python(analysis)->message);
+    else if (analysis)
+        say(doctor, HEALTHY, "Python %s (%s)", fact(facts, "python"), fact(facts, "executable"));
 }
 
 static void check_python(struct doctor *doctor)
@@ -171,7 +213,7 @@ static void check_python(struct doctor *doctor)
     g_autofree char *output = run_probe(doctor, "facts", NULL);
     json_t *facts = output ? json_loads(last_line(output), 0, NULL) : NULL;
     if (fact(facts, "python") && fact(facts, "executable")) {
-        say(doctor, HEALTHY, "Python %s (%s)", fact(facts, "python"), fact(facts, "executable"));
+        check_interpreter(doctor, facts);
         check_pytorch(doctor, facts);
     } else if (output) {
         say(doctor, PROBLEM, "%s does not behave like a Python interpreter", doctor->python);

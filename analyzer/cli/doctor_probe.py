@@ -1,5 +1,8 @@
-"""Run by `stalltrace doctor` in the user's Python: `facts` describes it, `train` is recorded."""
+"""Run by `stalltrace doctor` in the user's Python: `facts` describes it, the rest are recorded."""
 
+from __future__ import annotations  # so that an old Python gets as far as being named
+
+import ctypes
 import json
 import os
 import platform
@@ -37,13 +40,17 @@ def facts() -> None:
     print("\n" + json.dumps(found))
 
 
-def train() -> None:
+def step() -> None:
+    ctypes.CDLL(None).stalltrace_step()
+
+
+def train(device: str) -> None:
     import torch
 
-    model = torch.nn.Linear(8, 8).cuda()
+    model = torch.nn.Linear(8, 8).to(device)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
     for _ in range(12):
-        loss = model(torch.ones(4, 8, device="cuda")).sum()
+        loss = model(torch.ones(4, 8, device=device)).sum()
         loss.backward()
         loss.item()  # The one sync that the doctor expects to find.
         optimizer.step()
@@ -51,5 +58,7 @@ def train() -> None:
 
 if sys.argv[1] == "facts":
     facts()
+elif sys.argv[1] == "step":
+    step()
 else:
-    train()
+    train(sys.argv[1])

@@ -3,6 +3,7 @@
 import _thread
 import ctypes
 import os
+import sys
 
 VALUES_SMALL = 2  # as in format/trace_format.h
 
@@ -10,6 +11,8 @@ kept: list[object] = []
 
 
 def install(values: int) -> None:
+    if sys.hexversion < 0x030A0000:
+        raise RuntimeError("true values need Python 3.10 or later")
     from .compiler import load_hook
     from .operations import hooked_operations
     from .twin_calls import define_operator
