@@ -4,6 +4,7 @@ The import is three quarters of a short test. A request is a line of JSON, and i
 child's exit status.
 """
 
+import gc
 import json
 import os
 import runpy
@@ -11,8 +12,13 @@ import signal
 import sys
 import traceback
 
-import torch
-import torch._dynamo  # noqa: F401 (optimizers import it)
+# Collections would walk PyTorch's objects again and again, and copy their pages in every child.
+gc.disable()
+import torch  # noqa: E402
+import torch._dynamo  # noqa: E402, F401 (optimizers import it)
+
+gc.freeze()
+gc.enable()
 
 
 def run(request):
@@ -45,3 +51,4 @@ for line in sys.stdin:
     if child == 0:
         run(json.loads(line))
     print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+os._exit(0)  # unloading PyTorch takes a second
