@@ -24,8 +24,21 @@ die() {
     exit 1
 }
 
+# alone LOCK COMMAND...: runs it when no other script holds that lock. CI lints while it tests.
+alone() {
+    mkdir -p "$(dirname "$1")"
+    (
+        flock 9
+        "${@:2}" 9>&-
+    ) 9>"$1"
+}
+
 # Installs those of the named Debian packages that are missing.
 need_packages() {
+    alone "$cache/packages.lock" install_missing "$@"
+}
+
+install_missing() {
     local package missing=() sudo=()
     if ! command -v dpkg-query >/dev/null; then
         say "not Debian or Ubuntu: assuming that the equivalents of these are installed: $*"
@@ -62,8 +75,15 @@ cached() {
     ) 9>"$directory.lock"
 }
 
+# Distributions build Python with profile feedback, and pyenv does not: it is a third slower.
+base_python() {
+    /usr/bin/python3 -c 'import ensurepip, os, sys, sysconfig
+assert sys.version_info >= (3, 11) and os.path.exists(sysconfig.get_path("include") + "/Python.h")
+print(sys.executable)' 2>/dev/null || echo python3
+}
+
 fill_environment() {
-    python3 -m venv "$1" && "$1/bin/python" -m pip install -q --no-cache-dir "${@:2}"
+    "$(base_python)" -m venv "$1" && "$1/bin/python" -m pip install -q --no-cache-dir "${@:2}"
 }
 
 # Prints the folder of a virtual environment that holds the given requirements.
@@ -88,6 +108,31 @@ tool_environment() {
 
 fill_conda() {
     micromamba create -q -y -p "$1" -c conda-forge "${@:2}"
+}
+
+# Prints an interpreter for that version of CPython, if there is one or conda-forge can supply it.
+find_python() {
+    local version=$1 candidate
+    for candidate in "$(command -v "python$version")" \
+        "${PYENV_ROOT:-$HOME/.pyenv}/versions/$version".*/bin/python; do
+        if "$candidate" -c 'import ctypes' 2>/dev/null; then
+            printf '%s\n' "$candidate"
+            return
+        fi
+    done
+    command -v micromamba >/dev/null || return 0
+    local packages=("python=${version%t}")
+    [[ $version != *t ]] || packages+=(python-freethreading)
+    cached "python-$version" fill_conda "${packages[@]}" && echo "$cache/python-$version/bin/python"
+}
+
+# fill_environment_of FOLDER VERSION REQUIREMENT...: on that version of CPython. Modules are compiled
+# when they are first imported, which most never are.
+fill_environment_of() {
+    local python
+    python=$(find_python "$2")
+    [[ $python ]] || die "no Python $2: install it, or micromamba"
+    "$python" -m venv "$1" && "$1/bin/python" -m pip install -q --no-cache-dir --no-compile "${@:3}"
 }
 
 # Prints the Python of an environment with the CPU build of PyTorch. PyPI has none for Linux, so
@@ -164,21 +209,26 @@ pypi_cuda() {
 
 # build FOLDER [meson options]: builds the targets that $targets names, or else all.
 build() {
-    local folder=$1 chosen
+    alone "$1/build.lock" configure_and_build "$@"
+}
+
+configure_and_build() {
+    local folder=$1 options=$1/build.options chosen
     read -ra chosen <<<"${targets:-}"
     shift
     say "building in $folder"
     if [[ ! -e $folder/build.ninja ]]; then
-        mkdir -p "$folder"
         meson setup "$folder" "$root" "$@" >"$folder/setup.log" 2>&1 || {
             cat "$folder/setup.log" >&2
             die "meson setup failed"
         }
-    elif (($#)); then
+    elif (($#)) && ! [[ $options -nt $folder/build.ninja && $(<"$options") == "$*" ]]; then
+        # This rewrites files that a linter may be reading, so it is not done for nothing.
         meson configure "$folder" "$@" >/dev/null
     fi
     ninja -C "$folder" "${chosen[@]}" >"$folder/build.log" || {
         cat "$folder/build.log" >&2
         die "the build failed"
     }
+    printf '%s\n' "$*" >"$options"
 }

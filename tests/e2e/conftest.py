@@ -14,8 +14,18 @@ LONG = re.compile(
     r"|flagged_and_gated.*\[(cpu-3|null-2)|by_design\[2|counted_in_pytorch\[libtcmalloc"
 )
 
+# scripts/matrix leaves these out: no version of PyTorch or Python changes what they test.
+SAME_IN_EVERY_CELL = re.compile(
+    r"test_(action|export|formats|gallery|gate|help|html|install|nccl)\."
+)
+
+
+def python_of(version):
+    return os.environ.get("TEST_PYTHON_" + version.replace(".", "_"))
+
 
 def pytest_addoption(parser):
+    parser.addoption("--cell", action="store_true", help="run what a cell of scripts/matrix runs")
     parser.addoption("--long", action="store_true", help="also run the tests that CI leaves out")
 
 
@@ -27,10 +37,31 @@ def is_long(item):
     return item.get_closest_marker("long") or LONG.search(item.nodeid)
 
 
+def is_for_a_cell(item):
+    """A cell has one PyTorch, which is both "newest" and "oldest", and one Python."""
+    if "python" in item.fixturenames:
+        return bool(python_of(item.callspec.params["python"]))
+    uses_torch = {"torch", "any_torch", "TORCH", "SETUPS"} & {
+        *item.fixturenames,
+        *vars(item.module),
+    }
+    return bool(uses_torch) and not re.search(r"[\[-]oldest\b", item.name)
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("--cell") and SAME_IN_EVERY_CELL.match(collection_path.name):
+        return True
+    return None
+
+
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--long"):
-        config.hook.pytest_deselected(items=[item for item in items if is_long(item)])
-        items[:] = [item for item in items if not is_long(item)]
+    def is_wanted(item):
+        if config.getoption("--cell") and not is_for_a_cell(item):
+            return False
+        return config.getoption("--long") or not is_long(item)
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 def pytest_sessionfinish():
@@ -61,7 +92,7 @@ def setup(request):
 
 @pytest.fixture(scope="module", params=["3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"])
 def python(request):
-    found = os.environ.get("TEST_PYTHON_" + request.param.replace(".", "_"))
+    found = python_of(request.param)
     if not found:
         pytest.skip(f"no Python {request.param}: install it, or micromamba")
     return found

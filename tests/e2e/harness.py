@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,10 +21,22 @@ RECORDER = BUILD / "preload" / "libstalltrace.so"
 TORCH = {"newest": os.environ["TEST_TORCH_NEWEST"], "oldest": os.environ["TEST_TORCH_OLDEST"]}
 CPU_TORCH = os.environ["TEST_TORCH_CPU"]
 PACKAGES = Path(os.environ["TEST_PACKAGES"])
+# Those with compiled parts, which fit one version of Python.
+TORCH_PACKAGES = Path(os.environ.get("TEST_TORCH_PACKAGES", PACKAGES))
 ZEROS = {"STALLTRACE_VALUES": "zeros"}  # for jobs that compute much, and branch on none of it
 VERDICTS = {0: "pass", 1: "fail", 3: "inconclusive"}
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"}
 CUDA = {12: Path(os.environ["TEST_CUDA_12"]), 13: Path(os.environ["TEST_CUDA_13"])}
+
+
+def site_packages(python):
+    return next(Path(python).parents[1].glob("lib/*/site-packages/torch")).parent
+
+
+def torch_version(python=TORCH["newest"]):
+    """(major, minor), without the cost of an import."""
+    text = (site_packages(python) / "torch" / "version.py").read_text()
+    return tuple(map(int, re.search(r"__version__ = .(\d+)\.(\d+)", text).groups()))
 
 
 def environment(env):
@@ -139,9 +152,9 @@ class Setup:
 
 
 SETUPS = {
-    "cpu": Setup(CPU_TORCH, False, PACKAGES / "extras-cpu"),
-    "null": Setup(TORCH["newest"], True, PACKAGES / "extras-cuda"),
-    "oldest": Setup(TORCH["oldest"], True, PACKAGES / "extras-cuda"),
+    "cpu": Setup(CPU_TORCH, False, TORCH_PACKAGES / "extras-cpu"),
+    "null": Setup(TORCH["newest"], True, TORCH_PACKAGES / "extras-cuda"),
+    "oldest": Setup(TORCH["oldest"], True, TORCH_PACKAGES / "extras-cuda"),
 }
 
 

@@ -61,6 +61,7 @@ def run_cases(tmp_path, python, cases, env):
         ("newest", "expandable_segments:True", "h100", [9, 0, 132, 80]),
         ("newest", "backend:cudaMallocAsync", "b200", [10, 0, 148, 180]),
     ],
+    ids=["native", "expandable", "async"],
 )
 def test_values_and_marks_hold_with_each_allocator(tmp_path, version, setting, gpu, properties):
     env = {"PYTORCH_CUDA_ALLOC_CONF": setting, "STALLTRACE_GPU": gpu}

@@ -9,9 +9,9 @@ import pytest
 
 import trace_reader
 from harness import (
-    PACKAGES,
     PROGRAMS,
     SETUPS,
+    TORCH_PACKAGES,
     ZEROS,
     findings_of,
     line_of,
@@ -33,7 +33,7 @@ def lines_marked_in(function):
 
 def train_models(directory, values, *arguments):
     options = ["--detail", "all", "--values", values]
-    packages = [PACKAGES / "transformers" / "site-packages"]
+    packages = [TORCH_PACKAGES / "transformers" / "site-packages"]
     command = [PROGRAMS / "models.py", *arguments]
     return SETUPS["null"].record(directory, *command, options=options, packages=packages)
 
