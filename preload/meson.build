@@ -67,6 +67,7 @@ recorder = shared_library(
     'interpose/cuda_memory.c',
     'interpose/cudart.c',
     'interpose/exceptions.c',
+    'interpose/exec.c',
     'interpose/forward.c',
     'interpose/gloo.c',
     'interpose/host_allocator.c',

@@ -202,6 +202,20 @@ void recorder_finish(int exit_status)
     pthread_mutex_unlock(&lock);
 }
 
+void recorder_begin_exec(void)
+{
+    pthread_mutex_lock(&lock);
+    if (state == WRITING)
+        stop_unless(trace_file_append(RECORD_END, NULL, 0, NULL) && trace_file_flush());
+}
+
+void recorder_cancel_exec(void)
+{
+    if (state == WRITING)
+        stop_unless(trace_file_take_back(sizeof(struct record_header)));
+    pthread_mutex_unlock(&lock);
+}
+
 void recorder_reset_after_fork(void)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;

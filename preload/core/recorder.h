@@ -49,4 +49,9 @@ void recorder_flush_if_stale(uint64_t now_ns);
 
 void recorder_finish(int exit_status);
 
+/* Ends the trace and keeps the lock, so that nothing follows the end. If the exec fails, the second
+ * call takes the end back. */
+void recorder_begin_exec(void);
+void recorder_cancel_exec(void);
+
 void recorder_reset_after_fork(void);

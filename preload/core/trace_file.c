@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -41,14 +42,16 @@ static void make_directories(const char *directory)
 
 static bool open_path(int flags)
 {
-    int low = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | flags, 0666);
+    /* libc's open and close are cancellation points, and the recorder's lock is held. */
+    int low =
+        (int)syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_APPEND | O_CLOEXEC | flags, 0666);
     if (low < 0)
         return false;
     descriptor = fcntl(low, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
     if (descriptor < 0)
         descriptor = low;
     else
-        close(low);
+        syscall(SYS_close, low);
     return fstat(descriptor, &identity) == 0;
 }
 
@@ -137,11 +140,17 @@ bool trace_file_append(enum record_type type, const void *fixed, size_t fixed_si
     return true;
 }
 
+bool trace_file_take_back(size_t size)
+{
+    bytes_written -= size;
+    return can_write() && ftruncate(descriptor, (off_t)bytes_written) == 0;
+}
+
 void trace_file_abandon(void)
 {
     struct stat now;
     if (descriptor >= 0 && descriptor_is_ours(&now))
-        close(descriptor);
+        syscall(SYS_close, descriptor);
     descriptor = -1;
     buffered = 0;
     bytes_written = 0;

@@ -19,3 +19,6 @@ bool trace_file_flush(void);
 
 /* Drops what is buffered. In a forked child, that is the parent's to write. */
 void trace_file_abandon(void);
+
+/* Removes the last bytes, which have just been flushed. */
+bool trace_file_take_back(size_t size);

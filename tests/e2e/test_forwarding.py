@@ -159,7 +159,8 @@ def test_the_recorder_exports_nothing_else():
     own = {name for name in others if not name.startswith(("_ZN", "nccl"))}
     allocators = "malloc calloc realloc aligned_alloc memalign posix_memalign valloc pvalloc"
     process = {"stalltrace_step", "InitializeInjectionNvtx2", "dlclose", "_exit", "_Exit"}
-    assert own == process | set(allocators.split())
+    execs = "execl execle execlp execv execve execveat execvp execvpe fexecve"
+    assert own == process | set(allocators.split()) | set(execs.split())
 
 
 def test_libunwind_does_not_take_over_exceptions(tmp_path):
