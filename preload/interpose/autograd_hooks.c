@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "api/torch_symbols.h"
+#include "core/fork_guard.h"
 #include "core/patch.h"
 #include "core/recorder.h"
 #include "interpose/forward.h"
@@ -16,7 +17,6 @@
 #include "scope/hooks.h"
 #include "scope/host_allocs.h"
 #include "stack/python_api.h"
-#include "stack/stack.h"
 
 #define PRE_HOOK "_ZTIN5torch8autograd15FunctionPreHookE"
 #define POST_HOOK "_ZTIN5torch8autograd16FunctionPostHookE"
@@ -186,8 +186,8 @@ void autograd_hooks_attach(void)
     static struct hook_class *const classes[] = {HOOK_CLASSES(LIST_CLASS)};
     if (is_attached || atomic_exchange(&is_attached, true))
         return;
-    if (!stack_may_call_loader()) {
-        recorder_note_gap(GAP_HOOK_POINT, "hooks in a process that was forked during an unwind");
+    if (fork_guard_was_breached()) {
+        recorder_note_gap(GAP_HOOK_POINT, "hooks in a process that was forked inside the loader");
         return;
     }
     attach_python_calls();

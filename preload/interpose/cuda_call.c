@@ -12,8 +12,9 @@
 #include "scope/steps.h"
 #include "scope/streams.h"
 
-/* A runtime that builds one of its calls from another must not be counted twice. */
-static THREAD_LOCAL bool inside_runtime;
+/* A runtime that builds one of its calls from another must not be counted twice. This is the
+ * outer call's place on the stack, so one that a longjmp or an exception left is soon forgotten. */
+static THREAD_LOCAL uintptr_t outer_call;
 
 static bool is_poll(enum call_action action)
 {
@@ -34,9 +35,10 @@ static bool is_timed(enum call_action action)
 
 void cuda_call_begin(struct cuda_call *call)
 {
-    if (inside_runtime || !recorder_enter())
+    if ((uintptr_t)call + sizeof *call <= outer_call || !recorder_enter())
         return;
-    inside_runtime = call->observed = true;
+    outer_call = (uintptr_t)call;
+    call->observed = true;
     if (call->action == CALL_FREE)
         cuda_memory_releasing(call);
     if (is_timed(call->action))
@@ -204,7 +206,7 @@ void cuda_call_end(const struct cuda_call *call, cudaError_t result)
 {
     if (!call->observed)
         return;
-    inside_runtime = false;
+    outer_call = 0;
     if (!recorder_enter())
         return;
     /* A capture that was invalidated ends with an error, but it ends. */

@@ -32,7 +32,6 @@
 #include "scope/null_device.h"
 #include "scope/steps.h"
 #include "scope/streams.h"
-#include "stack/stack.h"
 
 static void (*next_exit)(int);
 static THREAD_LOCAL bool was_entered_before_fork;
@@ -111,7 +110,6 @@ static void reset_after_fork(void)
     fork_guard_after_fork_in_child();
     recorder_reset_after_fork();
     memory_map_reset_after_fork();
-    stack_reset_after_fork();
     host_allocs_reset_after_fork();
     events_reset_after_fork();
     steps_reset_after_fork();

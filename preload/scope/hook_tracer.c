@@ -121,7 +121,7 @@ static python_trace_fn **trace_function(void)
 
 bool hook_tracer_begin(uint32_t hook)
 {
-    if (!call_tree_open(hook))
+    if (!python_runtime()->is_initialized() || !call_tree_open(hook))
         return false;
     state.depth = state.unfollowed_depth = state.events = state.own_ns = 0;
     state.is_lost = false;
@@ -161,6 +161,9 @@ struct hook_trace hook_tracer_end(void)
     bool was_tracing = is_tracing;
     is_tracing = false;
     repeated_allocs_end();
+    /* Finalisation ends daemon threads with pthread_exit, which gets here without the GIL. */
+    if (!python_runtime()->is_initialized())
+        return (struct hook_trace){0};
     /* Python sends no events while a trace function runs, as at a debugger's prompt. */
     struct hook_trace trace = {state.events, step_aside() && state.events > 0 && !state.is_lost};
     if (!was_tracing)

@@ -152,6 +152,7 @@ void hooks_write_tallies(void)
         if (hooks[i].invocations > 0 && hooks[i].number)
             write_tally(&hooks[i]);
     call_tree_write();
+    current = NULL; /* greenlets may have left their hooks in another order than they entered */
 }
 
 void hooks_reset_after_fork(void)

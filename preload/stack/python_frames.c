@@ -79,8 +79,12 @@ void python_stack_read(const struct python_runtime *python, struct python_stack 
         return;
     const struct python_layout *layout = python->layout;
     const char *cframe = layout->thread_cframe ? pointer_at(thread, layout->thread_cframe) : NULL;
+    if (!python->is_initialized())
+        return; /* it may have begun meanwhile; the frames themselves are never freed */
     const char *frame =
         pointer_at(cframe && layout->minor > 10 ? cframe : thread, layout->top_frame);
+    if (!python->is_initialized())
+        return;
 
     for (size_t links = 0; frame && links < MAX_LINKS; links++) {
         if (stack->frame_count == TRACE_MAX_PYTHON_FRAMES ||

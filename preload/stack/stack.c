@@ -1,14 +1,13 @@
 #include "stack/stack.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
-#include "core/compiler.h"
+#include "core/fork_guard.h"
 #include "core/hash.h"
 #include "core/recorder.h"
 #include "stack/evaluator.h"
 #include "stack/python_code.h"
+#include "stack/stack_room.h"
 #include "stack/unwinder.h"
 
 /* A merged frame is a native return address, a Python frame's index, or the intercepted call. */
@@ -29,8 +28,6 @@ struct capture {
 };
 
 static atomic_uintptr_t recorder_start_address, recorder_end_address;
-static atomic_uint threads_unwinding;
-static bool loader_is_unsafe;
 
 static void notice_new_modules(void)
 {
@@ -147,9 +144,10 @@ static __attribute__((noinline)) uint32_t capture_and_intern(const char *call)
     struct capture capture;
     uintptr_t *native = capture.frames + (TRACE_MAX_DEPTH - TRACE_MAX_NATIVE_FRAMES);
     size_t native_count = 0;
-    threads_unwinding++;
-    if (loader_is_unsafe) {
-        recorder_note_gap(GAP_NO_NATIVE_STACKS, "it was forked while another thread was unwinding");
+    fork_guard_enter();
+    if (fork_guard_was_breached()) {
+        recorder_note_gap(GAP_NO_NATIVE_STACKS,
+                          "it was forked while another thread was in the loader");
     } else {
         notice_new_modules();
         native_count = unwinder_backtrace(native, TRACE_MAX_NATIVE_FRAMES);
@@ -162,33 +160,16 @@ static __attribute__((noinline)) uint32_t capture_and_intern(const char *call)
     python_stack_read(capture.python, &capture.python_stack);
     merge(&capture, native, native_count);
     uint32_t stack = intern_stack(&capture);
-    threads_unwinding--;
+    fork_guard_leave();
     return stack;
-}
-
-/* The main thread's stack grows, and asking about it means reading /proc, so it is not checked. */
-static bool has_room_to_capture(void)
-{
-    static THREAD_LOCAL uintptr_t stack_end = UINTPTR_MAX;
-    pthread_attr_t attributes;
-    if (stack_end == UINTPTR_MAX) {
-        void *lowest = NULL;
-        size_t size;
-        if (recorder_thread_id() != (uint32_t)getpid() &&
-            pthread_getattr_np(pthread_self(), &attributes) == 0) {
-            pthread_attr_getstack(&attributes, &lowest, &size);
-            pthread_attr_destroy(&attributes);
-        }
-        stack_end = (uintptr_t)lowest;
-    }
-    return (uintptr_t)&attributes - stack_end >= STACK_NEEDED;
 }
 
 uint32_t stack_capture(const char *call)
 {
-    if (has_room_to_capture())
+    if (stack_room() >= STACK_NEEDED)
         return capture_and_intern(call);
-    recorder_note_gap(GAP_NO_NATIVE_STACKS, "a thread had under 48 KB of stack left");
+    recorder_note_gap(GAP_NO_NATIVE_STACKS,
+                      "a thread had under 48 KB of stack left, or was on a fiber's");
     return 0;
 }
 
@@ -212,16 +193,4 @@ uint32_t stack_of_name(const char *name)
 {
     return stack_of_frame(
         recorder_define(0, RECORD_CALL_FRAME, NULL, 0, (const char *[]){name, NULL}));
-}
-
-bool stack_may_call_loader(void)
-{
-    return !loader_is_unsafe;
-}
-
-void stack_reset_after_fork(void)
-{
-    /* A thread that no longer exists may hold the loader's lock or libunwind's. */
-    loader_is_unsafe = loader_is_unsafe || threads_unwinding > 0;
-    threads_unwinding = 0;
 }

@@ -12,8 +12,3 @@ uint32_t stack_capture(const char *call);
 /* Stacks of one frame, which name a place. An instruction of -1 is the function's first line. */
 uint32_t stack_of_python_frame(struct python_frame frame);
 uint32_t stack_of_name(const char *name);
-
-/* False in a child that was forked while another thread may have held the loader's lock. */
-bool stack_may_call_loader(void);
-
-void stack_reset_after_fork(void);

@@ -11,6 +11,8 @@
 #include "core/config.h"
 #include "core/recorder.h"
 #include "stack/modules.h"
+#include "stack/unwinder_greenlet.h"
+#include "stack/unwinder_pipe.h"
 
 /* Threads may race to fill this in: they store the same values. A once-lock could deadlock with a
  * thread that calls CUDA from a library constructor, under the loader's lock. */
@@ -76,10 +78,11 @@ static bool is_loaded(void)
 {
     if (state == UNTRIED) {
         void *library = open_libunwind();
-        bool loaded = library && bind_symbols(library);
+        bool loaded = library && bind_symbols(library) &&
+                      unwinder_pipe_replace(libunwind.backtrace) &&
+                      unwinder_greenlet_hide(libunwind.backtrace);
         if (!loaded)
             recorder_note_gap(GAP_NO_NATIVE_STACKS, "libunwind.so.8 could not be loaded");
-        dlerror();
         state = loaded ? LOADED : MISSING;
     }
     return state == LOADED;
@@ -124,10 +127,10 @@ size_t unwinder_backtrace(uintptr_t *addresses, size_t capacity)
         return 0;
     if (modules_generation() == 0) {
         int count = libunwind.backtrace((void **)addresses, (int)capacity);
-        return count > 0 ? (size_t)count : 0;
+        return count > 0 ? unwinder_greenlet_cut(addresses, (size_t)count) : 0;
     }
     /* The fast path's cache cannot be flushed, and a stale entry reads through a wild pointer. */
     struct collected collected = {addresses, 0, capacity};
     unwinder_walk(collect, &collected);
-    return collected.count;
+    return unwinder_greenlet_cut(addresses, collected.count);
 }
