@@ -50,7 +50,9 @@ static gboolean read_measures(Snapshot *snapshot, json_t *object, GError **error
 
 static gboolean read_loads(Snapshot *snapshot, json_t *object, GError **error)
 {
-    for (enum measure measure = 0; measure < MEASURE_HOOK_CALLS; measure++) {
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
+        if (!measures[measure].is_exact)
+            continue;
         struct load *load = &snapshot->loads[measure];
         json_t *row = json_object_get(object, measures[measure].name);
         load->mean = load->most = snapshot->measures[measure].usual;

@@ -51,9 +51,10 @@ static json_t *measures_json(const Snapshot *snapshot)
 static json_t *loads_json(const Snapshot *snapshot)
 {
     json_t *object = json_object();
-    for (enum measure measure = 0; measure < MEASURE_HOOK_CALLS; measure++) {
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
         struct load load = snapshot->loads[measure];
-        if (load.mean != load.most || load.mean != snapshot->measures[measure].usual)
+        if (measures[measure].is_exact &&
+            (load.mean != load.most || load.mean != snapshot->measures[measure].usual))
             json_object_set_new(object, measures[measure].name,
                                 json_pack("{so so}", "mean", figure(load.mean, FALSE), "most",
                                           figure(load.most, FALSE)));

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "gate/judges.h"
 
 const char *outcome_name(enum outcome outcome)
@@ -11,16 +10,6 @@ const char *gate_update_advice(const Gate *gate)
 {
     return gate->outcomes[OUTCOME_REGRESSED] > 0 ? "If this is intended, update the baseline"
                                                  : "To lock the improvements in";
-}
-
-const char *gate_text(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autofree char *valid = text_valid(text);
-    return g_intern_string(valid);
 }
 
 const char *gate_spread_text(enum unit unit, struct spread spread)
@@ -128,4 +117,10 @@ void gate_free(Gate *gate)
     g_array_unref(gate->changes);
     g_free(gate->update_command);
     g_free(gate);
+}
+
+gboolean change_shares_key(const struct change *change, const struct gate_site *site)
+{
+    const struct gate_site own = {change->place, change->rule, .operation = change->operation};
+    return sites_share_key(site, &own);
 }

@@ -73,6 +73,9 @@ const char *outcome_name(enum outcome outcome);
 /* What to say before the update command, with no full stop. */
 const char *gate_update_advice(const Gate *gate);
 
+/* Whether a site is one of the like lines that a baseline cannot tell from the change's own. */
+gboolean change_shares_key(const struct change *change, const struct gate_site *site);
+
 static inline const struct change *gate_change(const Gate *gate, guint index)
 {
     return &g_array_index(gate->changes, struct change, index);

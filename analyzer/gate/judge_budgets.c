@@ -90,8 +90,7 @@ static void judge_budget(Gate *gate, const struct budget *budget)
     if (change.after_value <= budget->limit)
         return;
     enum unit unit = measures[budget->measure].unit;
-    gboolean is_peak =
-        budget->measure == MEASURE_PEAK_BYTES || budget->measure == MEASURE_RESERVED_BYTES;
+    gboolean is_peak = measures[budget->measure].is_peak;
     change.before = gate_spread_text(unit, spread_exact(budget->limit));
     change.after = gate_spread_text(unit, spread_exact(change.after_value));
     change.summary = gate_text(

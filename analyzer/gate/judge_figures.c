@@ -90,9 +90,9 @@ static void judge_measure(Gate *gate, enum measure measure, struct tolerance tol
 {
     const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
     const struct measure_kind *kind = &measures[measure];
-    gboolean is_peak = measure == MEASURE_PEAK_BYTES || measure == MEASURE_RESERVED_BYTES;
     /* With a known leak, the peak tells only how long the run was. */
-    tolerance.is_off |= is_peak && before->steps != now->steps && has_rule(before, &memory_growth);
+    tolerance.is_off |=
+        kind->is_peak && before->steps != now->steps && has_rule(before, &memory_growth);
     if (before->has[measure] && !now->has[measure] && !tolerance.is_off)
         notices_add(
             gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
@@ -106,7 +106,7 @@ static void judge_measure(Gate *gate, enum measure measure, struct tolerance tol
         return;
     struct spread was = before->measures[measure], is = now->measures[measure];
     int direction = spread_compare(was, is, tolerance.is_off ? kind->tolerance : tolerance);
-    if (direction == 0 && measure < MEASURE_HOOK_CALLS && !tolerance.is_off)
+    if (direction == 0 && kind->is_exact && !tolerance.is_off)
         judge_mean(gate, measure, tolerance, allowance->accepted[measure]);
     if (direction == 0 && kind->unit != UNIT_MILLISECONDS)
         return;
@@ -118,7 +118,7 @@ static void judge_measure(Gate *gate, enum measure measure, struct tolerance tol
                      measure == MEASURE_HOST_ALLOCS ? MEASURE_HOOK_ALLOCS : measure, direction);
     if (change.outcome == OUTCOME_REGRESSED)
         make_allowance(&change, allowance, measure, (struct spread[]){was, is}, tolerance);
-    add_change(gate, change, direction, is_peak ? "" : " per step");
+    add_change(gate, change, direction, kind->is_peak ? "" : " per step");
 }
 
 static void judge_calls(Gate *gate, const struct gate_calls *before)

@@ -16,8 +16,7 @@ void judge_budgets(Gate *gate, const Config *config);
 /* With no baseline. */
 void judge_findings(Gate *gate);
 
-/* Interned UTF-8. */
-const char *gate_text(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* Interned. */
 const char *gate_spread_text(enum unit unit, struct spread spread);
 
 /* Sets the change's place and causes to the functions whose part of the measure moved that way.

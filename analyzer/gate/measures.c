@@ -3,19 +3,20 @@
 #include "base/text.h"
 
 #define OTHER COUNTER_COUNT
+#define EXACT .is_exact = TRUE
 #define SHOWN .tolerance = {.is_off = TRUE}
 
 const struct measure_kind measures[MEASURE_COUNT] = {
-    [MEASURE_SYNCS] = {"syncs", .counter = COUNTER_UNPOLLED_SYNCS},
-    [MEASURE_H2D_COPIES] = {"h2d_copies", .counter = COUNTER_H2D_COPIES},
-    [MEASURE_D2H_COPIES] = {"d2h_copies", .counter = COUNTER_D2H_COPIES},
-    [MEASURE_D2D_COPIES] = {"d2d_copies", .counter = COUNTER_D2D_COPIES},
-    [MEASURE_COLLECTIVES] = {"collectives", .counter = COUNTER_COLLECTIVES},
-    [MEASURE_COLLECTIVE_BYTES] = {"collective_bytes", COUNTER_COLLECTIVE_BYTES, .unit = UNIT_BYTES},
-    [MEASURE_CROSS_HOST_BYTES] = {"cross_host_bytes", COUNTER_CROSS_HOST_BYTES, .unit = UNIT_BYTES},
-    [MEASURE_LAUNCHES] = {"launches", .counter = COUNTER_LAUNCHES},
-    [MEASURE_MEMSETS] = {"memsets", .counter = COUNTER_MEMSETS},
-    [MEASURE_TENSOR_ALLOCS] = {"tensor_allocs", .counter = COUNTER_TENSOR_ALLOCS},
+    [MEASURE_SYNCS] = {"syncs", COUNTER_UNPOLLED_SYNCS, EXACT},
+    [MEASURE_H2D_COPIES] = {"h2d_copies", COUNTER_H2D_COPIES, EXACT},
+    [MEASURE_D2H_COPIES] = {"d2h_copies", COUNTER_D2H_COPIES, EXACT},
+    [MEASURE_D2D_COPIES] = {"d2d_copies", COUNTER_D2D_COPIES, EXACT},
+    [MEASURE_COLLECTIVES] = {"collectives", COUNTER_COLLECTIVES, EXACT},
+    [MEASURE_COLLECTIVE_BYTES] = {"collective_bytes", COUNTER_COLLECTIVE_BYTES, UNIT_BYTES, EXACT},
+    [MEASURE_CROSS_HOST_BYTES] = {"cross_host_bytes", COUNTER_CROSS_HOST_BYTES, UNIT_BYTES, EXACT},
+    [MEASURE_LAUNCHES] = {"launches", COUNTER_LAUNCHES, EXACT},
+    [MEASURE_MEMSETS] = {"memsets", COUNTER_MEMSETS, EXACT},
+    [MEASURE_TENSOR_ALLOCS] = {"tensor_allocs", COUNTER_TENSOR_ALLOCS, EXACT},
     [MEASURE_HOOK_CALLS] = {"hook_calls", .counter = OTHER},
     /* scripts/flake-check sees these two move by 2%, and a baseline rounds them by up to 5%. Other
      * threads allocate by the clock, but not in hooks. */
@@ -26,14 +27,14 @@ const struct measure_kind measures[MEASURE_COUNT] = {
     [MEASURE_CPU_TENSOR_ALLOCS] = {"cpu_tensor_allocs", COUNTER_CPU_TENSOR_ALLOCS,
                                    .tolerance = {0.1, 8, FALSE}},
     /* A tensor's block may be larger than it, by what the allocator's cache happens to hold. */
-    [MEASURE_PEAK_BYTES] = {"peak_bytes", OTHER, UNIT_BYTES, .tolerance = {0.02, 65536, FALSE}},
+    [MEASURE_PEAK_BYTES] = {"peak_bytes", OTHER, UNIT_BYTES, {0.02, 65536, FALSE}, .is_peak = TRUE},
     [MEASURE_H2D_BYTES] = {"h2d_bytes", COUNTER_H2D_BYTES, UNIT_BYTES, SHOWN},
     [MEASURE_D2H_BYTES] = {"d2h_bytes", COUNTER_D2H_BYTES, UNIT_BYTES, SHOWN},
     /* On a GPU, the rest depend on timing. */
     [MEASURE_POLLED_SYNCS] = {"polled_syncs", COUNTER_POLLED_SYNCS, SHOWN},
     [MEASURE_DEVICE_ALLOCS] = {"device_allocs", COUNTER_DEVICE_ALLOCS, SHOWN},
     [MEASURE_PINNED_ALLOCS] = {"pinned_allocs", COUNTER_PINNED_ALLOCS, SHOWN},
-    [MEASURE_RESERVED_BYTES] = {"reserved_bytes", OTHER, UNIT_BYTES, SHOWN},
+    [MEASURE_RESERVED_BYTES] = {"reserved_bytes", OTHER, UNIT_BYTES, SHOWN, .is_peak = TRUE},
     [MEASURE_STEP_MS] = {"step_ms", OTHER, UNIT_MILLISECONDS, SHOWN, TRUE},
     [MEASURE_BLOCKED_MS] = {"blocked_ms", COUNTER_BLOCKED_NS, UNIT_MILLISECONDS, SHOWN, TRUE},
 };

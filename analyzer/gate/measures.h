@@ -14,7 +14,7 @@ enum measure {
     MEASURE_LAUNCHES,
     MEASURE_MEMSETS,
     MEASURE_TENSOR_ALLOCS,
-    MEASURE_HOOK_CALLS, /* those before it are exact counts of events */
+    MEASURE_HOOK_CALLS,
     MEASURE_HOOK_ALLOCS,
     MEASURE_HOST_ALLOCS,
     MEASURE_CPU_TENSOR_ALLOCS,
@@ -47,7 +47,9 @@ struct measure_kind {
     enum counter counter; /* COUNTER_COUNT if it is not one */
     enum unit unit;
     struct tolerance tolerance;
-    gboolean wobbles; /* so a baseline keeps two digits of it */
+    gboolean wobbles;  /* so a baseline keeps two digits of it */
+    gboolean is_exact; /* a count of events, which is also kept for each function and as a mean */
+    gboolean is_peak;  /* of the whole run, not per step */
 };
 
 extern const struct measure_kind measures[MEASURE_COUNT];

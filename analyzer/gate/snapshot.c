@@ -7,9 +7,13 @@
 const char *const fact_names[FACT_COUNT] = {"device",     "gpu",           "values", "ranks",
                                             "world_size", "gpus_per_host", "pytorch"};
 
-static const char *interned(const char *bytes)
+const char *gate_text(const char *format, ...)
 {
-    g_autofree char *valid = text_valid(bytes);
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *valid = text_valid(text);
     return g_intern_string(valid);
 }
 
@@ -24,8 +28,9 @@ struct place place_at(const struct frame *frame, const struct origin *origin)
     const char *address = frame->kind == FRAME_NATIVE ? strstr(frame->function, "+0x") : NULL;
     g_autofree char *function =
         address ? g_strndup(frame->function, (gsize)(address - frame->function)) : NULL;
-    return (struct place){interned(frame->file[0] == '/' ? base_name(frame->file) : frame->file),
-                          interned(function ? function : frame->function), origin, frame};
+    return (struct place){
+        gate_text("%s", frame->file[0] == '/' ? base_name(frame->file) : frame->file),
+        gate_text("%s", function ? function : frame->function), origin, frame};
 }
 
 int place_compare(const struct place *a, const struct place *b)
@@ -85,7 +90,7 @@ static void add_sites(Snapshot *snapshot, const GArray *findings)
         gboolean has_steps = detector->select && !detector->count_varies;
         struct gate_site site = {place_at(finding->origin->location, finding->origin),
                                  g_intern_static_string(detector->rule),
-                                 interned(finding->origin->operation),
+                                 gate_text("%s", finding->origin->operation),
                                  finding->severity,
                                  has_steps ? finding->count : spread_exact(finding->per_step),
                                  has_steps ? finding->steps_fired : finding->steady_steps,
@@ -123,9 +128,9 @@ static void add_functions(Snapshot *snapshot, const Analysis *analysis)
     for (g_hash_table_iter_init(&each, analysis->functions);
          g_hash_table_iter_next(&each, &key, NULL);) {
         const struct function_row *row = key;
-        for (enum measure measure = 0; measure < MEASURE_HOOK_CALLS; measure++) {
+        for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
             enum counter counter = measures[measure].counter;
-            if (row->per_step.value[counter] == 0)
+            if (!measures[measure].is_exact || row->per_step.value[counter] == 0)
                 continue;
             struct gate_function *function =
                 function_at(snapshot->functions, place_at(row->location, NULL));
@@ -146,12 +151,6 @@ static void add_functions(Snapshot *snapshot, const Analysis *analysis)
     g_array_sort(snapshot->functions, compare_functions);
 }
 
-static const char *interned_number(guint number)
-{
-    g_autofree char *text = g_strdup_printf("%u", number);
-    return g_intern_string(text);
-}
-
 Snapshot *snapshot_new(void)
 {
     Snapshot *snapshot = g_new0(Snapshot, 1);
@@ -165,19 +164,20 @@ Snapshot *snapshot_of(const Analysis *analysis)
 {
     Snapshot *snapshot = snapshot_new();
     const char **facts = snapshot->facts;
-    facts[FACT_DEVICE] = interned(device_name(analysis->device));
-    facts[FACT_GPU] = analysis->gpu ? interned(analysis->gpu) : NULL;
-    facts[FACT_VALUES] = analysis->gpu ? interned(values_name(analysis)) : NULL;
-    facts[FACT_RANKS] = interned_number(analysis->ranks);
+    facts[FACT_DEVICE] = gate_text("%s", device_name(analysis->device));
+    facts[FACT_GPU] = analysis->gpu ? gate_text("%s", analysis->gpu) : NULL;
+    facts[FACT_VALUES] = analysis->gpu ? gate_text("%s", values_name(analysis)) : NULL;
+    facts[FACT_RANKS] = gate_text("%u", analysis->ranks);
     facts[FACT_WORLD_SIZE] =
-        analysis->world_size > analysis->ranks ? interned_number(analysis->world_size) : NULL;
+        analysis->world_size > analysis->ranks ? gate_text("%u", analysis->world_size) : NULL;
     facts[FACT_GPUS_PER_HOST] =
-        analysis->gpus_per_host ? interned_number(analysis->gpus_per_host) : NULL;
+        analysis->gpus_per_host ? gate_text("%u", analysis->gpus_per_host) : NULL;
     facts[FACT_PYTORCH] = analysis->pytorch;
     snapshot->steps = analysis->steps;
     snapshot->steady_steps = analysis->steady_steps;
-    for (enum measure measure = 0; measure < MEASURE_HOOK_CALLS; measure++)
-        snapshot->loads[measure] = analysis->counts.loads[measures[measure].counter];
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+        if (measures[measure].is_exact)
+            snapshot->loads[measure] = analysis->counts.loads[measures[measure].counter];
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
         snapshot->has[measure] = measure_of(analysis, measure, &snapshot->measures[measure]);
     add_sites(snapshot, analysis->findings);
@@ -185,8 +185,8 @@ Snapshot *snapshot_of(const Analysis *analysis)
     for (guint i = 0; i < analysis->counted_calls->len; i++) {
         const struct counted_calls *row =
             &g_array_index(analysis->counted_calls, struct counted_calls, i);
-        struct gate_calls calls = {interned(row->name), row->spread, (double)row->per_backward,
-                                   row->per_step, row->total == 0};
+        struct gate_calls calls = {gate_text("%s", row->name), row->spread,
+                                   (double)row->per_backward, row->per_step, row->total == 0};
         if (!row->is_missing)
             g_array_append_val(snapshot->calls, calls);
     }

@@ -59,6 +59,9 @@ typedef struct snapshot {
     GArray *calls;     /* struct gate_calls */
 } Snapshot;
 
+/* Interned UTF-8. */
+const char *gate_text(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
 Snapshot *snapshot_new(void);
 
 /* It borrows from the analysis. */

@@ -30,15 +30,7 @@ static gboolean same_function(const struct place *a, const struct place *b)
     return a->file == b->file && a->function == b->function;
 }
 
-/* The gate adds up such lines, and cannot tell which of them is the new one. */
-static gboolean are_counted_together(const struct finding *a, const struct finding *b)
-{
-    struct place first = place_at(a->origin->location, NULL);
-    struct place second = place_at(b->origin->location, NULL);
-    return a->detector == b->detector && a->origin->operation == b->origin->operation &&
-           a->is_rare == b->is_rare && same_function(&first, &second);
-}
-
+/* Any of a function's like lines may be the new one, so each gets the remark. */
 static void add_site(GArray *remarks, const Gate *gate, const struct change *change,
                      GHashTable *told)
 {
@@ -49,8 +41,8 @@ static void add_site(GArray *remarks, const Gate *gate, const struct change *cha
     const GArray *sites = gate->now.snapshot->sites;
     for (guint i = 0; i < sites->len; i++) {
         const struct gate_site *site = &g_array_index(sites, struct gate_site, i);
-        if (site->place.function == change->place.function && site->steps_fired > 1 &&
-            are_counted_together(site->finding, change->finding) &&
+        if (site->steps_fired > 1 && change_shares_key(change, site) &&
+            site->finding->is_rare == change->finding->is_rare &&
             g_hash_table_add(told, (void *)site->finding))
             add_remark(remarks, change, site->finding);
     }

@@ -34,10 +34,9 @@ static void put_where(const struct page *page, const struct change *change)
 static void put_like_lines(const struct page *page, const struct change *change)
 {
     const GArray *sites = page->gate->now.snapshot->sites;
-    const struct gate_site shown = {change->place, change->rule, .operation = change->operation};
     for (guint i = 0; i < sites->len; i++) {
         const struct gate_site *site = &g_array_index(sites, struct gate_site, i);
-        if (site->finding == change->finding || !sites_share_key(site, &shown) ||
+        if (site->finding == change->finding || !change_shares_key(change, site) ||
             site->is_rare != change->finding->is_rare)
             continue;
         const struct frame *line = site->place.frame;
