@@ -63,7 +63,7 @@ CUresult cuModuleLoad(CUmodule *module, const char *fname)
     *module = fstat(file, &status) == 0 ? calloc(1, sizeof **module + status.st_size + 1) : NULL;
     bool was_read = *module && read(file, (*module)->image, status.st_size) == status.st_size;
     close(file);
-    if (was_read)
+    if (was_read && null_image_is_whole((*module)->image, status.st_size))
         return CUDA_SUCCESS;
     free(*module);
     *module = NULL;

@@ -14,6 +14,9 @@ struct null_kernel *null_kernel_new(const char *name, const void *image);
 /* How many bytes of an image to keep. */
 size_t null_image_size(const void *image);
 
+/* Whether a file's bytes, which a NUL follows, hold all that their header declares. */
+bool null_image_is_whole(const char *bytes, size_t size);
+
 /* False if a kernel that this thread launches now is the hook's business, or nothing is marked. */
 bool null_launch_is_opaque(void);
 

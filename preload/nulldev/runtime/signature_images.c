@@ -1,9 +1,11 @@
 /* Finds a kernel in compiled code. NVIDIA documents neither the fat binary nor .nv.info: these
- * layouts are what nvcc 13 and ptxas write. An image comes with no length, so it is trusted. */
+ * layouts are what nvcc 13 and ptxas write. An image comes with no length, so its outermost
+ * header is trusted. Nothing is read beyond what that declares. */
 #include <dlfcn.h>
 #include <elf.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "nulldev/runtime/kernels.h"
 #include "nulldev/runtime/signature.h"
@@ -43,7 +45,13 @@ struct parameter_info {
     uint32_t bits;
 };
 
+struct span {
+    const char *start;
+    size_t size;
+};
+
 enum {
+    MAX_DECOMPRESSED = 256 << 20,
     FAT_PTX = 1,
     FAT_CUBIN = 2,
     FAT_LZ4 = 0x2000,
@@ -59,23 +67,49 @@ static bool starts_with(const void *image, const char *magic)
     return strncmp(image, magic, strlen(magic)) == 0;
 }
 
-static Elf64_Shdr section_at(const char *cubin, const Elf64_Ehdr *header, size_t index)
+/* It is empty unless all of it is in `whole`. */
+static struct span part_of(struct span whole, size_t offset, size_t size)
+{
+    bool fits = offset <= whole.size && size <= whole.size - offset;
+    return fits ? (struct span){whole.start + offset, size} : (struct span){whole.start, 0};
+}
+
+static bool take(void *to, size_t size, struct span from, size_t offset)
+{
+    struct span part = part_of(from, offset, size);
+    memcpy(memset(to, 0, size), part.start, part.size);
+    return part.size > 0;
+}
+
+/* Zeros if it is not there. */
+static Elf64_Shdr section_at(struct span cubin, const Elf64_Ehdr *header, size_t index)
 {
     Elf64_Shdr section;
-    memcpy(&section, cubin + header->e_shoff + index * header->e_shentsize, sizeof section);
+    struct span table = part_of(cubin, header->e_shoff, header->e_shnum * sizeof section);
+    take(&section, sizeof section, table, index * sizeof section);
     return section;
 }
 
-static void read_info(struct signature *signature, const char *info, size_t size)
+static struct span contents_of(struct span cubin, Elf64_Shdr section)
+{
+    return part_of(cubin, section.sh_offset, section.sh_size);
+}
+
+static const char *title_of(struct span titles, Elf64_Shdr section)
+{
+    struct span rest = part_of(titles, section.sh_name, titles.size - section.sh_name);
+    return memchr(rest.start, '\0', rest.size) ? rest.start : "";
+}
+
+static void read_info(struct signature *signature, struct span info)
 {
     struct info_record record;
     struct parameter_info parameter;
-    for (size_t at = 0; at + sizeof record <= size;) {
-        memcpy(&record, info + at, sizeof record);
+    for (size_t at = 0; take(&record, sizeof record, info, at);) {
         at += sizeof record;
         if (record.attribute == INFO_PARAMETER || record.attribute == INFO_LARGE_PARAMETER) {
-            memcpy(&parameter, info + at, sizeof parameter);
-            if (parameter.ordinal >= MAX_PARAMETERS)
+            if (!take(&parameter, sizeof parameter, info, at) ||
+                parameter.ordinal >= MAX_PARAMETERS)
                 return;
             unsigned shift = record.attribute == INFO_PARAMETER ? INFO_PARAMETER_SIZE_SHIFT : 0;
             signature->parameters[parameter.ordinal].size = (uint16_t)(parameter.bits >> shift);
@@ -87,19 +121,21 @@ static void read_info(struct signature *signature, const char *info, size_t size
     signature->has_sizes = true;
 }
 
-static void read_cubin(struct signature *signature, const char *name, const char *cubin)
+static void read_cubin(struct signature *signature, const char *name, struct span cubin)
 {
     Elf64_Ehdr header;
-    memcpy(&header, cubin, sizeof header);
-    const char *titles = cubin + section_at(cubin, &header, header.e_shstrndx).sh_offset;
+    if (!take(&header, sizeof header, cubin, 0) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+        return;
+    struct span titles = contents_of(cubin, section_at(cubin, &header, header.e_shstrndx));
     for (size_t i = 0; i < header.e_shnum; i++) {
         Elf64_Shdr section = section_at(cubin, &header, i);
-        const char *title = titles + section.sh_name;
+        struct span contents = contents_of(cubin, section);
+        const char *title = contents.size == section.sh_size ? title_of(titles, section) : "";
         if (starts_with(title, INFO_PREFIX) && strcmp(title + strlen(INFO_PREFIX), name) == 0)
-            read_info(signature, cubin + section.sh_offset, section.sh_size);
+            read_info(signature, contents);
         /* Line information, which Triton asks for, brings the PTX along. */
         if (strcmp(title, ".nv_debug_ptx_txt") == 0)
-            signature_from_ptx(signature, name, cubin + section.sh_offset, section.sh_size);
+            signature_from_ptx(signature, name, contents.start, contents.size);
     }
 }
 
@@ -122,31 +158,81 @@ static bool decompress(char *to, const char *from, const struct fat_entry *entry
                       (int)entry->full_size;
 }
 
-static void read_entry(struct signature *signature, const char *name, const struct fat_entry *entry)
+static void read_entry(struct signature *signature, const char *name, const struct fat_entry *entry,
+                       struct span code)
 {
-    const char *code = (const char *)entry + entry->header_size;
     char *copy = NULL;
     if (entry->flags & (FAT_LZ4 | FAT_ZSTD)) {
-        copy = malloc(entry->full_size);
-        code = copy && decompress(copy, code, entry) ? copy : NULL;
+        bool fits = entry->compressed_size <= MIN(code.size, MAX_DECOMPRESSED) &&
+                    entry->full_size > 0 && entry->full_size <= MAX_DECOMPRESSED;
+        copy = fits ? malloc(entry->full_size) : NULL;
+        code = copy && decompress(copy, code.start, entry) ? (struct span){copy, entry->full_size}
+                                                           : part_of(code, 0, 0);
     }
-    if (code && entry->kind == FAT_PTX)
-        signature_from_ptx(signature, name, code, copy ? entry->full_size : entry->size);
-    else if (code && starts_with(code, ELFMAG))
+    if (entry->kind == FAT_PTX)
+        signature_from_ptx(signature, name, code.start, code.size);
+    else
         read_cubin(signature, name, code);
     free(copy);
 }
 
-static void read_fat_binary(struct signature *signature, const char *name,
-                            const struct fat_header *header)
+static void read_fat_binary(struct signature *signature, const char *name, struct span binary)
 {
-    const char *entries = (const char *)header + header->header_size;
-    for (size_t at = 0; at < header->size && !signature->has_code;) {
-        const struct fat_entry *entry = (const struct fat_entry *)(entries + at);
-        if (entry->kind == FAT_PTX || (entry->kind == FAT_CUBIN && !signature->has_sizes))
-            read_entry(signature, name, entry);
-        at += entry->header_size + entry->size;
+    struct fat_header header;
+    struct fat_entry entry;
+    take(&header, sizeof header, binary, 0);
+    for (size_t at = header.header_size;
+         !signature->has_code && take(&entry, sizeof entry, binary, at);) {
+        struct span code = part_of(binary, at + entry.header_size, entry.size);
+        if (entry.header_size == 0 || code.size != entry.size)
+            return;
+        if (entry.kind == FAT_PTX || (entry.kind == FAT_CUBIN && !signature->has_sizes))
+            read_entry(signature, name, &entry, code);
+        at += entry.header_size + entry.size;
     }
+}
+
+static size_t end_of(size_t offset, size_t size)
+{
+    return size <= SIZE_MAX - offset ? offset + size : SIZE_MAX;
+}
+
+static size_t cubin_size(struct span cubin)
+{
+    Elf64_Ehdr header;
+    take(&header, sizeof header, cubin, 0);
+    size_t size = MAX(sizeof header, end_of(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)));
+    for (size_t i = 0; i < header.e_shnum; i++) {
+        Elf64_Shdr section = section_at(cubin, &header, i);
+        /* NVIDIA's own kinds of section may take no room in the file, but come before this table.
+         */
+        if (section.sh_type == SHT_PROGBITS || section.sh_type == SHT_STRTAB)
+            size = MAX(size, end_of(section.sh_offset, section.sh_size));
+    }
+    return size;
+}
+
+static size_t declared_size(struct span image)
+{
+    struct fat_header fat;
+    if (starts_with(image.start, WRAPPER_MAGIC))
+        return sizeof(struct fat_wrapper);
+    if (!starts_with(image.start, FAT_MAGIC))
+        return starts_with(image.start, ELFMAG) ? cubin_size(image) : strlen(image.start) + 1;
+    take(&fat, sizeof fat, image, 0);
+    return MAX(sizeof fat, end_of(fat.header_size, fat.size));
+}
+
+size_t null_image_size(const void *image)
+{
+    return declared_size((struct span){image, PTRDIFF_MAX});
+}
+
+bool null_image_is_whole(const char *bytes, size_t size)
+{
+    bool is_binary = starts_with(bytes, FAT_MAGIC) || starts_with(bytes, ELFMAG);
+    return is_binary ? declared_size((struct span){bytes, size}) <= size
+                     : !starts_with(bytes, WRAPPER_MAGIC);
 }
 
 void signature_from_image(struct signature *signature, const char *name, const void *image)
@@ -155,36 +241,11 @@ void signature_from_image(struct signature *signature, const char *name, const v
         image = ((const struct fat_wrapper *)image)->binary;
     if (!image)
         return;
+    struct span whole = {image, null_image_size(image)};
     if (starts_with(image, FAT_MAGIC))
-        read_fat_binary(signature, name, image);
+        read_fat_binary(signature, name, whole);
     else if (starts_with(image, ELFMAG))
-        read_cubin(signature, name, image);
+        read_cubin(signature, name, whole);
     else
-        signature_from_ptx(signature, name, image, strlen(image));
-}
-
-static size_t cubin_size(const char *cubin)
-{
-    Elf64_Ehdr header;
-    memcpy(&header, cubin, sizeof header);
-    size_t size = header.e_shoff + (size_t)header.e_shnum * header.e_shentsize;
-    for (size_t i = 0; i < header.e_shnum; i++) {
-        Elf64_Shdr section = section_at(cubin, &header, i);
-        /* NVIDIA's own kinds of section may take no room in the file, but come before this table.
-         */
-        bool is_stored = section.sh_type == SHT_PROGBITS || section.sh_type == SHT_STRTAB;
-        if (is_stored && section.sh_offset + section.sh_size > size)
-            size = section.sh_offset + section.sh_size;
-    }
-    return size;
-}
-
-size_t null_image_size(const void *image)
-{
-    const struct fat_header *fat = image;
-    if (starts_with(image, WRAPPER_MAGIC))
-        return sizeof(struct fat_wrapper);
-    if (starts_with(image, FAT_MAGIC))
-        return fat->header_size + fat->size;
-    return starts_with(image, ELFMAG) ? cubin_size(image) : strlen(image) + 1;
+        signature_from_ptx(signature, name, image, whole.size);
 }

@@ -12,6 +12,7 @@
 enum {
     /* Names that share a slot are live together, which only marks more. */
     NAME_SLOTS = 1 << 20,
+    MAX_PASSES = 256, /* a flow that has not settled by then is taken to reach every parameter */
 };
 
 struct text {
@@ -130,6 +131,7 @@ static void follow(struct flow *flow, struct text statement)
 /* Last statement first, since that is the way that liveness flows. */
 static void settle(struct flow *flow, struct text body)
 {
+    int passes = 0;
     do {
         flow->has_changed = false;
         for (const char *end = body.end; end > body.start;) {
@@ -137,7 +139,7 @@ static void settle(struct flow *flow, struct text body)
             follow(flow, (struct text){before ? before + 1 : body.start, end});
             end = before ? before : body.start;
         }
-    } while (flow->has_changed);
+    } while (flow->has_changed && ++passes < MAX_PASSES);
 }
 
 /* Such as ".param .u64 .ptr .global .align 1 name", or ".param .align 8 .b8 name[24]". */
@@ -149,7 +151,8 @@ static struct parameter read_parameter(struct flow *flow, struct text declaratio
         if (word.end - word.start > 2 && word.start[0] == '.' && isdigit(word.start[2]))
             bits = strtoul(word.start + 2, NULL, 10);
     unsigned long count = is_empty(declaration) ? 1 : strtoul(declaration.start, NULL, 10);
-    return (struct parameter){(uint16_t)(bits / 8 * count), !*slot_of(flow, name)};
+    bool is_read_only = !flow->has_changed && !*slot_of(flow, name);
+    return (struct parameter){(uint16_t)(bits / 8 * count), is_read_only};
 }
 
 static struct text braced_part(struct text text)
