@@ -1,10 +1,17 @@
 #include "base/text_file.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
+
+enum {
+    WRITER_WAIT_MS = 2000
+};
 
 GString *text_file_normalise(const char *bytes, gsize size)
 {
@@ -25,22 +32,46 @@ GString *text_file_normalise(const char *bytes, gsize size)
     return g_string_truncate(result, kept);
 }
 
+/* A pipe may be how a shell gives a file. One that nobody opens for writing would never end. */
+static gboolean is_abandoned_pipe(int file)
+{
+    struct stat status;
+    struct pollfd wanted = {file, POLLIN, 0};
+    return fstat(file, &status) == 0 && S_ISFIFO(status.st_mode) && poll(&wanted, 1, 0) == 0;
+}
+
+/* It stops soon after `limit`. Returns an errno, or 0. */
+static int read_up_to(int file, gsize limit, GString *bytes)
+{
+    poll(&(struct pollfd){file, POLLIN, 0}, 1, WRITER_WAIT_MS);
+    if (fcntl(file, F_SETFL, 0) != 0)
+        return errno;
+    char block[16384];
+    for (ssize_t size; bytes->len <= limit && (size = read(file, block, sizeof block)) != 0;) {
+        if (size < 0 && errno != EINTR)
+            return errno;
+        g_string_append_len(bytes, block, MAX(size, 0));
+    }
+    return 0;
+}
+
 GString *text_file_read(const char *path, const char *kind, guint max_megabytes, GError **error)
 {
     gsize limit = (gsize)max_megabytes << 20;
-    g_autofree char *bytes = g_malloc(limit + 1);
-    FILE *file = fopen(path, "rbe");
-    gsize size = file ? fread(bytes, 1, limit + 1, file) : 0;
-    int cause = !file || ferror(file) ? errno : 0;
-    if (file)
-        fclose(file);
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    int cause = file < 0 ? errno : read_up_to(file, limit, bytes);
     GString *text = NULL;
     if (cause)
         fail(error, "cannot read the %s %s: %s", kind, path, g_strerror(cause));
-    else if (size > limit)
+    else if (bytes->len == 0 && is_abandoned_pipe(file))
+        fail(error, "the %s %s is a pipe that nothing writes to", kind, path);
+    else if (bytes->len > limit)
         fail(error, "%s is larger than %u MB, the limit for a %s", path, max_megabytes, kind);
-    else if (!(text = text_file_normalise(bytes, size)))
+    else if (!(text = text_file_normalise(bytes->str, bytes->len)))
         fail(error, "%s is not a text file", path);
+    if (file >= 0)
+        close(file);
     return text;
 }
 

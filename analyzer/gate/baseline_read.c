@@ -152,12 +152,14 @@ static gboolean read_root(Snapshot *snapshot, json_t *root, GError **error)
                     "its format, version %" JSON_INTEGER_FORMAT
                     ", is newer than this stalltrace reads (%d): upgrade stalltrace",
                     version, BASELINE_VERSION);
-    return read_run(snapshot, json_object_get(root, "run"), error) &&
-           read_measures(snapshot, json_object_get(root, "per_step"), error) &&
-           read_loads(snapshot, json_object_get(root, "uneven"), error) &&
-           read_calls(snapshot, json_object_get(root, "calls"), error) &&
-           read_rows(snapshot, root, "sites", read_site, error) &&
-           read_rows(snapshot, root, "functions", read_function, error);
+    gboolean is_read = read_run(snapshot, json_object_get(root, "run"), error) &&
+                       read_measures(snapshot, json_object_get(root, "per_step"), error) &&
+                       read_loads(snapshot, json_object_get(root, "uneven"), error) &&
+                       read_calls(snapshot, json_object_get(root, "calls"), error) &&
+                       read_rows(snapshot, root, "sites", read_site, error) &&
+                       read_rows(snapshot, root, "functions", read_function, error);
+    snapshot_index_files(snapshot);
+    return is_read;
 }
 
 Snapshot *baseline_read(const char *path, GError **error)

@@ -16,17 +16,18 @@ struct cause {
 double function_value(const Snapshot *snapshot, const Snapshot *home, const struct place *place,
                       enum measure measure)
 {
-    double moved = 0;
-    for (guint i = 0; snapshot && i < snapshot->functions->len; i++) {
+    const struct gate_function *moved = NULL;
+    for (guint i = snapshot ? snapshot->functions->len : 0; i-- > 0;) {
         const struct gate_function *each =
             &g_array_index(snapshot->functions, struct gate_function, i);
         if (each->place.function != place->function)
             continue;
         if (each->place.file == place->file)
             return each->value[measure];
-        moved = snapshot_has_file(home, each->place.file) ? moved : each->value[measure];
+        if (!moved && !snapshot_has_file(home, each->place.file))
+            moved = each;
     }
-    return moved;
+    return moved ? moved->value[measure] : 0;
 }
 
 static int largest_first(const void *left, const void *right)

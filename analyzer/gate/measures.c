@@ -20,9 +20,9 @@ const struct measure_kind measures[MEASURE_COUNT] = {
     [MEASURE_HOOK_CALLS] = {"hook_calls", .counter = OTHER},
     /* scripts/flake-check sees these two move by 2%, and a baseline rounds them by up to 5%. Other
      * threads allocate by the clock, but not in hooks. */
-    [MEASURE_HOOK_ALLOCS] = {"hook_allocs", OTHER, UNIT_CALLS, {0.1, 50, FALSE}, TRUE},
+    [MEASURE_HOOK_ALLOCS] = {"hook_allocs", OTHER, UNIT_CALLS, {0.1, 50, FALSE}, .wobbles = TRUE},
     [MEASURE_HOST_ALLOCS] =
-        {"host_allocs", COUNTER_HOST_ALLOCS, UNIT_CALLS, {0.1, 200, FALSE}, TRUE},
+        {"host_allocs", COUNTER_HOST_ALLOCS, UNIT_CALLS, {0.1, 200, FALSE}, .wobbles = TRUE},
     /* Threads that load data or run gloo allocate these, and not in step with the loop. */
     [MEASURE_CPU_TENSOR_ALLOCS] = {"cpu_tensor_allocs", COUNTER_CPU_TENSOR_ALLOCS,
                                    .tolerance = {0.1, 8, FALSE}},

@@ -65,15 +65,20 @@ void sites_sort(GArray *sites)
     g_array_sort(sites, compare_sites);
 }
 
-gboolean snapshot_has_file(const Snapshot *snapshot, const char *file)
+void snapshot_index_files(Snapshot *snapshot)
 {
     for (guint i = 0; i < snapshot->functions->len; i++)
-        if (g_array_index(snapshot->functions, struct gate_function, i).place.file == file)
-            return TRUE;
+        g_hash_table_add(
+            snapshot->files,
+            (void *)g_array_index(snapshot->functions, struct gate_function, i).place.file);
     for (guint i = 0; i < snapshot->sites->len; i++)
-        if (g_array_index(snapshot->sites, struct gate_site, i).place.file == file)
-            return TRUE;
-    return FALSE;
+        g_hash_table_add(snapshot->files,
+                         (void *)g_array_index(snapshot->sites, struct gate_site, i).place.file);
+}
+
+gboolean snapshot_has_file(const Snapshot *snapshot, const char *file)
+{
+    return g_hash_table_contains(snapshot->files, file);
 }
 
 static gboolean can_gate(const struct finding *finding)
@@ -105,15 +110,16 @@ static void add_sites(Snapshot *snapshot, const GArray *findings)
     }
 }
 
-static struct gate_function *function_at(GArray *functions, struct place place)
+/* `index` holds each function's position, from 1, under the addresses of its interned names. */
+static struct gate_function *function_at(GArray *functions, GHashTable *index, struct place place)
 {
-    for (guint i = 0; i < functions->len; i++) {
-        struct gate_function *known = &g_array_index(functions, struct gate_function, i);
-        if (known->place.file == place.file && known->place.function == place.function)
-            return known;
+    g_autofree char *key = g_strdup_printf("%p %p", place.file, place.function);
+    guint position = GPOINTER_TO_UINT(g_hash_table_lookup(index, key));
+    if (position == 0) {
+        position = g_array_append_vals(functions, &(struct gate_function){.place = place}, 1)->len;
+        g_hash_table_insert(index, g_steal_pointer(&key), GUINT_TO_POINTER(position));
     }
-    g_array_append_vals(functions, &(struct gate_function){.place = place}, 1);
-    return &g_array_index(functions, struct gate_function, functions->len - 1);
+    return &g_array_index(functions, struct gate_function, position - 1);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -123,6 +129,7 @@ static int compare_functions(const void *left, const void *right)
 
 static void add_functions(Snapshot *snapshot, const Analysis *analysis)
 {
+    g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     GHashTableIter each;
     void *key;
     for (g_hash_table_iter_init(&each, analysis->functions);
@@ -133,7 +140,7 @@ static void add_functions(Snapshot *snapshot, const Analysis *analysis)
             if (!measures[measure].is_exact || row->per_step.value[counter] == 0)
                 continue;
             struct gate_function *function =
-                function_at(snapshot->functions, place_at(row->location, NULL));
+                function_at(snapshot->functions, index, place_at(row->location, NULL));
             function->value[measure] += (double)row->per_step.value[counter];
             function->busiest[measure] = row->busiest[counter];
         }
@@ -143,7 +150,7 @@ static void add_functions(Snapshot *snapshot, const Analysis *analysis)
         if (row->invocations < 1)
             continue;
         struct place place = place_at(row->hook.function, NULL);
-        struct gate_function *function = function_at(snapshot->functions, place);
+        struct gate_function *function = function_at(snapshot->functions, index, place);
         function->place = place;
         function->value[MEASURE_HOOK_CALLS] += row->invocations;
         function->value[MEASURE_HOOK_ALLOCS] += row->host_allocs < 1 ? 0 : row->host_allocs;
@@ -157,6 +164,7 @@ Snapshot *snapshot_new(void)
     snapshot->sites = g_array_new(FALSE, FALSE, sizeof(struct gate_site));
     snapshot->functions = g_array_new(FALSE, FALSE, sizeof(struct gate_function));
     snapshot->calls = g_array_new(FALSE, FALSE, sizeof(struct gate_calls));
+    snapshot->files = g_hash_table_new(NULL, NULL);
     return snapshot;
 }
 
@@ -182,6 +190,7 @@ Snapshot *snapshot_of(const Analysis *analysis)
         snapshot->has[measure] = measure_of(analysis, measure, &snapshot->measures[measure]);
     add_sites(snapshot, analysis->findings);
     add_functions(snapshot, analysis);
+    snapshot_index_files(snapshot);
     for (guint i = 0; i < analysis->counted_calls->len; i++) {
         const struct counted_calls *row =
             &g_array_index(analysis->counted_calls, struct counted_calls, i);
@@ -198,5 +207,6 @@ void snapshot_free(Snapshot *snapshot)
     g_array_unref(snapshot->sites);
     g_array_unref(snapshot->functions);
     g_array_unref(snapshot->calls);
+    g_hash_table_unref(snapshot->files);
     g_free(snapshot);
 }

@@ -57,6 +57,7 @@ typedef struct snapshot {
     GArray *sites;     /* struct gate_site. One for each finding that can gate. */
     GArray *functions; /* struct gate_function */
     GArray *calls;     /* struct gate_calls */
+    GHashTable *files; /* of the sites and functions */
 } Snapshot;
 
 /* Interned UTF-8. */
@@ -79,6 +80,9 @@ gboolean sites_share_key(const struct gate_site *a, const struct gate_site *b);
 
 /* By key, and then the busiest first. */
 void sites_sort(GArray *sites);
+
+/* Call it once the sites and functions are all there. */
+void snapshot_index_files(Snapshot *snapshot);
 
 /* Whether any site or function is in that file. */
 gboolean snapshot_has_file(const Snapshot *snapshot, const char *file);

@@ -5,7 +5,8 @@
 #include "symbols/source_file.h"
 
 enum {
-    KEY_SIZE = 24
+    KEY_SIZE = 24,
+    MOST_PROBLEMS = 32,
 };
 
 /* A module or a source file, and the addresses or lines that are not saved yet. */
@@ -116,6 +117,17 @@ static void add_frame(const char *function, const char *file, guint line, void *
     request_source(lookup, path, line);
 }
 
+static void add_problem(Names *names, const char *message)
+{
+    guint count = names->problems->len;
+    if (count == MOST_PROBLEMS)
+        g_ptr_array_add(names->problems, g_strdup("At least one more library cannot be read"));
+    else if (count == 0 && names->refusal)
+        g_ptr_array_add(names->problems, g_strdup_printf("%s. %s", names->refusal, message));
+    else if (count < MOST_PROBLEMS)
+        g_ptr_array_add(names->problems, g_strdup(message));
+}
+
 static void resolve_module(void *key, void *value, void *data)
 {
     const struct request *request = value;
@@ -123,7 +135,7 @@ static void resolve_module(void *key, void *value, void *data)
     g_autoptr(GError) error = NULL;
     g_autoptr(ObjectFile) object = object_file_open(request->path, request->identity, &error);
     if (!object) {
-        g_ptr_array_add(lookup->names->problems, g_strdup(error->message));
+        add_problem(lookup->names, error->message);
         return;
     }
     json_t *saved = names_member(lookup->names->modules, key);
@@ -185,6 +197,7 @@ void names_free(Names *names)
     g_hash_table_unref(names->wanted_modules);
     g_hash_table_unref(names->wanted_sources);
     g_free(names->path);
+    g_free(names->refusal);
     g_free(names);
 }
 
@@ -199,7 +212,8 @@ gboolean names_native(const Names *names, const struct trace_module *module, gui
     g_autofree char *key = module_key(module);
     json_t *frame = json_array_get(saved_frames(names, key, address), index);
     json_int_t line;
-    if (!frame || json_unpack(frame, "[ssI]", &name->function, &name->file, &line) != 0)
+    if (!frame || index > MAX_INLINED_FRAMES ||
+        json_unpack(frame, "[ssI]", &name->function, &name->file, &line) != 0)
         return FALSE;
     name->line = (guint)line;
     return TRUE;

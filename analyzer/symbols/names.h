@@ -31,7 +31,7 @@ gboolean names_save_for_host(const Names *names, GError **error);
 
 gboolean names_is_saved_file(const char *file_name);
 
-/* Messages, one for each library whose names could not be had. */
+/* Messages, for the first few libraries whose names could not be had. */
 const GPtrArray *names_problems(const Names *names);
 
 /* The frames at a return address, innermost first: FALSE once `index` is past the last. */

@@ -1,9 +1,11 @@
 #include "symbols/names_file.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 enum {
-    NAMES_VERSION = 1
+    NAMES_VERSION = 1,
+    NAMES_MAX_MEGABYTES = 64,
 };
 
 json_t *names_member(json_t *parent, const char *key)
@@ -19,10 +21,30 @@ gboolean names_is_saved_file(const char *file_name)
            (g_str_has_prefix(file_name, HOST_NAMES_PREFIX) && g_str_has_suffix(file_name, ".json"));
 }
 
+/* Why a file was passed over is only told if names are then missing. */
+static json_t *load_file(Names *names, const char *path)
+{
+    struct stat file;
+    json_error_t cause;
+    json_t *saved = NULL;
+    char *refusal = NULL;
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
+        refusal = g_strdup_printf("%s is not a regular file", path);
+    else if (file.st_size > (off_t)NAMES_MAX_MEGABYTES << 20)
+        refusal = g_strdup_printf("%s is larger than %d MB, the limit for a names file", path,
+                                  NAMES_MAX_MEGABYTES);
+    else if (!(saved = json_load_file(path, 0, &cause)))
+        refusal = g_strdup_printf("%s is damaged: %s", path, cause.text);
+    if (refusal) {
+        g_free(names->refusal);
+        names->refusal = refusal;
+    }
+    return saved;
+}
+
 static void merge_file(Names *names, const char *path)
 {
-    json_t *saved =
-        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? json_load_file(path, 0, NULL) : NULL;
+    json_t *saved = load_file(names, path);
     json_int_t version = json_integer_value(json_object_get(saved, "version"));
     if (version == NAMES_VERSION)
         json_object_update_recursive(names->root, saved);

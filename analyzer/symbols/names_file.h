@@ -16,6 +16,7 @@ struct names {
     json_t *sources;
     gboolean changed;
     gboolean is_newer; /* a later release's file, which must not be overwritten */
+    char *refusal;     /* why a saved file could not be read, or NULL */
     GPtrArray *problems;
     GHashTable *wanted_modules, *wanted_sources; /* until they are looked up */
 };

@@ -12,7 +12,6 @@
 enum {
     /* The demangler's stack use grows with the name. */
     MAX_MANGLED_LENGTH = 16384,
-    MAX_INLINED_FRAMES = 32,
 };
 
 /* How libbfd's ELF symbols begin. It has no public call for a symbol's size, without which a

@@ -3,6 +3,10 @@
 
 #include <glib.h>
 
+enum {
+    MAX_INLINED_FRAMES = 32 /* at one address */
+};
+
 typedef struct object_file ObjectFile;
 
 /* Fails unless the file at `path` is still the build that `identity` names. */

@@ -1,0 +1,32 @@
+"""What the committed traces record: a little of everything. With RANK set, it is one of a job."""
+
+import os
+
+import torch
+
+model = torch.nn.Linear(4, 1, bias=False).cuda()
+offsets = [torch.zeros(1, device="cuda", requires_grad=True) for _ in range(16)]
+optimizer = torch.optim.SGD([*model.parameters(), *offsets], lr=0.1)
+if "RANK" in os.environ:
+    torch.distributed.init_process_group(
+        "nccl", os.environ["STORE"], world_size=2, rank=int(os.environ["RANK"])
+    )
+
+
+def count_ready(_):
+    return None if sum(offset.grad is not None for offset in offsets) else None
+
+
+for offset in offsets:
+    offset.register_hook(count_ready)
+torch.ones(1 << 21, device="cuda").sum().item()  # too large for --values small
+for _ in range(12):
+    loss = model(torch.ones(4).cuda()).sum() + torch.cat(offsets).sum()
+    loss.backward()
+    if torch.distributed.is_initialized():
+        torch.distributed.all_reduce(model.weight.grad)
+    optimizer.step()
+    optimizer.zero_grad()
+    loss.item()
+if torch.distributed.is_initialized():
+    torch.distributed.destroy_process_group()
