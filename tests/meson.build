@@ -42,3 +42,17 @@ executable(
 
 test('recorder', test_recorder)
 test('analyzer', test_analyzer, timeout: 120)
+
+tests_directory = meson.current_source_dir()
+subdir('fuzz')
+
+# Only of use with the sanitizers, so scripts/test asks for it there.
+test_readers = executable(
+  'test_readers',
+  ['unit/main.c', 'unit/test_properties.c', 'unit/test_signatures.c'],
+  c_args: ['-DSUITES=properties_suite,signatures_suite'],
+  dependencies: [check, fuzz],
+  link_with: [fuzz_library, analyzer_library],
+  override_options: ['optimization=0'],
+  build_by_default: false,
+)

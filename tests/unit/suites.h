@@ -11,6 +11,8 @@ Suite *base_suite(void);
 Suite *trace_suite(void);
 Suite *rules_suite(void);
 Suite *analysis_suite(void);
+Suite *properties_suite(void);
+Suite *signatures_suite(void);
 
 /* `tests` ends with NULL. Check forks for each, so a test may leave global state behind. */
 Suite *suite_of(const char *name, const TTest *const *tests);

@@ -1,0 +1,138 @@
+#include "pipeline.h"
+
+#include <jansson.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "cli/formats.h"
+#include "gate/baseline.h"
+#include "output/export.h"
+#include "symbols/names.h"
+#include "symbols/object_file.h"
+
+/* The linker's --wrap puts these three in the place of the analyzer's own. */
+ObjectFile *__wrap_object_file_open(const char *path, const char *identity, GError **error);
+GPtrArray *__wrap_source_file_read(const char *path, guint64 job_start_unix_ns);
+gboolean __wrap_names_save(const Names *names, GError **error);
+
+ObjectFile *__wrap_object_file_open(const char *path, const char *identity, GError **error)
+{
+    fail(error, "%s (%s) is not opened", path, identity);
+    return NULL;
+}
+
+GPtrArray *__wrap_source_file_read(const char *path, guint64 job_start_unix_ns)
+{
+    (void)path, (void)job_start_unix_ns;
+    return g_ptr_array_new();
+}
+
+gboolean __wrap_names_save(const Names *names, GError **error)
+{
+    (void)names, (void)error;
+    return TRUE;
+}
+
+struct exports {
+    FILE *file;
+    Folded *folded;
+    guint32 last_id;
+};
+
+static void export_rank(const Analysis *analysis, const struct rank *rank, void *data)
+{
+    struct exports *exports = data;
+    guint turn = rank->timeline->events->len % 8;
+    struct step_range steps = {1, G_MAXUINT, turn % 2 != 0};
+    if (turn / 2 == 0)
+        folded_add_rank(exports->folded, rank, steps);
+    else if (turn / 2 == 1)
+        perfetto_write_rank(exports->file, analysis->rules, rank, steps, &exports->last_id);
+}
+
+Analysis *pipeline_analyse(const char *folder, const Config *config)
+{
+    struct exports exports = {fopen("/dev/null", "we"), folded_new((1U << COUNTER_COUNT) - 1), 0};
+    const struct analysis_request request = {
+        (const char *[]){folder, NULL}, .more_rules = config->rules, .more_rules_name = "config",
+        .extras = {TRUE, TRUE, export_rank, &exports}};
+    g_autoptr(GError) error = NULL;
+    Analysis *analysis = analyse_job(&request, &error);
+    g_assert_true((analysis == NULL) != (error == NULL));
+    if (analysis) {
+        folded_write(exports.folded, exports.file);
+        gate_accept(analysis, config);
+    }
+    folded_free(exports.folded);
+    fclose(exports.file);
+    return analysis;
+}
+
+static void check_format(const char *name, const Gate *gate, gboolean is_long)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+    format_named(name, FOR_DIFF, NULL)
+        ->write(out, gate, &(struct output_options){FALSE, is_long, is_long, is_long});
+    if (!g_utf8_validate(out->str, (gssize)out->len, NULL) || strchr(out->str, '\033'))
+        g_error("the %s report is not UTF-8, or can move the cursor", name);
+    if (strcmp(name, "json") != 0 && strcmp(name, "sarif") != 0)
+        return;
+    json_error_t cause;
+    json_auto_t *root = json_loadb(out->str, out->len, 0, &cause);
+    if (json_object_size(root) == 0)
+        g_error("the %s report is not JSON: %s", name, cause.text);
+}
+
+guint pipeline_turn(const char *input, gsize size)
+{
+    g_autoptr(GBytes) bytes = g_bytes_new_static(input, size);
+    return g_bytes_hash(bytes) * 0x9e3779b1U >> 8;
+}
+
+void pipeline_judge(struct side before, struct side now, const Config *config, guint turn)
+{
+    g_autoptr(Gate) gate = gate_new(before, now, config);
+    g_autofree char *list = format_names(FOR_DIFF);
+    g_auto(GStrv) names = g_strsplit(list, ", ", -1);
+    check_format(names[turn / 2 % g_strv_length(names)], gate, turn % 2 != 0);
+}
+
+Snapshot *pipeline_round_trip(const Snapshot *snapshot)
+{
+    g_autoptr(GString) text = baseline_text(snapshot);
+    return baseline_read(scratch_write("again.json", text->str, text->len), NULL);
+}
+
+gboolean pipeline_run(guint turn)
+{
+    const struct fixture *fixture = newest_fixture();
+    g_autoptr(Analysis) analysis = pipeline_analyse(scratch_folder(), fixture->config);
+    if (!analysis)
+        return FALSE;
+    g_autoptr(Snapshot) snapshot = snapshot_of(analysis);
+    struct side now = {"now", analysis, snapshot};
+    const struct side earlier[] = {{0}, {0}, fixture->baseline, fixture->run};
+    pipeline_judge(earlier[turn % 4], now, fixture->config, turn / 4);
+    if (notices_worst(analysis->notices) == EFFECT_NONE) {
+        g_autoptr(Snapshot) again = pipeline_round_trip(snapshot);
+        g_assert_nonnull(again);
+    }
+    return TRUE;
+}
+
+const struct fixture *newest_fixture(void)
+{
+    static struct fixture fixture;
+    if (fixture.folder)
+        return &fixture;
+    g_auto(GStrv) folders = committed_paths("traces/v*");
+    fixture.folder = g_intern_string(folders[g_strv_length(folders) - 1]);
+    g_autofree char *config = g_build_filename(fixture.folder, DEFAULT_CONFIG, NULL);
+    g_autofree char *baseline = g_build_filename(fixture.folder, "baseline.json", NULL);
+    fixture.config = config_load(config, NULL, NULL);
+    fixture.baseline = (struct side){"baseline.json", NULL, baseline_read(baseline, NULL)};
+    g_assert_true(fixture.config && fixture.baseline.snapshot);
+    Analysis *analysis = pipeline_analyse(fixture.folder, fixture.config);
+    fixture.run = (struct side){"run", analysis, snapshot_of(analysis)};
+    return &fixture;
+}
