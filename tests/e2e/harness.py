@@ -109,7 +109,8 @@ def record_warm(directory, flags, python, *argv, env=None, status=0):
     """What differs between tests is set after the fork. The rest may matter to an import."""
     env = {name: str(value) for name, value in (env or {}).items()}
     late = ("PYTHON", "TRITON_", "TORCHINDUCTOR_", "CUDA_HOME", "GLOO_", "TORCHREC")
-    late += ("STALLTRACE_VALUES", "STALLTRACE_NULL_TIMEOUT")
+    late += ("STALLTRACE_VALUES", "STALLTRACE_NULL_TIMEOUT", "STALLTRACE_CACHE")
+    late += ("CXX", "PATH", "USE_PYTORCH_KERNEL_CACHE")
     early = {name: value for name, value in env.items() if not name.startswith(late)}
     if "--null-device" in flags:
         early.setdefault("CUDA_VISIBLE_DEVICES", "0")

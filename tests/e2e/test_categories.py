@@ -24,6 +24,8 @@ BACKWARD_PREFIXES = [
     "c10d::Reducer::rebuild_buckets",
     "c10d::Reducer::set_static_graph",
 ]
+# As `nm -C`, but most of its time would go into demangling names that cannot match.
+LIST_SYMBOLS = 'nm -p --defined-only "$0" | LC_ALL=C grep -E "autograd|Reducer" | c++filt -i'
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +36,7 @@ def symbols():
     for python in TORCH.values():
         for name in "libtorch_cpu.so", "libtorch_python.so":
             (library,) = Path(python).parents[1].glob(f"lib/*/site-packages/torch/lib/{name}")
-            listing = execute("nm", "-C", "-p", "--defined-only", library).stdout
+            listing = execute("bash", "-o", "pipefail", "-c", LIST_SYMBOLS, library).stdout
             rows = [row.split(" ", 2) for row in listing.splitlines() if wanted.search(row)]
             functions = {address: name for address, kind, name in rows if kind in "tTW"}
             output = execute(BUILD / "tests" / "classify_addresses", library, *functions).stdout

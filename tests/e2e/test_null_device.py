@@ -30,7 +30,8 @@ print(cudnn.cudnnGetErrorString(cudnn.cudnnCreatePoolingDescriptor(None)))
 
 
 def test_memory_behaves_like_a_devices(any_torch, tmp_path):
-    recording = record(tmp_path, any_torch, "-c", BEHAVIOUR, env={"USE_PYTORCH_KERNEL_CACHE": 0})
+    env = {"USE_PYTORCH_KERNEL_CACHE": 0}
+    recording = record(tmp_path, any_torch, "-c", BEHAVIOUR, env=env, warm=True)
     assert "does not implement" not in recording.result.stderr
     facts, tensors, tensor_bytes = json.loads(recording.result.stdout)
     assert facts == {
@@ -48,7 +49,7 @@ def test_memory_behaves_like_a_devices(any_torch, tmp_path):
 
 
 def test_a_missing_call_fails_by_name_even_if_the_job_swallows_it(torch, tmp_path):
-    recording = record(tmp_path, torch, "-c", UNIMPLEMENTED)
+    recording = record(tmp_path, torch, "-c", UNIMPLEMENTED, warm=True)
     message = "null device does not implement cudnnCreate"
     assert message in recording.result.stdout and message in recording.result.stderr
     assert message in notices(recording.json())["unimplemented-call"]

@@ -173,11 +173,21 @@ def test_a_steady_uncomputed_read_is_inconclusive_and_no_repeated_upload(torch, 
 
 def test_with_no_compiler_it_says_so_and_gives_zeros(torch, tmp_path):
     env = {"STALLTRACE_CACHE": tmp_path, "PATH": tmp_path}
-    recording = record(tmp_path, torch, "-c", SUM, env=env)
+    recording = record(tmp_path, torch, "-c", SUM, env=env, warm=True)
     report = recording.json()
     assert (recording.result.stdout, report["values"]) == ("0\n", "zeros")
     assert "no C++ compiler is installed" in recording.result.stderr
     assert "no C++ compiler is installed" in notices(report)["no-values"]
+
+
+def test_a_hook_that_does_not_compile_says_so_and_keeps_the_counts(torch, tmp_path):
+    env = {"STALLTRACE_CACHE": tmp_path, "CXX": "c++ -nostdinc"}
+    recording = record(tmp_path, torch, "-c", SUM, env=env, warm=True)
+    report = recording.json()
+    assert (recording.result.stdout, report["values"]) == ("0\n", "zeros")
+    (log,) = tmp_path.glob("hooks/*.log")
+    assert f"did not compile against this PyTorch: see {log}" in notices(report)["no-values"]
+    assert "error" in log.read_text() and report["totals"]["syncs"] == 1
 
 
 def test_ranks_that_start_together_compile_once_and_keep_their_sitecustomize(torch, tmp_path):
@@ -185,7 +195,8 @@ def test_ranks_that_start_together_compile_once_and_keep_their_sitecustomize(tor
     where = (
         SUM + "; print(*{line.split()[-1] for line in open('/proc/self/maps') if '-hook-' in line})"
     )
-    compiled = shutil.copy(record(tmp_path, torch, "-c", where).result.stdout.split()[1], tmp_path)
+    found = record(tmp_path, torch, "-c", where, warm=True).result.stdout.split()[1]
+    compiled = shutil.copy(found, tmp_path)
     compiler = tmp_path / "slow-c++"
     compiler.write_text(
         f'#!/bin/bash\necho >>"{tmp_path}/runs"; head -c 99 "{compiled}" >"${{@: -1}}"\n'

@@ -66,10 +66,18 @@ def find_compiler() -> list[str]:
     raise CompilerError(f"{missing} installed. True values need one, such as g++")
 
 
+def torch_headers() -> list[str]:
+    """conda-forge links torch/lib to the environment's own folder, and keeps the headers there."""
+    beside_library = (TORCH / "lib" / "libtorch_cpu.so").resolve().parents[1] / "include"
+    folders = [TORCH / "include", beside_library]
+    # Naming the compiler's own folder would change the order in which it finds libc's headers.
+    return [f"-isystem{folder}" for folder in folders if folder != Path("/usr/include")]
+
+
 def compile_into(library: Path, log: Path) -> None:
     """The log is left only after a failure."""
     partial = library.with_suffix(".partial")
-    includes = ["-I", HERE.parent.parent, "-isystem", TORCH / "include"]
+    includes = ["-I", HERE.parent.parent, *torch_headers()]
     libraries = ["-L", TORCH / "lib", "-lc10", "-ltorch_cpu"]
     command = [*find_compiler(), *flags(), *includes, SOURCES[0], *libraries, "-o", partial]
     print(f"stalltrace: compiling a hook for PyTorch {torch.__version__}, once", file=sys.stderr)
