@@ -8,7 +8,7 @@
 #include "core/recorder.h"
 
 static struct python_runtime found;
-static atomic_bool claimed, ready;
+static atomic_bool claimed, ready, is_unknown;
 
 static bool read_version(unsigned *major, unsigned *minor)
 {
@@ -44,6 +44,7 @@ static void bind_interpreter(unsigned major, unsigned minor)
         ready = true;
         return;
     }
+    is_unknown = true;
     char version[32];
     snprintf(version, sizeof version, "%u.%u%s", major, minor, free_threaded ? "t" : "");
     recorder_note_gap(GAP_UNKNOWN_PYTHON, version);
@@ -62,4 +63,9 @@ void python_runtime_discover(void)
 const struct python_runtime *python_runtime(void)
 {
     return ready ? &found : NULL;
+}
+
+bool python_runtime_is_unknown(void)
+{
+    return is_unknown;
 }

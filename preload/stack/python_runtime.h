@@ -20,6 +20,9 @@ void python_runtime_discover(void);
 /* NULL while there is none whose layout is known. */
 const struct python_runtime *python_runtime(void);
 
+/* True if one was found whose layout is not known. That has been noted as a gap. */
+bool python_runtime_is_unknown(void);
+
 static inline const char *pointer_at(const char *object, size_t offset)
 {
     const char *value;
