@@ -63,6 +63,7 @@ static void put_error_back(void *const *error)
         *(void **)(thread_pointer() + error_offset) = *error;
 }
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define KEEP_ERROR __attribute__((cleanup(put_error_back), unused)) void *error = set_error_aside()
 
 void *__wrap_dlopen(const char *path, int flags)

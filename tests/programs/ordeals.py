@@ -1,0 +1,151 @@
+"""What a Python job may do between CUDA calls, with no PyTorch: ordeals.py NAME MOCK_TORCH.
+
+Its output is the same in every run. The syncs that it made go to standard error.
+"""
+
+import ctypes
+import os
+import random
+import sys
+import threading
+import time
+
+process = ctypes.CDLL(None)
+process.dlvsym.restype = ctypes.c_void_p
+address = process.dlvsym(None, b"cudaDeviceSynchronize", b"libcudart.so.13")
+synchronize = ctypes.CFUNCTYPE(ctypes.c_int)(address)
+end_step = getattr(process, "stalltrace_step", lambda: None)
+backward = ctypes.PyDLL(sys.argv[2]).backward
+backward.argtypes, backward.restype = [ctypes.py_object], None
+syncs = []
+
+
+def sync():
+    synchronize()
+    syncs.append(None)
+
+
+def through_c(levels, function):
+    """Each level has native frames too."""
+    return next(map(through_c, [levels - 1], [function])) if levels else function()
+
+
+def recursion():
+    def down(levels):
+        return down(levels - 1) + 1 if levels else sync() or 0
+
+    def endless():
+        depths[-1] += 1
+        endless()
+
+    def hook():
+        print(down(5000))
+        through_c(200, sync)
+        depths.append(0)
+        try:
+            endless()
+        except RecursionError:
+            sync()
+
+    depths = []
+    sys.setrecursionlimit(6000)
+    for _ in range(5):
+        backward(((hook, ()),) * 2)
+        end_step()
+    print(set(depths))
+
+
+def greenlets():
+    """Each is started from deep in a stack that is then gone, and written over."""
+    import greenlet
+
+    def body():
+        while True:
+            through_c(choose(5), sync)
+            main.switch()
+
+    def resume(one):
+        through_c(choose(40), lambda: sorted([0], key=lambda _: one.switch()))
+
+    choose, main = random.Random(0).randrange, greenlet.getcurrent()
+    everyone = [greenlet.greenlet(body) for _ in range(50)]
+    for _ in range(40):
+        for one in everyone:
+            resume(one)
+        end_step()
+
+
+def greenlets_in_hooks():
+    """Two passes overlap, and end in the order in which they began."""
+    import greenlet
+
+    def hook():
+        main.switch()
+
+    main = greenlet.getcurrent()
+    for _ in range(12):
+        both = [greenlet.greenlet(lambda: backward(((hook, ()),) * 20)) for _ in range(2)]
+        while not both[1].dead:
+            for one in both:
+                one.switch()
+        for _ in range(20):
+            sync()
+        print(sys.gettrace())
+        end_step()
+
+
+def threads():
+    """Their passes overlap, since a sync lets go of the GIL."""
+
+    def train():
+        for _ in range(12):
+            backward(((lambda: through_c(2, sync), ()),) * 20)
+            end_step()
+
+    everyone = [threading.Thread(target=train) for _ in range(8)]
+    for one in everyone:
+        one.start()
+    for one in everyone:
+        one.join()
+
+
+def waits():
+    def hook():
+        if step == 3:
+            input("waiting\n")
+        sync()
+
+    for step in range(1, 13):  # noqa: B007 (the hook reads it)
+        backward(((hook, ()),))
+        end_step()
+
+
+def shutdown():
+    """Daemon threads are at work, one of them in a traced hook, while the interpreter ends."""
+
+    def work():
+        while True:
+            through_c(3, synchronize)
+
+    def hook():
+        is_in_hook.set()
+        while True:
+            time.sleep(0.001)
+
+    class Slow:
+        def __del__(self, sleep=time.sleep):
+            sleep(0.05)  # the others wake, and are ended
+
+    for _ in range(4):
+        threading.Thread(target=work, daemon=True).start()
+    for _ in range(2):
+        backward(((lambda: None, ()),))
+        end_step()
+    is_in_hook = threading.Event()
+    threading.Thread(target=backward, args=[((hook, ()),)], daemon=True).start()
+    is_in_hook.wait()
+    sys.modules["slow"] = Slow()
+
+
+globals()[sys.argv[1]]()
+print("syncs", os.getpid(), len(syncs), file=sys.stderr)
