@@ -72,6 +72,7 @@ void analysis_free(Analysis *analysis)
     g_ptr_array_unref(analysis->notices);
     collective_table_clear(&analysis->collectives);
     g_clear_pointer(&analysis->outliers, g_array_unref);
+    counts_only_clear(&analysis->counts_only);
     hook_table_clear(&analysis->hooks);
     memory_peak_clear(&analysis->memory);
     g_array_unref(analysis->counted_calls);

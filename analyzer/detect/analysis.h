@@ -5,6 +5,7 @@
 #include "detect/collective_table.h"
 #include "detect/counted_calls.h"
 #include "detect/counters.h"
+#include "detect/counts_only.h"
 #include "detect/folding.h"
 #include "detect/function_table.h"
 #include "detect/hook_table.h"
@@ -39,8 +40,10 @@ typedef struct analysis {
     /* Of the rank with the fewest steady steps, among those that have steps. */
     enum step_source step_source;
     guint steps, warm_up_steps, merged_steps, steady_steps;
+    guint64 counted_steps; /* after `steps`, once its trace had reached --max-size */
 
     struct counts counts;
+    struct counts_only counts_only;
     double step_ns;        /* the slowest rank's usual step */
     GHashTable *functions; /* struct function_row */
     struct hook_table hooks;

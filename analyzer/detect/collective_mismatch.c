@@ -92,14 +92,14 @@ void sequences_add_rank(Sequences *sequences, const struct rank *rank)
     g_autofree struct party *parties = g_new0(struct party, memberships->len + 1);
     for (guint i = 1; i < memberships->len; i++)
         parties[i] = (struct party){&g_array_index(memberships, struct membership, i),
-                                    .is_final = rank->process->ended_well};
+                                    .is_final = rank->process->ended_well && !rank->trace->totals};
     for (guint i = 0; i < rank->timeline->events->len; i++) {
         const struct event *event = timeline_event(rank->timeline, i);
         if (!event->membership || collective_has_one_peer(event))
             continue;
         struct party *party = &parties[event->record.collective.group];
         /* A call that was refused, on a rank that carried on, never reached the others. */
-        if (!party->departs && !(event->failed && party->is_final))
+        if (!party->departs && !(event->failed && (party->is_final || rank->trace->totals)))
             follow(party, sequence_of(sequences, event->membership->group)->items, event);
     }
     for (guint i = 1; i < memberships->len; i++) {

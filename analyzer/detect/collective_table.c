@@ -144,7 +144,8 @@ static void add_last(GArray *all, const struct rank *rank)
 void collective_table_add_rank(struct collective_table *table, const struct rank *rank)
 {
     add_rows(table->rows, rank);
-    if (!rank->process->is_helper)
+    /* The last that has a record would send the reader of a hang to the wrong line. */
+    if (!rank->process->is_helper && !rank->trace->totals)
         add_last(table->last, rank);
 }
 

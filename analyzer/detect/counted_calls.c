@@ -60,6 +60,8 @@ void counted_calls_add_rank(GArray *all, const struct rank *rank)
         struct counted_calls *entry =
             entry_named(all, g_array_index(rank->trace->counted, const char *, function));
         add_function(entry, rank, function);
+        if (rank->trace->totals)
+            entry->total += rank->trace->totals->counted_calls[function - 1];
         entry->is_missing |= trace_has_gap(rank->trace, GAP_COUNTED_CALLS);
     }
 }

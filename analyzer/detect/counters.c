@@ -77,7 +77,7 @@ void counters_add(struct counters *counters, const struct event *event)
         counters->value[counted[kind].bytes] += event->record.amount;
     /* cudaMemcpy is a copy and a sync in one. */
     gboolean syncs_too = event->blocks && !(event->record.flags & EVENT_ASYNC);
-    counters->value[COUNTER_SYNCS] += syncs_too ? 1 : 0;
+    counters->value[COUNTER_SYNCS] += syncs_too ? event->count : 0;
     if (syncs_too || event_is_sync(event))
         counters->value[event->record.flags & EVENT_POLLED ? COUNTER_POLLED_SYNCS
                                                            : COUNTER_UNPOLLED_SYNCS] +=

@@ -6,6 +6,7 @@
 #include "detect/collective_mismatch.h"
 #include "detect/sites.h"
 #include "model/collectives.h"
+#include "model/tail.h"
 #include "symbols/pytorch_version.h"
 
 struct job {
@@ -49,10 +50,13 @@ static void add_steps(struct job *job, const Trace *trace, const struct steady *
     gboolean has_steps = timeline->steps->len > 0;
     notices_for_steps(has_steps ? analysis->notices : job->without_steps, trace, steady);
     job->ranks_without_steps += !has_steps;
+    if (!has_steps && analysis->steps == 0)
+        analysis->counted_steps = MAX(analysis->counted_steps, tail_steps(trace));
     if (!has_steps || (analysis->steps > 0 && steady->count >= analysis->steady_steps))
         return;
     analysis->step_source = timeline->step_source;
     analysis->steps = timeline->steps->len;
+    analysis->counted_steps = tail_steps(trace);
     analysis->warm_up_steps = steady->warm_up;
     analysis->merged_steps = steady->merged;
     analysis->steady_steps = steady->count;
@@ -97,6 +101,7 @@ static void detect(struct job *job, const struct process *process, const Trace *
     function_table_add_rank(analysis->functions, &rank);
     hook_table_add_rank(&analysis->hooks, &rank);
     memory_peak_add_rank(&analysis->memory, &rank);
+    counts_only_add_rank(&analysis->counts_only, &rank, &analysis->counts, &analysis->memory);
     counted_calls_add_rank(analysis->counted_calls, &rank);
     uncomputed_reads_add_rank(analysis->uncomputed_reads, &rank);
     collective_table_add_rank(&analysis->collectives, &rank);
@@ -126,7 +131,7 @@ static void add_process(struct job *job, const struct process *process, const Tr
         timeline_new(trace, job->names->pdata[process->directory], analysis->stacks);
     gboolean used_gpu = any_event(timeline, is_gpu_work);
     gboolean is_member = process->memberships->len > 1 && !process->is_helper;
-    if (!used_gpu && !any_event(timeline, event_is_boundary) && !is_member) {
+    if (!used_gpu && !any_event(timeline, event_is_boundary) && !is_member && !trace->totals) {
         notices_for_ending(job->without_ranks, trace);
         notices_for_rank(job->without_ranks, trace, timeline);
         notices_for_bystander(job->with_ranks, trace);
@@ -210,6 +215,7 @@ static void settle_notices(struct job *job)
     if (analysis->device == DEVICE_NONE && !notices_have(notices, "no-cuda-calls"))
         notices_add(notices, "no-gpu-work", nothing_ran ? EFFECT_INCONCLUSIVE : EFFECT_NONE,
                     "No GPU work was recorded. On a machine with no GPU, run with --null-device.");
+    counts_only_add_notices(&analysis->counts_only, notices);
     counted_calls_add_notices(analysis->counted_calls, notices);
     uncomputed_reads_add_notices(analysis->uncomputed_reads, notices);
 }

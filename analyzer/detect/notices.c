@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/tail.h"
 
 #define STATIC_RUNTIME_ADVICE                                                               \
     "nvcc links the CUDA runtime statically by default, which hides its calls: build with " \
@@ -64,6 +65,7 @@ static const struct {
                          "another allocator is linked in, or comes first in LD_PRELOAD",
                          "."},
     [GAP_NO_VALUES] = {"no-values", "The null device fell back to zeros for values: ", "."},
+    [GAP_MAX_SIZE] = {"lost-counts", "The counts that were to follow are missing: ", "."},
 };
 
 static void add_gaps(GPtrArray *notices, const Trace *trace)
@@ -71,6 +73,8 @@ static void add_gaps(GPtrArray *notices, const Trace *trace)
     for (guint i = 0; i < trace->gaps->len; i++) {
         const struct trace_gap *gap = &g_array_index(trace->gaps, struct trace_gap, i);
         guint kind = (guint)gap->kind < GAP_KIND_COUNT ? gap->kind : 0;
+        if (kind == GAP_MAX_SIZE && trace->totals)
+            continue;
         /* Host allocations are evidence for notes alone, and with zeros every call is still seen.
          */
         enum effect effect =
@@ -144,6 +148,12 @@ void notices_for_bystander(GPtrArray *notices, const Trace *trace)
 void notices_for_steps(GPtrArray *notices, const Trace *trace, const struct steady *steady)
 {
     enum step_source source = steady->timeline->step_source;
+    if (tail_steps(trace) > 0 && steady->count < STEADY_STEPS_FOR_A_GATE) {
+        notices_add(notices, "too-few-steps", EFFECT_INCONCLUSIVE,
+                    "Only %u steady step%s had stacks: a gate needs %d, so raise --max-size.",
+                    steady->count, text_plural(steady->count), STEADY_STEPS_FOR_A_GATE);
+        return;
+    }
     if (trace->step_at[0] && source != STEPS_NAMED)
         notices_add(notices, "step-at", EFFECT_INCONCLUSIVE,
                     "--step-at %s matched no Python function and no NVTX range (NVTX is not heard "

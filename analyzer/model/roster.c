@@ -1,5 +1,7 @@
 #include "model/roster.h"
 
+#include "model/tail.h"
+
 enum {
     LARGEST_WORLD = 1 << 20 /* a larger number is damage */
 };
@@ -64,7 +66,7 @@ static gboolean ends_a_step(const Trace *trace)
         if (kind == EVENT_OPTIMIZER_END || kind == EVENT_NAMED_STEP_END)
             return TRUE;
     }
-    return FALSE;
+    return tail_steps(trace) > 0;
 }
 
 void roster_add(Roster *roster, const char *path, guint directory, const Trace *trace)

@@ -18,7 +18,7 @@ struct hook {
 
 struct event {
     struct event_record record;
-    guint32 count; /* above 1 only in a tally, which has no stack */
+    guint64 count; /* above 1 only in a tally, which has no stack */
     guint32 step;  /* from 0; the number of steps, for what follows the last */
     bool is_tally;
     bool blocks;         /* a copy to or from the host that made it wait */

@@ -56,4 +56,5 @@ json_t *outliers_json(const Analysis *analysis);
 json_t *backward_json(const Analysis *analysis);
 json_t *hooks_json(const Analysis *analysis);
 json_t *counted_json(const Analysis *analysis);
+json_t *counts_only_json(const Analysis *analysis);
 json_t *memory_json(const Analysis *analysis);

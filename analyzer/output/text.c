@@ -52,12 +52,15 @@ void put_run(const struct page *page)
         [VALUES_SMALL] = "values come from the CPU, but for large float tensors",
     };
     const Analysis *analysis = page->analysis;
-    put(page, STYLE_PLAIN, "%u step%s", analysis->steps, text_plural(analysis->steps));
-    if (analysis->steps > 0) {
+    guint64 steps = analysis->steps + analysis->counted_steps;
+    put(page, STYLE_PLAIN, "%" G_GUINT64_FORMAT " step%s", steps, text_plural(steps));
+    if (steps > 0) {
         put(page, STYLE_PLAIN, " (%u warm-up, %u steady", analysis->warm_up_steps,
             analysis->steady_steps);
         if (analysis->merged_steps > 0)
             put(page, STYLE_PLAIN, ", %u left out for a skipped update", analysis->merged_steps);
+        if (analysis->counted_steps > 0)
+            put(page, STYLE_PLAIN, ", %" G_GUINT64_FORMAT " only counted", analysis->counted_steps);
         put(page, STYLE_PLAIN, ")");
     }
     put(page, STYLE_PLAIN, ", %u rank%s, %s", analysis->ranks, text_plural(analysis->ranks),

@@ -5,7 +5,8 @@
 struct record {
     enum record_type type;
     union {
-        guint8 bytes[sizeof(struct event_record)]; /* the largest */
+        guint8 bytes[sizeof(struct block_record)]; /* the largest */
+        struct block_record block;
         struct process_record process;
         struct native_frame_record native;
         struct python_frame_record python;
@@ -203,15 +204,33 @@ static gboolean add_record(struct loader *loader, const struct record *record)
             record->null_device.values < VALUES_COUNT ? record->null_device.values : VALUES_ZEROS;
         trace->gpu = record->strings[0];
         return TRUE;
+    case RECORD_BLOCK:
+        g_array_append_val(trace->blocks, record->block);
+        return trace->totals != NULL;
+    case RECORD_PADDING:
+    case RECORD_TOTALS:
+        return TRUE;
     case RECORD_END:
+    case RECORD_TAIL_END:
         trace->exit_status = record->end.exit_status;
         return TRUE;
     }
     return record->type != 0;
 }
 
+static gboolean add_totals(Trace *trace, const char *bytes, size_t size)
+{
+    if (trace->totals)
+        return FALSE;
+    trace->totals = g_new0(struct totals_record, 1);
+    memcpy(trace->totals, bytes, MIN(size, sizeof *trace->totals));
+    return TRUE;
+}
+
 gboolean records_add(struct loader *loader, const char *start, struct record_header header)
 {
     struct record record;
-    return decode(start, header, &record) && add_record(loader, &record);
+    return decode(start, header, &record) && add_record(loader, &record) &&
+           (header.type != RECORD_TOTALS ||
+            add_totals(loader->trace, start + sizeof header, header.size - sizeof header));
 }

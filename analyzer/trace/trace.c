@@ -19,7 +19,7 @@ static enum trace_ending read_records(struct loader *loader, const char *data, g
         if (!records_add(loader, data + trace->whole_bytes, header))
             return TRACE_DAMAGED;
         trace->whole_bytes += header.size;
-        if (header.type == RECORD_END)
+        if (header.type == RECORD_END || header.type == RECORD_TAIL_END)
             return trace->whole_bytes == size ? TRACE_FINISHED : TRACE_DAMAGED;
     }
     return TRACE_UNFINISHED;
@@ -66,15 +66,17 @@ Trace *trace_load(const char *path, GError **error)
     trace->causes = numbered_array(sizeof(const char *));
     trace->groups = numbered_array(sizeof(struct trace_group));
     trace->summaries = g_array_new(FALSE, FALSE, sizeof(struct trace_summary));
+    trace->blocks = g_array_new(FALSE, FALSE, sizeof(struct block_record));
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         fail(error, "%s is not a regular file", trace->name);
         return NULL;
     }
-    trace->file = g_mapped_file_new(path, FALSE, error);
-    if (!trace->file)
+    /* Not mapped: a running job rewrites its totals, a file that is cut meanwhile would be a
+     * SIGBUS, and some file systems refuse. */
+    gsize size;
+    if (!g_file_get_contents(path, &trace->contents, &size, error))
         return NULL;
-    const char *data = g_mapped_file_get_contents(trace->file);
-    gsize size = g_mapped_file_get_length(trace->file);
+    const char *data = trace->contents;
     if (!read_header(trace, data, size, error))
         return NULL;
 
@@ -91,8 +93,9 @@ Trace *trace_load(const char *path, GError **error)
 
 void trace_free(Trace *trace)
 {
-    if (trace->file)
-        g_mapped_file_unref(trace->file);
+    g_free(trace->contents);
+    g_free(trace->totals);
+    g_array_unref(trace->blocks);
     g_array_unref(trace->modules);
     g_array_unref(trace->frames);
     g_array_unref(trace->stacks);

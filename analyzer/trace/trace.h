@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-#include "format/trace_format.h"
+#include "format/trace_tail.h"
 
 enum trace_ending {
     TRACE_FINISHED,
@@ -55,9 +55,9 @@ struct trace_gap {
     const char *detail;
 };
 
-/* Strings point into the mapped file. What is numbered in the file has an unused element 0. */
+/* Strings point into the contents. What is numbered in the file has an unused element 0. */
 typedef struct trace {
-    GMappedFile *file;
+    char *contents;
     char *name;
     enum trace_ending ending;
     gsize whole_bytes;
@@ -82,6 +82,10 @@ typedef struct trace {
     GArray *causes;     /* const char * */
     GArray *groups;     /* struct trace_group */
     GArray *summaries;  /* struct trace_summary */
+
+    /* NULL and empty, unless it reached --max-size. Their numbers are not checked. */
+    struct totals_record *totals;
+    GArray *blocks; /* struct block_record */
 } Trace;
 
 /* Fails only if nothing in the file can be used. Otherwise it loads all that is whole. */

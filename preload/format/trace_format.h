@@ -63,6 +63,12 @@ enum record_type {
     RECORD_GROUP = 18,       /* the host, as NCCL tells hosts apart */
     RECORD_CAUSE = 19,       /* no struct; why the null device did not compute some memory */
     RECORD_NULL_DEVICE = 20, /* the GPU that it stands for */
+    /* The rest are in a trace that reached --max-size: see trace_tail.h. */
+    RECORD_PADDING = 21,
+    RECORD_TOTALS = 22, /* its struct is too long for `fixed_size`, and is all of the record */
+    RECORD_BLOCK = 23,
+    /* As RECORD_END. A reader that knows no tails then takes the trace for unfinished. */
+    RECORD_TAIL_END = 24,
 };
 
 enum process_flag {
@@ -325,6 +331,7 @@ enum gap_kind {
     GAP_COUNTED_CALLS = 8,
     GAP_HOST_ALLOCS = 9,
     GAP_NO_VALUES = 10,
+    GAP_MAX_SIZE = 11, /* for readers that know no tails */
     GAP_KIND_COUNT
 };
 

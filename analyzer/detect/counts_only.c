@@ -1,0 +1,185 @@
+#include "detect/counts_only.h"
+
+#include "detect/notices.h"
+#include "model/tail.h"
+
+enum {
+    MOST_BLOCKS = 1024,
+    /* A rise lasts this many steps. A checkpoint or a skipped update is none. */
+    WINDOW = 100,
+    RARE_DIVISOR = 20,
+};
+
+const char *const step_count_names[STEP_COUNTS] = {
+    "unpolled_syncs", "h2d_copies", "d2h_copies", "launches", "tensor_allocs", "collectives",
+};
+
+static void add_totals(struct counts *counts, const struct rank *rank)
+{
+    const GArray *memberships = rank->process->memberships;
+    for (guint i = 0; i < TAIL_ROWS; i++) {
+        struct event event;
+        if (tail_event(&rank->trace->totals->rows[i], (const void *)memberships->data,
+                       memberships->len, &event))
+            counters_add(&counts->totals, &event);
+    }
+}
+
+static void raise_peak(struct memory_peak *memory, const struct rank *rank)
+{
+    const struct totals_record *totals = rank->trace->totals;
+    const struct tail_peak *peak =
+        totals->tensors.memory.peak_bytes ? &totals->tensors : &totals->direct;
+    guint before = rank->timeline->steps->len;
+    if (peak->memory.peak_bytes > memory->peak.bytes &&
+        memory_fullest_pool(rank->timeline).bytes > 0) {
+        memory->peak.bytes = 0; /* so that the breakdown is this rank's too */
+        memory_peak_add_rank(memory, rank);
+    }
+    if (memory->rank != rank->process->rank)
+        return;
+    memory->steps = (guint)MIN(before + tail_steps(rank->trace), G_MAXUINT);
+    memory->peak.cached_bytes = MAX(memory->peak.cached_bytes, peak->memory.cached_bytes);
+    if (peak->memory.peak_bytes > memory->peak.bytes) {
+        memory->peak.pool = peak->memory.pool % POOL_COUNT;
+        memory->peak.bytes = peak->memory.peak_bytes;
+        memory->peak.step = (guint)MIN(before + peak->step, G_MAXUINT);
+    }
+}
+
+static int compare_counts(const void *left, const void *right)
+{
+    guint64 a = *(const guint64 *)left, b = *(const guint64 *)right;
+    return (a > b) - (a < b);
+}
+
+/* "Usual" is the upper quartile of the busiest window, so that neither noise nor a phase that has
+ * been seen is a rise. Exempt calls count too, since the tail cannot tell them. */
+static void measure_before(struct counts_only *own, const struct rank *rank)
+{
+    const Timeline *timeline = rank->timeline;
+    g_autofree guint64 *series = steady_new_series(&rank->steady);
+    for (guint i = 0; i < timeline->events->len; i++) {
+        struct counters one = {0};
+        counters_add(&one, timeline_event(timeline, i));
+        series[timeline_event(timeline, i)->step] += one.value[COUNTER_UNPOLLED_SYNCS];
+    }
+    for (guint first = rank->steady.warm_up, size; first < timeline->steps->len; first += size) {
+        size = timeline->steps->len - first;
+        size = size < 2 * WINDOW ? size : WINDOW;
+        qsort(series + first, size, sizeof *series, compare_counts);
+        own->usual_before = MAX(own->usual_before, series[first + size * 3 / 4]);
+        own->most_before = MAX(own->most_before, series[first + size - 1]);
+    }
+}
+
+/* The fewest of the block's steps that must have had more blocking calls than `level`. */
+static double steps_above(const struct block_record *block, guint64 level)
+{
+    struct count_range syncs = block->counts[STEP_SYNCS];
+    if (syncs.most <= level || syncs.least > level)
+        return syncs.most <= level ? 0 : (double)block->steps;
+    double excess = (double)syncs.sum - (double)level * (double)block->steps;
+    return MAX(excess / (double)(syncs.most - level), 1);
+}
+
+/* A rise is a stretch with more than usual in half of its steps. A wide block may hold only the
+ * start of one, so many steps above any that came before are one too. */
+static void find_rise(struct counts_only *own)
+{
+    struct block_record stretch = {0};
+    double above = 0;
+    for (guint i = 0; i < own->blocks->len && !own->rise_step; i++) {
+        const struct block_record *block = &g_array_index(own->blocks, struct block_record, i);
+        double record_steps = steps_above(block, own->most_before);
+        block_merge(&stretch, block);
+        above += steps_above(block, own->usual_before);
+        if (record_steps >= MAX(WINDOW, (double)block->steps / RARE_DIVISOR)) {
+            stretch = *block;
+        } else if (2 * above < (double)stretch.steps) {
+            stretch.steps = 0;
+            above = 0;
+        }
+        if (stretch.steps >= WINDOW) {
+            own->rise_step = own->from_step + stretch.first_step;
+            own->mean_in_rise = (double)stretch.counts[STEP_SYNCS].sum / (double)stretch.steps;
+        }
+    }
+}
+
+static void keep_few_blocks(struct counts_only *own)
+{
+    struct block_record *blocks = (void *)own->blocks->data;
+    guint each = (own->blocks->len + MOST_BLOCKS - 1) / MOST_BLOCKS, kept = 0;
+    for (guint i = 0; i < own->blocks->len; i++) {
+        own->most_after = MAX(own->most_after, blocks[i].counts[STEP_SYNCS].most);
+        if (i % each == 0)
+            blocks[kept++] = blocks[i];
+        else
+            block_merge(&blocks[kept - 1], &blocks[i]);
+    }
+    g_array_set_size(own->blocks, kept);
+}
+
+static gboolean says_more(const struct counts_only *own, const struct counts_only *known)
+{
+    if (own->rise_step || known->rise_step)
+        return own->rise_step && (!known->rise_step || own->rise_step < known->rise_step);
+    if (!own->steps != !known->steps)
+        return own->steps > 0;
+    return known->processes == 0 || own->from_step < known->from_step;
+}
+
+void counts_only_add_rank(struct counts_only *all, const struct rank *rank, struct counts *counts,
+                          struct memory_peak *memory)
+{
+    if (!rank->trace->totals)
+        return;
+    add_totals(counts, rank);
+    raise_peak(memory, rank);
+    struct counts_only own = {.rank = rank->process->rank,
+                              .from_step = rank->timeline->steps->len + 1,
+                              .steps = tail_steps(rank->trace),
+                              .blocks = tail_blocks(rank->trace)};
+    measure_before(&own, rank);
+    if (rank->steady.count > 0)
+        find_rise(&own);
+    keep_few_blocks(&own);
+    guint processes = all->processes + 1;
+    if (says_more(&own, all)) {
+        counts_only_clear(all);
+        *all = own;
+    } else {
+        counts_only_clear(&own);
+    }
+    all->processes = processes;
+}
+
+void counts_only_add_notices(const struct counts_only *all, GPtrArray *notices)
+{
+    if (all->processes == 0)
+        return;
+    g_autofree char *whose =
+        all->rank < 0 ? g_strdup("The trace") : g_strdup_printf("The trace of rank %d", all->rank);
+    g_autofree char *busiest =
+        all->most_after <= all->most_before
+            ? g_strdup("")
+            : g_strdup_printf(" A later step has %" G_GUINT64_FORMAT " blocking calls, and no "
+                              "earlier steady one more than %" G_GUINT64_FORMAT ".",
+                              all->most_after, all->most_before);
+    notices_add(notices, "counts-only", EFFECT_NONE,
+                "%s reached --max-size, so only counts were kept from step %" G_GUINT64_FORMAT
+                " on. Findings and figures per step are from before that.%s",
+                whose, all->from_step, all->rise_step ? "" : busiest);
+    if (all->rise_step)
+        notices_add(notices, "late-syncs", EFFECT_INCONCLUSIVE,
+                    "Blocking calls rose from %" G_GUINT64_FORMAT " per step to %.3g, at step "
+                    "%" G_GUINT64_FORMAT " or soon after, where no stacks were kept. To find their "
+                    "lines, record from a checkpoint near it, or with a larger --max-size.",
+                    all->usual_before, all->mean_in_rise, all->rise_step);
+}
+
+void counts_only_clear(struct counts_only *all)
+{
+    g_clear_pointer(&all->blocks, g_array_unref);
+}

@@ -1,0 +1,29 @@
+/* What a report says of the steps after a trace reached --max-size. */
+#pragma once
+
+#include "detect/counters.h"
+#include "detect/memory_peak.h"
+
+/* As in the JSON report. */
+extern const char *const step_count_names[STEP_COUNTS];
+
+/* Of the process whose blocking calls rose, or else the one that reached the limit first. */
+struct counts_only {
+    guint processes; /* that reached it. With none, the rest is zero. */
+    int rank;
+    guint64 from_step; /* these two count from 1 */
+    guint64 rise_step; /* 0 without a rise */
+    guint64 steps;
+    GArray *blocks; /* struct block_record, of which neighbours are merged if there are many */
+
+    /* Blocking calls in a step. */
+    guint64 usual_before, most_before, most_after;
+    double mean_in_rise;
+};
+
+/* Adds the rank's tail to the totals and the peak too, so call it after theirs. */
+void counts_only_add_rank(struct counts_only *all, const struct rank *rank, struct counts *counts,
+                          struct memory_peak *memory);
+
+void counts_only_add_notices(const struct counts_only *all, GPtrArray *notices);
+void counts_only_clear(struct counts_only *all);

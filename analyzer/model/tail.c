@@ -1,0 +1,50 @@
+#include "model/tail.h"
+
+#include "model/roster.h"
+
+/* A process may be killed between writing a block and taking it out of its totals. */
+static void add_if_new(GArray *blocks, const struct block_record *block)
+{
+    struct block_record *last =
+        blocks->len ? &g_array_index(blocks, struct block_record, blocks->len - 1) : NULL;
+    if (block->steps == 0 || (last && block->first_step < last->first_step + last->steps))
+        return;
+    if (last && blocks_are_one_run(last, block))
+        block_merge(last, block);
+    else
+        g_array_append_vals(blocks, block, 1);
+}
+
+GArray *tail_blocks(const Trace *trace)
+{
+    GArray *blocks = g_array_new(FALSE, FALSE, sizeof(struct block_record));
+    if (!trace->totals)
+        return blocks;
+    for (guint i = 0; i < trace->blocks->len; i++)
+        add_if_new(blocks, &g_array_index(trace->blocks, struct block_record, i));
+    add_if_new(blocks, &trace->totals->open);
+    add_if_new(blocks, &trace->totals->latest);
+    return blocks;
+}
+
+guint64 tail_steps(const Trace *trace)
+{
+    return trace->totals ? trace->totals->latest.first_step + trace->totals->latest.steps : 0;
+}
+
+gboolean tail_event(const struct total_row *row, const struct membership *memberships,
+                    guint membership_count, struct event *event)
+{
+    *event = (struct event){{.kind = row->kind,
+                             .flags = row->flags,
+                             .amount = row->amount,
+                             .duration_ns = row->duration_ns,
+                             .collective = {row->group, row->operation},
+                             .peer = row->peer},
+                            .count = row->count,
+                            .is_tally = true};
+    event->blocks = event_is_host_copy(event) && !(row->flags & EVENT_ASYNC);
+    if (row->kind == EVENT_COLLECTIVE && row->group > 0 && row->group < membership_count)
+        event->membership = &memberships[row->group];
+    return row->kind > 0 && row->kind < EVENT_KIND_COUNT;
+}
