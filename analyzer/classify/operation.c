@@ -13,6 +13,35 @@ static const struct {
     {"index_scalar", "__index__"},
 };
 
+/* Python 3.10 has no qualified names. These are the ones that decide what an operation is. */
+static const struct {
+    const char *file;
+    const char *qualified;
+} qualified_names[] = {
+    {"torch/amp/grad_scaler.py", "GradScaler.step"},
+    {"torch/amp/grad_scaler.py", "GradScaler.get_scale"},
+    {"torch/_tensor.py", "Tensor.__format__"},
+    {"torch/_tensor.py", "Tensor.__repr__"},
+    {"torch/_tensor.py", "<locals>.wrapped"},
+    {"torch/autograd/function.py", "Function.apply"},
+    {"torch/distributed/c10d_logger.py", "<locals>.wrapper"},
+    {"torch/utils/_contextlib.py", "<locals>.decorate_context"},
+    {"torch/_compile.py", "<locals>.inner"},
+    {"torch/_dynamo/eval_frame.py", "<locals>._fn"},
+    {"deepspeed/utils/nvtx.py", "<locals>.wrapped_fn"},
+    {"deepspeed/comm/comm.py", "<locals>.log_wrapper"},
+    {"typing_extensions.py", "<locals>.wrapper"},
+};
+
+static const char *qualified_name(const struct frame *frame)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(qualified_names); i++)
+        if (strcmp(frame->function, strrchr(qualified_names[i].qualified, '.') + 1) == 0 &&
+            g_str_has_suffix(frame->file, qualified_names[i].file))
+            return qualified_names[i].qualified;
+    return frame->function;
+}
+
 /* The identifier that follows `prefix` at the start of `name`, interned; else NULL. */
 static const char *word_after(const char *name, const char *prefix)
 {
@@ -36,8 +65,9 @@ static const char *binding_name(const char *function)
 /* "Event.synchronize" for a method, "torch.cuda.synchronize" for a function. */
 static const char *wrapper_name(const struct frame *frame)
 {
-    if (strchr(frame->function, '.') || frame->file[0] == '/')
-        return g_intern_string(frame->function);
+    const char *function = qualified_name(frame);
+    if (strchr(function, '.') || frame->file[0] == '/')
+        return g_intern_string(function);
     g_autoptr(GString) name = g_string_new(frame->file);
     g_string_replace(name, "/__init__.py", "", 0);
     g_string_replace(name, ".py", "", 0);
@@ -62,6 +92,7 @@ void operation_identify(struct origin *origin)
         if (at->frame->kind == FRAME_CALL) {
             origin->call = function;
         } else if (at->frame->kind == FRAME_PYTHON) {
+            function = qualified_name(at->frame);
             /* The public name, not a decorator. */
             if (!is_call_protocol(function) && !(wrapper && strstr(function, "<locals>")))
                 wrapper = wrapper_name(at->frame);
