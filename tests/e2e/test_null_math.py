@@ -3,11 +3,19 @@
 import json
 import re
 import runpy
-from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PROGRAMS, ROOT, TORCH, execute, exported, null_device_alone
+from harness import (
+    BUILD,
+    PROGRAMS,
+    ROOT,
+    TORCH,
+    execute,
+    exported,
+    null_device_alone,
+    site_packages,
+)
 
 SWEEP = ROOT / "scripts" / "sweep-ops"
 NULL_DEVICE = ROOT / "preload" / "nulldev"
@@ -42,7 +50,8 @@ RANDOM = ["multinomial", "randn_like", "nn.functional.dropout"]
 
 
 def nvidia_folder():
-    return next(Path(TORCH["newest"]).parents[1].glob("lib/*/site-packages/nvidia/cu13"))
+    folder = site_packages(TORCH["newest"]) / "nvidia" / "cu13"
+    return folder if folder.exists() else pytest.skip("the roles are those of CUDA 13's wheels")
 
 
 def prototypes(library):
@@ -72,11 +81,13 @@ def test_the_roles_of_arguments_agree_with_nvidias_headers(library):
         assert not forgotten or re.search("_bufferSize|potrsBatched|cufft", name), name
 
 
-@pytest.mark.parametrize("soname", ["libcufft.so.12", "libcusolver.so.12", "libcusparse.so.12"])
-def test_a_stand_in_has_every_symbol_and_version_of_the_real_library(soname):
-    prefix = soname[3:].partition(".")[0]
-    real = {x for x in exported(nvidia_folder() / "lib" / soname) if x.startswith(prefix)}
-    assert real and real <= set(exported(BUILD / "preload" / "nulldev" / soname))
+@pytest.mark.parametrize("name", ["cufft", "cusolver", "cusparse"])
+def test_a_stand_in_has_every_symbol_and_version_of_the_real_library(name):
+    packages = site_packages(TORCH["newest"])
+    folders = [*packages.glob("nvidia/*/lib"), packages.parents[1]]  # the last for conda-forge
+    library = next(path for folder in folders for path in folder.glob(f"lib{name}.so.??"))
+    real = {x for x in exported(library) if x.startswith(name)}
+    assert real and real - set(exported(BUILD / "preload" / "nulldev" / library.name)) == set()
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +96,7 @@ def cases(any_torch):
     result = execute(any_torch, PROGRAMS / "math_cases.py", env=env)
     refused = re.findall("does not implement (.*), called", result.stderr)
     assert refused == ["cublasSdot_v2 into host memory", "cublasGetMatrix of uncomputed memory"]
-    return json.loads(result.stdout)
+    return json.loads(result.stdout.splitlines()[-1])  # MAGMA may complain of its pivots first
 
 
 def test_solvers_transforms_and_sparse_tensors_give_the_cpus_values(cases):

@@ -111,7 +111,7 @@ def test_code_that_branches_on_values_and_twins_that_fail(any_torch, tmp_path):
     assert (report["values"], report["gpu"]) == ("true", "a100")
     assert [read["line"] for read in report["uncomputed_reads"]] == lines_marked_in("missing_twin")
     assert [read["cause"] for read in report["uncomputed_reads"]] == [
-        "aten::_fused_rms_norm, which failed on the CPU (division by zero)",
+        "aten::_log_softmax, which failed on the CPU (division by zero)",
         "aten::_convert_weight_to_int4pack, which has no CPU twin",
     ]
     frames = [frame for finding in report["findings"] for frame in finding["stack"]]

@@ -157,8 +157,8 @@ def on_every_gpu():
 
 def missing_twin():
     inputs = torch.ones(1, 4, device="cuda")
-    sys.modules["stalltrace_values.twins"].TWINS["aten::_fused_rms_norm"] = lambda *_: 1 / 0
-    nn.functional.rms_norm(inputs, [4]).sum().item()  # reads
+    sys.modules["stalltrace_values.twins"].TWINS["aten::_log_softmax"] = lambda *_: 1 / 0
+    inputs.log_softmax(1).sum().item()  # reads
     packed = torch._convert_weight_to_int4pack(inputs.new_ones(8, 64).byte(), 2)
     layer = nn.GRU(1, 1, device="cuda")
     layer(packed.float().view(-1, 1)[:2])[0].cpu()  # reads
