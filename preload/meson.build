@@ -14,6 +14,8 @@ recorder_sources = files(
   'core/memory_map.c',
   'core/patch.c',
   'core/recorder.c',
+  'core/step_ends.c',
+  'core/tail.c',
   'core/trace_file.c',
   'core/warn.c',
   'scope/call_tree.c',

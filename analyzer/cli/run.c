@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <glib/gstdio.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 struct run_options {
     char *directory;
     char *detail;
+    char *max_size;
     char *step_at;
     char *gpus_per_host;
     char *values;
@@ -68,6 +70,15 @@ static gboolean check_null_device(const struct run_options *options, GError **er
                 gpu);
 }
 
+static gboolean check_max_size(const char *option, GError **error)
+{
+    const char *size = option ? option : g_getenv(VARIABLE_MAX_SIZE);
+    if ((!option && (!size || !size[0])) || max_size_named(size))
+        return TRUE;
+    return fail(error, "%s is " MAX_SIZE_CHOICES ", not '%s'",
+                option ? "--max-size" : VARIABLE_MAX_SIZE, size);
+}
+
 static gboolean check_options(const struct run_options *options, char **command, GError **error)
 {
     const char *detail = options->detail;
@@ -84,7 +95,8 @@ static gboolean check_options(const struct run_options *options, char **command,
                     options->gpus_per_host);
     if (!options->directory[0])
         return fail(error, "-o needs a directory");
-    return check_null_device(options, error) && check_counted(options->counted, error);
+    return check_max_size(options->max_size, error) && check_null_device(options, error) &&
+           check_counted(options->counted, error);
 }
 
 static gboolean prepare_directory(const struct run_options *options, GError **error)
@@ -101,7 +113,7 @@ static gboolean prepare_directory(const struct run_options *options, GError **er
                     directory);
     g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
     for (const char *name; listing && (name = g_dir_read_name(listing));)
-        if (names_is_saved_file(name))
+        if (names_is_saved_file(name) || g_str_has_suffix(name, TRACE_SUFFIX TRACE_UNNAMED_SUFFIX))
             g_ptr_array_add(earlier, g_build_filename(directory, name, NULL));
     for (guint i = 0; options->overwrite && i < earlier->len; i++)
         if (g_unlink(earlier->pdata[i]) != 0 && errno != ENOENT)
@@ -121,6 +133,7 @@ static GStrv job_environment(const struct run_options *options, const char *prel
         {"LD_PRELOAD", preload},
         {VARIABLE_OUT, absolute},
         {VARIABLE_DETAIL, options->detail},
+        {VARIABLE_MAX_SIZE, options->max_size},
         {VARIABLE_STEP_AT, options->step_at},
         {VARIABLE_COUNT, counted},
         {VARIABLE_GPUS_PER_HOST, options->gpus_per_host},
@@ -188,6 +201,9 @@ static int record(const struct run_options *options, char **command)
         complain("cannot run %s: %s", command[0], g_strerror(errno));
         return EXIT_CANNOT_EXECUTE;
     }
+    /* Neither a broken stderr nor a limit on files may cost the job's status. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     if (WIFSIGNALED(status))
         complain("%s was ended by a signal: %s", command[0], g_strsignal(WTERMSIG(status)));
     save_names(options->directory);
@@ -213,6 +229,8 @@ int verb_run(int argc, char **argv)
          "Count traffic as if each N ranks had a host of their own", "N"},
         {"detail", 0, 0, G_OPTION_ARG_FILENAME, &options.detail,
          "Take stacks of launches and tensors in every step", "all"},
+        {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &options.max_size,
+         "The most that each process's trace takes (default: " DEFAULT_MAX_SIZE ")", "SIZE"},
         {"step-at", 0, 0, G_OPTION_ARG_FILENAME, &options.step_at,
          "End a step when this Python function or NVTX range ends", "NAME"},
         {"count", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.counted,
@@ -232,6 +250,7 @@ int verb_run(int argc, char **argv)
     int status = command ? record(&options, command) : EXIT_USAGE;
     g_free(options.directory);
     g_free(options.detail);
+    g_free(options.max_size);
     g_free(options.step_at);
     g_free(options.gpus_per_host);
     g_free(options.values);

@@ -1,5 +1,9 @@
 #include "detect/job.h"
 
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <signal.h>
+
 #include "api/null_settings.h"
 #include "base/error.h"
 #include "classify/classify.h"
@@ -8,6 +12,10 @@
 #include "model/collectives.h"
 #include "model/tail.h"
 #include "symbols/pytorch_version.h"
+
+enum {
+    LONGEST_SILENCE_S = 600 /* of a job on another host that is taken to be running */
+};
 
 struct job {
     Analysis *analysis;
@@ -18,6 +26,7 @@ struct job {
     GArray *rank_counters;
     GArray *unfinished; /* int: ranks */
     GError *first_error;
+    gboolean may_be_running;
     guint readable, progress, files;
 
     /* Whether a process counts is known only at the end, so its notices wait in these. */
@@ -181,12 +190,34 @@ static void enrol(struct job *job, const char *directory, const GPtrArray *paths
     g_ptr_array_add(job->names, names);
 }
 
+static gboolean may_be_running(const struct process *process, const Trace *trace)
+{
+    GStatBuf file;
+    pid_t pid = (pid_t)trace->process.pid;
+    if (trace->ending != TRACE_UNFINISHED && trace->ending != TRACE_TRUNCATED)
+        return FALSE;
+    if (g_str_equal(trace->host, g_get_host_name()))
+        return pid > 0 && (kill(pid, 0) == 0 || errno == EPERM);
+    return g_stat(process->path, &file) == 0 && time(NULL) - file.st_mtime < LONGEST_SILENCE_S;
+}
+
+static void follow_running_job(struct job *job, const struct process *process, const Trace *trace)
+{
+    gboolean has_grown = trace->whole_bytes != process->whole_bytes;
+    job->may_be_running |= has_grown || may_be_running(process, trace);
+    if (has_grown) {
+        names_request(job->names->pdata[process->directory], trace);
+        names_look_up(job->names->pdata[process->directory]);
+    }
+}
+
 static void read_process(struct job *job, const struct process *process)
 {
     g_autoptr(GError) cause = NULL;
     g_autoptr(Trace) trace = trace_load(process->path, &cause);
     if (trace) {
         job->readable++;
+        follow_running_job(job, process, trace);
         add_process(job, process, trace);
         return;
     }
@@ -202,7 +233,7 @@ static void settle_notices(struct job *job)
     GPtrArray *notices = analysis->notices;
     notices_for_job(notices, job->roster, job->unfinished);
     for (guint i = 0; i < job->names->len; i++)
-        notices_for_names(notices, job->names->pdata[i]);
+        notices_for_names(notices, job->names->pdata[i], !job->may_be_running);
     GPtrArray **waiting = analysis->ranks ? &job->with_ranks : &job->without_ranks;
     g_ptr_array_extend_and_steal(notices, g_steal_pointer(waiting));
     if (analysis->steps == 0)

@@ -93,9 +93,10 @@ void notices_for_ending(GPtrArray *notices, const Trace *trace)
                     trace->name);
     else if (trace->ending != TRACE_FINISHED)
         notices_add(notices, trace->ending == TRACE_TRUNCATED ? "truncated-trace" : "damaged-trace",
-                    EFFECT_INCOMPLETE, "%s is %s after byte %zu. What comes before is reported.",
+                    EFFECT_INCOMPLETE, "%s is %s after byte %zu%s. What comes before is reported.",
                     trace->name, trace->ending == TRACE_TRUNCATED ? "truncated" : "damaged",
-                    trace->whole_bytes);
+                    trace->whole_bytes,
+                    trace->ending == TRACE_TRUNCATED ? ", or its job is still running" : "");
     else if (trace->exit_status != 0)
         notices_add(notices, "job-failed", EFFECT_INCONCLUSIVE, "%s exited with status %d.",
                     trace->program, trace->exit_status);
@@ -220,10 +221,10 @@ void notices_for_job(GPtrArray *notices, const Roster *roster, GArray *unfinishe
                     superseded, superseded == 1 ? " is" : "s are");
 }
 
-void notices_for_names(GPtrArray *notices, const Names *names)
+void notices_for_names(GPtrArray *notices, const Names *names, gboolean saves)
 {
     g_autoptr(GError) error = NULL;
-    if (!names_save(names, &error))
+    if (saves && !names_save(names, &error))
         notices_add(notices, "names-not-saved", EFFECT_NONE,
                     "Names could not be saved beside the traces, so later reports need the job's "
                     "libraries: %s",

@@ -30,8 +30,9 @@ gboolean notices_have(const GPtrArray *notices, const char *kind);
 /* Ranks that are missing or superseded, and those in `unfinished`, an array of int. */
 void notices_for_job(GPtrArray *notices, const Roster *roster, GArray *unfinished);
 
-/* Saves the names, and says what could not be had or saved. */
-void notices_for_names(GPtrArray *notices, const Names *names);
+/* Says which names could not be had or saved. Those of a running job are not to be saved: they
+ * could replace the ones that `run` saves at its end, or call a source missing that it can see. */
+void notices_for_names(GPtrArray *notices, const Names *names, gboolean saves);
 
 /* These two are for a process whose work is reported: how its trace ends, then its gaps and its
  * failed calls. */

@@ -79,6 +79,7 @@ void roster_add(Roster *roster, const char *path, guint directory, const Trace *
         return;
     process->record = trace->process;
     process->rank = MAX(trace->process.rank, -1);
+    process->whole_bytes = trace->whole_bytes;
     process->has_steps = ends_a_step(trace);
     process->ended_well = trace->ending == TRACE_FINISHED && trace->exit_status == 0;
     g_array_set_size(process->memberships, trace->groups->len);

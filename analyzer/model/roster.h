@@ -27,6 +27,7 @@ struct process {
     guint directory;
     struct process_record record; /* zeros if the trace cannot be read */
     int rank;                     /* in the job; -1 if it is not known */
+    gsize whole_bytes;            /* in the first reading */
     gboolean has_steps, ended_well;
     gboolean is_superseded; /* by a later attempt */
     gboolean is_helper;     /* such as a DataLoader worker, which inherits its parent's rank */

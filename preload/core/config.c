@@ -63,6 +63,19 @@ static void load_detail(void)
     }
 }
 
+static void load_max_size(void)
+{
+    const char *size = variable(VARIABLE_MAX_SIZE);
+    config.max_size = max_size_named(size);
+    if (config.max_size)
+        return;
+    config.max_size = max_size_named(DEFAULT_MAX_SIZE);
+    if (size[0]) {
+        warn_user("ignoring %s=%s: it is " MAX_SIZE_CHOICES, VARIABLE_MAX_SIZE, size);
+        config_export(VARIABLE_MAX_SIZE, DEFAULT_MAX_SIZE);
+    }
+}
+
 static void add_counted(const char *name, size_t length)
 {
     for (size_t i = 0; i < config.counted_count; i++)
@@ -96,6 +109,7 @@ void config_load(void)
         snprintf(config.working_directory, PATH_MAX, ".");
     load_trace_directory();
     load_detail();
+    load_max_size();
     load_counted();
     snprintf(config.step_at, sizeof config.step_at, "%s", variable(VARIABLE_STEP_AT));
     config.wants_null_device = switch_is_on(variable(VARIABLE_NULL_DEVICE));
@@ -151,7 +165,10 @@ void config_describe_launch(struct process_record *process)
 
 void config_host_id(char *out, size_t size)
 {
-    snprintf(out, size, "%s", variable("NCCL_HOSTID"));
-    if (!out[0] && gethostname(out, size) != 0)
-        out[0] = '\0';
+    char host[HOST_NAME_MAX + 1] = "";
+    const char *id = variable("NCCL_HOSTID");
+    if (!id[0] && gethostname(host, sizeof host - 1) == 0)
+        id = host;
+    /* Hosts need only be told apart, and the environment does not belong in a trace. */
+    snprintf(out, size, "%012llx", (unsigned long long)(hash_bytes(1, id, strlen(id)) >> 16));
 }

@@ -17,6 +17,7 @@ struct config {
     size_t counted_count;
     bool counted_were_dropped; /* past a limit */
     const char *recorder_path;
+    uint64_t max_size; /* of the trace, in bytes */
     bool examine_all;
     bool wants_null_device;
     struct null_status *null_device; /* NULL unless it is loaded */

@@ -11,6 +11,7 @@
 #include "core/compiler.h"
 #include "core/config.h"
 #include "core/intern.h"
+#include "core/tail.h"
 #include "core/trace_file.h"
 #include "core/warn.h"
 
@@ -26,6 +27,7 @@ enum {
 };
 
 static _Atomic enum state state = OFF;
+atomic_bool recorder_is_in_tail;
 static pid_t owner;
 static _Atomic uint64_t last_flush_ns;
 
@@ -84,7 +86,7 @@ static void stop_unless(bool succeeded)
     if (succeeded)
         return;
     warn_user("cannot write a trace in %s: %s. Recording stops here; the job goes on.",
-              config.trace_directory, strerror(errno));
+              config.trace_directory, trace_file_problem());
     state = OFF;
     trace_file_abandon();
 }
@@ -128,13 +130,23 @@ static bool lock_trace(void)
         state = WRITING;
         stop_unless(begin_trace());
     }
+    if (state == WRITING && !recorder_only_counts() && tail_is_due()) {
+        recorder_is_in_tail = true;
+        stop_unless(tail_begin());
+    }
     return state == WRITING;
+}
+
+static bool flush(void)
+{
+    return trace_file_flush() && (!recorder_only_counts() || tail_write_totals());
 }
 
 void recorder_write(enum record_type type, const void *fixed, size_t fixed_size)
 {
     if (lock_trace())
-        stop_unless(trace_file_append(type, fixed, fixed_size, NULL));
+        stop_unless(tail_add(type, fixed) &&
+                    (recorder_only_counts() || trace_file_append(type, fixed, fixed_size, NULL)));
     pthread_mutex_unlock(&lock);
 }
 
@@ -151,7 +163,7 @@ uint32_t recorder_define(uint64_t key, enum record_type type, const void *fixed,
 {
     bool is_frame = type == RECORD_PYTHON_FRAME || type == RECORD_CALL_FRAME;
     uint32_t number = 0;
-    if (lock_trace()) {
+    if (lock_trace() && (!recorder_only_counts() || tail_admits(type))) {
         number = ++defined[is_frame ? RECORD_NATIVE_FRAME : type];
         if (key)
             intern_add(key, number);
@@ -181,7 +193,7 @@ void recorder_note_gap(enum gap_kind kind, const char *detail)
 void recorder_flush(void)
 {
     if (lock_trace())
-        stop_unless(trace_file_flush());
+        stop_unless(flush());
     pthread_mutex_unlock(&lock);
     last_flush_ns = elapsed_ns();
 }
@@ -192,12 +204,19 @@ void recorder_flush_if_stale(uint64_t now_ns)
         recorder_flush();
 }
 
-void recorder_finish(int exit_status)
+/* The totals come first: a trace with an end is whole. */
+static bool write_end(int exit_status)
 {
     struct end_record end = {exit_status & 0xff};
+    enum record_type type = recorder_only_counts() ? RECORD_TAIL_END : RECORD_END;
+    return flush() && trace_file_append(type, &end, sizeof end, NULL) && flush();
+}
+
+void recorder_finish(int exit_status)
+{
     pthread_mutex_lock(&lock);
     if (state == WRITING)
-        stop_unless(trace_file_append(RECORD_END, &end, sizeof end, NULL) && trace_file_flush());
+        stop_unless(write_end(exit_status));
     state = OFF;
     pthread_mutex_unlock(&lock);
 }
@@ -206,7 +225,7 @@ void recorder_begin_exec(void)
 {
     pthread_mutex_lock(&lock);
     if (state == WRITING)
-        stop_unless(trace_file_append(RECORD_END, NULL, 0, NULL) && trace_file_flush());
+        stop_unless(write_end(0));
 }
 
 void recorder_cancel_exec(void)
@@ -220,6 +239,8 @@ void recorder_reset_after_fork(void)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     trace_file_abandon();
+    tail_reset();
+    recorder_is_in_tail = false;
     intern_clear();
     memset(defined, 0, sizeof defined);
     thread_id = 0;

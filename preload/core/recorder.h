@@ -5,6 +5,7 @@
  * The lock inside is never held while the loader or the unwinder is called. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -13,6 +14,7 @@
 
 /* For hooks that are too hot for a call. The null device sets it too, to hide its own work. */
 extern THREAD_LOCAL bool recorder_is_entered;
+extern atomic_bool recorder_is_in_tail;
 
 void recorder_start(void);
 
@@ -25,6 +27,13 @@ void recorder_leave(void);
 uint32_t recorder_thread_id(void);
 
 bool recorder_has_trace(void);
+
+/* Whether the trace has reached --max-size. Records are then only added up, so stacks are wasted,
+ * and recorder_define returns 0 for them. */
+static inline bool recorder_only_counts(void)
+{
+    return atomic_load_explicit(&recorder_is_in_tail, memory_order_relaxed);
+}
 
 /* False in a vfork child, which shares our memory but must not end our trace. */
 bool recorder_owns_process(void);

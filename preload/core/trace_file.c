@@ -1,4 +1,4 @@
-/* Plain appends, not a shared mapping: a full disk is then an error and never a SIGBUS. */
+/* Plain writes, not a shared mapping: a full disk is then an error and never a SIGBUS. */
 #include "core/trace_file.h"
 
 #include <errno.h>
@@ -13,6 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "format/trace_tail.h"
+
 enum {
     BUFFER_SIZE = 128 * 1024,
     LARGEST_RECORD =
@@ -22,11 +24,13 @@ enum {
 };
 
 static char path[PATH_MAX];
+static char unnamed_path[PATH_MAX + sizeof TRACE_UNNAMED_SUFFIX];
 static int descriptor = -1;
 static struct stat identity;
 static size_t bytes_written;
 static unsigned char buffer[BUFFER_SIZE];
 static size_t buffered;
+static const char *problem; /* where errno has no words for it */
 
 static void make_directories(const char *directory)
 {
@@ -40,15 +44,19 @@ static void make_directories(const char *directory)
     mkdir(partial, 0777);
 }
 
-static bool open_path(int flags)
+static bool open_file(const char *name, int flags)
 {
-    /* libc's open and close are cancellation points, and the recorder's lock is held. */
-    int low =
-        (int)syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_APPEND | O_CLOEXEC | flags, 0666);
+    int cancel_state; /* a thread that was cancelled here would keep the recorder's lock */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int low = open(name, O_WRONLY | O_CLOEXEC | flags, 0666);
+    pthread_setcancelstate(cancel_state, NULL);
     if (low < 0)
         return false;
     descriptor = fcntl(low, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
-    if (descriptor < 0)
+    /* Never in the place of a closed stderr, to which the job may still write. */
+    if (descriptor < 0 && low <= STDERR_FILENO)
+        descriptor = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (descriptor < 0 && low > STDERR_FILENO)
         descriptor = low;
     else
         syscall(SYS_close, low);
@@ -82,43 +90,104 @@ bool trace_file_create(const char *directory, const char *host)
     struct trace_header header = {.version = TRACE_VERSION, .size = sizeof header};
     memcpy(header.magic, TRACE_MAGIC, sizeof header.magic);
     put(&header, sizeof header);
-    return open_path(O_CREAT | O_EXCL);
+    snprintf(unnamed_path, sizeof unnamed_path, "%s" TRACE_UNNAMED_SUFFIX, path);
+    return open_file(unnamed_path, O_CREAT | O_EXCL);
 }
 
 static bool can_write(void)
 {
     struct stat now;
     struct rlimit limit;
-    if (!descriptor_is_ours(&now))
-        return open_path(0);
-    errno = ENOENT;
-    if (now.st_nlink == 0)
+    if (!descriptor_is_ours(&now) && !(open_file(path, 0) && descriptor_is_ours(&now)))
         return false;
+    if (now.st_nlink == 0 || (size_t)now.st_size < bytes_written) {
+        problem = now.st_nlink == 0 ? "it was deleted" : "something else truncated it";
+        return false;
+    }
     /* Writing past the limit would raise SIGXFSZ in the job. */
     errno = EFBIG;
     return getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes_written + buffered <= limit.rlim_cur;
 }
 
-static bool write_buffer(void)
+static bool write_at(size_t offset, const unsigned char *data, size_t size)
 {
-    for (size_t done = 0; done < buffered;) {
-        ssize_t size = write(descriptor, buffer + done, buffered - done);
-        if (size < 0 && errno != EINTR)
+    if (!can_write())
+        return false;
+    for (size_t done = 0; done < size;) {
+        errno = ENOSPC;
+        ssize_t part = pwrite(descriptor, data + done, size - done, (off_t)(offset + done));
+        if (part <= 0 && errno != EINTR)
             return false;
-        done += size > 0 ? (size_t)size : 0;
+        done += part > 0 ? (size_t)part : 0;
     }
-    bytes_written += buffered;
-    buffered = 0;
     return true;
+}
+
+/* It is named even if nothing could be written, so that a report knows of the process. */
+static bool write_and_name(void)
+{
+    bool written = write_at(0, buffer, buffered);
+    int cause = errno;
+    if (rename(unnamed_path, path) == 0) {
+        errno = cause;
+        return written;
+    }
+    /* Some file systems cannot rename. */
+    close(descriptor);
+    descriptor = -1;
+    unlink(unnamed_path);
+    return open_file(path, O_CREAT | O_EXCL) && write_at(0, buffer, buffered);
 }
 
 bool trace_file_flush(void)
 {
-    int cancel_state; /* a thread cancelled in write() would keep the recorder's lock */
+    if (buffered == 0)
+        return true;
+    int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    bool written = buffered == 0 || (can_write() && write_buffer());
+    bool written = bytes_written ? write_at(bytes_written, buffer, buffered) : write_and_name();
+    pthread_setcancelstate(cancel_state, NULL);
+    bytes_written += buffered;
+    buffered = 0;
+    return written;
+}
+
+bool trace_file_rewrite(size_t offset, const void *data, size_t size)
+{
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    bool written = write_at(offset, data, size);
     pthread_setcancelstate(cancel_state, NULL);
     return written;
+}
+
+size_t trace_file_size(void)
+{
+    return bytes_written + buffered;
+}
+
+static void put_zeros(enum record_type type, size_t size)
+{
+    struct record_header header = {(uint16_t)(sizeof header + size), type, 0};
+    put(&header, sizeof header);
+    memset(buffer + buffered, 0, size);
+    buffered += size;
+}
+
+bool trace_file_reserve(enum record_type type, size_t size, size_t *offset)
+{
+    if (!trace_file_flush())
+        return false;
+    size_t past_page = (bytes_written + sizeof(struct record_header)) % TAIL_PAGE;
+    put_zeros(RECORD_PADDING, TAIL_PAGE - past_page);
+    put_zeros(type, size);
+    *offset = trace_file_size() - size;
+    return true;
+}
+
+const char *trace_file_problem(void)
+{
+    return problem ? problem : strerror(errno);
 }
 
 bool trace_file_append(enum record_type type, const void *fixed, size_t fixed_size,

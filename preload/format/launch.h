@@ -2,11 +2,13 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 #include <strings.h>
 
 #define VARIABLE_OUT "STALLTRACE_OUT"
 #define VARIABLE_DETAIL "STALLTRACE_DETAIL"
+#define VARIABLE_MAX_SIZE "STALLTRACE_MAX_SIZE"
 #define VARIABLE_STEP_AT "STALLTRACE_STEP_AT"
 #define VARIABLE_NULL_DEVICE "STALLTRACE_NULL_DEVICE"
 #define VARIABLE_VALUES "STALLTRACE_VALUES"
@@ -22,6 +24,9 @@ enum {
 
 #define DEFAULT_TRACE_DIRECTORY "stalltrace-out"
 
+#define DEFAULT_MAX_SIZE "128M"
+#define MAX_SIZE_CHOICES "a size from 1M to 1024G, such as 500M or 2G"
+
 #define RECORDER_LIBRARY "libstalltrace.so"
 
 /* Relative to the recorder's folder, and preloaded after it. */
@@ -32,6 +37,24 @@ enum {
         "nulldev/libcupti.so.13", "nulldev/libcupti.so.12", "nulldev/libnccl.so.2",        \
         "nulldev/libnvidia-ml.so.1", "nulldev/libcufft.so.12", "nulldev/libcufft.so.11",   \
         "nulldev/libcusolver.so.12", "nulldev/libcusolver.so.11", "nulldev/libcusparse.so.12"
+
+/* A whole number, and then perhaps K, M or G, in units of 1,024, with or without B or iB. Returns
+ * bytes, or 0 unless it is one of MAX_SIZE_CHOICES. */
+static inline uint64_t max_size_named(const char *text)
+{
+    static const char *const units[][3] = {
+        {"", "B", "B"}, {"K", "KB", "KiB"}, {"M", "MB", "MiB"}, {"G", "GB", "GiB"}};
+    const uint64_t least = 1 << 20, most = (uint64_t)1 << 40;
+    uint64_t number = 0;
+    for (; *text >= '0' && *text <= '9' && number <= most; text++)
+        number = number * 10 + (uint64_t)(*text - '0');
+    for (size_t unit = 0; unit < sizeof units / sizeof *units; unit++)
+        for (size_t i = 0; i < sizeof *units / sizeof **units; i++)
+            if (strcasecmp(text, units[unit][i]) == 0 && number <= most >> (10 * unit) &&
+                number << (10 * unit) >= least)
+                return number << (10 * unit);
+    return 0;
+}
 
 static inline bool switch_is_on(const char *value)
 {

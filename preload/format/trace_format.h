@@ -9,6 +9,7 @@
 
 #define TRACE_MAGIC "STALLTRC"
 #define TRACE_SUFFIX ".trace"
+#define TRACE_UNNAMED_SUFFIX ".new" /* after that, until the first record is written */
 
 enum {
     TRACE_VERSION = 1,
@@ -60,7 +61,7 @@ enum record_type {
     RECORD_MEMORY = 15,
     RECORD_COUNTED = 16, /* no struct; a name given to --count */
     RECORD_COUNTED_TALLY = 17,
-    RECORD_GROUP = 18,       /* the host, as NCCL tells hosts apart */
+    RECORD_GROUP = 18,       /* what tells its host from others */
     RECORD_CAUSE = 19,       /* no struct; why the null device did not compute some memory */
     RECORD_NULL_DEVICE = 20, /* the GPU that it stands for */
     /* The rest are in a trace that reached --max-size: see trace_tail.h. */

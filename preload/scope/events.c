@@ -32,7 +32,8 @@ void events_begin_step(uint64_t step)
 
 bool events_step_is_examined(void)
 {
-    return config.examine_all || atomic_load_explicit(&stacks_left, memory_order_relaxed) > 0;
+    return (config.examine_all || atomic_load_explicit(&stacks_left, memory_order_relaxed) > 0) &&
+           !recorder_only_counts();
 }
 
 void events_record(struct event_record event, const char *call)
@@ -42,7 +43,7 @@ void events_record(struct event_record event, const char *call)
     event.thread = recorder_thread_id();
     event.hook = hooks_current();
     event.phase = steps_phase();
-    event.stack = stack_capture(call);
+    event.stack = recorder_only_counts() ? 0 : stack_capture(call);
     recorder_write(RECORD_EVENT, &event, sizeof event);
     recorder_flush_if_stale(event.time_ns);
 }

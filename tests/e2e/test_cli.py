@@ -35,19 +35,49 @@ def test_run_passes_arguments_input_and_status_through(tmp_path):
     assert "nothing was recorded" in result.stderr
 
 
+PASSED_ON = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGTERM"]
+LISTENER = f"""
+import signal
+wanted = [signal.Signals[name] for name in {PASSED_ON}]
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+print(flush=True)
+while True:
+    print(signal.sigwait(wanted).name, flush=True)
+"""
+
+
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
-def test_a_signal_reaches_the_job_once(tmp_path, send):
-    script = (
-        "import signal, sys; wanted = {signal.SIGTERM}\n"
-        "signal.pthread_sigmask(signal.SIG_BLOCK, wanted); print(flush=True)\n"
-        "first, second = signal.sigtimedwait(wanted, 60), signal.sigtimedwait(wanted, 1)\n"
-        "sys.exit(40 + bool(first) + bool(second))"
-    )
-    command = [STALLTRACE, "run", "-o", tmp_path, "--", sys.executable, "-c", script]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
-        process.stdout.readline()
-        send(process.pid, signal.SIGTERM)
-        assert process.wait(90) == 41
+def test_each_signal_reaches_the_job_once(tmp_path, send):
+    command = [STALLTRACE, "run", "-o", tmp_path, "--", sys.executable, "-c", LISTENER]
+    options = {"stdout": subprocess.PIPE, "start_new_session": True, "text": True}
+    with subprocess.Popen(command, **options) as process:
+        try:
+            process.stdout.readline()
+            for name, other in zip(PASSED_ON, PASSED_ON[3:] + PASSED_ON[:3], strict=True):
+                send(process.pid, signal.Signals[name])
+                assert process.stdout.readline() == f"{name}\n"
+                # A second copy would come before these have both been passed on.
+                for _ in range(2):
+                    os.kill(process.pid, signal.Signals[other])
+                    assert process.stdout.readline() == f"{other}\n"
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("name", ["TERM", "KILL", "SEGV", "PIPE"])
+def test_run_ends_by_the_signal_that_ended_the_job(tmp_path, name):
+    script = f"ulimit -c 0; kill -{name} $$"
+    result = record(tmp_path, "sh", "-c", script, status=-signal.Signals[f"SIG{name}"]).result
+    assert "sh was ended by a signal" in result.stderr
+
+
+def test_the_job_ignores_and_blocks_only_what_it_would_without_run(tmp_path):
+    command = ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"]
+    options = {"preexec_fn": lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)}
+    results = [record(tmp_path, *command, **options).result, execute(*command, **options)]
+    # posix_spawn has its own way with the two signals that libc keeps for itself.
+    masks = [[int(word, 16) & ~(3 << 31) for word in r.stdout.split()[1::2]] for r in results]
+    assert masks[0] == masks[1] and masks[0][1] & 1
 
 
 @pytest.mark.parametrize(
