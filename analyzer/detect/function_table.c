@@ -7,6 +7,7 @@ struct tally {
     const struct frame *location; /* first, as in a row */
     struct counters this_step;
     struct sample samples[COUNTER_COUNT];
+    GList *lines; /* struct line. A list, so that ties do not hang on addresses. */
 };
 
 struct line {
@@ -53,7 +54,7 @@ static void close_step(void *key, void *value, void *unused)
     tally->this_step = (struct counters){0};
 }
 
-static void keep_worst(GHashTable *table, struct tally *tally, const GList *lines, guint steps)
+static void keep_worst(GHashTable *table, struct tally *tally, guint steps)
 {
     struct function_row *row = entry_for(table, tally->location, sizeof *row);
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
@@ -64,15 +65,15 @@ static void keep_worst(GHashTable *table, struct tally *tally, const GList *line
         if (usual <= row->per_step.value[counter])
             continue;
         row->per_step.value[counter] = usual;
-        for (const GList *item = lines; item; item = item->next) {
+        for (const GList *item = tally->lines; item; item = item->next) {
             const struct line *line = item->data;
-            if (line->total.value[counter] > most &&
-                same_function(&line->origin->location, &tally->location)) {
+            if (line->total.value[counter] > most) {
                 most = line->total.value[counter];
                 row->busiest[counter] = line->origin;
             }
         }
     }
+    g_list_free(tally->lines);
 }
 
 void function_table_add_rank(GHashTable *table, const struct rank *rank)
@@ -80,7 +81,6 @@ void function_table_add_rank(GHashTable *table, const struct rank *rank)
     const Timeline *timeline = rank->timeline;
     g_autoptr(GHashTable) tallies = function_table_new();
     g_autoptr(GHashTable) index = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autoptr(GList) lines = NULL; /* a list too, so that ties do not hang on addresses */
     guint steps = 0;
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
@@ -89,13 +89,13 @@ void function_table_add_rank(GHashTable *table, const struct rank *rank)
             continue;
         const struct frame *location = event->origin->location;
         if (event->stack && !event->origin->is_exempt && !event_is_host_allocation(event)) {
+            struct tally *tally = entry_for(tallies, location, sizeof *tally);
             struct line *line = g_hash_table_lookup(index, location);
             if (!line) {
                 line = g_memdup2(&(struct line){.origin = event->origin}, sizeof *line);
                 g_hash_table_insert(index, (void *)location, line);
-                lines = g_list_prepend(lines, line);
+                tally->lines = g_list_prepend(tally->lines, line);
             }
-            struct tally *tally = entry_for(tallies, location, sizeof *tally);
             counters_add(&tally->this_step, event);
             counters_add(&line->total, event);
         }
@@ -108,5 +108,5 @@ void function_table_add_rank(GHashTable *table, const struct rank *rank)
     GHashTableIter each;
     void *tally;
     for (g_hash_table_iter_init(&each, tallies); g_hash_table_iter_next(&each, &tally, NULL);)
-        keep_worst(table, tally, lines, steps);
+        keep_worst(table, tally, steps);
 }
