@@ -50,7 +50,7 @@ static const struct {
                            STATIC_RUNTIME_ADVICE},
     [GAP_UNKNOWN_PYTHON] = {"unknown-python", "Python ",
                             " is not supported (CPython 3.10 to 3.14 is), so stacks have no Python "
-                            "frames."},
+                            "frames, and Python hooks are neither counted nor traced."},
     [GAP_NO_NATIVE_STACKS] = {"no-native-stacks", "Stacks have no native frames: ", "."},
     [GAP_HOOK_POINT] = {"missing-hook-point", "This PyTorch lacks the hook point for ", "."},
     [GAP_NULL_DEVICE_CALL] = {"unimplemented-call", "The null device does not implement ",
