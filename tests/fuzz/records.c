@@ -8,6 +8,7 @@
 enum {
     MOST_FILES = 4,
     LONGEST_RUN = 64,
+    TYPES_TRIED = 28, /* a few more than there are */
 };
 
 GArray *pieces_of(const char *input, gsize size)
@@ -76,7 +77,7 @@ void job_write(const char *input, gsize size)
 static guint pick_piece(const GArray *pieces, GRand *random)
 {
     guint start = pick(random, pieces->len);
-    guint type = pick(random, 2) ? RECORD_EVENT : pick(random, RECORD_NULL_DEVICE + 2);
+    guint type = pick(random, 2) ? RECORD_EVENT : pick(random, TYPES_TRIED);
     for (guint i = 0; i < pieces->len; i++)
         if (g_array_index(pieces, struct piece, (start + i) % pieces->len).type == type)
             return (start + i) % pieces->len;
@@ -94,7 +95,7 @@ static void change_field(GArray *pieces, guint index, GRand *random)
 {
     const struct piece chosen = g_array_index(pieces, struct piece, index);
     guint width = 1U << pick(random, 4), reach = pick(random, 2) ? 64 : MAX(chosen.fixed_size, 1);
-    guint offset = pick(random, MIN(reach, 64)) & ~(width - 1), period = 1 + pick(random, 2);
+    guint offset = pick(random, MIN(reach, 128)) & ~(width - 1), period = 1 + pick(random, 2);
     guint64 number = pick_number(random), growth = pick(random, 4) ? 0 : pick_number(random);
     guint first = pick(random, 2) ? 0 : index, end = pick(random, 3) ? pieces->len : index + 1;
     for (guint i = first, seen = 0; i < end && chosen.type; i++) {
@@ -111,9 +112,15 @@ static GString *change_strings(struct piece *piece, GRand *random)
 {
     GString *strings = g_string_new_len(piece->strings, MIN(piece->strings_size, 8192));
     gsize start = pick(random, 2) ? 0 : pick(random, strings->len);
-    if (pick(random, 2))
-        g_string_erase(strings, (gssize)start, (gssize)strlen(strings->str + start));
-    g_string_insert(strings, (gssize)start, pick_text(random));
+    if (piece->type == RECORD_TOTALS) { /* which has its struct there, and most of it unused */
+        guint64 number = pick_number(random);
+        start = pick(random, MIN(strings->len, offsetof(struct totals_record, rows[3]))) & ~1U;
+        g_string_overwrite_len(strings, start, (const char *)&number, 1 << pick(random, 4));
+    } else {
+        g_string_erase(strings, (gssize)start,
+                       pick(random, 2) * (gssize)strlen(strings->str + start));
+        g_string_insert(strings, (gssize)start, pick_text(random));
+    }
     piece->strings = strings->str;
     piece->strings_size = (guint16)strings->len;
     return strings;
@@ -123,7 +130,8 @@ static GString *change_strings(struct piece *piece, GRand *random)
 static gboolean is_free_standing(const struct piece *piece)
 {
     const guint32 types = 1U << RECORD_EVENT | 1U << RECORD_TALLY | 1U << RECORD_HOOK_TALLY |
-                          1U << RECORD_HOOK_SCAN | 1U << RECORD_MEMORY | 1U << RECORD_COUNTED_TALLY;
+                          1U << RECORD_HOOK_SCAN | 1U << RECORD_MEMORY |
+                          1U << RECORD_COUNTED_TALLY | 1U << RECORD_BLOCK;
     return piece->type < 32 && types >> piece->type & 1;
 }
 
@@ -150,6 +158,7 @@ void mutate_records(GByteArray *input, GRand *random)
         return;
     guint index = pick_piece(pieces, random), choice = pick(random, 10);
     struct piece piece = g_array_index(pieces, struct piece, index);
+    choice = piece.type == RECORD_TOTALS ? 8 : choice;
     if (choice < 6) {
         change_field(pieces, index, random);
     } else if (choice < 8) {
@@ -157,7 +166,7 @@ void mutate_records(GByteArray *input, GRand *random)
     } else if (choice < 9 && piece.type) {
         strings = change_strings(&g_array_index(pieces, struct piece, index), random);
     } else if (piece.type) {
-        piece.type = pick(random, 2) ? piece.type : (guint8)(1 + pick(random, 32));
+        piece.type = pick(random, 2) ? piece.type : (guint8)(1 + pick(random, TYPES_TRIED));
         g_array_insert_val(pieces, index + pick(random, pieces->len - index), piece);
     }
     g_autoptr(GByteArray) joined = pieces_join(pieces);

@@ -53,12 +53,30 @@ static GBytes *with_few_stacks(GBytes *job)
     return g_byte_array_free_to_bytes(pieces_join(g_array_set_size(pieces, kept)));
 }
 
+/* A trace that reached --max-size is too large to commit, so its tail is made up. */
+static GBytes *with_tail(GBytes *job)
+{
+    const struct totals_record totals = {
+        .open = {200, 150, 1000, {{600, 2, 5}}},
+        .latest = {350, 1, 10, {{4, 4, 4}}},
+        .tensors = {{.peak_bytes = 1 << 30}, 7},
+        .rows = {{EVENT_SYNC_STREAM, .count = 1004}, {EVENT_COLLECTIVE, 0, 1, 1, .count = 351}}};
+    struct piece tail[] = {{RECORD_TOTALS, 0, {0}, sizeof totals, (const char *)&totals},
+                           {RECORD_BLOCK, sizeof(struct block_record), .strings = ""}};
+    memcpy(tail[1].fields, &(struct block_record){0, 200, 2000, {{400, 2, 2}}}, tail[1].fixed_size);
+    g_autoptr(GArray) pieces = pieces_of(g_bytes_get_data(job, NULL), g_bytes_get_size(job));
+    g_array_insert_vals(pieces, pieces->len - 1, tail, G_N_ELEMENTS(tail));
+    return g_byte_array_free_to_bytes(pieces_join(pieces));
+}
+
 static void add_seeds(GPtrArray *seeds)
 {
     g_auto(GStrv) folders = committed_paths("traces/v*");
     for (char **folder = folders; *folder; folder++) {
         g_autoptr(GBytes) job = job_input(*folder);
-        g_ptr_array_add(seeds, with_few_stacks(job));
+        GBytes *thinned = with_few_stacks(job);
+        g_ptr_array_add(seeds, thinned);
+        g_ptr_array_add(seeds, with_tail(thinned));
     }
 }
 
