@@ -27,6 +27,21 @@ struct record {
     const char *strings[TRACE_MAX_STRINGS];
 };
 
+/* With the depths in trace_format.h, these keep a report's time in bounds. A recorder stays under
+ * them. */
+enum {
+    MAX_HOOKS = 1024,
+    MAX_GAPS = 256,
+    MAX_EVENTS = G_MAXINT,
+};
+
+static gboolean is_within(Trace *trace, guint count, guint most, const char *what)
+{
+    if (count > most)
+        trace->passed_limit = (struct trace_limit){most, what};
+    return count <= most;
+}
+
 static gboolean decode(const char *start, struct record_header header, struct record *record)
 {
     if (header.size < sizeof header + header.fixed_size)
@@ -68,7 +83,7 @@ static gboolean add_stack(struct loader *loader, struct stack_record stack)
     if (stack.frame == 0 || stack.frame >= trace->frames->len || stack.caller >= trace->stacks->len)
         return FALSE;
     guint depth = g_array_index(loader->depths, guint, stack.caller) + 1;
-    if (depth > TRACE_MAX_DEPTH)
+    if (!is_within(trace, depth, TRACE_MAX_DEPTH, "frames in a stack"))
         return FALSE;
     g_array_append_val(loader->depths, depth);
     g_array_append_val(trace->stacks, stack);
@@ -104,7 +119,8 @@ static gboolean names_one(guint32 number, const GArray *array)
 
 static gboolean add_hook(Trace *trace, struct hook_record hook)
 {
-    if (!names_one(hook.function, trace->stacks))
+    if (!names_one(hook.function, trace->stacks) ||
+        !is_within(trace, trace->hooks->len, MAX_HOOKS, "hooks"))
         return FALSE;
     hook.kind = hook.kind < HOOK_KIND_COUNT ? hook.kind : 0;
     g_array_append_val(trace->hooks, hook);
@@ -119,7 +135,7 @@ static gboolean add_hook_call(struct loader *loader, struct hook_call_record cal
         (call.caller ? !names_one(call.call_site, trace->stacks) : call.call_site != 0))
         return FALSE;
     guint depth = g_array_index(loader->call_depths, guint, call.caller) + 1;
-    if (depth > TRACE_MAX_CALL_DEPTH)
+    if (!is_within(trace, depth, TRACE_MAX_CALL_DEPTH, "nested calls in a hook"))
         return FALSE;
     g_array_append_val(loader->call_depths, depth);
     g_array_append_val(trace->hook_calls, call);
@@ -173,8 +189,11 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return add_stack(loader, record->stack);
     case RECORD_EVENT:
     case RECORD_TALLY:
-        return add_event(trace, record);
+        return is_within(trace, trace->events->len + 1, MAX_EVENTS, "events") &&
+               add_event(trace, record);
     case RECORD_GAP:
+        if (!is_within(trace, trace->gaps->len + 1, MAX_GAPS, "gaps"))
+            return FALSE;
         g_array_append_vals(trace->gaps, &(struct trace_gap){record->gap.kind, record->strings[0]},
                             1);
         return TRUE;
@@ -189,8 +208,10 @@ static gboolean add_record(struct loader *loader, const struct record *record)
                             1);
         return TRUE;
     case RECORD_COUNTED:
+        if (!is_within(trace, trace->counted->len, TRACE_MAX_COUNTED, "counted functions"))
+            return FALSE;
         g_array_append_vals(trace->counted, &record->strings[0], 1);
-        return trace->counted->len <= TRACE_MAX_COUNTED + 1;
+        return TRUE;
     case RECORD_HOOK_TALLY:
     case RECORD_HOOK_SCAN:
     case RECORD_MEMORY:

@@ -1,6 +1,8 @@
 #include "trace/trace.h"
 
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "trace/records.h"
@@ -46,6 +48,15 @@ static gboolean read_header(Trace *trace, const char *data, gsize size, GError *
     return TRUE;
 }
 
+static gboolean can_hold(const Trace *trace, const char *path, GError **error)
+{
+    struct stat file;
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
+        return fail(error, "%s is not a regular file", trace->name);
+    return file.st_size / sysconf(_SC_PAGESIZE) < sysconf(_SC_PHYS_PAGES) ||
+           fail(error, "%s is larger than this machine's memory", trace->name);
+}
+
 static GArray *numbered_array(guint element_size)
 {
     return g_array_set_size(g_array_new(FALSE, TRUE, element_size), 1);
@@ -67,10 +78,8 @@ Trace *trace_load(const char *path, GError **error)
     trace->groups = numbered_array(sizeof(struct trace_group));
     trace->summaries = g_array_new(FALSE, FALSE, sizeof(struct trace_summary));
     trace->blocks = g_array_new(FALSE, FALSE, sizeof(struct block_record));
-    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
-        fail(error, "%s is not a regular file", trace->name);
+    if (!can_hold(trace, path, error))
         return NULL;
-    }
     /* Not mapped: a running job rewrites its totals, a file that is cut meanwhile would be a
      * SIGBUS, and some file systems refuse. */
     gsize size;

@@ -13,6 +13,11 @@ enum trace_ending {
     TRACE_DAMAGED,
 };
 
+struct trace_limit {
+    guint most;
+    const char *what; /* "hooks" */
+};
+
 struct trace_module {
     const char *path;
     const char *identity;
@@ -60,6 +65,7 @@ typedef struct trace {
     char *contents;
     char *name;
     enum trace_ending ending;
+    struct trace_limit passed_limit; /* if that is the damage; otherwise zeros */
     gsize whole_bytes;
     int exit_status;
 

@@ -37,19 +37,23 @@ def test_a_pipe_is_read_if_it_has_a_writer_and_a_device_only_up_to_the_limit(fol
     stalltrace("report", folder, "--config", "/dev/stdin", input="")
 
 
-def test_a_pipe_or_device_among_the_traces_is_left_out(folder):
+def test_a_pipe_a_device_or_a_huge_file_among_the_traces_is_left_out(folder):
     os.mkfifo(folder / "pipe.trace")
     (folder / "zero.trace").symlink_to("/dev/zero")
+    sparse(folder / "huge.trace", os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE"))
     report = report_of(folder)
     assert report["steps"] == 12
     assert [notice["message"] for notice in report["notices"]] == [
-        f"{name}.trace is not a regular file. It is left out." for name in ("pipe", "zero")
+        "huge.trace is larger than this machine's memory. It is left out.",
+        "pipe.trace is not a regular file. It is left out.",
+        "zero.trace is not a regular file. It is left out.",
     ]
+    (folder / "huge.trace").unlink()
 
 
-def sparse(path):
+def sparse(path, size=(64 << 20) + 1):
     path.touch()
-    os.truncate(path, (64 << 20) + 1)
+    os.truncate(path, size)
 
 
 @pytest.mark.parametrize(

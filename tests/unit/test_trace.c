@@ -121,7 +121,29 @@ START_TEST(a_stack_past_the_depth_limit_is_damage)
     g_autoptr(Trace) trace = trace_load(file.path, NULL);
     ck_assert_int_eq(trace->ending, TRACE_DAMAGED);
     ck_assert_uint_eq(trace->stacks->len, 1 + TRACE_MAX_DEPTH);
+    ck_assert_str_eq(trace->passed_limit.what, "frames in a stack");
     discard(&file);
+}
+
+START_TEST(reading_stops_at_the_first_record_past_a_limit)
+{
+    const struct {
+        enum record_type type;
+        struct trace_limit limit;
+    } cases[] = {{RECORD_HOOK, {1024, "hooks"}},
+                 {RECORD_GAP, {256, "gaps"}},
+                 {RECORD_COUNTED, {16, "counted functions"}}};
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(cases); i++) {
+        const char *directory = build_begin();
+        guint32 first_field = build_stack("f", 1, NULL), too_many = i % 2;
+        for (guint count = 0; count < cases[i / 2].limit.most + too_many; count++)
+            trace_file_append(cases[i / 2].type, &first_field, sizeof first_field, NULL);
+        struct file file = finish(directory);
+        g_autoptr(Trace) trace = trace_load(file.path, NULL);
+        ck_assert_int_eq(trace->ending, too_many ? TRACE_DAMAGED : TRACE_FINISHED);
+        ck_assert_pstr_eq(trace->passed_limit.what, too_many ? cases[i / 2].limit.what : NULL);
+        discard(&file);
+    }
 }
 
 START_TEST(random_damage_gives_a_report_or_a_message)
@@ -167,4 +189,4 @@ START_TEST(a_trace_from_before_hooks_were_recorded_claims_no_zeros)
 SUITE(trace, a_trace_from_before_hooks_were_recorded_claims_no_zeros,
       every_prefix_keeps_its_whole_records_and_none_looks_finished,
       later_additions_to_the_format_are_skipped, a_stack_past_the_depth_limit_is_damage,
-      random_damage_gives_a_report_or_a_message)
+      reading_stops_at_the_first_record_past_a_limit, random_damage_gives_a_report_or_a_message)
