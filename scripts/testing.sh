@@ -13,7 +13,7 @@ build_for_tests() {
         python3-dev openmpi-bin man-db chromium-headless-shell \
         libdevel-nytprof-perl # for its flamegraph.pl
     build build -Dwerror=true -Dtests=enabled
-    targets='stalltrace preload/libstalltrace.so tests/test_recorder tests/test_analyzer' \
+    targets="stalltrace preload/libstalltrace.so $(echo tests/test_{recorder,analyzer,readers})" \
         build build-sanitized -Dwerror=true -Dtests=enabled -Db_sanitize=address,undefined \
         -Db_lundef=false
     export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
