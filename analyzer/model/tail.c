@@ -39,7 +39,7 @@ gboolean tail_event(const struct total_row *row, const struct membership *member
                              .flags = row->flags,
                              .amount = row->amount,
                              .duration_ns = row->duration_ns,
-                             .collective = {row->group, row->operation},
+                             .collective = {.group = row->group, .operation = row->operation},
                              .peer = row->peer},
                             .count = row->count,
                             .is_tally = true};

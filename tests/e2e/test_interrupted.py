@@ -49,7 +49,8 @@ def test_a_trace_may_change_while_it_is_read(long_run, tmp_path, size, step):
             job.kill()
     for report in reports:
         assert report["steps"] >= step and report["verdict"] == "inconclusive"
-        assert notices(report).keys() - {"counts-only"} in [{kind} for kind in CUT_SHORT]
+        assert len(notices(report).keys() & CUT_SHORT) == 1
+        assert notices(report).keys() <= CUT_SHORT | {"counts-only", "lost-counts"}
         assert [finding["function"] for finding in report["findings"]] == ["sync_by_way_of"]
 
 

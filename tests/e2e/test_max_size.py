@@ -1,6 +1,7 @@
 """--max-size, against the known counts of tests/programs/long_run.c."""
 
 import json
+import struct
 
 import pytest
 
@@ -90,14 +91,31 @@ def test_too_few_steps_before_the_limit_ask_for_more_room(long_run, tmp_path):
     assert "raise --max-size" in notices(report)["too-few-steps"]
 
 
+def hide_the_tail(path):
+    """Gives its records a type that no reader knows, which is what they are to an older one."""
+    data, at = bytearray(path.read_bytes()), 16
+    while at < len(data):
+        if data[at + 2] > 20:
+            data[at + 2] = 255
+        at += struct.unpack_from("<H", data, at)[0]
+    path.write_bytes(data)
+
+
 def test_ranks_that_reach_the_limit_apart_do_not_disagree(long_run, tmp_path):
     command = [long_run, "steps=2500", "syncs=8", "ranks=2"]
-    report = bounded(tmp_path, *command, options=["--gpus-per-host=1"]).gate()
+    recording = bounded(tmp_path, *command, options=["--gpus-per-host=1"])
+    report = recording.gate()
     assert (report["verdict"], report["ranks"], report["steps"]) == ("pass", 2, 2500)
     assert {finding["rule"] for finding in alarms(report)} == {"explicit-sync"}
     assert (report["counts_only"]["processes"], report["counts_only"]["rank"]) == (2, 1)
     names = ["collectives", "collective_bytes", "cross_host_bytes", "h2d_copies"]
     assert [report["totals"][name] for name in names] == [5000, 80000, 80000, 2500]
+
+    for path in recording.directory.glob("*.trace"):
+        hide_the_tail(path)
+    older = recording.gate()
+    assert (older["verdict"], places(older)) == ("inconclusive", places(report))
+    assert notices(older).keys() == {"unfinished-trace", "lost-counts"}
 
 
 @pytest.mark.long
