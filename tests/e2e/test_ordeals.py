@@ -39,11 +39,11 @@ def syncs_recorded(directory):
     return counts
 
 
-def both_ways(directory, *command, env=None, status=0, counted=True):
+def both_ways(directory, *command, env=None, status=0, counted=True, is_first=True):
     """Runs it with and without the recorder, and compares."""
     env = env or {}
     plain = execute(*command, env=env, status=status)
-    preload = f"{RECORDER}:{env.get('LD_PRELOAD', '')}"
+    preload = ":".join([str(RECORDER), str(env.get("LD_PRELOAD", ""))][:: 1 if is_first else -1])
     recorder = {"LD_PRELOAD": preload, "STALLTRACE_OUT": directory, "STALLTRACE_DETAIL": "all"}
     result = execute(*command, env=env | recorder, status=status)
     assert result.stdout == plain.stdout
@@ -63,7 +63,7 @@ def runtime(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def program(runtime):
-    arguments = [PROGRAMS / "ordeals.c", "-pthread", "-ldl", *linked_to(runtime)]
+    arguments = [PROGRAMS / "ordeals.c", "-pthread", "-rdynamic", "-ldl", *linked_to(runtime)]
     return compile_c(runtime.with_name("ordeals"), *arguments)
 
 
@@ -92,9 +92,10 @@ def test_the_job_is_unchanged_and_its_recording_complete(program, plugin, tmp_pa
     assert report["complete"], report["notices"]
 
 
+@pytest.mark.parametrize("is_first", [True, False])
 @pytest.mark.parametrize("allocator", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
-def test_forks_beside_an_allocator_with_fork_handlers(program, plugin, tmp_path, allocator):
-    both_ways(tmp_path, program, "forks", plugin, env={"LD_PRELOAD": allocator})
+def test_forks_beside_another_allocator(program, plugin, tmp_path, allocator, is_first):
+    both_ways(tmp_path, program, "forks", plugin, env={"LD_PRELOAD": allocator}, is_first=is_first)
 
 
 def test_1500_threads_are_counted_in_flat_memory(program, tmp_path):
@@ -149,7 +150,7 @@ def in_python(runtime):
 
 def test_deep_recursion_in_a_traced_hook_reaches_the_same_depth(in_python, python, tmp_path):
     report = in_python(tmp_path, python, "recursion").json()
-    assert report["per_step"]["syncs"] == 6
+    assert report["per_step"]["syncs"] == 3
 
 
 def test_daemon_threads_outlive_the_interpreter(in_python, python, tmp_path):

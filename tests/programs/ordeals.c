@@ -141,8 +141,39 @@ static void descriptors(void)
     }
 }
 
+typedef int object_visitor(struct dl_phdr_info *, size_t, void *);
+
+static atomic_bool is_loader_slow;
+
+#ifndef __SANITIZE_THREAD__
+static int dawdle(struct dl_phdr_info *info, size_t size, void *data)
+{
+    usleep(300);
+    return 1;
+}
+
+/* While forks go on, whoever walks the loader's list is slow to let go of its lock. The sanitizer
+ * has a function of this name itself. */
+int dl_iterate_phdr(object_visitor *visit, void *data)
+{
+    static int (*_Atomic real)(object_visitor *, void *);
+    if (!real)
+        real = dlsym(RTLD_NEXT, "dl_iterate_phdr");
+    if (is_loader_slow)
+        real(dawdle, NULL);
+    return real(visit, data);
+}
+
+/* Or its dlsym would clear an error later. */
+__attribute__((constructor)) static void find_real_function(void)
+{
+    dl_iterate_phdr(dawdle, NULL);
+}
+#endif
+
 static void forks(void)
 {
+    is_loader_slow = true;
     start_threads(4, work_until_over);
     REPEAT (40) {
         for (long before = syncs; syncs == before;)
@@ -150,7 +181,7 @@ static void forks(void)
         pid_t child = fork();
         if (child == 0) {
             alarm(HANG_S);
-            syncs = 0;
+            syncs = is_loader_slow = 0;
             require(dlopen(argument, RTLD_NOW), "the child loads a library");
             work_once(NULL);
             tell_syncs();
@@ -205,6 +236,25 @@ static void many_threads(void)
 {
     start_threads(MAX_THREADS, use_everything);
     join_threads(MAX_THREADS);
+}
+
+/* With no NCCL these fail, and only the recorder has them. */
+static void *reduce(void *data)
+{
+    int (*all_reduce)(void *, void *, size_t, int, int, void *, void *) =
+        dlsym(RTLD_DEFAULT, "ncclAllReduce");
+    REPEAT (all_reduce ? 200 : 0) {
+        all_reduce(data, data, 1, 0, 0, &syncs, NULL);
+        work_once(data);
+        usleep(4000); /* long enough for the recorder's own thread to write */
+    }
+    return data;
+}
+
+static void collectives(void)
+{
+    start_threads(4, reduce);
+    join_threads(4);
 }
 
 static long peak_kb(void)
@@ -523,6 +573,7 @@ int main(int argc, char **argv)
         ORDEAL(forks),
         ORDEAL(unloads),
         ORDEAL(many_threads),
+        ORDEAL(collectives),
         ORDEAL(churn),
         ORDEAL(signals),
         ORDEAL(exits_in_handlers),

@@ -6,6 +6,7 @@ Its output is the same in every run. The syncs that it made go to standard error
 import ctypes
 import os
 import random
+import signal
 import sys
 import threading
 import time
@@ -25,6 +26,11 @@ def sync():
     syncs.append(None)
 
 
+def busy_pass(hook, last):
+    """Only a hook that runs often is traced, from its third pass. `last` is its last argument."""
+    backward(((hook, (False,)),) * 20 + ((hook, (last,)),))
+
+
 def through_c(levels, function):
     """Each level has native frames too."""
     return next(map(through_c, [levels - 1], [function])) if levels else function()
@@ -38,7 +44,9 @@ def recursion():
         depths[-1] += 1
         endless()
 
-    def hook():
+    def hook(goes_deep):
+        if not goes_deep:
+            return
         print(down(5000))
         through_c(200, sync)
         depths.append(0)
@@ -50,7 +58,7 @@ def recursion():
     depths = []
     sys.setrecursionlimit(6000)
     for _ in range(5):
-        backward(((hook, ()),) * 2)
+        busy_pass(hook, True)
         end_step()
     print(set(depths))
 
@@ -109,14 +117,39 @@ def threads():
         one.join()
 
 
-def waits():
-    def hook():
-        if step == 3:
-            input("waiting\n")
-        sync()
+def lists_libraries():
+    """As threadpoolctl does: its callback runs Python code under the loader's lock."""
 
-    for step in range(1, 13):  # noqa: B007 (the hook reads it)
-        backward(((hook, ()),))
+    @ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 3)
+    def visit(*_):
+        is_listing.set()
+        return is_done.wait()
+
+    def train(steps, depth):
+        for _ in range(steps):
+            backward(((lambda: through_c(depth, sync), ()),) * 2)
+            end_step()
+
+    signal.alarm(100)
+    is_listing, is_done = threading.Event(), threading.Event()
+    train(2, 0)
+    lister = threading.Thread(target=ctypes.CDLL("libc.so.6").dl_iterate_phdr, args=[visit, None])
+    lister.start()
+    is_listing.wait()
+    # Older glibc has no way to find a new frame's library without that lock.
+    train(10, 3 if hasattr(process, "_dl_find_object") else 0)
+    is_done.set()
+    lister.join()
+
+
+def waits():
+    def hook(stops):
+        if stops:
+            input("waiting\n")
+
+    for step in range(1, 13):
+        busy_pass(hook, step == 3)
+        sync()
         end_step()
 
 
@@ -127,9 +160,9 @@ def shutdown():
         while True:
             through_c(3, synchronize)
 
-    def hook():
-        is_in_hook.set()
-        while True:
+    def hook(stays):
+        while stays:
+            is_in_hook.set()
             time.sleep(0.001)
 
     class Slow:
@@ -139,10 +172,10 @@ def shutdown():
     for _ in range(4):
         threading.Thread(target=work, daemon=True).start()
     for _ in range(2):
-        backward(((lambda: None, ()),))
+        busy_pass(hook, False)
         end_step()
     is_in_hook = threading.Event()
-    threading.Thread(target=backward, args=[((hook, ()),)], daemon=True).start()
+    threading.Thread(target=busy_pass, args=[hook, True], daemon=True).start()
     is_in_hook.wait()
     sys.modules["slow"] = Slow()
 
