@@ -11,6 +11,7 @@ recorder_sources = files(
   'core/host_memory.c',
   'core/intern.c',
   'core/late_flush.c',
+  'core/loaded_objects.c',
   'core/memory_map.c',
   'core/patch.c',
   'core/recorder.c',

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/loaded_objects.h"
+
 uintptr_t elf_value(const struct elf_object *object, ElfW(Sxword) tag)
 {
     for (const ElfW(Dyn) *entry = object->dynamic; entry && entry->d_tag != DT_NULL; entry++)
@@ -82,7 +84,7 @@ static int holds_address(struct dl_phdr_info *info, size_t size, void *data)
 bool elf_find_holder(const void *address, struct elf_object *found)
 {
     struct search search = {.address = address};
-    bool is_loaded = dl_iterate_phdr(holds_address, &search);
+    bool is_loaded = loaded_objects_visit_holder(address, holds_address, &search);
     if (is_loaded)
         *found = search.object;
     return is_loaded;

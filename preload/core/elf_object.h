@@ -1,6 +1,6 @@
 /* A loaded object's program headers and dynamic section, read in place.
  *
- * Finding one takes the loader's list lock: hold no lock of ours. */
+ * Finding one may take the loader's list lock: hold no lock of ours. */
 #pragma once
 
 #include <link.h>
@@ -31,5 +31,5 @@ const char *elf_name(const struct elf_object *object, ElfW(Sxword) tag, const ch
 /* The loaded segment that holds `address`, or NULL. */
 const ElfW(Phdr) * elf_segment_of(const struct elf_object *object, const void *address);
 
-/* Finds the loaded object that holds `address`. It calls the loader: hold no lock. */
+/* Finds the object that holds `address`, which must stay loaded meanwhile. */
 bool elf_find_holder(const void *address, struct elf_object *found);

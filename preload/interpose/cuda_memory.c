@@ -18,7 +18,7 @@ enum {
 static bool lies_in(const char *soname, const void *address)
 {
     struct elf_object object;
-    return elf_find(soname, &object) && elf_segment_of(&object, address);
+    return elf_find_holder(address, &object) && elf_name(&object, DT_SONAME, soname);
 }
 
 /* Whether one of PyTorch's allocators made the call. Each entry is a return address, shifted left,

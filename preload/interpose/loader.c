@@ -7,8 +7,7 @@
 #include <stdint.h>
 
 #include "core/fork_guard.h"
-
-typedef int object_visitor(struct dl_phdr_info *, size_t, void *);
+#include "core/loaded_objects.h"
 
 void *__real_dlopen(const char *, int), *__wrap_dlopen(const char *, int);
 void *__real_dlsym(void *, const char *), *__wrap_dlsym(void *, const char *);

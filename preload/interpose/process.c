@@ -12,6 +12,7 @@
 #include "core/exit_deadline.h"
 #include "core/fork_guard.h"
 #include "core/late_flush.h"
+#include "core/loaded_objects.h"
 #include "core/memory_map.h"
 #include "core/recorder.h"
 #include "core/warn.h"
@@ -84,7 +85,9 @@ EXPORT int dlclose(void *handle)
         coverage_check_driver();
         recorder_leave();
     }
+    loaded_objects_closing();
     int result = next_dlclose(handle);
+    loaded_objects_closed();
     forward_forget_targets();
     return result;
 }
