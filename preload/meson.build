@@ -36,7 +36,8 @@ recorder_sources = files(
   'scope/steps.c',
   'scope/streams.c',
   'scope/trace_plan.c',
-  'stack/evaluator.c',
+  'stack/frame_rule.c',
+  'stack/libunwind_walk.c',
   'stack/modules.c',
   'stack/python_api.c',
   'stack/python_code.c',
@@ -47,9 +48,8 @@ recorder_sources = files(
   'stack/python_parameters.c',
   'stack/python_runtime.c',
   'stack/stack.c',
-  'stack/stack_room.c',
+  'stack/thread_stack.c',
   'stack/unwinder.c',
-  'stack/unwinder_greenlet.c',
   'stack/unwinder_pipe.c',
 )
 
@@ -57,7 +57,7 @@ recorder_dependencies = [
   cuda_headers['13'],
   dl,
   threads,
-  # Headers only: stack/unwinder.c says why it is not linked.
+  # Headers only: stack/libunwind_walk.c says why it is not linked.
   libunwind.partial_dependency(compile_args: true, includes: true),
 ]
 

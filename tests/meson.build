@@ -7,10 +7,13 @@ test_recorder = executable(
     'unit/test_step_ends.c',
     'unit/test_streams.c',
     'unit/test_trace_plan.c',
+    'unit/test_unwinder.c',
     '../preload/nulldev/nccl/nccl_reduce.c',
     recorder_sources,
   ],
-  c_args: ['-DSUITES=recorder_core_suite,step_ends_suite,streams_suite,trace_plan_suite,null_reduce_suite'],
+  c_args: [
+    '-DSUITES=recorder_core_suite,step_ends_suite,streams_suite,trace_plan_suite,unwinder_suite,null_reduce_suite',
+  ],
   include_directories: preload_include,
   dependencies: [check, recorder_dependencies, cc.find_library('m')],
 )
@@ -39,6 +42,14 @@ executable(
   include_directories: analyzer_include,
   dependencies: analyzer_dependencies,
   link_with: analyzer_library,
+)
+
+# For the end-to-end test of unwind rules against readelf.
+executable(
+  'print_frame_rules',
+  ['unit/print_frame_rules.c', '../preload/stack/frame_rule.c'],
+  include_directories: preload_include,
+  dependencies: dl,
 )
 
 test('recorder', test_recorder)

@@ -241,7 +241,7 @@ void recorder_reset_after_fork(void)
     trace_file_abandon();
     tail_reset();
     recorder_is_in_tail = false;
-    intern_clear();
+    intern_reset_after_fork();
     memset(defined, 0, sizeof defined);
     thread_id = 0;
     if (state != OFF)

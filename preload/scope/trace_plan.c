@@ -5,6 +5,9 @@
 enum {
     /* A longer pass is sampled, in runs, so that one phase still has several traced invocations. */
     TRACED_PER_PASS = 256,
+    /* Tracing doubles the time of a hook that scans, and a scan shows in any few invocations. */
+    TRACED_PER_COSTLY_PASS = 32,
+    EVENTS_OF_COSTLY_PASS = 100000,
     RUN = 8,
     MOST_PER_PASS = 4 * TRACED_PER_PASS, /* if it turns out longer than expected */
     EVENTS_PER_STEP = 8000000,
@@ -53,9 +56,11 @@ static bool is_due(const struct trace_plan *plan)
 }
 
 /* The first run and the last are always taken: a scan that shrinks or grows is longest there. */
-static bool is_sampled(uint64_t index, uint64_t expected)
+static bool is_sampled(const struct trace_plan *plan, uint64_t index)
 {
-    uint64_t period = RUN * ((expected + TRACED_PER_PASS - 1) / TRACED_PER_PASS);
+    uint64_t expected = plan->expected_invocations;
+    uint64_t wanted = plan->pass_is_costly ? TRACED_PER_COSTLY_PASS : TRACED_PER_PASS;
+    uint64_t period = RUN * ((expected + wanted - 1) / wanted);
     return index < RUN || period <= RUN ||
            (index + period + RUN - expected % period) % period < RUN;
 }
@@ -72,13 +77,18 @@ bool trace_plan_wants(struct trace_plan *plan, uint64_t step, uint64_t pass)
         plan->pass_is_due = is_due(plan);
     }
     uint32_t index = plan->invocations++;
-    return plan->pass_is_due && plan->traced < MOST_PER_PASS &&
-           is_sampled(index, plan->expected_invocations);
+    /* Once for a pass, so that its sample is even. */
+    if (index == RUN)
+        plan->pass_is_costly = plan->all_events * plan->expected_invocations >
+                               EVENTS_OF_COSTLY_PASS * plan->all_traced;
+    return plan->pass_is_due && plan->traced < MOST_PER_PASS && is_sampled(plan, index);
 }
 
 void trace_plan_traced(struct trace_plan *plan, uint64_t events)
 {
     plan->traced++;
+    plan->all_traced++;
+    plan->all_events += events;
     plan->spent_events += events + EVENTS_PER_SWITCH;
 }
 

@@ -6,13 +6,14 @@
 #include <stdint.h>
 
 struct trace_plan {
-    uint64_t step, pass;            /* the latest that called the hook */
-    uint64_t own_steps, own_passes; /* earlier ones in which it was called many times, or traced */
-    uint64_t spent_events;          /* in this step */
-    uint32_t passes, passes_before; /* in this step, and in the one before */
-    uint32_t invocations, traced;   /* in this pass */
+    uint64_t step, pass;             /* the latest that called the hook */
+    uint64_t own_steps, own_passes;  /* earlier ones in which it was called many times, or traced */
+    uint64_t spent_events;           /* in this step */
+    uint64_t all_events, all_traced; /* in its life */
+    uint32_t passes, passes_before;  /* in this step, and in the one before */
+    uint32_t invocations, traced;    /* in this pass */
     uint32_t expected_invocations;
-    bool step_counts, pass_is_due, was_put_off;
+    bool step_counts, pass_is_due, pass_is_costly, was_put_off;
 };
 
 /* Call for each invocation, and then one of the next two if it returned true. */

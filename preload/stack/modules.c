@@ -17,6 +17,7 @@ struct module {
     uint64_t key;
     /* These point into the loader's data, which lasts while the object is on our stack. */
     const char *name;
+    const uint8_t *unwind_index;
     const uint8_t *build_id;
     size_t build_id_size;
 };
@@ -73,9 +74,13 @@ static int match_module(struct dl_phdr_info *info, size_t size, void *data)
     module->range = range;
     module->bias = info->dlpi_addr;
     module->name = info->dlpi_name;
-    for (size_t i = 0; i < info->dlpi_phnum; i++)
-        if (info->dlpi_phdr[i].p_type == PT_NOTE)
-            find_build_id(module, &info->dlpi_phdr[i]);
+    for (size_t i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        if (segment->p_type == PT_NOTE)
+            find_build_id(module, segment);
+        else if (segment->p_type == PT_GNU_EH_FRAME)
+            module->unwind_index = (const uint8_t *)(module->bias + segment->p_vaddr);
+    }
     module->key = hash_bytes(range.start, module->name, strlen(module->name));
     module->key = hash_bytes(module->key, module->build_id, module->build_id_size);
     return 1;
@@ -86,6 +91,29 @@ static struct module find_module(uintptr_t address)
     struct module module = {.wanted = address};
     dl_iterate_phdr(match_module, &module);
     return module;
+}
+
+/* A stack's frames lie in a few of the hundred objects that a search goes through. */
+static const struct module *recent_module(uintptr_t address)
+{
+    static THREAD_LOCAL struct module recent[8];
+    static THREAD_LOCAL uint64_t unloads, searches;
+    if (unloads != known_unloads) {
+        unloads = known_unloads;
+        memset(recent, 0, sizeof recent);
+    }
+    for (size_t i = 0; i < LENGTH(recent); i++)
+        if (range_holds(recent[i].range, address))
+            return &recent[i];
+    struct module *module = &recent[searches++ % LENGTH(recent)];
+    *module = find_module(address);
+    return module;
+}
+
+struct module_code module_code_at(uintptr_t address)
+{
+    const struct module *module = recent_module(address);
+    return (struct module_code){module->name ? module->name : "", module->unwind_index};
 }
 
 struct address_range module_range(uintptr_t address)
@@ -102,7 +130,7 @@ static void watch_for_unload(const struct module *module)
 
 uint32_t module_define(uintptr_t address, uintptr_t *bias)
 {
-    struct module module = find_module(address);
+    struct module module = *recent_module(address);
     *bias = module.bias;
     if (!module.name)
         return 0;
@@ -149,6 +177,11 @@ bool modules_changed(void)
     known_loads = now.loads;
     known_unloads = now.unloads;
     return true;
+}
+
+uint64_t modules_unloads(void)
+{
+    return known_unloads;
 }
 
 uint32_t modules_generation(void)

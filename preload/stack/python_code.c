@@ -9,7 +9,8 @@ struct text {
     size_t width; /* bytes per character */
 };
 
-static struct text text_at(const struct python_layout *layout, const char *code, size_t offset)
+static inline struct text text_at(const struct python_layout *layout, const char *code,
+                                  size_t offset)
 {
     const char *string = pointer_at(code, offset);
     uint32_t state = (uint32_t)int_at(string, layout->object_size + 16U);
@@ -61,15 +62,27 @@ void python_code_name(const struct python_layout *layout, const char *code, char
     write_utf8(text_at(layout, code, layout->code_name), out, size);
 }
 
+/* Paths and qualified names differ at their ends, and every frame of every stack comes here. */
+static inline uint64_t hash_end(uint64_t hash, struct text text)
+{
+    uint64_t end[2] = {0};
+    size_t size = text.length * text.width;
+    if (size >= sizeof end)
+        memcpy(end, text.data + size - sizeof end, sizeof end);
+    else
+        for (size_t i = 0; i < size; i++)
+            end[i / 8] = end[i / 8] << 8 | text.data[i];
+    return hash_fold(hash_fold(hash_fold(hash, (uintptr_t)text.data ^ size << 48), end[0]), end[1]);
+}
+
 uint64_t python_code_hash(const struct python_layout *layout, const char *code)
 {
-    struct text file = text_at(layout, code, layout->code_file);
-    struct text name = text_at(layout, code, layout->code_name);
     const char *line_table = pointer_at(code, layout->code_line_table);
-    uint64_t hash = hash_word((uintptr_t)code, (uint32_t)int_at(code, layout->code_first_line));
-    hash = hash_word(hash ^ (uintptr_t)line_table, size_at(line_table, layout->object_size));
-    hash = hash_bytes(hash, file.data, file.length * file.width);
-    return hash_bytes(hash, name.data, name.length * name.width);
+    uint64_t first_line = (uint32_t)int_at(code, layout->code_first_line);
+    uint64_t hash = hash_fold((uintptr_t)code, first_line << 40);
+    hash = hash_fold(hash ^ (uintptr_t)line_table, size_at(line_table, layout->object_size) << 48);
+    hash = hash_end(hash, text_at(layout, code, layout->code_file));
+    return hash_end(hash, text_at(layout, code, layout->code_name));
 }
 
 /* Line tables are decoded here because PyCode_Addr2Line may lock on free-threaded builds. */

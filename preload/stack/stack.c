@@ -5,10 +5,10 @@
 #include "core/fork_guard.h"
 #include "core/hash.h"
 #include "core/recorder.h"
-#include "stack/evaluator.h"
+#include "stack/libunwind_walk.h"
 #include "stack/python_code.h"
-#include "stack/stack_room.h"
-#include "stack/unwinder.h"
+#include "stack/python_frames.h"
+#include "stack/thread_stack.h"
 
 /* A merged frame is a native return address, a Python frame's index, or the intercepted call. */
 #define PYTHON_FRAME ((uintptr_t)1 << 63)
@@ -21,8 +21,10 @@ enum {
 struct capture {
     const char *call;
     const struct python_runtime *python;
+    struct address_range interpreter, recorder;
+    uint64_t generation;
     struct python_stack python_stack;
-    /* Native frames are read into the far end, and merged towards the near one in place. */
+    size_t native_count, python_count, evaluation_count; /* of those merged so far */
     uintptr_t frames[TRACE_MAX_DEPTH];
     size_t count;
 };
@@ -34,39 +36,55 @@ static void notice_new_modules(void)
     if (!modules_changed() && recorder_end_address)
         return;
     python_runtime_discover();
+    libunwind_load();
     struct address_range recorder = module_range((uintptr_t)stack_capture);
     recorder_start_address = recorder.start;
     recorder_end_address = recorder.end;
 }
 
-/* Python frames take the place of the evaluator calls that run them. The interpreter's other
- * frames, and our own, say nothing about the job and are dropped. */
-static void merge(struct capture *capture, const uintptr_t *native, size_t native_count)
+static void begin_merging(struct capture *capture)
+{
+    capture->native_count = capture->python_count = capture->evaluation_count = capture->count = 0;
+    if (capture->call)
+        capture->frames[capture->count++] = CALL_FRAME;
+}
+
+static void merge_python(struct capture *capture, size_t last_evaluation)
 {
     const struct python_stack *python = &capture->python_stack;
-    struct address_range recorder = {recorder_start_address, recorder_end_address};
-    size_t next_python = 0;
-    size_t evaluation = 0;
-    for (size_t i = 0; i < native_count; i++) {
-        uintptr_t address = native[i];
-        if (!capture->python || !range_holds(capture->python->interpreter, address)) {
-            if (address < CALL_FRAME && !range_holds(recorder, address))
-                capture->frames[capture->count++] = address;
-        } else if (evaluation < python->anchor_count && is_evaluator_frame(address, python)) {
-            while (next_python < python->frame_count &&
-                   python->frames[next_python].evaluation == evaluation)
-                capture->frames[capture->count++] = PYTHON_FRAME | next_python++;
-            evaluation++;
-        }
-    }
-    while (next_python < python->frame_count)
-        capture->frames[capture->count++] = PYTHON_FRAME | next_python++;
+    while (capture->python_count < python->frame_count &&
+           python->frames[capture->python_count].evaluation <= last_evaluation)
+        capture->frames[capture->count++] = PYTHON_FRAME | capture->python_count++;
+}
+
+/* Python frames take the place of the evaluator calls that run them. The interpreter's other
+ * frames, and our own, say nothing about the job and are dropped. */
+static bool merge_native(uintptr_t address, struct address_range frame, void *data)
+{
+    struct capture *capture = data;
+    const struct python_stack *python = &capture->python_stack;
+    size_t evaluation = capture->evaluation_count;
+    if (evaluation < python->anchor_count && range_holds(frame, python->anchors[evaluation]))
+        merge_python(capture, capture->evaluation_count++);
+    else if (address < CALL_FRAME && !range_holds(capture->interpreter, address) &&
+             !range_holds(capture->recorder, address))
+        capture->frames[capture->count++] = address;
+    return ++capture->native_count < TRACE_MAX_NATIVE_FRAMES;
+}
+
+static void walk(struct capture *capture, struct address_range stack)
+{
+    if (unwinder_walk(stack, merge_native, capture))
+        return;
+    begin_merging(capture);
+    if (!libunwind_walk(merge_native, capture))
+        recorder_note_gap(GAP_NO_NATIVE_STACKS, "libunwind.so.8 could not be loaded");
 }
 
 static uint64_t python_frame_key(const struct python_layout *layout,
                                  const struct python_frame *frame)
 {
-    return hash_word(python_code_hash(layout, frame->code), (uint32_t)frame->instruction);
+    return hash_fold(python_code_hash(layout, frame->code), (uint32_t)frame->instruction);
 }
 
 static uint64_t frame_key(const struct capture *capture, uintptr_t frame)
@@ -74,7 +92,7 @@ static uint64_t frame_key(const struct capture *capture, uintptr_t frame)
     if (frame == CALL_FRAME)
         return hash_word(RECORD_CALL_FRAME, (uintptr_t)capture->call);
     if (!(frame & PYTHON_FRAME))
-        return hash_word((uint64_t)modules_generation() << 48, frame);
+        return hash_fold(capture->generation << 48, frame);
     return python_frame_key(capture->python->layout,
                             &capture->python_stack.frames[frame & ~PYTHON_FRAME]);
 }
@@ -99,8 +117,9 @@ static uint32_t define_native_frame(uint64_t key, uintptr_t address)
     return recorder_define(key, RECORD_NATIVE_FRAME, &record, sizeof record, NULL);
 }
 
-static uint32_t intern_frame(const struct capture *capture, uintptr_t frame, uint64_t key)
+static uint32_t intern_frame(const struct capture *capture, uintptr_t frame)
 {
+    uint64_t key = frame_key(capture, frame);
     uint32_t number = recorder_lookup(key);
     if (number)
         return number;
@@ -115,59 +134,55 @@ static uint32_t intern_frame(const struct capture *capture, uintptr_t frame, uin
 
 /* A stack's key is the running hash of its frames from the outermost, so a stack that was seen
  * before costs one look-up, and a new one shares the nodes of its callers. */
-static uint32_t intern_stack(const struct capture *capture)
+static __attribute__((noinline)) uint32_t intern_stack(const struct capture *capture)
 {
+    uint64_t paths[TRACE_MAX_DEPTH];
     uint64_t path = RECORD_STACK;
     for (size_t i = capture->count; i-- > 0;)
-        path = hash_word(path, frame_key(capture, capture->frames[i]));
-    uint32_t stack = recorder_lookup(path);
-    if (stack)
-        return stack;
-
-    path = RECORD_STACK;
-    for (size_t i = capture->count; i-- > 0;) {
-        uint64_t key = frame_key(capture, capture->frames[i]);
-        struct stack_record record = {.caller = stack};
-        path = hash_word(path, key);
-        stack = recorder_lookup(path);
-        if (!stack) {
-            record.frame = intern_frame(capture, capture->frames[i], key);
-            stack = recorder_define(path, RECORD_STACK, &record, sizeof record, NULL);
-        }
+        paths[i] = path = hash_fold(path, frame_key(capture, capture->frames[i]));
+    uint32_t stack = 0;
+    size_t unknown = 0;
+    while (unknown < capture->count && !(stack = recorder_lookup(paths[unknown])))
+        unknown++;
+    while (unknown-- > 0) {
+        struct stack_record record = {intern_frame(capture, capture->frames[unknown]), stack};
+        stack = recorder_define(paths[unknown], RECORD_STACK, &record, sizeof record, NULL);
     }
     return stack;
 }
 
 /* Not inlined, so that its large frame is only made once there is known to be room. */
-static __attribute__((noinline)) uint32_t capture_and_intern(const char *call)
+static __attribute__((noinline)) uint32_t capture_and_intern(const char *call,
+                                                             struct address_range stack)
 {
     struct capture capture;
-    uintptr_t *native = capture.frames + (TRACE_MAX_DEPTH - TRACE_MAX_NATIVE_FRAMES);
-    size_t native_count = 0;
     fork_guard_enter();
-    if (fork_guard_was_breached()) {
+    bool may_call_loader = !fork_guard_was_breached();
+    if (may_call_loader)
+        notice_new_modules();
+    capture.call = call;
+    capture.python = python_runtime();
+    capture.interpreter = capture.python ? capture.python->interpreter : (struct address_range){0};
+    capture.recorder = (struct address_range){recorder_start_address, recorder_end_address};
+    capture.generation = modules_generation();
+    python_stack_read(capture.python, &capture.python_stack);
+    begin_merging(&capture);
+    if (may_call_loader)
+        walk(&capture, stack);
+    else
         recorder_note_gap(GAP_NO_NATIVE_STACKS,
                           "it was forked while another thread was in the loader");
-    } else {
-        notice_new_modules();
-        native_count = unwinder_backtrace(native, TRACE_MAX_NATIVE_FRAMES);
-    }
-    capture.call = call;
-    capture.count = 0;
-    if (call)
-        capture.frames[capture.count++] = CALL_FRAME;
-    capture.python = python_runtime();
-    python_stack_read(capture.python, &capture.python_stack);
-    merge(&capture, native, native_count);
-    uint32_t stack = intern_stack(&capture);
+    merge_python(&capture, SIZE_MAX);
+    uint32_t number = intern_stack(&capture);
     fork_guard_leave();
-    return stack;
+    return number;
 }
 
 uint32_t stack_capture(const char *call)
 {
-    if (stack_room() >= STACK_NEEDED)
-        return capture_and_intern(call);
+    struct address_range stack = thread_stack();
+    if (stack.end && (uintptr_t)__builtin_frame_address(0) - stack.start >= STACK_NEEDED)
+        return capture_and_intern(call, stack);
     recorder_note_gap(GAP_NO_NATIVE_STACKS,
                       "a thread had under 48 KB of stack left, or was on a fiber's");
     return 0;

@@ -1,136 +1,113 @@
-/* libunwind is opened privately, not linked. It exports _Unwind_RaiseException and its kin, and
- * in the global scope it would take over the job's C++ exception handling. */
 #include "stack/unwinder.h"
 
-#define UNW_LOCAL_ONLY
-#include <dlfcn.h>
-#include <libunwind.h>
 #include <stdatomic.h>
+#include <string.h>
 
-#include "core/compiler.h"
-#include "core/config.h"
-#include "core/recorder.h"
-#include "stack/modules.h"
-#include "stack/unwinder_greenlet.h"
-#include "stack/unwinder_pipe.h"
+#include "stack/frame_rule.h"
 
-/* Threads may race to fill this in: they store the same values. A once-lock could deadlock with a
- * thread that calls CUDA from a library constructor, under the loader's lock. */
-static struct {
-    int (*_Atomic backtrace)(void **, int);
-    int (*_Atomic get_context)(unw_context_t *);
-    int (*_Atomic init_local)(unw_cursor_t *, unw_context_t *);
-    int (*_Atomic step)(unw_cursor_t *);
-    int (*_Atomic get_register)(unw_cursor_t *, unw_regnum_t, unw_word_t *);
-    void (*_Atomic flush_cache)(unw_addr_space_t, unw_word_t, unw_word_t);
-    unw_addr_space_t *_Atomic address_space;
-} libunwind;
-
-static _Atomic enum {
-    UNTRIED,
-    LOADED,
-    MISSING
-} state;
-
-static atomic_uint flushed_generation;
-
-static void *open_sibling(const char *name)
-{
-    char path[PATH_MAX];
-    config_sibling_path(path, name);
-    return dlopen(path, RTLD_NOW | RTLD_LOCAL);
-}
-
-/* For a build folder that was copied to a machine with no libunwind. */
-static void *open_build_folders_copy(void)
-{
-    if (!dlopen("liblzma.so.5", RTLD_NOW | RTLD_LOCAL))
-        open_sibling("lib/liblzma.so.5");
-    return open_sibling("lib/libunwind.so.8");
-}
-
-/* The job's own comes first, since a second copy's calls to itself could bind to it. A wheel's
- * copy has a SONAME of its own, so the loader never hands it to the job in place of another. */
-static void *open_libunwind(void)
-{
-    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
-    if (!library)
-        library = open_sibling("lib/libunwind-stalltrace.so.8");
-    if (!library)
-        library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-    return library ? library : open_build_folders_copy();
-}
-
-static bool bind_symbols(void *library)
-{
-    libunwind.backtrace = dlsym(library, "unw_backtrace");
-    libunwind.get_context = dlsym(library, STRINGIFY(unw_tdep_getcontext));
-    libunwind.init_local = dlsym(library, STRINGIFY(unw_init_local));
-    libunwind.step = dlsym(library, STRINGIFY(unw_step));
-    libunwind.get_register = dlsym(library, STRINGIFY(unw_get_reg));
-    libunwind.flush_cache = dlsym(library, STRINGIFY(unw_flush_cache));
-    libunwind.address_space = dlsym(library, STRINGIFY(unw_local_addr_space));
-    return libunwind.backtrace && libunwind.get_context && libunwind.init_local && libunwind.step &&
-           libunwind.get_register && libunwind.flush_cache && libunwind.address_space;
-}
-
-static bool is_loaded(void)
-{
-    if (state == UNTRIED) {
-        void *library = open_libunwind();
-        bool loaded = library && bind_symbols(library) &&
-                      unwinder_pipe_replace(libunwind.backtrace) &&
-                      unwinder_greenlet_hide(libunwind.backtrace);
-        if (!loaded)
-            recorder_note_gap(GAP_NO_NATIVE_STACKS, "libunwind.so.8 could not be loaded");
-        state = loaded ? LOADED : MISSING;
-    }
-    return state == LOADED;
-}
-
-void unwinder_walk(frame_visitor *visit, void *data)
-{
-    unw_context_t context;
-    unw_cursor_t cursor;
-    unw_word_t address, low, high;
-    if (!is_loaded())
-        return;
-    uint32_t generation = modules_generation();
-    if (atomic_exchange(&flushed_generation, generation) != generation)
-        libunwind.flush_cache(*libunwind.address_space, 0, 0);
-    if (libunwind.get_context(&context) != 0 || libunwind.init_local(&cursor, &context) != 0)
-        return;
-    while (libunwind.get_register(&cursor, UNW_REG_IP, &address) == 0 &&
-           libunwind.get_register(&cursor, UNW_REG_SP, &low) == 0 && libunwind.step(&cursor) > 0 &&
-           libunwind.get_register(&cursor, UNW_REG_SP, &high) == 0 &&
-           visit(address, low, high, data))
-        continue;
-}
-
-struct collected {
-    uintptr_t *addresses;
-    size_t count;
-    size_t capacity;
+enum {
+    WORD = sizeof(uintptr_t),
+    SET_BITS = 12,
+    WAYS = 4,
+    ADDRESS_BITS = 64 - FRAME_RULE_BITS + SET_BITS,
 };
 
-static bool collect(uintptr_t address, uintptr_t stack_low, uintptr_t stack_high, void *data)
+/* The rules of return addresses, for all threads. An entry is one word, so it needs no lock: a
+ * rule, and above it the bits of the address that its set does not imply. */
+static _Alignas(64) _Atomic uint64_t rules[1 << SET_BITS][WAYS];
+static _Atomic uint64_t unloads_allowed_for;
+
+static _Atomic uint64_t *set_of(uintptr_t address)
 {
-    (void)stack_low, (void)stack_high;
-    struct collected *collected = data;
-    collected->addresses[collected->count++] = address;
-    return collected->count < collected->capacity;
+    return rules[(address ^ address >> SET_BITS) % (1 << SET_BITS)];
 }
 
-size_t unwinder_backtrace(uintptr_t *addresses, size_t capacity)
+static __attribute__((noinline)) struct frame_rule learn_rule(uintptr_t address)
 {
-    if (!is_loaded())
-        return 0;
-    if (modules_generation() == 0) {
-        int count = libunwind.backtrace((void **)addresses, (int)capacity);
-        return count > 0 ? unwinder_greenlet_cut(addresses, (size_t)count) : 0;
+    struct module_code code = module_code_at(address - 1);
+    /* A greenlet runs on its thread's stack, below frames that have changed since it began. */
+    struct frame_rule rule = strstr(code.path, "/_greenlet.")
+                                 ? (struct frame_rule){.shape = FRAME_OUTERMOST}
+                                 : frame_rule_find(code.unwind_index, address - 1);
+    uint32_t bits;
+    memcpy(&bits, &rule, sizeof bits);
+    _Atomic uint64_t *set = set_of(address);
+    size_t way = 0;
+    while (way < WAYS - 1 && set[way])
+        way++;
+    if (address >> ADDRESS_BITS == 0)
+        set[way] = address >> SET_BITS << FRAME_RULE_BITS | bits % (1U << FRAME_RULE_BITS);
+    return rule;
+}
+
+static inline struct frame_rule rule_of(uintptr_t address)
+{
+    const _Atomic uint64_t *set = set_of(address);
+    for (size_t way = 0; way < WAYS; way++) {
+        uint64_t entry = atomic_load_explicit(&set[way], memory_order_relaxed);
+        if (entry >> FRAME_RULE_BITS == address >> SET_BITS) {
+            struct frame_rule rule;
+            memcpy(&rule, &entry, sizeof rule);
+            return rule;
+        }
     }
-    /* The fast path's cache cannot be flushed, and a stale entry reads through a wild pointer. */
-    struct collected collected = {addresses, 0, capacity};
-    unwinder_walk(collect, &collected);
-    return unwinder_greenlet_cut(addresses, collected.count);
+    return learn_rule(address);
+}
+
+/* Other code may now be at the addresses of a library that was unloaded. */
+static void allow_for_unloads(void)
+{
+    uint64_t unloads = modules_unloads();
+    if (unloads_allowed_for == unloads)
+        return;
+    for (size_t set = 0; set < 1 << SET_BITS; set++)
+        for (size_t way = 0; way < WAYS; way++)
+            atomic_store_explicit(&rules[set][way], 0, memory_order_relaxed);
+    unloads_allowed_for = unloads;
+}
+
+/* 0 for a word outside `readable`. A frame may be misread, so no address in one is trusted. */
+static inline __attribute__((no_sanitize("address", "thread"))) uintptr_t
+word_at(uintptr_t address, struct address_range readable)
+{
+    bool is_inside = address >= readable.start && address <= readable.end - WORD;
+    return is_inside && address % WORD == 0 ? *(const uintptr_t *)address : 0;
+}
+
+__attribute__((noinline)) bool unwinder_walk(struct address_range stack, frame_visitor *visit,
+                                             void *data)
+{
+    allow_for_unloads();
+    /* Asking for its address gives this frame a frame pointer, and so a known layout. */
+    uintptr_t own = (uintptr_t)__builtin_frame_address(0);
+    uintptr_t address = (uintptr_t)__builtin_return_address(0);
+    uintptr_t sp = own + 2 * (uintptr_t)WORD;
+    uintptr_t bp = word_at(own, stack);
+    while (address >> SET_BITS) {
+        struct frame_rule rule = rule_of(address);
+        struct address_range rest = {sp, stack.end};
+        uintptr_t size = rule.words * (uintptr_t)WORD;
+        uintptr_t top = (rule.shape == FRAME_FROM_SP ? sp : bp) + size;
+        uintptr_t saved_bp = rule.saved_bp ? top - rule.saved_bp * (uintptr_t)WORD : 0;
+        if (rule.shape == FRAME_REALIGNED) {
+            top = word_at(bp - size, rest);
+            saved_bp = bp;
+        } else if (rule.shape == FRAME_OUTERMOST) {
+            top = sp;
+        } else if (rule.shape == FRAME_UNUSUAL) {
+            return false;
+        }
+        uintptr_t caller = word_at(top - WORD, rest);
+        if (!visit(address, (struct address_range){sp, caller ? top : sp}, data))
+            break;
+        bp = saved_bp ? word_at(saved_bp, rest) : bp;
+        sp = top;
+        address = caller;
+    }
+    return true;
+}
+
+bool unwinder_is_outermost(uintptr_t address)
+{
+    return address >> SET_BITS == 0 || rule_of(address).shape == FRAME_OUTERMOST;
 }

@@ -1,16 +1,16 @@
-/* Native stacks, from libunwind. These call the loader: hold no lock. */
+/* Native stacks. These call the loader: hold no lock, and call modules_changed first. */
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
-/* The calling thread's return addresses, innermost first. None if libunwind is missing. */
-size_t unwinder_backtrace(uintptr_t *addresses, size_t capacity);
+#include "stack/modules.h"
 
 /* Is given a frame's return address and the part of the stack that the frame occupies. */
-typedef bool frame_visitor(uintptr_t address, uintptr_t stack_low, uintptr_t stack_high,
-                           void *data);
+typedef bool frame_visitor(uintptr_t address, struct address_range frame, void *data);
 
-/* Visits frames, innermost first, until told false. A hundred times slower than a backtrace. */
-void unwinder_walk(frame_visitor *visit, void *data);
+/* Visits the calling thread's frames, innermost first, until told false. It reads nothing outside
+ * `stack`. Returns false on meeting an unusual frame, which only libunwind can step over. */
+bool unwinder_walk(struct address_range stack, frame_visitor *visit, void *data);
+
+/* Whether the frame that this address returns to has no caller that may be looked at. */
+bool unwinder_is_outermost(uintptr_t address);

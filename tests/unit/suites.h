@@ -7,6 +7,7 @@ Suite *recorder_core_suite(void);
 Suite *step_ends_suite(void);
 Suite *streams_suite(void);
 Suite *trace_plan_suite(void);
+Suite *unwinder_suite(void);
 Suite *null_reduce_suite(void);
 Suite *base_suite(void);
 Suite *trace_suite(void);

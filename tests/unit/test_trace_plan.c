@@ -50,6 +50,17 @@ START_TEST(a_long_pass_is_sampled_from_end_to_end)
     ck_assert(was_traced[0] && was_traced[2991] && was_traced[2998] && !was_traced[2990]);
 }
 
+START_TEST(a_costly_pass_is_sampled_thinly_and_a_cheap_one_is_not)
+{
+    for (uint64_t events = 600; events <= 700; events += 100) {
+        plan = (struct trace_plan){0};
+        run_pass(1, 150, events);
+        run_pass(2, 150, events);
+        ck_assert_uint_eq(run_pass(3, 150, events), events == 600 ? 150 : 40);
+        ck_assert(was_traced[0] && was_traced[65] && was_traced[149]);
+    }
+}
+
 START_TEST(a_spent_budget_still_leaves_the_last_micro_batch)
 {
     for (uint64_t step = 1; step <= 3; step++)
@@ -60,4 +71,6 @@ START_TEST(a_spent_budget_still_leaves_the_last_micro_batch)
 }
 
 SUITE(trace_plan, steps_are_traced_ever_more_rarely, a_hook_that_goes_quiet_does_not_stay_traced,
-      a_long_pass_is_sampled_from_end_to_end, a_spent_budget_still_leaves_the_last_micro_batch)
+      a_long_pass_is_sampled_from_end_to_end,
+      a_costly_pass_is_sampled_thinly_and_a_cheap_one_is_not,
+      a_spent_budget_still_leaves_the_last_micro_batch)

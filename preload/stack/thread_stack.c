@@ -1,4 +1,4 @@
-#include "stack/stack_room.h"
+#include "stack/thread_stack.h"
 
 #include <pthread.h>
 #include <sys/auxv.h>
@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "core/compiler.h"
-#include "stack/modules.h"
 
 /* Stands in for "unlimited". The kernel then maps nothing else this close to the stack. */
 #define LARGEST_STACK ((uintptr_t)1 << 36)
@@ -24,7 +23,7 @@ static struct address_range main_stack(void)
     return (struct address_range){name + 2 * (uintptr_t)getpagesize() - size, name};
 }
 
-static struct address_range thread_stack(void)
+static struct address_range pthread_stack(void)
 {
     pthread_attr_t attributes;
     void *lowest = NULL;
@@ -36,7 +35,7 @@ static struct address_range thread_stack(void)
     return (struct address_range){(uintptr_t)lowest, (uintptr_t)lowest + size};
 }
 
-size_t stack_room(void)
+struct address_range thread_stack(void)
 {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     if (!range_holds(own_stack, here)) {
@@ -45,7 +44,7 @@ size_t stack_room(void)
         if (range_holds(first, here))
             own_stack = first;
         else if (!own_stack.end)
-            own_stack = thread_stack();
+            own_stack = pthread_stack();
     }
-    return range_holds(own_stack, here) ? here - own_stack.start : 0;
+    return range_holds(own_stack, here) ? own_stack : (struct address_range){0};
 }
