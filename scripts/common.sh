@@ -11,6 +11,8 @@ cache=${STALLTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stalltrace}
     torch_oldest=2.11.0
     torch_cpu=2.14.1
     transformers_version=5.27.1
+    # These go on PYTHONPATH, so that one PyTorch serves several releases of DeepSpeed.
+    extras=(einops hjson msgpack ninja packaging psutil py-cpuinfo pydantic tqdm coverage)
     build_packages=(build-essential meson ninja-build pkg-config python3 python3-venv
         libunwind-dev binutils-dev libiberty-dev libglib2.0-dev libjansson-dev)
 }
@@ -179,6 +181,20 @@ fill_unpacked() {
     local pip
     pip=$(environment pip pip) &&
         "$pip/bin/python" -m pip install -q --no-cache-dir --no-deps --target "$1" "${@:2}"
+}
+
+# Prints a folder for that Python's PYTHONPATH, with the profilers that scripts/bench compares.
+profiler_packages() {
+    local name
+    name=profilers-$("$1" -c 'import sys; print(sys.implementation.cache_tag)')
+    cached "$name" fill_for "$1" py-spy==0.4.4 memray==1.21.0 && printf '%s\n' "$cache/$name"
+}
+
+# Prints the PYTHONPATH that adds that release of DeepSpeed to the CPU build.
+deepspeed_on_cpu() {
+    cached extras-cpu fill_for "$(cpu_torch_python)" "${extras[@]}" &&
+        cached "deepspeed-$1/site-packages" fill_unpacked "deepspeed==$1" &&
+        printf '%s\n' "$cache/deepspeed-$1/site-packages:$cache/extras-cpu"
 }
 
 # Prints a folder for PYTHONPATH, with what PyTorch's OpInfo database imports.

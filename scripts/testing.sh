@@ -4,10 +4,6 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
-# These go on PYTHONPATH, so that one PyTorch serves several releases of DeepSpeed.
-# shellcheck disable=SC2034
-extras=(einops hjson msgpack ninja packaging psutil py-cpuinfo pydantic tqdm coverage)
-
 build_for_tests() {
     need_packages "${build_packages[@]}" check binutils jq libjemalloc2 libtcmalloc-minimal4 \
         python3-dev openmpi-bin man-db chromium-headless-shell \
