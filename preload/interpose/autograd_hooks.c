@@ -174,6 +174,8 @@ static void attach_python_calls(void)
     if (call_object || !elf_find(TORCH_PYTHON_LIBRARY, &object))
         return;
     void **slot = python_api_bind() ? patch_find_import(&object, CALL_OBJECT) : NULL;
+    if (python_runtime_is_unknown())
+        return;
     /* An entry that is not yet bound leads to the loader, which would overwrite ours. */
     if (slot)
         call_object = elf_segment_of(&object, *slot) ? dlsym(RTLD_DEFAULT, CALL_OBJECT) : *slot;

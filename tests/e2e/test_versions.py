@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, ROOT, execute, notices, record, results, stalltrace
-from test_hook_points import mock_torch
+from test_hook_points import missing, mock_torch
 from test_python_frames import library  # noqa: F401 (a fixture)
 
 PRELOAD = ROOT / "preload"
@@ -66,6 +66,7 @@ def test_an_unknown_python_hides_a_scan_and_does_not_pass(unknown_python, tmp_pa
     report = recording.json()
     assert results(recording)[0][0]["scan"] == 12 * 24
     assert {"unknown-python", "count"} <= notices(report).keys()
+    assert "Python hooks" not in missing(report)  # which would blame PyTorch
     assert (report["steps"], report["findings"], recording.check()) == (12, [], 3)
 
 
