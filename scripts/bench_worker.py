@@ -1,4 +1,4 @@
-"""A workload of scripts/bench. It runs a step for each line of input, and prints the step's time."""
+"""A workload of scripts/bench. It runs a step for each line of input, and prints its time."""
 
 import argparse
 import contextlib

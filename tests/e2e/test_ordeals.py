@@ -161,7 +161,8 @@ def test_daemon_threads_outlive_the_interpreter(in_python, python, tmp_path):
 def test_a_greenlets_stack_ends_where_it_began(in_python, tmp_path):
     report = in_python(tmp_path, sys.executable, "greenlets").json()
     assert report["per_step"]["syncs"] == 50
-    assert {frames(finding)[-1] for finding in report["findings"]} == {"greenlets.<locals>.body"}
+    # Beyond it is only the frame with which greenlet began it.
+    assert {frames(finding)[-2] for finding in report["findings"]} == {"greenlets.<locals>.body"}
 
 
 def test_greenlets_that_switch_in_hooks_leave_no_hook_open(in_python, tmp_path):
