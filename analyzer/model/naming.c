@@ -8,6 +8,7 @@ struct namer {
     const Trace *trace;
     const Names *names;
     StackTable *table;
+    GHashTable *library_folders;
     const char *roots[3];
 };
 
@@ -21,6 +22,25 @@ static char *script_directory(const Trace *trace)
             return g_path_get_dirname(path);
     }
     return NULL;
+}
+
+static GHashTable *find_library_folders(const Trace *trace)
+{
+    GHashTable *folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 1; i < trace->frames->len; i++) {
+        const struct trace_frame *frame = &g_array_index(trace->frames, struct trace_frame, i);
+        g_autofree char *path = names_python_path(trace, frame);
+        char *folder = frame->type == RECORD_PYTHON_FRAME ? path_library_folder(path) : NULL;
+        if (folder)
+            g_hash_table_add(folders, folder);
+    }
+    return folders;
+}
+
+static gboolean is_installed_library(const struct namer *namer, const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    return path_is_installed(path) || g_hash_table_contains(namer->library_folders, folder);
 }
 
 static void add_frame(const struct namer *namer, GPtrArray *frames, struct frame frame)
@@ -40,7 +60,8 @@ static void add_native_frames(const struct namer *namer, GPtrArray *frames,
     g_autofree char *library = g_path_get_basename(raw->module ? module->path : "unknown");
     struct frame frame = {.kind = FRAME_NATIVE,
                           .library = library,
-                          .is_installed = !raw->module || path_is_installed(module->path)};
+                          .is_installed =
+                              !raw->module || is_installed_library(namer, module->path)};
     if (g_str_has_prefix(library, NULL_HOOK_PREFIX))
         return; /* it would not be there on a GPU */
     struct native_name name;
@@ -77,7 +98,8 @@ static GPtrArray *name_frame(const struct namer *namer, const struct trace_frame
 GPtrArray *name_stacks(const Trace *trace, const Names *names, StackTable *table)
 {
     g_autofree char *script = script_directory(trace);
-    struct namer namer = {trace, names, table, {trace->working_directory, script, NULL}};
+    g_autoptr(GHashTable) folders = find_library_folders(trace);
+    struct namer namer = {trace, names, table, folders, {trace->working_directory, script, NULL}};
     g_autoptr(GPtrArray) named = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     for (guint i = 1; i < trace->frames->len; i++)
         g_ptr_array_add(named,

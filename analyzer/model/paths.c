@@ -31,6 +31,12 @@ gboolean path_is_installed(const char *path)
     return below_package_root(path) != NULL;
 }
 
+char *path_library_folder(const char *path)
+{
+    const char *found = g_strrstr(path, "/lib/python3.");
+    return found ? g_strndup(path, (gsize)(found - path) + strlen("/lib")) : NULL;
+}
+
 const char *path_shortened(const char *path, const char *const *roots)
 {
     const char *in_package = below_package_root(path);

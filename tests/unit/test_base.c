@@ -60,6 +60,9 @@ START_TEST(paths_are_relative_to_their_package_or_the_job)
     ck_assert_str_eq(path_shortened("/home/a/job2/train.py", roots), "/home/a/job2/train.py");
     ck_assert(path_is_installed("/usr/lib/python3/dist-packages/a.py"));
     ck_assert(!path_is_installed("/home/a/python3.12/train.py"));
+    g_autofree char *folder = path_library_folder("/c/env/lib/python3.13/site-packages/torch/x.py");
+    ck_assert_str_eq(folder, "/c/env/lib");
+    ck_assert_ptr_null(path_library_folder("/home/a/lib/train.py"));
 }
 
 START_TEST(a_quoted_line_runs_on_until_its_brackets_close)
