@@ -86,13 +86,22 @@ static struct churn *churn_for(GArray *all, const struct rank *rank, const struc
     return &g_array_index(all, struct churn, all->len - 1);
 }
 
+/* gloo stages each tensor in pinned memory, which is free again once its own threads get to it. */
+static gboolean depends_on_timing(const struct event *event)
+{
+    const struct stack *at = variant_of(event) == PINNED_CACHE ? event->origin->stack : NULL;
+    while (at && !g_str_has_prefix(at->frame->function, "c10d::ProcessGroupGloo::"))
+        at = at->caller;
+    return at || event->record.flags & EVENT_POLLED;
+}
+
 static void add_event(struct churn *churn, const struct event *event)
 {
     guint kind = event->record.kind;
     gboolean allocates = kind == EVENT_DEVICE_ALLOC || kind == EVENT_PINNED_ALLOC;
     *(allocates ? &churn->allocation : &churn->release) = event;
     (allocates ? churn->allocations : churn->releases)[event->step]++;
-    churn->unpolled[event->step] += allocates && !(event->record.flags & EVENT_POLLED);
+    churn->unpolled[event->step] += allocates && !depends_on_timing(event);
     churn->least_bytes = MIN(churn->least_bytes, event->record.amount);
     churn->most_bytes = MAX(churn->most_bytes, event->record.amount);
     churn->duration_ns += event->record.duration_ns;
