@@ -91,6 +91,11 @@ void notices_for_ending(GPtrArray *notices, const Trace *trace)
                     "%s has no end record: the process was killed or is still running, or the file "
                     "is truncated. What it holds is reported.",
                     trace->name);
+    else if (trace->passed_limit.what)
+        notices_add(notices, "damaged-trace", EFFECT_INCOMPLETE,
+                    "%s passes the limit of %u %s at byte %zu. What comes before is reported.",
+                    trace->name, trace->passed_limit.most, trace->passed_limit.what,
+                    trace->whole_bytes);
     else if (trace->ending != TRACE_FINISHED)
         notices_add(notices, trace->ending == TRACE_TRUNCATED ? "truncated-trace" : "damaged-trace",
                     EFFECT_INCOMPLETE, "%s is %s after byte %zu%s. What comes before is reported.",

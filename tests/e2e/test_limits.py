@@ -51,6 +51,14 @@ def test_a_pipe_a_device_or_a_huge_file_among_the_traces_is_left_out(folder):
     (folder / "huge.trace").unlink()
 
 
+def test_a_trace_past_a_limit_is_reported_up_to_there(folder):
+    trace, gap, end = folder / "host-0.trace", b"\x05\0\x09\x01\x09", b"\x04\0\x0a\0"
+    trace.write_bytes(trace.read_bytes().removesuffix(end) + gap * 257 + end)
+    report = report_of(folder)
+    assert "passes the limit of 256 gaps" in notices(report)["damaged-trace"]
+    assert (report["steps"], report["complete"]) == (12, False)
+
+
 def sparse(path, size=(64 << 20) + 1):
     path.touch()
     os.truncate(path, size)
