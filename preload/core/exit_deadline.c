@@ -15,8 +15,11 @@ enum {
     AS_A_THREAD = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM,
 };
 
+/* A sanitizer in the job would take a call of `clone` for a fork. */
+__typeof__(clone) __clone;
+
 /* libc does not know of this thread, so it makes nothing but system calls. */
-static int exit_later(void *status)
+static __attribute__((no_sanitize("thread"))) int exit_later(void *status)
 {
     syscall(SYS_nanosleep, &(struct timespec){DEADLINE_S, 0}, NULL);
     return (int)syscall(SYS_exit_group, (int)(intptr_t)status);
@@ -30,5 +33,5 @@ void exit_deadline_set(int status)
     uint64_t all = UINT64_MAX;
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, NULL, sizeof all);
     if (!atomic_exchange(&is_set, true))
-        clone(exit_later, stack + sizeof stack, AS_A_THREAD, (void *)(intptr_t)status);
+        __clone(exit_later, stack + sizeof stack, AS_A_THREAD, (void *)(intptr_t)status);
 }

@@ -28,8 +28,10 @@ __attribute__((constructor)) static void look_for_find_object(void)
     find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
 }
 
-/* A library's headers are at the start of its mapping, unless a tool has moved them. */
-static bool describe(const struct found_object *found, struct dl_phdr_info *info)
+/* A library's headers are at the start of its mapping, unless a tool has moved them. The loader's
+ * own synchronisation is hidden from ThreadSanitizer. */
+static __attribute__((no_sanitize("thread"))) bool describe(const struct found_object *found,
+                                                            struct dl_phdr_info *info)
 {
     const ElfW(Ehdr) *header = found->start;
     info->dlpi_addr = found->map->l_addr;
@@ -51,7 +53,9 @@ int loaded_objects_visit_holder(const void *address, object_visitor *visit, void
     struct found_object found;
     struct dl_phdr_info info = {0};
 
-    if (find_object && find_object(address, &found) == 0 && describe(&found, &info))
+    if (find_object && find_object(address, &found) != 0)
+        return 0;
+    if (find_object && describe(&found, &info))
         return visit(&info, offsetof(struct dl_phdr_info, dlpi_adds), data);
     return dl_iterate_phdr(visit, data);
 }

@@ -7,6 +7,7 @@
 
 #include "core/compiler.h"
 #include "core/hash.h"
+#include "core/loaded_objects.h"
 #include "core/recorder.h"
 #include "format/module_identity.h"
 
@@ -89,8 +90,16 @@ static int match_module(struct dl_phdr_info *info, size_t size, void *data)
 static struct module find_module(uintptr_t address)
 {
     struct module module = {.wanted = address};
-    dl_iterate_phdr(match_module, &module);
+    loaded_objects_visit_holder((const void *)address, match_module, &module);
     return module;
+}
+
+/* For an address whose object another thread may be unloading. */
+static uint64_t key_of_holder(uintptr_t address)
+{
+    struct module module = {.wanted = address};
+    dl_iterate_phdr(match_module, &module);
+    return module.key;
 }
 
 /* A stack's frames lie in a few of the hundred objects that a search goes through. */
@@ -159,7 +168,7 @@ static void notice_unloads(void)
 {
     for (size_t i = 0; i < LENGTH(watched); i++) {
         uintptr_t address = watched[i].address;
-        if (address && find_module(address).key != watched[i].key) {
+        if (address && key_of_holder(address) != watched[i].key) {
             watched[i].address = 0;
             generation++;
         }

@@ -4,6 +4,7 @@
 
 #include "core/fork_guard.h"
 #include "core/hash.h"
+#include "core/loaded_objects.h"
 #include "core/recorder.h"
 #include "stack/libunwind_walk.h"
 #include "stack/python_code.h"
@@ -33,7 +34,14 @@ static atomic_uintptr_t recorder_start_address, recorder_end_address;
 
 static void notice_new_modules(void)
 {
-    if (!modules_changed() && recorder_end_address)
+    /* Asking takes the loader's lock. Once Python has been found, only unloading matters. */
+    static _Atomic uint64_t known_epoch;
+    uint64_t epoch = loaded_objects_epoch();
+    if (recorder_end_address && python_runtime() && epoch == known_epoch)
+        return;
+    bool has_changed = modules_changed();
+    known_epoch = epoch;
+    if (!has_changed && recorder_end_address)
         return;
     python_runtime_discover();
     libunwind_load();

@@ -158,6 +158,11 @@ def test_daemon_threads_outlive_the_interpreter(in_python, python, tmp_path):
     assert report["steps"] == 2 and "unfinished-trace" not in notices(report)
 
 
+def test_a_thread_that_has_the_loaders_lock_may_wait_for_the_gil(in_python, tmp_path):
+    report = in_python(tmp_path, sys.executable, "lists_libraries").json()
+    assert report["per_step"]["syncs"] == 2 and "no-native-stacks" not in notices(report)
+
+
 def test_a_greenlets_stack_ends_where_it_began(in_python, tmp_path):
     report = in_python(tmp_path, sys.executable, "greenlets").json()
     assert report["per_step"]["syncs"] == 50

@@ -181,7 +181,8 @@ static void forks(void)
         pid_t child = fork();
         if (child == 0) {
             alarm(HANG_S);
-            syncs = is_loader_slow = 0;
+            syncs = 0;
+            is_loader_slow = false;
             require(dlopen(argument, RTLD_NOW), "the child loads a library");
             work_once(NULL);
             tell_syncs();
