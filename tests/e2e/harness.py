@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +22,9 @@ CPU_TORCH = os.environ["TEST_TORCH_CPU"]
 PACKAGES = Path(os.environ["TEST_PACKAGES"])
 # Those with compiled parts, which fit one version of Python.
 TORCH_PACKAGES = Path(os.environ.get("TEST_TORCH_PACKAGES", PACKAGES))
+PREFIX = Path(TORCH["newest"]).parents[1]
+# The folder with its include/ and lib/: in conda-forge's build, the environment itself.
+NCCL = next(PREFIX.glob("lib/*/site-packages/nvidia/nccl"), PREFIX)
 ZEROS = {"STALLTRACE_VALUES": "zeros"}  # for jobs that compute much, and branch on none of it
 VERDICTS = {0: "pass", 1: "fail", 3: "inconclusive"}
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"}
@@ -31,12 +33,6 @@ CUDA = {12: Path(os.environ["TEST_CUDA_12"]), 13: Path(os.environ["TEST_CUDA_13"
 
 def site_packages(python):
     return next(Path(python).parents[1].glob("lib/*/site-packages/torch")).parent
-
-
-def torch_version(python=TORCH["newest"]):
-    """(major, minor), without the cost of an import."""
-    text = (site_packages(python) / "torch" / "version.py").read_text()
-    return tuple(map(int, re.search(r"__version__ = .(\d+)\.(\d+)", text).groups()))
 
 
 def environment(env):

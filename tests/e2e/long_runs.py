@@ -2,14 +2,13 @@
 
 import functools
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from harness import (
+    NCCL,
     PROGRAMS,
     STALLTRACE,
-    TORCH,
     compile_c,
     environment,
     execute,
@@ -17,7 +16,6 @@ from harness import (
     real_cudart,
 )
 
-NCCL = next(Path(TORCH["newest"]).parents[1].glob("lib/*/site-packages/nvidia/nccl"))
 SMALLEST = 1 << 20  # that --max-size takes
 FOR_EVER = f"steps={10**12}"
 

@@ -2,14 +2,12 @@
 
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, ROOT, TORCH, compile_c, execute, linked_to, record
+from harness import NCCL, PROGRAMS, ROOT, compile_c, execute, linked_to, record
 
 SOURCE = PROGRAMS / "nccl_calls.c"
-NCCL = next(Path(TORCH["newest"]).parents[1].glob("lib/*/site-packages/nvidia/nccl"))
 
 
 def build(output, *arguments):

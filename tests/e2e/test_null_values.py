@@ -186,7 +186,8 @@ def test_a_hook_that_does_not_compile_says_so_and_keeps_the_counts(torch, tmp_pa
     report = recording.json()
     assert (recording.result.stdout, report["values"]) == ("0\n", "zeros")
     (log,) = tmp_path.glob("hooks/*.log")
-    assert f"did not compile against this PyTorch: see {log}" in notices(report)["no-values"]
+    assert "did not compile against this PyTorch: see /" in notices(report)["no-values"]
+    assert f"see {log.parent}/*.log" in recording.result.stderr
     assert "error" in log.read_text() and report["totals"]["syncs"] == 1
 
 

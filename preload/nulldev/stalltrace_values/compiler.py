@@ -129,5 +129,8 @@ def load_hook() -> ctypes.PyDLL:
         if not (log.exists() and log.stat().st_mtime > waiting_since):
             compile_into(library, log)
     if log.exists():
-        raise CompilerError(f"the hook did not compile against this PyTorch: see {log}")
+        # A trace has no room for the whole name.
+        raise CompilerError(
+            f"the hook did not compile against this PyTorch: see {log.parent}/*.log"
+        )
     return ctypes.PyDLL(str(library))
