@@ -2,6 +2,7 @@
  * of an at::Tensor. */
 #include "api/gloo_calls.h"
 #include "api/torch_symbols.h"
+#include "core/compiler.h"
 #include "core/hash.h"
 #include "core/recorder.h"
 #include "interpose/collective.h"
@@ -27,28 +28,50 @@ struct tensor_list {
 /* The result's address, the process group, and then up to five arguments of one word each. */
 typedef void *method_fn(void *result, void *group, void *, void *, void *, void *, void *);
 
+/* PyTorch 2.7 cannot be asked. These are its values of c10::ScalarType, up to UInt64. */
+static size_t element_size(int32_t type)
+{
+    static const uint8_t sizes[] = {1, 1, 2, 4, 8, 2, 4, 8, 4, 8, 16, 1, 1, 1, 4,
+                                    2, 1, 1, 1, 1, 1, 1, 2, 1, 1, 1,  1, 2, 4, 8};
+    static struct forward function = {.symbol = "aoti_torch_dtype_element_size",
+                                      .library = TORCH_CPU_LIBRARY};
+    size_t (*get_size)(int32_t) = forward_optional(&function);
+    return get_size ? get_size(type) : (size_t)type < LENGTH(sizes) ? sizes[type] : 1;
+}
+
+/* PyTorch 2.7 does not tell the layout, but a sparse tensor has no storage of its own. */
+static bool is_dense(void *const *tensor)
+{
+    static struct forward functions[] = {
+        {.symbol = "aoti_torch_get_layout", .library = TORCH_CPU_LIBRARY},
+        {.symbol = "_ZNK3c1010TensorImpl11has_storageEv", .library = TORCH_C10_LIBRARY},
+    };
+    int32_t (*get_layout)(const void *, int32_t *) = forward_optional(&functions[0]);
+    int32_t layout;
+    if (get_layout)
+        return get_layout(tensor, &layout) != 0 || layout == STRIDED;
+    bool (*has_storage)(const void *) = forward_optional(&functions[1]);
+    return !has_storage || has_storage(*tensor);
+}
+
 /* The first tensor gives the type and stands for the buffer: a bucket is one tensor for good. */
 static void add_tensor(struct event_record *event, void *const *tensor)
 {
     static struct forward functions[] = {
         {.symbol = "aoti_torch_get_numel", .library = TORCH_CPU_LIBRARY},
         {.symbol = "aoti_torch_get_dtype", .library = TORCH_CPU_LIBRARY},
-        {.symbol = "aoti_torch_dtype_element_size", .library = TORCH_CPU_LIBRARY},
-        {.symbol = "aoti_torch_get_layout", .library = TORCH_CPU_LIBRARY},
     };
     int32_t (*get_elements)(const void *, int64_t *) = forward_optional(&functions[0]);
     int32_t (*get_type)(const void *, int32_t *) = forward_optional(&functions[1]);
-    size_t (*get_size)(int32_t) = forward_optional(&functions[2]);
-    int32_t (*get_layout)(const void *, int32_t *) = forward_optional(&functions[3]);
     int64_t elements;
-    int32_t type, layout;
+    int32_t type;
     /* What a sparse tensor holds cannot be read here, and its dense size would mislead. */
-    if (get_layout && get_layout(tensor, &layout) == 0 && layout != STRIDED)
+    if (!is_dense(tensor))
         return;
-    if (!get_elements || !get_type || !get_size || get_elements(tensor, &elements) != 0 ||
-        elements <= 0 || get_type(tensor, &type) != 0)
+    if (!get_elements || !get_type || get_elements(tensor, &elements) != 0 || elements <= 0 ||
+        get_type(tensor, &type) != 0)
         return;
-    event->amount += (uint64_t)elements * get_size(type);
+    event->amount += (uint64_t)elements * element_size(type);
     if (!event->address) {
         event->address = (uintptr_t)*tensor;
         event->collective.type = (uint8_t)type;
