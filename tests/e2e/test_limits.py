@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import struct
 import subprocess
 
 import pytest
@@ -79,6 +80,23 @@ def test_a_names_file_that_is_refused_is_given_as_why_names_are_missing(folder, 
     report = report_of(folder)
     assert any(f"names.json {cause}" in notice["message"] for notice in report["notices"])
     assert "missing-names" in notices(report) and report["per_step"]["syncs"] == 2
+
+
+def test_one_notice_stands_for_the_libraries_after_the_32nd(folder):
+    def record(kind, body, fixed_size=0):
+        return struct.pack("<HBB", 4 + len(body), kind, fixed_size) + body
+
+    trace = folder / "host-0.trace"
+    whole = trace.read_bytes()
+    first = 16 + struct.unpack_from("<H", whole, 16)[0]
+    libraries = [
+        record(2, b"%s/%d.so\0" % (bytes(folder), number))
+        + record(3, struct.pack("<QI", 1, number), 12)
+        for number in range(1, 51)
+    ]
+    trace.write_bytes(whole[:first] + b"".join(libraries))
+    missing = [each for each in report_of(folder)["notices"] if each["kind"] == "missing-names"]
+    assert len(missing) == 33 and missing[-1]["message"].startswith("At least one more library")
 
 
 def test_an_address_has_at_most_33_frames(folder):

@@ -1,3 +1,6 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "base/sample.h"
 #include "base/text.h"
 #include "classify/operation.h"
@@ -84,6 +87,26 @@ START_TEST(operations_match_whole_words)
     ck_assert(!operation_is("", "to"));
 }
 
-SUITE(base, a_quoted_line_runs_on_until_its_brackets_close, text_cannot_carry_escapes_or_bad_bytes,
+static guint lines_in(const char *path)
+{
+    g_autoptr(GPtrArray) lines = source_file_read(path, G_MAXUINT64);
+    return lines->len;
+}
+
+START_TEST(a_source_is_read_only_if_it_is_a_regular_file_of_up_to_16_mb)
+{
+    g_autofree char *path = NULL;
+    int file = g_file_open_tmp(NULL, &path, NULL);
+    ck_assert(write(file, "pass\n", 5) == 5 && ftruncate(file, 16 << 20) == 0);
+    ck_assert_uint_eq(lines_in(path), 1);
+    ck_assert(ftruncate(file, (16 << 20) + 1) == 0);
+    ck_assert_uint_eq(lines_in(path), 0);
+    ck_assert(close(file) == 0 && unlink(path) == 0 && mkfifo(path, 0600) == 0);
+    ck_assert_uint_eq(lines_in(path), 0);
+    unlink(path);
+}
+
+SUITE(base, a_source_is_read_only_if_it_is_a_regular_file_of_up_to_16_mb,
+      a_quoted_line_runs_on_until_its_brackets_close, text_cannot_carry_escapes_or_bad_bytes,
       numbers_read_well, the_nearest_word_is_suggested, median_and_mode,
       paths_are_relative_to_their_package_or_the_job, operations_match_whole_words)
