@@ -112,6 +112,22 @@ static gboolean add_event(Trace *trace, const struct record *record)
     return TRUE;
 }
 
+static gboolean add_gap(Trace *trace, const struct record *record)
+{
+    if (!is_within(trace, trace->gaps->len + 1, MAX_GAPS, "gaps"))
+        return FALSE;
+    g_array_append_vals(trace->gaps, &(struct trace_gap){record->gap.kind, record->strings[0]}, 1);
+    return TRUE;
+}
+
+static gboolean add_counted(Trace *trace, const char *name)
+{
+    if (!is_within(trace, trace->counted->len, TRACE_MAX_COUNTED, "counted functions"))
+        return FALSE;
+    g_array_append_val(trace->counted, name);
+    return TRUE;
+}
+
 static gboolean names_one(guint32 number, const GArray *array)
 {
     return number > 0 && number < array->len;
@@ -192,11 +208,7 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return is_within(trace, trace->events->len + 1, MAX_EVENTS, "events") &&
                add_event(trace, record);
     case RECORD_GAP:
-        if (!is_within(trace, trace->gaps->len + 1, MAX_GAPS, "gaps"))
-            return FALSE;
-        g_array_append_vals(trace->gaps, &(struct trace_gap){record->gap.kind, record->strings[0]},
-                            1);
-        return TRUE;
+        return add_gap(trace, record);
     case RECORD_HOOK:
         return add_hook(trace, record->hook);
     case RECORD_HOOK_CALL:
@@ -208,10 +220,7 @@ static gboolean add_record(struct loader *loader, const struct record *record)
                             1);
         return TRUE;
     case RECORD_COUNTED:
-        if (!is_within(trace, trace->counted->len, TRACE_MAX_COUNTED, "counted functions"))
-            return FALSE;
-        g_array_append_vals(trace->counted, &record->strings[0], 1);
-        return TRUE;
+        return add_counted(trace, record->strings[0]);
     case RECORD_HOOK_TALLY:
     case RECORD_HOOK_SCAN:
     case RECORD_MEMORY:
