@@ -35,6 +35,12 @@ def site_packages(python):
     return next(Path(python).parents[1].glob("lib/*/site-packages/torch")).parent
 
 
+def named(qualified):
+    """A function of a PyTorch job, as reports name it: Python 3.10 has no qualified names."""
+    is_old = site_packages(TORCH["newest"]).parent.name == "python3.10"
+    return qualified.rpartition(".")[2] if is_old else qualified
+
+
 def environment(env):
     """PyTorch's threads would only fight the other tests for the cores."""
     inherited = {

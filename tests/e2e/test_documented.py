@@ -30,6 +30,8 @@ def run(folder, change, sign):
 
 
 def comparable(text):
+    """PyTorch's lines move with each release, and Python 3.10 does not name classes."""
+    text = re.sub(r"(torch/\S+):\d+ in (\w+\.)?", r"\1 in ", text)
     return re.sub(r"[\d.]+ ms|/\S+/(?=train.py)", "", text)
 
 

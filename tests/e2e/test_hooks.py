@@ -12,6 +12,7 @@ from harness import (
     execute,
     findings_of,
     line_of,
+    named,
     notices,
     null_device_alone,
     results,
@@ -68,7 +69,7 @@ def test_the_table_has_every_kind_of_hook(scans):
         "after_module": ("module", 20),
         "decorated": ("post-accumulate", 40),
         "with_extra": ("post-accumulate", 40),
-        "Callable.method": ("post-accumulate", 40),
+        named("Callable.method"): ("post-accumulate", 40),
         "on_a_few_parameters": ("post-accumulate", 8),
         "torch::autograd::CppFunctionSingleTensorPreHook": ("tensor", 20),
     }
@@ -152,7 +153,7 @@ def test_a_hook_that_raises_raises_the_same(setup, tmp_path):
 
 
 def finds_the_scan(report):
-    return [f["function"] for f in alarms(report)] == ["scans.<locals>.scan"]
+    return [f["function"] for f in alarms(report)] == [named("scans.<locals>.scan")]
 
 
 @pytest.mark.parametrize("core", ["ctrace", "pytrace"])

@@ -17,6 +17,7 @@ from harness import (
     alarms,
     findings_of,
     line_of,
+    named,
     notices,
     record,
     results,
@@ -109,8 +110,8 @@ def test_resending_the_model_outranks_an_error_only_across_hosts(stalls):
 def test_a_stock_layer_gets_one_warning_of_each_rule_and_no_advice_to_rewrite_it(stalls):
     stock = [f for f in stalls[1] if "ready-made layer" in f["fix"]]
     assert [(f["rule"], f["severity"], f["function"], f["per_step"]) for f in stock] == [
-        ("sync-d2h-copy", "warning", "SyncBatchNorm.forward", 2 * 8 * 3),
-        ("small-collectives", "warning", "SyncBatchNorm.backward", 2 * 8),
+        ("sync-d2h-copy", "warning", named("SyncBatchNorm.forward"), 2 * 8 * 3),
+        ("small-collectives", "warning", named("SyncBatchNorm.backward"), 2 * 8),
     ]
 
 
