@@ -114,7 +114,6 @@ void config_load(void)
     snprintf(config.step_at, sizeof config.step_at, "%s", variable(VARIABLE_STEP_AT));
     config.wants_null_device = switch_is_on(variable(VARIABLE_NULL_DEVICE));
     config.null_device = dlsym(RTLD_DEFAULT, NULL_STATUS_SYMBOL);
-    dlerror();
 }
 
 void config_sibling_path(char out[PATH_MAX], const char *name)

@@ -81,7 +81,6 @@ void host_allocator_attach(void)
                                             TORCH_PYTHON_LIBRARY};
     Dl_info of_new, of_malloc;
     void *function = dlsym(RTLD_DEFAULT, CXX_NEW);
-    dlerror();
     if (!function || !dladdr(function, &of_new) || !dladdr(next_malloc, &of_malloc) ||
         of_new.dli_fbase != of_malloc.dli_fbase)
         return;

@@ -26,7 +26,6 @@ bool python_api_bind(void)
 #define BIND_OBJECT(name, symbol) py.name = find(#symbol, &all_found);
     PYTHON_FUNCTIONS(BIND_FUNCTION)
     PYTHON_OBJECTS(BIND_OBJECT)
-    dlerror();
     is_bound = all_found;
     return all_found;
 }

@@ -57,7 +57,6 @@ void python_runtime_discover(void)
         return;
     if (read_version(&major, &minor))
         bind_interpreter(major, minor);
-    dlerror();
 }
 
 const struct python_runtime *python_runtime(void)

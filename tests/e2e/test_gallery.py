@@ -1,12 +1,14 @@
 """scripts/gallery: one real entry against the page, and what makes the script fail."""
 
 import runpy
+import sys
 
 import pytest
 
 from harness import PACKAGES, ROOT, execute
 
 SCRIPT = ROOT / "scripts" / "gallery"
+sys.path.append(str(SCRIPT.parent))  # for the modules beside it
 gallery = runpy.run_path(str(SCRIPT))
 
 STACK = [{"kind": "native", "file": "libc10.so"}, {"kind": "python", "file": "a/b.py"}]
