@@ -2,7 +2,7 @@ fs = import('fs')
 
 analyzer_dependencies = [glib, jansson, bfd, iberty]
 
-# The compiler does not report what .incbin reads, so a digest in the flags forces the rebuild.
+# The compiler does not report what .incbin reads, so a digest in a header forces the rebuild.
 embedded_files = ['classify/default.rules', 'cli/doctor_probe.py']
 embedded_files += [
   'output/page/changes.js',
@@ -28,11 +28,11 @@ foreach file : embedded_files
   embedded_digest += fs.hash(file, 'sha1').substring(0, 8)
 endforeach
 
-analyzer_args = [
-  '-DANALYZER_SOURCE_DIR="@0@"'.format(meson.current_source_dir()),
-  '-DEMBEDDED_DIGEST=' + embedded_digest,
-  '-DSTALLTRACE_VERSION="@0@"'.format(meson.project_version()),
-]
+embedded = configuration_data({'EMBEDDED_DIGEST': embedded_digest})
+embedded.set_quoted('ANALYZER_SOURCE_DIR', meson.current_source_dir())
+configure_file(output: 'embedded.h', configuration: embedded)
+
+analyzer_args = ['-DSTALLTRACE_VERSION="@0@"'.format(meson.project_version())]
 
 analyzer_include = [include_directories('.'), preload_include]
 
@@ -93,6 +93,7 @@ analyzer_sources = files(
   'gate/measures.c',
   'gate/snapshot.c',
   'gate/statements.c',
+  'import/trace_writer.c',
   'model/blocking.c',
   'model/collectives.c',
   'model/memory.c',

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "embedded.h"
+
 /* Builds a file under analyzer/ into the program, as the string `name`. List the file in
  * meson.build's embedded_files too, so that a change to it is noticed. */
 #define EMBED_TEXT(name, path)                                                         \

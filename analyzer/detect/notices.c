@@ -66,6 +66,7 @@ static const struct {
                          "."},
     [GAP_NO_VALUES] = {"no-values", "The null device fell back to zeros for values: ", "."},
     [GAP_MAX_SIZE] = {"lost-counts", "The counts that were to follow are missing: ", "."},
+    [GAP_GPU_TIMES] = {"no-gpu-times", "GPU times are missing: ", "."},
 };
 
 static void add_gaps(GPtrArray *notices, const Trace *trace)

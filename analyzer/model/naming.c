@@ -83,7 +83,11 @@ static void add_native_frames(const struct namer *namer, GPtrArray *frames,
 static GPtrArray *name_frame(const struct namer *namer, const struct trace_frame *raw)
 {
     GPtrArray *frames = g_ptr_array_new();
-    if (raw->type == RECORD_NATIVE_FRAME) {
+    if (raw->type == RECORD_NATIVE_FRAME && raw->function[0]) {
+        add_frame(namer, frames,
+                  (struct frame){FRAME_NATIVE, raw->function, raw->file, .line = raw->line,
+                                 .is_installed = TRUE});
+    } else if (raw->type == RECORD_NATIVE_FRAME) {
         add_native_frames(namer, frames, raw);
     } else if (raw->type == RECORD_PYTHON_FRAME) {
         g_autofree char *path = names_python_path(namer->trace, raw);

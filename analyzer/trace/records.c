@@ -23,6 +23,8 @@ struct record {
         struct memory_record memory;
         struct counted_tally_record counted_tally;
         struct null_device_record null_device;
+        struct gpu_work_record gpu_work;
+        struct gpu_window_record gpu_window;
     };
     const char *strings[TRACE_MAX_STRINGS];
 };
@@ -62,14 +64,17 @@ static gboolean decode(const char *start, struct record_header header, struct re
 
 static gboolean add_frame(Trace *trace, const struct record *record)
 {
-    struct trace_frame frame = {.type = record->type, .file = "", .function = record->strings[0]};
+    struct trace_frame frame = {
+        .type = record->type, .file = record->strings[0], .function = record->strings[1]};
     if (record->type == RECORD_NATIVE_FRAME) {
         frame.module = record->native.module;
         frame.address = record->native.address;
+        frame.line = record->native.line;
     } else if (record->type == RECORD_PYTHON_FRAME) {
         frame.line = record->python.line;
-        frame.file = record->strings[0];
-        frame.function = record->strings[1];
+    } else {
+        frame.function = frame.file;
+        frame.file = "";
     }
     if (frame.module >= trace->modules->len)
         return FALSE;
@@ -180,6 +185,25 @@ static gboolean add_summary(Trace *trace, const struct record *record)
     return is_valid;
 }
 
+static gboolean add_gpu_work(Trace *trace, struct gpu_work_record work)
+{
+    if (work.name >= trace->gpu_names->len || work.stack >= trace->stacks->len ||
+        work.start_ns > G_MAXINT64 || work.duration_ns > G_MAXINT64 - work.start_ns ||
+        !is_within(trace, trace->gpu_work->len + 1, MAX_EVENTS, "kernels and copies"))
+        return FALSE;
+    if (work.kind > 0 && work.kind < GPU_WORK_KIND_COUNT)
+        g_array_append_val(trace->gpu_work, work);
+    return TRUE;
+}
+
+static gboolean add_gpu_window(Trace *trace, struct gpu_window_record window)
+{
+    if (window.begin_ns > window.end_ns || window.end_ns > G_MAXINT64)
+        return FALSE;
+    g_array_append_val(trace->gpu_windows, window);
+    return TRUE;
+}
+
 static gboolean add_record(struct loader *loader, const struct record *record)
 {
     Trace *trace = loader->trace;
@@ -234,6 +258,13 @@ static gboolean add_record(struct loader *loader, const struct record *record)
             record->null_device.values < VALUES_COUNT ? record->null_device.values : VALUES_ZEROS;
         trace->gpu = record->strings[0];
         return TRUE;
+    case RECORD_GPU_NAME:
+        g_array_append_vals(trace->gpu_names, &record->strings[0], 1);
+        return TRUE;
+    case RECORD_GPU_WORK:
+        return add_gpu_work(trace, record->gpu_work);
+    case RECORD_GPU_WINDOW:
+        return add_gpu_window(trace, record->gpu_window);
     case RECORD_BLOCK:
         g_array_append_val(trace->blocks, record->block);
         return trace->totals != NULL;

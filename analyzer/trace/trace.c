@@ -78,6 +78,9 @@ Trace *trace_load(const char *path, GError **error)
     trace->groups = numbered_array(sizeof(struct trace_group));
     trace->summaries = g_array_new(FALSE, FALSE, sizeof(struct trace_summary));
     trace->blocks = g_array_new(FALSE, FALSE, sizeof(struct block_record));
+    trace->gpu_names = numbered_array(sizeof(const char *));
+    trace->gpu_work = g_array_new(FALSE, FALSE, sizeof(struct gpu_work_record));
+    trace->gpu_windows = g_array_new(FALSE, FALSE, sizeof(struct gpu_window_record));
     if (!can_hold(trace, path, error))
         return NULL;
     /* Not mapped: a running job rewrites its totals, a file that is cut meanwhile would be a
@@ -116,6 +119,9 @@ void trace_free(Trace *trace)
     g_array_unref(trace->causes);
     g_array_unref(trace->groups);
     g_array_unref(trace->summaries);
+    g_array_unref(trace->gpu_names);
+    g_array_unref(trace->gpu_work);
+    g_array_unref(trace->gpu_windows);
     g_free(trace->name);
     g_free(trace);
 }

@@ -4,6 +4,7 @@
 
 #include <glib.h>
 
+#include "format/trace_gpu.h"
 #include "format/trace_tail.h"
 
 enum trace_ending {
@@ -27,7 +28,8 @@ struct trace_frame {
     enum record_type type;
     guint32 module;  /* native */
     guint64 address; /* native */
-    guint32 line;    /* Python */
+    /* These are a Python frame's, or those of a native one that was imported. */
+    guint32 line;
     const char *file;
     const char *function;
 };
@@ -88,6 +90,10 @@ typedef struct trace {
     GArray *causes;     /* const char * */
     GArray *groups;     /* struct trace_group */
     GArray *summaries;  /* struct trace_summary */
+
+    GArray *gpu_names;   /* const char * */
+    GArray *gpu_work;    /* struct gpu_work_record */
+    GArray *gpu_windows; /* struct gpu_window_record */
 
     /* NULL and empty, unless it reached --max-size. Their numbers are not checked. */
     struct totals_record *totals;

@@ -41,12 +41,12 @@ struct record_header {
     uint8_t fixed_size;
 };
 
-/* Modules, frames, stacks, hooks, hook calls, counted functions, groups and causes are each
- * numbered from 1 in file order; 0 means none. */
+/* Modules, frames, stacks, hooks, hook calls, counted functions, groups, causes and GPU names are
+ * each numbered from 1 in file order; 0 means none. */
 enum record_type {
-    RECORD_PROCESS = 1, /* host, working directory, program, --step-at */
-    RECORD_MODULE = 2,  /* no struct; path, identity */
-    RECORD_NATIVE_FRAME = 3,
+    RECORD_PROCESS = 1,      /* host, working directory, program, --step-at */
+    RECORD_MODULE = 2,       /* no struct; path, identity */
+    RECORD_NATIVE_FRAME = 3, /* if it was imported with a name: file, function */
     RECORD_PYTHON_FRAME = 4, /* file, function */
     RECORD_CALL_FRAME = 5,   /* no struct; the intercepted function, innermost in its stack */
     RECORD_STACK = 6,
@@ -64,18 +64,25 @@ enum record_type {
     RECORD_GROUP = 18,       /* what tells its host from others */
     RECORD_CAUSE = 19,       /* no struct; why the null device did not compute some memory */
     RECORD_NULL_DEVICE = 20, /* the GPU that it stands for */
-    /* The rest are in a trace that reached --max-size: see trace_tail.h. */
+    /* These are in a trace that reached --max-size: see trace_tail.h. */
     RECORD_PADDING = 21,
     RECORD_TOTALS = 22, /* its struct is too long for `fixed_size`, and is all of the record */
     RECORD_BLOCK = 23,
     /* As RECORD_END. A reader that knows no tails then takes the trace for unfinished. */
     RECORD_TAIL_END = 24,
+    /* See trace_gpu.h. */
+    RECORD_GPU_NAME = 25, /* no struct; a kernel's name, mangled or not */
+    RECORD_GPU_WORK = 26,
+    RECORD_GPU_WINDOW = 27,
 };
 
 enum process_flag {
     PROCESS_NULL_DEVICE = 1 << 0,
     /* The recorder looked for hooks, host allocations, CPU tensors, collectives and live memory. */
     PROCESS_SEES_HOST_WORK = 1 << 1,
+    /* It was imported, and its program is the name of that file. */
+    PROCESS_FROM_PROFILE = 1 << 2,
+    PROCESS_FROM_SNAPSHOT = 1 << 3,
 };
 
 struct process_record {
@@ -105,7 +112,7 @@ struct null_device_record {
 struct native_frame_record {
     uint64_t address; /* a return address, less the module's load bias */
     uint32_t module;
-    uint32_t reserved;
+    uint32_t line; /* if it was imported with a name */
 };
 
 struct python_frame_record {
@@ -333,6 +340,7 @@ enum gap_kind {
     GAP_HOST_ALLOCS = 9,
     GAP_NO_VALUES = 10,
     GAP_MAX_SIZE = 11, /* for readers that know no tails */
+    GAP_GPU_TIMES = 12,
     GAP_KIND_COUNT
 };
 
