@@ -14,7 +14,7 @@ if not add_languages('c', native: false, required: false)
   error(
     advice,
     'build-essential pkg-config binutils-dev libiberty-dev',
-    'libglib2.0-dev libjansson-dev libunwind-dev',
+    'libglib2.0-dev libjansson-dev libunwind-dev libyajl-dev zlib1g-dev',
   )
 endif
 
@@ -35,6 +35,8 @@ dl = cc.find_library('dl', required: false)
 glib = dependency('glib-2.0', version: '>=2.70', required: false)
 jansson = dependency('jansson', required: false)
 libunwind = dependency('libunwind', required: false)
+yajl = dependency('yajl', version: '>=2', required: false)
+zlib = dependency('zlib', required: false)
 bfd = cc.find_library('bfd', has_headers: 'bfd.h', required: false)
 iberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h', required: false)
 
@@ -45,6 +47,8 @@ foreach package, needed : {
   'libglib2.0-dev': glib,
   'libjansson-dev': jansson,
   'libunwind-dev': libunwind,
+  'libyajl-dev': yajl,
+  'zlib1g-dev': zlib,
 }
   missing += needed.found() ? [] : [package]
 endforeach

@@ -1,6 +1,6 @@
 fs = import('fs')
 
-analyzer_dependencies = [glib, jansson, bfd, iberty]
+analyzer_dependencies = [glib, jansson, yajl, zlib, bfd, iberty]
 
 # The compiler does not report what .incbin reads, so a digest in a header forces the rebuild.
 embedded_files = ['classify/default.rules', 'cli/doctor_probe.py']
@@ -38,6 +38,7 @@ analyzer_include = [include_directories('.'), preload_include]
 
 # Everything under the command line, which the unit tests link too.
 analyzer_sources = files(
+  'base/directory.c',
   'base/error.c',
   'base/sample.c',
   'base/text.c',
@@ -93,6 +94,8 @@ analyzer_sources = files(
   'gate/measures.c',
   'gate/snapshot.c',
   'gate/statements.c',
+  'import/import.c',
+  'import/source.c',
   'import/trace_writer.c',
   'model/blocking.c',
   'model/collectives.c',
@@ -151,10 +154,12 @@ cli_sources = files(
   'cli/baseline.c',
   'cli/check.c',
   'cli/child.c',
+  'cli/destination.c',
   'cli/diff.c',
   'cli/doctor.c',
   'cli/export.c',
   'cli/formats.c',
+  'cli/import.c',
   'cli/inputs.c',
   'cli/main.c',
   'cli/preload.c',

@@ -11,6 +11,7 @@ static const struct {
     const char *summary;
 } verbs[] = {
     {"run", verb_run, "record a command"},
+    {"import", verb_import, "make a recording from PyTorch profiler traces or memory snapshots"},
     {"report", verb_report, "show what a recording found"},
     {"baseline", verb_baseline, "save a recording's counts, for check to compare with"},
     {"check", verb_check, "fail if a recording has an error, or is worse than a baseline"},

@@ -1,13 +1,12 @@
 #include <errno.h>
-#include <glib/gstdio.h>
 #include <signal.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "api/null_settings.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/child.h"
+#include "cli/destination.h"
 #include "cli/preload.h"
 #include "cli/verbs.h"
 #include "format/launch.h"
@@ -99,29 +98,6 @@ static gboolean check_options(const struct run_options *options, char **command,
            check_counted(options->counted, error);
 }
 
-static gboolean prepare_directory(const struct run_options *options, GError **error)
-{
-    const char *directory = options->directory;
-    if (g_mkdir_with_parents(directory, 0777) != 0 || access(directory, W_OK | X_OK) != 0)
-        return fail(error, "cannot write traces to %s: %s", directory, g_strerror(errno));
-    g_autoptr(GPtrArray) earlier = trace_list(directory, error);
-    if (!earlier)
-        return FALSE;
-    if (earlier->len > 0 && !options->overwrite)
-        return fail(error,
-                    "%s holds an earlier recording. Choose another with -o, or pass --overwrite",
-                    directory);
-    g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
-    for (const char *name; listing && (name = g_dir_read_name(listing));)
-        if (names_is_saved_file(name) || g_str_has_suffix(name, TRACE_SUFFIX TRACE_UNNAMED_SUFFIX))
-            g_ptr_array_add(earlier, g_build_filename(directory, name, NULL));
-    for (guint i = 0; options->overwrite && i < earlier->len; i++)
-        if (g_unlink(earlier->pdata[i]) != 0 && errno != ENOENT)
-            return fail(error, "cannot remove %s: %s", (char *)earlier->pdata[i],
-                        g_strerror(errno));
-    return TRUE;
-}
-
 static GStrv job_environment(const struct run_options *options, const char *preload)
 {
     g_autofree char *current = g_get_current_dir();
@@ -193,7 +169,8 @@ static int record(const struct run_options *options, char **command)
         complain("cannot run %s: %s", command[0], exists ? "not executable" : "not found");
         return exists ? EXIT_CANNOT_EXECUTE : EXIT_NOT_FOUND;
     }
-    if (!prepare_directory(options, &error))
+    if (!destination_prepare(options->directory, options->overwrite, &error) ||
+        (options->overwrite && !destination_clear(options->directory, &error)))
         return refuse(error);
     g_auto(GStrv) environment = job_environment(options, preload);
     int status = child_run(command, environment);

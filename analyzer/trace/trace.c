@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/directory.h"
 #include "base/error.h"
 #include "trace/records.h"
 
@@ -134,22 +135,14 @@ gboolean trace_has_gap(const Trace *trace, enum gap_kind kind)
     return FALSE;
 }
 
-static int compare_paths(const void *left, const void *right)
+static gboolean is_named_as_trace(const char *name)
 {
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
+    return g_str_has_suffix(name, TRACE_SUFFIX);
 }
 
 GPtrArray *trace_list(const char *directory, GError **error)
 {
-    g_autoptr(GDir) listing = g_dir_open(directory, 0, error);
-    if (!listing)
-        return NULL;
-    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    for (const char *name; (name = g_dir_read_name(listing));)
-        if (g_str_has_suffix(name, TRACE_SUFFIX))
-            g_ptr_array_add(paths, g_build_filename(directory, name, NULL));
-    g_ptr_array_sort(paths, compare_paths);
-    return paths;
+    return directory_list(directory, is_named_as_trace, error);
 }
 
 GPtrArray *trace_list_all(const char *const *directories, GError **error)

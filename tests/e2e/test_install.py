@@ -199,7 +199,10 @@ def test_headers_come_from_the_builds_packages():
 @pytest.mark.parametrize(
     ("env", "packages"),
     [
-        ({"PKG_CONFIG_LIBDIR": os.devnull}, "libglib2.0-dev libjansson-dev libunwind-dev\n"),
+        (
+            {"PKG_CONFIG_LIBDIR": os.devnull},
+            "libglib2.0-dev libjansson-dev libunwind-dev libyajl-dev zlib1g-dev\n",
+        ),
         ({"CC": "no-such-compiler"}, "build-essential pkg-config binutils-dev"),
     ],
 )

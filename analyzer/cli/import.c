@@ -1,0 +1,98 @@
+#include "import/import.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <signal.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/destination.h"
+#include "cli/verbs.h"
+#include "format/launch.h"
+#include "trace/trace.h"
+
+static gboolean import_all(char *const *paths, const char *staging, GError **error)
+{
+    g_autoptr(Import) import = import_new(staging);
+    for (; *paths; paths++)
+        if (!import_path(import, *paths, error))
+            return FALSE;
+    return TRUE;
+}
+
+static gboolean move_traces(const char *staging, const char *directory, GError **error)
+{
+    g_autoptr(GPtrArray) traces = trace_list(staging, error);
+    if (!traces)
+        return FALSE;
+    for (guint i = 0; i < traces->len; i++) {
+        g_autofree char *name = g_path_get_basename(traces->pdata[i]);
+        g_autofree char *path = g_build_filename(directory, name, NULL);
+        if (g_rename(traces->pdata[i], path) != 0)
+            return fail(error, "cannot write %s: %s", path, g_strerror(errno));
+    }
+    g_autofree char *quoted = shell_word(directory);
+    complain("wrote %u trace%s. Next: stalltrace report %s", traces->len, text_plural(traces->len),
+             quoted);
+    return TRUE;
+}
+
+/* An earlier recording is removed only once every file has been read and its trace written. */
+static gboolean import_into(const char *directory, gboolean overwrite, char *const *paths,
+                            GError **error)
+{
+    g_autofree char *staging = g_build_filename(directory, ".import-XXXXXX", NULL);
+    if (!g_mkdtemp(staging))
+        return fail(error, "cannot write traces to %s: %s", directory, g_strerror(errno));
+    gboolean is_done = import_all(paths, staging, error) &&
+                       (!overwrite || destination_clear(directory, error)) &&
+                       move_traces(staging, directory, error);
+    destination_clear(staging, NULL);
+    g_rmdir(staging);
+    return is_done;
+}
+
+static gboolean import(const char *directory, gboolean overwrite, char *const *paths,
+                       GError **error)
+{
+    if (!paths[0])
+        return fail(error, "no file to import. For example: stalltrace import trace.json.gz");
+    if (!directory[0])
+        return fail(error, "-o needs a directory");
+    signal(SIGXFSZ, SIG_IGN); /* so that a limit on files is an error like any other */
+    gboolean existed = g_file_test(directory, G_FILE_TEST_EXISTS);
+    gboolean is_done = destination_prepare(directory, overwrite, error) &&
+                       import_into(directory, overwrite, paths, error);
+    if (!is_done && !existed)
+        g_rmdir(directory);
+    return is_done;
+}
+
+int verb_import(int argc, char **argv)
+{
+    g_autofree char *directory = NULL;
+    gboolean overwrite = FALSE;
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &directory,
+         "Where traces go (default: " DEFAULT_TRACE_DIRECTORY ")", "DIR"},
+        {"overwrite", 0, 0, G_OPTION_ARG_NONE, &overwrite, "Replace an earlier recording in DIR",
+         NULL},
+        {0},
+    };
+    const struct usage usage = {
+        "FILE...",
+        "Makes a recording from PyTorch profiler traces or from memory snapshots: one file\n"
+        "for each rank, plain or gzipped. A folder stands for those in it, and - for\n"
+        "standard input:\n\n"
+        "  stalltrace import trace.json.gz\n"
+        "  stalltrace import -o traces --overwrite profiler-logs/\n"
+        "  stalltrace import snapshot.pickle",
+        entries, FALSE};
+    g_auto(GStrv) paths = parse_arguments(argc, argv, &usage);
+    g_autoptr(GError) error = NULL;
+    if (!paths)
+        return EXIT_USAGE;
+    return import(directory ? directory : default_trace_directory(), overwrite, paths, &error)
+               ? EXIT_PASS
+               : refuse(error);
+}

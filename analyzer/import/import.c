@@ -1,0 +1,140 @@
+#include "import/import.h"
+
+#include <string.h>
+
+#include "base/directory.h"
+#include "base/error.h"
+
+static const struct importer *const importers[] = {
+    NULL,
+};
+
+#define WHAT_IS_READ "a PyTorch profiler trace or memory snapshot"
+
+#define MAGIC(bytes) bytes, sizeof bytes - 1
+
+/* What people are likely to try, by its first bytes. */
+static const struct {
+    const char *magic;
+    gsize size;
+    const char *what;
+} other_formats[] = {
+    {MAGIC(TRACE_MAGIC), "a stalltrace trace, which needs no import: report its folder"},
+    {MAGIC("PK\3\4"), "a zip archive, such as torch.save writes, and not " WHAT_IS_READ},
+    {MAGIC("SQLite format 3"), "an SQLite database, and not " WHAT_IS_READ},
+    {MAGIC("NVIDIA Tegra Profiler"), "an Nsight Systems report, and not " WHAT_IS_READ},
+    {MAGIC("\x1f\x8b"), "gzipped twice: unpack it once first"},
+    {MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd: unpack it first"},
+    {MAGIC("\3757zXZ"), "compressed with xz: unpack it first"},
+    {MAGIC("BZh"), "compressed with bzip2: unpack it first"},
+    {MAGIC("version https://git-lfs"), "a Git LFS pointer: fetch the file with git lfs pull"},
+};
+
+struct import {
+    char *directory;
+    const struct importer *importer; /* of the first file */
+    char *first_name;
+    GHashTable *ranks; /* to the name of the file */
+};
+
+Import *import_new(const char *directory)
+{
+    Import *import = g_new0(Import, 1);
+    import->directory = g_strdup(directory);
+    import->ranks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return import;
+}
+
+void import_free(Import *import)
+{
+    g_hash_table_unref(import->ranks);
+    g_free(import->first_name);
+    g_free(import->directory);
+    g_free(import);
+}
+
+TraceWriter *import_new_trace(Import *import, const Source *source, struct process_record process,
+                              const char *host, GError **error)
+{
+    const char *name = source_name(source);
+    const char *other = g_hash_table_lookup(import->ranks, GINT_TO_POINTER(process.rank));
+    g_autofree char *rank =
+        process.rank < 0 ? g_strdup("no rank") : g_strdup_printf("rank %d", process.rank);
+    if (other) {
+        fail(error,
+             "%s and %s both have %s. A recording takes one file for each rank: import them into "
+             "separate directories",
+             other, name, rank);
+        return NULL;
+    }
+    g_hash_table_insert(import->ranks, GINT_TO_POINTER(process.rank), g_strdup(name));
+    g_autofree char *path =
+        process.rank < 0
+            ? g_strdup_printf("%s/imported" TRACE_SUFFIX, import->directory)
+            : g_strdup_printf("%s/imported-%d" TRACE_SUFFIX, import->directory, process.rank);
+    return trace_writer_new(path, process, host, name, error);
+}
+
+static gboolean refuse_content(const char *name, const guint8 *start, gsize size, GError **error)
+{
+    if (size == 0)
+        return fail(error, "%s is empty", name);
+    for (size_t i = 0; i < G_N_ELEMENTS(other_formats); i++)
+        if (size >= other_formats[i].size &&
+            memcmp(start, other_formats[i].magic, other_formats[i].size) == 0)
+            return fail(error, "%s is %s", name, other_formats[i].what);
+    return fail(error, "%s is not " WHAT_IS_READ ": it is neither JSON nor a pickle", name);
+}
+
+static gboolean import_file(Import *import, const char *path, GError **error)
+{
+    g_autoptr(Source) source = source_open(path, error);
+    gsize size;
+    const guint8 *start = source ? source_peek(source, &size, error) : NULL;
+    if (!start)
+        return FALSE;
+    const struct importer *const *importer = importers;
+    while (*importer && (size == 0 || !(*importer)->recognises(start, size)))
+        importer++;
+    if (!*importer)
+        return refuse_content(source_name(source), start, size, error);
+    if (!import->importer) {
+        import->importer = *importer;
+        import->first_name = g_strdup(source_name(source));
+    }
+    if (*importer != import->importer)
+        return fail(error, "%s is %s, and %s is not: import them into separate directories",
+                    import->first_name, import->importer->what, source_name(source));
+    return (*importer)->read(source, import, error);
+}
+
+static gboolean is_named_for_import(const char *name)
+{
+    g_autofree char *plain =
+        g_strndup(name, strlen(name) - (g_str_has_suffix(name, ".gz") ? strlen(".gz") : 0));
+    for (const struct importer *const *importer = importers; *importer; importer++)
+        for (const char *const *suffix = (*importer)->suffixes; *suffix; suffix++)
+            if (name[0] != '.' && g_str_has_suffix(plain, *suffix))
+                return TRUE;
+    return FALSE;
+}
+
+static gboolean import_folder(Import *import, const char *folder, GError **error)
+{
+    g_autoptr(GPtrArray) paths = directory_list(folder, is_named_for_import, error);
+    if (!paths)
+        return FALSE;
+    if (paths->len == 0)
+        return fail(error, "%s has no file that is named like " WHAT_IS_READ ": name the files",
+                    folder);
+    for (guint i = 0; i < paths->len; i++)
+        if (!import_file(import, paths->pdata[i], error))
+            return FALSE;
+    return TRUE;
+}
+
+gboolean import_path(Import *import, const char *path, GError **error)
+{
+    return g_file_test(path, G_FILE_TEST_IS_DIR) ? import_folder(import, path, error)
+                                                 : import_file(import, path, error);
+}

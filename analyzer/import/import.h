@@ -1,0 +1,28 @@
+/* Turns files that other tools wrote into the traces of one recording. */
+#pragma once
+
+#include "import/source.h"
+#include "import/trace_writer.h"
+
+typedef struct import Import;
+
+/* A kind of file: a row of the table in import.c. */
+struct importer {
+    const char *what;            /* "a PyTorch profiler trace" */
+    const char *const *suffixes; /* of the files to take from a folder, without .gz; then NULL */
+    gboolean (*recognises)(const guint8 *start, gsize size);
+    /* Reads the source from its first byte, and finishes a trace from import_new_trace. */
+    gboolean (*read)(Source *source, Import *import, GError **error);
+};
+
+/* Traces are written into `directory`, which exists. */
+Import *import_new(const char *directory);
+void import_free(Import *import);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Import, import_free)
+
+/* Imports a file, or those of a folder that are named like an importer's. */
+gboolean import_path(Import *import, const char *path, GError **error);
+
+/* For an importer. Fails if another file had that rank, or if both have none. */
+TraceWriter *import_new_trace(Import *import, const Source *source, struct process_record process,
+                              const char *host, GError **error);
