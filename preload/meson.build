@@ -86,7 +86,7 @@ recorder = shared_library(
   link_args: [
     '-Wl,--version-script=' + meson.current_source_dir() / 'recorder.map',
     # interpose/loader.h says why.
-    '-Wl,--wrap=dlopen,--wrap=dlsym,--wrap=dlvsym,--wrap=dlerror,--wrap=dl_iterate_phdr',
+    '-Wl,--wrap=dlopen,--wrap=dlsym,--wrap=dlvsym,--wrap=dl_iterate_phdr',
     '-Wl,-z,now',
     '-Wl,-z,nodelete',
   ],

@@ -14,15 +14,29 @@ const char *const step_count_names[STEP_COUNTS] = {
     "unpolled_syncs", "h2d_copies", "d2h_copies", "launches", "tensor_allocs", "collectives",
 };
 
-static void add_totals(struct counts *counts, const struct rank *rank)
+static void add_totals(struct counters *totals, const struct rank *rank)
 {
     const GArray *memberships = rank->process->memberships;
     for (guint i = 0; i < TAIL_ROWS; i++) {
         struct event event;
         if (tail_event(&rank->trace->totals->rows[i], (const void *)memberships->data,
                        memberships->len, &event))
-            counters_add(&counts->totals, &event);
+            counters_add(totals, &event);
     }
+}
+
+static void add_to_race(struct collective_race *race, const struct rank *rank)
+{
+    struct counters totals = {0};
+    add_totals(&totals, rank);
+    for (guint i = 0; i < rank->timeline->events->len; i++)
+        counters_add(&totals, timeline_event(rank->timeline, i));
+    guint64 collectives = totals.value[COUNTER_COLLECTIVES];
+    if (race->ranks++ == 0 || collectives < race->fewest) {
+        race->last_rank = rank->process->rank;
+        race->fewest = collectives;
+    }
+    race->most = MAX(race->most, collectives);
 }
 
 static void raise_peak(struct memory_peak *memory, const struct rank *rank)
@@ -83,25 +97,39 @@ static double steps_above(const struct block_record *block, guint64 level)
     return MAX(excess / (double)(syncs.most - level), 1);
 }
 
+/* Its first steps may be too few to show in the blocks before the stretch's `first`. */
+static void date_rise(struct counts_only *own, guint first)
+{
+    const struct block_record *blocks = (const void *)own->blocks->data;
+    gboolean is_sharp = blocks[first].counts[STEP_SYNCS].least > own->usual_before;
+    gboolean began_before = first > 0 && steps_above(&blocks[first - 1], own->usual_before) > 0;
+    own->rise_step = own->from_step + blocks[first - began_before].first_step;
+    own->latest_rise_step =
+        own->from_step + blocks[first].first_step + (is_sharp ? 0 : blocks[first].steps - 1);
+}
+
 /* A rise is a stretch with more than usual in half of its steps. A wide block may hold only the
  * start of one, so many steps above any that came before are one too. */
 static void find_rise(struct counts_only *own)
 {
     struct block_record stretch = {0};
     double above = 0;
+    guint first = 0;
     for (guint i = 0; i < own->blocks->len && !own->rise_step; i++) {
         const struct block_record *block = &g_array_index(own->blocks, struct block_record, i);
         double record_steps = steps_above(block, own->most_before);
+        first = stretch.steps == 0 ? i : first;
         block_merge(&stretch, block);
         above += steps_above(block, own->usual_before);
         if (record_steps >= MAX(WINDOW, (double)block->steps / RARE_DIVISOR)) {
             stretch = *block;
+            first = i;
         } else if (2 * above < (double)stretch.steps) {
             stretch.steps = 0;
             above = 0;
         }
         if (stretch.steps >= WINDOW) {
-            own->rise_step = own->from_step + stretch.first_step;
+            date_rise(own, first);
             own->mean_in_rise = (double)stretch.counts[STEP_SYNCS].sum / (double)stretch.steps;
         }
     }
@@ -135,7 +163,9 @@ void counts_only_add_rank(struct counts_only *all, const struct rank *rank, stru
 {
     if (!rank->trace->totals)
         return;
-    add_totals(counts, rank);
+    add_totals(&counts->totals, rank);
+    if (rank->trace->ending != TRACE_FINISHED && !rank->process->is_helper)
+        add_to_race(&all->race, rank);
     raise_peak(memory, rank);
     struct counts_only own = {.rank = rank->process->rank,
                               .from_step = rank->timeline->steps->len + 1,
@@ -145,7 +175,10 @@ void counts_only_add_rank(struct counts_only *all, const struct rank *rank, stru
     if (rank->steady.count > 0)
         find_rise(&own);
     keep_few_blocks(&own);
+    if (rank->steady.count == 0)
+        own.most_before = own.most_after; /* there is nothing to compare with */
     guint processes = all->processes + 1;
+    own.race = all->race;
     if (says_more(&own, all)) {
         counts_only_clear(all);
         *all = own;
@@ -153,6 +186,21 @@ void counts_only_add_rank(struct counts_only *all, const struct rank *rank, stru
         counts_only_clear(&own);
     }
     all->processes = processes;
+}
+
+static void note_rise(const struct counts_only *all, GPtrArray *notices)
+{
+    g_autofree char *when =
+        all->rise_step == all->latest_rise_step
+            ? g_strdup_printf("at step %" G_GUINT64_FORMAT, all->rise_step)
+            : g_strdup_printf("between steps %" G_GUINT64_FORMAT " and %" G_GUINT64_FORMAT,
+                              all->rise_step, all->latest_rise_step);
+    notices_add(notices, "late-syncs", EFFECT_INCONCLUSIVE,
+                "Blocking calls rose from %" G_GUINT64_FORMAT
+                " per step to %.3g or more, %s, where "
+                "no stacks were kept. To find their lines, record from a checkpoint before it, or "
+                "with a larger --max-size.",
+                all->usual_before, all->mean_in_rise, when);
 }
 
 void counts_only_add_notices(const struct counts_only *all, GPtrArray *notices)
@@ -172,11 +220,14 @@ void counts_only_add_notices(const struct counts_only *all, GPtrArray *notices)
                 " on. Findings and figures per step are from before that.%s",
                 whose, all->from_step, all->rise_step ? "" : busiest);
     if (all->rise_step)
-        notices_add(notices, "late-syncs", EFFECT_INCONCLUSIVE,
-                    "Blocking calls rose from %" G_GUINT64_FORMAT " per step to %.3g, at step "
-                    "%" G_GUINT64_FORMAT " or soon after, where no stacks were kept. To find their "
-                    "lines, record from a checkpoint near it, or with a larger --max-size.",
-                    all->usual_before, all->mean_in_rise, all->rise_step);
+        note_rise(all, notices);
+    if (all->race.fewest < all->race.most)
+        notices_add(
+            notices, "fewest-collectives", EFFECT_NONE,
+            "If the job hung: of the %u unfinished ranks that kept only counts, rank %d had "
+            "called the fewest collectives, %" G_GUINT64_FORMAT ", and another %" G_GUINT64_FORMAT
+            ".",
+            all->race.ranks, all->race.last_rank, all->race.fewest, all->race.most);
 }
 
 void counts_only_clear(struct counts_only *all)

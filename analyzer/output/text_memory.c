@@ -39,7 +39,10 @@ static void put_peak(const struct page *page, const struct memory_peak *memory)
         put(page, STYLE_PLAIN, ", on rank %d", memory->rank);
     end_line(page);
     if (memory->examined_bytes < memory->peak.bytes) {
-        put(page, STYLE_PLAIN, "  That step was not examined (--detail all does). Shown: ");
+        guint64 limit = page->analysis->counts_only.from_step;
+        put(page, STYLE_PLAIN, "  That step was not examined (%s). Shown: ",
+            limit && memory->peak.step + 1 >= limit ? "it came after --max-size"
+                                                    : "--detail all does");
         put_bytes(page, STYLE_PLAIN, 0, memory->examined_bytes);
         put_step(page, memory->examined_step);
         end_line(page);

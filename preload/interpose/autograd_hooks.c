@@ -14,6 +14,7 @@
 #include "interpose/forward.h"
 #include "interpose/host_allocator.h"
 #include "interpose/python_watch.h"
+#include "scope/coverage.h"
 #include "scope/hooks.h"
 #include "scope/host_allocs.h"
 #include "stack/python_api.h"
@@ -192,6 +193,7 @@ void autograd_hooks_attach(void)
         recorder_note_gap(GAP_HOOK_POINT, "hooks in a process that was forked inside the loader");
         return;
     }
+    coverage_check_hook_points();
     attach_python_calls();
     for (size_t i = 0; i < LENGTH(classes); i++)
         attach_class(classes[i]);

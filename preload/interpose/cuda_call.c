@@ -11,9 +11,10 @@
 #include "scope/polls.h"
 #include "scope/steps.h"
 #include "scope/streams.h"
+#include "stack/stack.h"
 
 /* A runtime that builds one of its calls from another must not be counted twice. This is the
- * outer call's place on the stack, so one that a longjmp or an exception left is soon forgotten. */
+ * outer call's place on the stack, which tells if a longjmp or an exception has left it. */
 static THREAD_LOCAL uintptr_t outer_call;
 
 static bool is_poll(enum call_action action)
@@ -33,16 +34,23 @@ static bool is_timed(enum call_action action)
            action != CALL_WAIT_EVENT && !is_poll(action);
 }
 
+static bool is_nested(const struct cuda_call *call)
+{
+    return (uintptr_t)call + sizeof *call <= outer_call && !stack_is_jobs_at(outer_call);
+}
+
 void cuda_call_begin(struct cuda_call *call)
 {
-    if ((uintptr_t)call + sizeof *call <= outer_call || !recorder_enter())
+    if (!recorder_enter())
         return;
-    outer_call = (uintptr_t)call;
-    call->observed = true;
-    if (call->action == CALL_FREE)
-        cuda_memory_releasing(call);
-    if (is_timed(call->action))
-        call->start_ns = elapsed_ns();
+    if (!is_nested(call)) {
+        outer_call = (uintptr_t)call;
+        call->observed = true;
+        if (call->action == CALL_FREE)
+            cuda_memory_releasing(call);
+        if (is_timed(call->action))
+            call->start_ns = elapsed_ns();
+    }
     recorder_leave();
 }
 

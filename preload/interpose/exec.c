@@ -17,7 +17,7 @@ static bool end_trace(void)
     if (!recorder_has_trace() || !recorder_owns_process() || !recorder_enter())
         return false;
     steps_finish();
-    coverage_finish();
+    coverage_finish_without_loader();
     recorder_begin_exec();
     return true;
 }

@@ -13,7 +13,6 @@ void *__real_dlopen(const char *, int), *__wrap_dlopen(const char *, int);
 void *__real_dlsym(void *, const char *), *__wrap_dlsym(void *, const char *);
 void *__real_dlvsym(void *, const char *, const char *);
 void *__wrap_dlvsym(void *, const char *, const char *);
-char *__real_dlerror(void), *__wrap_dlerror(void);
 int __real_dl_iterate_phdr(object_visitor *, void *);
 int __wrap_dl_iterate_phdr(object_visitor *, void *);
 
@@ -31,8 +30,8 @@ static uintptr_t thread_pointer(void)
 /* The first call hands the message out, and the second frees it. */
 static void discard_error(void)
 {
-    __real_dlerror();
-    __real_dlerror();
+    dlerror();
+    dlerror();
 }
 
 /* The name is private to glibc, so it is trusted only if it behaves as expected. */
@@ -81,12 +80,6 @@ void *__wrap_dlvsym(void *library, const char *symbol, const char *version)
 {
     KEEP_ERROR;
     return __real_dlvsym(library, symbol, version);
-}
-
-/* Whatever is pending is the job's. */
-char *__wrap_dlerror(void)
-{
-    return NULL;
 }
 
 int __wrap_dl_iterate_phdr(object_visitor *visit, void *data)

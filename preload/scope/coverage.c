@@ -43,8 +43,11 @@ static bool is_exported(const char *library, const char *symbol)
     return symbol && exports_find((struct export_query){.symbol = symbol, .soname = library});
 }
 
-static void check_hook_points(void)
+void coverage_check_hook_points(void)
 {
+    static atomic_bool is_checked;
+    if (is_forked || atomic_exchange(&is_checked, true))
+        return;
     for (size_t i = 0; i < LENGTH(hook_points); i++) {
         const char *library = hook_points[i].library;
         const char *only_if = hook_points[i].only_if;
@@ -74,6 +77,13 @@ void coverage_check_driver(void)
         driver_was_loaded = true;
 }
 
+void coverage_finish_without_loader(void)
+{
+    null_device_describe();
+    if (recorder_has_trace())
+        check_counting();
+}
+
 void coverage_finish(void)
 {
     coverage_check_driver();
@@ -81,11 +91,9 @@ void coverage_finish(void)
         recorder_note_gap(GAP_NO_CUDA_CALLS, "");
         recorder_flush();
     }
-    null_device_describe();
+    coverage_finish_without_loader();
     if (recorder_has_trace())
-        check_counting();
-    if (recorder_has_trace() && !is_forked)
-        check_hook_points();
+        coverage_check_hook_points();
 }
 
 void coverage_reset_after_fork(void)

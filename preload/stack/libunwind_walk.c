@@ -9,6 +9,8 @@
 
 #include "core/compiler.h"
 #include "core/config.h"
+#include "core/loaded_objects.h"
+#include "core/patch.h"
 #include "stack/unwinder_pipe.h"
 
 /* Threads may race to fill this in: they store the same values. A once-lock could deadlock with a
@@ -29,6 +31,8 @@ static _Atomic enum {
 } state;
 
 static _Atomic uint64_t unloads_allowed_for;
+
+static THREAD_LOCAL uintptr_t stepping_from; /* 0 in the job's own use of libunwind */
 
 static void *open_sibling(const char *name)
 {
@@ -69,12 +73,31 @@ static bool bind_symbols(void *library)
            libunwind.get_register && libunwind.flush_cache && libunwind.address_space;
 }
 
+static int iterate_objects(object_visitor *visit, void *data)
+{
+    return stepping_from ? loaded_objects_visit_holder((void *)(stepping_from - 1), visit, data)
+                         : dl_iterate_phdr(visit, data);
+}
+
+/* libunwind would take the loader's lock to look for each frame's object. */
+static void keep_from_loader(void)
+{
+    struct elf_object library;
+    void **slot = elf_find_holder(libunwind.step, &library)
+                      ? patch_find_import(&library, "dl_iterate_phdr")
+                      : NULL;
+    if (slot)
+        patch_write(&library, slot, iterate_objects);
+}
+
 void libunwind_load(void)
 {
     if (state != UNTRIED)
         return;
     void *library = open_libunwind();
     bool loaded = library && bind_symbols(library) && unwinder_pipe_replace(libunwind.step);
+    if (loaded)
+        keep_from_loader();
     state = loaded ? LOADED : MISSING;
 }
 
@@ -94,8 +117,10 @@ bool libunwind_walk(frame_visitor *visit, void *data)
         if (libunwind.get_register(&cursor, UNW_REG_IP, &address) != 0 ||
             libunwind.get_register(&cursor, UNW_REG_SP, &low) != 0)
             break;
+        stepping_from = address;
         goes_on = !unwinder_is_outermost(address) && libunwind.step(&cursor) > 0 &&
                   libunwind.get_register(&cursor, UNW_REG_SP, &high) == 0;
+        stepping_from = 0;
         goes_on &= visit(address, (struct address_range){low, goes_on ? high : low}, data);
     }
     return true;

@@ -102,27 +102,10 @@ static uint64_t key_of_holder(uintptr_t address)
     return module.key;
 }
 
-/* A stack's frames lie in a few of the hundred objects that a search goes through. */
-static const struct module *recent_module(uintptr_t address)
-{
-    static THREAD_LOCAL struct module recent[8];
-    static THREAD_LOCAL uint64_t unloads, searches;
-    if (unloads != known_unloads) {
-        unloads = known_unloads;
-        memset(recent, 0, sizeof recent);
-    }
-    for (size_t i = 0; i < LENGTH(recent); i++)
-        if (range_holds(recent[i].range, address))
-            return &recent[i];
-    struct module *module = &recent[searches++ % LENGTH(recent)];
-    *module = find_module(address);
-    return module;
-}
-
 struct module_code module_code_at(uintptr_t address)
 {
-    const struct module *module = recent_module(address);
-    return (struct module_code){module->name ? module->name : "", module->unwind_index};
+    struct module module = find_module(address);
+    return (struct module_code){module.name ? module.name : "", module.unwind_index};
 }
 
 struct address_range module_range(uintptr_t address)
@@ -139,7 +122,7 @@ static void watch_for_unload(const struct module *module)
 
 uint32_t module_define(uintptr_t address, uintptr_t *bias)
 {
-    struct module module = *recent_module(address);
+    struct module module = find_module(address);
     *bias = module.bias;
     if (!module.name)
         return 0;

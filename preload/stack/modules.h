@@ -17,7 +17,7 @@ static inline bool range_holds(struct address_range range, uintptr_t address)
 /* The extent of the object that holds `address`; empty if none does. */
 struct address_range module_range(uintptr_t address);
 
-/* These two are for addresses on the caller's own stack, after it has called modules_changed. */
+/* These two are for addresses on the caller's own stack. */
 
 /* The trace's number for the object that holds `address`, or 0, and the object's load bias. */
 uint32_t module_define(uintptr_t address, uintptr_t *bias);

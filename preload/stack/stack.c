@@ -196,6 +196,27 @@ uint32_t stack_capture(const char *call)
     return 0;
 }
 
+struct owner_search {
+    uintptr_t place, owner;
+};
+
+static bool find_owner(uintptr_t address, struct address_range frame, void *data)
+{
+    struct owner_search *search = data;
+    if (range_holds(frame, search->place))
+        search->owner = address;
+    return !search->owner;
+}
+
+bool stack_is_jobs_at(uintptr_t place)
+{
+    struct address_range stack = thread_stack();
+    struct owner_search search = {place, 0};
+    if (range_holds(stack, place) && !fork_guard_was_breached())
+        unwinder_walk(stack, find_owner, &search);
+    return search.owner && !range_holds(module_range((uintptr_t)stack_capture), search.owner);
+}
+
 static uint32_t stack_of_frame(uint32_t frame)
 {
     uint64_t key = hash_word(hash_word(0, RECORD_STACK), frame);

@@ -7,20 +7,33 @@
 
 #include "core/compiler.h"
 
-/* Stands in for "unlimited". The kernel then maps nothing else this close to the stack. */
-#define LARGEST_STACK ((uintptr_t)1 << 36)
+/* The kernel maps nothing this close to the main stack, whatever the limit was at the start. */
+#define SMALLEST_GAP ((uintptr_t)120 << 20)
+#define UNLIMITED_GAP ((uintptr_t)1 << 36)
 
 static THREAD_LOCAL struct address_range own_stack;
+static THREAD_LOCAL uintptr_t room_to_grow; /* 0 but on the main thread */
+
+static uintptr_t stack_limit(uintptr_t at_most)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_STACK, &limit);
+    return limit.rlim_cur < at_most ? limit.rlim_cur : at_most;
+}
+
+/* A job that raises its limit later does not move what is mapped below the stack. */
+__attribute__((constructor)) static void note_room_to_grow(void)
+{
+    uintptr_t limit = stack_limit(UNLIMITED_GAP);
+    room_to_grow = limit > SMALLEST_GAP ? limit : SMALLEST_GAP;
+}
 
 /* libc would read /proc for this. The program's name is the first thing on the stack. */
 static struct address_range main_stack(void)
 {
-    struct rlimit limit;
     uintptr_t name = getauxval(AT_EXECFN);
-    if (!name || getrlimit(RLIMIT_STACK, &limit) != 0)
-        return (struct address_range){0};
-    uintptr_t size = limit.rlim_cur < LARGEST_STACK ? limit.rlim_cur : LARGEST_STACK;
-    return (struct address_range){name + 2 * (uintptr_t)getpagesize() - size, name};
+    return (struct address_range){name + 2 * (uintptr_t)getpagesize() - stack_limit(room_to_grow),
+                                  name};
 }
 
 static struct address_range pthread_stack(void)
@@ -38,13 +51,9 @@ static struct address_range pthread_stack(void)
 struct address_range thread_stack(void)
 {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-    if (!range_holds(own_stack, here)) {
-        /* The job may have raised its limit since. */
-        struct address_range first = main_stack();
-        if (range_holds(first, here))
-            own_stack = first;
-        else if (!own_stack.end)
-            own_stack = pthread_stack();
-    }
+    if (room_to_grow && !range_holds(own_stack, here))
+        own_stack = main_stack(); /* again, since the job may have raised its limit */
+    else if (!own_stack.end)
+        own_stack = pthread_stack();
     return range_holds(own_stack, here) ? own_stack : (struct address_range){0};
 }

@@ -1,6 +1,7 @@
 """--max-size, against the known counts of tests/programs/long_run.c."""
 
 import json
+import re
 import struct
 
 import pytest
@@ -55,18 +56,21 @@ def test_a_healthy_run_keeps_exact_counts_and_passes(long_run, tmp_path):
     assert f"30000 steps (2 warm-up, {report['steady_steps']} steady, {tail['steps']} only" in text
     assert f"only counts were kept from step {tail['from_step']} on" in text
     assert "A later step has 58 blocking calls, and no earlier steady one more than 8" in text
+    assert "not examined (it came after --max-size)" in text
     for arguments in (["report", "--format=html"], ["export", "--format=folded"]):
         stalltrace(*arguments, recording.directory, "-o", tmp_path / "page")
 
 
 @pytest.mark.parametrize(
-    ("extra", "slack"), [([], 0), (["noisy=3"], 256), (["noisy=3", "rise_period=2"], 256)]
+    ("extra", "slack"), [([], 0), (["noisy=3"], 512), (["noisy=3", "rise_period=2"], 512)]
 )
 def test_a_late_rise_in_blocking_calls_is_no_pass(long_run, tmp_path, extra, slack):
     report = bounded(tmp_path, long_run, "syncs=4", "steps=20000", "rise=19000", *extra).gate()
     assert report["verdict"] == "inconclusive"
-    assert abs(report["counts_only"]["rise_step"] - 19000) <= slack
-    assert "Blocking calls rose from 4 per step to" in notices(report)["late-syncs"]
+    message = notices(report)["late-syncs"]
+    assert "Blocking calls rose from 4 per step to" in message
+    steps = [int(step) for step in re.findall(r"\d{5}", message)]
+    assert report["counts_only"]["rise_step"] == steps[0] <= 19000 <= steps[-1] <= steps[0] + slack
     if not extra:
         blocks = report["counts_only"]["blocks"]
         assert [block["unpolled_syncs"]["most"] for block in blocks] == [4, 5]
@@ -118,6 +122,13 @@ def test_ranks_that_reach_the_limit_apart_do_not_disagree(long_run, tmp_path):
     assert notices(older).keys() == {"unfinished-trace", "lost-counts"}
 
 
+def test_a_hang_after_the_limit_names_the_rank_that_is_behind(long_run, tmp_path):
+    command = [long_run, "steps=2500", "syncs=8", "ranks=2", "dies=2400"]
+    report = bounded(tmp_path, *command, status=-9).json()
+    message = notices(report)["fewest-collectives"]
+    assert "rank 1 had called the fewest collectives, 2399, and another 2400" in message
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("mode", ["backward", "no-backward"])
 def test_the_tail_divides_optimizer_calls_into_the_same_steps(torch, tmp_path, mode):
@@ -142,7 +153,7 @@ def test_a_week_of_steps(long_run, tmp_path):
     report = json.loads(execute(STALLTRACE, "report", trace.parent, "--format=json").stdout)
     assert trace.stat().st_size <= 128 << 20
     assert (report["steps"], report["totals"]["syncs"]) == (steps, steps + 20001)
-    assert abs(report["counts_only"]["rise_step"] - (steps - 20000)) <= 4096
+    assert 0 <= steps - 20000 - report["counts_only"]["rise_step"] <= 8192
 
 
 @pytest.mark.parametrize("size", ["", "0", "500", "1023K", "1025G", "1.5G", "-2G", "2X", "9" * 30])

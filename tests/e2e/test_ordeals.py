@@ -103,9 +103,14 @@ def test_1500_threads_are_counted_in_flat_memory(program, tmp_path):
     assert (report["per_step"]["syncs"], report["per_step"]["host_allocs"]) == (100, 100 * 100)
 
 
-@pytest.mark.parametrize("name", ["own_stacks", "recursion"])
+@pytest.mark.parametrize("name", ["own_stacks", "raised_stack_limit", "recursion"])
 def test_no_stack_is_taken_where_it_might_not_fit(program, tmp_path, name):
-    assert "48 KB" in notices(both_ways(tmp_path, program, name).json())["no-native-stacks"]
+    # With no randomisation, where that is allowed, other stacks lie close below the main one.
+    close = (
+        ["setarch", "-R"] if execute("setarch", "-R", "true", status=None).returncode == 0 else []
+    )
+    report = both_ways(tmp_path, *close, program, name).json()
+    assert "48 KB" in notices(report)["no-native-stacks"]
 
 
 def test_exit_in_a_signal_handler_never_waits_for_the_recorder(program, tmp_path):
@@ -141,9 +146,9 @@ def in_python(runtime):
     library = mock_torch(runtime.parent)
     env = {"LD_PRELOAD": runtime, "PYTHONPATH": PACKAGES / "neighbours" / "site-packages"}
 
-    def run(directory, python, name, **options):
+    def run(directory, python, name, *arguments, **options):
         script = PROGRAMS / "ordeals.py"
-        return both_ways(directory, python, script, name, library, env=env, **options)
+        return both_ways(directory, python, script, name, library, *arguments, env=env, **options)
 
     return run
 
@@ -158,9 +163,18 @@ def test_daemon_threads_outlive_the_interpreter(in_python, python, tmp_path):
     assert report["steps"] == 2 and "unfinished-trace" not in notices(report)
 
 
-def test_a_thread_that_has_the_loaders_lock_may_wait_for_the_gil(in_python, tmp_path):
-    report = in_python(tmp_path, sys.executable, "lists_libraries").json()
-    assert report["per_step"]["syncs"] == 2 and "no-native-stacks" not in notices(report)
+@pytest.mark.parametrize("name", ["lists_libraries", "execs_while_listing"])
+def test_a_thread_that_has_the_loaders_lock_may_wait_for_the_gil(in_python, tmp_path, name):
+    report = in_python(tmp_path, sys.executable, name).json()
+    assert (report["steps"], report["per_step"]["syncs"]) == (12, 2)
+    assert "no-native-stacks" not in notices(report)
+
+
+def test_a_library_may_be_unloaded_past_the_recorder(in_python, runtime, plugin, tmp_path):
+    source = ["-shared", "-fPIC", "-DPADDING=4000000", PROGRAMS / "callback.c"]
+    large = compile_c(tmp_path / "large.so", *source, *linked_to(runtime))
+    recording = in_python(tmp_path / "out", sys.executable, "unloads_unseen", large, plugin)
+    assert recording.json()["totals"]["syncs"] == 2
 
 
 def test_a_greenlets_stack_ends_where_it_began(in_python, tmp_path):

@@ -5,6 +5,7 @@
  *   checkpoint  every so many steps, 50 downloads
  *   grow        in this step, allocate a megabyte
  *   ranks       fork into ranks that all-reduce in each step. Rank r makes r more uploads
+ *   dies        in this step the ranks are killed, rank 0 after one more collective
  *   new_stacks  sync from another stack each time
  *   endless     never end a step
  *   tell, hold  after this step, print a line; and then wait for one. 0 is before any CUDA call
@@ -12,6 +13,7 @@
 #include <cuda_runtime_api.h>
 #include <fcntl.h>
 #include <nccl.h>
+#include <signal.h>
 #include <stalltrace.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -83,6 +85,16 @@ static int fork_ranks(int ranks, ncclComm_t *comm)
     return rank;
 }
 
+static void die_together(int rank)
+{
+    ncclUniqueId id;
+    ncclComm_t alone;
+    if (rank == 0 && !ncclGetUniqueId(&id) && !ncclCommInitRank(&alone, 1, id, 0))
+        ncclAllReduce(device, device, 4, ncclFloat, ncclSum, alone, NULL);
+    wait(NULL);
+    raise(SIGKILL);
+}
+
 int main(int argc, char **argv)
 {
     static long untold;
@@ -100,6 +112,8 @@ int main(int argc, char **argv)
         work(step);
         for (int i = 0; i < rank; i++)
             cudaMemcpyAsync(device, pinned, 4, cudaMemcpyHostToDevice, NULL);
+        if (step == setting("dies", 0))
+            die_together(rank);
         if (comm)
             ncclAllReduce(device, device, 4, ncclFloat, ncclSum, comm, NULL);
         if (!setting("endless", 0))

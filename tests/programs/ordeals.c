@@ -388,6 +388,26 @@ static void own_stacks(void)
     raise(SIGUSR1);
 }
 
+static void *sync_on_thread(void *data)
+{
+    sync_once();
+    return data;
+}
+
+/* The raised limit reaches over the other threads' stacks, which were placed by the old one. */
+static void raised_stack_limit(void)
+{
+    struct rlimit limit;
+    pthread_attr_t attributes;
+    getrlimit(RLIMIT_STACK, &limit);
+    setrlimit(RLIMIT_STACK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 20 * KB);
+    require(pthread_create(threads, &attributes, sync_on_thread, NULL) == 0, "a thread starts");
+    join_threads(1);
+    own_stacks();
+}
+
 static void recurse_to(uintptr_t lowest) /* NOLINT(misc-no-recursion) */
 {
     static long depth;
@@ -447,6 +467,14 @@ static void jump_out(int number)
     siglongjmp(timed_out, number); /* NOLINT(bugprone-signal-handler, cert-sig30-c) */
 }
 
+static __attribute__((noinline)) void sync_from_deeper(void)
+{
+    volatile char room[4 * KB];
+    room[0] = 0;
+    sync_once();
+    room[1] = room[0];
+}
+
 /* The mock runtime faults on this argument, so the jump leaves from inside it. */
 static void jumps(void)
 {
@@ -454,9 +482,9 @@ static void jumps(void)
     REPEAT (3) {
         if (!sigsetjmp(timed_out, 1))
             cudaGetDeviceCount(NULL);
+        sync_from_deeper();
         cudaDeviceSynchronize();
         syncs++;
-        sync_once();
     }
 }
 
@@ -580,6 +608,7 @@ int main(int argc, char **argv)
         ORDEAL(exits_in_handlers),
         ORDEAL(exit_past_a_stuck_thread),
         ORDEAL(own_stacks),
+        ORDEAL(raised_stack_limit),
         ORDEAL(recursion),
         ORDEAL(cancel),
         ORDEAL(jumps),

@@ -117,7 +117,7 @@ def threads():
         one.join()
 
 
-def lists_libraries():
+def lists_libraries(then_execs=False):
     """As threadpoolctl does: its callback runs Python code under the loader's lock."""
 
     @ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 3)
@@ -128,9 +128,17 @@ def lists_libraries():
     def train(steps, depth):
         for _ in range(steps):
             backward(((lambda: through_c(depth, sync), ()),) * 2)
-            end_step()
+            if depth:  # its handler ends the step, under a frame that needs libunwind
+                send_signal(signal.SIGUSR1)
+            else:
+                end_step()
 
     signal.alarm(100)
+    if hasattr(process, "stalltrace_step"):
+        process.signal(signal.SIGUSR1, end_step)
+    else:
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    send_signal = ctypes.PyDLL(None)["raise"]
     is_listing, is_done = threading.Event(), threading.Event()
     train(2, 0)
     lister = threading.Thread(target=ctypes.CDLL("libc.so.6").dl_iterate_phdr, args=[visit, None])
@@ -138,8 +146,23 @@ def lists_libraries():
     is_listing.wait()
     # Older glibc has no way to find a new frame's library without that lock.
     train(10, 3 if hasattr(process, "_dl_find_object") else 0)
-    is_done.set()
-    lister.join()
+    if not then_execs:
+        is_done.set()
+        return lister.join()
+    print("syncs", os.getpid(), len(syncs), file=sys.stderr, flush=True)
+    os.execv("/bin/echo", ["echo", "replaced"])
+
+
+def execs_while_listing():
+    lists_libraries(then_execs=True)
+
+
+def unloads_unseen():
+    """libc's own dlclose is not the recorder's. A smaller library then takes the place."""
+    for path in sys.argv[3:]:
+        library = ctypes.CDLL(path)
+        syncs.append(library.wait_for_device())
+        ctypes.CDLL("libdl.so.2").dlclose(ctypes.c_void_p(library._handle))
 
 
 def waits():

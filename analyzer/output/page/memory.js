@@ -37,7 +37,7 @@ function memoryCurve(run, most) {
   const title = `By category, at each allocation ${whenText(run, breakdown.step)}`;
   return el(
     "div",
-    hint(title, !isPeak && ". The peak's step was not examined: run --detail all does that."),
+    hint(title, !isPeak && ". The peak's step was not examined: run --detail all does that, up to --max-size."),
     barChart({ title, bars, most, text: bytesText, ticks, first, mark, isSolid: true }),
   );
 }
