@@ -75,6 +75,7 @@ void analysis_free(Analysis *analysis)
     counts_only_clear(&analysis->counts_only);
     hook_table_clear(&analysis->hooks);
     memory_peak_clear(&analysis->memory);
+    gpu_times_clear(&analysis->gpu_times);
     g_array_unref(analysis->counted_calls);
     g_array_unref(analysis->uncomputed_reads);
     g_hash_table_unref(analysis->functions);

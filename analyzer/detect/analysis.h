@@ -8,6 +8,7 @@
 #include "detect/counts_only.h"
 #include "detect/folding.h"
 #include "detect/function_table.h"
+#include "detect/gpu_times.h"
 #include "detect/hook_table.h"
 #include "detect/memory_peak.h"
 #include "detect/notices.h"
@@ -50,6 +51,7 @@ typedef struct analysis {
     struct collective_table collectives;
     GArray *outliers; /* struct outlier */
     struct memory_peak memory;
+    struct gpu_times gpu_times;
     GArray *counted_calls; /* struct counted_calls */
     GArray *uncomputed_reads;
     GArray *findings; /* struct finding, the one to fix first at the front */

@@ -82,7 +82,7 @@ void counters_add(struct counters *counters, const struct event *event)
         counters->value[event->record.flags & EVENT_POLLED ? COUNTER_POLLED_SYNCS
                                                            : COUNTER_UNPOLLED_SYNCS] +=
             event->count;
-    if (event->blocks || (event_is_sync(event) && !event->ends_copy))
+    if (event_is_wait(event))
         counters->value[COUNTER_BLOCKED_NS] += event->record.duration_ns;
 }
 

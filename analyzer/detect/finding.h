@@ -23,6 +23,18 @@ struct repeated_work {
     double share_of_step; /* from 0 to 1 */
 };
 
+/* The most that a fix gives back, in GPU idle time. All zeros without GPU times. */
+struct price {
+    gboolean is_known;    /* the host waited there while the GPU was watched */
+    gboolean is_per_step; /* or else over all that time */
+    double idle_ns;
+    double alone_ns; /* the part that does not need later waits fixed too */
+    double share;    /* of the step, from 0 to 1 */
+    /* All of the idle time, which bounds the gain of a finding that has no price. */
+    gboolean has_ceiling;
+    double ceiling_ns;
+};
+
 /* The figures cover one rank's steady steps, or its whole run if it has none. */
 struct finding {
     const struct detector *detector;
@@ -46,6 +58,7 @@ struct finding {
     guint64 parameters;
     guint64 least_bytes, most_bytes;
     double blocked_ns; /* mean per step, or in the whole run */
+    struct price price;
     struct repeated_work work;
     double growth_bytes; /* per step */
     guint ranks;         /* that have it; the figures are the worst one's */

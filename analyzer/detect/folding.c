@@ -11,14 +11,30 @@ static guint urgency(const struct finding *finding)
     return loads_network && finding->severity > SEVERITY_NOTE ? SEVERITY_COUNT : finding->severity;
 }
 
-static int compare_findings(const void *left, const void *right, void *has_gpu_times)
+static double host_ns(const struct finding *finding, gboolean is_on_gpu)
+{
+    return (is_on_gpu ? finding->blocked_ns : 0) + finding->work.host_ns;
+}
+
+/* The most that a fix could gain. Host time is a looser bound on that than a price. */
+static double stake_ns(const struct finding *finding, gboolean is_on_gpu)
+{
+    const struct price *price = &finding->price;
+    if (price->is_known)
+        return price->idle_ns;
+    double ns = host_ns(finding, is_on_gpu);
+    return price->has_ceiling ? MIN(ns, price->ceiling_ns) : ns;
+}
+
+static int compare_findings(const void *left, const void *right, void *device_is_gpu)
 {
     const struct finding *a = left;
     const struct finding *b = right;
+    gboolean is_on_gpu = GPOINTER_TO_INT(device_is_gpu);
     const double costs[][2] = {
         {urgency(a), urgency(b)},
-        {(has_gpu_times ? a->blocked_ns : 0) + a->work.host_ns,
-         (has_gpu_times ? b->blocked_ns : 0) + b->work.host_ns},
+        {stake_ns(a, is_on_gpu), stake_ns(b, is_on_gpu)},
+        {host_ns(a, is_on_gpu), host_ns(b, is_on_gpu)},
         {a->per_step, b->per_step},
         {(double)a->total, (double)b->total},
     };
@@ -52,11 +68,11 @@ static struct finding fold_site(const GPtrArray *site)
     return worst;
 }
 
-GArray *fold_findings(GArray *findings, gboolean has_gpu_times)
+GArray *fold_findings(GArray *findings, gboolean is_on_gpu)
 {
     g_autoptr(GPtrArray) sites = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) index = g_hash_table_new(finding_site_hash, findings_same_site);
-    g_array_sort_with_data(findings, compare_findings, GINT_TO_POINTER(has_gpu_times));
+    g_array_sort_with_data(findings, compare_findings, GINT_TO_POINTER(is_on_gpu));
     for (guint i = 0; i < findings->len; i++) {
         struct finding *finding = &g_array_index(findings, struct finding, i);
         GPtrArray *site = g_hash_table_lookup(index, finding);

@@ -5,7 +5,7 @@
 #include "detect/finding.h"
 
 /* Returns one finding for each site, the worst rank's, with the one to fix first at the front. */
-GArray *fold_findings(GArray *findings, gboolean has_gpu_times);
+GArray *fold_findings(GArray *findings, gboolean is_on_gpu);
 
 struct rank_counters {
     int rank;

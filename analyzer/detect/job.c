@@ -82,6 +82,14 @@ static void add_extras(struct job *job, const struct rank *rank, const struct co
         extras->visit(job->analysis, rank, extras->data);
 }
 
+static void add_gpu_times(Analysis *analysis, const struct rank *rank, guint first_finding)
+{
+    guint count = analysis->findings->len - first_finding;
+    struct finding *own =
+        count ? &g_array_index(analysis->findings, struct finding, first_finding) : NULL;
+    gpu_times_add_rank(&analysis->gpu_times, rank, own, count);
+}
+
 static void detect(struct job *job, const struct process *process, const Trace *trace,
                    Timeline *timeline)
 {
@@ -94,12 +102,17 @@ static void detect(struct job *job, const struct process *process, const Trace *
                         sites_detect(timeline, analysis->findings),
                         analysis->classifier,
                         analysis->stacks,
-                        analysis->notices};
+                        analysis->notices,
+                        NULL};
+    g_autoptr(GpuActivity) gpu = gpu_activity_new(&rank);
+    rank.gpu = gpu;
     for (const struct detector *const *detector = detectors; *detector; detector++)
         if ((*detector)->examine)
             (*detector)->examine(&rank, analysis->findings);
     for (guint i = first_finding; i < analysis->findings->len; i++)
         g_array_index(analysis->findings, struct finding, i).rank = process->rank;
+    if (gpu)
+        add_gpu_times(analysis, &rank, first_finding);
     struct rank_counters own = {
         process->rank,
         counts_add_rank(&analysis->counts, &rank, rules_category_count(analysis->rules))};
@@ -138,7 +151,7 @@ static void add_process(struct job *job, const struct process *process, const Tr
     Analysis *analysis = job->analysis;
     g_autoptr(Timeline) timeline =
         timeline_new(trace, job->names->pdata[process->directory], analysis->stacks);
-    gboolean used_gpu = any_event(timeline, is_gpu_work);
+    gboolean used_gpu = any_event(timeline, is_gpu_work) || trace->gpu_work->len > 0;
     gboolean is_member = process->memberships->len > 1 && !process->is_helper;
     if (!used_gpu && !any_event(timeline, event_is_boundary) && !is_member && !trace->totals) {
         notices_for_ending(job->without_ranks, trace);

@@ -76,10 +76,11 @@ static void add_gaps(GPtrArray *notices, const Trace *trace)
         guint kind = (guint)gap->kind < GAP_KIND_COUNT ? gap->kind : 0;
         if (kind == GAP_MAX_SIZE && trace->totals)
             continue;
-        /* Host allocations are evidence for notes alone, and with zeros every call is still seen.
-         */
-        enum effect effect =
-            kind == GAP_HOST_ALLOCS || kind == GAP_NO_VALUES ? EFFECT_NONE : EFFECT_INCOMPLETE;
+        /* Host allocations are evidence for notes alone, with zeros every call is still seen, and
+         * times decide no verdict. */
+        gboolean hides_nothing =
+            kind == GAP_HOST_ALLOCS || kind == GAP_NO_VALUES || kind == GAP_GPU_TIMES;
+        enum effect effect = hides_nothing ? EFFECT_NONE : EFFECT_INCOMPLETE;
         notices_add(notices, gap_texts[kind].kind, effect, "%s%s%s", gap_texts[kind].before,
                     gap->detail, gap_texts[kind].after);
     }

@@ -5,6 +5,8 @@
 #include "detect/steady.h"
 #include "model/roster.h"
 
+struct gpu_activity; /* detect/gpu_activity.h */
+
 struct rank {
     const struct process *process;
     const Trace *trace;
@@ -15,4 +17,6 @@ struct rank {
     Classifier *classifier;
     StackTable *stacks;
     GPtrArray *notices;
+
+    const struct gpu_activity *gpu; /* NULL without GPU times */
 };

@@ -51,8 +51,9 @@ static void graft_autograd_threads(Timeline *timeline, StackTable *table)
 
 Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table)
 {
-    g_autoptr(GPtrArray) stacks = name_stacks(trace, names, table);
+    GPtrArray *stacks = name_stacks(trace, names, table);
     Timeline *timeline = g_new0(Timeline, 1);
+    timeline->stacks = stacks;
     timeline->events = g_array_sized_new(FALSE, FALSE, sizeof(struct event), trace->events->len);
     timeline->steps = g_array_new(FALSE, FALSE, sizeof(struct step));
     for (guint i = 0; i < trace->events->len; i++) {
@@ -80,5 +81,6 @@ void timeline_free(Timeline *timeline)
     g_array_unref(timeline->summaries);
     g_array_unref(timeline->hooks);
     g_array_unref(timeline->hook_calls);
+    g_ptr_array_unref(timeline->stacks);
     g_free(timeline);
 }

@@ -77,6 +77,7 @@ typedef struct timeline {
     GArray *summaries;  /* struct summary */
     GArray *hooks;      /* struct hook, by the trace's numbers */
     GArray *hook_calls; /* struct hook_call, the same */
+    GPtrArray *stacks;  /* struct stack, the same */
     enum step_source step_source;
     guint steps_to_first_replay; /* itself included. 0 if no backward pass was replayed */
     guint64 parameters;          /* the most gradients that one backward pass accumulated */
@@ -115,6 +116,12 @@ static inline gboolean event_is_sync(const struct event *event)
 {
     guint kind = event->record.kind;
     return kind == EVENT_SYNC_STREAM || kind == EVENT_SYNC_DEVICE || kind == EVENT_SYNC_EVENT;
+}
+
+/* Each time that the host waits for the GPU is one such event. */
+static inline gboolean event_is_wait(const struct event *event)
+{
+    return event->blocks || (event_is_sync(event) && !event->ends_copy);
 }
 
 /* A mark of the recorder's, not work of the job's. */

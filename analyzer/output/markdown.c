@@ -191,6 +191,7 @@ static void append_tables(struct comment *comment)
         void (*put)(const struct page *page);
     } tables[] = {
         {"Counts by category", put_categories},
+        {"GPU time", put_gpu_times},
         {"Ranks that differ", put_outliers},
         {"Collectives", put_collectives},
         {"Peak memory", put_memory},

@@ -48,9 +48,11 @@ void put_place(const struct page *page, enum style style, const struct origin *o
 
 void put_verdict(const struct page *page);
 void put_run(const struct page *page);
+void put_gpu_summary(const struct page *page); /* if there are GPU times */
 
 /* Each of these starts with a blank line, or writes nothing. */
 void put_categories(const struct page *page);
+void put_gpu_times(const struct page *page);
 void put_collectives(const struct page *page);
 void put_outliers(const struct page *page);
 void put_last_collectives(const struct page *page);
@@ -65,6 +67,7 @@ void put_finding(const struct page *page, const struct finding *finding);
 /* Its parts. All but the cost end their lines. The details are the operation, and what --explain
  * and --stacks add. */
 void put_cost(const struct page *page, const struct finding *finding);
+void put_price(const struct page *page, const struct finding *finding); /* the cost's end */
 void put_hook(const struct page *page, const struct finding *finding);
 void put_finding_message(const struct page *page, const struct finding *finding);
 void put_finding_details(const struct page *page, const struct finding *finding);

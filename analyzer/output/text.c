@@ -124,6 +124,7 @@ void output_text(GString *out, const Gate *gate, const struct output_options *op
     if (gate->before.snapshot || !page.analysis)
         return;
     put_categories(&page);
+    put_gpu_times(&page);
     put_outliers(&page);
     put_collectives(&page);
     put_memory(&page);

@@ -82,6 +82,7 @@ void put_cost(const struct page *page, const struct finding *finding)
         put_events(page, finding);
     if (page->analysis->ranks > 1)
         put_ranks(page, finding);
+    put_price(page, finding);
 }
 
 static void put_location(const struct page *page, const struct origin *origin)

@@ -1,0 +1,47 @@
+/* What one device was doing at each moment, over all of its streams. */
+#pragma once
+
+#include "detect/gpu_work.h"
+
+enum gpu_state {
+    GPU_COMPUTING,     /* or copying */
+    GPU_COMMUNICATING, /* and nothing else */
+    GPU_STARVING,      /* idle, until the host gives it more */
+    GPU_SWITCHING,     /* idle, between pieces of work that were queued long before */
+    GPU_STATE_COUNT
+};
+
+struct stretch {
+    guint64 end_ns; /* it begins where the one before ends */
+    guint8 state;
+    guint8 category; /* if it is idle, that of the work which ends it */
+};
+
+struct gpu_lane {
+    const struct gpu_work *work; /* borrowed, in order of start */
+    guint work_count;
+    GArray *stretches; /* they cover all time */
+};
+
+struct gpu_lane gpu_lane_of(const struct gpu_work *work, guint count);
+void gpu_lane_clear(void *lane);
+
+/* Zero it to start. */
+struct gpu_usage {
+    guint64 states[GPU_STATE_COUNT];
+    guint64 *busy, *idle; /* by category; each may be NULL */
+};
+
+/* Adds the time between two moments to `usage`. */
+void gpu_lane_measure(const struct gpu_lane *lane, guint64 begin_ns, guint64 end_ns,
+                      struct gpu_usage *usage);
+
+static inline guint64 gpu_busy_ns(const struct gpu_usage *usage)
+{
+    return usage->states[GPU_COMPUTING] + usage->states[GPU_COMMUNICATING];
+}
+
+static inline guint64 gpu_idle_ns(const struct gpu_usage *usage)
+{
+    return usage->states[GPU_STARVING] + usage->states[GPU_SWITCHING];
+}
