@@ -20,8 +20,15 @@ void charts_add_rank(Charts *charts, const struct rank *rank, const struct count
     g_array_append_val(charts->ranks, row);
 }
 
+void charts_show_gpu(Charts *charts, const GpuActivity *activity, const struct gpu_times *times)
+{
+    g_clear_pointer(&charts->gpu_tracks, g_array_unref);
+    charts->gpu_tracks = gpu_tracks_of(activity, times);
+}
+
 void charts_free(Charts *charts)
 {
+    g_clear_pointer(&charts->gpu_tracks, g_array_unref);
     g_array_unref(charts->ranks);
     g_free(charts);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "detect/counters.h"
+#include "detect/gpu_tracks.h"
 #include "detect/memory_curve.h"
 #include "detect/step_series.h"
 
@@ -16,10 +17,12 @@ struct rank_row {
 typedef struct charts {
     struct step_series steps;
     struct memory_curve memory;
-    GArray *ranks; /* struct rank_row, in order */
+    GArray *ranks;      /* struct rank_row, in order */
+    GArray *gpu_tracks; /* struct gpu_track, of the rank whose GPU times are shown; or NULL */
 } Charts;
 
 Charts *charts_new(void);
 void charts_add_rank(Charts *charts, const struct rank *rank, const struct counters *per_step,
                      const struct memory_peak *peak);
+void charts_show_gpu(Charts *charts, const GpuActivity *activity, const struct gpu_times *times);
 void charts_free(Charts *charts);

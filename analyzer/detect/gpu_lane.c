@@ -12,6 +12,7 @@ enum {
 struct sweep {
     GArray *stretches;
     guint64 now_ns, computes_until_ns, communicates_until_ns;
+    guint32 next_work;
     guint8 category; /* of the computing that lasts longest */
 };
 
@@ -19,7 +20,7 @@ static void advance(struct sweep *sweep, guint64 end_ns, enum gpu_state state, g
 {
     if (end_ns <= sweep->now_ns)
         return;
-    const struct stretch stretch = {end_ns, (guint8)state, (guint8)category};
+    const struct stretch stretch = {end_ns, sweep->next_work, (guint8)state, (guint8)category};
     g_array_append_val(sweep->stretches, stretch);
     sweep->now_ns = end_ns;
 }
@@ -41,7 +42,8 @@ static enum gpu_state kind_of_gap(guint64 begin_ns, const struct gpu_work_record
 struct gpu_lane gpu_lane_of(const struct gpu_work *work, guint count)
 {
     struct sweep sweep = {.stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch))};
-    for (const struct gpu_work *next = work; next < work + count; next++) {
+    for (; sweep.next_work < count; sweep.next_work++) {
+        const struct gpu_work *next = &work[sweep.next_work];
         const struct gpu_work_record *record = next->record;
         guint64 end_ns = gpu_work_end_ns(record);
         finish_work(&sweep, record->start_ns);
@@ -76,4 +78,14 @@ void gpu_lane_measure(const struct gpu_lane *lane, guint64 begin_ns, guint64 end
             categories[stretch->category] += length;
         begin_ns += length;
     }
+}
+
+guint64 gpu_lane_after_launch(const struct gpu_lane *lane, guint64 time_ns)
+{
+    const struct stretch *stretch =
+        &g_array_index(lane->stretches, struct stretch, times_until(lane->stretches, time_ns));
+    gboolean is_on_its_way = stretch->state == GPU_STARVING &&
+                             stretch->next_work < lane->work_count &&
+                             gpu_work_queued_ns(lane->work[stretch->next_work].record) < time_ns;
+    return is_on_its_way ? stretch->end_ns : time_ns;
 }

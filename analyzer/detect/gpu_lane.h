@@ -12,7 +12,8 @@ enum gpu_state {
 };
 
 struct stretch {
-    guint64 end_ns; /* it begins where the one before ends */
+    guint64 end_ns;    /* it begins where the one before ends */
+    guint32 next_work; /* the index of the first that starts later */
     guint8 state;
     guint8 category; /* if it is idle, that of the work which ends it */
 };
@@ -35,6 +36,9 @@ struct gpu_usage {
 /* Adds the time between two moments to `usage`. */
 void gpu_lane_measure(const struct gpu_lane *lane, guint64 begin_ns, guint64 end_ns,
                       struct gpu_usage *usage);
+
+/* `time_ns`, unless the device is idle then with work on its way: then the start of that work. */
+guint64 gpu_lane_after_launch(const struct gpu_lane *lane, guint64 time_ns);
 
 static inline guint64 gpu_busy_ns(const struct gpu_usage *usage)
 {

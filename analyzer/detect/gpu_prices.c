@@ -94,7 +94,9 @@ static void price_run(struct ledger *ledger, const struct period *first, const s
     guint64 now_ns = first->begin_ns;
     for (guint i = 0; i <= count; i++) {
         const struct wait *wait = i < count ? gpu_wait(activity, earlier + i) : NULL;
-        guint64 next_ns = wait ? MAX(now_ns, wait->begin_ns) : last->end_ns;
+        /* A wait cannot delay what was launched before it. */
+        guint64 next_ns = wait ? gpu_lane_after_launch(ledger->lane, wait->begin_ns) : last->end_ns;
+        next_ns = CLAMP(next_ns, now_ns, last->end_ns);
         struct gpu_usage usage = {0};
         gpu_lane_measure(ledger->lane, now_ns, next_ns, &usage);
         uncovered_ns[i] = spend(ledger, usage.states[GPU_STARVING]);

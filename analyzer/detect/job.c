@@ -87,7 +87,8 @@ static void add_gpu_times(Analysis *analysis, const struct rank *rank, guint fir
     guint count = analysis->findings->len - first_finding;
     struct finding *own =
         count ? &g_array_index(analysis->findings, struct finding, first_finding) : NULL;
-    gpu_times_add_rank(&analysis->gpu_times, rank, own, count);
+    if (gpu_times_add_rank(&analysis->gpu_times, rank, own, count) && analysis->charts)
+        charts_show_gpu(analysis->charts, rank->gpu, &analysis->gpu_times);
 }
 
 static void detect(struct job *job, const struct process *process, const Trace *trace,

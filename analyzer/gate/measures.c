@@ -37,6 +37,7 @@ const struct measure_kind measures[MEASURE_COUNT] = {
     [MEASURE_RESERVED_BYTES] = {"reserved_bytes", OTHER, UNIT_BYTES, SHOWN, .is_peak = TRUE},
     [MEASURE_STEP_MS] = {"step_ms", OTHER, UNIT_MILLISECONDS, SHOWN, TRUE},
     [MEASURE_BLOCKED_MS] = {"blocked_ms", COUNTER_BLOCKED_NS, UNIT_MILLISECONDS, SHOWN, TRUE},
+    [MEASURE_GPU_IDLE_MS] = {"gpu_idle_ms", OTHER, UNIT_MILLISECONDS, SHOWN, TRUE},
 };
 
 static gboolean is_recorded(const Analysis *analysis, enum measure measure)
@@ -51,6 +52,8 @@ static gboolean is_recorded(const Analysis *analysis, enum measure measure)
         return analysis->device != DEVICE_NULL;
     case MEASURE_BLOCKED_MS:
         return analysis->device == DEVICE_GPU;
+    case MEASURE_GPU_IDLE_MS:
+        return analysis->gpu_times.steps > 0 && analysis->gpu_times.is_whole;
     default:
         return measures[measure].counter == OTHER || !is_missing[measures[measure].counter];
     }
@@ -71,6 +74,9 @@ static struct spread spread_of(const Analysis *analysis, enum measure measure)
         return spread_exact(analysis->step_ns / 1e6);
     case MEASURE_BLOCKED_MS:
         return spread_exact((double)analysis->counts.per_step.value[COUNTER_BLOCKED_NS] / 1e6);
+    case MEASURE_GPU_IDLE_MS:
+        return spread_exact(
+            analysis->gpu_times.ranks ? gpu_figures_at(&analysis->gpu_times, 0)->idle_ns / 1e6 : 0);
     default: {
         struct spread spread = analysis->counts.spreads[measures[measure].counter];
         return measures[measure].wobbles ? spread_exact(spread.usual) : spread;

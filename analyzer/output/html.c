@@ -17,6 +17,7 @@ EMBED_TEXT(changes_js, "output/page/changes.js");
 EMBED_TEXT(flame_tree_js, "output/page/flame_tree.js");
 EMBED_TEXT(flame_js, "output/page/flame.js");
 EMBED_TEXT(steps_js, "output/page/steps.js");
+EMBED_TEXT(gpu_js, "output/page/gpu.js");
 EMBED_TEXT(memory_js, "output/page/memory.js");
 EMBED_TEXT(tables_js, "output/page/tables.js");
 EMBED_TEXT(ranks_js, "output/page/ranks.js");
@@ -41,7 +42,7 @@ void output_html(GString *out, const Gate *gate, const struct output_options *op
     g_autofree char *style = g_strconcat(page_css, charts_css, NULL);
     g_autofree char *script = g_strconcat(
         "\"use strict\";\n", text_js, widgets_js, chart_js, summary_js, findings_js, changes_js,
-        flame_tree_js, flame_js, steps_js, memory_js, tables_js, ranks_js, main_js, NULL);
+        flame_tree_js, flame_js, steps_js, gpu_js, memory_js, tables_js, ranks_js, main_js, NULL);
     g_autoptr(GString) page = g_string_new(page_html);
     g_string_replace(page, "@VERDICT@", verdict_name(gate->verdict), 0);
     fill_in(page, "@STYLE@", "@STYLE_DIGEST@", style);

@@ -79,6 +79,38 @@ json_t *memory_curve_json(struct stack_index *index)
     return json_pack("{so so}", "allocations", integer(curve->allocations), "moments", moments);
 }
 
+static guint64 thousandths(const struct gpu_bin *bin, guint64 ns)
+{
+    return (guint64)(1000 * (double)ns / (double)bin->length_ns + 0.5);
+}
+
+static json_t *gpu_bins_json(const struct gpu_track *track)
+{
+    json_t *array = json_array();
+    for (const struct gpu_bin *bin = track->bins; bin < track->bins + track->bin_count; bin++) {
+        guint64 busy[MAX_CATEGORIES];
+        for (guint category = 0; category < MAX_CATEGORIES; category++)
+            busy[category] = thousandths(bin, bin->busy_ns[category]);
+        json_array_append_new(
+            array, json_pack("[oo]", integer(thousandths(bin, bin->blocked_ns)), parts_json(busy)));
+    }
+    return array;
+}
+
+json_t *gpu_tracks_json(const Analysis *analysis)
+{
+    const GArray *tracks = analysis->charts->gpu_tracks;
+    json_t *array = json_array();
+    for (guint i = 0; tracks && i < tracks->len; i++) {
+        const struct gpu_track *track = &g_array_index(tracks, struct gpu_track, i);
+        json_array_append_new(array, json_pack("{so so so so}", "device", integer(track->device),
+                                               "step", integer(track->step), "bin_ns",
+                                               integer(track->bins[0].length_ns), "bins",
+                                               gpu_bins_json(track)));
+    }
+    return array;
+}
+
 static const enum counter rank_counters[] = {
     COUNTER_SYNCS,    COUNTER_BLOCKED_NS,  COUNTER_H2D_COPIES,       COUNTER_D2H_COPIES,
     COUNTER_LAUNCHES, COUNTER_COLLECTIVES, COUNTER_COLLECTIVE_BYTES, COUNTER_CROSS_HOST_BYTES,

@@ -38,6 +38,19 @@ static json_t *run_wording(const Analysis *analysis)
     return wording(&page);
 }
 
+static json_t *gpu_wording(const Analysis *analysis)
+{
+    const struct page page = page_about(analysis);
+    if (analysis->gpu_times.ranks)
+        put_gpu_summary(&page);
+    g_autofree char *text = plain_page_text(&page);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
+    json_t *array = json_array();
+    for (char **line = lines; *line; line++)
+        json_array_append_new(array, short_string(*line));
+    return array;
+}
+
 static json_t *verdict_wording(const Gate *gate)
 {
     const struct page page = plain_page(gate);
@@ -80,6 +93,16 @@ static void index_last_collectives(json_t *report, struct stack_index *index)
     }
 }
 
+/* The tracks say what the long lists do. */
+static void shorten_gpu_times(json_t *times)
+{
+    json_object_del(times, "steps");
+    json_object_del(times, "windows");
+    json_object_del(times, "ranks");
+    if (json_is_object(times))
+        limit_list(times, "devices", TABLE_SIZE);
+}
+
 static json_t *report_json(struct stack_index *index)
 {
     static const char *const tables[] = {"hooks", "counted", "collectives", "last_collectives"};
@@ -87,6 +110,7 @@ static json_t *report_json(struct stack_index *index)
     /* The notices and the table of ranks say the same. */
     json_object_del(report, "uncomputed_reads");
     json_object_del(report, "outliers");
+    shorten_gpu_times(json_object_get(report, "gpu_times"));
     index_findings(report, index);
     index_last_collectives(report, index);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
@@ -119,6 +143,8 @@ static json_t *run_json(const Analysis *analysis)
                                       rules_category_count(analysis->rules))},
         {"flame_is_per_step", json_boolean(analysis->stack_totals->steady_ranks > 0)},
         {"series", series_json(analysis)},
+        {"gpu_summary", gpu_wording(analysis)},
+        {"gpu_tracks", gpu_tracks_json(analysis)},
         {"by_rank", ranks_json(analysis)},
         {"frames", json_incref(index.frames)},
         {"stacks", json_incref(index.stacks)},

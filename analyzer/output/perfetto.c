@@ -1,7 +1,6 @@
 /* One rank as a process in Perfetto: its steps, backward passes, CUDA calls and memory. */
 #include "model/collectives.h"
-#include "output/export.h"
-#include "output/perfetto_packets.h"
+#include "output/perfetto_gpu.h"
 
 /* Slices on one track must nest, so its time never goes back. */
 struct track {
@@ -252,5 +251,7 @@ void perfetto_write_rank(FILE *file, const Rules *rules, const struct rank *rank
     write_steps(&writer);
     write_events(&writer);
     write_memory(&writer);
+    if (rank->gpu)
+        perfetto_write_gpu(writer.packets, rules, rank, steps);
     packets_free(writer.packets);
 }

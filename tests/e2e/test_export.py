@@ -24,6 +24,7 @@ from harness import (
     stalltrace,
 )
 from mock_runtime import mock_runtime
+from timed_trace import MS, timed_job
 
 GATED, DDP = PROGRAMS / "gated.py", PROGRAMS / "ddp_loop.py"
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
@@ -208,3 +209,20 @@ def test_a_terminal_gets_no_binary(loop):
     for end in ends:
         os.close(end)
     assert result.returncode == 2 and "-o trace.pftrace" in result.stderr
+
+
+def test_each_stream_of_each_gpu_has_a_track(tmp_path):
+    job = timed_job(tmp_path / "job", 2, name=b"_Z\xff\x1b[2J", devices=2)
+    (rank,) = perfetto(job, "--steps=7")
+    (step,) = named(rank, "step")
+    work = [
+        (each["track"], each["name"], (each["start"] - step["start"]) / MS, each["category"])
+        for each in rank["slices"]
+        if each["track"].startswith("GPU")
+    ]
+    assert work == [
+        ("GPU 0, stream 7", "at::native::fill<float>", 0, "UNKNOWN"),
+        ("GPU 0, stream 20", "ncclDevKernel_AllReduce_Sum_f32_RING_LL", 8, "NET"),
+        ("GPU 0, stream 7", r"_Z\xff\x1b[2J", 9, "UNKNOWN"),
+        ("GPU 1, stream 7", "at::native::fill<float>", 0, "UNKNOWN"),
+    ]

@@ -12,6 +12,7 @@ import pytest
 from browser import expect, open_tab
 from harness import PROGRAMS, ROOT, SETUPS, ZEROS, Recording, line_of, record, stalltrace
 from mock_runtime import mock_runtime
+from timed_trace import timed_job
 
 GATED = PROGRAMS / "gated.py"
 MEGABYTE = 1_000_000
@@ -369,3 +370,18 @@ def test_a_rank_that_ended_early(tab, write, ddp, tmp_path):
         assert report["notices"][0]["message"] in page.inner_text("header")
         expected = [["0", "well", "all-reduce"], ["1", "early", "all-reduce"]]
         assert sorted(row[:3] for row in rows(page, "endings")) == expected
+
+
+def test_the_gpu_track_shows_when_it_idles_and_does_not_grow_with_kernels(tab, write, tmp_path):
+    few = write("report", timed_job(tmp_path / "few", 2, devices=2).directory).stat().st_size
+    path = write("report", timed_job(tmp_path / "many", 2, devices=2, pieces=2000).directory)
+    assert path.stat().st_size < few + 100
+    with tab.showing(path, width=400) as page:
+        plot, readout = page.locator("#gpu .plot").first, page.locator("#gpu .readout").first
+        expect(readout).to_contain_text("At 0 ns, host blocked 100%, busy: 100%")
+        plot.hover(position={"x": 0.7 * plot.bounding_box()["width"], "y": 50})
+        expect(readout).to_have_text(re.compile(r"At [67]\.\d ms, busy: 0%"))
+        press(page, "gpu", "All watched steps")
+        assert page.locator("#gpu .plot").count() == 2
+        assert rows(page, "gpu")[0] == ["NET", "1 ms", "2 ms"]
+        assert "a fix gains up to 2 ms per step (20%)" in page.inner_text("#findings")

@@ -13,6 +13,8 @@ Suite *base_suite(void);
 Suite *trace_suite(void);
 Suite *rules_suite(void);
 Suite *analysis_suite(void);
+Suite *gpu_prices_suite(void);
+Suite *gpu_times_suite(void);
 Suite *properties_suite(void);
 Suite *signatures_suite(void);
 

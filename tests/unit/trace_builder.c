@@ -64,6 +64,28 @@ void build_update(guint passes, guint32 line)
         (struct event_record){build_stack("main", line, NULL), .kind = EVENT_OPTIMIZER_END});
 }
 
+void build_gpu_work(struct gpu_work_record work)
+{
+    work.kind = work.kind ? work.kind : GPU_KERNEL;
+    append(RECORD_GPU_WORK, &work, sizeof work, NULL);
+}
+
+void build_gpu_window(struct gpu_window_record window)
+{
+    append(RECORD_GPU_WINDOW, &window, sizeof window, NULL);
+}
+
+void build_gpu_name(const char *name)
+{
+    append(RECORD_GPU_NAME, NULL, 0, (const char *[]){name, NULL});
+}
+
+void build_step_end(guint64 time_ns)
+{
+    build_event(
+        (struct event_record){.thread = 1, .kind = EVENT_NAMED_STEP_END, .time_ns = time_ns});
+}
+
 void build_end(void)
 {
     append(RECORD_END, NULL, 0, NULL);

@@ -17,6 +17,15 @@ void build_copy(enum event_kind kind, guint32 line, guint64 duration_ns);
 /* `passes` backward passes, then an optimizer call at that line. */
 void build_update(guint passes, guint32 line);
 
+void build_gpu_work(struct gpu_work_record work);
+void build_gpu_window(struct gpu_window_record window);
+
+/* The next name's number is one higher, from 1. */
+void build_gpu_name(const char *name);
+
+/* As stalltrace_step() on thread 1. */
+void build_step_end(guint64 time_ns);
+
 void build_end(void);
 
 /* Analyses the directory, which must succeed, and removes it. */

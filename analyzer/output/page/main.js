@@ -9,6 +9,7 @@ function showPage(page) {
     ["changes", page.gate.compared ? "Changes" : "Budgets", changesSection],
     ["findings", "Findings", findingsSection],
     ["endings", "How ranks ended", lastCollectivesSection],
+    ["gpu", "GPU time", gpuSection],
     ["flame", "Flame graph", flameSection],
     ["steps", "Steps", stepsSection],
     ["memory", "Memory", memorySection],

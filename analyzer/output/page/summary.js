@@ -31,10 +31,12 @@ function tiles(run) {
     counters.blocked_ms == null
       ? el("dd.dim", "needs a GPU")
       : el("dd", millisecondsText(counters.blocked_ms));
+  const gpu = run.gpu_times?.devices[0];
   return el(
     "dl.tiles",
     tile(`Syncs ${per}`, el("dd", countText(counters.syncs))),
     tile(`Blocked ${per}`, blocked),
+    gpu && tile("GPU idle", el("dd", shareText(gpu.idle_share))),
     tile(`Copied ${per}`, el("dd", bytesText(counters.h2d_bytes + counters.d2h_bytes))),
     tile(`Launches ${per}`, el("dd", countText(counters.launches))),
     counters.collectives > 0 &&
