@@ -5,12 +5,14 @@
 
 const char *device_name(enum device device)
 {
-    static const char *const names[] = {"none", "gpu", "null"};
+    static const char *const names[] = {"none", "gpu", "null", "unknown"};
     return names[device];
 }
 
 const char *values_name(const Analysis *analysis)
 {
+    if (analysis_is_of_snapshots(analysis))
+        return "unknown";
     return analysis->device == DEVICE_NULL ? null_values_name(analysis->values) : "real";
 }
 

@@ -19,6 +19,7 @@ enum device {
     DEVICE_NONE,
     DEVICE_GPU,
     DEVICE_NULL,
+    DEVICE_UNKNOWN, /* a memory snapshot does not say */
 };
 
 enum verdict {
@@ -93,6 +94,12 @@ Analysis *analyse_job(const struct analysis_request *request, GError **error);
 Analysis *analyse(const char *directory, const char *const *rule_paths, GError **error);
 void analysis_free(Analysis *analysis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
+
+/* Then it has memory, and no other counts or times. */
+static inline gboolean analysis_is_of_snapshots(const Analysis *analysis)
+{
+    return analysis->device == DEVICE_UNKNOWN;
+}
 
 const char *device_name(enum device device);
 const char *values_name(const Analysis *analysis);

@@ -108,6 +108,10 @@ static void note_missing(struct counts *counts, const Trace *trace)
 {
     for (enum counter counter = COUNTER_CPU_TENSOR_ALLOCS; counter < COUNTER_COUNT; counter++)
         counts->is_missing[counter] |= !(trace->process.flags & PROCESS_SEES_HOST_WORK);
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        counts->is_missing[counter] |= trace->process.flags & PROCESS_FROM_SNAPSHOT &&
+                                       counter != COUNTER_TENSOR_ALLOCS &&
+                                       counter != COUNTER_TENSOR_BYTES && counter != COUNTER_EVENTS;
     counts->is_missing[COUNTER_HOST_ALLOCS] |= trace_has_gap(trace, GAP_HOST_ALLOCS);
 }
 

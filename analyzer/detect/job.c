@@ -7,7 +7,9 @@
 #include "api/null_settings.h"
 #include "base/error.h"
 #include "classify/classify.h"
+#include "classify/snapshot_batches.h"
 #include "detect/collective_mismatch.h"
+#include "detect/memory_notices.h"
 #include "detect/sites.h"
 #include "model/collectives.h"
 #include "model/tail.h"
@@ -52,12 +54,18 @@ static gboolean any_event(const Timeline *timeline, gboolean (*test)(const struc
     return FALSE;
 }
 
+static gboolean is_snapshot(const Trace *trace)
+{
+    return (trace->process.flags & PROCESS_FROM_SNAPSHOT) != 0;
+}
+
 static void add_steps(struct job *job, const Trace *trace, const struct steady *steady)
 {
     Analysis *analysis = job->analysis;
     const Timeline *timeline = steady->timeline;
     gboolean has_steps = timeline->steps->len > 0;
-    notices_for_steps(has_steps ? analysis->notices : job->without_steps, trace, steady);
+    if (!is_snapshot(trace))
+        notices_for_steps(has_steps ? analysis->notices : job->without_steps, trace, steady);
     job->ranks_without_steps += !has_steps;
     if (!has_steps && analysis->steps == 0)
         analysis->counted_steps = MAX(analysis->counted_steps, tail_steps(trace));
@@ -97,6 +105,8 @@ static void detect(struct job *job, const struct process *process, const Trace *
     Analysis *analysis = job->analysis;
     guint first_finding = analysis->findings->len;
     classify_timeline(analysis->classifier, timeline);
+    if (is_snapshot(trace))
+        classify_snapshot_batches(analysis->classifier, timeline);
     struct rank rank = {process,
                         trace,
                         timeline,
@@ -124,6 +134,8 @@ static void detect(struct job *job, const struct process *process, const Trace *
     function_table_add_rank(analysis->functions, &rank);
     hook_table_add_rank(&analysis->hooks, &rank);
     memory_peak_add_rank(&analysis->memory, &rank);
+    if (is_snapshot(trace))
+        memory_notices_for_snapshot(&rank);
     counts_only_add_rank(&analysis->counts_only, &rank, &analysis->counts, &analysis->memory);
     counted_calls_add_rank(analysis->counted_calls, &rank);
     uncomputed_reads_add_rank(analysis->uncomputed_reads, &rank);
@@ -136,6 +148,10 @@ static void detect(struct job *job, const struct process *process, const Trace *
 /* One rank on the null device is enough to make the job's times meaningless. */
 static void add_device(Analysis *analysis, const Trace *trace)
 {
+    if (is_snapshot(trace) || analysis_is_of_snapshots(analysis)) {
+        analysis->device = DEVICE_UNKNOWN;
+        return;
+    }
     if (!(trace->process.flags & PROCESS_NULL_DEVICE)) {
         analysis->device = MAX(analysis->device, DEVICE_GPU);
         return;

@@ -15,7 +15,7 @@ static guint count_allocations(const Timeline *timeline, const struct memory_pea
 static void release(GHashTable *live, struct moment *now, guint64 address)
 {
     const struct event *block = g_hash_table_lookup(live, GSIZE_TO_POINTER(address));
-    if (block)
+    if (block && block->stack)
         now->categories[block->origin->category] -= block->record.amount;
     g_hash_table_remove(live, GSIZE_TO_POINTER(address));
 }
@@ -24,7 +24,8 @@ static void allocate(GHashTable *live, struct moment *now, struct event *block)
 {
     release(live, now, block->record.address);
     g_hash_table_insert(live, GSIZE_TO_POINTER(block->record.address), block);
-    now->categories[block->origin->category] += block->record.amount;
+    if (block->stack)
+        now->categories[block->origin->category] += block->record.amount;
     now->bytes = block->record.live_bytes;
     now->origin = block->origin;
 }

@@ -1,8 +1,7 @@
 #include "detect/memory_levels.h"
 
 enum {
-    FEWEST_STEPS = 8,
-    QUARTERS = 4,
+    QUARTERS = 4
 };
 
 GArray *levels_of_steady_steps(const struct rank *rank, guint pool)
@@ -53,7 +52,7 @@ static gboolean has_levelled_off(struct span span)
 
 gboolean levels_keep_rising(struct span span)
 {
-    return span.count >= FEWEST_STEPS && lows_rise(span) && !has_levelled_off(span);
+    return span.count >= LEVELS_FOR_A_TREND && lows_rise(span) && !has_levelled_off(span);
 }
 
 guint levels_count_changes(struct span span, gboolean upwards)

@@ -3,6 +3,10 @@
 
 #include "detect/rank.h"
 
+enum {
+    LEVELS_FOR_A_TREND = 8
+};
+
 struct level {
     guint step;
     guint64 bytes;

@@ -44,19 +44,45 @@ GArray *memory_sites(const GPtrArray *blocks)
     return sites;
 }
 
+/* A snapshot's block has no stack if it is older than the history. */
+static gboolean lacks_stacks(const Timeline *timeline, guint pool)
+{
+    for (guint i = 0; i < timeline->events->len; i++)
+        if (memory_is_block(timeline_event(timeline, i), pool) &&
+            !timeline_event(timeline, i)->stack)
+            return TRUE;
+    return FALSE;
+}
+
+static GPtrArray *blocks_with_stacks(const Timeline *timeline, guint pool, guint moment)
+{
+    GPtrArray *blocks = memory_live_blocks(timeline, pool, moment);
+    guint kept = 0;
+    for (guint i = 0; i < blocks->len; i++)
+        if (((const struct event *)blocks->pdata[i])->stack)
+            blocks->pdata[kept++] = blocks->pdata[i];
+    g_ptr_array_set_size(blocks, (gint)kept);
+    return blocks;
+}
+
+/* Of equal moments the first, unless a later one can tell more. */
 static GPtrArray *blocks_at_fullest_moment(struct memory_peak *peak, const Timeline *timeline)
 {
     guint moment = 0;
+    gboolean takes_last = lacks_stacks(timeline, peak->peak.pool);
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
         if (memory_is_block(event, peak->peak.pool) &&
-            event->record.live_bytes > peak->examined_bytes) {
+            (event->record.live_bytes > peak->examined_bytes ||
+             (takes_last && event->record.live_bytes == peak->examined_bytes))) {
             peak->examined_bytes = event->record.live_bytes;
             peak->examined_step = event->step;
             moment = i;
         }
     }
-    return peak->examined_bytes ? memory_live_blocks(timeline, peak->peak.pool, moment)
+    if (takes_last && peak->examined_bytes == peak->peak.bytes)
+        peak->peak.step = peak->examined_step;
+    return peak->examined_bytes ? blocks_with_stacks(timeline, peak->peak.pool, moment)
                                 : g_ptr_array_new();
 }
 

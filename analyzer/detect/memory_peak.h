@@ -23,7 +23,7 @@ struct memory_peak {
     /* The fullest moment of an examined step, which may be below the peak. */
     guint64 examined_bytes;
     guint examined_step;
-    guint64 unattributed_bytes; /* live then, but allocated in a step that was not examined */
+    guint64 unattributed_bytes; /* live then, but from an unexamined step, or with no stack */
     guint64 categories[MAX_CATEGORIES];
     GArray *sites; /* struct memory_site, largest first; NULL if there is no peak */
 };

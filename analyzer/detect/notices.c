@@ -67,6 +67,19 @@ static const struct {
     [GAP_NO_VALUES] = {"no-values", "The null device fell back to zeros for values: ", "."},
     [GAP_MAX_SIZE] = {"lost-counts", "The counts that were to follow are missing: ", "."},
     [GAP_GPU_TIMES] = {"no-gpu-times", "GPU times are missing: ", "."},
+    [GAP_NO_HISTORY] =
+        {"no-history", "The snapshot has no history to replay (",
+         "). What was allocated when it was taken is shown, and the peak may have been higher."},
+    [GAP_LATE_HISTORY] = {"late-history",
+                          "The history was turned on late, or passed max_entries. The peak is the "
+                          "highest in it, and an earlier one may have been higher",
+                          "."},
+    [GAP_BLOCK_SIZES] = {"block-sizes", "The peak is only close to PyTorch's own figure: ", "."},
+    [GAP_PYTHON_FRAMES_ONLY] =
+        {"python-frames-only",
+         "The snapshot has only Python's frames, so what was allocated with none is taken for "
+         "BACKWARD. Record with stacks=\"all\" to see the operations",
+         "."},
 };
 
 static void add_gaps(GPtrArray *notices, const Trace *trace)
@@ -77,9 +90,10 @@ static void add_gaps(GPtrArray *notices, const Trace *trace)
         if (kind == GAP_MAX_SIZE && trace->totals)
             continue;
         /* Host allocations are evidence for notes alone, with zeros every call is still seen, and
-         * times decide no verdict. */
-        gboolean hides_nothing =
-            kind == GAP_HOST_ALLOCS || kind == GAP_NO_VALUES || kind == GAP_GPU_TIMES;
+         * times decide no verdict. A snapshot's history is judged for the time that it covers. */
+        gboolean hides_nothing = kind == GAP_HOST_ALLOCS || kind == GAP_NO_VALUES ||
+                                 kind == GAP_GPU_TIMES || kind == GAP_LATE_HISTORY ||
+                                 kind == GAP_BLOCK_SIZES || kind == GAP_PYTHON_FRAMES_ONLY;
         enum effect effect = hides_nothing ? EFFECT_NONE : EFFECT_INCOMPLETE;
         notices_add(notices, gap_texts[kind].kind, effect, "%s%s%s", gap_texts[kind].before,
                     gap->detail, gap_texts[kind].after);

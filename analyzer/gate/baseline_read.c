@@ -24,19 +24,20 @@ static gboolean read_run(Snapshot *snapshot, json_t *run, GError **error)
     if (json_unpack_ex(run, &cause, 0, "{ss ss si si}", "device", &(const char *){NULL}, "ranks",
                        &(const char *){NULL}, "steps", &steps, "steady_steps", &steady_steps) != 0)
         return fail(error, "in \"run\": %s", cause.text);
-    if (steady_steps < 1 || steps < steady_steps)
-        return fail(error, "\"steady_steps\" must be from 1 to \"steps\"");
-    snapshot->steps = (guint)steps;
-    snapshot->steady_steps = (guint)steady_steps;
     for (enum fact fact = 0; fact < FACT_COUNT; fact++)
         snapshot->facts[fact] =
             g_intern_string(json_string_value(json_object_get(run, fact_names[fact])));
+    if (steady_steps < (snapshot_is_of_memory(snapshot) ? 0 : 1) || steps < steady_steps)
+        return fail(error, "\"steady_steps\" must be from 1 to \"steps\"");
+    snapshot->steps = (guint)steps;
+    snapshot->steady_steps = (guint)steady_steps;
     return TRUE;
 }
 
 static gboolean read_measures(Snapshot *snapshot, json_t *object, GError **error)
 {
-    if (!json_is_object(object) || !json_object_get(object, measures[MEASURE_SYNCS].name))
+    enum measure needed = snapshot_is_of_memory(snapshot) ? MEASURE_PEAK_BYTES : MEASURE_SYNCS;
+    if (!json_is_object(object) || !json_object_get(object, measures[needed].name))
         return fail(error, "\"per_step\" has no counts");
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
         json_t *value = json_object_get(object, measures[measure].name);

@@ -48,13 +48,26 @@ static void pass_on_doubts(Gate *gate)
     }
 }
 
+static gboolean can_be_judged(const Snapshot *snapshot)
+{
+    return snapshot->steady_steps >= STEADY_STEPS_FOR_A_GATE || snapshot_is_of_memory(snapshot);
+}
+
+/* With nearly no rule to run, finding nothing says nothing. */
+static void doubt_unjudged_memory(Gate *gate, const Config *config)
+{
+    if (snapshot_is_of_memory(gate->now.snapshot) && config->budgets->len == 0)
+        notices_add(gate->notices, "nothing-to-judge", EFFECT_INCONCLUSIVE,
+                    "To pass, a memory snapshot needs a baseline, or a config with a budget for "
+                    "peak_bytes.");
+}
+
 static void compare(Gate *gate, const Config *config)
 {
     struct allowance allowance = {0};
     pass_on_doubts(gate);
-    gate->is_compared =
-        runs_are_alike(gate) && MIN(gate->before.snapshot->steady_steps,
-                                    gate->now.snapshot->steady_steps) >= STEADY_STEPS_FOR_A_GATE;
+    gate->is_compared = runs_are_alike(gate) && can_be_judged(gate->before.snapshot) &&
+                        can_be_judged(gate->now.snapshot);
     if (gate->is_compared) {
         judge_sites(gate, &allowance);
         judge_figures(gate, config, &allowance);
@@ -101,11 +114,13 @@ Gate *gate_new(struct side before, struct side now, const Config *config)
     gate->now = now;
     gate->notices = now.analysis ? g_ptr_array_ref(now.analysis->notices) : notices_new();
     gate->changes = g_array_new(FALSE, FALSE, sizeof(struct change));
-    if (before.snapshot)
+    if (before.snapshot) {
         compare(gate, config);
-    else
+    } else {
         judge_findings(gate);
-    if (now.analysis && now.snapshot->steady_steps >= STEADY_STEPS_FOR_A_GATE)
+        doubt_unjudged_memory(gate, config);
+    }
+    if (now.analysis && can_be_judged(now.snapshot))
         judge_budgets(gate, config);
     decide(gate);
     return gate;

@@ -43,6 +43,9 @@ const struct measure_kind measures[MEASURE_COUNT] = {
 static gboolean is_recorded(const Analysis *analysis, enum measure measure)
 {
     const gboolean *is_missing = analysis->counts.is_missing;
+    if (analysis_is_of_snapshots(analysis))
+        return measures[measure].is_peak || (measure == MEASURE_TENSOR_ALLOCS &&
+                                             analysis->steady_steps >= STEADY_STEPS_FOR_A_GATE);
     switch (measure) {
     case MEASURE_HOOK_CALLS:
         return !is_missing[COUNTER_COLLECTIVES]; /* both came with the same recorder */

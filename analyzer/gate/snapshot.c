@@ -81,6 +81,11 @@ gboolean snapshot_has_file(const Snapshot *snapshot, const char *file)
     return g_hash_table_contains(snapshot->files, file);
 }
 
+gboolean snapshot_is_of_memory(const Snapshot *snapshot)
+{
+    return g_strcmp0(snapshot->facts[FACT_DEVICE], device_name(DEVICE_UNKNOWN)) == 0;
+}
+
 static gboolean can_gate(const struct finding *finding)
 {
     return finding->severity > SEVERITY_NOTE ||

@@ -70,6 +70,9 @@ Snapshot *snapshot_of(const Analysis *analysis);
 void snapshot_free(Snapshot *snapshot);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)
 
+/* Whether it is of PyTorch's memory snapshots, whose peak can be judged with no steps. */
+gboolean snapshot_is_of_memory(const Snapshot *snapshot);
+
 struct place place_at(const struct frame *frame, const struct origin *origin);
 
 /* Orders by file and function. */

@@ -4,8 +4,10 @@
 
 #include "base/directory.h"
 #include "base/error.h"
+#include "import/snapshot.h"
 
 static const struct importer *const importers[] = {
+    &snapshot_importer,
     NULL,
 };
 

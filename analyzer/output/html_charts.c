@@ -13,7 +13,7 @@ gboolean is_measured(const Analysis *analysis, guint series)
     case WEIGHT_BLOCKED_NS:
         return analysis->device == DEVICE_GPU;
     case SERIES_STEP_NS:
-        return analysis->device != DEVICE_NULL;
+        return analysis->device != DEVICE_NULL && !analysis_is_of_snapshots(analysis);
     case WEIGHT_COLLECTIVE_BYTES:
         return !analysis->counts.is_missing[COUNTER_COLLECTIVE_BYTES];
     case WEIGHT_HOST_ALLOCS:

@@ -45,7 +45,8 @@ void put_verdict(const struct page *page)
 
 void put_run(const struct page *page)
 {
-    static const char *const devices[] = {"with no GPU work", "on a GPU", "on the null device"};
+    static const char *const devices[] = {"with no GPU work", "on a GPU", "on the null device",
+                                          "from a memory snapshot"};
     static const char *const values[] = {
         [VALUES_ZEROS] = "computed values are zeros, so branches on them may differ on a GPU",
         [VALUES_TRUE] = "values come from the CPU",
@@ -53,7 +54,9 @@ void put_run(const struct page *page)
     };
     const Analysis *analysis = page->analysis;
     guint64 steps = analysis->steps + analysis->counted_steps;
-    put(page, STYLE_PLAIN, "%" G_GUINT64_FORMAT " step%s", steps, text_plural(steps));
+    gboolean tells_steps = steps > 0 || !analysis_is_of_snapshots(analysis);
+    if (tells_steps)
+        put(page, STYLE_PLAIN, "%" G_GUINT64_FORMAT " step%s", steps, text_plural(steps));
     if (steps > 0) {
         put(page, STYLE_PLAIN, " (%u warm-up, %u steady", analysis->warm_up_steps,
             analysis->steady_steps);
@@ -63,8 +66,8 @@ void put_run(const struct page *page)
             put(page, STYLE_PLAIN, ", %" G_GUINT64_FORMAT " only counted", analysis->counted_steps);
         put(page, STYLE_PLAIN, ")");
     }
-    put(page, STYLE_PLAIN, ", %u rank%s, %s", analysis->ranks, text_plural(analysis->ranks),
-        devices[analysis->device]);
+    put(page, STYLE_PLAIN, "%s%u rank%s, %s", tells_steps ? ", " : "", analysis->ranks,
+        text_plural(analysis->ranks), devices[analysis->device]);
     if (analysis->gpu)
         put(page, STYLE_PLAIN, " (%s)", analysis->gpu);
     if (analysis->gpus_per_host)

@@ -7,6 +7,7 @@
 #define ON_CPU (1U << DEVICE_NONE)
 #define ON_GPU (1U << DEVICE_GPU)
 #define ON_CUDA (ON_GPU | 1U << DEVICE_NULL)
+#define IN_SNAPSHOT (1U << DEVICE_UNKNOWN)
 
 static const struct column {
     const char *title;
@@ -19,8 +20,8 @@ static const struct column {
     {"to GPU", COUNTER_H2D_COPIES, ON_CUDA, FALSE, FALSE},
     {"from GPU", COUNTER_D2H_COPIES, ON_CUDA, FALSE, FALSE},
     {"launches", COUNTER_LAUNCHES, ON_CUDA, FALSE, FALSE},
-    {"tensors", COUNTER_TENSOR_ALLOCS, ON_CUDA, FALSE, FALSE},
-    {"allocated", COUNTER_TENSOR_BYTES, ON_CUDA, TRUE, FALSE},
+    {"tensors", COUNTER_TENSOR_ALLOCS, ON_CUDA | IN_SNAPSHOT, FALSE, FALSE},
+    {"allocated", COUNTER_TENSOR_BYTES, ON_CUDA | IN_SNAPSHOT, TRUE, FALSE},
     {"tensors", COUNTER_CPU_TENSOR_ALLOCS, ON_CPU, FALSE, TRUE},
     {"allocated", COUNTER_CPU_TENSOR_BYTES, ON_CPU, TRUE, TRUE},
     {"mallocs", COUNTER_HOST_ALLOCS, ON_CUDA | ON_CPU, FALSE, TRUE},
@@ -81,7 +82,8 @@ void put_categories(const struct page *page)
     gboolean per_step = analysis->steady_steps > 0;
     const struct counters *rows = per_step ? counts->categories : counts->category_totals;
     const struct counters *whole = per_step ? &counts->per_step : &counts->totals;
-    if (analysis->device == DEVICE_NONE && !has_cells(analysis, whole))
+    if ((analysis->device == DEVICE_NONE && !has_cells(analysis, whole)) ||
+        (analysis_is_of_snapshots(analysis) && !per_step))
         return;
     int width = (int)strlen("whole run");
     for (guint category = 0; category < rules_category_count(analysis->rules); category++)

@@ -73,7 +73,8 @@ static void put_shares(const struct page *page, const struct memory_peak *memory
         separator = ", ";
     }
     if (memory->unattributed_bytes > 0) {
-        put(page, STYLE_PLAIN, "%sfrom unexamined steps ", separator);
+        put(page, STYLE_PLAIN, "%s%s ", separator,
+            analysis_is_of_snapshots(page->analysis) ? "with no stack" : "from unexamined steps");
         put_bytes(page, STYLE_PLAIN, 0, memory->unattributed_bytes);
     }
     end_line(page);

@@ -157,6 +157,8 @@ enum event_kind {
     EVENT_HOST_SAMPLE = 30, /* amount: the calls, also in that tally, that its stack stands for */
     EVENT_COLLECTIVE = 31,  /* as it is called. amount: one rank's share */
     EVENT_COLLECTIVE_FAILED = 32, /* the thread's latest one */
+    /* From a memory snapshot. amount: the request; address: the bytes free on the device. */
+    EVENT_OUT_OF_MEMORY = 33,
     EVENT_KIND_COUNT
 };
 
@@ -341,6 +343,11 @@ enum gap_kind {
     GAP_NO_VALUES = 10,
     GAP_MAX_SIZE = 11, /* for readers that know no tails */
     GAP_GPU_TIMES = 12,
+    /* These are a memory snapshot's. */
+    GAP_NO_HISTORY = 13,
+    GAP_LATE_HISTORY = 14,
+    GAP_BLOCK_SIZES = 15,
+    GAP_PYTHON_FRAMES_ONLY = 16,
     GAP_KIND_COUNT
 };
 

@@ -63,7 +63,7 @@ function findingCard(run, finding, lead) {
 }
 
 function findingsSection({ now: run, gate }) {
-  if (!run) return null;
+  if (!run || (isSnapshot(run) && run.findings.length === 0)) return null;
   const cards = (findings) => findings.map((finding) => findingCard(run, finding));
   const isAlarm = (finding) => finding.severity !== "note" && finding.accepted_because == null;
   const alarms = run.findings.length <= 3 ? run.findings : run.findings.filter(isAlarm);

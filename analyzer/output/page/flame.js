@@ -169,7 +169,7 @@ class FlameGraph {
 function measureChoices(keys, runs, hasAny) {
   const whyNot = (key) => (key === "blocked_ns" ? whyNoBlockedTime(runs) : null);
   const choices = keys
-    .filter((key) => key === "syncs" || key === "blocked_ns" || hasAny(key))
+    .filter((key) => hasAny(key) || (["syncs", "blocked_ns"].includes(key) && !runs.some(isSnapshot)))
     .map((key) => ({ key, label: MEASURES[key].label, whyNot: whyNot(key) }));
   const usable = choices.map(({ key }) => key).filter((key) => !whyNot(key) && hasAny(key));
   return { choices, first: usable.includes("blocked_ns") ? "blocked_ns" : usable[0] };

@@ -18,6 +18,9 @@ function showPage(page) {
     ["collectives", "Collectives", collectivesSection],
     ["ranks", "Ranks", ranksSection],
   ];
+  // What a snapshot was taken for comes before its flame graph.
+  const at = (id) => sections.findIndex((section) => section[0] === id);
+  if (page.runs.some(isSnapshot)) sections.splice(at("flame"), 0, ...sections.splice(at("memory"), 1));
   const main = fill(document.querySelector("main"), summary(page));
   for (const [id, title, draw] of sections) {
     const content = draw(page);

@@ -21,10 +21,11 @@ function memoryCurve(run, most) {
   const { moments, allocations } = run.memory_curve;
   const { breakdown, peak_bytes } = run.memory;
   if (moments.length === 0) return null;
+  const rest = isSnapshot(run) ? "with no stack" : "from unexamined steps";
   const bars = moments.map(([total, pairs, frame]) => ({
     label: frame < 0 ? "Live" : `At ${fileText(frameAt(run, frame)).split("/").at(-1)}`,
     total,
-    parts: categoryParts(run, pairs, total, "from unexamined steps").sort(longestLivedFirst),
+    parts: categoryParts(run, pairs, total, rest).sort(longestLivedFirst),
   }));
   const first = highestBar(bars);
   const isPeak = breakdown.bytes >= peak_bytes;

@@ -115,7 +115,7 @@ function ranksSection({ runs }) {
   );
   const differs = (key) =>
     runs.some((run) => new Set(run.by_rank[key]?.map(MEASURES[key].text)).size > 1);
-  const first = keys.find(differs) ?? keys.find((key) => all[0][key] > 0) ?? "syncs";
+  const first = keys.find(differs) ?? keys.find((key) => all[0][key] > 0) ?? keys[0];
   const charts = el("div");
   const draw = (key) => {
     const most = largest(all.map((row) => row[key]));

@@ -70,7 +70,7 @@ function categoryTable(runs) {
     ];
   };
   const columns = CATEGORY_COLUMNS.filter(
-    ([, key]) => key === "syncs" || values(null, key).some(Boolean),
+    ([, key]) => (key === "syncs" && !isSnapshot(run)) || values(null, key).some(Boolean),
   );
   const names = run.category_names.filter((name) =>
     columns.some(([, key]) => values(name, key).some(Boolean)),
@@ -101,7 +101,7 @@ function stepsNote(runs) {
 }
 
 function stepsSection({ runs, weights }) {
-  if (runs.length === 0) return null;
+  if (runs.every((run) => isSnapshot(run) && run.series.steps === 0)) return null;
   const hasAny = (key) =>
     runs.every((run) => run.series.bars[key]) &&
     runs.some((run) => run.series.bars[key].some((bar) => bar[3] > 0));
@@ -112,7 +112,7 @@ function stepsSection({ runs, weights }) {
   const charts = el("div");
   const usable = [first, ...choices.map(({ key }) => key)].filter((key) => key && hasAny(key));
   return [
-    switcher("Counter", choices, usable.find(isSteady) ?? "syncs", (key) =>
+    switcher("Counter", choices, usable.find(isSteady) ?? choices[0]?.key, (key) =>
       fill(charts, stepCharts(runs, key)),
     ),
     charts,

@@ -1,6 +1,9 @@
 // The top of the page: the verdict, what was run, what limits the verdict, and the main figures.
 
+const isSnapshot = (run) => run.device === "unknown";
+
 function whyNoBlockedTime(runs) {
+  if (runs.some(isSnapshot)) return "A memory snapshot holds only allocations.";
   if (runs.some((run) => run.device === "null"))
     return "Blocked time needs a GPU: on the null device, no kernel runs and nothing waits.";
   return runs.some((run) => run.device !== "gpu") ? "There was no GPU work to wait for." : null;
@@ -27,6 +30,15 @@ function tiles(run) {
   const counters = run.steady_steps ? run.per_step : run.totals;
   const per = run.steady_steps ? "per step" : "in the run";
   const tile = (label, value) => el("div", el("dt", label), value);
+  const peak = run.memory && tile("Peak device memory", el("dd", bytesText(run.memory.peak_bytes)));
+  if (isSnapshot(run))
+    return el(
+      "dl.tiles",
+      peak,
+      tile("Reserved", el("dd", figureText(run.memory?.reserved_bytes, bytesText))),
+      run.steady_steps > 0 &&
+        tile("Allocated per step", el("dd", bytesText(counters.tensor_bytes))),
+    );
   const blocked =
     counters.blocked_ms == null
       ? el("dd.dim", "needs a GPU")
@@ -41,7 +53,7 @@ function tiles(run) {
     tile(`Launches ${per}`, el("dd", countText(counters.launches))),
     counters.collectives > 0 &&
       tile(`Collectives ${per}`, el("dd", countText(counters.collectives))),
-    run.memory && tile("Peak device memory", el("dd", bytesText(run.memory.peak_bytes))),
+    peak,
   );
 }
 

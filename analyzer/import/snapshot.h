@@ -1,0 +1,6 @@
+/* Imports what torch.cuda.memory._dump_snapshot writes. */
+#pragma once
+
+#include "import/import.h"
+
+extern const struct importer snapshot_importer;
