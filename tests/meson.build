@@ -46,6 +46,15 @@ executable(
   link_with: analyzer_library,
 )
 
+# For the end-to-end test of the pickle reader against Python's own.
+executable(
+  'print_pickles',
+  'unit/print_pickles.c',
+  include_directories: analyzer_include,
+  dependencies: analyzer_dependencies,
+  link_with: analyzer_library,
+)
+
 # For the end-to-end test of unwind rules against readelf.
 executable(
   'print_frame_rules',

@@ -279,6 +279,9 @@ Replay *replay_new(struct device_history *device, const struct allocator_setting
 {
     Replay *replay = g_new(Replay, 1);
     *replay = (Replay){device, .blocks = g_ptr_array_new_with_free_func(g_free)};
+    /* With enabled="state", PyTorch keeps one entry, which is no history. */
+    if (device->entries->len == 1)
+        keep_only_ooms(replay);
     if (run(replay, settings))
         return replay;
     keep_only_ooms(replay);
