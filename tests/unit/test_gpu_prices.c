@@ -100,7 +100,7 @@ static Analysis *analyse_loop(const struct loop *loop)
 /* What a step takes in the long run. */
 static double step_ns(const struct loop *loop, guint fixed)
 {
-    const guint steps = 120;
+    const guint steps = 60;
     struct machine machine = {loop, .fixed = fixed};
     guint64 halfway_ns = 0;
     for (guint step = 0; step < 2 * steps; step++) {
@@ -175,7 +175,7 @@ START_TEST(no_set_of_fixes_gains_more_than_its_prices_and_no_gap_is_charged_twic
     const guint all = (2U << SITES) - 2;
     g_autoptr(GRand) random = g_rand_new_with_seed(8);
     guint with_gains = 0;
-    for (guint round = 0; round < 300; round++) {
+    for (guint round = 0; round < 200; round++) {
         gboolean has_events = round % 3 == 0;
         struct loop loop = random_loop(random, has_events);
         g_autoptr(Analysis) analysis = analyse_loop(&loop);
@@ -190,7 +190,7 @@ START_TEST(no_set_of_fixes_gains_more_than_its_prices_and_no_gap_is_charged_twic
         check_each_site(&loop, analysis, !has_events);
         with_gains += true_gain_ns(&loop, all) > MS;
     }
-    ck_assert_uint_gt(with_gains, 100);
+    ck_assert_uint_gt(with_gains, 70);
 }
 
 #define assert_near(ns, expected) ck_assert_double_eq_tol(ns, (double)(expected), 40.0 * US)

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/trace_file.h"
+#include "output/export.h"
 #include "suites.h"
 #include "symbols/demangle.h"
 #include "trace_builder.h"
@@ -145,6 +146,72 @@ START_TEST(missing_gpu_times_change_no_verdict)
     ck_assert(analysis->is_complete && analysis->verdict == VERDICT_PASS);
 }
 
+static guint64 odd_time(GRand *random)
+{
+    static const guint64 extremes[] = {0, 1, G_MAXINT64 / 2, G_MAXINT64, G_MAXUINT64};
+    int choice = g_rand_int_range(random, 0, 24);
+    return choice < (int)G_N_ELEMENTS(extremes) ? extremes[choice]
+                                                : (guint64)g_rand_int_range(random, 0, 99999);
+}
+
+static void build_odd_record(GRand *random, guint32 stack)
+{
+    guint64 first = odd_time(random), second = odd_time(random);
+    guint64 begin_ns = MIN(MIN(first, second), G_MAXINT64);
+    guint64 end_ns = MIN(MAX(first, second), G_MAXINT64);
+    guint32 small = (guint32)g_rand_int_range(random, 0, 3);
+    switch (g_rand_int_range(random, 0, 8)) {
+    case 0:
+        build_gpu_window((struct gpu_window_record){begin_ns, end_ns, .dropped = small / 2});
+        break;
+    case 1:
+        build_step_end(first);
+        break;
+    case 2:
+        build_event((struct event_record){stack, 1, small ? EVENT_SYNC_DEVICE : EVENT_LAUNCH,
+                                          .time_ns = first, .duration_ns = second});
+        break;
+    default:
+        build_work(begin_ns, end_ns,
+                   (struct gpu_work_record){.queued_ns = odd_time(random),
+                                            .device = (guint16)small,
+                                            .launch = (guint32)odd_time(random)});
+    }
+}
+
+static void export_rank(const Analysis *analysis, const struct rank *rank, void *file)
+{
+    perfetto_write_rank(file, analysis->rules, rank, (struct step_range){1, G_MAXUINT, FALSE},
+                        &(guint32){0});
+}
+
+START_TEST(times_in_any_order_and_of_any_size_give_figures_that_add_up)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(8);
+    FILE *file = tmpfile();
+    guint with_times = 0;
+    for (guint round = 0; round < 100; round++) {
+        const struct analysis_request request = {(const char *[]){build_begin(), NULL},
+                                                 .extras = {TRUE, TRUE, export_rank, file}};
+        guint32 stack = build_stack("main", 1, "cudaDeviceSynchronize");
+        for (guint i = 0; i < 40; i++)
+            build_odd_record(random, stack);
+        build_end();
+        g_autoptr(Analysis) analysis = analyse_job(&request, NULL);
+        build_remove();
+        if (!analysis->gpu_times.ranks)
+            continue;
+        const struct gpu_figures *figures = gpu_figures_at(&analysis->gpu_times, 0);
+        ck_assert_double_le(figures->busy_ns + figures->idle_ns, 1.001 * G_MAXINT64);
+        ck_assert_double_le(figures->communication_ns, figures->busy_ns);
+        g_autoptr(GString) page = build_output(output_html, analysis, (struct output_options){0});
+        ck_assert_ptr_nonnull(strstr(page->str, "\"gpu_summary\":[\"GPU"));
+        with_times++;
+    }
+    fclose(file);
+    ck_assert_uint_gt(with_times, 80);
+}
+
 START_TEST(a_name_whose_spelling_never_ends_stays_mangled)
 {
     g_autofree char *plain = demangle_bounded("_ZN2at6native4fillIfEEvPT_i");
@@ -166,4 +233,5 @@ SUITE(gpu_times, busy_time_is_a_union_for_each_device_with_communication_apart,
       categories_are_borrowed_from_an_examined_step_with_as_many_launches,
       with_other_launches_categories_go_by_scope,
       work_with_a_stack_or_a_recorded_copy_has_its_category, missing_gpu_times_change_no_verdict,
+      times_in_any_order_and_of_any_size_give_figures_that_add_up,
       a_name_whose_spelling_never_ends_stays_mangled)
