@@ -103,6 +103,16 @@ foreach major : ['12', '13']
   cuda_headers += {major: declare_dependency(compile_args: flags)}
 endforeach
 
+# CUDA 13's, whose folders the loop has left in `directories`. They describe 12's records too.
+cupti_directory = run_command(
+  'scripts/cuda-headers',
+  'cupti',
+  directories.strip().split('\n'),
+  check: true,
+).stdout().strip()
+message('CUPTI headers:', cupti_directory)
+cupti_headers = declare_dependency(compile_args: ['-isystem', cupti_directory])
+
 subdir('preload')
 subdir('analyzer')
 

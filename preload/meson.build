@@ -4,6 +4,8 @@ preload_include = include_directories('.')
 recorder_sources = files(
   'core/address_set.c',
   'core/config.c',
+  'core/cupti.c',
+  'core/cupti_records.c',
   'core/elf_object.c',
   'core/exit_deadline.c',
   'core/exports.c',
@@ -25,6 +27,8 @@ recorder_sources = files(
   'scope/coverage.c',
   'scope/device_memory.c',
   'scope/events.c',
+  'scope/gpu_round.c',
+  'scope/gpu_times.c',
   'scope/graphs.c',
   'scope/groups.c',
   'scope/hook_tracer.c',
@@ -55,6 +59,7 @@ recorder_sources = files(
 
 recorder_dependencies = [
   cuda_headers['13'],
+  cupti_headers,
   dl,
   threads,
   # Headers only: stack/libunwind_walk.c says why it is not linked.
@@ -69,6 +74,7 @@ recorder = shared_library(
     'interpose/cuda_call.c',
     'interpose/cuda_memory.c',
     'interpose/cudart.c',
+    'interpose/cupti.c',
     'interpose/exceptions.c',
     'interpose/exec.c',
     'interpose/forward.c',

@@ -223,6 +223,17 @@ pypi_cuda() {
     fi
 }
 
+# The same for CUPTI.
+pypi_cupti() {
+    if [[ $1 == 12 ]]; then
+        cached cupti-12 fill_unpacked nvidia-cuda-cupti-cu12==12.9.79 &&
+            printf '%s\n' "$cache/cupti-12/nvidia/cuda_cupti"
+    else
+        cached cupti-13 fill_unpacked nvidia-cuda-cupti==13.2.86 &&
+            printf '%s\n' "$cache/cupti-13/nvidia/cu13"
+    fi
+}
+
 # build FOLDER [meson options]: builds the targets that $targets names, or else all.
 build() {
     alone "$1/build.lock" configure_and_build "$@"

@@ -22,6 +22,8 @@ install_for_tests() {
     TEST_CUDA_12=$(pypi_cuda 12)
     TEST_CUDA_13=$(pypi_cuda 13)
     export TEST_CUDA_12 TEST_CUDA_13 TEST_PACKAGES=$cache
+    pypi_cupti 12 >/dev/null
+    pypi_cupti 13 >/dev/null
     for version in 0.13.1 0.13.2 0.18.6 0.18.7; do
         cached "deepspeed-$version/site-packages" fill_unpacked "deepspeed==$version"
     done

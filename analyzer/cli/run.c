@@ -22,6 +22,7 @@ struct run_options {
     char *gpu;
     GStrv counted;
     gboolean null_device;
+    gboolean gpu_times;
     gboolean overwrite;
 };
 
@@ -78,6 +79,15 @@ static gboolean check_max_size(const char *option, GError **error)
                 option ? "--max-size" : VARIABLE_MAX_SIZE, size);
 }
 
+static gboolean check_gpu_times(const struct run_options *options, GError **error)
+{
+    const char *detail = options->detail ? options->detail : g_getenv(VARIABLE_DETAIL);
+    if (options->gpu_times && detail && g_ascii_strcasecmp(detail, "all") == 0)
+        return fail(error, "--gpu-times needs steps that take no extra stacks, and --detail all "
+                           "leaves none. Make two recordings");
+    return TRUE;
+}
+
 static gboolean check_options(const struct run_options *options, char **command, GError **error)
 {
     const char *detail = options->detail;
@@ -95,7 +105,7 @@ static gboolean check_options(const struct run_options *options, char **command,
     if (!options->directory[0])
         return fail(error, "-o needs a directory");
     return check_max_size(options->max_size, error) && check_null_device(options, error) &&
-           check_counted(options->counted, error);
+           check_gpu_times(options, error) && check_counted(options->counted, error);
 }
 
 static GStrv job_environment(const struct run_options *options, const char *preload)
@@ -109,6 +119,7 @@ static GStrv job_environment(const struct run_options *options, const char *prel
         {"LD_PRELOAD", preload},
         {VARIABLE_OUT, absolute},
         {VARIABLE_DETAIL, options->detail},
+        {VARIABLE_GPU_TIMES, options->gpu_times ? "1" : NULL},
         {VARIABLE_MAX_SIZE, options->max_size},
         {VARIABLE_STEP_AT, options->step_at},
         {VARIABLE_COUNT, counted},
@@ -191,7 +202,8 @@ int verb_run(int argc, char **argv)
 {
     g_autofree char *gpus = gpu_names(" (default)");
     g_autofree char *gpu_help = g_strconcat("The GPU that it stands for: ", gpus, NULL);
-    struct run_options options = {.null_device = switch_is_on(g_getenv(VARIABLE_NULL_DEVICE))};
+    struct run_options options = {.null_device = switch_is_on(g_getenv(VARIABLE_NULL_DEVICE)),
+                                  .gpu_times = switch_is_on(g_getenv(VARIABLE_GPU_TIMES))};
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options.directory,
          "Where traces go (default: " DEFAULT_TRACE_DIRECTORY ")", "DIR"},
@@ -206,6 +218,8 @@ int verb_run(int argc, char **argv)
          "Count traffic as if each N ranks had a host of their own", "N"},
         {"detail", 0, 0, G_OPTION_ARG_FILENAME, &options.detail,
          "Take stacks of launches and tensors in every step", "all"},
+        {"gpu-times", 0, 0, G_OPTION_ARG_NONE, &options.gpu_times,
+         "Time the GPU's work in a sample of steps, with CUPTI", NULL},
         {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &options.max_size,
          "The most that each process's trace takes (default: " DEFAULT_MAX_SIZE ")", "SIZE"},
         {"step-at", 0, 0, G_OPTION_ARG_FILENAME, &options.step_at,

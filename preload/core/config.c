@@ -99,6 +99,15 @@ static void load_counted(void)
     }
 }
 
+static void load_gpu_times(void)
+{
+    const char *injected = variable("CUDA_INJECTION64_PATH");
+    config.wants_gpu_times = switch_is_on(variable(VARIABLE_GPU_TIMES));
+    config.has_injected_tool = (injected[0] && strcmp(injected, "none") != 0) ||
+                               variable("NSYS_PROFILING_SESSION_ID")[0] ||
+                               variable("NV_COMPUTE_PROFILER_PERFWORKS_DIR")[0];
+}
+
 void config_load(void)
 {
     Dl_info self;
@@ -111,6 +120,7 @@ void config_load(void)
     load_detail();
     load_max_size();
     load_counted();
+    load_gpu_times();
     snprintf(config.step_at, sizeof config.step_at, "%s", variable(VARIABLE_STEP_AT));
     config.wants_null_device = switch_is_on(variable(VARIABLE_NULL_DEVICE));
     config.null_device = dlsym(RTLD_DEFAULT, NULL_STATUS_SYMBOL);

@@ -19,6 +19,8 @@ struct config {
     const char *recorder_path;
     uint64_t max_size; /* of the trace, in bytes */
     bool examine_all;
+    bool wants_gpu_times;
+    bool has_injected_tool; /* which the CUDA driver loads, and which has first claim on CUPTI */
     bool wants_null_device;
     struct null_status *null_device; /* NULL unless it is loaded */
     uint64_t start_unix_ns;

@@ -32,7 +32,7 @@ static pid_t owner;
 static _Atomic uint64_t last_flush_ns;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static uint32_t defined[RECORD_NULL_DEVICE + 1]; /* by type; all frames count as native ones */
+static uint32_t defined[RECORD_GPU_NAME + 1]; /* by type; all frames count as native ones */
 static struct {
     enum gap_kind kind;
     char detail[160];

@@ -6,6 +6,7 @@
 #include "interpose/cuda_memory.h"
 #include "scope/copies.h"
 #include "scope/events.h"
+#include "scope/gpu_times.h"
 #include "scope/graphs.h"
 #include "scope/null_device.h"
 #include "scope/polls.h"
@@ -34,6 +35,11 @@ static bool is_timed(enum call_action action)
            action != CALL_WAIT_EVENT && !is_poll(action);
 }
 
+static bool queues_work(enum call_action action)
+{
+    return action == CALL_COPY || action == CALL_LAUNCH || action == CALL_MEMSET;
+}
+
 static bool is_nested(const struct cuda_call *call)
 {
     return (uintptr_t)call + sizeof *call <= outer_call && !stack_is_jobs_at(outer_call);
@@ -41,13 +47,18 @@ static bool is_nested(const struct cuda_call *call)
 
 void cuda_call_begin(struct cuda_call *call)
 {
-    if (!recorder_enter())
+    if (!recorder_enter()) {
+        if (gpu_times_are_on())
+            gpu_times_stop_if_unrecorded();
         return;
+    }
     if (!is_nested(call)) {
         outer_call = (uintptr_t)call;
         call->observed = true;
         if (call->action == CALL_FREE)
             cuda_memory_releasing(call);
+        if (gpu_times_are_on() && queues_work(call->action))
+            call->tag = gpu_times_call_begin();
         if (is_timed(call->action))
             call->start_ns = elapsed_ns();
     }
@@ -127,6 +138,8 @@ static void record_replay(const struct cuda_call *call, uintptr_t stream)
 
 static void record_work(const struct cuda_call *call, uintptr_t stream, bool captured)
 {
+    if (call->tag && call->action == CALL_LAUNCH && !captured)
+        gpu_times_count_launch(call->tag);
     if (captured) {
         events_count(EVENT_CAPTURED_CALL, 0, call->name);
     } else if (call->action == CALL_COPY) {
@@ -215,6 +228,8 @@ void cuda_call_end(const struct cuda_call *call, cudaError_t result)
     if (!call->observed)
         return;
     outer_call = 0;
+    if (call->tag)
+        gpu_times_call_end();
     if (!recorder_enter())
         return;
     /* A capture that was invalidated ends with an error, but it ends. */

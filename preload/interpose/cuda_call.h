@@ -59,6 +59,7 @@ struct cuda_call {
     const struct cudaPitchedPtr *pitched;
 
     uint64_t start_ns;
+    uint32_t tag; /* for --gpu-times, or 0 */
 };
 
 static inline size_t extent_bytes(struct cudaExtent extent)

@@ -70,7 +70,8 @@ static void *find_global(const struct forward *forward)
     Dl_info next;
     void *target = dlsym(RTLD_NEXT, forward->symbol);
     if (forward->is_versioned &&
-        (!target || !dladdr(target, &next) || strstr(next.dli_fname, "libcudart")))
+        (!target || !dladdr(target, &next) || strstr(next.dli_fname, "libcudart") ||
+         strstr(next.dli_fname, "libcupti")))
         target = dlvsym(RTLD_NEXT, forward->symbol, forward->library);
     return target;
 }

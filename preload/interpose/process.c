@@ -25,6 +25,7 @@
 #include "scope/coverage.h"
 #include "scope/device_memory.h"
 #include "scope/events.h"
+#include "scope/gpu_times.h"
 #include "scope/graphs.h"
 #include "scope/groups.h"
 #include "scope/hook_tracer.h"
@@ -53,6 +54,7 @@ static void finish(int status, void *data)
     if (!recorder_owns_process() || !recorder_enter())
         return;
     steps_finish();
+    gpu_times_finish();
     coverage_finish();
     recorder_finish(status);
     recorder_leave();
@@ -118,6 +120,7 @@ static void reset_after_fork(void)
     steps_reset_after_fork();
     streams_reset_after_fork();
     graphs_reset_after_fork();
+    gpu_times_reset_after_fork();
     coverage_reset_after_fork();
     null_device_reset_after_fork();
     groups_reset_after_fork();

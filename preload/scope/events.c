@@ -24,9 +24,14 @@ static struct {
     _Atomic uint64_t amount;
 } tallies[EVENT_KIND_COUNT];
 
+uint64_t events_examined_period(uint64_t step)
+{
+    return step < LATE_PERIOD ? EARLY_PERIOD : LATE_PERIOD;
+}
+
 void events_begin_step(uint64_t step)
 {
-    uint64_t period = step < LATE_PERIOD ? EARLY_PERIOD : LATE_PERIOD;
+    uint64_t period = events_examined_period(step);
     stacks_left = step <= ALWAYS_EXAMINED_STEPS || step % period == 0 ? STACKS_PER_STEP : 0;
 }
 
@@ -84,11 +89,12 @@ void events_write_tallies(void)
     }
 }
 
-void events_mark(enum event_kind kind, uint64_t amount)
+uint64_t events_mark(enum event_kind kind, uint64_t amount)
 {
     events_write_tallies();
-    events_record((struct event_record){.kind = kind, .amount = amount, .time_ns = elapsed_ns()},
-                  NULL);
+    uint64_t time_ns = elapsed_ns();
+    events_record((struct event_record){.kind = kind, .amount = amount, .time_ns = time_ns}, NULL);
+    return time_ns;
 }
 
 bool events_saw_cuda_call(void)

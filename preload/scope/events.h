@@ -17,13 +17,17 @@ void events_count(enum event_kind kind, uint64_t amount, const char *call);
 bool events_take_stack(void);
 void events_tally(enum event_kind kind, uint64_t count, uint64_t amount);
 
-/* Records a boundary of steps or passes, after the tallies that belong before it. */
-void events_mark(enum event_kind kind, uint64_t amount);
+/* Records a boundary of steps or passes, after the tallies that belong before it. Returns its
+ * time. */
+uint64_t events_mark(enum event_kind kind, uint64_t amount);
 
 void events_write_tallies(void);
 
 /* Applies the schedule of examined steps. Steps are numbered from 1, which includes set-up. */
 void events_begin_step(uint64_t step);
+
+/* Around that step, the multiples of this are examined. */
+uint64_t events_examined_period(uint64_t step);
 
 bool events_step_is_examined(void);
 

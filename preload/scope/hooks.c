@@ -7,6 +7,7 @@
 #include "core/hash.h"
 #include "core/recorder.h"
 #include "scope/call_tree.h"
+#include "scope/gpu_times.h"
 #include "scope/hook_tracer.h"
 #include "scope/host_allocs.h"
 #include "scope/null_device.h"
@@ -98,6 +99,7 @@ void hooks_enter_python(struct hook_scope *scope, struct python_hook found)
     struct hook *hook =
         find_or_define(hash_word(identity, found.kind), found.code, found.type_name, found.kind);
     if (found.code && trace_plan_wants(&hook->plan, steps_number(), steps_pass_number())) {
+        gpu_times_note_slowed();
         scope->is_traced = hook_tracer_begin(hook->number);
         if (!scope->is_traced)
             trace_plan_put_off(&hook->plan);

@@ -7,12 +7,13 @@
 #include "scope/counted_calls.h"
 #include "scope/device_memory.h"
 #include "scope/events.h"
+#include "scope/gpu_times.h"
 #include "scope/graphs.h"
 #include "scope/hooks.h"
 #include "scope/host_allocs.h"
 #include "scope/null_device.h"
 
-static _Atomic uint64_t steps_ended;
+static _Atomic uint64_t steps_ended, possible_end_ns;
 static _Atomic enum step_source named_source;
 
 /* Shared by all threads, because autograd runs re-entrant passes on threads of its own. */
@@ -29,7 +30,9 @@ static atomic_bool replayed_backward; /* since the last optimizer call */
 
 static void begin_next_step(void)
 {
-    events_begin_step(++steps_ended + 1);
+    uint64_t step = ++steps_ended + 1;
+    events_begin_step(step);
+    gpu_times_begin_step(step, possible_end_ns);
 }
 
 static void collect_tallies(void)
@@ -38,16 +41,16 @@ static void collect_tallies(void)
     host_allocs_collect();
 }
 
-static void mark(enum event_kind kind, uint64_t amount)
+static uint64_t mark(enum event_kind kind, uint64_t amount)
 {
     collect_tallies();
-    events_mark(kind, amount);
+    return events_mark(kind, amount);
 }
 
 static void mark_possible_step_end(enum event_kind kind, uint64_t amount)
 {
     device_memory_write_pools();
-    mark(kind, amount);
+    possible_end_ns = mark(kind, amount);
     null_device_describe();
     recorder_flush(); /* a killed job keeps every step that it finished */
 }
@@ -56,8 +59,10 @@ static void count_pass(void)
 {
     saw_backward = true;
     unsigned calls = atomic_exchange(&optimizer_calls, 0);
-    if (calls > 0 && calls < atomic_exchange(&expected_optimizer_calls, calls) && !named_source)
+    if (calls > 0 && calls < atomic_exchange(&expected_optimizer_calls, calls) && !named_source) {
         begin_next_step();
+        gpu_times_note_slowed(); /* its forward pass was taken for the last step's */
+    }
 }
 
 uint32_t steps_backward_begin(void)

@@ -14,6 +14,7 @@ PACKAGES = {
     "13": {
         "nvidia-cuda-runtime": ("nvidia/cu13/include", "cuda_runtime_api.h"),
         "nvidia-cuda-crt": ("nvidia/cu13/include", "crt/host_defines.h"),
+        "nvidia-cuda-cupti": ("nvidia/cu13/include", "cupti_activity.h"),
         "nvidia-nvtx": ("nvidia/cu13/include", "nvtx3/nvToolsExt.h"),
     },
 }

@@ -5,24 +5,34 @@ import re
 from harness import PROGRAMS, compile_c, execute, exported, real_cudart
 
 
-def link_runtime(output, cuda, *arguments):
+def link_library(output, cuda, *arguments, version=None):
     versions = output.with_name("versions.map")
     output.parent.mkdir(parents=True, exist_ok=True)
-    versions.write_text(f"libcudart.so.{cuda} {{ global: *; }};")
+    versions.write_text(f"{version or output.name} {{ global: *; }};")
     linking = ["-shared", "-fPIC", f"-Wl,-soname,{output.name},--version-script={versions}"]
     return compile_c(output, *linking, *arguments, cuda=cuda)
+
+
+def link_runtime(output, cuda, *arguments):
+    return link_library(output, cuda, *arguments, version=f"libcudart.so.{cuda}")
 
 
 def names_in(library):
     return sorted({name.partition("@")[0] for name in exported(library)})
 
 
-def mock_runtime(folder, cuda, identity=1, name=None):
-    """tests/programs/mock_cudart.c. Every other call succeeds, and does nothing."""
+def stubs_of(library, folder):
+    """A source in which each of its calls succeeds, and does nothing, unless another defines it."""
     folder.mkdir(parents=True, exist_ok=True)
     stubs = folder / "stubs.c"
     stub = "__attribute__((weak)) int {}(void) {{ return 0; }}\n"
-    stubs.write_text("".join(stub.format(name) for name in names_in(real_cudart(cuda))))
+    stubs.write_text("".join(stub.format(name) for name in names_in(library)))
+    return stubs
+
+
+def mock_runtime(folder, cuda, identity=1, name=None):
+    """tests/programs/mock_cudart.c, and stubs for every other call."""
+    stubs = stubs_of(real_cudart(cuda), folder)
     sources = [stubs, PROGRAMS / "mock_cudart.c", f"-DMOCK_IDENTITY={identity}"]
     return link_runtime(folder / (name or f"libcudart.so.{cuda}"), cuda, *sources)
 

@@ -155,7 +155,7 @@ def test_the_recorder_needs_only_libc():
 
 
 def test_the_recorder_exports_nothing_else():
-    others = {name.partition("@")[0] for name in exported(RECORDER) if "@libcudart" not in name}
+    others = {name.partition("@")[0] for name in exported(RECORDER) if "@libcu" not in name}
     own = {name for name in others if not name.startswith(("_ZN", "nccl"))}
     allocators = "malloc calloc realloc aligned_alloc memalign posix_memalign valloc pvalloc"
     process = {"stalltrace_step", "InitializeInjectionNvtx2", "dlclose", "_exit", "_Exit"}

@@ -10,18 +10,24 @@ CUDA_KINDS = range(1, 23)
 Event = namedtuple("Event", "kind count amount")
 
 
-def events(path):
+def records(path):
+    """The type, the struct and the strings of each."""
     data = path.read_bytes()
     (at,) = struct.unpack_from("<I", data, 12)
     while at < len(data):
         size, kind, fixed_size = struct.unpack_from("<HBB", data, at)
-        fields = data[at + 4 : at + 4 + fixed_size].ljust(24, b"\0")
+        strings = at + 4 + fixed_size
+        yield kind, data[at + 4 : strings].ljust(64, b"\0"), data[strings : at + size]
+        at += size
+
+
+def events(path):
+    for kind, fields, _ in records(path):
         if kind == RECORD_EVENT:
             kind, amount = struct.unpack_from("<8xH6xQ", fields)
             yield Event(kind, 1, amount)
         elif kind == RECORD_TALLY:
             yield Event(*struct.unpack_from("<IIQ", fields))
-        at += size
 
 
 def steps(recording):

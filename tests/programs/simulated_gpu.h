@@ -1,0 +1,28 @@
+/* The GPU inside simulated_cupti.c: one queue, whose work takes as long as it is said to. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum simulated_kind {
+    SIMULATED_KERNEL,
+    SIMULATED_UPLOAD, /* from pageable memory */
+    SIMULATED_DOWNLOAD,
+    SIMULATED_DEVICE_COPY,
+    SIMULATED_PEER_COPY,
+    SIMULATED_MEMSET,
+};
+
+struct simulated_call {
+    enum simulated_kind kind;
+    const char *name;
+    uint64_t duration_ns, bytes;
+    unsigned more;     /* pieces of work after the first, as in a graph */
+    bool is_of_driver; /* and not of a runtime */
+    bool loses_its_times;
+};
+
+void simulated_gpu_queue(struct simulated_call call);
+void simulated_gpu_wait(void);
+void simulated_gpu_capture(bool is_capturing);
+void simulated_gpu_set_clock_forward(uint64_t ns);

@@ -1,0 +1,93 @@
+/* The calls of a CUDA runtime that reach the simulated GPU, and a driver's one. In front of the
+ * null device it passes them on. Alone, a kernel is its own name, and takes grid.x microseconds. */
+#include <cuda_runtime_api.h>
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "simulated_gpu.h"
+
+enum {
+    COPY_NS = 5000,
+    FOREIGN_KERNEL_NS = 50000,
+};
+
+#define NEXT(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
+#define PASS_ON(function, ...) (NEXT(function) ? NEXT(function)(__VA_ARGS__) : cudaSuccess)
+
+int cuDeviceGetCount(int *count)
+{
+    *count = 1;
+    return getenv("SIMULATED_DRIVER_IS_IDLE") ? 3 : 0; /* CUDA_ERROR_NOT_INITIALIZED */
+}
+
+cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
+                             size_t sharedMem, cudaStream_t stream)
+{
+    bool is_alone = !NEXT(cudaLaunchKernel);
+    if (!func)
+        return cudaErrorInvalidDeviceFunction;
+    simulated_gpu_queue((struct simulated_call){.name = is_alone ? func : "kernel",
+                                                .duration_ns = is_alone ? (uint64_t)gridDim.x * 1000
+                                                                        : FOREIGN_KERNEL_NS});
+    return PASS_ON(cudaLaunchKernel, func, gridDim, blockDim, args, sharedMem, stream);
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)
+{
+    simulated_gpu_queue((struct simulated_call){.name = "node", .duration_ns = 1000, .more = 2});
+    return PASS_ON(cudaGraphLaunch, graphExec, stream);
+}
+
+static void copy(enum cudaMemcpyKind kind, size_t bytes)
+{
+    enum simulated_kind direction = SIMULATED_DEVICE_COPY;
+    if (kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToHost)
+        direction = kind == cudaMemcpyHostToDevice ? SIMULATED_UPLOAD : SIMULATED_DOWNLOAD;
+    simulated_gpu_queue(
+        (struct simulated_call){.kind = direction, .duration_ns = COPY_NS, .bytes = bytes});
+}
+
+cudaError_t cudaMemcpy(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)
+{
+    copy(kind, count);
+    simulated_gpu_wait();
+    return PASS_ON(cudaMemcpy, dst, src, count, kind);
+}
+
+cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
+                            cudaStream_t stream)
+{
+    copy(kind, count);
+    return PASS_ON(cudaMemcpyAsync, dst, src, count, kind, stream);
+}
+
+cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream)
+{
+    simulated_gpu_queue(
+        (struct simulated_call){.kind = SIMULATED_MEMSET, .duration_ns = COPY_NS, .bytes = count});
+    return PASS_ON(cudaMemsetAsync, devPtr, value, count, stream);
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream)
+{
+    simulated_gpu_wait();
+    return PASS_ON(cudaStreamSynchronize, stream);
+}
+
+cudaError_t cudaDeviceSynchronize(void)
+{
+    simulated_gpu_wait();
+    return NEXT(cudaDeviceSynchronize) ? NEXT(cudaDeviceSynchronize)() : cudaSuccess;
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode)
+{
+    simulated_gpu_capture(true);
+    return PASS_ON(cudaStreamBeginCapture, stream, mode);
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)
+{
+    simulated_gpu_capture(false);
+    return PASS_ON(cudaStreamEndCapture, stream, pGraph);
+}
