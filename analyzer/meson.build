@@ -39,6 +39,7 @@ analyzer_include = [include_directories('.'), preload_include]
 
 # Everything under the command line, which the unit tests link too.
 analyzer_sources = files(
+  'base/decimal.c',
   'base/directory.c',
   'base/error.c',
   'base/sample.c',
@@ -85,6 +86,7 @@ analyzer_sources = files(
   'detect/repeated_upload.c',
   'detect/sites.c',
   'detect/small_collectives.c',
+  'detect/sources.c',
   'detect/stack_totals.c',
   'detect/steady.c',
   'detect/step_series.c',
@@ -112,6 +114,16 @@ analyzer_sources = files(
   'import/snapshot_history.c',
   'import/snapshot_replay.c',
   'import/snapshot_stacks.c',
+  'import/profile.c',
+  'import/profile_arrange.c',
+  'import/profile_calls.c',
+  'import/profile_collectives.c',
+  'import/profile_events.c',
+  'import/profile_json.c',
+  'import/profile_names.c',
+  'import/profile_replay.c',
+  'import/profile_stacks.c',
+  'import/profile_store.c',
   'import/source.c',
   'import/trace_writer.c',
   'model/blocking.c',

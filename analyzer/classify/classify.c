@@ -97,7 +97,7 @@ static void note_contents(struct votes *votes, const struct event *upload)
 /* The first step is passed over, since it also holds set-up. */
 static gboolean is_in_loop(const Timeline *timeline, const struct event *event)
 {
-    return event->step > 0 && event->step < timeline->steps->len;
+    return event->step >= timeline->set_up_steps && event->step < timeline->steps->len;
 }
 
 static void vote(const Timeline *timeline, GHashTable *votes)

@@ -53,6 +53,21 @@ static const char *word_after(const char *name, const char *prefix)
     return word[0] ? g_intern_string(word) : NULL;
 }
 
+/* Operators whose name is not what the user wrote. */
+static const char *operator_name(const char *function)
+{
+    static const char *const operators[][2] = {
+        {"aten::is_nonzero", "__bool__"},
+        {"aten::index", "__getitem__"},
+        {"aten::index_put_", "__setitem__"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(operators); i++)
+        if (strcmp(function, operators[i][0]) == 0)
+            return operators[i][1];
+    const char *aten = word_after(function, "aten::");
+    return aten ? aten : function;
+}
+
 static const char *binding_name(const char *function)
 {
     const char *name = word_after(function, "torch::autograd::THPVariable_");
@@ -81,36 +96,64 @@ static gboolean is_call_protocol(const char *function)
     return g_str_has_suffix(function, "_call_impl") || strcmp(function, "Function.apply") == 0;
 }
 
+/* The outermost of each sort, except for `inner_aten`. */
+struct candidates {
+    const char *node, *wrapper, *binding, *aten, *inner_aten;
+};
+
+static void consider_operator(struct candidates *names, const char *function)
+{
+    if (g_str_has_prefix(function, OPERATOR_NODE)) {
+        const char *last = strrchr(function, ':');
+        names->node = last + 1 + (last[1] == ' ');
+        return;
+    }
+    names->aten = operator_name(function);
+    names->inner_aten = names->inner_aten ? names->inner_aten : word_after(function, "aten::");
+}
+
+static void consider(struct candidates *names, const struct frame *frame)
+{
+    const char *function = frame->function, *found;
+    if (frame->kind == FRAME_PYTHON) {
+        function = qualified_name(frame);
+        /* The public name, not a decorator. */
+        if (!is_call_protocol(function) && !(names->wrapper && strstr(function, "<locals>")))
+            names->wrapper = wrapper_name(frame);
+    } else if (frame_is_from(frame, LIBRARY_OPERATOR)) {
+        consider_operator(names, function);
+    } else if (frame_is_from(frame, LIBRARY_BUILTIN)) {
+        names->binding = function[0] && !strchr(function, ' ') ? function : names->binding;
+    } else if ((found = binding_name(function))) {
+        names->binding = found;
+    } else if ((found = word_after(function, "at::_ops::"))) {
+        names->inner_aten = names->inner_aten ? names->inner_aten : found;
+        names->aten = found;
+    } else if ((found = word_after(function, "torch::autograd::generated::"))) {
+        names->node = found;
+    }
+}
+
 void operation_identify(struct origin *origin)
 {
-    const char *binding = NULL, *aten = NULL, *inner_aten = NULL, *node = NULL, *wrapper = NULL;
+    struct candidates names = {0};
+    const struct stack *at = origin->stack;
     origin->call = "";
-    for (const struct stack *at = origin->stack; at && at->frame != origin->location;
-         at = at->caller) {
-        const char *function = at->frame->function;
-        const char *found;
-        if (at->frame->kind == FRAME_CALL) {
-            origin->call = function;
-        } else if (at->frame->kind == FRAME_PYTHON) {
-            function = qualified_name(at->frame);
-            /* The public name, not a decorator. */
-            if (!is_call_protocol(function) && !(wrapper && strstr(function, "<locals>")))
-                wrapper = wrapper_name(at->frame);
-        } else if ((found = binding_name(function))) {
-            binding = found;
-        } else if ((found = word_after(function, "at::_ops::"))) {
-            inner_aten = inner_aten ? inner_aten : found;
-            aten = found;
-        } else if ((found = word_after(function, "torch::autograd::generated::"))) {
-            node = found;
-        }
+    for (; at && at->frame != origin->location; at = at->caller) {
+        if (at->frame->kind == FRAME_CALL)
+            origin->call = at->frame->function;
+        else
+            consider(&names, at->frame);
     }
-    const char *by_preference[] = {node, wrapper, binding, aten, origin->call};
+    if (at && frame_is_from(at->frame, LIBRARY_OPERATOR))
+        consider(&names, at->frame);
+    const char *by_preference[] = {names.node, names.wrapper, names.binding, names.aten,
+                                   origin->call};
     size_t best = 0;
     while (!by_preference[best])
         best++;
     origin->operation = g_intern_string(by_preference[best]);
-    origin->aten_operation = inner_aten ? inner_aten : "";
+    origin->aten_operation = names.inner_aten ? names.inner_aten : "";
 }
 
 gboolean operation_is(const char *operation, const char *names)

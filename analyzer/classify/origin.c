@@ -80,6 +80,22 @@ static const struct frame *innermost(Classifier *classifier, const struct stack 
     return NULL;
 }
 
+/* In a profile with no Python: the innermost annotation, else the innermost pass, else the
+ * outermost operator. NULL for any other stack. */
+static const struct frame *place_in_profile(Classifier *classifier, const struct stack *stack)
+{
+    const struct frame *pass = NULL, *operator_frame = NULL;
+    for (const struct stack *at = stack; at; at = at->caller) {
+        if (classifier_match(classifier, at->frame, TRAIT_WRAPPER))
+            continue;
+        if (frame_is_from(at->frame, LIBRARY_ANNOTATION))
+            return at->frame;
+        pass = !pass && frame_is_from(at->frame, LIBRARY_INFERRED) ? at->frame : pass;
+        operator_frame = frame_is_from(at->frame, LIBRARY_OPERATOR) ? at->frame : operator_frame;
+    }
+    return pass ? pass : operator_frame;
+}
+
 static void locate(Classifier *classifier, struct origin *origin)
 {
     origin->location = innermost(classifier, origin->stack, FRAME_PYTHON, FALSE);
@@ -88,6 +104,10 @@ static void locate(Classifier *classifier, struct origin *origin)
     if (!origin->location)
         origin->location = origin->user;
     if (!origin->location)
+        origin->location = place_in_profile(classifier, origin->stack);
+    origin->is_vague = origin->location && origin->location->is_installed &&
+                       origin->location->kind == FRAME_NATIVE;
+    if (!origin->location)
         origin->location = innermost(classifier, origin->stack, FRAME_NATIVE, FALSE);
     if (!origin->location)
         origin->location = &unknown_frame;
@@ -95,6 +115,13 @@ static void locate(Classifier *classifier, struct origin *origin)
     const struct stack *entry = origin->stack;
     while (entry && entry->caller && entry->caller->frame != origin->location)
         entry = entry->caller;
+    /* An inferred pass may begin inside an annotation, and is no operation. */
+    for (const struct stack *at = origin->stack; origin->is_vague && at; at = at->caller) {
+        if (frame_is_from(at->frame, LIBRARY_OPERATOR) || at->frame->kind == FRAME_CALL)
+            entry = at;
+        if (at->frame == origin->location)
+            break;
+    }
     origin->entry = entry;
 }
 

@@ -19,6 +19,7 @@ struct origin {
     gboolean in_hook;
     gboolean in_sharding; /* an FSDP frame is on the stack, whichever category won */
     gboolean is_stock;    /* the location is in a ready-made layer */
+    gboolean is_vague;    /* the location is a range of a profile, and may be many lines */
     gboolean is_exempt;
     gboolean is_input_batch;
 };

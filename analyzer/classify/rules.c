@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "format/trace_profile.h"
 
 enum {
     MAX_CATEGORY_NAME = 24,
@@ -20,11 +21,9 @@ static const char *const trait_words[] = {[TRAIT_CATEGORY] = "category",
                                           [TRAIT_PLUMBING] = "plumbing",
                                           [TRAIT_STOCK] = "stock",
                                           NULL};
-static const char *const matcher_words[] = {[MATCH_NATIVE] = "native",
-                                            [MATCH_FUNCTION] = "function",
-                                            [MATCH_FILE] = "file",
-                                            [MATCH_LIBRARY] = "library",
-                                            NULL};
+static const char *const matcher_words[] = {
+    [MATCH_NATIVE] = "native",   [MATCH_FUNCTION] = "function",     [MATCH_FILE] = "file",
+    [MATCH_LIBRARY] = "library", [MATCH_ANNOTATION] = "annotation", NULL};
 
 static void rule_free(void *data)
 {
@@ -93,10 +92,12 @@ static char *file_glob(char **words)
 static gboolean parse_match(char **words, struct rule *rule, GError **error)
 {
     if (!words[0])
-        return fail(error, "expected native, function, file or library, and then a pattern");
+        return fail(error,
+                    "expected native, function, file, library or annotation, and then a pattern");
     int matcher = text_file_find_word(words[0], matcher_words);
     if (matcher < 0)
-        return fail(error, "'%s' is not native, function, file or library. Did you mean %s?",
+        return fail(error,
+                    "'%s' is not native, function, file, library or annotation. Did you mean %s?",
                     words[0], text_nearest(words[0], matcher_words));
     if (!words[1])
         return fail(error, "'%s' needs a pattern", words[0]);
@@ -184,6 +185,23 @@ static gboolean function_matches(const char *pattern, const struct frame *frame)
            (separator && g_pattern_match_simple(pattern, separator + 1));
 }
 
+/* People write "## forward ##" or "Forward", and in a rule # begins a comment. */
+static gboolean annotation_matches(const char *pattern, const struct frame *frame)
+{
+    if (!frame_is_from(frame, LIBRARY_ANNOTATION) && !frame_is_from(frame, LIBRARY_INFERRED))
+        return FALSE;
+    g_autofree char *lower = g_ascii_strdown(pattern, -1);
+    g_autofree char *name = g_ascii_strdown(frame->function, -1);
+    return g_pattern_match_simple(lower, g_strstrip(g_strdelimit(name, "#", ' ')));
+}
+
+/* A profiler cuts paths at sys.path, so the folder that a glob begins with may be gone. */
+static gboolean file_matches(const char *glob, const char *path)
+{
+    return g_pattern_match_simple(glob, path) ||
+           (path[0] != '/' && glob[0] == '*' && g_pattern_match_simple(glob + strlen("*/"), path));
+}
+
 gboolean rule_matches(const struct rule *rule, const struct frame *frame)
 {
     switch (rule->matcher) {
@@ -191,6 +209,8 @@ gboolean rule_matches(const struct rule *rule, const struct frame *frame)
         return frame->kind != FRAME_PYTHON && g_str_has_prefix(frame->function, rule->pattern);
     case MATCH_LIBRARY:
         return frame->library[0] && g_pattern_match_simple(rule->pattern, frame->library);
+    case MATCH_ANNOTATION:
+        return annotation_matches(rule->pattern, frame);
     case MATCH_FUNCTION:
         if (!function_matches(rule->pattern, frame))
             return FALSE;
@@ -198,6 +218,5 @@ gboolean rule_matches(const struct rule *rule, const struct frame *frame)
     case MATCH_FILE:
         break;
     }
-    return !rule->file_glob ||
-           (frame->path[0] && g_pattern_match_simple(rule->file_glob, frame->path));
+    return !rule->file_glob || (frame->path[0] && file_matches(rule->file_glob, frame->path));
 }

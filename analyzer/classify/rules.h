@@ -35,6 +35,7 @@ enum matcher {
     MATCH_FUNCTION,
     MATCH_FILE,
     MATCH_LIBRARY,
+    MATCH_ANNOTATION,
 };
 
 struct rule {

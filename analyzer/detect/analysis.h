@@ -12,6 +12,7 @@
 #include "detect/hook_table.h"
 #include "detect/memory_peak.h"
 #include "detect/notices.h"
+#include "detect/sources.h"
 #include "detect/stack_totals.h"
 #include "detect/uncomputed.h"
 
@@ -31,6 +32,7 @@ enum verdict {
 typedef struct analysis {
     enum verdict verdict; /* on its own; gate/gate.h has the last word */
     gboolean is_complete;
+    struct sources sources;
     enum device device;
     enum null_values values; /* the least that the null device computed for any rank */
     const char *gpu;         /* that it stood for. Interned, or NULL. */

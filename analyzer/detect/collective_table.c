@@ -53,6 +53,7 @@ static void add_event(GHashTable *index, GPtrArray *tallies, const struct rank *
         g_ptr_array_add(tallies, tally);
         g_hash_table_add(index, tally);
     }
+    tally->row.lacks_size |= (event->record.flags & EVENT_SIZE_UNKNOWN) != 0;
     struct traffic traffic = collective_traffic(event);
     const guint64 amounts[FIGURE_COUNT] = {1, event->record.amount, traffic.near, traffic.far};
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)

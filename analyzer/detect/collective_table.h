@@ -10,6 +10,7 @@ struct collective_row {
     enum collective_operation operation;
     guint group_size, hosts; /* 0 if the group is not known */
     double calls, bytes, near_bytes, far_bytes;
+    gboolean lacks_size;
 };
 
 struct last_collective {

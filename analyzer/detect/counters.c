@@ -106,8 +106,11 @@ static void count_event(struct counters *whole, struct counters *category,
 
 static void note_missing(struct counts *counts, const Trace *trace)
 {
+    gboolean lacks_host_work = !(trace->process.flags & PROCESS_SEES_HOST_WORK);
+    counts->lacks_hooks |= lacks_host_work;
+    /* What a profile lacks is noted with its source. */
     for (enum counter counter = COUNTER_CPU_TENSOR_ALLOCS; counter < COUNTER_COUNT; counter++)
-        counts->is_missing[counter] |= !(trace->process.flags & PROCESS_SEES_HOST_WORK);
+        counts->is_missing[counter] |= lacks_host_work && !trace_is_profile(trace);
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
         counts->is_missing[counter] |= trace->process.flags & PROCESS_FROM_SNAPSHOT &&
                                        counter != COUNTER_TENSOR_ALLOCS &&

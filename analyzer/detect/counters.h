@@ -46,7 +46,8 @@ struct load {
 };
 
 struct counts {
-    gboolean is_missing[COUNTER_COUNT];   /* some rank's recorder did not count it */
+    gboolean is_missing[COUNTER_COUNT]; /* some rank's recorder did not count it */
+    gboolean lacks_hooks;
     struct counters totals;               /* summed over ranks */
     struct counters per_step;             /* the median over steady steps, of the worst rank */
     struct spread spreads[COUNTER_COUNT]; /* of per_step */

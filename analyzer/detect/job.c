@@ -140,7 +140,10 @@ static void detect(struct job *job, const struct process *process, const Trace *
     counted_calls_add_rank(analysis->counted_calls, &rank);
     uncomputed_reads_add_rank(analysis->uncomputed_reads, &rank);
     collective_table_add_rank(&analysis->collectives, &rank);
-    sequences_add_rank(job->sequences, &rank);
+    sources_add_rank(&analysis->sources, &rank, &analysis->counts);
+    /* The profiles of two ranks need not begin at the same collective. */
+    if (!trace_is_profile(trace))
+        sequences_add_rank(job->sequences, &rank);
     add_steps(job, trace, &rank.steady);
     add_extras(job, &rank, &own.per_step);
 }
@@ -170,7 +173,8 @@ static void add_process(struct job *job, const struct process *process, const Tr
         timeline_new(trace, job->names->pdata[process->directory], analysis->stacks);
     gboolean used_gpu = any_event(timeline, is_gpu_work) || trace->gpu_work->len > 0;
     gboolean is_member = process->memberships->len > 1 && !process->is_helper;
-    if (!used_gpu && !any_event(timeline, event_is_boundary) && !is_member && !trace->totals) {
+    if (!used_gpu && !any_event(timeline, event_is_boundary) && !is_member && !trace->totals &&
+        !trace_is_profile(trace)) {
         notices_for_ending(job->without_ranks, trace);
         notices_for_rank(job->without_ranks, trace, timeline);
         notices_for_bystander(job->with_ranks, trace);
@@ -189,7 +193,7 @@ static void add_process(struct job *job, const struct process *process, const Tr
     else
         notices_for_ending(analysis->notices, trace);
     notices_for_rank(analysis->notices, trace, timeline);
-    if (!collectives_attach(timeline, process)) {
+    if (!collectives_attach(timeline, process) && !trace_is_profile(trace)) {
         analysis->counts.is_missing[COUNTER_CROSS_HOST_BYTES] = TRUE;
         notices_add(analysis->notices, "unknown-group", EFFECT_INCOMPLETE,
                     "Some collectives ran on a group that was not seen being made, so their ranks "
@@ -261,7 +265,9 @@ static void settle_notices(struct job *job)
 {
     Analysis *analysis = job->analysis;
     GPtrArray *notices = analysis->notices;
-    notices_for_job(notices, job->roster, job->unfinished);
+    sources_add_notices(&analysis->sources, notices);
+    notices_for_job(notices, job->roster, job->unfinished,
+                    analysis->sources.kinds == SOURCE_PROFILE);
     for (guint i = 0; i < job->names->len; i++)
         notices_for_names(notices, job->names->pdata[i], !job->may_be_running);
     GPtrArray **waiting = analysis->ranks ? &job->with_ranks : &job->without_ranks;

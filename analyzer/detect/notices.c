@@ -167,9 +167,26 @@ void notices_for_bystander(GPtrArray *notices, const Trace *trace)
                     trace->program);
 }
 
+static void add_profiled_steps(GPtrArray *notices, const struct steady *steady)
+{
+    if (steady->timeline->step_source == STEPS_NOT_FOUND)
+        notices_add(notices, "no-steps", EFFECT_INCONCLUSIVE,
+                    "The profile has no steps, so start-up cannot be told from the loop. Give the "
+                    "profiler a schedule, and call its step().");
+    else if (steady->count < PROFILED_STEPS_FOR_A_GATE)
+        notices_add(notices, "too-few-steps", EFFECT_INCONCLUSIVE,
+                    "Only %u steady step%s: a gate needs %d of a profile, so profile %u more.",
+                    steady->count, text_plural(steady->count), PROFILED_STEPS_FOR_A_GATE,
+                    PROFILED_STEPS_FOR_A_GATE - steady->count);
+}
+
 void notices_for_steps(GPtrArray *notices, const Trace *trace, const struct steady *steady)
 {
     enum step_source source = steady->timeline->step_source;
+    if (trace_is_profile(trace)) {
+        add_profiled_steps(notices, steady);
+        return;
+    }
     if (tail_steps(trace) > 0 && steady->count < STEADY_STEPS_FOR_A_GATE) {
         notices_add(notices, "too-few-steps", EFFECT_INCONCLUSIVE,
                     "Only %u steady step%s had stacks: a gate needs %d, so raise --max-size.",
@@ -212,7 +229,8 @@ gboolean notices_have(const GPtrArray *notices, const char *kind)
     return FALSE;
 }
 
-void notices_for_job(GPtrArray *notices, const Roster *roster, GArray *unfinished)
+void notices_for_job(GPtrArray *notices, const Roster *roster, GArray *unfinished,
+                     gboolean is_profile)
 {
     g_autofree char *missing = text_ranges(roster->missing);
     g_autofree char *cut_short = text_ranges(unfinished);
@@ -220,7 +238,11 @@ void notices_for_job(GPtrArray *notices, const Roster *roster, GArray *unfinishe
     guint superseded = 0;
     for (guint i = 0; i < roster->processes->len; i++)
         superseded += ((const struct process *)roster->processes->pdata[i])->is_superseded;
-    if (missing)
+    if (missing && is_profile)
+        notices_add(notices, "missing-rank", EFFECT_NONE,
+                    "No profile of %s %s, of %u, was imported.", text_rank_noun(missing), missing,
+                    roster->world_size);
+    else if (missing)
         notices_add(notices, "missing-rank", EFFECT_INCOMPLETE,
                     "There is no trace of %s %s, of %u. The others are reported. Name every "
                     "host's directory, and check that LD_PRELOAD reached each host.",

@@ -28,7 +28,8 @@ enum effect notices_worst(const GPtrArray *notices);
 gboolean notices_have(const GPtrArray *notices, const char *kind);
 
 /* Ranks that are missing or superseded, and those in `unfinished`, an array of int. */
-void notices_for_job(GPtrArray *notices, const Roster *roster, GArray *unfinished);
+void notices_for_job(GPtrArray *notices, const Roster *roster, GArray *unfinished,
+                     gboolean is_profile);
 
 /* Says which names could not be had or saved. Those of a running job are not to be saved: they
  * could replace the ones that `run` saves at its end, or call a source missing that it can see. */

@@ -120,9 +120,11 @@ static guint stops_after_step(const struct site *site, guint steps)
     return stopped ? last + 1 : 0;
 }
 
-static guint find_warm_up(GPtrArray *sites, guint steps)
+static guint find_warm_up(GPtrArray *sites, const Timeline *timeline)
 {
-    guint warm_up = LEAST_WARM_UP_STEPS;
+    if (!timeline->has_warm_up)
+        return timeline->set_up_steps;
+    guint warm_up = LEAST_WARM_UP_STEPS, steps = timeline->steps->len;
     for (guint i = 0; i < sites->len; i++) {
         struct site *site = sites->pdata[i];
         guint last = site->finding.depends_on_timing ? 0 : stops_after_step(site, steps);
@@ -165,7 +167,7 @@ static struct finding summarise(const struct site *site, const struct steady *st
     for (guint i = 0; i < site->firings->len; i++) {
         const struct firing *firing = firing_at(site, i);
         /* Only examined steps show where one pass through the model ends and the next begins. */
-        if (firing->step > 0 && firing->step < timeline->steps->len &&
+        if (firing->step >= timeline->set_up_steps && firing->step < timeline->steps->len &&
             timeline_step(timeline, firing->step)->is_examined)
             sample_add(&bursts, firing->burst, 1);
         if (!span_holds(span, steady, firing->step))
@@ -209,7 +211,7 @@ struct steady sites_detect(Timeline *timeline, GArray *findings)
         if ((*detector)->mark)
             (*detector)->mark(timeline);
     g_autoptr(GPtrArray) sites = collect_sites(timeline);
-    struct steady steady = steady_after(timeline, find_warm_up(sites, timeline->steps->len));
+    struct steady steady = steady_after(timeline, find_warm_up(sites, timeline));
     for (guint i = 0; i < sites->len; i++) {
         const struct site *site = sites->pdata[i];
         struct finding finding = summarise(site, &steady, steady.count ? STEADY_STEPS : WHOLE_RUN);

@@ -26,7 +26,9 @@ static int select_event(const struct event *event)
         return 0;
     if (event->membership && event->membership->is_alone)
         return ALONE;
-    gboolean is_tiny = event->record.amount < SMALL_BYTES && !collective_has_one_peer(event);
+    gboolean is_tiny = event->record.amount < SMALL_BYTES &&
+                       !(event->record.flags & EVENT_SIZE_UNKNOWN) &&
+                       !collective_has_one_peer(event);
     return is_tiny && !is_part_of_model(event) ? TINY : 0;
 }
 

@@ -7,7 +7,14 @@
 enum {
     LEAST_WARM_UP_STEPS = 2,
     STEADY_STEPS_FOR_A_GATE = 10,
+    /* Profiles are short. This is the fewest in which one odd step is not the usual one. */
+    PROFILED_STEPS_FOR_A_GATE = 3,
 };
+
+static inline guint steady_steps_for_a_gate(gboolean is_imported)
+{
+    return is_imported ? PROFILED_STEPS_FOR_A_GATE : STEADY_STEPS_FOR_A_GATE;
+}
 
 struct steady {
     const Timeline *timeline;
@@ -21,10 +28,11 @@ struct steady steady_after(const Timeline *timeline, guint warm_up);
 /* `step` may be the number that follows the last step. */
 gboolean steady_holds(const struct steady *steady, guint step);
 
-/* Half is rounded down, or a site in every other step would flap with the run's length. */
+/* Half is rounded down, or a site in every other step would flap with the run's length. Once in
+ * two or three steps is no habit. */
 static inline gboolean steady_is_half(guint part, guint whole)
 {
-    return part > 0 && part >= whole / 2;
+    return part > 0 && part >= MAX(whole / 2, MIN(whole, 2));
 }
 
 /* A series has a value for each step, and one for what follows the last. Free it with g_free. */

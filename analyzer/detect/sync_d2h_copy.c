@@ -82,7 +82,8 @@ static gboolean loops_over_model(const struct finding *finding)
         return finding->burst > 1;
     if (category == CATEGORY_DATA || category == CATEGORY_METRICS)
         return FALSE;
-    if (category != CATEGORY_UNKNOWN)
+    /* A few reads in one range of a profile may be a few lines. */
+    if (category != CATEGORY_UNKNOWN && !finding->origin->is_vague)
         return finding->burst >= LOOP_OVER_MODEL;
     return finding->burst >= LOOP_ANYWHERE ||
            (finding->burst >= LOOP_OVER_MODEL && finding->parameters > 0 &&

@@ -25,7 +25,13 @@ static gboolean runs_are_alike(Gate *gate)
     enum fact fact = 0;
     while (fact < FACT_PYTORCH && before[fact] == now[fact])
         fact++;
-    if (fact < FACT_PYTORCH)
+    if (fact == FACT_SOURCE)
+        notices_add(gate->notices, "other-setup", EFFECT_INCONCLUSIVE,
+                    "Nothing was compared: this run is from %s, and %s is from %s. They do not see "
+                    "the same things.",
+                    now[fact] ? now[fact] : "the recorder", gate->before.name,
+                    before[fact] ? before[fact] : "the recorder");
+    else if (fact < FACT_PYTORCH)
         notices_add(gate->notices, "other-setup", EFFECT_INCONCLUSIVE,
                     "Nothing was compared: this run has %s %s, and %s has %s. Record both alike.",
                     fact_names[fact], now[fact] ? now[fact] : "unset", gate->before.name,
@@ -48,9 +54,14 @@ static void pass_on_doubts(Gate *gate)
     }
 }
 
+static guint steps_needed(const Snapshot *snapshot)
+{
+    return steady_steps_for_a_gate(snapshot->facts[FACT_SOURCE] != NULL);
+}
+
 static gboolean can_be_judged(const Snapshot *snapshot)
 {
-    return snapshot->steady_steps >= STEADY_STEPS_FOR_A_GATE || snapshot_is_of_memory(snapshot);
+    return snapshot->steady_steps >= steps_needed(snapshot) || snapshot_is_of_memory(snapshot);
 }
 
 /* With nearly no rule to run, finding nothing says nothing. */
@@ -73,8 +84,8 @@ static void compare(Gate *gate, const Config *config)
         judge_figures(gate, config, &allowance);
     } else if (notices_worst(gate->notices) == EFFECT_NONE) {
         notices_add(gate->notices, "too-few-steps", EFFECT_INCONCLUSIVE,
-                    "Nothing was compared: a baseline needs %d steady steps.",
-                    STEADY_STEPS_FOR_A_GATE);
+                    "Nothing was compared: a baseline needs %u steady steps.",
+                    steps_needed(gate->now.snapshot));
     }
 }
 

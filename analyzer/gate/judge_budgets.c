@@ -1,7 +1,6 @@
 /* The config's budgets, which hold with a baseline and without one. */
 #include <string.h>
 
-#include "detect/memory_levels.h"
 #include "gate/judges.h"
 
 /* The findings that are not accepted; the place is the worst one's. */
@@ -50,9 +49,7 @@ static gboolean measure_budget(struct change *change, const struct side *run,
     if (budget->detector) {
         change->name = budget->detector->rule;
         add_up_findings(change, run->analysis, budget->detector);
-        return !analysis_is_of_snapshots(run->analysis) ||
-               (budget->detector == &memory_growth &&
-                run->analysis->steady_steps >= LEVELS_FOR_A_TREND);
+        return sources_ran_rule(&run->analysis->sources, budget->detector);
     }
     if (budget->function) {
         const struct gate_calls *calls = calls_named(run->snapshot, budget->function);

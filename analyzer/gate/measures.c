@@ -48,7 +48,10 @@ static gboolean is_recorded(const Analysis *analysis, enum measure measure)
                                              analysis->steady_steps >= STEADY_STEPS_FOR_A_GATE);
     switch (measure) {
     case MEASURE_HOOK_CALLS:
-        return !is_missing[COUNTER_COLLECTIVES]; /* both came with the same recorder */
+        return !analysis->counts.lacks_hooks;
+    case MEASURE_PEAK_BYTES:
+    case MEASURE_RESERVED_BYTES:
+        return !is_missing[COUNTER_TENSOR_BYTES];
     case MEASURE_HOOK_ALLOCS:
         return !is_missing[COUNTER_HOST_ALLOCS];
     case MEASURE_STEP_MS:

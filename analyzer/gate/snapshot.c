@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 
-const char *const fact_names[FACT_COUNT] = {"device",     "gpu",           "values", "ranks",
-                                            "world_size", "gpus_per_host", "pytorch"};
+const char *const fact_names[FACT_COUNT] = {"source", "device",     "gpu",           "values",
+                                            "ranks",  "world_size", "gpus_per_host", "pytorch"};
 
 const char *gate_text(const char *format, ...)
 {
@@ -177,6 +177,7 @@ Snapshot *snapshot_of(const Analysis *analysis)
 {
     Snapshot *snapshot = snapshot_new();
     const char **facts = snapshot->facts;
+    facts[FACT_SOURCE] = g_intern_string(sources_description(&analysis->sources));
     facts[FACT_DEVICE] = gate_text("%s", device_name(analysis->device));
     facts[FACT_GPU] = analysis->gpu ? gate_text("%s", analysis->gpu) : NULL;
     facts[FACT_VALUES] = analysis->gpu ? gate_text("%s", values_name(analysis)) : NULL;

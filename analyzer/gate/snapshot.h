@@ -6,6 +6,7 @@
 
 /* What two runs must share, or had better, before their counts are compared. */
 enum fact {
+    FACT_SOURCE,
     FACT_DEVICE,
     FACT_GPU,
     FACT_VALUES,

@@ -4,9 +4,11 @@
 
 #include "base/directory.h"
 #include "base/error.h"
+#include "import/profile.h"
 #include "import/snapshot.h"
 
 static const struct importer *const importers[] = {
+    &profile_importer,
     &snapshot_importer,
     NULL,
 };

@@ -93,6 +93,12 @@ guint32 trace_writer_native_frame(TraceWriter *writer, const char *file, const c
                   (const char *[]){file, function, NULL});
 }
 
+guint32 trace_writer_library_frame(TraceWriter *writer, const char *library, const char *function)
+{
+    return define(writer, writer->frames, RECORD_NATIVE_FRAME, NULL, 0,
+                  (const char *[]){"", function, library, NULL});
+}
+
 guint32 trace_writer_call_frame(TraceWriter *writer, const char *name)
 {
     return define(writer, writer->frames, RECORD_CALL_FRAME, NULL, 0, (const char *[]){name, NULL});

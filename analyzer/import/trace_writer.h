@@ -28,6 +28,7 @@ guint32 trace_writer_python_frame(TraceWriter *writer, const char *file, const c
                                   guint32 line);
 guint32 trace_writer_native_frame(TraceWriter *writer, const char *file, const char *function,
                                   guint32 line);
+guint32 trace_writer_library_frame(TraceWriter *writer, const char *library, const char *function);
 guint32 trace_writer_call_frame(TraceWriter *writer, const char *name);
 
 /* The stack of `frame` under `caller`, which may be 0. A stack that is as deep as a trace allows is

@@ -83,16 +83,18 @@ static void add_native_frames(const struct namer *namer, GPtrArray *frames,
 static GPtrArray *name_frame(const struct namer *namer, const struct trace_frame *raw)
 {
     GPtrArray *frames = g_ptr_array_new();
-    if (raw->type == RECORD_NATIVE_FRAME && raw->function[0]) {
+    if (raw->type == RECORD_NATIVE_FRAME && (raw->function[0] || raw->library[0])) {
         add_frame(namer, frames,
-                  (struct frame){FRAME_NATIVE, raw->function, raw->file, .line = raw->line,
-                                 .is_installed = TRUE});
+                  (struct frame){FRAME_NATIVE, raw->function, raw->file, .library = raw->library,
+                                 .line = raw->line, .is_installed = TRUE});
     } else if (raw->type == RECORD_NATIVE_FRAME) {
         add_native_frames(namer, frames, raw);
     } else if (raw->type == RECORD_PYTHON_FRAME) {
         g_autofree char *path = names_python_path(namer->trace, raw);
         add_frame(namer, frames,
-                  (struct frame){FRAME_PYTHON, raw->function, path, .line = raw->line});
+                  (struct frame){FRAME_PYTHON, raw->function, path, .line = raw->line,
+                                 .is_installed = trace_is_profile(namer->trace) &&
+                                                 path_is_known_package(path)});
     } else {
         add_frame(namer, frames, (struct frame){FRAME_CALL, raw->function, .is_installed = TRUE});
     }

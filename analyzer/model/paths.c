@@ -31,6 +31,24 @@ gboolean path_is_installed(const char *path)
     return below_package_root(path) != NULL;
 }
 
+gboolean path_is_known_package(const char *path)
+{
+    static const char *const prefixes[] = {
+        "accelerate/",   "deepspeed/",       "diffusers/",    "fbgemm_gpu/",
+        "lightning/",    "numpy/",           "peft/",         "pytorch_lightning/",
+        "timm/",         "torch/",           "torchaudio/",   "torcheval/",
+        "torchmetrics/", "torchrec/",        "torchvision/",  "tqdm/",
+        "transformers/", "triton/",          "wandb/",        "concurrent/",
+        "logging/",      "multiprocessing/", "contextlib.py", "copy.py",
+        "functools.py",  "runpy.py",         "threading.py",  "typing_extensions.py",
+        "warnings.py",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        if (g_str_has_prefix(path, prefixes[i]))
+            return TRUE;
+    return FALSE;
+}
+
 char *path_library_folder(const char *path)
 {
     const char *found = g_strrstr(path, "/lib/python3.");

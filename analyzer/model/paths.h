@@ -13,3 +13,6 @@ char *path_library_folder(const char *path);
 /* The tail of `path` below its package root, else below the first of `roots` that holds it, else
  * all of it. `roots` ends with NULL. */
 const char *path_shortened(const char *path, const char *const *roots);
+
+/* For a path that a profiler has cut at sys.path, which no longer says where it is installed. */
+gboolean path_is_known_package(const char *path);

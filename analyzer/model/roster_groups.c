@@ -27,6 +27,13 @@ static const char *host_of(const struct membership *member)
     return g_intern_string(name);
 }
 
+/* Often only some ranks are profiled, and an older profile does not name its host. */
+static gboolean is_placed(const struct membership *member)
+{
+    return !(member->process->record.flags & PROCESS_FROM_PROFILE) ||
+           (member->group->is_whole && member->host[0]);
+}
+
 static void settle_group(struct group *group, const Roster *roster)
 {
     GPtrArray *members = group->members;
@@ -44,11 +51,15 @@ static void settle_group(struct group *group, const Roster *roster)
         g_hash_table_insert(on_host, (void *)member->host, GUINT_TO_POINTER(count + 1));
     }
     group->hosts = g_hash_table_size(on_host);
+    for (guint i = 0; i < members->len; i++)
+        group->hosts = is_placed(members->pdata[i]) ? group->hosts : 0;
     for (guint i = 0; i < members->len; i++) {
         struct membership *member = members->pdata[i];
         guint here = GPOINTER_TO_UINT(g_hash_table_lookup(on_host, member->host));
         member->near = MIN(here, group->size) - 1;
         member->far = MIN(members->len - here, group->size - 1 - member->near);
+        if (group->hosts == 0)
+            member->near = member->far = 0;
         member->is_alone =
             group->size == 1 && roster->world_size > 1 && (group->is_whole || !is_split);
     }

@@ -56,6 +56,8 @@ Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table
     timeline->stacks = stacks;
     timeline->events = g_array_sized_new(FALSE, FALSE, sizeof(struct event), trace->events->len);
     timeline->steps = g_array_new(FALSE, FALSE, sizeof(struct step));
+    timeline->has_warm_up = !trace_is_profile(trace);
+    timeline->set_up_steps = timeline->has_warm_up ? 1 : trace->profile.warm_up_steps;
     for (guint i = 0; i < trace->events->len; i++) {
         const struct trace_event *raw = &g_array_index(trace->events, struct trace_event, i);
         struct event event = {.record = raw->record,

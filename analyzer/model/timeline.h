@@ -79,6 +79,8 @@ typedef struct timeline {
     GArray *hook_calls; /* struct hook_call, the same */
     GPtrArray *stacks;  /* struct stack, the same */
     enum step_source step_source;
+    guint set_up_steps;          /* the first of a recording; those of a profile that it names */
+    gboolean has_warm_up;        /* a profile is from the middle of a run */
     guint steps_to_first_replay; /* itself included. 0 if no backward pass was replayed */
     guint64 parameters;          /* the most gradients that one backward pass accumulated */
 } Timeline;

@@ -16,6 +16,8 @@ gboolean is_measured(const Analysis *analysis, guint series)
         return analysis->device != DEVICE_NULL && !analysis_is_of_snapshots(analysis);
     case WEIGHT_COLLECTIVE_BYTES:
         return !analysis->counts.is_missing[COUNTER_COLLECTIVE_BYTES];
+    case WEIGHT_TENSOR_BYTES:
+        return !analysis->counts.is_missing[COUNTER_TENSOR_BYTES];
     case WEIGHT_HOST_ALLOCS:
         return !analysis->counts.is_missing[COUNTER_HOST_ALLOCS];
     default:

@@ -136,6 +136,15 @@ static json_t *uncomputed_reads_json(const GArray *reads)
     return array;
 }
 
+static json_t *rules_not_run_json(const struct sources *sources)
+{
+    json_t *array = json_array();
+    for (const struct detector *const *detector = detectors; *detector; detector++)
+        if (!sources_ran_rule(sources, *detector))
+            json_array_append_new(array, string((*detector)->rule));
+    return array;
+}
+
 json_t *analysis_json(const Analysis *analysis)
 {
     static const char *const step_sources[] = {"none", "optimizer", "named"};
@@ -145,6 +154,8 @@ json_t *analysis_json(const Analysis *analysis)
                                                                               struct finding, i)));
     const struct field fields[] = {
         {"complete", json_boolean(analysis->is_complete)},
+        {"source", string(sources_name(&analysis->sources))},
+        {"rules_not_run", rules_not_run_json(&analysis->sources)},
         {"device", string(device_name(analysis->device))},
         {"values", string(values_name(analysis))},
         {"gpu", string(analysis->gpu)},

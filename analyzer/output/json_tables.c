@@ -28,22 +28,16 @@ json_t *hook_json(const struct hook *hook)
     return object;
 }
 
-/* A trace from before hooks were recorded lacks collectives too. */
-static gboolean lacks_hooks(const Analysis *analysis)
-{
-    return analysis->counts.is_missing[COUNTER_COLLECTIVES];
-}
-
 json_t *backward_json(const Analysis *analysis)
 {
     return json_pack("{so so}", "passes", number(analysis->hooks.passes), "phases",
-                     lacks_hooks(analysis) ? json_null() : number(analysis->hooks.phases));
+                     analysis->counts.lacks_hooks ? json_null() : number(analysis->hooks.phases));
 }
 
 json_t *hooks_json(const Analysis *analysis)
 {
     gboolean lacks_allocs = analysis->counts.is_missing[COUNTER_HOST_ALLOCS];
-    json_t *array = lacks_hooks(analysis) ? json_null() : json_array();
+    json_t *array = analysis->counts.lacks_hooks ? json_null() : json_array();
     for (guint i = 0; json_is_array(array) && i < analysis->hooks.rows->len; i++) {
         const struct hook_row *row = &g_array_index(analysis->hooks.rows, struct hook_row, i);
         const struct field fields[] = {

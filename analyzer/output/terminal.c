@@ -106,9 +106,20 @@ void put_hook_name(const struct page *page, const struct frame *frame)
         put(page, STYLE_PLAIN, " (%s:%u)", frame->file, frame->line);
 }
 
+static const struct frame *outermost_annotation(const struct stack *stack)
+{
+    const struct frame *found = NULL;
+    for (; stack; stack = stack->caller)
+        found = frame_is_from(stack->frame, LIBRARY_ANNOTATION) ? stack->frame : found;
+    return found;
+}
+
 void put_place(const struct page *page, enum style style, const struct origin *origin)
 {
     put_frame(page, style, origin->location);
+    const struct frame *outer = outermost_annotation(origin->stack);
+    if (frame_is_from(origin->location, LIBRARY_ANNOTATION) && outer && outer != origin->location)
+        put(page, STYLE_PLAIN, "   (in %s)", outer->function);
     if (origin->user && origin->user != origin->location)
         put(page, STYLE_PLAIN, "   (from %s:%u)", origin->user->file, origin->user->line);
 }

@@ -70,6 +70,8 @@ void put_run(const struct page *page)
         text_plural(analysis->ranks), devices[analysis->device]);
     if (analysis->gpu)
         put(page, STYLE_PLAIN, " (%s)", analysis->gpu);
+    if (sources_description(&analysis->sources) && !analysis_is_of_snapshots(analysis))
+        put(page, STYLE_PLAIN, ", from %s", sources_description(&analysis->sources));
     if (analysis->gpus_per_host)
         put(page, STYLE_PLAIN, ", on pretend hosts of %u", analysis->gpus_per_host);
     end_line(page);

@@ -35,7 +35,8 @@ static gboolean is_shown(const Analysis *analysis, const struct column *column)
     gboolean per_step = analysis->steady_steps > 0;
     guint64 whole = (per_step ? &counts->per_step : &counts->totals)->value[column->counter];
     /* Over a whole run, host allocations are mostly those of start-up, and have no category. */
-    return column->devices & 1U << analysis->device && (whole > 0 || !column->only_if_used) &&
+    return !counts->is_missing[column->counter] && column->devices & 1U << analysis->device &&
+           (whole > 0 || !column->only_if_used) &&
            (per_step || column->counter != COUNTER_HOST_ALLOCS);
 }
 

@@ -3,24 +3,28 @@
 #include "model/collectives.h"
 #include "output/terminal.h"
 
-static void put_size(const struct page *page, double bytes)
+static void put_size(const struct page *page, double bytes, gboolean is_known)
 {
     g_autofree char *text = bytes > 0 ? text_bytes(bytes) : g_strdup("-");
-    put(page, STYLE_PLAIN, " %10s", text);
+    put(page, STYLE_PLAIN, " %10s", is_known ? text : "?");
+}
+
+static void put_known(const struct page *page, guint count)
+{
+    g_autofree char *text = text_number(count);
+    put(page, STYLE_PLAIN, " %5s", count ? text : "?");
 }
 
 static void put_row(const struct page *page, const struct collective_row *row)
 {
     g_autofree char *calls = text_number(row->calls);
     put(page, STYLE_PLAIN, "%-22s", collective_name(row->operation));
-    if (row->group_size)
-        put(page, STYLE_PLAIN, " %5u %5u", row->group_size, row->hosts);
-    else
-        put(page, STYLE_PLAIN, " %5s %5s", "?", "?");
+    put_known(page, row->group_size);
+    put_known(page, row->hosts);
     put(page, STYLE_PLAIN, " %6s", calls);
-    put_size(page, row->bytes);
-    put_size(page, row->near_bytes);
-    put_size(page, row->far_bytes);
+    put_size(page, row->bytes, !row->lacks_size);
+    put_size(page, row->near_bytes, !row->lacks_size && row->hosts);
+    put_size(page, row->far_bytes, !row->lacks_size && row->hosts);
     put(page, STYLE_PLAIN, "  ");
     put_place(page, STYLE_PLAIN, row->origin);
     end_line(page);

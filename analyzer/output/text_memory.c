@@ -74,7 +74,9 @@ static void put_shares(const struct page *page, const struct memory_peak *memory
     }
     if (memory->unattributed_bytes > 0) {
         put(page, STYLE_PLAIN, "%s%s ", separator,
-            analysis_is_of_snapshots(page->analysis) ? "with no stack" : "from unexamined steps");
+            analysis_is_of_snapshots(page->analysis)          ? "with no stack"
+            : page->analysis->sources.kinds == SOURCE_PROFILE ? "from before the profile"
+                                                              : "from unexamined steps");
         put_bytes(page, STYLE_PLAIN, 0, memory->unattributed_bytes);
     }
     end_line(page);

@@ -91,7 +91,8 @@ void names_request(Names *names, const Trace *trace)
         g_ptr_array_add(keys, module_key(&g_array_index(trace->modules, struct trace_module, i)));
     for (guint i = 1; i < trace->frames->len; i++) {
         const struct trace_frame *frame = &g_array_index(trace->frames, struct trace_frame, i);
-        if (frame->type == RECORD_PYTHON_FRAME) {
+        /* A profile may come from anywhere, and its paths need not be this machine's. */
+        if (frame->type == RECORD_PYTHON_FRAME && !trace_is_profile(trace)) {
             g_autofree char *path = names_python_path(trace, frame);
             request_source(lookup, path, frame->line);
         } else if (frame->module) {

@@ -25,6 +25,7 @@ struct record {
         struct null_device_record null_device;
         struct gpu_work_record gpu_work;
         struct gpu_window_record gpu_window;
+        struct profile_record profile;
     };
     const char *strings[TRACE_MAX_STRINGS];
 };
@@ -64,8 +65,10 @@ static gboolean decode(const char *start, struct record_header header, struct re
 
 static gboolean add_frame(Trace *trace, const struct record *record)
 {
-    struct trace_frame frame = {
-        .type = record->type, .file = record->strings[0], .function = record->strings[1]};
+    struct trace_frame frame = {.type = record->type,
+                                .file = record->strings[0],
+                                .function = record->strings[1],
+                                .library = record->strings[2]};
     if (record->type == RECORD_NATIVE_FRAME) {
         frame.module = record->native.module;
         frame.address = record->native.address;
@@ -265,6 +268,9 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return add_gpu_work(trace, record->gpu_work);
     case RECORD_GPU_WINDOW:
         return add_gpu_window(trace, record->gpu_window);
+    case RECORD_PROFILE:
+        trace->profile = record->profile;
+        return TRUE;
     case RECORD_BLOCK:
         g_array_append_val(trace->blocks, record->block);
         return trace->totals != NULL;

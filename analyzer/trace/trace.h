@@ -5,6 +5,7 @@
 #include <glib.h>
 
 #include "format/trace_gpu.h"
+#include "format/trace_profile.h"
 #include "format/trace_tail.h"
 
 enum trace_ending {
@@ -32,6 +33,7 @@ struct trace_frame {
     guint32 line;
     const char *file;
     const char *function;
+    const char *library;
 };
 
 struct trace_event {
@@ -78,6 +80,7 @@ typedef struct trace {
     const char *step_at;
     enum null_values values; /* these two are for the null device */
     const char *gpu;         /* or NULL */
+    struct profile_record profile;
 
     GArray *modules;    /* struct trace_module */
     GArray *frames;     /* struct trace_frame */
@@ -104,6 +107,11 @@ typedef struct trace {
 Trace *trace_load(const char *path, GError **error);
 void trace_free(Trace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
+
+static inline gboolean trace_is_profile(const Trace *trace)
+{
+    return (trace->process.flags & PROCESS_FROM_PROFILE) != 0;
+}
 
 gboolean trace_has_gap(const Trace *trace, enum gap_kind kind);
 

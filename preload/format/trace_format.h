@@ -46,7 +46,7 @@ struct record_header {
 enum record_type {
     RECORD_PROCESS = 1,      /* host, working directory, program, --step-at */
     RECORD_MODULE = 2,       /* no struct; path, identity */
-    RECORD_NATIVE_FRAME = 3, /* if it was imported with a name: file, function */
+    RECORD_NATIVE_FRAME = 3, /* if it was imported with a name: file, function, library */
     RECORD_PYTHON_FRAME = 4, /* file, function */
     RECORD_CALL_FRAME = 5,   /* no struct; the intercepted function, innermost in its stack */
     RECORD_STACK = 6,
@@ -74,6 +74,7 @@ enum record_type {
     RECORD_GPU_NAME = 25, /* no struct; a kernel's name, mangled or not */
     RECORD_GPU_WORK = 26,
     RECORD_GPU_WINDOW = 27,
+    RECORD_PROFILE = 28, /* see trace_profile.h */
 };
 
 enum process_flag {
@@ -175,6 +176,7 @@ enum event_flag {
     /* It hangs on timing. Event or stream sync: the thread had just asked whether that was done.
      * Allocation for a cache: the thread had just asked about an event, which was not done. */
     EVENT_POLLED = 1 << 6,
+    EVENT_SIZE_UNKNOWN = 1 << 7, /* a collective that was imported without it */
 };
 
 /* Device memory is counted in pools: PyTorch's tensors on each device, by its index, and this. */

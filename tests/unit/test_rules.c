@@ -102,7 +102,7 @@ START_TEST(mistakes_name_their_line_and_the_nearest_word)
     expect_error("\nCLPI function f",
                  "mine:2: 'CLPI' is not a category or a keyword. Did you mean CLIP?");
     expect_error("CLIP funtion f",
-                 "mine:1: 'funtion' is not native, function, file or library. Did "
+                 "mine:1: 'funtion' is not native, function, file, library or annotation. Did "
                  "you mean function?");
     expect_error("CLIP", "mine:1: expected native");
     expect_error("CLIP file", "'file' needs a pattern");

@@ -1,0 +1,163 @@
+#include "detect/sources.h"
+
+#include "detect/memory_levels.h"
+#include "model/roster.h"
+
+static guint32 bit_of(const struct detector *detector)
+{
+    guint row = 0;
+    while (detectors[row] != detector)
+        row++;
+    return 1U << row;
+}
+
+gboolean sources_ran_rule(const struct sources *sources, const struct detector *detector)
+{
+    return !(sources->rules_not_run & bit_of(detector));
+}
+
+static gboolean knows_hosts(const struct rank *rank)
+{
+    for (guint i = 0; i < rank->timeline->events->len; i++) {
+        const struct event *event = timeline_event(rank->timeline, i);
+        if (event->record.kind == EVENT_COLLECTIVE &&
+            (!event->membership || event->membership->group->hosts == 0))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static void note_missing(struct counts *counts, guint32 flags, gboolean has_hosts)
+{
+    gboolean has_sizes = !(flags & PROFILE_LACKS_COLLECTIVE_SIZES);
+    for (enum counter counter = 0; counter < COUNTER_CPU_TENSOR_ALLOCS; counter++)
+        counts->is_missing[counter] |=
+            counter == COUNTER_TENSOR_ALLOCS || counter == COUNTER_TENSOR_BYTES
+                ? !(flags & PROFILE_HAS_MEMORY)
+                : !(flags & PROFILE_HAS_CUDA_CALLS);
+    counts->is_missing[COUNTER_CPU_TENSOR_ALLOCS] |= !(flags & PROFILE_HAS_MEMORY);
+    counts->is_missing[COUNTER_CPU_TENSOR_BYTES] |= !(flags & PROFILE_HAS_MEMORY);
+    counts->is_missing[COUNTER_HOST_ALLOCS] = TRUE;
+    counts->is_missing[COUNTER_COLLECTIVE_BYTES] |= !has_sizes;
+    counts->is_missing[COUNTER_CROSS_HOST_BYTES] |= !has_sizes || !has_hosts;
+}
+
+static void add_profile(struct sources *sources, const struct rank *rank, struct counts *counts)
+{
+    guint32 flags = rank->trace->profile.flags;
+    gboolean has_calls = (flags & PROFILE_HAS_CUDA_CALLS) != 0, has_hosts = knows_hosts(rank);
+    gboolean has_sizes = !(flags & PROFILE_LACKS_COLLECTIVE_SIZES);
+    const struct {
+        const struct detector *detector;
+        gboolean can_run;
+    } rules[] = {
+        {&sync_h2d_copy, has_calls},
+        {&sync_d2h_copy, has_calls},
+        {&explicit_sync, has_calls},
+        {&pageable_async_copy, has_calls},
+        {&allocator_churn, has_calls && rank->steady.count > 1},
+        {&small_collectives, has_sizes},
+        {&repeated_gather, has_sizes && has_hosts},
+        {&memory_growth, flags & PROFILE_HAS_MEMORY && rank->steady.count >= LEVELS_FOR_A_TREND},
+    };
+    guint32 can_run = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
+        can_run |= rules[i].can_run ? bit_of(rules[i].detector) : 0;
+    sources->rules_not_run |= ~can_run;
+    sources->in_any |= flags;
+    sources->not_in_all |= ~flags;
+    note_missing(counts, flags, has_hosts);
+}
+
+void sources_add_rank(struct sources *sources, const struct rank *rank, struct counts *counts)
+{
+    gboolean is_snapshot = (rank->trace->process.flags & PROCESS_FROM_SNAPSHOT) != 0;
+    gboolean is_profile = trace_is_profile(rank->trace);
+    sources->kinds |= is_profile ? SOURCE_PROFILE : is_snapshot ? SOURCE_SNAPSHOT : SOURCE_RECORDER;
+    if (is_profile)
+        add_profile(sources, rank, counts);
+    else if (is_snapshot)
+        sources->rules_not_run |=
+            ~(rank->steady.count >= LEVELS_FOR_A_TREND ? bit_of(&memory_growth) : 0);
+}
+
+static void add_limits(const struct sources *sources, GPtrArray *notices)
+{
+    g_autoptr(GString) rules = g_string_new(NULL);
+    for (const struct detector *const *detector = detectors; *detector; detector++)
+        if (!sources_ran_rule(sources, *detector))
+            g_string_append_printf(rules, "%s%s", rules->len ? ", " : "", (*detector)->rule);
+    notices_add(notices, "rules-not-run", EFFECT_NONE,
+                "A profile has too little for these rules, which were not run: %s.", rules->str);
+    notices_add(notices, "not-counted", EFFECT_NONE,
+                "Not in the profile, so not counted: hooks, host allocations%s%s.",
+                sources->not_in_all & PROFILE_HAS_MEMORY ? ", tensors (profile_memory=True)" : "",
+                sources->in_any & PROFILE_LACKS_COLLECTIVE_SIZES
+                    ? ", the sizes of collectives (record_shapes=True)"
+                    : "");
+}
+
+static void add_precision(const struct sources *sources, GPtrArray *notices)
+{
+    if (sources->not_in_all & PROFILE_HAS_OPERATORS)
+        notices_add(notices, "no-python-lines", EFFECT_NONE,
+                    "The profile has no operators, so findings have no place: profile with "
+                    "ProfilerActivity.CPU too.");
+    else if (sources->not_in_all & PROFILE_HAS_PYTHON)
+        notices_add(notices, "no-python-lines", EFFECT_NONE,
+                    "The profile has no Python stacks (with_stack=True), so a finding is placed by "
+                    "its annotation and operator, and may be several lines.");
+    else
+        notices_add(notices, "first-lines", EFFECT_NONE,
+                    "%s the first line of its function, and may be several lines.",
+                    sources->not_in_all & PROFILE_HAS_CALL_LINES
+                        ? "In this profile, a finding is placed at"
+                        : "A finding in something other than a call, such as `if x` or `x[i]`, is "
+                          "placed at");
+    if (sources->in_any & PROFILE_HAS_PYTHON && sources->in_any & PROFILE_HAS_CUDA_CALLS)
+        notices_add(notices, "traced-python", EFFECT_NONE,
+                    "with_stack=True slows Python down, so the GPU idles more in this profile than "
+                    "it does in the job.");
+}
+
+void sources_add_notices(const struct sources *sources, GPtrArray *notices)
+{
+    if (!(sources->kinds & SOURCE_PROFILE))
+        return;
+    if (sources->not_in_all & PROFILE_HAS_CUDA_CALLS)
+        notices_add(notices, "no-cuda-calls", EFFECT_INCONCLUSIVE,
+                    "The profile has no CUDA calls, so no copy or sync was seen: profile on a GPU, "
+                    "with ProfilerActivity.CUDA.");
+    if (sources->in_any & PROFILE_LACKS_COPIES)
+        notices_add(notices, "unknown-copies", EFFECT_NONE,
+                    "Some copies have no record on the GPU, being empty or lost, so they have no "
+                    "direction and are not counted. A sync after one is shown as explicit.");
+    add_limits(sources, notices);
+    add_precision(sources, notices);
+}
+
+const char *sources_name(const struct sources *sources)
+{
+    switch (sources->kinds) {
+    case 0:
+    case SOURCE_RECORDER:
+        return "recorder";
+    case SOURCE_PROFILE:
+        return "profile";
+    case SOURCE_SNAPSHOT:
+        return "snapshot";
+    default:
+        return "mixed";
+    }
+}
+
+const char *sources_description(const struct sources *sources)
+{
+    if (sources->kinds <= SOURCE_RECORDER)
+        return NULL;
+    if (sources->kinds != SOURCE_PROFILE)
+        return sources->kinds == SOURCE_SNAPSHOT ? "a memory snapshot" : "several kinds of source";
+    return !(sources->not_in_all & PROFILE_HAS_PYTHON)      ? "a profile with Python stacks"
+           : !(sources->not_in_all & PROFILE_HAS_OPERATORS) ? "a profile"
+                                                            : "a profile without operators";
+}

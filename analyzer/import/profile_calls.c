@@ -1,0 +1,242 @@
+/* CUDA's calls, and the GPU's work for them. A profile has none of a call's arguments, so what a
+ * copy was is taken from its work, and what a sync waited for from the calls around it. */
+#include <string.h>
+
+#include "import/profile_replay.h"
+
+enum {
+    LOOK_AHEAD = 64 /* spans, of all threads */
+};
+
+/* The work of one call. */
+struct works {
+    struct work *first, *end;
+};
+
+static struct works work_for(const Profile *profile, guint32 correlation)
+{
+    if (correlation == 0 || profile->work->len == 0)
+        return (struct works){0};
+    struct work *all = &g_array_index(profile->work, struct work, 0);
+    guint low = 0, high = profile->work->len;
+    while (low < high) {
+        guint middle = low + (high - low) / 2;
+        if (all[middle].correlation < correlation)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    while (high < profile->work->len && all[high].correlation == correlation &&
+           !all[high].is_written)
+        high++;
+    return low < high ? (struct works){all + low, all + high} : (struct works){0};
+}
+
+/* `record` has what is known of the call. */
+static void write_work(struct replay *replay, struct work *work, struct gpu_work_record record)
+{
+    struct name *name = profile_name(replay->profile, work->name);
+    guint64 end_ns = replay_time(replay, work->start_ns + (gint64)work->duration_ns);
+    work->is_written = TRUE;
+    replay->unfinished += work->start_ns == 0 && replay->profile->begin_ns > 0;
+    if (!work->kind || end_ns == 0)
+        return;
+    if (work->name && !name->number)
+        name->number = trace_writer_gpu_name(replay->writer, name->text);
+    record.start_ns = replay_time(replay, work->start_ns);
+    record.duration_ns = end_ns - record.start_ns;
+    record.name = name->number;
+    record.stream = work->stream;
+    record.kind = work->kind;
+    record.flags = work->flags;
+    record.device = work->device;
+    record.bytes = work->bytes;
+    trace_writer_add(replay->writer, RECORD_GPU_WORK, &record, sizeof record, NULL);
+}
+
+static enum event_kind event_of_work(const struct work *work)
+{
+    static const enum event_kind events[GPU_WORK_KIND_COUNT] = {
+        [0] = EVENT_COPY_H2H,
+        [GPU_KERNEL] = EVENT_LAUNCH,
+        [GPU_COPY_H2D] = EVENT_COPY_H2D,
+        [GPU_COPY_D2H] = EVENT_COPY_D2H,
+        [GPU_COPY_D2D] = EVENT_COPY_D2D,
+        [GPU_MEMSET] = EVENT_MEMSET,
+    };
+    return events[work->kind];
+}
+
+static gboolean is_copy(enum event_kind kind)
+{
+    return kind >= EVENT_COPY_H2D && kind <= EVENT_COPY_UNKNOWN;
+}
+
+/* A profiler that is stopped by the clock loses the work of its last launches. */
+static void note_whether_lost(struct replay *replay, const struct span *launch, gboolean is_lost)
+{
+    if (is_lost && replay->lost_at_end == 0)
+        replay->first_lost_at_end_ns = launch->start_ns;
+    replay->lost += is_lost ? 0 : replay->lost_at_end;
+    replay->lost_at_end = is_lost ? replay->lost_at_end + 1 : 0;
+}
+
+static enum event_kind queue_work(struct replay *replay, const struct span *call,
+                                  struct event_record event, struct works works)
+{
+    const char *name = profile_name(replay->profile, call->name)->text;
+    gboolean is_async = strstr(name, "Async") != NULL || !is_copy(event.kind);
+    if (!works.first && replay->captures > 0 && is_async)
+        event.kind = EVENT_CAPTURED_CALL;
+    else if (works.first && event.kind != EVENT_LAUNCH)
+        event.kind = event_of_work(works.first);
+    if (event.kind == EVENT_LAUNCH)
+        note_whether_lost(replay, call, !works.first);
+    if (event.kind == EVENT_COPY_UNKNOWN)
+        replay->flags |= PROFILE_LACKS_COPIES;
+    struct gpu_work_record record = {
+        .queued_ns = MAX(replay_time(replay, call->start_ns), 1),
+        .thread = g_array_index(replay->profile->threads, guint32, call->thread),
+        .stack = event.stack,
+    };
+    for (struct work *work = works.first; work != works.end; work++) {
+        event.amount += event.kind == EVENT_LAUNCH ? 0 : work->bytes;
+        event.flags |= is_copy(event.kind) && work->flags & GPU_WORK_PAGEABLE ? EVENT_PAGEABLE : 0;
+        write_work(replay, work, record);
+        replay_collective_kernel(replay, call, event.stack, work);
+    }
+    event.flags |= is_copy(event.kind) && is_async ? EVENT_ASYNC : 0;
+    replay->work_queued++;
+    replay_write(replay, call, event);
+    return event.kind;
+}
+
+/* Whether the thread's last call was made by the same code, with no operator between the two. */
+static gboolean follows_last_call(const struct thread *thread)
+{
+    return thread->last_call && thread->last_caller == replay_innermost(thread) &&
+           thread->last_operator_ns <= thread->last_call->start_ns;
+}
+
+/* In Python, query() and synchronize() are different callers. */
+static gboolean follows_poll(const struct replay *replay, const struct thread *thread,
+                             enum role poll)
+{
+    const struct span *caller = thread->last_caller;
+    return thread->last_call && span_role(replay->profile, thread->last_call) == poll &&
+           thread->last_operator_ns <= thread->last_call->start_ns &&
+           (!caller || caller->kind != SPAN_OPERATOR || caller == replay_innermost(thread));
+}
+
+static guint16 sync_flags(const struct replay *replay, struct thread *thread, enum event_kind kind)
+{
+    if (kind == EVENT_SYNC_STREAM) {
+        gboolean after_copy =
+            thread->last_event == EVENT_COPY_H2D || thread->last_event == EVENT_COPY_D2H;
+        return (after_copy && follows_last_call(thread) ? EVENT_AWAITS_COPY : 0) |
+               (follows_poll(replay, thread, ROLE_STREAM_QUERY) ? EVENT_POLLED : 0);
+    }
+    if (kind != EVENT_SYNC_EVENT)
+        return 0;
+    gboolean overlaps = thread->marked_downloads > 0 && replay->work_queued > thread->work_at_mark;
+    thread->marked_downloads -= thread->marked_downloads > 0;
+    return (overlaps ? EVENT_AWAITS_COPY : 0) |
+           (follows_poll(replay, thread, ROLE_EVENT_QUERY) ? EVENT_POLLED : 0);
+}
+
+/* In some steps, DDP begins its forward pass by waiting for pairs of events and timing them. */
+static gboolean is_ddp_timer(const struct replay *replay, const struct thread *thread,
+                             const struct span *sync)
+{
+    const Profile *profile = replay->profile;
+    guint depth = thread->open->len;
+    const struct span *range = NULL;
+    while (depth > 0 && (!range || range->kind < SPAN_ANNOTATION))
+        range = g_array_index(thread->open, struct open_span, --depth).span;
+    if (!range || span_role(profile, range) != ROLE_DDP_FORWARD ||
+        thread->last_operator_ns > range->start_ns)
+        return FALSE;
+    const struct span *last = span_at(profile->spans, profile->spans->len - 1);
+    for (const struct span *next = sync + 1; next <= last && next - sync < LOOK_AHEAD; next++)
+        if (next->thread == sync->thread &&
+            profile_name(profile, next->name)->event != EVENT_SYNC_EVENT)
+            return span_role(profile, next) == ROLE_EVENT_TIMING;
+    return FALSE;
+}
+
+static guint32 stack_of_call(struct replay *replay, struct thread *thread, const struct span *call,
+                             enum event_kind kind)
+{
+    guint32 stack = replay_stack(replay, thread);
+    if (call == replay->profile->closing_sync)
+        stack = replay_push_inferred(replay, stack, FRAME_PROFILER_END);
+    else if (kind == EVENT_SYNC_EVENT && is_ddp_timer(replay, thread, call))
+        stack = replay_push_inferred(replay, stack, FRAME_DDP_TIMER);
+    else if (!stack)
+        stack = replay_push_inferred(replay, stack, FRAME_OUTSIDE);
+    return replay_push_call(replay, stack, call);
+}
+
+static enum event_kind write_call(struct replay *replay, struct thread *thread,
+                                  const struct span *call, enum event_kind kind, struct works works)
+{
+    struct event_record event = {stack_of_call(replay, thread, call, kind), .kind = kind,
+                                 .duration_ns = call->duration_ns};
+    if (works.first || is_copy(kind) || kind == EVENT_LAUNCH || kind == EVENT_MEMSET)
+        return queue_work(replay, call, event, works);
+    event.flags = sync_flags(replay, thread, kind);
+    /* A profile does not say who allocates. In a PyTorch job it is nearly always the cache. */
+    if (kind >= EVENT_DEVICE_ALLOC && kind <= EVENT_PINNED_FREE)
+        event.flags =
+            EVENT_FOR_CACHE | (follows_poll(replay, thread, ROLE_EVENT_QUERY) ? EVENT_POLLED : 0);
+    replay->captures += kind == EVENT_CAPTURE_BEGIN;
+    replay->captures -= kind == EVENT_CAPTURE_END && replay->captures > 0;
+    replay_write(replay, call, event);
+    return kind;
+}
+
+static void note_event_record(const struct replay *replay, struct thread *thread)
+{
+    if (thread->last_event != EVENT_COPY_D2H)
+        return;
+    if (thread->marked_downloads++ == 0)
+        thread->work_at_mark = replay->work_queued;
+}
+
+void replay_call(struct replay *replay, struct thread *thread, const struct span *call)
+{
+    const struct name *name = profile_name(replay->profile, call->name);
+    gboolean is_poll = name->role == ROLE_EVENT_QUERY || name->role == ROLE_STREAM_QUERY;
+    struct works works = is_poll ? (struct works){0} : work_for(replay->profile, call->detail);
+    /* The runtime calls the driver, which may be in the profile too. */
+    gboolean is_inner = call->start_ns < thread->call_end_ns &&
+                        span_end(call) <= thread->call_end_ns &&
+                        !g_str_has_prefix(name->text, "cuda");
+    thread->call_end_ns = MAX(thread->call_end_ns, span_end(call));
+    if (name->role == ROLE_EVENT_RECORD)
+        note_event_record(replay, thread);
+    if (is_inner || (!name->event && !works.first && !is_poll))
+        return;
+    thread->last_event = is_poll ? 0 : write_call(replay, thread, call, name->event, works);
+    thread->last_call = call;
+    thread->last_caller = replay_innermost(thread);
+}
+
+void replay_finish_gpu(struct replay *replay)
+{
+    const Profile *profile = replay->profile;
+    for (guint i = 0; i < profile->work->len; i++) {
+        struct work *work = &g_array_index(profile->work, struct work, i);
+        if (!work->is_written)
+            write_work(replay, work, (struct gpu_work_record){0});
+    }
+    gint64 end_ns = replay->lost_at_end ? replay->first_lost_at_end_ns : profile->end_ns;
+    struct gpu_window_record window = {0, replay_time(replay, end_ns), replay->lost,
+                                       replay->unfinished};
+    if (profile->work->len > 0)
+        trace_writer_add(replay->writer, RECORD_GPU_WINDOW, &window, sizeof window, NULL);
+    else if (replay->lost_at_end)
+        trace_writer_add(replay->writer, RECORD_GAP, &(struct gap_record){GAP_GPU_TIMES},
+                         sizeof(struct gap_record),
+                         (const char *[]){"the profile has launches, but no kernel", NULL});
+}

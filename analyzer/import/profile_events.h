@@ -1,0 +1,51 @@
+/* Files one event of a profile where it belongs. */
+#pragma once
+
+#include "import/profile_store.h"
+
+enum text_field {
+    TEXT_PHASE,
+    TEXT_CATEGORY,
+    TEXT_NAME,
+    TEXT_CALL_FROM,
+    TEXT_COLLECTIVE,
+    TEXT_TYPE,
+    TEXT_INPUT_TYPE, /* of the first input */
+    TEXT_GROUP_NAME,
+    TEXT_GROUP_RANKS,
+    TEXT_FIELD_COUNT
+};
+
+enum number_field {
+    NUMBER_START, /* these two are in nanoseconds */
+    NUMBER_DURATION,
+    NUMBER_PID,
+    NUMBER_TID,
+    NUMBER_CORRELATION,
+    NUMBER_DEVICE,
+    NUMBER_STREAM,
+    NUMBER_COPY_BYTES,
+    NUMBER_INPUT_ELEMENTS, /* of the first input */
+    NUMBER_IN_ELEMENTS,
+    NUMBER_OUT_ELEMENTS,
+    NUMBER_GROUP_SIZE,
+    NUMBER_FIRST_RANK,
+    NUMBER_RANK_STRIDE,
+    NUMBER_DEVICE_TYPE,
+    NUMBER_DEVICE_ID,
+    NUMBER_ADDRESS,
+    NUMBER_BLOCK_BYTES,
+    NUMBER_LIVE_BYTES,
+    NUMBER_CACHED_BYTES,
+    NUMBER_FIELD_COUNT
+};
+
+/* What it lacks is empty, or 0. */
+struct raw_event {
+    guint32 has_number; /* a bit for each */
+    gint64 numbers[NUMBER_FIELD_COUNT];
+    char texts[TEXT_FIELD_COUNT][TRACE_MAX_STRING];
+};
+
+/* Returns NULL, or the limit that the profile has passed. It may change the event. */
+const char *profile_add_event(Profile *profile, struct raw_event *event);

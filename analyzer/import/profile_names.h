@@ -1,0 +1,25 @@
+/* What the names in a profile mean. */
+#pragma once
+
+#include "import/profile_store.h"
+
+/* Sets its role, event and operation, from its kind and text. */
+void name_explain(struct name *name);
+
+/* The kind of an event that is filed as an operator. Before 1.13, annotations were too. */
+enum span_kind name_operator_kind(const char *text);
+
+/* The kind of a python_function event. It cuts what differs between calls of one function. */
+enum span_kind name_shorten_python(char *text);
+
+/* Splits "file.py(12): function" in place, and returns the function. */
+const char *name_split_python(char *text, guint32 *line);
+
+/* From any of PyTorch's and NCCL's spellings; 0 if it is not one. */
+enum collective_operation name_collective(const char *text);
+
+/* The bytes of one element, by either of PyTorch's spellings of its type; 0 if it is not known. */
+guint name_element_size(const char *type);
+
+/* Sets the kind and flags, from "Memcpy HtoD (Pageable -> Device)". */
+void name_describe_copy(const char *text, struct work *work);

@@ -1,0 +1,157 @@
+/* What is kept of a profile while it is read. Its events come in any order, so all must be held
+ * before one can be understood: that takes 24 bytes for each, and each name once. */
+#pragma once
+
+#include <glib.h>
+
+#include "format/trace_gpu.h"
+#include "format/trace_profile.h"
+
+/* Of those that begin and end together, an earlier kind is the outer one. */
+enum span_kind {
+    /* These mark a moment, and come before all else in it. */
+    SPAN_OPTIMIZER_END,
+    SPAN_STEP_END,
+    SPAN_LINK, /* at the start of an operator that a backward pass will differentiate */
+
+    SPAN_INFERRED,
+    SPAN_PYTHON,
+    SPAN_BUILTIN,
+    SPAN_ANNOTATION,
+    SPAN_NODE, /* the autograd engine runs one */
+    SPAN_OPERATOR,
+    SPAN_CALL, /* of CUDA's runtime or driver */
+    SPAN_MEMORY,
+    SPAN_KIND_COUNT
+};
+
+enum {
+    SPAN_DURATION_BITS = 48,
+    SPAN_THREAD_BITS = 16,
+};
+
+struct span {
+    gint64 start_ns;
+    guint64 duration_ns : SPAN_DURATION_BITS;
+    guint64 thread : SPAN_THREAD_BITS; /* an index */
+    guint32 name : 28;
+    guint32 kind : 4;
+    /* A call's correlation id; the line that called a Python function or a built-in; or the number,
+     * from 1, of its struct transfer or struct block. 0 for none. */
+    guint32 detail;
+};
+
+static inline gint64 span_end(const struct span *span)
+{
+    return span->start_ns + (gint64)span->duration_ns;
+}
+
+/* What a name means, besides being a frame. */
+enum role {
+    ROLE_NONE,
+    ROLE_STEP,
+    ROLE_OPTIMIZER,
+    ROLE_COLLECTIVE,      /* a backend runs one */
+    ROLE_COLLECTIVE_CALL, /* the job asks for one */
+    ROLE_DDP_FORWARD,
+    ROLE_GRADIENT,
+    ROLE_NORMS,
+    ROLE_SCALING,
+    ROLE_EVENT_QUERY,
+    ROLE_STREAM_QUERY,
+    ROLE_EVENT_RECORD,
+    ROLE_EVENT_TIMING,
+    ROLE_OTHER_VENDOR,
+};
+
+struct name {
+    const char *text;
+    guint8 kind; /* enum span_kind, or SPAN_KIND_COUNT for the GPU's work */
+    guint8 role;
+    guint8 event;     /* enum event_kind of a call, or 0 */
+    guint8 operation; /* enum collective_operation, or 0 */
+    guint32 uses;
+    guint32 number; /* of its frame or GPU name, once it is written */
+};
+
+/* What is known of a collective. */
+struct transfer {
+    guint64 in_bytes, out_bytes;
+    gboolean has_size;
+    guint8 operation;
+    guint32 group_size;  /* 0 if it is not known */
+    guint32 group_name;  /* these two are names */
+    guint32 group_ranks; /* "[0, 1]" */
+    gint32 first_rank, rank_stride;
+};
+
+/* An allocation of PyTorch's, or with negative bytes a free. */
+struct block {
+    guint64 address;
+    gint64 bytes;
+    guint64 live_bytes, cached_bytes;
+    gint32 device; /* -1 for the CPU */
+};
+
+struct work {
+    gint64 start_ns;
+    guint64 duration_ns, bytes;
+    guint32 correlation, name, stream;
+    guint32 transfer; /* from 1, or 0 */
+    guint16 device;
+    guint8 kind;  /* enum gpu_work_kind, or 0 for a copy within the host */
+    guint8 flags; /* enum gpu_work_flag */
+    gboolean is_written;
+};
+
+typedef struct profile {
+    GArray *spans;     /* struct span */
+    GArray *steps;     /* struct span: the ProfilerStep marks */
+    GArray *inferred;  /* struct span */
+    GArray *work;      /* struct work */
+    GArray *transfers; /* struct transfer */
+    GArray *blocks;    /* struct block */
+    GPtrArray *names;  /* struct name. The first is empty. */
+    GHashTable *name_numbers;
+    GArray *threads; /* guint32 ids */
+    GHashTable *thread_numbers;
+    guint64 counts[SPAN_KIND_COUNT];
+    gboolean has_call_lines, has_collectives, has_other_vendor;
+
+    gint64 base_unix_ns; /* what its times count from */
+    gint64 stop_ns;      /* when the profiler was stopped; 0 if it does not say */
+    gint32 rank;
+    guint32 world_size, pid;
+    GString *host;
+
+    /* profile_arrange sets these. */
+    gint64 begin_ns, end_ns;
+    guint main_thread;
+    guint warm_up_steps;
+    const struct span *closing_sync; /* the profiler's own, or NULL */
+} Profile;
+
+Profile *profile_new(void);
+void profile_free(Profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
+
+/* Returns its number, and counts one more use. */
+guint32 profile_intern(Profile *profile, enum span_kind kind, const char *text);
+
+static inline struct name *profile_name(const Profile *profile, guint32 number)
+{
+    return profile->names->pdata[number];
+}
+
+static inline enum role span_role(const Profile *profile, const struct span *span)
+{
+    return profile_name(profile, span->name)->role;
+}
+
+static inline struct span *span_at(const GArray *spans, guint index)
+{
+    return &g_array_index(spans, struct span, index);
+}
+
+/* Sorts the spans by time and the work by correlation id, and finds the steps and passes. */
+void profile_arrange(Profile *profile);

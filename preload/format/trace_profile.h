@@ -1,0 +1,37 @@
+/* What a trace says of the PyTorch profiler trace that it was imported from. As in trace_format.h,
+ * every number and name here is on disk. */
+#pragma once
+
+#include "format/trace_format.h"
+
+/* What stands as the library of a native frame that is no C function. */
+#define LIBRARY_OPERATOR "operator"
+#define LIBRARY_ANNOTATION "annotation" /* a range of record_function */
+#define LIBRARY_BUILTIN "built-in"      /* a C function or a module, as Python called it */
+#define LIBRARY_INFERRED "inferred"     /* not in the profile, but told from its operators */
+
+/* The start of an operator's name, before that of the node which the engine runs. */
+#define OPERATOR_NODE "autograd::engine::evaluate_function: "
+
+#define FRAME_FORWARD_PASS "forward pass"
+#define FRAME_BACKWARD_PASS "backward pass"
+#define FRAME_CLIPPING "gradient clipping"
+#define FRAME_OUTSIDE "outside any operator"
+#define FRAME_DDP_TIMER "DDP's own timer"
+#define FRAME_PROFILER_END "the profiler's end"
+
+/* A profile holds only what it was asked for. */
+enum profile_flag {
+    PROFILE_HAS_CUDA_CALLS = 1 << 0,
+    PROFILE_HAS_OPERATORS = 1 << 1,
+    PROFILE_HAS_PYTHON = 1 << 2,
+    PROFILE_HAS_CALL_LINES = 1 << 3, /* else a Python frame's line is its function's first */
+    PROFILE_HAS_MEMORY = 1 << 4,
+    PROFILE_LACKS_COLLECTIVE_SIZES = 1 << 5,
+    PROFILE_LACKS_COPIES = 1 << 6, /* the direction of some is not known */
+};
+
+struct profile_record {
+    uint32_t flags;
+    uint32_t warm_up_steps; /* that may be partial, or the run's first */
+};
