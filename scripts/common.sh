@@ -199,7 +199,7 @@ deepspeed_on_cpu() {
 
 # Prints a folder for PYTHONPATH, with what PyTorch's OpInfo database imports.
 opinfo_packages() {
-    cached opinfo/site-packages fill_unpacked expecttest==0.3.0 &&
+    cached opinfo/site-packages fill_unpacked expecttest==0.3.0 packaging &&
         printf '%s\n' "$cache/opinfo/site-packages"
 }
 

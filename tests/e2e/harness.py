@@ -161,6 +161,10 @@ SETUPS = {
 }
 
 
+def is_torch_2_7(python):
+    return any(site_packages(python).glob("torch-2.7.*"))
+
+
 def null_device_alone():
     """An LD_PRELOAD with the null device and no recorder."""
     return execute(STALLTRACE, "preload-path", "--null-device").stdout.strip().partition(":")[2]

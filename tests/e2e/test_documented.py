@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import PROGRAMS, ROOT, SETUPS, alarms, findings_of
+from harness import PROGRAMS, ROOT, SETUPS, alarms, findings_of, is_torch_2_7
 
 PAGE = (ROOT / "docs" / "findings.md").read_text()
 ENTRIES = {
@@ -44,6 +44,8 @@ def test_every_rule_has_an_entry():
 def test_the_bug_gives_the_report_and_the_fix_none(tmp_path, rule):
     change, report = ENTRIES[rule]
     assert report.split()[1] == rule
+    if rule == "allocator-churn" and is_torch_2_7(SETUPS["null"].python):
+        report = report.replace("3 per step", "1 per step")  # its cache holds fewer segments
     assert comparable(report) in comparable(run(tmp_path / "bug", change, "-").text())
     fixed = run(tmp_path / "fixed", change, "+").json()
     assert (alarms(fixed), findings_of(fixed, rule), fixed["verdict"]) == ([], [], "pass")
