@@ -2,6 +2,8 @@
  * category that is moved to the device again and again, just before the forward pass begins. */
 #include "classify/snapshot_batches.h"
 
+#include <string.h>
+
 #include "classify/operation.h"
 
 struct votes {
@@ -9,12 +11,15 @@ struct votes {
     const struct origin *as_batch;
 };
 
-/* With no C++ frames, the operation is not known. */
+/* With no C++ frames the operation is not known, but the line may be. */
 static gboolean may_be_upload(const struct origin *origin)
 {
-    return origin->stack && !origin->rule &&
-           (!origin->operation[0] ||
-            operation_is(origin->operation, "to cuda type type_as tensor as_tensor asarray"));
+    const char *line = origin->location->source;
+    if (!origin->stack || origin->rule)
+        return FALSE;
+    if (origin->operation[0])
+        return operation_is(origin->operation, "to cuda type type_as tensor as_tensor asarray");
+    return !line || strstr(line, ".to(") || strstr(line, ".cuda(") || strstr(line, "tensor(");
 }
 
 static void close_candidates(GPtrArray *candidates, gboolean are_batch)

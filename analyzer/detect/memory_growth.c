@@ -57,7 +57,7 @@ static void add_site(GArray *findings, struct finding finding, const struct memo
         finding.severity = SEVERITY_WARNING;
     finding.message = "Memory that is allocated here is never freed, so live device memory grows "
                       "step after step.";
-    finding.fix = finding_calls_cuda_directly(&finding)
+    finding.fix = finding.origin->call[0] && finding_calls_cuda_directly(&finding)
                       ? "free it, or allocate it once."
                       : "find the list or cache that keeps this tensor, or one computed from it "
                         "without detach(), and bound it or keep a CPU copy.";

@@ -25,6 +25,8 @@ static const struct {
 } other_formats[] = {
     {MAGIC(TRACE_MAGIC), "a stalltrace trace, which needs no import: report its folder"},
     {MAGIC("PK\3\4"), "a zip archive, such as torch.save writes, and not " WHAT_IS_READ},
+    {MAGIC("(dp"), "a pickle of protocol 0, and only 2 to 5 are read"},
+    {MAGIC("}q"), "a pickle of protocol 1, and only 2 to 5 are read"},
     {MAGIC("SQLite format 3"), "an SQLite database, and not " WHAT_IS_READ},
     {MAGIC("NVIDIA Tegra Profiler"), "an Nsight Systems report, and not " WHAT_IS_READ},
     {MAGIC("\x1f\x8b"), "gzipped twice: unpack it once first"},

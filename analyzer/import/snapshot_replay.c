@@ -76,28 +76,28 @@ static gboolean has_action(const Replay *replay, enum action action)
 
 /* `held` has the blocks that take up a place, by address. A free with no allocation before it is of
  * an earlier block. */
-static void match_entry(const struct replayer *replayer, GHashTable *held, struct entry *entry)
+static void match_entry(const struct replayer *replayer, GTree *held, struct entry *entry)
 {
     gboolean allocates = entry->action == ACTION_ALLOC;
-    struct block *block = allocates ? NULL : g_hash_table_lookup(held, key_of(entry->address));
+    struct block *block = allocates ? NULL : g_tree_lookup(held, key_of(entry->address));
     if (!block) {
         block = add_block(
             replayer->replay,
             (struct block){entry->address, entry->size, .frames = allocates ? entry->frames : 0,
                            .is_allocated = allocates || entry->action == replayer->frees,
                            .is_earlier = !allocates});
-        g_hash_table_insert(held, key_of(entry->address), block);
+        g_tree_insert(held, key_of(entry->address), block);
     }
     if (allocates || entry->action == replayer->frees)
         entry->block = block;
     if (entry->action == replayer->vacates)
-        g_hash_table_remove(held, key_of(entry->address));
+        g_tree_remove(held, key_of(entry->address));
 }
 
 static void match_blocks(const struct replayer *replayer)
 {
     Replay *replay = replayer->replay;
-    g_autoptr(GHashTable) held = g_hash_table_new(NULL, NULL);
+    g_autoptr(GTree) held = g_tree_new(compare_addresses);
     for (guint i = 0; i < replay->device->entries->len; i++) {
         entry_at(replay, i)->block = NULL;
         if (entry_at(replay, i)->action <= ACTION_FREE_COMPLETED)
@@ -105,7 +105,7 @@ static void match_blocks(const struct replayer *replayer)
     }
     for (guint i = 0; i < replay->device->blocks->len; i++) {
         struct block final = g_array_index(replay->device->blocks, struct block, i);
-        struct block *block = g_hash_table_lookup(held, key_of(final.address));
+        struct block *block = g_tree_lookup(held, key_of(final.address));
         if (!block) {
             add_block(replay, final)->is_earlier = TRUE;
         } else if (block->requested == final.requested) {

@@ -123,6 +123,7 @@ def test_running_out_is_told_with_its_line(dumps):
 def test_a_leak_is_found(dumps):
     (finding,) = findings_of(dumps["leaks"].json(), "memory-growth")
     assert finding["line"] == line_of(PROGRAM, "# the leak")
+    assert finding["category"] == "UNKNOWN" and "keeps this tensor" in finding["fix"]
 
 
 def test_the_report_shows_nothing_that_a_snapshot_lacks(dumps, tmp_path):
@@ -261,6 +262,8 @@ REFUSED = [
     (zipped(), "a zip archive, such as torch.save writes"),
     (pickle.dumps(0x1950A86A20F9469CFC6C, 2), "is a checkpoint from torch.save"),
     ({"epoch": 1, "model": {}}, "holds a dict with 'epoch', 'model', and no list of 'segments'"),
+    (pickle.dumps({"segments": []}, 0), "a pickle of protocol 0"),
+    (pickle.dumps({"segments": []}, 1), "a pickle of protocol 1"),
     ([1, 2], "is not a PyTorch memory snapshot: its pickle holds a list"),
     (json.JSONDecoder, "would import json.decoder.JSONDecoder"),
     (pickle.dumps(holding(2))[:-30], "is truncated"),
