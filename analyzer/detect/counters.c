@@ -111,10 +111,6 @@ static void note_missing(struct counts *counts, const Trace *trace)
     /* What a profile lacks is noted with its source. */
     for (enum counter counter = COUNTER_CPU_TENSOR_ALLOCS; counter < COUNTER_COUNT; counter++)
         counts->is_missing[counter] |= lacks_host_work && !trace_is_profile(trace);
-    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-        counts->is_missing[counter] |= trace->process.flags & PROCESS_FROM_SNAPSHOT &&
-                                       counter != COUNTER_TENSOR_ALLOCS &&
-                                       counter != COUNTER_TENSOR_BYTES && counter != COUNTER_EVENTS;
     counts->is_missing[COUNTER_HOST_ALLOCS] |= trace_has_gap(trace, GAP_HOST_ALLOCS);
 }
 

@@ -9,7 +9,6 @@
 #include "classify/classify.h"
 #include "classify/snapshot_batches.h"
 #include "detect/collective_mismatch.h"
-#include "detect/memory_notices.h"
 #include "detect/sites.h"
 #include "model/collectives.h"
 #include "model/tail.h"
@@ -134,8 +133,6 @@ static void detect(struct job *job, const struct process *process, const Trace *
     function_table_add_rank(analysis->functions, &rank);
     hook_table_add_rank(&analysis->hooks, &rank);
     memory_peak_add_rank(&analysis->memory, &rank);
-    if (is_snapshot(trace))
-        memory_notices_for_snapshot(&rank);
     counts_only_add_rank(&analysis->counts_only, &rank, &analysis->counts, &analysis->memory);
     counted_calls_add_rank(analysis->counted_calls, &rank);
     uncomputed_reads_add_rank(analysis->uncomputed_reads, &rank);

@@ -41,11 +41,11 @@ static void add_out_of_memory(const struct rank *rank)
 void memory_notices_for_snapshot(const struct rank *rank)
 {
     if (rank->steady.count >= LEVELS_FOR_A_TREND)
-        notices_add(rank->notices, "snapshot", EFFECT_NONE,
+        notices_add(rank->notices, "rules-not-run", EFFECT_NONE,
                     "A memory snapshot holds only allocations, so no rule could run but "
                     "memory-growth.");
     else
-        notices_add(rank->notices, "snapshot", EFFECT_NONE,
+        notices_add(rank->notices, "rules-not-run", EFFECT_NONE,
                     "A memory snapshot holds only allocations, so no rule could run. "
                     "memory-growth does, given %d optimizer steps.",
                     LEAST_WARM_UP_STEPS + LEVELS_FOR_A_TREND);

@@ -1,6 +1,7 @@
 #include "detect/sources.h"
 
 #include "detect/memory_levels.h"
+#include "detect/memory_notices.h"
 #include "model/roster.h"
 
 static guint32 bit_of(const struct detector *detector)
@@ -69,6 +70,16 @@ static void add_profile(struct sources *sources, const struct rank *rank, struct
     note_missing(counts, flags, has_hosts);
 }
 
+static void add_snapshot(struct sources *sources, const struct rank *rank, struct counts *counts)
+{
+    sources->rules_not_run |=
+        ~(rank->steady.count >= LEVELS_FOR_A_TREND ? bit_of(&memory_growth) : 0);
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        counts->is_missing[counter] |= counter != COUNTER_TENSOR_ALLOCS &&
+                                       counter != COUNTER_TENSOR_BYTES && counter != COUNTER_EVENTS;
+    memory_notices_for_snapshot(rank);
+}
+
 void sources_add_rank(struct sources *sources, const struct rank *rank, struct counts *counts)
 {
     gboolean is_snapshot = (rank->trace->process.flags & PROCESS_FROM_SNAPSHOT) != 0;
@@ -77,8 +88,7 @@ void sources_add_rank(struct sources *sources, const struct rank *rank, struct c
     if (is_profile)
         add_profile(sources, rank, counts);
     else if (is_snapshot)
-        sources->rules_not_run |=
-            ~(rank->steady.count >= LEVELS_FOR_A_TREND ? bit_of(&memory_growth) : 0);
+        add_snapshot(sources, rank, counts);
 }
 
 static void add_limits(const struct sources *sources, GPtrArray *notices)

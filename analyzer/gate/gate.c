@@ -1,3 +1,4 @@
+#include "detect/memory_levels.h"
 #include "gate/judges.h"
 
 const char *outcome_name(enum outcome outcome)
@@ -64,6 +65,11 @@ static gboolean can_be_judged(const Snapshot *snapshot)
     return snapshot->steady_steps >= steps_needed(snapshot) || snapshot_is_of_memory(snapshot);
 }
 
+static gboolean has_sites(const Snapshot *snapshot)
+{
+    return !snapshot_is_of_memory(snapshot) || snapshot->steady_steps >= LEVELS_FOR_A_TREND;
+}
+
 /* With nearly no rule to run, finding nothing says nothing. */
 static void doubt_unjudged_memory(Gate *gate, const Config *config)
 {
@@ -80,7 +86,8 @@ static void compare(Gate *gate, const Config *config)
     gate->is_compared = runs_are_alike(gate) && can_be_judged(gate->before.snapshot) &&
                         can_be_judged(gate->now.snapshot);
     if (gate->is_compared) {
-        judge_sites(gate, &allowance);
+        if (has_sites(gate->before.snapshot) && has_sites(gate->now.snapshot))
+            judge_sites(gate, &allowance);
         judge_figures(gate, config, &allowance);
     } else if (notices_worst(gate->notices) == EFFECT_NONE) {
         notices_add(gate->notices, "too-few-steps", EFFECT_INCONCLUSIVE,

@@ -88,7 +88,7 @@ def test_every_block_has_the_size_that_pytorch_counted(dumps, case):
     assert report["totals"]["tensor_bytes"] == figures["allocated_in_all"]
     assert report["memory"]["peak_bytes"] == figures["peak"]
     assert report["memory"]["reserved_bytes"] == figures["reserved"]
-    assert notices(report).keys() == {"snapshot", "nothing-to-judge"}
+    assert notices(report).keys() == {"rules-not-run", "nothing-to-judge"}
 
 
 @pytest.mark.parametrize("case", ["late", "churn_late", "no_context"])
@@ -152,7 +152,9 @@ def test_the_gate_judges_the_peak_and_nothing_else(dumps):
         assert "missing-count" in notices(whole.gate(config=f"budget {budget} 0"))
     baseline = whole.baseline()
     assert dumps["python"].gate(baseline)["verdict"] == "pass"
-    assert "peak_bytes" in changes(dumps["leaks"].gate(baseline))
+    assert changes(dumps["leaks"].gate(baseline)) == ["peak_bytes"]
+    # In five steps a leak cannot be seen, so it is not gone.
+    assert changes(whole.gate(dumps["leaks"].baseline()), "improved") == []
 
 
 # The rest need no PyTorch.
