@@ -1,7 +1,6 @@
 #include "detect/memory_notices.h"
 
 #include "base/text.h"
-#include "detect/memory_levels.h"
 #include "detect/notices.h"
 
 static char *place_text(const struct origin *origin)
@@ -11,7 +10,7 @@ static char *place_text(const struct origin *origin)
 }
 
 /* The last one, since a job that goes on has caught the others. */
-static void add_out_of_memory(const struct rank *rank)
+void memory_notices_add_failures(const struct rank *rank)
 {
     const struct event *last = NULL;
     guint count = 0;
@@ -36,18 +35,4 @@ static void add_out_of_memory(const struct rank *rank)
                 "%s ran out of memory%s request was for %s%s, with %s allocated and %s free "
                 "on the device.",
                 who, times ? times : ". The", wanted, place, live, spare);
-}
-
-void memory_notices_for_snapshot(const struct rank *rank)
-{
-    if (rank->steady.count >= LEVELS_FOR_A_TREND)
-        notices_add(rank->notices, "rules-not-run", EFFECT_NONE,
-                    "A memory snapshot holds only allocations, so no rule could run but "
-                    "memory-growth.");
-    else
-        notices_add(rank->notices, "rules-not-run", EFFECT_NONE,
-                    "A memory snapshot holds only allocations, so no rule could run. "
-                    "memory-growth does, given %d optimizer steps.",
-                    LEAST_WARM_UP_STEPS + LEVELS_FOR_A_TREND);
-    add_out_of_memory(rank);
 }

@@ -1,7 +1,6 @@
-/* What a reader must know about an imported memory snapshot. */
 #pragma once
 
 #include "detect/rank.h"
 
-/* Which rules could run, and where the job ran out of memory. */
-void memory_notices_for_snapshot(const struct rank *rank);
+/* Says where the rank ran out of memory, which only a memory snapshot tells. */
+void memory_notices_add_failures(const struct rank *rank);

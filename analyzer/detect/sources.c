@@ -77,7 +77,7 @@ static void add_snapshot(struct sources *sources, const struct rank *rank, struc
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
         counts->is_missing[counter] |= counter != COUNTER_TENSOR_ALLOCS &&
                                        counter != COUNTER_TENSOR_BYTES && counter != COUNTER_EVENTS;
-    memory_notices_for_snapshot(rank);
+    memory_notices_add_failures(rank);
 }
 
 void sources_add_rank(struct sources *sources, const struct rank *rank, struct counts *counts)
@@ -130,8 +130,19 @@ static void add_precision(const struct sources *sources, GPtrArray *notices)
                     "it does in the job.");
 }
 
+static void add_snapshot_limits(const struct sources *sources, GPtrArray *notices)
+{
+    g_autofree char *unless = g_strdup_printf(", which needs %d optimizer steps",
+                                              LEAST_WARM_UP_STEPS + LEVELS_FOR_A_TREND);
+    notices_add(notices, "rules-not-run", EFFECT_NONE,
+                "A memory snapshot holds only allocations, so no rule can run but memory-growth%s.",
+                sources_ran_rule(sources, &memory_growth) ? "" : unless);
+}
+
 void sources_add_notices(const struct sources *sources, GPtrArray *notices)
 {
+    if (sources->kinds & SOURCE_SNAPSHOT)
+        add_snapshot_limits(sources, notices);
     if (!(sources->kinds & SOURCE_PROFILE))
         return;
     if (sources->not_in_all & PROFILE_HAS_CUDA_CALLS)

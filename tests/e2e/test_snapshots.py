@@ -34,10 +34,9 @@ def imported(folder, *files):
 
 
 class Dumps:
-    def __init__(self, folder, setup):
-        env = ZEROS | {"CUDA_VISIBLE_DEVICES": "0,1"}
+    def __init__(self, folder, setup, *cases, env=ZEROS):
         self.folder = folder
-        self.figures = dict(results(setup.record(folder, PROGRAM, folder, env=env)))
+        self.figures = dict(results(setup.record(folder, PROGRAM, folder, *cases, env=env)))
 
     def __getitem__(self, case):
         if (self.folder / case).exists():
@@ -110,7 +109,11 @@ def test_with_no_history_what_is_live_is_shown_and_cannot_pass(dumps, case):
     assert (report["memory"]["breakdown"]["categories"]["OPTIMIZER"] > 0) == (case == "state")
 
 
-def test_the_fullest_device_is_reported(dumps):
+@pytest.mark.long
+def test_with_true_values_and_two_devices(tmp_path):
+    env = {"CUDA_VISIBLE_DEVICES": "0,1"}
+    dumps = Dumps(tmp_path, SETUPS["null"], "whole", "two_devices", env=env)
+    test_a_training_loop_has_pytorchs_peak_and_known_categories(dumps, "whole")
     memory = dumps["two_devices"].json()["memory"]
     assert (memory["device"], memory["peak_bytes"]) == (1, dumps.figures["two_devices"]["peak"])
 
@@ -129,7 +132,7 @@ def test_a_leak_is_found(dumps):
 def test_the_report_shows_nothing_that_a_snapshot_lacks(dumps, tmp_path):
     text, report = dumps["whole"].text(), dumps["whole"].json()
     assert "5 steps (2 warm-up, 3 steady), 1 rank, from a memory snapshot" in text
-    assert "no rule could run" in text and "syncs" not in text
+    assert "but memory-growth, which needs 10 optimizer steps" in text and "syncs" not in text
     assert report["device"] == "unknown" and report["per_step"]["syncs"] is None
     assert "\n1 rank, from a memory snapshot\n" in dumps["off"].text()
     with open_tab() as tab:
@@ -227,6 +230,14 @@ def test_a_block_that_came_while_the_snapshot_was_taken_is_not_an_earlier_one(tm
 def holding(megabytes):
     size = megabytes * MEGABYTE
     return snapshot([entry("alloc", 100, size), *freed(100, size)])
+
+
+def test_the_fullest_device_is_reported(tmp_path):
+    data, second = holding(3), holding(5)
+    data["segments"].append(second["segments"][0] | {"device": 2})
+    data["device_traces"] += [[], *second["device_traces"]]
+    memory = report_of(tmp_path, data)["memory"]
+    assert (memory["device"], memory["peak_bytes"]) == (2, 5 * MEGABYTE)
 
 
 def test_ranks_come_from_the_names_of_files(tmp_path):

@@ -3,6 +3,7 @@ fuzz_targets = [
   'config',
   'kernel',
   'names',
+  'pickle',
   'snapshot',
   'text',
   'trace',

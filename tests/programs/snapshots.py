@@ -89,7 +89,8 @@ def runs_out():
 
 
 def on_two_devices():
-    return [torch.empty(size, device=f"cuda:{i % 2}") for i, size in enumerate([9, 999_999, 77])]
+    last = torch.cuda.device_count() - 1
+    return [torch.empty(size, device=at) for at, size in [(0, 9), (last, 999_999), (0, 77)]]
 
 
 CASES = {
