@@ -150,6 +150,7 @@ custom_target(
     'examples/clipping_fixed.py',
     'examples/workloads.py',
     'scripts/gpu-check',
+    'scripts/gpu_profile.py',
   ),
   build_by_default: not is_wheel,
 )

@@ -26,6 +26,7 @@ static atomic_bool step_was_slowed, was_given_up, has_window;
 static _Atomic uint32_t calls_tagged, launches;
 static struct round_call *calls; /* never unmapped: a call may outlast its round */
 static const char *_Atomic why_untimed;
+static const char *_Atomic why_barred; /* from CUPTI, for good, with its forked children */
 
 /* Held while CUPTI is started or stopped. Its callbacks never take it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -33,8 +34,6 @@ static struct round this_round;
 static size_t planned_steps = USUAL_STEPS;
 static uint64_t room;
 static bool has_started, is_due;
-static const char
-    *_Atomic why_barred; /* from CUPTI for good, as are this process's forked children */
 
 /* A round of the usual length ends as an examined step begins, which is slow anyway. Each is twice
  * as far into the run as the last. */
@@ -64,7 +63,8 @@ static void learn_from(enum round_outcome outcome)
 {
     static const char *const reasons[] = {
         [ROUND_TOO_SHORT] = "no step could be timed without the recorder's own cost",
-        [ROUND_GPU_LAGGED] = "the GPU was still busy with earlier steps whenever it was watched",
+        [ROUND_GPU_LAGGED] = "the GPU was still busy with earlier steps whenever it was watched, "
+                             "or CUPTI left some launches out",
         [ROUND_NO_WORK] = "CUPTI reported no work",
         [ROUND_CLOCK_JUMPED] = "the system's clock was set while the GPU was watched",
         [ROUND_NO_ROOM] = "three steps' work takes more than a quarter of --max-size",

@@ -153,4 +153,4 @@ def test_gpu_check_runs_from_a_copied_build_folder(torch, tmp_path):
     command = [torch, copy / "gpu-check", "--models=mlp", "--steps=5", "--rounds=1"]
     output = execute(*command, env={"LD_PRELOAD": stand_in}, cwd=tmp_path).stdout
     assert "not GPU figures" in output and output.count("agrees") == 2
-    assert "median step time" in output
+    assert "median step time" in output and output.count("no times") == 2

@@ -1,17 +1,29 @@
 """--gpu-times, with a stand-in for CUPTI that simulates a GPU, and with the real one on none."""
 
+import re
+import runpy
+
 import pytest
 
 import simulated_gpu
 from harness import (
+    BUILD,
+    EXAMPLES,
     PROGRAMS,
     RECORDER,
+    ROOT,
     STALLTRACE,
+    TORCH,
+    ZEROS,
     compile_c,
+    environment,
     execute,
     linked_to,
     notices,
+    null_device_alone,
     record,
+    results,
+    site_packages,
 )
 from mock_runtime import mock_runtime
 from simulated_gpu import Timeline, real_cupti
@@ -90,6 +102,19 @@ def test_work_is_on_the_clock_and_the_threads_of_the_events(gpu, tmp_path):
     assert elsewhere == {"backward", "triton"} and all(work.thread for work in timeline.work)
 
 
+def test_a_blocking_copy_is_priced_in_the_idle_time_after_it(gpu, tmp_path):
+    report = gpu.record(tmp_path, 30).json()
+    times, (finding,) = report["gpu_times"], report["findings"]
+    assert (times["source"], times["watched_steps"], times["complete"]) == ("cupti", 8, True)
+    device = times["devices"][0]
+    work = [row for row in STEP if row[4] == 0]
+    assert (device["work"], device["unseen_work"]) == (len(work), 2)
+    assert device["busy_ms"] == pytest.approx(sum(row[2] for row in work) / 1e6, rel=1e-3)
+    assert device["idle_ms"] >= 1, "the loop sleeps that long with nothing queued"
+    assert finding["function"] == "clip_gradients"
+    assert 0 < finding["gpu_idle"]["up_to_ms"] <= device["idle_ms"]
+
+
 def test_counts_are_the_same_and_cupti_is_not_called_without_the_option(gpu, tmp_path):
     plain = gpu.record(tmp_path / "plain", 30, options=())
     timed = gpu.record(tmp_path / "timed", 30, options=(), env={"STALLTRACE_GPU_TIMES": 1})
@@ -141,6 +166,8 @@ def test_no_step_is_timed_while_the_gpu_has_unknown_work(
 def test_lost_records_are_counted(gpu, tmp_path):
     dropped = gpu.record(tmp_path / "a", 12, env={"SIMULATED_DROP": "triton"}).timeline
     assert [window[2:] for window in dropped.windows] == [(6, 0)]
+    cut_short = gpu.record(tmp_path / "c", 12, env={"SIMULATED_INCOMPLETE": 1}).timeline
+    assert cut_short.windows[0].dropped > 0
     untimed = gpu.record(tmp_path / "b", 12, "lose-times", 7).timeline
     assert [window[2:] for window in untimed.windows] == [(0, 1)]
     assert [work.name for work in untimed.work].count("gemm") == 5
@@ -271,3 +298,78 @@ def test_a_driver_without_a_cupti_that_works(cupti, reason, plain_loop, tmp_path
     driver = compile_c(tmp_path / "driver.so", "-shared", "-fPIC", source)
     options = {"options": ["--gpu-times"], "env": {"LD_PRELOAD": f"{driver} {cupti}"}}
     assert_says_why(record(tmp_path, plain_loop, 24, null_device=False, **options), reason, 24)
+
+
+@pytest.mark.parametrize(
+    ("build", "first", "timed"),
+    [
+        ("newest", 11, [(6, 8)]),
+        pytest.param("newest", 3, [], marks=pytest.mark.long),
+        pytest.param("oldest", 11, [(6, 8)], marks=pytest.mark.long),
+    ],
+)
+def test_torch_profiler_gets_whole_results(gpu, tmp_path, build, first, timed):
+    """The real one, on the simulated GPU. It starts a step before `first`: in a round, or not."""
+    if not (site_packages(TORCH[build]) / "nvidia/cu13").exists():
+        gpu = simulated_gpu.build(tmp_path / "gpu", 12)
+    job = [EXAMPLES / "clipping_bug.py", "--model=mlp", "--steps=18"]
+    command = [TORCH[build], ROOT / "scripts/gpu_profile.py", first, 4, *job]
+    env = ZEROS | {"LD_PRELOAD": gpu.in_front_of_the_null_device()}
+    recording = record(tmp_path, *command, options=["--gpu-times"], env=env)
+    assert_says_why(recording, TAKEN, 18)
+    counts = recording.json()["per_step"]
+    work = sum(counts[name] for name in ("launches", "memsets", "h2d_copies", "d2d_copies"))
+    assert results(recording)[0]["work"] == work > 30
+    (path,) = recording.directory.glob("*.trace")
+    timeline = Timeline(path)
+    assert timeline.timed_steps() == timed
+    for window in timeline.windows:
+        numbers = [each.launch for each in timeline.queued_in(window) if each.kind == KERNEL]
+        assert numbers == list(range(1, 3 * counts["launches"] + 1))
+        assert len({each.thread for each in timeline.work}) == 2, "autograd has its own"
+
+
+@pytest.mark.parametrize(
+    ("ours", "beside", "problem"),
+    [
+        ({"busy_ms": 8.7, "idle_ms": 3.9}, {}, None),
+        ({"work": 39}, {}, "work differs"),
+        ({"busy_ms": 7}, {}, "busy_ms differs"),
+        ({"idle_ms": 4.1}, {}, "idle_ms differs"),
+        ({}, {"work": 0}, "beside --gpu-times"),
+    ],
+)
+def test_gpu_check_tells_times_that_differ(ours, beside, problem):
+    compare = runpy.run_path(str(ROOT / "scripts/gpu-check"))["differences_in_times"]
+    theirs = {"work": 40, "busy_ms": 8, "idle_ms": 2}
+    found = compare(theirs | ours, theirs, theirs | beside)
+    assert [text[: len(problem or "")] for text in found] == [problem] * bool(problem)
+
+
+# A report has no GPU times for the null device, so this takes that flag off each trace.
+AS_IF_ON_A_GPU = """#!/bin/sh
+[ "$1" = report ] && for trace in "$2"/*.trace; do
+    printf '\\2' | dd of="$trace" bs=1 seek=36 conv=notrunc status=none
+done
+exec {} "$@"
+"""
+
+
+@pytest.mark.long
+def test_gpu_check_compares_times_on_the_simulated_gpu(gpu, torch, tmp_path, monkeypatch, capsys):
+    """Idle time here is this machine's speed, and may differ. The rest is simulated."""
+    for name in "examples", "gpu_profile.py":
+        (tmp_path / name).symlink_to(BUILD / name)
+    (tmp_path / "stalltrace").write_text(AS_IF_ON_A_GPU.format(STALLTRACE))
+    (tmp_path / "stalltrace").chmod(0o755)
+    preload = f"{gpu.in_front_of_the_null_device()}:{null_device_alone()}"
+    for name, value in environment(ZEROS | {"LD_PRELOAD": preload}).items():
+        monkeypatch.setenv(name, value)
+    check = runpy.run_path(str(ROOT / "scripts/gpu-check"))
+    setup = check["Setup"](tmp_path, torch, tmp_path / "traces", "a100")
+    agreed = check["compare_times"](setup, "clipping_bug", "mlp")
+    row, *problems = capsys.readouterr().out.splitlines()
+    work, busy, _ = re.findall(r"(\S+) / (\S+)", row)
+    assert float(work[0]) == float(work[1]) > 30
+    assert float(busy[0]) == pytest.approx(float(busy[1]), rel=0.01)
+    assert all("idle_ms differs" in problem for problem in problems) and agreed == (not problems)

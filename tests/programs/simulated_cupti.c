@@ -7,6 +7,7 @@
  * SIMULATED_LAG            the GPU starts a piece of work only when this many more are queued
  * SIMULATED_DROP           it has no room for the work with this name
  * SIMULATED_WITHHOLD       unfinished work has no record at all, where it would have no times
+ * SIMULATED_INCOMPLETE     each buffer ends in a record that cannot be read
  * SIMULATED_VERSION        for cuptiGetVersion
  * SIMULATED_SUBSCRIBE      the error of cuptiSubscribe
  * SIMULATED_REFUSED_KIND   an activity that cannot be enabled
@@ -480,7 +481,8 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBy
 {
     uint8_t *next = *record ? (uint8_t *)*record + size_of((*record)->kind) : buffer;
     if (next >= buffer + validBufferSizeBytes)
-        return CUPTI_ERROR_MAX_LIMIT_REACHED;
+        return setting("SIMULATED_INCOMPLETE") ? CUPTI_ERROR_INVALID_KIND
+                                               : CUPTI_ERROR_MAX_LIMIT_REACHED;
     *record = (CUpti_Activity *)next;
     return CUPTI_SUCCESS;
 }
@@ -529,7 +531,7 @@ __attribute__((destructor)) static void unload(void)
 {
     is_unloaded = true;
     const char *path = getenv("SIMULATED_LOG");
-    FILE *log = path && (!owner || owner == getpid()) ? fopen(path, "w") : NULL;
+    FILE *log = path && queued && (!owner || owner == getpid()) ? fopen(path, "w") : NULL;
     if (!log)
         return;
     fprintf(log,

@@ -32,6 +32,15 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
     return PASS_ON(cudaLaunchKernel, func, gridDim, blockDim, args, sharedMem, stream);
 }
 
+/* CUDA 13's compiler calls this in place of the last. */
+cudaError_t __cudaLaunchKernel(void *kernel, dim3 grid, dim3 block, void **args, size_t shared,
+                               cudaStream_t stream)
+{
+    simulated_gpu_queue(
+        (struct simulated_call){.name = "kernel", .duration_ns = FOREIGN_KERNEL_NS});
+    return PASS_ON(__cudaLaunchKernel, kernel, grid, block, args, shared, stream);
+}
+
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)
 {
     simulated_gpu_queue((struct simulated_call){.name = "node", .duration_ns = 1000, .more = 2});
