@@ -30,7 +30,7 @@ struct price {
     double idle_ns;
     double alone_ns; /* the part that does not need later waits fixed too */
     double share;    /* of the step, from 0 to 1 */
-    /* All of the idle time, which bounds the gain of a finding that has no price. */
+    /* All of the GPU's starving, which bounds the gain of a finding that has no price. */
     gboolean has_ceiling;
     double ceiling_ns;
 };

@@ -49,7 +49,7 @@ struct period *gpu_period_of(const GpuActivity *activity, const struct gpu_work_
 
 /* Takes each period from its first work to its last, and notes when the work that was queued just
  * before it ends, outside any window. FALSE if no period has work. */
-static gboolean cover_work(GpuActivity *activity, guint64 *earlier_ends)
+static gboolean cover_work(GpuActivity *activity, gboolean rank_has_steps, guint64 *earlier_ends)
 {
     gboolean has_work = FALSE;
     for (guint i = 0; i < activity->work->len; i++) {
@@ -60,7 +60,7 @@ static gboolean cover_work(GpuActivity *activity, guint64 *earlier_ends)
         if (index == activity->periods->len)
             continue;
         struct period *period = gpu_period(activity, index);
-        if (period->host_begin_ns <= queued_ns) {
+        if (period->host_begin_ns <= queued_ns && !(work->is_left_over && rank_has_steps)) {
             period->begin_ns = MIN(period->begin_ns, work->record->start_ns);
             period->end_ns = MAX(period->end_ns, end_ns);
             has_work = TRUE;
@@ -194,7 +194,7 @@ GpuActivity *gpu_activity_new(const struct rank *rank)
     times_sort(activity->windows);
     divide_windows(activity, step_ends);
     g_autofree guint64 *earlier_ends = g_new0(guint64, activity->periods->len + 1);
-    if (!cover_work(activity, earlier_ends))
+    if (!cover_work(activity, step_ends->len > 0, earlier_ends))
         return NULL;
     join_periods(activity, earlier_ends);
     choose_periods(activity, &rank->steady);

@@ -3,10 +3,7 @@
 #include "base/times.h"
 
 enum {
-    /* Work that was queued this long before a gap began has reached the GPU: a launch takes about
-     * 10 us to. A gap that is longer than a switch may still be a slow call's, such as a copy's. */
-    WELL_AHEAD_NS = 50000,
-    LONGEST_SWITCH_NS = 20000,
+    WELL_AHEAD_NS = 50000 /* a launch takes about 10 us to reach the GPU */
 };
 
 struct sweep {
@@ -31,12 +28,14 @@ static void finish_work(struct sweep *sweep, guint64 limit_ns)
     advance(sweep, MIN(sweep->communicates_until_ns, limit_ns), GPU_COMMUNICATING, CATEGORY_NET);
 }
 
+/* Work that is there already waits for something else than the host: the GPU's change of kernels,
+ * or work that has no record. But an upload's call may still be staging its data. */
 static enum gpu_state kind_of_gap(guint64 begin_ns, const struct gpu_work_record *next)
 {
-    gboolean was_waiting = next->queued_ns && next->queued_ns < begin_ns &&
-                           begin_ns - next->queued_ns >= WELL_AHEAD_NS;
-    return was_waiting && next->start_ns - begin_ns <= LONGEST_SWITCH_NS ? GPU_SWITCHING
-                                                                         : GPU_STARVING;
+    gboolean was_there = next->queued_ns && next->queued_ns < begin_ns &&
+                         begin_ns - next->queued_ns >= WELL_AHEAD_NS;
+    gboolean may_be_staged = next->kind == GPU_COPY_H2D && next->flags & GPU_WORK_PAGEABLE;
+    return was_there && !may_be_staged ? GPU_HELD_UP : GPU_STARVING;
 }
 
 struct gpu_lane gpu_lane_of(const struct gpu_work *work, guint count)

@@ -7,7 +7,7 @@ enum gpu_state {
     GPU_COMPUTING,     /* or copying */
     GPU_COMMUNICATING, /* and nothing else */
     GPU_STARVING,      /* idle, until the host gives it more */
-    GPU_SWITCHING,     /* idle, between pieces of work that were queued long before */
+    GPU_HELD_UP,       /* idle, though its next work was queued well before */
     GPU_STATE_COUNT
 };
 
@@ -47,5 +47,5 @@ static inline guint64 gpu_busy_ns(const struct gpu_usage *usage)
 
 static inline guint64 gpu_idle_ns(const struct gpu_usage *usage)
 {
-    return usage->states[GPU_STARVING] + usage->states[GPU_SWITCHING];
+    return usage->states[GPU_STARVING] + usage->states[GPU_HELD_UP];
 }

@@ -9,7 +9,7 @@ static void count_work(struct gpu_figures *figures, const GpuActivity *activity)
     for (guint i = 0; i < lane->work_count; i++) {
         const struct gpu_work_record *record = lane->work[i].record;
         const struct period *period = gpu_period_of(activity, record);
-        if (!period || !period->counts)
+        if (!period || !period->counts || (lane->work[i].is_left_over && activity->steps))
             continue;
         figures->work++;
         figures->unseen_work += (record->flags & GPU_WORK_UNSEEN) != 0;
@@ -32,6 +32,7 @@ static struct gpu_figures figures_of(const GpuActivity *activity, guint index)
         index,
         .busy_ns = (double)gpu_busy_ns(&usage) / steps,
         .idle_ns = (double)gpu_idle_ns(&usage) / steps,
+        .held_up_ns = (double)usage.states[GPU_HELD_UP] / steps,
         .communication_ns = (double)usage.states[GPU_COMMUNICATING] / steps,
     };
     for (guint category = 0; category < MAX_CATEGORIES; category++) {

@@ -12,6 +12,7 @@ struct gpu_figures {
     guint device;
     guint lane; /* its index in the activity */
     double busy_ns, idle_ns;
+    double held_up_ns;       /* in which it was idle with work queued */
     double communication_ns; /* in which it was busy with nothing else */
     double work, unseen_work;
     double category_busy_ns[MAX_CATEGORIES], category_idle_ns[MAX_CATEGORIES];

@@ -65,7 +65,7 @@ static GArray *with_own_categories(const struct rank *rank, const GArray *step_e
         if (category == NOT_KNOWN && stack)
             category = classifier_origin(rank->classifier, stack)->category;
         struct gpu_work work = {record, times_until(step_ends, gpu_work_queued_ns(record)),
-                                (guint8)category, communicates[record->name]};
+                                (guint8)category, .is_communication = communicates[record->name]};
         g_array_append_val(all, work);
     }
     return all;
@@ -195,11 +195,34 @@ static int compare_starts(const void *left, const void *right)
     return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
 }
 
+static void *stream_key(const struct gpu_work *work)
+{
+    return GSIZE_TO_POINTER((gsize)work->record->device << 32 | work->record->stream);
+}
+
+/* A stream keeps its order, so work with no call that comes before the first with one is older.
+ * Calls through the driver may be missing all along, so only the first step is judged. */
+static void mark_left_overs(GArray *all)
+{
+    g_autoptr(GHashTable) first_calls = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < all->len; i++) {
+        struct gpu_work *work = gpu_work_at(all, i);
+        if (work->record->queued_ns && !g_hash_table_contains(first_calls, stream_key(work)))
+            g_hash_table_insert(first_calls, stream_key(work), work);
+    }
+    for (guint i = 0; i < all->len; i++) {
+        struct gpu_work *work = gpu_work_at(all, i);
+        const struct gpu_work *first = g_hash_table_lookup(first_calls, stream_key(work));
+        work->is_left_over = work->step == 0 && first && work < first;
+    }
+}
+
 GArray *gpu_work_of(const struct rank *rank, const GArray *step_ends)
 {
     GArray *all = with_own_categories(rank, step_ends);
     borrow_from_examined_steps(rank->timeline, all);
     fill_from_scopes(rank->timeline, all);
     g_array_sort(all, compare_starts);
+    mark_left_overs(all);
     return all;
 }

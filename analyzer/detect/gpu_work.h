@@ -8,6 +8,7 @@ struct gpu_work {
     guint32 step; /* as in an event */
     guint8 category;
     bool is_communication;
+    bool is_left_over; /* it seems to have been queued before the trace began */
 };
 
 /* An array of struct gpu_work, by device and then by start. It borrows the trace's records.

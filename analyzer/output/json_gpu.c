@@ -25,6 +25,7 @@ static json_t *device_json(const Analysis *analysis, const void *row)
         {"busy_ms", milliseconds(figures->busy_ns)},
         {"idle_ms", milliseconds(figures->idle_ns)},
         {"idle_share", json_real(gpu_share(figures, figures->idle_ns))},
+        {"held_up_ms", milliseconds(figures->held_up_ns)},
         {"communication_ms", milliseconds(figures->communication_ns)},
         {"work", number(figures->work)},
         {"unseen_work", number(figures->unseen_work)},

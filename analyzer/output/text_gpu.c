@@ -17,6 +17,8 @@ static void put_share(const struct page *page, enum style style, double share)
 {
     if (share < LEAST_SHARE)
         put(page, style, " (under 1%%)");
+    else if (share > 1 - LEAST_SHARE)
+        put(page, style, " (over 99%%)");
     else
         put(page, style, " (%.0f%%)", 100 * share);
 }
@@ -53,10 +55,14 @@ static void put_device(const struct page *page, const struct gpu_figures *figure
     put_time(page, STYLE_BOLD, times->is_whole ? " idle " : " idle at most ", figures->idle_ns);
     put(page, STYLE_BOLD, "%s", times->steps ? " per step" : "");
     put_share(page, STYLE_BOLD, gpu_share(figures, figures->idle_ns));
-    put_time(page, STYLE_PLAIN, ", busy ", figures->busy_ns);
+    if (gpu_share(figures, figures->held_up_ns) >= LEAST_SHARE) {
+        put_time(page, STYLE_PLAIN, ", of which ", figures->held_up_ns);
+        put(page, STYLE_PLAIN, " with work queued");
+    }
+    put_time(page, STYLE_PLAIN, "; busy ", figures->busy_ns);
     if (figures->communication_ns > 0) {
         put_time(page, STYLE_PLAIN, ", of which ", figures->communication_ns);
-        put(page, STYLE_PLAIN, " is communication alone");
+        put(page, STYLE_PLAIN, " with communication alone");
     }
     end_line(page);
 }
@@ -96,7 +102,8 @@ static void put_dearest(const struct page *page)
             (!dearest || finding->price.share > dearest->price.share))
             dearest = finding;
     }
-    if (!dearest || dearest == &g_array_index(findings, struct finding, 0))
+    if (!dearest ||
+        dearest->price.share < g_array_index(findings, struct finding, 0).price.share + LEAST_SHARE)
         return;
     put(page, STYLE_PLAIN, "Most to gain: the %s %s at ", dearest->detector->rule,
         severity_name(dearest->severity));

@@ -24,6 +24,7 @@ def test_the_json_report_has_the_loops_known_times(job):
         "busy_ms": 8,
         "idle_ms": 2,
         "idle_share": 0.2,
+        "held_up_ms": 0,
         "communication_ms": 1,
         "work": 3,
         "unseen_work": 1,
@@ -46,7 +47,7 @@ def test_every_format_gives_a_findings_price(job, format):
 def test_a_job_of_ranks_says_whose_figures_it_shows(tmp_path):
     job = timed_job(tmp_path / "job", 2, 8, 0)
     text = job.text()
-    assert "GPU idle 8 ms per step (50%), busy 8 ms, of which 1 ms is communication alone" in text
+    assert "GPU idle 8 ms per step (50%); busy 8 ms, of which 1 ms with communication alone" in text
     assert "The mean of 4 watched steps, on rank 1, the most idle of 3." in text
     assert "a fix gains up to 6 ms per step (38%) on rank 1\n" in text
     assert [row["idle_ms"] for row in job.json()["gpu_times"]["ranks"]] == [2, 8, 0]

@@ -56,6 +56,39 @@ START_TEST(a_gpu_that_is_behind_is_not_idle_before_its_first_recorded_work)
     ck_assert(analysis->gpu_times.steps == 1 && figures->busy_ns == 1000 && figures->idle_ns == 0);
 }
 
+START_TEST(work_from_before_a_profile_is_no_part_of_its_first_step)
+{
+    build_begin();
+    for (guint64 step = 0; step < 3; step++) {
+        build_work(1000 * step + 700, 1000 * step + 1600,
+                   (struct gpu_work_record){.queued_ns = 1000 * step + 1});
+        build_step_end(1000 * step + 1000);
+    }
+    build_gpu_work((struct gpu_work_record){.start_ns = 0, .duration_ns = 600});
+    g_autoptr(Analysis) analysis = analyse_window(0, 1000);
+    const struct gpu_figures *figures = gpu_figures_at(&analysis->gpu_times, 0);
+    ck_assert(figures->busy_ns == 900 && figures->idle_ns == 100);
+}
+
+START_TEST(a_gpu_that_idles_with_work_queued_is_not_waiting_for_the_host)
+{
+    const struct gpu_work_record kernel = {.queued_ns = 2};
+    const struct gpu_work_record upload = {
+        .queued_ns = 2, .kind = GPU_COPY_H2D, .flags = GPU_WORK_PAGEABLE};
+    for (guint is_staged = 0; is_staged < 2; is_staged++) {
+        build_begin();
+        build_work(0, 100000, (struct gpu_work_record){0});
+        build_work(900000, 1000000, is_staged ? upload : kernel);
+        build_event((struct event_record){build_stack("main", 1, "cudaDeviceSynchronize"), 1,
+                                          EVENT_SYNC_DEVICE, .time_ns = 3, .duration_ns = 999997});
+        g_autoptr(Analysis) analysis = analyse_window(0, 1000000);
+        struct price price = g_array_index(analysis->findings, struct finding, 0).price;
+        ck_assert_double_eq(price.idle_ns, is_staged ? 800000 : 0);
+        ck_assert_double_eq(gpu_figures_at(&analysis->gpu_times, 0)->held_up_ns,
+                            800000 - price.idle_ns);
+    }
+}
+
 START_TEST(warm_up_and_steps_that_lost_records_or_were_half_watched_are_left_out)
 {
     build_begin();
@@ -229,6 +262,8 @@ START_TEST(a_name_whose_spelling_never_ends_stays_mangled)
 
 SUITE(gpu_times, busy_time_is_a_union_for_each_device_with_communication_apart,
       a_gpu_that_is_behind_is_not_idle_before_its_first_recorded_work,
+      work_from_before_a_profile_is_no_part_of_its_first_step,
+      a_gpu_that_idles_with_work_queued_is_not_waiting_for_the_host,
       warm_up_and_steps_that_lost_records_or_were_half_watched_are_left_out,
       categories_are_borrowed_from_an_examined_step_with_as_many_launches,
       with_other_launches_categories_go_by_scope,
