@@ -145,16 +145,17 @@ static gboolean says_more(const struct gpu_times *times, const GpuActivity *acti
     return gpu_share(figures, figures->idle_ns) > gpu_share(shown, shown->idle_ns);
 }
 
-static void note_lost_records(GPtrArray *notices, const GpuActivity *activity)
+static void note_lost_records(const struct rank *rank)
 {
+    const GArray *windows = rank->trace->gpu_windows;
     gboolean is_any_lost = FALSE;
-    for (guint i = 0; i < activity->windows->len; i++)
-        is_any_lost |= !gpu_window_is_whole(gpu_window(activity, i));
+    for (guint i = 0; i < windows->len; i++)
+        is_any_lost |= !gpu_window_is_whole(&g_array_index(windows, struct gpu_window_record, i));
     if (is_any_lost)
-        notices_add(notices, "lost-gpu-records", EFFECT_NONE,
+        notices_add(rank->notices, "lost-gpu-records", EFFECT_NONE,
                     "Some records of the GPU's work were dropped or unfinished, which makes idle "
                     "time look larger. %s",
-                    activity->is_whole
+                    !rank->gpu || rank->gpu->is_whole
                         ? "The steps that they belong to are left out of GPU times."
                         : "GPU times include those steps, and no finding is priced.");
 }
@@ -163,6 +164,9 @@ gboolean gpu_times_add_rank(struct gpu_times *times, const struct rank *rank,
                             struct finding *findings, guint count)
 {
     const GpuActivity *activity = rank->gpu;
+    note_lost_records(rank);
+    if (!activity)
+        return FALSE;
     g_autoptr(GArray) devices = measure_devices(activity);
     const struct gpu_figures *busiest = &g_array_index(devices, struct gpu_figures, 0);
     const struct gpu_rank_row row = {rank->process->rank, busiest->device,
@@ -171,7 +175,6 @@ gboolean gpu_times_add_rank(struct gpu_times *times, const struct rank *rank,
     if (!times->ranks)
         times->ranks = g_array_new(FALSE, FALSE, sizeof row);
     g_array_append_val(times->ranks, row);
-    note_lost_records(rank->notices, activity);
     if (activity->is_whole)
         gpu_price_findings(activity, busiest, findings, count);
     if (!says_more(times, activity, busiest))

@@ -52,7 +52,7 @@ struct gpu_times {
 
 struct finding;
 
-/* For a rank that has GPU activity. Prices its findings. TRUE if its figures are now the job's. */
+/* Prices the rank's findings, if it has GPU times. TRUE if its figures are now the job's. */
 gboolean gpu_times_add_rank(struct gpu_times *times, const struct rank *rank,
                             struct finding *findings, guint count);
 void gpu_times_clear(struct gpu_times *times);

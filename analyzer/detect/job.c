@@ -121,8 +121,7 @@ static void detect(struct job *job, const struct process *process, const Trace *
             (*detector)->examine(&rank, analysis->findings);
     for (guint i = first_finding; i < analysis->findings->len; i++)
         g_array_index(analysis->findings, struct finding, i).rank = process->rank;
-    if (gpu)
-        add_gpu_times(analysis, &rank, first_finding);
+    add_gpu_times(analysis, &rank, first_finding);
     struct rank_counters own = {
         process->rank,
         counts_add_rank(&analysis->counts, &rank, rules_category_count(analysis->rules))};

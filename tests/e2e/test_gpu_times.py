@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from harness import stalltrace
+import simulated_gpu
+from harness import ROOT, Recording, stalltrace
 from timed_trace import timed_job
 
 
@@ -60,3 +61,26 @@ def test_more_idle_time_is_shown_and_never_fails_the_gate(tmp_path, job):
         (change,) = [each for each in report["gate"]["changes"] if each["name"] == "gpu_idle_ms"]
         assert (change["before"], change["after"], change["outcome"]) == (2, 20, "shown")
         assert report["verdict"] == "pass"
+
+
+def test_a_recording_gets_the_times_that_cupti_gave(tmp_path):
+    times = simulated_gpu.build(tmp_path / "gpu", 13).record(tmp_path, 30).json()["gpu_times"]
+    assert sorted({row["step"] for row in times["steps"]}) == [6, 7, 8, 9, 17, 18, 19, 20]
+    assert [(each["device"], each["work"], each["unseen_work"]) for each in times["devices"]] == [
+        (0, 10, 2),
+        (1, 1, 1),
+    ]
+    assert times["devices"][0]["busy_ms"] == pytest.approx(0.683, rel=0.02)
+
+
+def test_a_long_wait_on_a_real_gpu_that_has_work_queued_costs_little(tmp_path):
+    profile = ROOT.parent / "shared" / "gpu-traces" / "rank0-of-16-a100.json.gz"
+    if not profile.exists():
+        pytest.skip(f"there is no {profile}")
+    stalltrace("import", profile, "-o", tmp_path / "out")
+    report = Recording(tmp_path / "out", None).json()
+    longest = max(report["findings"], key=lambda finding: finding["blocked_ms"])
+    assert longest["blocked_ms"] > 140 and 0 < longest["gpu_idle"]["up_to_ms"] < 3
+    # Its ProfilerStep ranges last from 210 to 216 ms, and it begins with an earlier step's work.
+    lengths = [row["busy_ms"] + row["idle_ms"] for row in report["gpu_times"]["steps"]]
+    assert lengths == pytest.approx([215] * 5, abs=5)

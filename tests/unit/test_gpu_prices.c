@@ -291,7 +291,47 @@ START_TEST(findings_are_ranked_by_price_and_not_by_time_blocked)
     ck_assert_ptr_null(plain->gpu_times.ranks);
 }
 
-SUITE(gpu_prices, no_set_of_fixes_gains_more_than_its_prices_and_no_gap_is_charged_twice,
+/* A note that starves the GPU for 4 ms in every `period`th step, after an error that costs little.
+ */
+static Analysis *analyse_logging(guint period)
+{
+    build_begin();
+    for (guint64 step = 0; step < 22; step++) {
+        guint64 begin_ns = 10 * MS * step;
+        build_gpu_work((struct gpu_work_record){begin_ns, 6 * MS, begin_ns, .thread = 1});
+        build_event((struct event_record){build_stack("main", 1, "cudaMemcpy"), 1, EVENT_COPY_H2D,
+                                          .amount = 4, .time_ns = begin_ns, .duration_ns = US});
+        if (step % period == 0)
+            build_event((struct event_record){build_stack("main", 2, "cudaMemcpy"), 1,
+                                              EVENT_COPY_D2H, .amount = 4, .time_ns = begin_ns + MS,
+                                              .duration_ns = 4 * MS});
+        build_step_end(begin_ns + 10 * MS);
+    }
+    build_gpu_window((struct gpu_window_record){100 * MS, 120 * MS, 0, 0});
+    build_end();
+    return build_analyse();
+}
+
+START_TEST(a_costly_note_stays_behind_an_error_and_is_named_at_the_top)
+{
+    g_autoptr(Analysis) analysis = analyse_logging(1);
+    ck_assert_ptr_eq(finding_at(analysis, 1), analysis->findings->data);
+    g_autoptr(GString) text = build_output(output_text, analysis, (struct output_options){0});
+    ck_assert_ptr_nonnull(strstr(text->str, "\nMost to gain: the sync-d2h-copy note at train.py:2 "
+                                            "in main, up to 4 ms per step (40%)\n"));
+}
+
+START_TEST(a_rare_wait_is_priced_by_how_often_it_fires_in_the_whole_run)
+{
+    g_autoptr(Analysis) watched = analyse_logging(10);
+    assert_near(finding_at(watched, 2)->price.idle_ns, 400 * US);
+    g_autoptr(Analysis) missed = analyse_logging(7);
+    ck_assert(!finding_at(missed, 2)->price.is_known);
+}
+
+SUITE(gpu_prices, a_costly_note_stays_behind_an_error_and_is_named_at_the_top,
+      a_rare_wait_is_priced_by_how_often_it_fires_in_the_whole_run,
+      no_set_of_fixes_gains_more_than_its_prices_and_no_gap_is_charged_twice,
       a_wait_is_charged_for_the_starving_between_small_kernels_after_it,
       a_wait_that_ends_the_only_watched_step_is_charged_for_a_steps_start,
       a_host_bound_loop_blames_a_wait_for_no_more_than_it_took,

@@ -103,6 +103,16 @@ START_TEST(warm_up_and_steps_that_lost_records_or_were_half_watched_are_left_out
     ck_assert(notices_have(analysis->notices, "lost-gpu-records"));
 }
 
+START_TEST(a_window_that_lost_all_its_records_gets_the_notice)
+{
+    build_begin();
+    build_step_end(1000);
+    build_gpu_window((struct gpu_window_record){0, 1000, .dropped = 5});
+    build_end();
+    g_autoptr(Analysis) analysis = build_analyse();
+    ck_assert(!analysis->gpu_times.ranks && notices_have(analysis->notices, "lost-gpu-records"));
+}
+
 static void build_mark(enum event_kind kind, guint64 time_ns)
 {
     build_event((struct event_record){.kind = kind, .time_ns = time_ns});
@@ -265,6 +275,7 @@ SUITE(gpu_times, busy_time_is_a_union_for_each_device_with_communication_apart,
       work_from_before_a_profile_is_no_part_of_its_first_step,
       a_gpu_that_idles_with_work_queued_is_not_waiting_for_the_host,
       warm_up_and_steps_that_lost_records_or_were_half_watched_are_left_out,
+      a_window_that_lost_all_its_records_gets_the_notice,
       categories_are_borrowed_from_an_examined_step_with_as_many_launches,
       with_other_launches_categories_go_by_scope,
       work_with_a_stack_or_a_recorded_copy_has_its_category, missing_gpu_times_change_no_verdict,
