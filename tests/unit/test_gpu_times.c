@@ -245,7 +245,7 @@ START_TEST(times_in_any_order_and_of_any_size_give_figures_that_add_up)
         if (!analysis->gpu_times.ranks)
             continue;
         const struct gpu_figures *figures = gpu_figures_at(&analysis->gpu_times, 0);
-        ck_assert_double_le(figures->busy_ns + figures->idle_ns, 1.001 * G_MAXINT64);
+        ck_assert_double_le(figures->busy_ns + figures->idle_ns, 1.001 * (double)G_MAXINT64);
         ck_assert_double_le(figures->communication_ns, figures->busy_ns);
         g_autoptr(GString) page = build_output(output_html, analysis, (struct output_options){0});
         ck_assert_ptr_nonnull(strstr(page->str, "\"gpu_summary\":[\"GPU"));
