@@ -209,6 +209,14 @@ perfetto_packages() {
         printf '%s\n' "$cache/perfetto/site-packages"
 }
 
+# Prints a folder for the PYTHONPATH of that Python, with Holistic Trace Analysis and what it imports.
+# It also asks for JupyterLab, which only its notebooks use.
+hta_packages() {
+    cached hta/site-packages fill_unpacked HolisticTraceAnalysis==0.5.0 &&
+        cached hta/needs fill_for "$1" "pandas<3" networkx plotly pydot psutil pyyaml &&
+        printf '%s\n' "$cache/hta/site-packages:$cache/hta/needs"
+}
+
 # Prints the folder, with include/ and lib/, of NVIDIA's PyPI runtime for CUDA 12 or 13.
 pypi_cuda() {
     if [[ $1 == 12 ]]; then

@@ -5,7 +5,10 @@
 #include "import/profile_replay.h"
 
 enum {
-    LOOK_AHEAD = 64 /* spans, of all threads */
+    LOOK_AHEAD = 64, /* spans, of all threads */
+    /* No time is negative, and 0 is for one that is not known. */
+    BEFORE_WINDOW_NS = 1,
+    WINDOW_BEGIN_NS = 2,
 };
 
 /* The work of one call. */
@@ -95,7 +98,7 @@ static enum event_kind queue_work(struct replay *replay, const struct span *call
     if (event.kind == EVENT_COPY_UNKNOWN)
         replay->flags |= PROFILE_LACKS_COPIES;
     struct gpu_work_record record = {
-        .queued_ns = MAX(replay_time(replay, call->start_ns), 1),
+        .queued_ns = MAX(replay_time(replay, call->start_ns), WINDOW_BEGIN_NS),
         .thread = g_array_index(replay->profile->threads, guint32, call->thread),
         .stack = event.stack,
     };
@@ -213,6 +216,8 @@ void replay_call(struct replay *replay, struct thread *thread, const struct span
                         span_end(call) <= thread->call_end_ns &&
                         !g_str_has_prefix(name->text, "cuda");
     thread->call_end_ns = MAX(thread->call_end_ns, span_end(call));
+    if (!replay->first_correlation)
+        replay->first_correlation = call->detail;
     if (name->role == ROLE_EVENT_RECORD)
         note_event_record(replay, thread);
     if (is_inner || (!name->event && !works.first && !is_poll))
@@ -222,17 +227,28 @@ void replay_call(struct replay *replay, struct thread *thread, const struct span
     thread->last_caller = replay_innermost(thread);
 }
 
-void replay_finish_gpu(struct replay *replay)
+/* A GPU that is behind the host begins a profile with work from before it. Correlation ids rise
+ * from call to call, which tells that work. */
+static void write_work_without_calls(struct replay *replay)
 {
     const Profile *profile = replay->profile;
     for (guint i = 0; i < profile->work->len; i++) {
         struct work *work = &g_array_index(profile->work, struct work, i);
+        gboolean is_earlier = work->correlation && work->correlation < replay->first_correlation;
         if (!work->is_written)
-            write_work(replay, work, (struct gpu_work_record){0});
+            write_work(replay, work,
+                       (struct gpu_work_record){.queued_ns = is_earlier ? BEFORE_WINDOW_NS : 0});
     }
+}
+
+void replay_finish_gpu(struct replay *replay)
+{
+    const Profile *profile = replay->profile;
+    write_work_without_calls(replay);
     gint64 end_ns = replay->lost_at_end ? replay->first_lost_at_end_ns : profile->end_ns;
-    struct gpu_window_record window = {0, replay_time(replay, end_ns), replay->lost,
-                                       replay->unfinished};
+    struct gpu_window_record window = {replay->first_correlation ? WINDOW_BEGIN_NS : 0,
+                                       MAX(replay_time(replay, end_ns), WINDOW_BEGIN_NS),
+                                       replay->lost, replay->unfinished};
     if (profile->work->len > 0)
         trace_writer_add(replay->writer, RECORD_GPU_WINDOW, &window, sizeof window, NULL);
     else if (replay->lost_at_end)

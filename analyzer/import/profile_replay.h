@@ -40,6 +40,7 @@ struct replay {
 
     guint captures; /* in progress */
     guint64 work_queued;
+    guint32 first_correlation;
     guint32 lost, lost_at_end, unfinished; /* launches without work, and work without times */
     gint64 first_lost_at_end_ns;
 

@@ -4,6 +4,7 @@ fuzz_targets = [
   'kernel',
   'names',
   'pickle',
+  'profile',
   'snapshot',
   'text',
   'trace',

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "cli/formats.h"
 #include "gate/baseline.h"
+#include "import/import.h"
 #include "output/export.h"
 #include "symbols/names.h"
 #include "symbols/object_file.h"
@@ -135,4 +136,16 @@ const struct fixture *newest_fixture(void)
     Analysis *analysis = pipeline_analyse(fixture.folder, fixture.config);
     fixture.run = (struct side){"run", analysis, snapshot_of(analysis)};
     return &fixture;
+}
+
+gboolean pipeline_import(const char *input, gsize size)
+{
+    g_autoptr(GError) error = NULL;
+    scratch_remove();
+    g_autoptr(Import) import = import_new(scratch_folder());
+    gboolean is_imported = import_path(import, scratch_write("input", input, size), &error);
+    g_assert_true(is_imported != (error != NULL));
+    if (is_imported)
+        g_assert_true(pipeline_run(pipeline_turn(input, size)));
+    return is_imported;
 }

@@ -20,6 +20,9 @@ Snapshot *pipeline_round_trip(const Snapshot *snapshot);
 /* Everything, for the scratch folder: alone, or against the newest fixture. */
 gboolean pipeline_run(guint turn);
 
+/* Imports a file, and runs everything on it unless it is refused. */
+gboolean pipeline_import(const char *input, gsize size);
+
 /* The newest committed recording, with its own config and baseline. They are loaded once. */
 struct fixture {
     const char *folder;

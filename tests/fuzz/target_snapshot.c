@@ -1,7 +1,6 @@
 /* A memory snapshot, through the pickle reader, the importer, the gate and every format. */
 #include <string.h>
 
-#include "import/import.h"
 #include "pipeline.h"
 
 enum {
@@ -45,16 +44,5 @@ static void mutate_operand(GByteArray *input, GRand *random)
     mutate_bytes(input, random);
 }
 
-static gboolean run(const char *input, gsize size)
-{
-    g_autoptr(GError) error = NULL;
-    scratch_remove();
-    g_autoptr(Import) import = import_new(scratch_folder());
-    gboolean is_imported = import_path(import, scratch_write("input", input, size), &error);
-    g_assert_true(is_imported != (error != NULL));
-    if (is_imported)
-        g_assert_true(pipeline_run(pipeline_turn(input, size)));
-    return is_imported;
-}
-
-const struct target snapshot_target = {"snapshot", add_seeds, run, mutate_operand, .rounds = 60};
+const struct target snapshot_target = {"snapshot", add_seeds, pipeline_import, mutate_operand,
+                                       .rounds = 60};

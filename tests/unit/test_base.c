@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/decimal.h"
 #include "base/sample.h"
 #include "base/text.h"
 #include "classify/operation.h"
@@ -93,6 +94,28 @@ static guint lines_in(const char *path)
     return lines->len;
 }
 
+START_TEST(decimals_keep_every_digit)
+{
+    static const struct {
+        const char *text;
+        gint64 thousandths;
+    } cases[] = {
+        {"1707417525509335.001", 1707417525509335001},
+        {"-1.5", -1500},
+        {"0.0009", 0},
+        {"1.707417525509335E+15", 1707417525509335000},
+        {"15e-4", 1},
+        {"7 apples", 7000},
+        {"9223372036854775.808", G_MAXINT64},
+        {"1e99999999999999999999", G_MAXINT64},
+        {"0e99", 0},
+        {"-", 0},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        ck_assert_int_eq(decimal_scaled(cases[i].text, strlen(cases[i].text), 3),
+                         cases[i].thousandths);
+}
+
 START_TEST(a_source_is_read_only_if_it_is_a_regular_file_of_up_to_16_mb)
 {
     g_autofree char *path = NULL;
@@ -106,7 +129,7 @@ START_TEST(a_source_is_read_only_if_it_is_a_regular_file_of_up_to_16_mb)
     unlink(path);
 }
 
-SUITE(base, a_source_is_read_only_if_it_is_a_regular_file_of_up_to_16_mb,
+SUITE(base, decimals_keep_every_digit, a_source_is_read_only_if_it_is_a_regular_file_of_up_to_16_mb,
       a_quoted_line_runs_on_until_its_brackets_close, text_cannot_carry_escapes_or_bad_bytes,
       numbers_read_well, the_nearest_word_is_suggested, median_and_mode,
       paths_are_relative_to_their_package_or_the_job, operations_match_whole_words)
