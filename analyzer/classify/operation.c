@@ -98,7 +98,7 @@ static gboolean is_call_protocol(const char *function)
 
 /* The outermost of each sort, except for `inner_aten`. */
 struct candidates {
-    const char *node, *wrapper, *binding, *aten, *inner_aten;
+    const char *node, *wrapper, *binding, *aten, *inner_aten, *other;
 };
 
 static void consider_operator(struct candidates *names, const char *function)
@@ -108,7 +108,9 @@ static void consider_operator(struct candidates *names, const char *function)
         names->node = last + 1 + (last[1] == ' ');
         return;
     }
-    names->aten = operator_name(function);
+    /* Others, such as a compiled region, say less than the ATen operator in them. */
+    *(g_str_has_prefix(function, "aten::") ? &names->aten : &names->other) =
+        operator_name(function);
     names->inner_aten = names->inner_aten ? names->inner_aten : word_after(function, "aten::");
 }
 
@@ -147,8 +149,8 @@ void operation_identify(struct origin *origin)
     }
     if (at && frame_is_from(at->frame, LIBRARY_OPERATOR))
         consider(&names, at->frame);
-    const char *by_preference[] = {names.node, names.wrapper, names.binding, names.aten,
-                                   origin->call};
+    const char *by_preference[] = {names.node, names.wrapper, names.binding,
+                                   names.aten, names.other,   origin->call};
     size_t best = 0;
     while (!by_preference[best])
         best++;

@@ -41,14 +41,22 @@ static const struct {
                 "it, set a budget for polled_syncs."},
 };
 
+/* In a profile, the job's own thread may have no Python either. */
+static gboolean is_on_collectives_thread(const struct origin *origin)
+{
+    if (origin->is_vague)
+        return g_str_has_prefix(origin->location->function, "gloo:");
+    return origin->category == CATEGORY_NET && origin->location->kind != FRAME_PYTHON &&
+           !origin->user;
+}
+
 static int select_event(const struct event *event)
 {
     if (!event_is_sync(event) || event->ends_copy)
         return 0;
     if (event->record.flags & EVENT_POLLED)
         return POLLED;
-    const struct origin *origin = event->origin;
-    if (origin->category == CATEGORY_NET && origin->location->kind != FRAME_PYTHON && !origin->user)
+    if (is_on_collectives_thread(event->origin))
         return IN_COLLECTIVE;
     if (event->record.kind == EVENT_SYNC_EVENT)
         return event->record.flags & EVENT_AWAITS_COPY ? OVERLAPPED_COPY : EVENT;

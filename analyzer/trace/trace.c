@@ -151,6 +151,13 @@ GPtrArray *trace_list_all(const char *const *directories, GError **error)
         g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (; *directories; directories++) {
+        if (g_file_test(*directories, G_FILE_TEST_IS_REGULAR)) {
+            fail(error,
+                 "%s: Not a directory. To read a profile or a memory snapshot, run stalltrace "
+                 "import on it first",
+                 *directories);
+            return NULL;
+        }
         GPtrArray *paths = trace_list(*directories, error);
         if (!paths)
             return NULL;

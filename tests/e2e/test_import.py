@@ -70,6 +70,7 @@ def test_wrong_arguments_are_named(tmp_path):
     ):
         assert cause in stalltrace("import", *arguments, cwd=tmp_path, status=2).stderr
     assert not (tmp_path / "stalltrace-out").exists()
+    assert "stalltrace import" in stalltrace("report", "a.json", cwd=tmp_path, status=2).stderr
 
 
 def test_an_earlier_recording_goes_only_when_the_new_one_is_whole(tmp_path):

@@ -1,6 +1,5 @@
 """What is made of a PyTorch profile: of those that the tests write, and of the real profiler's."""
 
-import json
 import random
 import re
 
@@ -19,7 +18,7 @@ from harness import (
     notices,
     stalltrace,
 )
-from profiles import EPOCH_NS, TICK_NS, Profile, import_files, imported, loop
+from profiles import EPOCH_NS, MAIN, TICK_NS, Profile, import_files, imported, loop
 
 NEVER_RUN = {"repeated-upload", "per-hook-work", "reduce-during-accumulation"}
 NEVER_RUN |= {"collective-mismatch"}
@@ -117,6 +116,14 @@ def waits(profile):
             profile.call(name)
     with profile.range(f"batch {profile.correlation}"), profile.operators("aten::index"):
         profile.read("aten::nonzero")
+    with profile.operators("Torch-Compiled Region: 0/0"):
+        profile.read()
+    with profile.operators("c10d::barrier"):
+        profile.call("cudaStreamSynchronize")
+    profile.thread = 102
+    with profile.range("gloo:all_reduce"):
+        profile.call("cudaStreamSynchronize")
+    profile.thread = MAIN
     profile.call("cudaDeviceSynchronize")
 
 
@@ -130,6 +137,9 @@ def test_each_kind_of_wait_is_told_from_the_others(tmp_path):
         ("explicit-sync", "warning", "the allocator polls", "cudaEventSynchronize", 1),
         ("explicit-sync", "note", "overlapped", "cudaEventSynchronize", 1),
         ("sync-d2h-copy", "note", "batch N", "__getitem__", 1),
+        ("sync-d2h-copy", "note", "Torch-Compiled Region: 0/0", "item", 1),
+        ("explicit-sync", "warning", "c10d::barrier", "c10d::barrier", 1),
+        ("explicit-sync", "note", "gloo:all_reduce", "cudaStreamSynchronize", 1),
         ("explicit-sync", "warning", "outside any operator", "cudaDeviceSynchronize", 1),
     }
     assert report["per_step"]["polled_syncs"] == 1
@@ -371,7 +381,7 @@ def test_the_real_profiler_is_understood(name, real, tmp_path):
     assert report["verdict"] == "inconclusive" and "no-cuda-calls" in notices(report)
     assert report["per_step"]["syncs"] is None
     (row,) = report["collectives"]
-    assert (row["operation"], row["calls"], row["bytes"]) == ("all-reduce", 1, 32), json.dumps(row)
+    assert (row["operation"], row["calls"], row["bytes"]) == ("all-reduce", 1, 32)
     if name.startswith("stacks"):
         lines = [line_of(PROGRAMS / "profiled.py", text) for text in ("def step", "all_reduce")]
         assert row["file"].endswith("profiled.py") and row["line"] in lines
