@@ -74,7 +74,7 @@ static const struct {
                           "The history was turned on late, or passed max_entries. The peak is the "
                           "highest in it, and an earlier one may have been higher",
                           "."},
-    [GAP_BLOCK_SIZES] = {"block-sizes", "The peak is only close to PyTorch's own figure: ", "."},
+    [GAP_BLOCK_SIZES] = {"block-sizes", "The peak may differ from PyTorch's own figure: ", "."},
     [GAP_PYTHON_FRAMES_ONLY] =
         {"python-frames-only",
          "The snapshot has only Python's frames, so what was allocated with none is taken for "

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import pickle
+import re
 import zipfile
 
 import pytest
@@ -99,6 +100,12 @@ def test_blocks_with_no_stack_count_and_are_not_unknown(dumps, case):
     known = sum(breakdown["categories"].values())
     assert known + breakdown["unattributed_bytes"] == memory["peak_bytes"]
     assert "with no stack" in dumps[case].text()
+
+
+def test_a_peak_that_rests_on_earlier_blocks_is_within_its_bound(dumps):
+    report, truth = dumps["churn_short"].json(), dumps.figures["churn_short"]["peak"]
+    bound = float(re.search(r"by ([\d.]+) MB in all", notices(report)["block-sizes"])[1])
+    assert 0 <= truth - report["memory"]["peak_bytes"] <= bound * MEGABYTE
 
 
 @pytest.mark.parametrize("case", ["state", "off"])

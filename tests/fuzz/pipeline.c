@@ -1,5 +1,6 @@
 #include "pipeline.h"
 
+#include <glib/gstdio.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -138,10 +139,18 @@ const struct fixture *newest_fixture(void)
     return &fixture;
 }
 
+/* The folder stays, since its paths are interned for good. */
+static void remove_traces(void)
+{
+    g_autoptr(GPtrArray) traces = trace_list(scratch_folder(), NULL);
+    for (guint i = 0; i < traces->len; i++)
+        g_remove(traces->pdata[i]);
+}
+
 gboolean pipeline_import(const char *input, gsize size)
 {
     g_autoptr(GError) error = NULL;
-    scratch_remove();
+    remove_traces();
     g_autoptr(Import) import = import_new(scratch_folder());
     gboolean is_imported = import_path(import, scratch_write("input", input, size), &error);
     g_assert_true(is_imported != (error != NULL));

@@ -107,6 +107,7 @@ CASES = {
     "two_devices": recorded(on_two_devices),
     "churn": recorded(churn, stacks="python"),
     "churn_late": lambda: churn(2, 600, starting_at(300, stacks="python")),
+    "churn_short": lambda: churn(14, 340, starting_at(300, stacks="python")),
     "churn_expandable": recorded(churn, "expandable_segments:True", stacks="python"),
     "churn_unsplit": recorded(churn, "max_split_size_mb:21", stacks="python"),
     "churn_rounded": recorded(churn, "roundup_power2_divisions:[4:2,16:8,>:4]", stacks="python"),
