@@ -3,7 +3,7 @@
 #include "fuzz.h"
 #include "import/pickle.h"
 
-#define SEED(bytes) g_bytes_new_static(bytes, sizeof bytes - 1)
+#define SEED(bytes) g_bytes_new_static(bytes, sizeof(bytes) - 1)
 
 static void add_seeds(GPtrArray *seeds)
 {
