@@ -15,7 +15,7 @@ static const struct importer *const importers[] = {
 
 #define WHAT_IS_READ "a PyTorch profiler trace or memory snapshot"
 
-#define MAGIC(bytes) bytes, sizeof bytes - 1
+#define MAGIC(bytes) (bytes), sizeof(bytes) - 1
 
 /* What people are likely to try, by its first bytes. */
 static const struct {

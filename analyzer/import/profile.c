@@ -32,5 +32,7 @@ static gboolean read_profile(Source *source, Import *import, GError **error)
            trace_writer_finish(writer, error);
 }
 
-const struct importer profile_importer = {
-    "a PyTorch profiler trace", (const char *const[]){".json", NULL}, recognises, read_profile};
+/* One that PyTorch packed with zstd is taken too, so as to say why it is not read. */
+const struct importer profile_importer = {"a PyTorch profiler trace",
+                                          (const char *const[]){".json", ".json.zst", NULL},
+                                          recognises, read_profile};

@@ -231,7 +231,7 @@ const char *profile_add_event(Profile *profile, struct raw_event *event)
     if (!has(event, NUMBER_START))
         return NULL;
     event->numbers[NUMBER_START] = CLAMP(event->numbers[NUMBER_START], 0, latest_ns);
-    if (phase == 'i' && strcmp(event->texts[TEXT_NAME], "[memory]") == 0)
+    if (strcmp(event->texts[TEXT_NAME], "[memory]") == 0)
         add_memory(profile, event);
     for (size_t i = 0; i < G_N_ELEMENTS(categories); i++) {
         if (categories[i].phase == phase &&

@@ -207,6 +207,15 @@ static gboolean add_gpu_window(Trace *trace, struct gpu_window_record window)
     return TRUE;
 }
 
+static void add_process(Trace *trace, const struct record *record)
+{
+    trace->process = record->process;
+    trace->host = record->strings[0];
+    trace->working_directory = record->strings[1];
+    trace->program = record->strings[2];
+    trace->step_at = record->strings[3];
+}
+
 static gboolean add_record(struct loader *loader, const struct record *record)
 {
     Trace *trace = loader->trace;
@@ -214,11 +223,7 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return FALSE; /* it comes first, and once */
     switch (record->type) {
     case RECORD_PROCESS:
-        trace->process = record->process;
-        trace->host = record->strings[0];
-        trace->working_directory = record->strings[1];
-        trace->program = record->strings[2];
-        trace->step_at = record->strings[3];
+        add_process(trace, record);
         return TRUE;
     case RECORD_MODULE:
         g_array_append_vals(trace->modules,
