@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -161,8 +162,9 @@ SETUPS = {
 }
 
 
-def is_torch_2_7(python):
-    return any(site_packages(python).glob("torch-2.7.*"))
+def torch_release(python):
+    version = (site_packages(python) / "torch" / "version.py").read_text()
+    return tuple(map(int, re.search(r"__version__ = .(\d+)\.(\d+)", version).groups()))
 
 
 def null_device_alone():

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import PROGRAMS, ROOT, SETUPS, alarms, findings_of, is_torch_2_7
+from harness import PROGRAMS, ROOT, SETUPS, alarms, findings_of, torch_release
 
 PAGE = (ROOT / "docs" / "findings.md").read_text()
 ENTRIES = {
@@ -30,7 +30,11 @@ def run(folder, change, sign):
 
 
 def comparable(text):
-    """PyTorch's lines move with each release, and Python 3.10 does not name classes."""
+    """PyTorch's lines move with each release, and so do its cache's segments. Python 3.10 does not
+    name classes, and from 3.12 a comprehension has no frame."""
+    if torch_release(SETUPS["null"].python) < (2, 16):
+        text = re.sub(r"(allocator-churn  \w+).*", r"\1", text)
+    text = text.replace("<listcomp>", "<module>")
     text = re.sub(r"(torch/\S+):\d+ in (\w+\.)?", r"\1 in ", text)
     return re.sub(r"[\d.]+ ms|/\S+/(?=train.py)", "", text)
 
@@ -44,8 +48,6 @@ def test_every_rule_has_an_entry():
 def test_the_bug_gives_the_report_and_the_fix_none(tmp_path, rule):
     change, report = ENTRIES[rule]
     assert report.split()[1] == rule
-    if rule == "allocator-churn" and is_torch_2_7(SETUPS["null"].python):
-        report = report.replace("3 per step", "1 per step")  # its cache holds fewer segments
     assert comparable(report) in comparable(run(tmp_path / "bug", change, "-").text())
     fixed = run(tmp_path / "fixed", change, "+").json()
     assert (alarms(fixed), findings_of(fixed, rule), fixed["verdict"]) == ([], [], "pass")

@@ -16,13 +16,13 @@ from harness import (
     Recording,
     alarms,
     findings_of,
-    is_torch_2_7,
     line_of,
     named,
     notices,
     record,
     results,
     stalltrace,
+    torch_release,
 )
 
 RANKS = PROGRAMS / "ranks.py"
@@ -117,7 +117,7 @@ def test_a_stock_layer_gets_one_warning_of_each_rule_and_no_advice_to_rewrite_it
 
 
 def test_also_under_a_communication_hook(tmp_path):
-    if is_torch_2_7(CPU.python):
+    if torch_release(CPU.python) == (2, 7):
         pytest.skip("PyTorch 2.7 may hang as this job ends, with no stalltrace too")
     (finding,) = run(CPU, tmp_path, "accumulates_compressed").json()["findings"]
     assert (finding["severity"], finding["per_step"], finding["steps_fired"]) == ("warning", 2, 11)
