@@ -4,7 +4,18 @@ import shutil
 
 import pytest
 
-from harness import EXAMPLES, PROGRAMS, SETUPS, ZEROS, Recording, alarms, line_of, record, results
+from harness import (
+    EXAMPLES,
+    PROGRAMS,
+    SETUPS,
+    ZEROS,
+    Recording,
+    alarms,
+    line_of,
+    record,
+    results,
+    torch_release,
+)
 
 MEMORY = PROGRAMS / "memory.py"
 NULL = SETUPS["null"]
@@ -123,8 +134,10 @@ def test_cpu_tensors_equal_the_profilers(tmp_path):
 @pytest.mark.parametrize(("loop", "rule", "severity", "place"), NAMED)
 def test_growth_and_churn_are_named(loops, loop, rule, severity, place):
     report = loops[loop][0].json()
-    (finding,) = report["findings"]
-    assert (finding["rule"], finding["severity"]) == (rule, severity)
+    finding, *others = report["findings"]
+    if loop == "appends" and torch_release(NULL.python) < (2, 16):
+        others = [other for other in others if other["severity"] != "note"]  # its cache grows too
+    assert (finding["rule"], finding["severity"], others) == (rule, severity, [])
     assert finding["line"] == (line_of(MEMORY, place) if place else 0)
     if rule == "memory-growth" and severity == "warning":
         assert finding["growth_bytes"] == 32 * 256 * 4
