@@ -11,6 +11,23 @@ size_t LLVMFuzzerMutate(guint8 *data, size_t size, size_t room);
 
 static const struct target *target;
 
+/* GLib abandons its table of interned strings each time that 2,048 more fill it. That would end a
+ * long run as a leak, so the linker sends its callers here. */
+const char *intern(const char *text) __asm__("__wrap_g_intern_string");
+const char *intern_static(const char *text) __asm__("__wrap_g_intern_static_string");
+
+const char *intern(const char *text)
+{
+    static GStringChunk *strings;
+    strings = strings ? strings : g_string_chunk_new(1 << 16);
+    return text ? g_string_chunk_insert_const(strings, text) : NULL;
+}
+
+const char *intern_static(const char *text)
+{
+    return intern(text);
+}
+
 static void write_seeds(const char *folder)
 {
     g_autoptr(GPtrArray) seeds = target_seeds(target);

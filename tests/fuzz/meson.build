@@ -47,7 +47,7 @@ fuzz_library = static_library(
 executable(
   'fuzzer',
   'libfuzzer.c',
-  link_args: '-fsanitize=fuzzer',
+  link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=g_intern_string,--wrap=g_intern_static_string'],
   link_with: [fuzz_library, analyzer_library],
   dependencies: fuzz,
   build_by_default: false, # scripts/fuzz builds it, with clang
