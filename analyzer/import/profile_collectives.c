@@ -61,15 +61,13 @@ static void write_collective(struct replay *replay, const struct span *span, gui
                              const struct transfer *transfer)
 {
     replay->flags |= transfer->has_size ? 0 : PROFILE_LACKS_COLLECTIVE_SIZES;
-    replay_write(replay, span,
-                 (struct event_record){
-                     stack,
-                     .kind = EVENT_COLLECTIVE,
-                     .flags = transfer->has_size ? 0 : EVENT_SIZE_UNKNOWN,
-                     .amount = share_of(transfer),
-                     .collective = {group_of(replay, transfer), transfer->operation, 0},
-                     .peer = G_MAXUINT32,
-                 });
+    struct event_record event = {stack, .kind = EVENT_COLLECTIVE,
+                                 .flags = transfer->has_size ? 0 : EVENT_SIZE_UNKNOWN,
+                                 .amount = share_of(transfer), .peer = G_MAXUINT32};
+    /* An initialiser for these would leave the rest of their union undefined. */
+    event.collective.group = group_of(replay, transfer);
+    event.collective.operation = transfer->operation;
+    replay_write(replay, span, event);
 }
 
 void replay_collective_span(struct replay *replay, struct thread *thread, const struct span *span)

@@ -207,6 +207,14 @@ static gboolean add_gpu_window(Trace *trace, struct gpu_window_record window)
     return TRUE;
 }
 
+static gboolean add_group(Trace *trace, struct trace_group group)
+{
+    if (group.record.parent >= trace->groups->len)
+        return FALSE;
+    g_array_append_val(trace->groups, group);
+    return TRUE;
+}
+
 static void add_process(Trace *trace, const struct record *record)
 {
     trace->process = record->process;
@@ -246,11 +254,7 @@ static gboolean add_record(struct loader *loader, const struct record *record)
     case RECORD_HOOK_CALL:
         return add_hook_call(loader, record->hook_call);
     case RECORD_GROUP:
-        if (record->group.parent >= trace->groups->len)
-            return FALSE;
-        g_array_append_vals(trace->groups, &(struct trace_group){record->group, record->strings[0]},
-                            1);
-        return TRUE;
+        return add_group(trace, (struct trace_group){record->group, record->strings[0]});
     case RECORD_COUNTED:
         return add_counted(trace, record->strings[0]);
     case RECORD_HOOK_TALLY:
