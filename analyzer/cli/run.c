@@ -219,7 +219,7 @@ int verb_run(int argc, char **argv)
         {"detail", 0, 0, G_OPTION_ARG_FILENAME, &options.detail,
          "Take stacks of launches and tensors in every step", "all"},
         {"gpu-times", 0, 0, G_OPTION_ARG_NONE, &options.gpu_times,
-         "Time the GPU's work in a sample of steps, with CUPTI", NULL},
+         "Time the GPU's work, for short runs: CUPTI slows steps", NULL},
         {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &options.max_size,
          "The most that each process's trace takes (default: " DEFAULT_MAX_SIZE ")", "SIZE"},
         {"step-at", 0, 0, G_OPTION_ARG_FILENAME, &options.step_at,

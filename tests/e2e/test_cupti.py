@@ -346,6 +346,13 @@ def test_gpu_check_tells_times_that_differ(ours, beside, problem):
     assert [text[: len(problem or "")] for text in found] == [problem] * bool(problem)
 
 
+def test_gpu_check_gives_the_cost_of_steps_that_are_not_timed():
+    cost = runpy.run_path(str(ROOT / "scripts/gpu-check"))["cost_between_rounds"]
+    pairs = [(10, 11.5), (9, 30), (20, 21)]
+    assert "21.00 ms with --gpu-times, 10.00 ms without (+15.0%)" in cost(200, pairs)
+    assert "give --steps 100" in cost(30, pairs)
+
+
 # A report has no GPU times for the null device, so this takes that flag off each trace.
 AS_IF_ON_A_GPU = """#!/bin/sh
 [ "$1" = report ] && for trace in "$2"/*.trace; do
