@@ -54,7 +54,13 @@ Loaded *load_either(const struct inputs *inputs, char *path, GError **error)
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
         return load_recording(inputs, (char *[]){path, NULL}, error);
     Snapshot *snapshot = baseline_read(path, error);
-    return snapshot ? loaded_new(g_strdup(path), NULL, snapshot) : NULL;
+    if (snapshot)
+        return loaded_new(g_strdup(path), NULL, snapshot);
+    if (error && g_regex_match_simple("\\.(gz|pickle|pkl|trace\\.json)$", path, G_REGEX_RAW, 0))
+        g_prefix_error(
+            error,
+            "to compare a profile or a memory snapshot, run stalltrace import on it first. ");
+    return NULL;
 }
 
 void loaded_free(Loaded *loaded)

@@ -263,11 +263,23 @@ static int on_end(void *data)
                  : advance(reader);
 }
 
-static gboolean refuse_syntax(const struct reader *reader, yajl_handle parser, guint64 offset)
+static gboolean refuse_syntax(const struct reader *reader, yajl_handle parser, Source *source)
 {
+    enum {
+        SHOWN = 40
+    };
+    gsize size, at = yajl_get_bytes_consumed(parser);
+    const char *bytes = (const char *)source_peek(source, &size, NULL);
+    gsize start = MIN(at - MIN(at, SHOWN), size);
+    g_autofree char *near = g_strndup(bytes + start, MIN(size - start, 2 * (gsize)SHOWN));
     unsigned char *message = yajl_get_error(parser, 0, NULL, 0);
-    fail(reader->error, "%s is not valid JSON, at byte %" G_GUINT64_FORMAT ": %s", reader->name,
-         offset + yajl_get_bytes_consumed(parser), g_strchomp((char *)message));
+    gboolean is_in_event = reader->open[reader->depth] == PLACE_EVENT;
+    fail(reader->error, "%s is not valid JSON, at byte %" G_GUINT64_FORMAT ": %s%s Near: %s",
+         reader->name, source_offset(source) + at, g_strchomp((char *)message),
+         is_in_event ? " Some releases of PyTorch do not escape quotes and backslashes in names: "
+                       "rename the range, or mend the file."
+                     : "",
+         g_strdelimit(near, "\r\n", ' '));
     yajl_free_error(parser, message);
     return FALSE;
 }
@@ -283,8 +295,7 @@ static gboolean parse(struct reader *reader, yajl_handle parser, Source *source)
         reader->has_advanced = FALSE;
         yajl_status status = yajl_parse(parser, bytes, size);
         if (status != yajl_status_ok)
-            return status == yajl_status_error &&
-                   refuse_syntax(reader, parser, source_offset(source));
+            return status == yajl_status_error && refuse_syntax(reader, parser, source);
         source_skip(source, size);
         if (reader->has_advanced)
             last_advance = source_offset(source);

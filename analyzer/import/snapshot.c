@@ -5,11 +5,13 @@
 #include "import/snapshot_events.h"
 
 /* A snapshot does not hold its rank, so it is the number after "rank" in the file's path, or else
- * the one that ends its name. */
+ * the one that ends its name, unless that counts something else. */
 static gint32 rank_named_by(const char *path)
 {
-    static const char *const patterns[] = {"^.*rank[-_=]?(\\d{1,6})(?!\\d)",
-                                           "(?<!\\d)(\\d{1,6})(\\.[a-z]+)*$"};
+    static const char *const patterns[] = {
+        "^.*rank[-_=]?(\\d{1,6})(?!\\d)",
+        "^(?!.*(?:step|iter|iteration|epoch|batch)[-_=]?\\d+(?:\\.[a-z]+)*$)"
+        ".*(?<!\\d)(\\d{1,6})(\\.[a-z]+)*$"};
     for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
         g_autoptr(GRegex) regex = g_regex_new(patterns[i], G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
         g_autoptr(GMatchInfo) match = NULL;

@@ -167,6 +167,7 @@ static void find_missing(Roster *roster)
         g_hash_table_add(present, GINT_TO_POINTER(process->rank));
         if (process->record.world_size <= LARGEST_WORLD)
             roster->world_size = MAX(roster->world_size, process->record.world_size);
+        has_peers |= (process->record.flags & PROCESS_FROM_PROFILE) != 0; /* it may name no group */
         for (guint j = 1; j < process->memberships->len; j++)
             has_peers |= g_array_index(process->memberships, struct membership, j).record.size > 1;
     }

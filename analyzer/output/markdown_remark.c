@@ -33,12 +33,14 @@ static void append_place(GString *out, const Repository *repository, const struc
     g_autofree char *name = frame && frame->line
                                 ? g_strdup_printf("%s:%u", frame->file, frame->line)
                                 : g_strdup(remark->place.file);
+    gboolean has_no_source = frame && frame->kind == FRAME_NATIVE && !frame->line;
     if (is_own)
         append_line(out, repository, &remark->line);
     else
-        markdown_code(out, name, IN_LINE);
-    g_string_append(out, " in ");
-    markdown_code(out, remark->place.function, IN_LINE);
+        markdown_code(out, has_no_source ? remark->place.function : name, IN_LINE);
+    g_string_append(out, has_no_source ? " (" : " in ");
+    markdown_code(out, has_no_source ? name : remark->place.function, IN_LINE);
+    g_string_append(out, has_no_source ? ")" : "");
     if (!is_own && remark->line.frame) {
         g_string_append(out, ", from ");
         append_line(out, repository, &remark->line);

@@ -82,13 +82,14 @@ void put_run(const struct page *page)
     }
 }
 
-static void put_notices(const struct page *page)
+static void put_notices(const struct page *page, gboolean with_effect)
 {
     static const char *const labels[] = {"Notice:", "Inconclusive:", "Incomplete:"};
     for (guint i = 0; i < page->gate->notices->len; i++) {
         const struct notice *notice = page->gate->notices->pdata[i];
-        put(page, notice->effect == EFFECT_NONE ? STYLE_BOLD : STYLE_YELLOW, "%s",
-            labels[notice->effect]);
+        if ((notice->effect != EFFECT_NONE) != with_effect)
+            continue;
+        put(page, with_effect ? STYLE_YELLOW : STYLE_BOLD, "%s", labels[notice->effect]);
         put(page, STYLE_PLAIN, " %s", notice->message);
         if (notice->processes > 1)
             put(page, STYLE_PLAIN, " (%u processes)", notice->processes);
@@ -124,7 +125,8 @@ void output_text(GString *out, const Gate *gate, const struct output_options *op
     put_verdict(&page);
     if (page.analysis)
         put_run(&page);
-    put_notices(&page);
+    put_notices(&page, TRUE);
+    put_notices(&page, FALSE);
     put_changes(&page);
     if (gate->before.snapshot || !page.analysis)
         return;

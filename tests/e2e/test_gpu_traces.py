@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from harness import PROGRAMS, ROOT, alarms, execute, findings_of
+from harness import PROGRAMS, ROOT, alarms, execute, findings_of, notices, stalltrace
 from profiles import import_files
 from trace_reader import RECORD_EVENT, records
 
@@ -76,6 +76,13 @@ def test_the_costliest_wait_of_a_recommender_is_named(reports):
     assert all(finding["steps_fired"] == 5 for finding in report["findings"])
     worst = max(alarms(report), key=lambda finding: finding["gpu_idle"]["up_to_ms"])
     assert (worst["rule"], worst["function"]) == ("sync-d2h-copy", "## sparse_data_dist ##")
+
+
+def test_a_report_names_absent_ranks_and_calls_no_range_a_file(recordings, reports):
+    assert "ranks 1-15, of 16" in notices(reports["rank0-of-16"])["missing-rank"]
+    page = stalltrace("report", recordings["rank0-of-16"].directory, "--format=markdown").stdout
+    assert "At `## sparse_data_dist ##` (`annotation`)" in page
+    assert recordings["alexnet"].text().splitlines()[2].startswith("Inconclusive: ")
 
 
 def test_the_profilers_own_sync_is_no_finding(reports):

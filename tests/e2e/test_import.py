@@ -22,6 +22,7 @@ REFUSED = {
     "wrong checksum": (PACKED[:-8] + bytes(8), "is damaged"),
     "twice gzipped": (gzip.compress(PACKED), "gzipped twice"),
     "broken": (EVENTS + b'{"ts":,', "not valid JSON, at byte 23"),
+    "unescaped": (EVENTS + b'{"name":"load "x""}', 'mend the file. Near: {"traceEvents":'),
     "two in one": (GOOD + GOOD, "trailing garbage"),
     "other JSON": (b'{"name": "package"}', "it has no traceEvents"),
     "array": (b"[1]", "it is an array"),
@@ -42,6 +43,12 @@ def test_a_bad_file_is_refused_by_its_cause_and_leaves_nothing(case, tmp_path):
     error = stalltrace("import", "input", "-o", "out", cwd=tmp_path, status=2).stderr
     assert error.startswith("stalltrace: input ") and cause in error and error.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+def test_diff_says_that_a_profile_needs_importing(tmp_path):
+    (tmp_path / "trace.json.gz").write_bytes(PACKED)
+    error = stalltrace("diff", "trace.json.gz", "trace.json.gz", cwd=tmp_path, status=2).stderr
+    assert "run stalltrace import on it first" in error
 
 
 def test_content_decides_and_a_pipe_will_do(tmp_path):

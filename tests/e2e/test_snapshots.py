@@ -257,6 +257,11 @@ def test_ranks_come_from_the_names_of_files(tmp_path):
     assert "5 MB (20 MB reserved), on rank 12" in job.text()
 
 
+def test_a_step_in_a_name_is_no_rank(tmp_path):
+    paths = [dump(tmp_path / f"snapshot_step{step}.pickle", holding(2)) for step in (100, 200)]
+    assert "rank" in stalltrace("import", *paths, "-o", tmp_path / "out", status=2).stderr
+
+
 def test_peaks_are_compared_with_no_steps(tmp_path):
     before = imported(tmp_path / "a", dump(tmp_path / "a.pickle", holding(2)))
     after = imported(tmp_path / "b", dump(tmp_path / "b.pickle", holding(3)))

@@ -48,9 +48,13 @@ const categoryName = (run, name) => named(categoryColour(run, name), name);
 function place(row) {
   const user = row.user_frame;
   const isElsewhere = user && fileText(user) !== fileText(row);
+  // With no line, the "file" is a library, or a kind of range in a profile.
+  const parts = row.line
+    ? [fileText(row), el("span.dim", " in "), row.function]
+    : [row.function, !!row.file && el("span.dim", ` (${row.file})`)];
   return el(
     "span",
-    el("code", row.file ? [fileText(row), el("span.dim", " in ")] : null, row.function),
+    el("code", parts),
     isElsewhere && el("span.dim", " from ", el("code", fileText(user))),
   );
 }
