@@ -6,6 +6,8 @@
 #include <cupti_version.h>
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "core/compiler.h"
 #include "core/config.h"
@@ -181,10 +183,28 @@ static const char *enable(void)
     return NULL;
 }
 
+/* PyTorch's Cuspy needs this package, and calls CUPTI past our wrappers, by an interface that
+ * cannot be mixed with ours. The kernel's list is read, since the loader's takes its lock. */
+static bool python_has_loaded_cupti(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    char *line = NULL;
+    size_t size = 0;
+    bool found = false;
+    while (maps && !found && getline(&line, &size, maps) > 0)
+        found = strstr(line, "/cupti/cupti.") != NULL;
+    free(line);
+    if (maps)
+        (void)fclose(maps);
+    return found;
+}
+
 const char *cupti_start(struct clock_pair *now)
 {
     if (config.has_injected_tool)
         return "Nsight or another tool is injected into the CUDA driver";
+    if (python_has_loaded_cupti())
+        return "the job has imported cupti-python, as PyTorch's Cuspy profiler does";
     const char *problem = version ? NULL : bind_library();
     if (problem || (problem = check_for_other_tools()))
         return problem;

@@ -212,6 +212,20 @@ def test_a_profiler_that_cannot_be_heard_keeps_cupti_once_it_has_it(gpu, tmp_pat
     assert_says_why(recording, TAKEN, 24)
 
 
+@pytest.mark.parametrize(("step", "timed"), [(1, []), (13, [(6, 9)])])
+def test_no_round_starts_once_python_can_call_cupti(gpu, tmp_path, step, timed):
+    """The module's path is as in NVIDIA's cupti-python 13.4."""
+    source = tmp_path / "module.c"
+    source.write_text("void PyInit_cupti(void) {}\n")
+    (tmp_path / "cupti").mkdir()
+    path = tmp_path / "cupti/cupti.cpython-311-x86_64-linux-gnu.so"
+    module = compile_c(path, "-shared", "-fPIC", source)
+    recording = gpu.record(tmp_path, 24, "import", step, env={"MODULE": module})
+    assert recording.timeline.timed_steps() == timed
+    assert recording.log["rounds"] == len(timed) == bool(recording.log["calls"])
+    assert_says_why(recording, "imported cupti-python", 24)
+
+
 def test_calls_of_cupti_are_passed_on_without_the_option(gpu, tmp_path):
     recording = gpu.record(tmp_path, 8, "profiler", 1, options=())
     assert recording.result.stdout.startswith(f"profiled {8 * KERNELS} kernels")
@@ -336,7 +350,9 @@ def test_torch_profiler_gets_whole_results(gpu, tmp_path, build, first, timed):
         ({"work": 39}, {}, "work differs"),
         ({"busy_ms": 7}, {}, "busy_ms differs"),
         ({"idle_ms": 4.1}, {}, "idle_ms differs"),
-        ({}, {"work": 0}, "beside --gpu-times"),
+        ({}, {"work": 0}, "beside --gpu-times, torch.profiler's work"),
+        ({}, {"busy_ms": 7}, "beside --gpu-times, torch.profiler's busy_ms"),
+        ({}, {"idle_ms": 1e8}, "beside --gpu-times, torch.profiler's idle_ms"),
     ],
 )
 def test_gpu_check_tells_times_that_differ(ours, beside, problem):

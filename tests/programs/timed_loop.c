@@ -131,6 +131,8 @@ static void act(void)
     if (strstr(mode, "profiler"))
         start_profiler();
     loses_times = is("lose-times");
+    if (is("import") && !dlopen(getenv("MODULE"), RTLD_NOW))
+        exit(1);
     if (is("fork"))
         train_in_a_child();
     if (is("capture"))
