@@ -12,6 +12,7 @@
 #include "core/compiler.h"
 #include "core/config.h"
 #include "core/cupti_records.h"
+#include "core/elf_object.h"
 #include "core/exports.h"
 #include "core/fork_guard.h"
 
@@ -82,14 +83,29 @@ static const char *failure(const char *call, CUptiResult result)
     return text;
 }
 
-/* With no working driver, any call of CUPTI 13.2 recurses until the stack ends. This question
- * starts nothing, and fails in a child that was forked from a process that uses CUDA. */
-static bool driver_is_running(void)
+typedef __typeof__(cuDeviceGetCount) device_counter;
+
+/* From the driver that this CUPTI would use. `library` may be NULL. */
+static device_counter *find_driver(void *library)
 {
-    __typeof__(cuDeviceGetCount) *count_devices =
-        exports_find((struct export_query){.symbol = "cuDeviceGetCount", .soname = "libcuda.so.1"});
+    return exports_find(
+        (struct export_query){.symbol = "cuDeviceGetCount",
+                              .soname = "libcuda.so.1",
+                              .caller = library ? dlsym(library, "cuptiGetVersion") : NULL});
+}
+
+static bool is_null_device(device_counter *driver)
+{
+    struct elf_object object;
+    return elf_find_holder(driver, &object) &&
+           elf_name(&object, DT_NEEDED, "libstalltrace-null.so");
+}
+
+/* This question starts nothing, and fails in a child forked from a process that uses CUDA. */
+static bool is_running(device_counter *driver)
+{
     int count = 0;
-    return count_devices && count_devices(&count) == CUDA_SUCCESS && count > 0;
+    return driver(&count) == CUDA_SUCCESS && count > 0;
 }
 
 /* The handle is never closed, so the library stays. */
@@ -104,10 +120,11 @@ static const char *bind_library(void)
     if (fork_guard_was_breached())
         return "the process was forked while a library was being loaded";
     void *library = loaded_library();
-    /* Only the tests' stand-in for CUPTI can work with the null device's driver. */
-    if (config.null_device && !(library && dlsym(library, "simulated_gpu_queue")))
+    /* With no working driver, any call of CUPTI 13.2 recurses until the stack ends. */
+    device_counter *driver = find_driver(library);
+    if (driver ? is_null_device(driver) : config.null_device != NULL)
         return "the null device has no GPU to time";
-    if (!driver_is_running())
+    if (!driver || !is_running(driver))
         return "the job has not started a CUDA driver";
     if (!library)
         return "the job has not loaded libcupti.so.12 or .13; add one to LD_PRELOAD";

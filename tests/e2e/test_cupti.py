@@ -299,6 +299,9 @@ def test_the_real_cupti_with_no_driver(cuda, plain_loop, c_loop, tmp_path):
     assert_says_why(recording, "has not started a CUDA driver", 24)
     assert recording.json()["per_step"]["syncs"] == 3
     assert_says_why(record(tmp_path / "null", c_loop, 24, **options), "the null device has no", 24)
+    options["env"] = {"LD_PRELOAD": f"{real_cupti(cuda)} {BUILD}/preload/nulldev/libcuda.so.1"}
+    recording = record(tmp_path / "driver", plain_loop, 24, null_device=False, **options)
+    assert_says_why(recording, "the null device has no", 24)
 
 
 @pytest.mark.parametrize(

@@ -371,6 +371,13 @@ void simulated_gpu_set_clock_forward(uint64_t ns)
     clock_offset += ns;
 }
 
+/* It is its own driver, even in front of the null device's. */
+CUresult cuDeviceGetCount(int *count)
+{
+    *count = 1;
+    return setting("SIMULATED_DRIVER_IS_IDLE") ? CUDA_ERROR_NOT_INITIALIZED : CUDA_SUCCESS;
+}
+
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
     CHECK_CALL();

@@ -1,8 +1,7 @@
-/* The calls of a CUDA runtime that reach the simulated GPU, and a driver's one. In front of the
+/* The calls of a CUDA runtime that reach the simulated GPU. In front of the
  * null device it passes them on. Alone, a kernel is its own name, and takes grid.x microseconds. */
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
-#include <stdlib.h>
 
 #include "simulated_gpu.h"
 
@@ -13,12 +12,6 @@ enum {
 
 #define NEXT(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
 #define PASS_ON(function, ...) (NEXT(function) ? NEXT(function)(__VA_ARGS__) : cudaSuccess)
-
-int cuDeviceGetCount(int *count)
-{
-    *count = 1;
-    return getenv("SIMULATED_DRIVER_IS_IDLE") ? 3 : 0; /* CUDA_ERROR_NOT_INITIALIZED */
-}
 
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
                              size_t sharedMem, cudaStream_t stream)
