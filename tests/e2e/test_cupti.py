@@ -334,7 +334,9 @@ def test_torch_profiler_gets_whole_results(gpu, tmp_path, build, first, timed):
     env = ZEROS | {"LD_PRELOAD": gpu.in_front_of_the_null_device()}
     recording = record(tmp_path, *command, options=["--gpu-times"], env=env)
     assert_says_why(recording, TAKEN, 18)
-    counts = recording.json()["per_step"]
+    report = recording.json()
+    assert not [f for f in report["findings"] if f["file"].endswith("autograd/profiler.py")]
+    counts = report["per_step"]
     work = sum(counts[name] for name in ("launches", "memsets", "h2d_copies", "d2d_copies"))
     assert results(recording)[0]["work"] == work > 30
     (path,) = recording.directory.glob("*.trace")
