@@ -26,6 +26,7 @@ from harness import (
     site_packages,
 )
 from mock_runtime import mock_runtime
+from profiles import import_files
 from simulated_gpu import Timeline, real_cupti
 
 KERNEL, UPLOAD, DEVICE_COPY, MEMSET = 1, 2, 4, 5
@@ -346,6 +347,39 @@ def test_torch_profiler_gets_whole_results(gpu, tmp_path, build, first, timed):
         numbers = [each.launch for each in timeline.queued_in(window) if each.kind == KERNEL]
         assert numbers == list(range(1, 3 * counts["launches"] + 1))
         assert len({each.thread for each in timeline.work}) == 2, "autograd has its own"
+
+
+@pytest.mark.parametrize("build", ["newest", "oldest"])
+@pytest.mark.long
+def test_a_real_profile_has_the_findings_of_its_recording(gpu, tmp_path, build):
+    """One run, seen by the recorder and by torch.profiler with Python's stacks."""
+    if not (site_packages(TORCH[build]) / "nvidia/cu13").exists():
+        gpu = simulated_gpu.build(tmp_path / "gpu", 12)
+    profile = tmp_path / "profile.json"
+    env = ZEROS | {"LD_PRELOAD": gpu.in_front_of_the_null_device()}
+    recording = record(tmp_path, TORCH[build], PROGRAMS / "profiled_copies.py", profile, env=env)
+    reports = recording.json(), import_files(tmp_path / "imported", profile).json()
+    # The oldest gives a function's first line, and not that of its call.
+    fields = [
+        "function",
+        "rule",
+        "severity",
+        "category",
+        "per_step",
+        *["line"] * (build == "newest"),
+    ]
+    recorded, imported = (
+        {tuple(map(f.get, fields)) for f in report["findings"]} for report in reports
+    )
+    assert imported == recorded
+    assert {finding[:2] for finding in imported} == {
+        ("upload_limit", "sync-h2d-copy"),
+        ("upload_pageable", "pageable-async-copy"),
+        ("read_loss", "sync-d2h-copy"),
+        ("wait", "explicit-sync"),
+    }
+    for counter in "syncs", "h2d_copies", "d2h_copies", "launches":
+        assert reports[0]["per_step"][counter] == reports[1]["per_step"][counter]
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ static struct pending pending[MAX_PENDING];
 static size_t pending_count, next_delivery = BATCH, dropped;
 static uint64_t queued, free_at, enabled, clock_offset = 1700000000000000000;
 static uint32_t correlation;
-static bool is_capturing, refused_recorder;
+static bool is_capturing, refused_recorder, gives_system_thread_ids;
 
 static CUpti_CallbackFunc subscriber;
 static CUpti_BuffersCallbackRequestFunc request;
@@ -262,6 +262,14 @@ static void note(struct pending record)
         dropped++;
 }
 
+static uint8_t memory_kind(const struct simulated_call *call, enum simulated_kind if_on_host)
+{
+    if (call->kind != if_on_host)
+        return CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    return call->is_pinned ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED
+                           : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+}
+
 static struct pending describe(const struct simulated_call *call)
 {
     static const uint8_t directions[] = {[SIMULATED_UPLOAD] = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD,
@@ -280,11 +288,10 @@ static struct pending describe(const struct simulated_call *call)
     case SIMULATED_PEER_COPY:
         return (struct pending){.peer_copy = {WORK(MEMCPY2), .bytes = call->bytes, .deviceId = 1}};
     default:
-        return (struct pending){
-            .copy = {WORK(MEMCPY), .bytes = call->bytes, .copyKind = directions[call->kind],
-                     .srcKind = call->kind == SIMULATED_UPLOAD ? CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE
-                                                               : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
-                     .dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE}};
+        return (struct pending){.copy = {WORK(MEMCPY), .bytes = call->bytes,
+                                         .copyKind = directions[call->kind],
+                                         .srcKind = memory_kind(call, SIMULATED_UPLOAD),
+                                         .dstKind = memory_kind(call, SIMULATED_DOWNLOAD)}};
     }
 }
 
@@ -319,16 +326,25 @@ static void queue_work(const struct simulated_call *call)
 
 static void note_call(CUpti_ActivityKind kind, CUpti_CallbackId id, uint64_t start)
 {
+    uint32_t thread = gives_system_thread_ids ? (uint32_t)gettid() : (uint32_t)pthread_self();
+    correlation += 3; /* other calls take numbers too */
     for (int i = 0; i < TAG_KINDS && is_enabled(kind); i++)
         if (tags[i].depth > 0)
             note((struct pending){.tag = {CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION, i,
                                           tags[i].ids[tags[i].depth - 1], correlation},
                                   .end = start});
-    note((struct pending){.call = {kind, id, .processId = (uint32_t)getpid(),
-                                   .threadId = (uint32_t)pthread_self(),
+    note((struct pending){.call = {kind, id, .processId = (uint32_t)getpid(), .threadId = thread,
                                    .correlationId = correlation},
                           .start = start,
                           .end = now()});
+}
+
+static CUpti_CallbackId runtime_call_of(enum simulated_kind kind)
+{
+    if (kind == SIMULATED_KERNEL)
+        return CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000;
+    return kind == SIMULATED_MEMSET ? CUPTI_RUNTIME_TRACE_CBID_cudaMemsetAsync_v3020
+                                    : CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyAsync_v3020;
 }
 
 void simulated_gpu_queue(struct simulated_call call)
@@ -337,14 +353,10 @@ void simulated_gpu_queue(struct simulated_call call)
         return;
     pthread_mutex_lock(&lock);
     uint64_t start = now();
-    correlation += 3; /* other calls take numbers too */
     if (call.is_of_driver)
         note_call(CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, start);
     else
-        note_call(CUPTI_ACTIVITY_KIND_RUNTIME,
-                  call.kind == SIMULATED_KERNEL ? CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000
-                                                : CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyAsync_v3020,
-                  start);
+        note_call(CUPTI_ACTIVITY_KIND_RUNTIME, runtime_call_of(call.kind), start);
     for (unsigned i = 0; i <= call.more && !is_capturing; i++)
         queue_work(&call);
     if (pending_count >= next_delivery && !other_clock && !setting("SIMULATED_HOARD"))
@@ -359,6 +371,20 @@ void simulated_gpu_wait(void)
     pthread_mutex_unlock(&lock);
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) != 0)
         continue;
+}
+
+void simulated_gpu_sync(bool is_of_device)
+{
+    uint64_t start = now();
+    simulated_gpu_wait();
+    if (owner && owner != getpid())
+        return;
+    pthread_mutex_lock(&lock);
+    note_call(CUPTI_ACTIVITY_KIND_RUNTIME,
+              is_of_device ? CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020
+                           : CUPTI_RUNTIME_TRACE_CBID_cudaStreamSynchronize_v3020,
+              start);
+    pthread_mutex_unlock(&lock);
 }
 
 void simulated_gpu_capture(bool capturing)
@@ -393,8 +419,11 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
 {
-    bool is_launch = cbid == CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000;
-    *name = is_launch ? "cudaLaunchKernel_v7000" : "cudaMemcpyAsync_v3020";
+#define NAME(call) [CUPTI_RUNTIME_TRACE_CBID_##call] = #call
+    static const char *const names[CUPTI_RUNTIME_TRACE_CBID_SIZE] = {
+        NAME(cudaLaunchKernel_v7000), NAME(cudaMemcpyAsync_v3020), NAME(cudaMemsetAsync_v3020),
+        NAME(cudaStreamSynchronize_v3020), NAME(cudaDeviceSynchronize_v3020)};
+    *name = cbid < CUPTI_RUNTIME_TRACE_CBID_SIZE && names[cbid] ? names[cbid] : "cudaOther_v3020";
     return CUPTI_SUCCESS;
 }
 
@@ -531,6 +560,7 @@ CUptiResult cuptiFinalize(void)
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type)
 {
     require(!is_recorders(__builtin_return_address(0)), "other tools' settings are left alone");
+    gives_system_thread_ids = type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
     return CUPTI_SUCCESS;
 }
 

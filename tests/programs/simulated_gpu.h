@@ -6,7 +6,7 @@
 
 enum simulated_kind {
     SIMULATED_KERNEL,
-    SIMULATED_UPLOAD, /* from pageable memory */
+    SIMULATED_UPLOAD,
     SIMULATED_DOWNLOAD,
     SIMULATED_DEVICE_COPY,
     SIMULATED_PEER_COPY,
@@ -19,10 +19,12 @@ struct simulated_call {
     uint64_t duration_ns, bytes;
     unsigned more;     /* pieces of work after the first, as in a graph */
     bool is_of_driver; /* and not of a runtime */
+    bool is_pinned;    /* the host's side of a copy */
     bool loses_its_times;
 };
 
 void simulated_gpu_queue(struct simulated_call call);
 void simulated_gpu_wait(void);
+void simulated_gpu_sync(bool is_of_device); /* a wait of which CUPTI tells */
 void simulated_gpu_capture(bool is_capturing);
 void simulated_gpu_set_clock_forward(uint64_t ns);

@@ -40,18 +40,28 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)
     return PASS_ON(cudaGraphLaunch, graphExec, stream);
 }
 
-static void copy(enum cudaMemcpyKind kind, size_t bytes)
+static bool is_pinned(const void *address)
+{
+    struct cudaPointerAttributes attributes = {0};
+    return PASS_ON(cudaPointerGetAttributes, &attributes, address) == cudaSuccess &&
+           attributes.type == cudaMemoryTypeHost;
+}
+
+static void copy(const void *dst, const void *src, size_t bytes, enum cudaMemcpyKind kind)
 {
     enum simulated_kind direction = SIMULATED_DEVICE_COPY;
     if (kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToHost)
         direction = kind == cudaMemcpyHostToDevice ? SIMULATED_UPLOAD : SIMULATED_DOWNLOAD;
     simulated_gpu_queue(
-        (struct simulated_call){.kind = direction, .duration_ns = COPY_NS, .bytes = bytes});
+        (struct simulated_call){.kind = direction,
+                                .duration_ns = COPY_NS,
+                                .bytes = bytes,
+                                .is_pinned = is_pinned(direction == SIMULATED_UPLOAD ? src : dst)});
 }
 
 cudaError_t cudaMemcpy(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)
 {
-    copy(kind, count);
+    copy(dst, src, count, kind);
     simulated_gpu_wait();
     return PASS_ON(cudaMemcpy, dst, src, count, kind);
 }
@@ -59,7 +69,7 @@ cudaError_t cudaMemcpy(void *dst, const void *src, size_t count, enum cudaMemcpy
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream)
 {
-    copy(kind, count);
+    copy(dst, src, count, kind);
     return PASS_ON(cudaMemcpyAsync, dst, src, count, kind, stream);
 }
 
@@ -72,13 +82,13 @@ cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t 
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream)
 {
-    simulated_gpu_wait();
+    simulated_gpu_sync(false);
     return PASS_ON(cudaStreamSynchronize, stream);
 }
 
 cudaError_t cudaDeviceSynchronize(void)
 {
-    simulated_gpu_wait();
+    simulated_gpu_sync(true);
     return NEXT(cudaDeviceSynchronize) ? NEXT(cudaDeviceSynchronize)() : cudaSuccess;
 }
 
