@@ -65,6 +65,7 @@ analyzer_sources = files(
   'detect/folding.c',
   'detect/function_table.c',
   'detect/gpu_activity.c',
+  'detect/gpu_clock.c',
   'detect/gpu_lane.c',
   'detect/gpu_prices.c',
   'detect/gpu_times.c',

@@ -1,6 +1,8 @@
 #include "detect/gpu_activity.h"
 
 #include "base/times.h"
+#include "detect/gpu_clock.h"
+#include "detect/notices.h"
 
 /* A window opens a little after the mark that begins a step. */
 #define LEAST_SHARE_WATCHED 0.9
@@ -28,7 +30,7 @@ static void divide_windows(GpuActivity *activity, const GArray *step_ends)
             guint64 end_ns = step < step_ends->len
                                  ? MIN(window->end_ns, g_array_index(step_ends, guint64, step))
                                  : window->end_ns;
-            const struct period period = {end_ns, now_ns, G_MAXUINT64, end_ns, step, i, false};
+            const struct period period = {end_ns, now_ns, G_MAXUINT64, end_ns, step, i, 0, false};
             g_array_append_val(activity->periods, period);
             now_ns = end_ns;
         }
@@ -45,6 +47,18 @@ static struct period *period_at(const GpuActivity *activity, guint64 time_ns)
 struct period *gpu_period_of(const GpuActivity *activity, const struct gpu_work_record *record)
 {
     return period_at(activity, gpu_work_queued_ns(record));
+}
+
+/* Work of the step before a window may have run in it. */
+static void place_losses(GpuActivity *activity, const GArray *lost_ns, const GArray *step_ends)
+{
+    for (guint i = 0; i < lost_ns->len; i++) {
+        guint64 queued_ns = g_array_index(lost_ns, guint64, i);
+        guint index = times_until(activity->periods, queued_ns);
+        if (index < activity->periods->len &&
+            times_until(step_ends, queued_ns) + 1 >= gpu_period(activity, index)->step)
+            gpu_period(activity, index)->lost++;
+    }
 }
 
 /* Takes each period from its first work to its last, and notes when the work that was queued just
@@ -111,7 +125,7 @@ static guint count_periods(GpuActivity *activity, const struct steady *steady, g
     for (guint i = 0; i < activity->periods->len; i++) {
         struct period *period = gpu_period(activity, i);
         period->counts = (!steady || is_steady_step(period, steady)) &&
-                         (!only_whole || gpu_window_is_whole(gpu_window(activity, period->window)));
+                         (!only_whole || gpu_period_is_whole(activity, period));
         count += period->counts;
     }
     activity->steps = steady ? count : 0;
@@ -125,6 +139,18 @@ static void choose_periods(GpuActivity *activity, const struct steady *steady)
     if (!count_periods(activity, steady, TRUE) && !count_periods(activity, steady, FALSE) &&
         !count_periods(activity, NULL, TRUE))
         count_periods(activity, NULL, FALSE);
+}
+
+/* With no steps to go by, what comes before the first work is the job's set-up. */
+static void skip_set_up(GpuActivity *activity)
+{
+    guint64 first_ns = G_MAXUINT64;
+    for (guint i = 0; i < activity->work->len; i++)
+        first_ns = MIN(first_ns, gpu_work_at(activity->work, i)->record->start_ns);
+    for (guint i = 0; i < activity->periods->len; i++) {
+        struct period *period = gpu_period(activity, i);
+        period->begin_ns = CLAMP(first_ns, period->begin_ns, period->end_ns);
+    }
 }
 
 static void add_lanes(GpuActivity *activity)
@@ -178,6 +204,24 @@ static void add_waits(GpuActivity *activity, const Timeline *timeline)
     times_sort(activity->waits);
 }
 
+static void add_work(GpuActivity *activity, const struct rank *rank, const GArray *step_ends)
+{
+    struct checked_work checked = gpu_clock_check(rank, activity->windows, step_ends);
+    activity->records = checked.records;
+    activity->clock_shift_ns = checked.shift_ns;
+    activity->work = gpu_work_of(rank, checked.records, step_ends);
+    place_losses(activity, checked.lost_ns, step_ends);
+    g_array_unref(checked.lost_ns);
+    if (checked.shift_ns)
+        notices_add(rank->notices, "gpu-clock", EFFECT_NONE,
+                    "The GPU's clock was out of step with the host's. Its times were moved by an "
+                    "estimate, so that the promptest work starts just after its call.");
+    if (checked.impossible)
+        notices_add(rank->notices, "gpu-clock", EFFECT_NONE,
+                    "Some of the GPU's work has impossible times, before its call or long after "
+                    "its record was fetched. It is taken as unfinished.");
+}
+
 GpuActivity *gpu_activity_new(const struct rank *rank)
 {
     const Trace *trace = rank->trace;
@@ -185,7 +229,6 @@ GpuActivity *gpu_activity_new(const struct rank *rank)
         return NULL;
     g_autoptr(GArray) step_ends = find_step_ends(rank->timeline);
     g_autoptr(GpuActivity) activity = g_new0(GpuActivity, 1);
-    activity->work = gpu_work_of(rank, step_ends);
     activity->lanes = g_array_new(FALSE, FALSE, sizeof(struct gpu_lane));
     activity->windows = g_array_copy(trace->gpu_windows);
     activity->periods = g_array_new(FALSE, FALSE, sizeof(struct period));
@@ -193,11 +236,14 @@ GpuActivity *gpu_activity_new(const struct rank *rank)
     g_array_set_clear_func(activity->lanes, gpu_lane_clear);
     times_sort(activity->windows);
     divide_windows(activity, step_ends);
+    add_work(activity, rank, step_ends);
     g_autofree guint64 *earlier_ends = g_new0(guint64, activity->periods->len + 1);
     if (!cover_work(activity, step_ends->len > 0, earlier_ends))
         return NULL;
     join_periods(activity, earlier_ends);
     choose_periods(activity, &rank->steady);
+    if (activity->steps == 0)
+        skip_set_up(activity);
     add_lanes(activity);
     add_waits(activity, rank->timeline);
     return g_steal_pointer(&activity);
@@ -205,6 +251,7 @@ GpuActivity *gpu_activity_new(const struct rank *rank)
 
 void gpu_activity_free(GpuActivity *activity)
 {
+    g_array_unref(activity->records);
     g_array_unref(activity->work);
     g_array_unref(activity->lanes);
     g_array_unref(activity->windows);

@@ -14,6 +14,7 @@ struct period {
     guint64 begin_ns, end_ns;
     guint step;
     guint window; /* its index */
+    guint lost;   /* work of its own that has no times to believe */
     bool counts;  /* towards the figures */
 };
 
@@ -24,6 +25,7 @@ struct wait {
 };
 
 typedef struct gpu_activity {
+    GArray *records; /* struct gpu_work_record, on the host's clock */
     GArray *work;    /* struct gpu_work */
     GArray *lanes;   /* struct gpu_lane: at least one */
     GArray *windows; /* struct gpu_window_record */
@@ -32,9 +34,10 @@ typedef struct gpu_activity {
     /* The periods that count, if each is a steady step. 0 if they are whole windows. */
     guint steps;
     gboolean is_whole; /* no record is missing from them */
+    gint64 clock_shift_ns;
 } GpuActivity;
 
-/* NULL if it has no GPU work in any window. It borrows from the rank. */
+/* NULL if it has no GPU work in any window. It borrows from the rank, and adds to its notices. */
 GpuActivity *gpu_activity_new(const struct rank *rank);
 void gpu_activity_free(GpuActivity *activity);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GpuActivity, gpu_activity_free)
@@ -65,4 +68,9 @@ static inline const struct wait *gpu_wait(const GpuActivity *activity, guint ind
 static inline gboolean gpu_window_is_whole(const struct gpu_window_record *window)
 {
     return window->dropped == 0 && window->unfinished == 0;
+}
+
+static inline gboolean gpu_period_is_whole(const GpuActivity *activity, const struct period *period)
+{
+    return period->lost == 0 && gpu_window_is_whole(gpu_window(activity, period->window));
 }

@@ -71,10 +71,13 @@ void gpu_lane_measure(const struct gpu_lane *lane, guint64 begin_ns, guint64 end
     for (guint i = times_until(lane->stretches, begin_ns); begin_ns < end_ns; i++) {
         const struct stretch *stretch = &g_array_index(lane->stretches, struct stretch, i);
         guint64 length = MIN(stretch->end_ns, end_ns) - begin_ns;
-        guint64 *categories = stretch->state < GPU_STARVING ? usage->busy : usage->idle;
+        guint64 *categories = stretch->state < GPU_STARVING ? usage->busy : usage->starved;
         usage->states[stretch->state] += length;
-        if (categories)
+        if (stretch->state != GPU_HELD_UP && categories)
             categories[stretch->category] += length;
+        if (stretch->state == GPU_HELD_UP &&
+            lane->work[stretch->next_work].record->flags & GPU_WORK_GRAPH)
+            usage->at_graphs_ns += length;
         begin_ns += length;
     }
 }

@@ -7,7 +7,7 @@ enum gpu_state {
     GPU_COMPUTING,     /* or copying */
     GPU_COMMUNICATING, /* and nothing else */
     GPU_STARVING,      /* idle, until the host gives it more */
-    GPU_HELD_UP,       /* idle, though its next work was queued well before */
+    GPU_HELD_UP,       /* no record, though its next work was queued well before */
     GPU_STATE_COUNT
 };
 
@@ -30,7 +30,8 @@ void gpu_lane_clear(void *lane);
 /* Zero it to start. */
 struct gpu_usage {
     guint64 states[GPU_STATE_COUNT];
-    guint64 *busy, *idle; /* by category; each may be NULL */
+    guint64 at_graphs_ns;    /* held up before work of a graph */
+    guint64 *busy, *starved; /* by category; each may be NULL */
 };
 
 /* Adds the time between two moments to `usage`. */

@@ -134,7 +134,7 @@ static void settle(struct finding *finding, const struct account *account,
 {
     struct price *price = &finding->price;
     price->has_ceiling = TRUE;
-    price->ceiling_ns = figures->idle_ns - figures->held_up_ns;
+    price->ceiling_ns = figures->starved_ns;
     if (account->waits == 0)
         return;
     /* A sample of steps may hold too many of a rare site's waits, or too few. */

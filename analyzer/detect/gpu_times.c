@@ -19,8 +19,8 @@ static void count_work(struct gpu_figures *figures, const GpuActivity *activity)
 static struct gpu_figures figures_of(const GpuActivity *activity, guint index)
 {
     const struct gpu_lane *lane = gpu_lane(activity, index);
-    guint64 busy[MAX_CATEGORIES] = {0}, idle[MAX_CATEGORIES] = {0};
-    struct gpu_usage usage = {.busy = busy, .idle = idle};
+    guint64 busy[MAX_CATEGORIES] = {0}, starved[MAX_CATEGORIES] = {0};
+    struct gpu_usage usage = {.busy = busy, .starved = starved};
     for (guint i = 0; i < activity->periods->len; i++) {
         const struct period *period = gpu_period(activity, i);
         if (period->counts)
@@ -32,12 +32,14 @@ static struct gpu_figures figures_of(const GpuActivity *activity, guint index)
         index,
         .busy_ns = (double)gpu_busy_ns(&usage) / steps,
         .idle_ns = (double)gpu_idle_ns(&usage) / steps,
+        .starved_ns = (double)usage.states[GPU_STARVING] / steps,
+        .at_graphs_ns = (double)usage.at_graphs_ns / steps,
         .held_up_ns = (double)usage.states[GPU_HELD_UP] / steps,
         .communication_ns = (double)usage.states[GPU_COMMUNICATING] / steps,
     };
     for (guint category = 0; category < MAX_CATEGORIES; category++) {
         figures.category_busy_ns[category] = (double)busy[category] / steps;
-        figures.category_idle_ns[category] = (double)idle[category] / steps;
+        figures.category_starved_ns[category] = (double)starved[category] / steps;
     }
     count_work(&figures, activity);
     figures.work /= steps;
@@ -89,6 +91,9 @@ static void add_window_rows(GArray *rows, const GpuActivity *activity, const str
         all[period->window].first_ns = record->start_ns;
         all[period->window].last_ns = MAX(all[period->window].last_ns, gpu_work_end_ns(record));
     }
+    for (guint i = 0; i < activity->periods->len; i++)
+        if (gpu_period(activity, i)->window < count)
+            all[gpu_period(activity, i)->window].window.unfinished += gpu_period(activity, i)->lost;
     guint64 measured_ns = 0;
     for (guint i = 0; i < count && rows->len < MOST_GPU_ROWS; i++) {
         struct gpu_window_row row = all[i];
@@ -99,6 +104,7 @@ static void add_window_rows(GArray *rows, const GpuActivity *activity, const str
         measured_ns = row.last_ns;
         gpu_lane_measure(lane, row.first_ns, row.last_ns, &usage);
         row.window = *gpu_window(activity, i);
+        row.window.unfinished += all[i].window.unfinished;
         row.device = lane->work->record->device;
         row.busy_ns = gpu_busy_ns(&usage);
         row.communication_ns = usage.states[GPU_COMMUNICATING];
@@ -121,6 +127,7 @@ static void show_rank(struct gpu_times *times, const struct rank *rank, GArray *
     times->steps = activity->steps;
     times->is_whole = activity->is_whole;
     times->is_imported = (rank->trace->process.flags & PROCESS_FROM_PROFILE) != 0;
+    times->clock_shift_ns = activity->clock_shift_ns;
     times->devices = g_array_ref(devices);
     times->step_rows = g_array_new(FALSE, FALSE, sizeof(struct gpu_step_row));
     times->window_rows = g_array_new(FALSE, FALSE, sizeof(struct gpu_window_row));
@@ -142,15 +149,20 @@ static gboolean says_more(const struct gpu_times *times, const GpuActivity *acti
     if (activity->is_whole != times->is_whole)
         return activity->is_whole;
     const struct gpu_figures *shown = gpu_figures_at(times, 0);
-    return gpu_share(figures, figures->idle_ns) > gpu_share(shown, shown->idle_ns);
+    return gpu_share(figures, figures->starved_ns) > gpu_share(shown, shown->starved_ns);
 }
 
 static void note_lost_records(const struct rank *rank)
 {
-    const GArray *windows = rank->trace->gpu_windows;
+    const GArray *windows = rank->trace->gpu_windows, *work = rank->trace->gpu_work;
     gboolean is_any_lost = FALSE;
     for (guint i = 0; i < windows->len; i++)
         is_any_lost |= !gpu_window_is_whole(&g_array_index(windows, struct gpu_window_record, i));
+    for (guint i = 0; rank->gpu && i < rank->gpu->periods->len; i++)
+        is_any_lost |= gpu_period(rank->gpu, i)->lost > 0;
+    for (guint i = 0; !rank->gpu && i < work->len; i++)
+        is_any_lost |=
+            (g_array_index(work, struct gpu_work_record, i).flags & GPU_WORK_UNTIMED) != 0;
     if (is_any_lost)
         notices_add(rank->notices, "lost-gpu-records", EFFECT_NONE,
                     "Some records of the GPU's work were dropped or unfinished, which makes idle "
@@ -169,9 +181,9 @@ gboolean gpu_times_add_rank(struct gpu_times *times, const struct rank *rank,
         return FALSE;
     g_autoptr(GArray) devices = measure_devices(activity);
     const struct gpu_figures *busiest = &g_array_index(devices, struct gpu_figures, 0);
-    const struct gpu_rank_row row = {rank->process->rank, busiest->device,
-                                     activity->steps,     busiest->busy_ns,
-                                     busiest->idle_ns,    busiest->communication_ns};
+    const struct gpu_rank_row row = {
+        rank->process->rank, busiest->device,     activity->steps,          busiest->busy_ns,
+        busiest->idle_ns,    busiest->starved_ns, busiest->communication_ns};
     if (!times->ranks)
         times->ranks = g_array_new(FALSE, FALSE, sizeof row);
     g_array_append_val(times->ranks, row);

@@ -12,10 +12,12 @@ struct gpu_figures {
     guint device;
     guint lane; /* its index in the activity */
     double busy_ns, idle_ns;
-    double held_up_ns;       /* in which it was idle with work queued */
+    /* The two parts of idle time: it waits for the host, or has no record with work queued. */
+    double starved_ns, held_up_ns;
+    double at_graphs_ns;     /* the part of the second that comes before work of a graph */
     double communication_ns; /* in which it was busy with nothing else */
     double work, unseen_work;
-    double category_busy_ns[MAX_CATEGORIES], category_idle_ns[MAX_CATEGORIES];
+    double category_busy_ns[MAX_CATEGORIES], category_starved_ns[MAX_CATEGORIES];
 };
 
 struct gpu_step_row {
@@ -36,15 +38,16 @@ struct gpu_window_row {
 struct gpu_rank_row {
     int rank;
     guint device, steps;
-    double busy_ns, idle_ns, communication_ns;
+    double busy_ns, idle_ns, starved_ns, communication_ns;
 };
 
-/* Zero it to start. All but `ranks` is of one rank: the one whose GPU is idle the most. */
+/* Zero it to start. All but `ranks` is of one rank: the one whose GPU starves the most. */
 struct gpu_times {
     GArray *ranks; /* struct gpu_rank_row; NULL if no rank has GPU times */
     int rank;
     guint steps; /* that were watched and steady */
     gboolean is_whole, is_imported;
+    gint64 clock_shift_ns;
     GArray *devices;     /* struct gpu_figures, the busiest first */
     GArray *step_rows;   /* struct gpu_step_row */
     GArray *window_rows; /* struct gpu_window_row */

@@ -51,9 +51,9 @@ static bool *find_communication(const GArray *names)
     return found;
 }
 
-static GArray *with_own_categories(const struct rank *rank, const GArray *step_ends)
+static GArray *with_own_categories(const struct rank *rank, const GArray *records,
+                                   const GArray *step_ends)
 {
-    const GArray *records = rank->trace->gpu_work;
     g_autofree bool *communicates = find_communication(rank->trace->gpu_names);
     g_autoptr(GArray) copies = events_by_time(rank->timeline, event_is_host_copy);
     GArray *all = g_array_sized_new(FALSE, FALSE, sizeof(struct gpu_work), records->len);
@@ -217,9 +217,9 @@ static void mark_left_overs(GArray *all)
     }
 }
 
-GArray *gpu_work_of(const struct rank *rank, const GArray *step_ends)
+GArray *gpu_work_of(const struct rank *rank, const GArray *records, const GArray *step_ends)
 {
-    GArray *all = with_own_categories(rank, step_ends);
+    GArray *all = with_own_categories(rank, records, step_ends);
     borrow_from_examined_steps(rank->timeline, all);
     fill_from_scopes(rank->timeline, all);
     g_array_sort(all, compare_starts);

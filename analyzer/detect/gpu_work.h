@@ -11,9 +11,9 @@ struct gpu_work {
     bool is_left_over; /* it seems to have been queued before the trace began */
 };
 
-/* An array of struct gpu_work, by device and then by start. It borrows the trace's records.
+/* An array of struct gpu_work, by device and then by start. It borrows `records`.
  * `step_ends` has each step's end, as a guint64, in order. */
-GArray *gpu_work_of(const struct rank *rank, const GArray *step_ends);
+GArray *gpu_work_of(const struct rank *rank, const GArray *records, const GArray *step_ends);
 
 static inline struct gpu_work *gpu_work_at(const GArray *work, guint index)
 {

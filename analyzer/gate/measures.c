@@ -81,8 +81,9 @@ static struct spread spread_of(const Analysis *analysis, enum measure measure)
     case MEASURE_BLOCKED_MS:
         return spread_exact((double)analysis->counts.per_step.value[COUNTER_BLOCKED_NS] / 1e6);
     case MEASURE_GPU_IDLE_MS:
-        return spread_exact(
-            analysis->gpu_times.ranks ? gpu_figures_at(&analysis->gpu_times, 0)->idle_ns / 1e6 : 0);
+        return spread_exact(analysis->gpu_times.ranks
+                                ? gpu_figures_at(&analysis->gpu_times, 0)->starved_ns / 1e6
+                                : 0);
     default: {
         struct spread spread = analysis->counts.spreads[measures[measure].counter];
         return measures[measure].wobbles ? spread_exact(spread.usual) : spread;

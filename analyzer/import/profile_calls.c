@@ -35,14 +35,28 @@ static struct works work_for(const Profile *profile, guint32 correlation)
     return low < high ? (struct works){all + low, all + high} : (struct works){0};
 }
 
+/* The report leaves out the step that queued it. */
+static void write_untimed(struct replay *replay, guint64 queued_ns)
+{
+    const struct gpu_work_record record = {
+        .queued_ns = queued_ns, .kind = GPU_KERNEL, .flags = GPU_WORK_UNTIMED};
+    if (!queued_ns)
+        replay->unplaced++;
+    else if (replay->profile->work->len > 0)
+        trace_writer_add(replay->writer, RECORD_GPU_WORK, &record, sizeof record, NULL);
+}
+
 /* `record` has what is known of the call. */
 static void write_work(struct replay *replay, struct work *work, struct gpu_work_record record)
 {
     struct name *name = profile_name(replay->profile, work->name);
     guint64 end_ns = replay_time(replay, work->start_ns + (gint64)work->duration_ns);
     work->is_written = TRUE;
-    replay->unfinished += work->start_ns == 0 && replay->profile->begin_ns > 0;
-    if (!work->kind || end_ns == 0)
+    gboolean has_no_times = (work->start_ns == 0 && replay->profile->begin_ns > 0) ||
+                            (end_ns == 0 && record.queued_ns >= WINDOW_BEGIN_NS);
+    if (work->kind && has_no_times)
+        write_untimed(replay, record.queued_ns);
+    if (!work->kind || has_no_times || end_ns == 0)
         return;
     if (work->name && !name->number)
         name->number = trace_writer_gpu_name(replay->writer, name->text);
@@ -51,7 +65,7 @@ static void write_work(struct replay *replay, struct work *work, struct gpu_work
     record.name = name->number;
     record.stream = work->stream;
     record.kind = work->kind;
-    record.flags = work->flags;
+    record.flags |= work->flags;
     record.device = work->device;
     record.bytes = work->bytes;
     trace_writer_add(replay->writer, RECORD_GPU_WORK, &record, sizeof record, NULL);
@@ -75,12 +89,18 @@ static gboolean is_copy(enum event_kind kind)
     return kind >= EVENT_COPY_H2D && kind <= EVENT_COPY_UNKNOWN;
 }
 
+static guint64 queued_time(const struct replay *replay, const struct span *call)
+{
+    return MAX(replay_time(replay, call->start_ns), WINDOW_BEGIN_NS);
+}
+
 /* A profiler that is stopped by the clock loses the work of its last launches. */
 static void note_whether_lost(struct replay *replay, const struct span *launch, gboolean is_lost)
 {
     if (is_lost && replay->lost_at_end == 0)
         replay->first_lost_at_end_ns = launch->start_ns;
-    replay->lost += is_lost ? 0 : replay->lost_at_end;
+    if (is_lost)
+        write_untimed(replay, queued_time(replay, launch));
     replay->lost_at_end = is_lost ? replay->lost_at_end + 1 : 0;
 }
 
@@ -98,7 +118,8 @@ static enum event_kind queue_work(struct replay *replay, const struct span *call
     if (event.kind == EVENT_COPY_UNKNOWN)
         replay->flags |= PROFILE_LACKS_COPIES;
     struct gpu_work_record record = {
-        .queued_ns = MAX(replay_time(replay, call->start_ns), WINDOW_BEGIN_NS),
+        .queued_ns = queued_time(replay, call),
+        .flags = strstr(name, "GraphLaunch") ? GPU_WORK_GRAPH : 0,
         .thread = g_array_index(replay->profile->threads, guint32, call->thread),
         .stack = event.stack,
     };
@@ -248,7 +269,7 @@ void replay_finish_gpu(struct replay *replay)
     gint64 end_ns = replay->lost_at_end ? replay->first_lost_at_end_ns : profile->end_ns;
     struct gpu_window_record window = {replay->first_correlation ? WINDOW_BEGIN_NS : 0,
                                        MAX(replay_time(replay, end_ns), WINDOW_BEGIN_NS),
-                                       replay->lost, replay->unfinished};
+                                       .unfinished = replay->unplaced};
     if (profile->work->len > 0)
         trace_writer_add(replay->writer, RECORD_GPU_WINDOW, &window, sizeof window, NULL);
     else if (replay->lost_at_end)

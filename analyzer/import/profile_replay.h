@@ -41,7 +41,8 @@ struct replay {
     guint captures; /* in progress */
     guint64 work_queued;
     guint32 first_correlation;
-    guint32 lost, lost_at_end, unfinished; /* launches without work, and work without times */
+    guint32 lost_at_end; /* launches without work */
+    guint32 unplaced;    /* work with neither times nor a call */
     gint64 first_lost_at_end_ns;
 
     struct memory_record pools[POOL_DIRECT];

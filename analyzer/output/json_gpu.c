@@ -16,16 +16,19 @@ static json_t *device_json(const Analysis *analysis, const void *row)
     const struct gpu_figures *figures = row;
     json_t *categories = json_object();
     for (guint category = 0; category < rules_category_count(analysis->rules); category++)
-        json_object_set_new(categories, rules_category_name(analysis->rules, category),
-                            json_pack("{so so}", "busy_ms",
-                                      milliseconds(figures->category_busy_ns[category]), "idle_ms",
-                                      milliseconds(figures->category_idle_ns[category])));
+        json_object_set_new(
+            categories, rules_category_name(analysis->rules, category),
+            json_pack("{so so}", "busy_ms", milliseconds(figures->category_busy_ns[category]),
+                      "starved_ms", milliseconds(figures->category_starved_ns[category])));
     const struct field fields[] = {
         {"device", integer(figures->device)},
         {"busy_ms", milliseconds(figures->busy_ns)},
         {"idle_ms", milliseconds(figures->idle_ns)},
         {"idle_share", json_real(gpu_share(figures, figures->idle_ns))},
+        {"starved_ms", milliseconds(figures->starved_ns)},
+        {"starved_share", json_real(gpu_share(figures, figures->starved_ns))},
         {"held_up_ms", milliseconds(figures->held_up_ns)},
+        {"held_up_at_graphs_ms", milliseconds(figures->at_graphs_ns)},
         {"communication_ms", milliseconds(figures->communication_ns)},
         {"work", number(figures->work)},
         {"unseen_work", number(figures->unseen_work)},
@@ -71,6 +74,7 @@ static json_t *rank_row_json(const Analysis *analysis, const void *row)
         {"watched_steps", integer(rank->steps)},
         {"busy_ms", milliseconds(rank->busy_ns)},
         {"idle_ms", milliseconds(rank->idle_ns)},
+        {"starved_ms", milliseconds(rank->starved_ns)},
         {"communication_ms", milliseconds(rank->communication_ns)},
     };
     return object_of(fields, G_N_ELEMENTS(fields));
@@ -96,6 +100,7 @@ json_t *gpu_times_json(const Analysis *analysis)
         {"rank", rank_json(times->rank)},
         {"watched_steps", integer(times->steps)},
         {"complete", json_boolean(times->is_whole)},
+        {"clock_shift_ms", milliseconds((double)times->clock_shift_ns)},
         {"devices", rows_json(analysis, times->devices, device_json)},
         {"steps", rows_json(analysis, times->step_rows, step_json)},
         {"windows", rows_json(analysis, times->window_rows, window_json)},

@@ -46,25 +46,36 @@ void put_price(const struct page *page, const struct finding *finding)
         put_bound(page, finding);
 }
 
+static void put_held_up(const struct page *page, const struct gpu_figures *figures)
+{
+    if (gpu_share(figures, figures->held_up_ns) < LEAST_SHARE)
+        return;
+    put_time(page, STYLE_PLAIN, "Another ", figures->held_up_ns);
+    put_share(page, STYLE_PLAIN, gpu_share(figures, figures->held_up_ns));
+    put(page, STYLE_PLAIN, " has no record, though work was queued.");
+    if (figures->at_graphs_ns >= figures->held_up_ns / 4) {
+        put_time(page, STYLE_PLAIN, " Of that, ", figures->at_graphs_ns);
+        put(page, STYLE_PLAIN, " is at CUDA graphs, whose kernels may be missing.");
+    }
+    end_line(page);
+}
+
 static void put_device(const struct page *page, const struct gpu_figures *figures)
 {
     const struct gpu_times *times = &page->analysis->gpu_times;
     put(page, STYLE_BOLD, "GPU");
     if (times->devices->len > 1)
         put(page, STYLE_BOLD, " %u", figures->device);
-    put_time(page, STYLE_BOLD, times->is_whole ? " idle " : " idle at most ", figures->idle_ns);
+    put_time(page, STYLE_BOLD, times->is_whole ? " idle " : " idle at most ", figures->starved_ns);
     put(page, STYLE_BOLD, "%s", times->steps ? " per step" : "");
-    put_share(page, STYLE_BOLD, gpu_share(figures, figures->idle_ns));
-    if (gpu_share(figures, figures->held_up_ns) >= LEAST_SHARE) {
-        put_time(page, STYLE_PLAIN, ", of which ", figures->held_up_ns);
-        put(page, STYLE_PLAIN, " with work queued");
-    }
-    put_time(page, STYLE_PLAIN, "; busy ", figures->busy_ns);
+    put_share(page, STYLE_BOLD, gpu_share(figures, figures->starved_ns));
+    put_time(page, STYLE_PLAIN, ", waiting for the host; busy ", figures->busy_ns);
     if (figures->communication_ns > 0) {
         put_time(page, STYLE_PLAIN, ", of which ", figures->communication_ns);
         put(page, STYLE_PLAIN, " with communication alone");
     }
     end_line(page);
+    put_held_up(page, figures);
 }
 
 static void put_basis(const struct page *page)
@@ -74,7 +85,7 @@ static void put_basis(const struct page *page)
         put(page, STYLE_DIM, "The mean of %u watched step%s", times->steps,
             text_plural(times->steps));
     else
-        put(page, STYLE_DIM, "Over all the time that was watched");
+        put(page, STYLE_DIM, "Over the watched time, from the first work");
     if (page->analysis->ranks > 1 && times->rank >= 0)
         put(page, STYLE_DIM, ", on rank %d", times->rank);
     if (times->ranks->len > 1)
@@ -143,11 +154,11 @@ static void put_table(const struct page *page, const struct gpu_figures *figures
     put(page, STYLE_DIM, "%-*s %12s %12s", width, title, "busy", "idle before");
     end_line(page);
     for (guint category = 0; category < rules_category_count(rules); category++) {
-        if (figures->category_busy_ns[category] + figures->category_idle_ns[category] == 0)
+        if (figures->category_busy_ns[category] + figures->category_starved_ns[category] == 0)
             continue;
         put(page, STYLE_PLAIN, "%-*s", width, rules_category_name(rules, category));
         put_cell(page, figures->category_busy_ns[category]);
-        put_cell(page, figures->category_idle_ns[category]);
+        put_cell(page, figures->category_starved_ns[category]);
         end_line(page);
     }
 }

@@ -19,6 +19,8 @@ enum gpu_work_flag {
     /* Queued by a call that interposition does not see, so it is in no event or tally. */
     GPU_WORK_UNSEEN = 1 << 0,
     GPU_WORK_PAGEABLE = 1 << 1,
+    GPU_WORK_GRAPH = 1 << 2,   /* a profile says that a graph's launch queued it */
+    GPU_WORK_UNTIMED = 1 << 3, /* only `queued_ns` is known, and its window does not count it */
 };
 
 struct gpu_work_record {

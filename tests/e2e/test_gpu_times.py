@@ -19,13 +19,16 @@ def test_the_json_report_has_the_loops_known_times(job):
     times, (finding,) = report["gpu_times"], report["findings"]
     (device,) = times["devices"]
     assert (times["source"], times["watched_steps"], times["complete"]) == ("cupti", 4, True)
-    assert device.pop("categories")["NET"] == {"busy_ms": 1, "idle_ms": 2}
+    assert device.pop("categories")["NET"] == {"busy_ms": 1, "starved_ms": 2}
     assert device == {
         "device": 0,
         "busy_ms": 8,
         "idle_ms": 2,
         "idle_share": 0.2,
+        "starved_ms": 2,
+        "starved_share": 0.2,
         "held_up_ms": 0,
+        "held_up_at_graphs_ms": 0,
         "communication_ms": 1,
         "work": 3,
         "unseen_work": 1,
@@ -48,7 +51,9 @@ def test_every_format_gives_a_findings_price(job, format):
 def test_a_job_of_ranks_says_whose_figures_it_shows(tmp_path):
     job = timed_job(tmp_path / "job", 2, 8, 0)
     text = job.text()
-    assert "GPU idle 8 ms per step (50%); busy 8 ms, of which 1 ms with communication alone" in text
+    assert (
+        "GPU idle 8 ms per step (50%), waiting for the host; busy 8 ms, of which 1 ms with" in text
+    )
     assert "The mean of 4 watched steps, on rank 1, the most idle of 3." in text
     assert "a fix gains up to 6 ms per step (38%) on rank 1\n" in text
     assert [row["idle_ms"] for row in job.json()["gpu_times"]["ranks"]] == [2, 8, 0]

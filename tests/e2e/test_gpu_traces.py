@@ -85,6 +85,26 @@ def test_a_report_names_absent_ranks_and_calls_no_range_a_file(recordings, repor
     assert recordings["alexnet"].text().splitlines()[2].startswith("Inconclusive: ")
 
 
+def test_time_at_graphs_that_lack_their_kernels_is_not_blamed_on_the_host(recordings, reports):
+    (device,) = reports["rank0-of-16"]["gpu_times"]["devices"]
+    figures = [device[name] for name in ("starved_ms", "held_up_ms", "held_up_at_graphs_ms")]
+    assert figures == pytest.approx([2.9, 137, 123], rel=0.02)
+    by_category = sum(row["starved_ms"] for row in device["categories"].values())
+    assert by_category == pytest.approx(device["starved_ms"])
+    text = recordings["rank0-of-16"].text()
+    assert "GPU idle 2.9 ms per step (1%), waiting for the host" in text
+    assert "Another 137 ms (64%) has no record" in text and "123 ms is at CUDA graphs" in text
+    baseline = json.loads(recordings["rank0-of-16"].baseline().read_text())
+    assert baseline["per_step"]["gpu_idle_ms"] == 2.9
+
+
+def test_real_clocks_are_left_alone_and_set_up_is_not_idle_time(reports):
+    for report in reports.values():
+        assert report["gpu_times"]["complete"] and "gpu-clock" not in notices(report)
+    # 30 s pass before its first kernel, and the first to the last take 12.9 s.
+    assert reports["alexnet"]["gpu_times"]["devices"][0]["idle_ms"] == pytest.approx(12930, abs=5)
+
+
 def test_the_profilers_own_sync_is_no_finding(reports):
     explicit = {
         name: [(each["cuda_call"], each["count"]) for each in findings_of(report, "explicit-sync")]

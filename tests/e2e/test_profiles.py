@@ -167,7 +167,7 @@ def test_graphs_drivers_and_allocations_are_counted_once(tmp_path):
     assert counts == [8 + 3, 1, 1, 1]
     assert sites(report, "function") == {("allocator-churn", "empty_cache")}
     assert "3 calls" in notices(report)["captured-calls"]
-    assert report["gpu_times"]["windows"][0]["dropped"] == 0
+    assert report["gpu_times"]["windows"][0]["unfinished"] == 0
 
 
 def with_python(call_lines):
@@ -263,11 +263,26 @@ def test_lost_work_is_said_and_is_not_idle_time(tmp_path):
     kernels[5]["ts"] = 0
     report = imported(tmp_path / "some", profile).json()
     (window,) = report["gpu_times"]["windows"]
-    assert (window["dropped"], window["unfinished"]) == (1, 1)
+    assert (window["dropped"], window["unfinished"]) == (0, 2)
     assert {"lost-gpu-records", "unknown-copies"} <= notices(report).keys()
     profile.events = [event for event in profile.events if event["cat"] != "kernel"]
     report = imported(tmp_path / "all", profile).json()
     assert report["gpu_times"] is None and "no kernel" in notices(report)["no-gpu-times"]
+
+
+@pytest.mark.parametrize("fault", ["lost", "no time", "before the profile", "far ahead"])
+def test_one_bad_kernel_record_costs_only_its_step(tmp_path, fault):
+    profile = loop(lambda profile: profile.read())
+    kernel = next(event for event in profile.events if event["cat"] == "kernel")
+    times = {"no time": 0, "before the profile": EPOCH_NS - 10**9, "far ahead": EPOCH_NS + 10**14}
+    if fault in times:
+        kernel["ts"] = times[fault]
+    else:
+        profile.events.remove(kernel)
+    report = imported(tmp_path, profile).json()
+    assert [row["step"] for row in report["gpu_times"]["steps"]] == [2, 3]
+    assert report["findings"][0]["gpu_idle"]["up_to_ms"] > 0
+    assert "left out" in notices(report)["lost-gpu-records"]
 
 
 def test_work_from_before_the_profile_is_in_no_step(tmp_path):

@@ -36,8 +36,8 @@ START_TEST(busy_time_is_a_union_for_each_device_with_communication_apart)
     g_autoptr(Analysis) analysis = analyse_window(0, 1000);
     const struct gpu_times *times = &analysis->gpu_times;
     const struct gpu_figures *busiest = gpu_figures_at(times, 0), *other = gpu_figures_at(times, 1);
-    ck_assert(times->steps == 0 && busiest->device == 3 && busiest->idle_ns == 200);
-    ck_assert(other->busy_ns == 450 && other->idle_ns == 550);
+    ck_assert(times->steps == 0 && busiest->device == 3 && busiest->idle_ns == 100);
+    ck_assert(other->busy_ns == 450 && other->idle_ns == 450);
     ck_assert(other->communication_ns == 150 && other->category_busy_ns[CATEGORY_NET] == 150);
     ck_assert(other->work == 5 && other->unseen_work == 1);
     ck_assert_uint_eq(analysis->counts.totals.value[COUNTER_LAUNCHES], 0);
@@ -72,7 +72,7 @@ START_TEST(work_from_before_a_profile_is_no_part_of_its_first_step)
 
 START_TEST(a_gpu_that_idles_with_work_queued_is_not_waiting_for_the_host)
 {
-    const struct gpu_work_record kernel = {.queued_ns = 2};
+    const struct gpu_work_record kernel = {.queued_ns = 2, .flags = GPU_WORK_GRAPH};
     const struct gpu_work_record upload = {
         .queued_ns = 2, .kind = GPU_COPY_H2D, .flags = GPU_WORK_PAGEABLE};
     for (guint is_staged = 0; is_staged < 2; is_staged++) {
@@ -86,7 +86,71 @@ START_TEST(a_gpu_that_idles_with_work_queued_is_not_waiting_for_the_host)
         ck_assert_double_eq(price.idle_ns, is_staged ? 800000 : 0);
         ck_assert_double_eq(gpu_figures_at(&analysis->gpu_times, 0)->held_up_ns,
                             800000 - price.idle_ns);
+        const struct gpu_figures *figures = gpu_figures_at(&analysis->gpu_times, 0);
+        ck_assert_double_eq(figures->starved_ns, price.idle_ns);
+        ck_assert_double_eq(figures->category_starved_ns[CATEGORY_UNKNOWN], price.idle_ns);
+        ck_assert_double_eq(figures->at_graphs_ns, figures->held_up_ns);
     }
+}
+
+enum {
+    US = 1000,
+    STEP_NS = 1000 * US,
+};
+
+/* Steps 4 to 7 are watched, and each launches 10 kernels of `kernel_ns`, which start `delay_ns`
+ * after their calls. One of them is `odd_ns` later still. */
+static Analysis *analyse_launches(guint64 kernel_ns, gint64 delay_ns, gint64 odd_ns)
+{
+    build_begin();
+    for (guint64 step = 0; step < 8; step++) {
+        for (guint64 i = 0; step >= 2 && i < 10; i++) {
+            guint64 queued_ns = step * STEP_NS + i * STEP_NS / 10 + 1;
+            guint64 start_ns = queued_ns + (guint64)(delay_ns + (step == 4 && i == 5 ? odd_ns : 0));
+            build_work(start_ns, start_ns + kernel_ns,
+                       (struct gpu_work_record){.queued_ns = queued_ns});
+        }
+        build_step_end((step + 1) * STEP_NS);
+    }
+    return analyse_window(3UL * STEP_NS, 7UL * STEP_NS);
+}
+
+START_TEST(a_clock_that_is_early_or_late_is_corrected)
+{
+    for (gint64 error_ns = -500L * US; error_ns <= 500L * US; error_ns += 100L * US) {
+        g_autoptr(Analysis) analysis = analyse_launches(30UL * US, 8L * US + error_ns, 0);
+        ck_assert_int_eq(analysis->gpu_times.clock_shift_ns, -error_ns);
+        ck_assert_double_eq(gpu_figures_at(&analysis->gpu_times, 0)->starved_ns, 700 * US);
+        ck_assert(notices_have(analysis->notices, "gpu-clock") == (error_ns != 0));
+    }
+}
+
+START_TEST(a_full_queue_is_not_taken_for_a_late_clock)
+{
+    g_autoptr(Analysis) analysis = analyse_launches(99UL * US, 500L * US, 0);
+    ck_assert(!analysis->gpu_times.clock_shift_ns && !notices_have(analysis->notices, "gpu-clock"));
+}
+
+START_TEST(work_with_impossible_times_costs_only_its_step)
+{
+    const gint64 errors_ns[] = {100000000000000, 2000000000, -2000000};
+    for (guint i = 0; i < G_N_ELEMENTS(errors_ns); i++) {
+        g_autoptr(Analysis) analysis = analyse_launches(30UL * US, 8L * US, errors_ns[i]);
+        const struct gpu_times *times = &analysis->gpu_times;
+        ck_assert(times->steps == 3 && times->is_whole && times->clock_shift_ns == 0);
+        ck_assert_double_eq(gpu_figures_at(times, 0)->starved_ns, 700 * US);
+        ck_assert(notices_have(analysis->notices, "gpu-clock") &&
+                  notices_have(analysis->notices, "lost-gpu-records"));
+    }
+}
+
+START_TEST(with_no_steps_the_time_before_the_first_work_is_not_idle)
+{
+    build_begin();
+    build_work(30000, 30100, (struct gpu_work_record){0});
+    build_work(30900, 31000, (struct gpu_work_record){0});
+    g_autoptr(Analysis) analysis = analyse_window(0, 31000);
+    ck_assert_double_eq(gpu_figures_at(&analysis->gpu_times, 0)->idle_ns, 800);
 }
 
 START_TEST(warm_up_and_steps_that_lost_records_or_were_half_watched_are_left_out)
@@ -152,7 +216,7 @@ START_TEST(categories_are_borrowed_from_an_examined_step_with_as_many_launches)
     ck_assert_double_eq(figures.category_busy_ns[CATEGORY_BACKWARD], 2);
     ck_assert_double_eq(figures.category_busy_ns[CATEGORY_CLIP], 4 + 8 + 16);
     ck_assert_double_eq(figures.category_busy_ns[CATEGORY_OPTIMIZER], 32);
-    ck_assert_double_eq(figures.category_idle_ns[CATEGORY_CLIP], 198 + 96 + 92);
+    ck_assert_double_eq(figures.category_starved_ns[CATEGORY_CLIP], 198 + 96 + 92);
 }
 
 START_TEST(with_other_launches_categories_go_by_scope)
@@ -274,6 +338,9 @@ SUITE(gpu_times, busy_time_is_a_union_for_each_device_with_communication_apart,
       a_gpu_that_is_behind_is_not_idle_before_its_first_recorded_work,
       work_from_before_a_profile_is_no_part_of_its_first_step,
       a_gpu_that_idles_with_work_queued_is_not_waiting_for_the_host,
+      a_clock_that_is_early_or_late_is_corrected, a_full_queue_is_not_taken_for_a_late_clock,
+      work_with_impossible_times_costs_only_its_step,
+      with_no_steps_the_time_before_the_first_work_is_not_idle,
       warm_up_and_steps_that_lost_records_or_were_half_watched_are_left_out,
       a_window_that_lost_all_its_records_gets_the_notice,
       categories_are_borrowed_from_an_examined_step_with_as_many_launches,

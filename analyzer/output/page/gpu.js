@@ -59,12 +59,12 @@ function gpuTable(run) {
   const { categories, device } = devices[0];
   const rows = Object.entries(categories)
     .map(([name, times]) => ({ name, ...times }))
-    .filter((row) => row.busy_ms + row.idle_ms > 0);
+    .filter((row) => row.busy_ms + row.starved_ms > 0);
   const heading = `GPU ${device}, ${steps ? "per step" : "in the watched time"}`;
   const columns = [
     [heading, "text", (row) => categoryName(run, row.name)],
     figures("Busy", "busy_ms", millisecondsText),
-    figures("Idle before it", "idle_ms", millisecondsText),
+    figures("Idle before it", "starved_ms", millisecondsText),
   ];
   return table(columns, rows);
 }
@@ -79,7 +79,7 @@ function gpuSection({ runs }) {
         run.gpu_summary.map((line) => el("p", line)),
       ),
       gpuTracks(run),
-      hint("Blank is idle. The strip above a chart is dark while the host waits for the GPU."),
+      hint("Blank has no record. The strip above a chart is dark while the host waits for the GPU."),
       gpuTable(run),
     ];
   });

@@ -48,7 +48,7 @@ function tiles(run) {
     "dl.tiles",
     tile(`Syncs ${per}`, el("dd", countText(counters.syncs))),
     tile(`Blocked ${per}`, blocked),
-    gpu && tile("GPU idle", el("dd", shareText(gpu.idle_share))),
+    gpu && tile("GPU idle", el("dd", shareText(gpu.starved_share))),
     tile(`Copied ${per}`, el("dd", bytesText(counters.h2d_bytes + counters.d2h_bytes))),
     tile(`Launches ${per}`, el("dd", countText(counters.launches))),
     counters.collectives > 0 &&
