@@ -63,8 +63,8 @@ static void learn_from(enum round_outcome outcome)
 {
     static const char *const reasons[] = {
         [ROUND_TOO_SHORT] = "no step could be timed without the recorder's own cost",
-        [ROUND_GPU_LAGGED] = "the GPU was still busy with earlier steps whenever it was watched, "
-                             "or CUPTI left some launches out",
+        [ROUND_GPU_LAGGED] = ("the GPU was still busy with earlier steps whenever it was watched, "
+                              "or CUPTI left some launches out"),
         [ROUND_NO_WORK] = "CUPTI reported no work",
         [ROUND_CLOCK_JUMPED] = "the system's clock was set while the GPU was watched",
         [ROUND_NO_ROOM] = "three steps' work takes more than a quarter of --max-size",

@@ -109,5 +109,8 @@ __attribute__((noinline)) bool unwinder_walk(struct address_range stack, frame_v
 
 bool unwinder_is_outermost(uintptr_t address)
 {
-    return address >> SET_BITS == 0 || rule_of(address).shape == FRAME_OUTERMOST;
+    if (address >> SET_BITS == 0)
+        return true;
+    struct frame_rule rule = rule_of(address);
+    return rule.shape == FRAME_OUTERMOST;
 }

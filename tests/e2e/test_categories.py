@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, TORCH, execute, record, stalltrace
+from harness import BUILD, TORCH, execute, record, stalltrace, torch_release
 
 BACKWARD_PREFIXES = [
     "torch::autograd::Engine::",
@@ -48,6 +48,8 @@ def symbols():
 @pytest.mark.parametrize("prefix", BACKWARD_PREFIXES)
 def test_backward_prefix_matches_real_symbols(symbols, prefix):
     rules = [rule for name, rule in symbols if name.startswith(prefix)]
+    if prefix.endswith("deleteNode") and torch_release(TORCH["oldest"]) >= (2, 16):
+        pytest.skip("this PyTorch has no deleteNode")
     assert rules and all(rule.startswith("BACKWARD ") for rule in rules)
 
 

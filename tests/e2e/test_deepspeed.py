@@ -15,6 +15,7 @@ from harness import (
     findings_of,
     line_of,
     results,
+    torch_release,
 )
 
 CULPRIT = "count_used_parameters_in_backward"
@@ -118,6 +119,8 @@ def test_two_groups_and_an_overflow_get_their_steps_right(tmp_path, stage):
 
 def across_hosts(folder, version, *arguments):
     """Four ranks on two hosts, with four layers and four micro-batches."""
+    if torch_release(SETUPS["oldest"].python) >= (2, 16):
+        pytest.skip("DeepSpeed 0.13 cannot be imported with this PyTorch")
     common = ["--backend=nccl", "--ranks=4", "--layers=4", "--accumulation=4", "--steps=12"]
     options = ["--gpus-per-host=2"]
     recording = recorded(SETUPS["oldest"], folder, version, *common, *arguments, options=options)

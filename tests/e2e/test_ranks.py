@@ -151,6 +151,8 @@ def test_small_collectives_and_a_rank_that_differs(tmp_path):
     recording = run(OLDEST, tmp_path, "wastes")
     report = recording.json()
     found = {f["line"]: (f["rule"], f["severity"], f["rank_list"]) for f in report["findings"]}
+    if torch_release(OLDEST.python) >= (2, 16):  # its backend launches coalesced calls one by one
+        assert found.pop(line_of(RANKS, "_coalescing_manager"))[0] == "small-collectives"
     assert found == {
         line_of(RANKS, "# for each layer"): ("small-collectives", "warning", "0-1"),
         line_of(RANKS, "# by itself"): ("small-collectives", "warning", "0-1"),

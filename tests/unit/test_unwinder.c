@@ -111,7 +111,7 @@ START_TEST(frames_of_each_shape_are_walked_as_libgcc_walks_them)
 static void on_signal(int number)
 {
     (void)number;
-    walk_three_ways(); /* NOLINT: raise() calls it, between instructions that we choose */
+    walk_three_ways();
     KEEP(0);
 }
 
@@ -119,7 +119,7 @@ START_TEST(a_signal_frame_is_left_to_libunwind)
 {
     config_load();
     libunwind_load();
-    signal(SIGUSR1, on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     raise(SIGUSR1);
     ck_assert(!was_usual);
     assert_ends_as_expected(&fallback);
