@@ -192,8 +192,9 @@ def test_headers_come_from_the_builds_packages():
     assert pins and all(pin in (ROOT / "scripts" / "common.sh").read_text() for pin in pins)
     twelve, thirteen = PACKAGES / "cuda-12", PACKAGES / "cuda-13"
     assert folders(12, twelve) == [f"{twelve}/nvidia/cuda_{x}/include" for x in ("runtime", "nvcc")]
-    assert folders(13, thirteen) == [f"{thirteen}/nvidia/cu13/include"]
-    assert folders(12, thirteen) == []
+    both = [thirteen, PACKAGES / "cupti-13"]
+    assert folders(13, ":".join(map(str, both))) == [f"{x}/nvidia/cu13/include" for x in both]
+    assert folders(12, thirteen) == folders(13, thirteen) == []
 
 
 @pytest.mark.parametrize(

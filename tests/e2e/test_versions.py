@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, ROOT, execute, notices, record, results, stalltrace
+from harness import PROGRAMS, ROOT, STALLTRACE, execute, notices, record, results
 from test_hook_points import missing, mock_torch
 from test_python_frames import library  # noqa: F401 (a fixture)
 
@@ -71,5 +71,5 @@ def test_an_unknown_python_hides_a_scan_and_does_not_pass(unknown_python, tmp_pa
 
 
 def test_doctor_names_an_unknown_python(unknown_python):
-    output = stalltrace("doctor", unknown_python, status=1).stdout
+    output = execute(STALLTRACE, "doctor", unknown_python, status=1).stdout
     assert "PROBLEM  Python 3.9 is not supported" in output and "ok       Python" not in output
