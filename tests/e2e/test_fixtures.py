@@ -1,6 +1,7 @@
 """Files that earlier releases wrote keep opening, and keep their meaning."""
 
 import json
+import lzma
 import re
 import shutil
 import struct
@@ -21,9 +22,17 @@ def known_part(found, expected):
     return found
 
 
+def unpacked(fixture, folder):
+    shutil.copytree(fixture, folder)
+    for path in folder.glob("*.xz"):
+        path.with_suffix("").write_bytes(lzma.decompress(path.read_bytes()))
+        path.unlink()
+    return folder
+
+
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
 def test_a_committed_recording_reads_as_it_did(fixture, tmp_path):
-    folder = shutil.copytree(fixture, tmp_path / "copy")
+    folder = unpacked(fixture, tmp_path / "copy")
     report = json.loads(stalltrace("report", ".", "--format=json", cwd=folder).stdout)
     expected = json.loads((fixture / "expected.json").read_text())
     assert known_part(report, expected) == expected
@@ -65,10 +74,15 @@ def test_every_format_version_has_a_fixture(source, constant, pattern, version_o
     assert found == set(range(1, newest + 1)), "add one with scripts/add-fixture"
 
 
-def test_fixtures_are_small_and_hold_only_neutral_paths():
+@pytest.mark.parametrize("part", ["counts_only", "gpu_times"])
+def test_some_fixture_has_each_optional_part(part):
+    assert any(part in json.loads((each / "expected.json").read_text()) for each in FIXTURES)
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
+def test_fixtures_are_small_and_hold_only_neutral_paths(fixture, tmp_path):
     neutral = (b"/srv/job", b"/opt/", b"/usr/", b"/lib", b"/home/user/")
-    for path in (path for fixture in FIXTURES for path in fixture.iterdir()):
-        data = path.read_bytes()
-        paths = re.findall(rb"(?<![\w./+-])/[a-z]{3,}/[\w./+-]+", data)
-        assert len(data) < 100 << 10
+    assert max(path.stat().st_size for path in fixture.iterdir()) < 100 << 10
+    for path in unpacked(fixture, tmp_path / "copy").iterdir():
+        paths = re.findall(rb"(?<![\w./+-])/[a-z]{3,}/[\w./+-]+", path.read_bytes())
         assert [name for name in paths if not name.startswith(neutral)] == []

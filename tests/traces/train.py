@@ -1,6 +1,7 @@
 """What the committed traces record: a little of everything. With RANK set, it is one of a job."""
 
 import os
+import sys
 
 import torch
 
@@ -20,7 +21,7 @@ def count_ready(_):
 for offset in offsets:
     offset.register_hook(count_ready)
 torch.ones(1 << 21, device="cuda").sum().item()  # too large for --values small
-for _ in range(12):
+for _ in range(int(sys.argv[1])):
     loss = model(torch.ones(4).cuda()).sum() + torch.cat(offsets).sum()
     loss.backward()
     if torch.distributed.is_initialized():
