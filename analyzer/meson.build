@@ -51,6 +51,7 @@ analyzer_sources = files(
   'classify/origin.c',
   'classify/rules.c',
   'classify/snapshot_batches.c',
+  'classify/waits.c',
   'detect/allocator_churn.c',
   'detect/analysis.c',
   'detect/charts.c',

@@ -4,6 +4,7 @@
 #include "classify/classify.h"
 
 #include "classify/operation.h"
+#include "classify/waits.h"
 
 enum {
     /* Smaller uploads are scalars and hyperparameters, unless they travel with a batch. */
@@ -126,6 +127,7 @@ void classify_timeline(Classifier *classifier, Timeline *timeline)
         struct event *event = timeline_event(timeline, i);
         event->origin = classifier_origin(classifier, event->stack);
     }
+    classify_waits(timeline);
     vote(timeline, votes);
 
     for (guint i = 0; i < timeline->events->len; i++) {

@@ -65,6 +65,7 @@ static void categorise(Classifier *classifier, struct origin *origin)
         }
         origin->in_sharding |= rule && rule->category == CATEGORY_FSDP;
         origin->in_hook |= classifier_match(classifier, at->frame, TRAIT_HOOK) != NULL;
+        origin->in_allocator |= classifier_match(classifier, at->frame, TRAIT_ALLOCATOR) != NULL;
         origin->is_exempt |= classifier_match(classifier, at->frame, TRAIT_EXEMPT) != NULL;
     }
 }
@@ -123,6 +124,15 @@ static void locate(Classifier *classifier, struct origin *origin)
             break;
     }
     origin->entry = entry;
+}
+
+/* In a profile, the job's own thread may have no Python either. */
+gboolean origin_is_collectives_thread(const struct origin *origin)
+{
+    if (origin->is_vague)
+        return g_str_has_prefix(origin->location->function, "gloo:");
+    return origin->category == CATEGORY_NET && origin->location->kind != FRAME_PYTHON &&
+           !origin->user;
 }
 
 const struct origin *classifier_origin(Classifier *classifier, const struct stack *stack)

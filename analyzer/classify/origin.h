@@ -17,12 +17,16 @@ struct origin {
     const char *aten_operation;     /* the innermost: "copy_", "nonzero"; or "". Interned. */
     const char *call;               /* the CUDA call, or "" */
     gboolean in_hook;
-    gboolean in_sharding; /* an FSDP frame is on the stack, whichever category won */
-    gboolean is_stock;    /* the location is in a ready-made layer */
-    gboolean is_vague;    /* the location is a range of a profile, and may be many lines */
+    gboolean in_allocator; /* a caching allocator makes the call for itself */
+    gboolean in_sharding;  /* an FSDP frame is on the stack, whichever category won */
+    gboolean is_stock;     /* the location is in a ready-made layer */
+    gboolean is_vague;     /* the location is a range of a profile, and may be many lines */
     gboolean is_exempt;
     gboolean is_input_batch;
 };
+
+/* Whether it is on a thread that a collective's library runs, as gloo does. */
+gboolean origin_is_collectives_thread(const struct origin *origin);
 
 /* Origins are cached, and last as long as their Classifier. It borrows the rules. */
 typedef struct classifier Classifier;

@@ -14,13 +14,11 @@ enum {
 
 EMBED_TEXT(default_rules, "classify/default.rules");
 
-static const char *const trait_words[] = {[TRAIT_CATEGORY] = "category",
-                                          [TRAIT_WRAPPER] = "wrapper",
-                                          [TRAIT_HOOK] = "hook",
-                                          [TRAIT_EXEMPT] = "exempt",
-                                          [TRAIT_PLUMBING] = "plumbing",
-                                          [TRAIT_STOCK] = "stock",
-                                          NULL};
+static const char *const trait_words[] = {
+    [TRAIT_CATEGORY] = "category",   [TRAIT_WRAPPER] = "wrapper",
+    [TRAIT_HOOK] = "hook",           [TRAIT_EXEMPT] = "exempt",
+    [TRAIT_PLUMBING] = "plumbing",   [TRAIT_STOCK] = "stock",
+    [TRAIT_ALLOCATOR] = "allocator", NULL};
 static const char *const matcher_words[] = {
     [MATCH_NATIVE] = "native",   [MATCH_FUNCTION] = "function",     [MATCH_FILE] = "file",
     [MATCH_LIBRARY] = "library", [MATCH_ANNOTATION] = "annotation", NULL};

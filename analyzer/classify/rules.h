@@ -11,6 +11,7 @@ enum trait {
     TRAIT_EXEMPT,
     TRAIT_PLUMBING,
     TRAIT_STOCK,
+    TRAIT_ALLOCATOR,
     TRAIT_COUNT
 };
 

@@ -22,11 +22,11 @@ static void append_words(GString *command, const char *flag, char *const *words)
     }
 }
 
-/* Only where it would change the verdict, or keep an improvement. */
+/* Only where it would change the verdict, keep an improvement, or gate on more. */
 static char *update_command(const struct request *request, const Gate *gate,
                             char *const *directories)
 {
-    gboolean has_changed = FALSE;
+    gboolean has_changed = gate->has_unadopted_waits;
     for (guint i = 0; i < gate->changes->len; i++)
         has_changed |= gate_change(gate, i)->subject != SUBJECT_BUDGET &&
                        gate_change(gate, i)->outcome <= OUTCOME_IMPROVED;

@@ -15,14 +15,16 @@ struct churn {
     enum variant variant;
     const struct frame *location; /* NULL for a cache */
     const struct event *allocation, *release;
+    struct host_wait wait;           /* the last that its frees made */
     guint64 *allocations, *releases; /* by step */
     guint64 *unpolled;               /* the allocations that a GPU which kept up would see too */
     guint64 least_bytes, most_bytes, duration_ns;
 };
 
 static const struct advice emptied = {
-    .message = "PyTorch's cache gives memory back to CUDA here and then allocates it again. Each "
-               "cudaFree waits for the GPU.",
+    .message =
+        "PyTorch's cache gives memory back to CUDA here and then allocates it again. The host "
+        "waits for the GPU to do so.",
     .fix = "do not call empty_cache() in the loop. If nothing does, the GPU is full or fragmented: "
            "use less memory, or PYTORCH_ALLOC_CONF=expandable_segments:True."};
 
@@ -67,9 +69,9 @@ static void churn_clear(void *churn)
     g_free(((struct churn *)churn)->unpolled);
 }
 
-static struct churn *churn_for(GArray *all, const struct rank *rank, const struct event *event)
+static struct churn *churn_for(GArray *all, const struct rank *rank, const struct event *event,
+                               enum variant variant)
 {
-    enum variant variant = variant_of(event);
     const struct frame *location = variant >= DEVICE ? event->origin->location : NULL;
     for (guint i = 0; i < all->len; i++) {
         struct churn *churn = &g_array_index(all, struct churn, i);
@@ -101,6 +103,8 @@ static void add_event(struct churn *churn, const struct event *event)
     gboolean allocates = kind == EVENT_DEVICE_ALLOC || kind == EVENT_PINNED_ALLOC;
     *(allocates ? &churn->allocation : &churn->release) = event;
     (allocates ? churn->allocations : churn->releases)[event->step]++;
+    if (event->wait.kind)
+        churn->wait = event->wait;
     churn->unpolled[event->step] += allocates && !depends_on_timing(event);
     churn->least_bytes = MIN(churn->least_bytes, event->record.amount);
     churn->most_bytes = MAX(churn->most_bytes, event->record.amount);
@@ -116,7 +120,10 @@ static gboolean describe(struct finding *finding, const struct steady *steady,
         later_steps = series[step] > 0 ? 0 : later_steps + steady_holds(steady, step);
         finding->total += series[step];
         finding->steps_fired += series[step] > 0;
+        if (series[step] > 0 && !finding->first_step)
+            finding->first_step = step + 1;
     }
+    finding->is_rare = !steady_is_half(finding->steps_fired, steady->count);
     finding->per_step = steady_per_step(steady, series);
     finding->severity = steady_is_regular(steady, series) && later_steps <= steady->count / 4
                             ? SEVERITY_WARNING
@@ -159,10 +166,11 @@ static void add_finding(GArray *findings, const struct steady *steady, const str
     if (!shows_release && unpolled.total < finding.total &&
         (!goes_on || unpolled.severity == SEVERITY_NOTE)) {
         finding.severity = SEVERITY_NOTE;
-        finding.depends_on_timing = TRUE;
         advice = &running_ahead;
     }
     finding_show_event(&finding, shows_release ? churn->release : churn->allocation);
+    if (shows_release)
+        finding.wait = churn->wait;
     finding.message = advice->message;
     finding.fix = advice->fix;
     g_array_append_val(findings, finding);
@@ -174,9 +182,13 @@ static void examine(const struct rank *rank, GArray *findings)
     g_array_set_clear_func(all, churn_clear);
     for (guint i = 0; i < rank->timeline->events->len; i++) {
         const struct event *event = timeline_event(rank->timeline, i);
-        if (variant_of(event) && steady_holds(&rank->steady, event->step) &&
-            !event->origin->is_exempt)
-            add_event(churn_for(all, rank, event), event);
+        if (!steady_holds(&rank->steady, event->step) || event->origin->is_exempt)
+            continue;
+        if (variant_of(event))
+            add_event(churn_for(all, rank, event, variant_of(event)), event);
+        else if (event->wait.kind == WAIT_FREE && !event->wait.depends_on_timing)
+            /* An expandable segment syncs its stream, since unmapping does not wait. */
+            churn_for(all, rank, event, DEVICE_CACHE)->wait = event->wait;
     }
     for (guint i = 0; i < all->len; i++) {
         const struct churn *churn = &g_array_index(all, struct churn, i);

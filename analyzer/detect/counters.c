@@ -5,28 +5,11 @@
 #include "model/collectives.h"
 
 const char *const counter_names[COUNTER_COUNT] = {
-    "syncs",
-    "h2d_copies",
-    "h2d_bytes",
-    "d2h_copies",
-    "d2h_bytes",
-    "d2d_copies",
-    "launches",
-    "memsets",
-    "tensor_allocs",
-    "tensor_bytes",
-    "device_allocs",
-    "pinned_allocs",
-    "events",
-    "blocked_ns",
-    "polled_syncs",
-    "unpolled_syncs",
-    "cpu_tensor_allocs",
-    "cpu_tensor_bytes",
-    "host_allocs",
-    "collectives",
-    "collective_bytes",
-    "cross_host_bytes",
+    "syncs",          "h2d_copies",    "h2d_bytes",        "d2h_copies",        "d2h_bytes",
+    "d2d_copies",     "launches",      "memsets",          "tensor_allocs",     "tensor_bytes",
+    "device_allocs",  "pinned_allocs", "events",           "blocked_ns",        "polled_syncs",
+    "unpolled_syncs", "stalls",        "background_syncs", "cpu_tensor_allocs", "cpu_tensor_bytes",
+    "host_allocs",    "collectives",   "collective_bytes", "cross_host_bytes",
 };
 
 enum {
@@ -44,9 +27,10 @@ static const struct {
     [EVENT_COPY_D2D] = {TRUE, COUNTER_D2D_COPIES, NONE},
     [EVENT_COPY_H2H] = {TRUE, NONE, NONE},
     [EVENT_COPY_UNKNOWN] = {TRUE, NONE, NONE},
-    [EVENT_SYNC_STREAM] = {TRUE, COUNTER_SYNCS, NONE},
-    [EVENT_SYNC_DEVICE] = {TRUE, COUNTER_SYNCS, NONE},
-    [EVENT_SYNC_EVENT] = {TRUE, COUNTER_SYNCS, NONE},
+    [EVENT_SYNC_STREAM] = {TRUE, NONE, NONE},
+    [EVENT_SYNC_DEVICE] = {TRUE, NONE, NONE},
+    [EVENT_SYNC_EVENT] = {TRUE, NONE, NONE},
+    [EVENT_QUERY_LOOP] = {TRUE, NONE, NONE},
     [EVENT_LAUNCH] = {TRUE, COUNTER_LAUNCHES, NONE},
     [EVENT_MEMSET] = {TRUE, COUNTER_MEMSETS, NONE},
     [EVENT_DEVICE_ALLOC] = {TRUE, COUNTER_DEVICE_ALLOCS, NONE},
@@ -62,6 +46,20 @@ static const struct {
     [EVENT_COLLECTIVE] = {TRUE, COUNTER_COLLECTIVES, COUNTER_COLLECTIVE_BYTES},
 };
 
+static void add_wait(struct counters *counters, const struct event *event)
+{
+    const struct host_wait *wait = &event->wait;
+    if (wait->is_background) {
+        counters->value[COUNTER_BACKGROUND_SYNCS] += event->count;
+        return;
+    }
+    enum counter share = wait->depends_on_timing ? COUNTER_POLLED_SYNCS : COUNTER_UNPOLLED_SYNCS;
+    counters->value[COUNTER_SYNCS] += event->count;
+    counters->value[share] += event->count;
+    counters->value[COUNTER_STALLS] += wait_is_stall(wait) ? event->count : 0;
+    counters->value[COUNTER_BLOCKED_NS] += event->record.duration_ns;
+}
+
 void counters_add(struct counters *counters, const struct event *event)
 {
     guint kind = event->record.kind;
@@ -75,15 +73,8 @@ void counters_add(struct counters *counters, const struct event *event)
         counters->value[counted[kind].count] += event->count;
     if (counted[kind].bytes != NONE)
         counters->value[counted[kind].bytes] += event->record.amount;
-    /* cudaMemcpy is a copy and a sync in one. */
-    gboolean syncs_too = event->blocks && !(event->record.flags & EVENT_ASYNC);
-    counters->value[COUNTER_SYNCS] += syncs_too ? event->count : 0;
-    if (syncs_too || event_is_sync(event))
-        counters->value[event->record.flags & EVENT_POLLED ? COUNTER_POLLED_SYNCS
-                                                           : COUNTER_UNPOLLED_SYNCS] +=
-            event->count;
-    if (event_is_wait(event))
-        counters->value[COUNTER_BLOCKED_NS] += event->record.duration_ns;
+    if (event->wait.kind)
+        add_wait(counters, event);
 }
 
 /* Counters whose events have a stack, and so a category, only in examined steps. */
@@ -111,6 +102,8 @@ static void note_missing(struct counts *counts, const Trace *trace)
     /* What a profile lacks is noted with its source. */
     for (enum counter counter = COUNTER_CPU_TENSOR_ALLOCS; counter < COUNTER_COUNT; counter++)
         counts->is_missing[counter] |= lacks_host_work && !trace_is_profile(trace);
+    counts->is_missing[COUNTER_STALLS] |= !(trace->process.flags & PROCESS_SEES_ALL_WAITS);
+    counts->is_missing[COUNTER_BACKGROUND_SYNCS] |= counts->is_missing[COUNTER_STALLS];
     counts->is_missing[COUNTER_HOST_ALLOCS] |= trace_has_gap(trace, GAP_HOST_ALLOCS);
 }
 

@@ -6,7 +6,7 @@
 #include "detect/rank.h"
 
 enum counter {
-    COUNTER_SYNCS,
+    COUNTER_SYNCS, /* waits of every kind, but for those of background threads */
     COUNTER_H2D_COPIES,
     COUNTER_H2D_BYTES,
     COUNTER_D2H_COPIES,
@@ -22,6 +22,8 @@ enum counter {
     COUNTER_BLOCKED_NS,
     COUNTER_POLLED_SYNCS, /* these two divide the syncs between them */
     COUNTER_UNPOLLED_SYNCS,
+    COUNTER_STALLS, /* the unpolled ones with GPU work queued since the last */
+    COUNTER_BACKGROUND_SYNCS,
     /* Older traces do not have these. */
     COUNTER_CPU_TENSOR_ALLOCS,
     COUNTER_CPU_TENSOR_BYTES,

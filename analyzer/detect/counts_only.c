@@ -19,7 +19,7 @@ static void add_totals(struct counters *totals, const struct rank *rank)
     const GArray *memberships = rank->process->memberships;
     for (guint i = 0; i < TAIL_ROWS; i++) {
         struct event event;
-        if (tail_event(&rank->trace->totals->rows[i], (const void *)memberships->data,
+        if (tail_event(rank->trace, &rank->trace->totals->rows[i], (const void *)memberships->data,
                        memberships->len, &event))
             counters_add(totals, &event);
     }
@@ -68,15 +68,15 @@ static int compare_counts(const void *left, const void *right)
 }
 
 /* "Usual" is the upper quartile of the busiest window, so that neither noise nor a phase that has
- * been seen is a rise. Exempt calls count too, since the tail cannot tell them. */
+ * been seen is a rise. Waits are counted as the tail counts them, with no stack to go by. */
 static void measure_before(struct counts_only *own, const struct rank *rank)
 {
     const Timeline *timeline = rank->timeline;
     g_autofree guint64 *series = steady_new_series(&rank->steady);
     for (guint i = 0; i < timeline->events->len; i++) {
-        struct counters one = {0};
-        counters_add(&one, timeline_event(timeline, i));
-        series[timeline_event(timeline, i)->step] += one.value[COUNTER_UNPOLLED_SYNCS];
+        const struct event *event = timeline_event(timeline, i);
+        if (wait_sort_is_steady(trace_wait_sort(&event->record, timeline->sees_all_waits)))
+            series[event->step] += event->count;
     }
     for (guint first = rank->steady.warm_up, size; first < timeline->steps->len; first += size) {
         size = timeline->steps->len - first;

@@ -1,4 +1,6 @@
-/* A sync that is no part of a blocking copy. */
+/* A wait that is no part of a copy or a free: a sync, a loop of queries or a barrier. */
+#include <string.h>
+
 #include "detect/finding.h"
 
 enum variant {
@@ -8,6 +10,9 @@ enum variant {
     OVERLAPPED_COPY,
     IN_COLLECTIVE,
     POLLED,
+    QUERY_LOOP,
+    BARRIER,
+    BLOCKING_COLLECTIVE,
 };
 
 static const struct {
@@ -24,8 +29,8 @@ static const struct {
                 "remove it, or make one stream wait for the other on the GPU (wait_stream, "
                 "cudaStreamWaitEvent)."},
     [EVENT] = {SEVERITY_WARNING, "The host waits for an event on the GPU.",
-               "let a stream wait for it instead (wait_event, cudaStreamWaitEvent), or poll it "
-               "with query()."},
+               "let a stream wait for it instead (wait_event, cudaStreamWaitEvent), or ask once "
+               "with query() and go on if it is not done."},
     [OVERLAPPED_COPY] = {SEVERITY_NOTE,
                          "The host waits for an earlier non-blocking copy, while the GPU has "
                          "later work to do.",
@@ -39,28 +44,49 @@ static const struct {
                 "on how far the GPU is behind.",
                 "none is needed if this only keeps the host from running too far ahead. To limit "
                 "it, set a budget for polled_syncs."},
+    [QUERY_LOOP] = {SEVERITY_WARNING,
+                    "The host asks again and again whether the GPU is done. That waits as a sync "
+                    "does, and queues no work meanwhile.",
+                    "let a stream wait instead (wait_event, cudaStreamWaitEvent), or ask once and "
+                    "go on if it is not done."},
+    [BARRIER] = {SEVERITY_WARNING,
+                 "A barrier makes the host wait for all queued GPU work, and then for the slowest "
+                 "rank.",
+                 "remove it from the loop: collectives already keep the ranks in step. Keep "
+                 "barriers for work on the host, such as writing a checkpoint."},
+    [BLOCKING_COLLECTIVE] = {SEVERITY_WARNING,
+                             "The host waits until a collective has finished on the GPU, so it "
+                             "queues no work meanwhile.",
+                             "unset TORCH_NCCL_BLOCKING_WAIT, and call wait() with no timeout and "
+                             "no loop on is_completed(): then only the stream waits. "
+                             "init_process_group's timeout still catches a hang."},
 };
 
-/* In a profile, the job's own thread may have no Python either. */
-static gboolean is_on_collectives_thread(const struct origin *origin)
+static gboolean is_barrier(const struct origin *origin)
 {
-    if (origin->is_vague)
-        return g_str_has_prefix(origin->location->function, "gloo:");
-    return origin->category == CATEGORY_NET && origin->location->kind != FRAME_PYTHON &&
-           !origin->user;
+    return origin->category == CATEGORY_NET && strstr(origin->operation, "barrier");
 }
 
 static int select_event(const struct event *event)
 {
-    if (!event_is_sync(event) || event->ends_copy)
+    enum wait_kind kind = event->wait.kind;
+    if (kind != WAIT_DEVICE && kind != WAIT_STREAM && kind != WAIT_EVENT && kind != WAIT_QUERY_LOOP)
         return 0;
-    if (event->record.flags & EVENT_POLLED)
+    if (event->wait.depends_on_timing)
         return POLLED;
-    if (is_on_collectives_thread(event->origin))
+    if (origin_is_collectives_thread(event->origin))
         return IN_COLLECTIVE;
-    if (event->record.kind == EVENT_SYNC_EVENT)
-        return event->record.flags & EVENT_AWAITS_COPY ? OVERLAPPED_COPY : EVENT;
-    return event->record.kind == EVENT_SYNC_DEVICE ? DEVICE : STREAM;
+    if (is_barrier(event->origin))
+        return BARRIER;
+    if (origin_sends_objects(event->origin))
+        return 0; /* sync-d2h-copy has all of its waits */
+    if (kind == WAIT_DEVICE || kind == WAIT_STREAM)
+        return kind == WAIT_DEVICE ? DEVICE : STREAM;
+    if (event->record.flags & EVENT_AWAITS_COPY)
+        return OVERLAPPED_COPY;
+    if (kind == WAIT_EVENT)
+        return EVENT;
+    return event->origin->category == CATEGORY_NET ? BLOCKING_COLLECTIVE : QUERY_LOOP;
 }
 
 static void judge(struct finding *finding)
@@ -68,8 +94,10 @@ static void judge(struct finding *finding)
     finding->severity = verdicts[finding->variant].severity;
     finding->message = verdicts[finding->variant].message;
     finding->fix = verdicts[finding->variant].fix;
-    if (finding->severity == SEVERITY_WARNING && finding_is_in_every_hook(finding)) {
-        finding->severity = SEVERITY_ERROR;
+    if (finding->severity != SEVERITY_WARNING || !finding_is_in_every_hook(finding))
+        return;
+    finding->severity = SEVERITY_ERROR;
+    if (finding->origin->category != CATEGORY_NET) {
         finding->message = "The host waits for the GPU in hook after hook, so the backward pass "
                            "never runs ahead of it.";
         finding->fix = "let one stream wait for the other on the GPU (wait_stream, wait_event), or "

@@ -25,6 +25,8 @@ void finding_advise(struct finding *finding, const struct advice *table)
 void finding_show_event(struct finding *finding, const struct event *event)
 {
     finding->origin = event->origin;
+    finding->wait = event->wait;
+    finding->thread = event->record.thread;
     finding->hook = event->hook ? *event->hook : (struct hook){0};
     finding->is_reentrant = event->record.phase > 1;
     finding->resends_model_across_hosts = (event->repeats_gather || event->is_reduced_again) &&
@@ -37,6 +39,19 @@ gboolean finding_is_in_every_hook(const struct finding *finding)
            2 * finding->burst >= finding->hook.usual_invocations;
 }
 
+gboolean origin_sends_objects(const struct origin *origin)
+{
+    for (const struct stack *at = origin->stack; at && at->frame != origin->location;
+         at = at->caller) {
+        const struct frame *frame = at->frame;
+        if (frame->kind == FRAME_PYTHON && g_str_has_suffix(frame->file, "distributed_c10d.py") &&
+            (g_str_has_suffix(frame->function, "_object") ||
+             g_str_has_suffix(frame->function, "_object_list")))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 gboolean finding_calls_cuda_directly(const struct finding *finding)
 {
     return strcmp(finding->origin->operation, finding->origin->call) == 0;
@@ -47,6 +62,7 @@ gboolean findings_same_site(const void *left, const void *right)
     const struct finding *a = left;
     const struct finding *b = right;
     return a->detector == b->detector && a->variant == b->variant &&
+           a->wait.is_background == b->wait.is_background &&
            a->origin->location == b->origin->location &&
            a->origin->operation == b->origin->operation &&
            a->origin->category == b->origin->category && a->origin->in_hook == b->origin->in_hook &&

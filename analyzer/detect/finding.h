@@ -41,6 +41,9 @@ struct finding {
     const struct origin *origin;
     int variant;
     gboolean syncs_after_call; /* an asynchronous call, made blocking by a stream sync */
+    struct host_wait wait;     /* of the event that is shown */
+    guint32 thread;            /* the same */
+    guint16 flags;             /* that any of its events has */
 
     struct hook hook;      /* its function is NULL outside hooks */
     gboolean is_reentrant; /* in a backward pass that runs inside another */
@@ -70,7 +73,6 @@ struct finding {
     enum severity severity;
     const char *message;
     const char *fix;
-    gboolean depends_on_timing; /* so it comes and goes between runs of the same code */
 
     const struct statement *accepted_by; /* of the config file, or NULL */
 };
@@ -87,7 +89,7 @@ struct detector {
     /* For a rule that is not about one kind of event at one site. Appends its findings. */
     void (*examine)(const struct rank *rank, GArray *findings);
 
-    gboolean blocks;       /* the host waits there, so even its notes gate */
+    gboolean blocks;       /* its findings may be waits */
     gboolean count_varies; /* between runs of the same code: the gate asks only if it fires */
 };
 
@@ -116,6 +118,9 @@ void finding_show_event(struct finding *finding, const struct event *event);
 
 /* Whether it comes in most invocations of a hook that a backward pass calls again and again. */
 gboolean finding_is_in_every_hook(const struct finding *finding);
+
+/* Whether it is inside a collective that pickles Python objects, such as all_gather_object. */
+gboolean origin_sends_objects(const struct origin *origin);
 
 /* Whether the site calls CUDA itself, with no PyTorch operation between. */
 gboolean finding_calls_cuda_directly(const struct finding *finding);

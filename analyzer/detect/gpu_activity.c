@@ -194,7 +194,7 @@ static void add_waits(GpuActivity *activity, const Timeline *timeline)
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
         const struct event_record *record = &event->record;
-        if (event->is_tally || !event_is_wait(event) || !period_at(activity, record->time_ns) ||
+        if (event->is_tally || !event->wait.kind || !period_at(activity, record->time_ns) ||
             !(takes_any || g_hash_table_contains(threads, GUINT_TO_POINTER(record->thread))))
             continue;
         const struct wait wait = {record->time_ns,

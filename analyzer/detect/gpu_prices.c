@@ -33,8 +33,9 @@ static struct account *account_of(const struct ledger *ledger, const struct even
                           ? (*detector)->select(event)
                           : 0;
         if (variant)
-            return g_hash_table_lookup(
-                ledger->accounts, &(struct finding){*detector, event->origin, .variant = variant});
+            return g_hash_table_lookup(ledger->accounts,
+                                       &(struct finding){*detector, event->origin,
+                                                         .variant = variant, .wait = event->wait});
     }
     return NULL;
 }

@@ -1,24 +1,32 @@
-/* A "non-blocking" copy that uses pageable memory. CUDA may block in it, so it is no proven sync.
- */
+/* A "non-blocking" copy that uses pageable memory. A download waits; an upload may, if CUDA cannot
+ * stage it at once. */
 #include "detect/finding.h"
 
 static int select_event(const struct event *event)
 {
-    gboolean may_block =
+    gboolean is_pageable =
         event_is_host_copy(event) && !event->blocks && (event->record.flags & EVENT_PAGEABLE);
-    return may_block ? event->record.kind : 0;
+    return is_pageable ? event->record.kind : 0;
 }
 
 static void judge(struct finding *finding)
 {
-    finding->severity = finding->most_bytes > TRACE_LARGE_COPY ? SEVERITY_WARNING : SEVERITY_NOTE;
+    gboolean is_download = finding->variant == EVENT_COPY_D2H;
+    /* One small read a step is a logged loss, as it is with item(). */
+    gboolean is_costly =
+        finding->most_bytes > TRACE_LARGE_COPY || (is_download && finding->per_step > 1);
+    finding->severity = is_costly ? SEVERITY_WARNING : SEVERITY_NOTE;
     finding->message =
-        finding->variant == EVENT_COPY_H2D
-            ? "A non-blocking copy reads pageable memory, so CUDA may block while it stages it."
-            : "A non-blocking copy writes pageable memory, so CUDA may block until it is done.";
+        is_download
+            ? "A non-blocking copy writes pageable memory, so it blocks after all: the host waits "
+              "for all queued GPU work."
+            : "A non-blocking copy reads pageable memory, so CUDA may block while it stages it.";
     if (finding_calls_cuda_directly(finding))
         finding->fix =
             "allocate the host buffer with cudaHostAlloc, or pin it with cudaHostRegister.";
+    else if (is_download)
+        finding->fix = "create the CPU tensor once with pin_memory=True, and wait for an event "
+                       "before you read it.";
     else if (finding->origin->category == CATEGORY_DATA)
         finding->fix = "pin it: pin_memory=True in a DataLoader, or pin_memory() on the tensor.";
     else
@@ -26,4 +34,4 @@ static void judge(struct finding *finding)
 }
 
 const struct detector pageable_async_copy = {"pageable-async-copy", .select = select_event,
-                                             .judge = judge};
+                                             .judge = judge, .blocks = TRUE};

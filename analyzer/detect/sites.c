@@ -41,6 +41,7 @@ static void add_event(struct site *site, const struct event *event, guint32 phas
     struct firing *firing = firing_at(site, site->firings->len - 1);
     site->count_in_phase = site->phase == phase ? site->count_in_phase + 1 : 1;
     site->phase = phase;
+    site->finding.flags |= event->record.flags;
     firing->count++;
     firing->burst = MAX(firing->burst, site->count_in_phase);
     firing->least_bytes = MIN(firing->least_bytes, bytes);
@@ -80,14 +81,14 @@ static GPtrArray *collect_sites(const Timeline *timeline)
             int variant = (*detector)->select ? (*detector)->select(event) : 0;
             if (!variant || event->origin->is_exempt)
                 continue;
-            struct finding key = {*detector, event->origin, .variant = variant};
+            struct finding key = {*detector, event->origin, .variant = variant,
+                                  .wait = event->wait};
             struct site *site = g_hash_table_lookup(index, &key);
             if (!site) {
                 site = g_new0(struct site, 1);
                 site->finding = key;
                 site->finding.syncs_after_call =
                     event->blocks && (event->record.flags & EVENT_ASYNC);
-                site->finding.depends_on_timing = (event->record.flags & EVENT_POLLED) != 0;
                 site->firings = g_array_new(FALSE, FALSE, sizeof(struct firing));
                 g_ptr_array_add(sites, site);
                 g_hash_table_add(index, site);
@@ -120,6 +121,11 @@ static guint stops_after_step(const struct site *site, guint steps)
     return stopped ? last + 1 : 0;
 }
 
+static gboolean comes_and_goes(const struct host_wait *wait)
+{
+    return wait->depends_on_timing || wait->is_background;
+}
+
 static guint find_warm_up(GPtrArray *sites, const Timeline *timeline)
 {
     if (!timeline->has_warm_up)
@@ -127,7 +133,7 @@ static guint find_warm_up(GPtrArray *sites, const Timeline *timeline)
     guint warm_up = LEAST_WARM_UP_STEPS, steps = timeline->steps->len;
     for (guint i = 0; i < sites->len; i++) {
         struct site *site = sites->pdata[i];
-        guint last = site->finding.depends_on_timing ? 0 : stops_after_step(site, steps);
+        guint last = comes_and_goes(&site->finding.wait) ? 0 : stops_after_step(site, steps);
         site->finding.stops_after_step = last;
         /* A longer-lived one becomes a note, and does not use up the run. */
         if (last <= steps / 2)
@@ -205,6 +211,14 @@ static void allow_for_stock_layer(struct finding *finding)
                    "if none does, use fewer of these layers, or another kind.";
 }
 
+static void allow_for_background(struct finding *finding)
+{
+    finding->severity = SEVERITY_NOTE;
+    finding->message = "A background thread waits for the GPU here. It queues no work on the "
+                       "training loop's streams, so only that thread is held up.";
+    finding->fix = "none is needed, unless the loop waits for this thread.";
+}
+
 struct steady sites_detect(Timeline *timeline, GArray *findings)
 {
     for (const struct detector *const *detector = detectors; *detector; detector++)
@@ -225,6 +239,8 @@ struct steady sites_detect(Timeline *timeline, GArray *findings)
             continue;
         if (finding.origin->is_stock)
             allow_for_stock_layer(&finding);
+        if (finding.wait.is_background)
+            allow_for_background(&finding);
         if (finding.stops_after_step || (finding.is_rare && !is_regular(site, &steady)))
             finding.severity = SEVERITY_NOTE;
         g_array_append_val(findings, finding);

@@ -4,6 +4,11 @@
 
 #define WAITS ", so the host waits for all queued GPU work."
 
+enum variant {
+    READ = 1,
+    OBJECTS,
+};
+
 enum {
     /* From this many reads in one pass or update, it is a loop over the model. */
     LOOP_OVER_MODEL = 4,
@@ -70,9 +75,29 @@ static const struct advice for_cuda_call[] = {
      "needed."},
 };
 
+static const struct advice for_pageable_target[] = {
+    {"copy_", NULL, "A tensor is copied into pageable memory with a blocking copy" WAITS,
+     "create the CPU tensor with pin_memory=True, pass non_blocking=True, and read it a step "
+     "later, "
+     "after an event; or copy less often."},
+    {NULL, NULL, NULL, NULL},
+};
+
+static const struct advice for_objects[] = {
+    {NULL, NULL,
+     "Python objects are pickled and sent through the GPU. Their sizes and bytes are uploaded and "
+     "read back, and each time the host waits for all queued GPU work.",
+     "send numbers as tensors (all_reduce, all_gather_into_tensor) and read them every so many "
+     "steps; or pass a gloo group, new_group(backend=\"gloo\"), which leaves the GPU alone."},
+};
+
+/* An object collective's uploads and syncs have the same cause as its reads, and the same fix. */
 static int select_event(const struct event *event)
 {
-    return event->record.kind == EVENT_COPY_D2H && event->blocks;
+    enum wait_kind kind = event->wait.kind;
+    if (kind && kind != WAIT_FREE && origin_sends_objects(event->origin))
+        return OBJECTS;
+    return kind == WAIT_BLOCKING_COPY && event->record.kind == EVENT_COPY_D2H ? READ : 0;
 }
 
 static gboolean loops_over_model(const struct finding *finding)
@@ -93,6 +118,11 @@ static gboolean loops_over_model(const struct finding *finding)
 static void judge(struct finding *finding)
 {
     const struct origin *origin = finding->origin;
+    if (finding->variant == OBJECTS) {
+        finding->severity = SEVERITY_WARNING;
+        finding_advise(finding, for_objects);
+        return;
+    }
     gboolean in_optimizer =
         origin->category == CATEGORY_OPTIMIZER &&
         (origin->location->is_installed || operation_is(origin->operation, "GradScaler.step"));
@@ -111,6 +141,8 @@ static void judge(struct finding *finding)
         finding_advise(finding, for_loop);
     else if (origin->category == CATEGORY_OPTIMIZER || origin->category == CATEGORY_CLIP)
         finding_advise(finding, for_update);
+    if (!finding->message && finding->flags & EVENT_PAGEABLE)
+        finding_advise(finding, for_pageable_target);
     if (!finding->message)
         finding_advise(finding, by_operation);
 }

@@ -9,8 +9,9 @@ const char *outcome_name(enum outcome outcome)
 
 const char *gate_update_advice(const Gate *gate)
 {
-    return gate->outcomes[OUTCOME_REGRESSED] > 0 ? "If this is intended, update the baseline"
-                                                 : "To lock the improvements in";
+    if (gate->outcomes[OUTCOME_REGRESSED] > 0)
+        return "If this is intended, update the baseline";
+    return gate->has_unadopted_waits ? "To gate on every wait" : "To lock the improvements in";
 }
 
 const char *gate_spread_text(enum unit unit, struct spread spread)

@@ -53,9 +53,10 @@ struct side {
 typedef struct gate {
     struct side before, now;
     enum verdict verdict;
-    gboolean is_compared; /* there is a baseline, and the run is like it */
-    GPtrArray *notices;   /* struct notice: the analysis's, and then the gate's own */
-    GArray *changes;      /* struct change: by outcome, then by subject, then worst first */
+    gboolean is_compared;         /* there is a baseline, and the run is like it */
+    gboolean has_unadopted_waits; /* of kinds that the baseline predates */
+    GPtrArray *notices;           /* struct notice: the analysis's, and then the gate's own */
+    GArray *changes;              /* struct change: by outcome, then by subject, then worst first */
     guint outcomes[OUTCOME_COUNT];
     char *update_command; /* that makes the run the baseline, or NULL. The caller sets it. */
 } Gate;

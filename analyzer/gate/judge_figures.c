@@ -52,6 +52,11 @@ static void make_allowance(struct change *change, const struct allowance *allowa
         change->outcome = OUTCOME_ACCEPTED;
         return;
     }
+    tolerance.amount += allowance->unadopted[measure];
+    if (spread_compare(figures[0], figures[1], tolerance) <= 0) {
+        change->outcome = OUTCOME_SHOWN;
+        return;
+    }
     tolerance.amount += allowance->traded[measure];
     if (spread_compare(figures[0], figures[1], tolerance) <= 0) {
         change->outcome = OUTCOME_SHOWN;
@@ -107,7 +112,8 @@ static void judge_measure(Gate *gate, enum measure measure, struct tolerance tol
     struct spread was = before->measures[measure], is = now->measures[measure];
     int direction = spread_compare(was, is, tolerance.is_off ? kind->tolerance : tolerance);
     if (direction == 0 && kind->is_exact && !tolerance.is_off)
-        judge_mean(gate, measure, tolerance, allowance->accepted[measure]);
+        judge_mean(gate, measure, tolerance,
+                   allowance->accepted[measure] + allowance->unadopted[measure]);
     if (direction == 0 && kind->unit != UNIT_MILLISECONDS)
         return;
     struct change change = change_of(kind->name, kind->name, kind->unit, was, is);

@@ -9,14 +9,14 @@ enum {
     MOST_TRADED = 8, /* launches or tensors, for each wait that is gone */
 };
 
-/* What one firing of a rule's site adds to the step's counts. */
+/* What one firing of a rule's site adds to the step's counts, beside its wait. */
 static const struct {
     const struct detector *detector;
     enum measure measure;
 } consequences[] = {
-    {&sync_h2d_copy, MEASURE_SYNCS},           {&sync_h2d_copy, MEASURE_H2D_COPIES},
-    {&sync_h2d_copy, MEASURE_TENSOR_ALLOCS},   {&sync_d2h_copy, MEASURE_SYNCS},
-    {&sync_d2h_copy, MEASURE_D2H_COPIES},      {&explicit_sync, MEASURE_SYNCS},
+    {&sync_h2d_copy, MEASURE_H2D_COPIES},
+    {&sync_h2d_copy, MEASURE_TENSOR_ALLOCS},
+    {&sync_d2h_copy, MEASURE_D2H_COPIES},
     {&small_collectives, MEASURE_COLLECTIVES},
 };
 
@@ -25,8 +25,10 @@ static const char *rate_text(struct lines lines)
     const struct gate_site *site = lines.sites;
     const char *count = gate_spread_text(
         UNIT_CALLS, lines.count > 1 ? spread_exact(lines_rate(lines)) : site->count);
-    if (site->count.most == 0)
+    if (site->count.most == 0 && site->steps_fired >= lines.steps)
         return "found";
+    if (site->count.most == 0)
+        return gate_text("found in %u of %u steps", site->steps_fired, lines.steps);
     if (lines.count > 1 || site->steps_fired >= lines.steps)
         return gate_text("%s per step", count);
     return gate_text("%s in %u of %u steps", count, site->steps_fired, lines.steps);
@@ -46,13 +48,33 @@ static const char *summary_of(const struct change *change, enum severity severit
                      change->before, change->after);
 }
 
+/* In a usual step. A cache's finding counts blocks, and waits once for them all. */
+static double waits_of(const struct finding *finding)
+{
+    gboolean is_cache = finding->wait.kind == WAIT_FREE && finding->origin->in_allocator;
+    return is_cache ? MIN(finding->per_step, 1) : finding->per_step;
+}
+
 static void allow_accepted(struct change *change, struct allowance *allowance)
 {
     change->outcome = OUTCOME_ACCEPTED;
     change->statement = change->finding->accepted_by;
+    if (wait_is_steady(&change->finding->wait))
+        allowance->accepted[MEASURE_SYNCS] += waits_of(change->finding);
     for (size_t i = 0; i < G_N_ELEMENTS(consequences); i++)
         if (consequences[i].detector == change->finding->detector)
             allowance->accepted[consequences[i].measure] += change->after_value;
+}
+
+/* Whether the baseline was made by a release that did not see this wait, or saw it as several
+ * findings. It has no count of stalls then. */
+static gboolean predates(const Snapshot *baseline, const struct finding *finding)
+{
+    const struct host_wait *wait = &finding->wait;
+    if (baseline->has[MEASURE_STALLS] || !wait->kind)
+        return FALSE;
+    return wait->kind == WAIT_PAGEABLE_DOWNLOAD || wait->kind == WAIT_QUERY_LOOP ||
+           wait->kind == WAIT_FREE || wait->follows_query || origin_sends_objects(finding->origin);
 }
 
 static void judge_key(Gate *gate, struct lines before, struct lines now,
@@ -77,7 +99,10 @@ static void judge_key(Gate *gate, struct lines before, struct lines now,
                             .operation = site->operation,
                             .finding = now.count ? site->finding : NULL};
     change.summary = summary_of(&change, site->severity, difference.direction);
-    if (!before.count && change.finding && change.finding->accepted_by)
+    if (change.outcome == OUTCOME_REGRESSED && change.finding &&
+        predates(gate->before.snapshot, change.finding))
+        change.outcome = OUTCOME_SHOWN;
+    else if (!before.count && change.finding && change.finding->accepted_by)
         allow_accepted(&change, allowance);
     g_array_append_val(gate->changes, change);
 }
@@ -145,6 +170,24 @@ static void allow_trades(const Gate *gate, struct allowance *allowance)
     }
 }
 
+static void allow_unadopted(Gate *gate, struct allowance *allowance)
+{
+    const GArray *sites = gate->now.snapshot->sites;
+    for (guint i = 0; i < sites->len; i++) {
+        const struct finding *finding = g_array_index(sites, struct gate_site, i).finding;
+        if (!finding || !predates(gate->before.snapshot, finding))
+            continue;
+        gate->has_unadopted_waits = TRUE;
+        if (!origin_sends_objects(finding->origin))
+            allowance->unadopted[MEASURE_SYNCS] += waits_of(finding);
+    }
+    if (gate->has_unadopted_waits)
+        notices_add(gate->notices, "older-baseline", EFFECT_NONE,
+                    "%s is from a release that did not count some of this run's waits, so those "
+                    "are only shown. Update the baseline to gate on them.",
+                    gate->before.name);
+}
+
 void judge_sites(Gate *gate, struct allowance *allowance)
 {
     const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
@@ -160,6 +203,7 @@ void judge_sites(Gate *gate, struct allowance *allowance)
         judge_key(gate, g_array_index(earlier, struct lines, i),
                   (struct lines){.steps = now->steady_steps}, allowance);
     allow_trades(gate, allowance);
+    allow_unadopted(gate, allowance);
 }
 
 void judge_findings(Gate *gate)

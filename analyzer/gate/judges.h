@@ -5,8 +5,9 @@
 
 /* By how much each measure may rise because of what happened to sites. */
 struct allowance {
-    double accepted[MEASURE_COUNT]; /* what accepted new sites add */
-    double traded[MEASURE_COUNT];   /* the kernels that took the place of a sync */
+    double accepted[MEASURE_COUNT];  /* what accepted new sites add */
+    double traded[MEASURE_COUNT];    /* the kernels that took the place of a sync */
+    double unadopted[MEASURE_COUNT]; /* what the baseline's release did not count */
 };
 
 void judge_sites(Gate *gate, struct allowance *allowance);

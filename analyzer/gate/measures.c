@@ -30,6 +30,7 @@ const struct measure_kind measures[MEASURE_COUNT] = {
     [MEASURE_PEAK_BYTES] = {"peak_bytes", OTHER, UNIT_BYTES, {0.02, 65536, FALSE}, .is_peak = TRUE},
     [MEASURE_H2D_BYTES] = {"h2d_bytes", COUNTER_H2D_BYTES, UNIT_BYTES, SHOWN},
     [MEASURE_D2H_BYTES] = {"d2h_bytes", COUNTER_D2H_BYTES, UNIT_BYTES, SHOWN},
+    [MEASURE_STALLS] = {"stalls", COUNTER_STALLS, SHOWN},
     /* On a GPU, the rest depend on timing. */
     [MEASURE_POLLED_SYNCS] = {"polled_syncs", COUNTER_POLLED_SYNCS, SHOWN},
     [MEASURE_DEVICE_ALLOCS] = {"device_allocs", COUNTER_DEVICE_ALLOCS, SHOWN},

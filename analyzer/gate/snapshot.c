@@ -88,8 +88,7 @@ gboolean snapshot_is_of_memory(const Snapshot *snapshot)
 
 static gboolean can_gate(const struct finding *finding)
 {
-    return finding->severity > SEVERITY_NOTE ||
-           (finding->detector->blocks && !finding->depends_on_timing);
+    return finding->severity > SEVERITY_NOTE || wait_is_steady(&finding->wait);
 }
 
 static void add_sites(Snapshot *snapshot, const GArray *findings)
@@ -97,7 +96,7 @@ static void add_sites(Snapshot *snapshot, const GArray *findings)
     for (guint i = 0; i < findings->len; i++) {
         const struct finding *finding = &g_array_index(findings, struct finding, i);
         const struct detector *detector = finding->detector;
-        gboolean has_steps = detector->select && !detector->count_varies;
+        gboolean has_steps = detector->select || finding->wait.kind;
         struct gate_site site = {place_at(finding->origin->location, finding->origin),
                                  g_intern_static_string(detector->rule),
                                  gate_text("%s", finding->origin->operation),

@@ -32,8 +32,22 @@ guint64 tail_steps(const Trace *trace)
     return trace->totals ? trace->totals->latest.first_step + trace->totals->latest.steps : 0;
 }
 
-gboolean tail_event(const struct total_row *row, const struct membership *memberships,
-                    guint membership_count, struct event *event)
+/* A tail keeps no more of a wait than what the counts need. */
+static struct host_wait wait_of_row(const Trace *trace, const struct total_row *row)
+{
+    const struct event_record record = {.kind = row->kind, .flags = row->flags};
+    gboolean has_sort =
+        trace->process.flags & PROCESS_SEES_ALL_WAITS && row->kind != EVENT_COLLECTIVE;
+    enum wait_sort sort = has_sort ? row->operation : trace_wait_sort(&record, FALSE);
+    return (struct host_wait){.kind = sort == WAIT_SORT_NONE ? WAIT_NONE : WAIT_DEVICE,
+                              .after_work = sort == WAIT_SORT_STALL,
+                              .is_background = sort == WAIT_SORT_BACKGROUND,
+                              .depends_on_timing = sort == WAIT_SORT_POLLED};
+}
+
+gboolean tail_event(const Trace *trace, const struct total_row *row,
+                    const struct membership *memberships, guint membership_count,
+                    struct event *event)
 {
     *event = (struct event){{.kind = row->kind,
                              .flags = row->flags,
@@ -43,7 +57,7 @@ gboolean tail_event(const struct total_row *row, const struct membership *member
                              .peer = row->peer},
                             .count = row->count,
                             .is_tally = true};
-    event->blocks = event_is_host_copy(event) && !(row->flags & EVENT_ASYNC);
+    event->wait = wait_of_row(trace, row);
     if (row->kind == EVENT_COLLECTIVE && row->group > 0 && row->group < membership_count)
         event->membership = &memberships[row->group];
     return row->kind > 0 && row->kind < EVENT_KIND_COUNT;

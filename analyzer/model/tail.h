@@ -10,5 +10,6 @@ GArray *tail_blocks(const Trace *trace);
 guint64 tail_steps(const Trace *trace);
 
 /* One event with no stack, which stands for the row's. FALSE if there are none. */
-gboolean tail_event(const struct total_row *row, const struct membership *memberships,
-                    guint membership_count, struct event *event);
+gboolean tail_event(const Trace *trace, const struct total_row *row,
+                    const struct membership *memberships, guint membership_count,
+                    struct event *event);

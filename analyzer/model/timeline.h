@@ -3,7 +3,9 @@
 
 #include <stdbool.h>
 
+#include "format/trace_waits.h"
 #include "model/stacks.h"
+#include "model/wait.h"
 #include "symbols/names.h"
 
 struct membership; /* model/roster.h */
@@ -21,7 +23,7 @@ struct event {
     guint64 count; /* above 1 only in a tally, which has no stack */
     guint32 step;  /* from 0; the number of steps, for what follows the last */
     bool is_tally;
-    bool blocks;         /* a copy to or from the host that made it wait */
+    bool blocks;         /* a copy to or from the host that its caller made blocking */
     bool ends_copy;      /* the sync of such a copy, whose duration now includes it */
     bool repeats_upload; /* the same bytes from the same address as lately */
     bool failed;         /* a collective that returned an error */
@@ -29,7 +31,8 @@ struct event {
     const struct membership *membership;   /* a collective's, if its group is known */
     const struct stack *stack;
     const struct hook *hook;     /* or NULL */
-    const struct origin *origin; /* filled in by classify */
+    const struct origin *origin; /* these two are filled in by classify */
+    struct host_wait wait;
 };
 
 enum step_source {
@@ -80,6 +83,7 @@ typedef struct timeline {
     GPtrArray *stacks;  /* struct stack, the same */
     enum step_source step_source;
     guint set_up_steps;          /* the first of a recording; those of a profile that it names */
+    gboolean sees_all_waits;     /* see PROCESS_SEES_ALL_WAITS */
     gboolean has_warm_up;        /* a profile is from the middle of a run */
     guint steps_to_first_replay; /* itself included. 0 if no backward pass was replayed */
     guint64 parameters;          /* the most gradients that one backward pass accumulated */
@@ -116,14 +120,7 @@ static inline struct hook_call *timeline_hook_call(const Timeline *timeline, gui
 
 static inline gboolean event_is_sync(const struct event *event)
 {
-    guint kind = event->record.kind;
-    return kind == EVENT_SYNC_STREAM || kind == EVENT_SYNC_DEVICE || kind == EVENT_SYNC_EVENT;
-}
-
-/* Each time that the host waits for the GPU is one such event. */
-static inline gboolean event_is_wait(const struct event *event)
-{
-    return event->blocks || (event_is_sync(event) && !event->ends_copy);
+    return trace_event_is_sync(&event->record);
 }
 
 /* A mark of the recorder's, not work of the job's. */

@@ -60,6 +60,31 @@ static json_t *work_json(const Analysis *analysis, const struct repeated_work *w
     return object_of(fields, G_N_ELEMENTS(fields));
 }
 
+static json_t *stream_json(guint64 stream)
+{
+    if (stream == TRACE_UNKNOWN_STREAM)
+        return json_null();
+    return stream == TRACE_DEFAULT_STREAM ? string("default")
+                                          : json_sprintf("%#" G_GINT64_MODIFIER "x", stream);
+}
+
+static json_t *wait_json(const Analysis *analysis, const struct finding *finding)
+{
+    const struct host_wait *wait = &finding->wait;
+    if (!wait->kind)
+        return json_null();
+    gboolean knows_work = !analysis->counts.is_missing[COUNTER_STALLS] && !wait->is_background;
+    const struct field fields[] = {
+        {"kind", string(wait_kind_name(wait->kind))},
+        {"thread", integer(finding->thread)},
+        {"stream", stream_json(wait->stream)},
+        {"after_work", knows_work ? json_boolean(wait->after_work) : json_null()},
+        {"background", json_boolean(wait->is_background)},
+        {"depends_on_timing", json_boolean(wait->depends_on_timing)},
+    };
+    return object_of(fields, G_N_ELEMENTS(fields));
+}
+
 static json_t *finding_json(const Analysis *analysis, const struct finding *finding)
 {
     const struct origin *origin = finding->origin;
@@ -79,6 +104,7 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
         {"source", string(location->source)},
         {"operation", string(origin->operation)},
         {"cuda_call", string(origin->call)},
+        {"wait", wait_json(analysis, finding)},
         {"user_frame", frame_json(origin->user)},
         {"in_hook", json_boolean(origin->in_hook || finding->hook.function)},
         {"hook", hook_json(&finding->hook)},

@@ -27,6 +27,7 @@ static const char *const slice_names[EVENT_KIND_COUNT] = {
     [EVENT_SYNC_STREAM] = "stream sync",
     [EVENT_SYNC_DEVICE] = "device sync",
     [EVENT_SYNC_EVENT] = "event sync",
+    [EVENT_QUERY_LOOP] = "query loop",
     [EVENT_DEVICE_ALLOC] = "allocate device memory",
     [EVENT_DEVICE_FREE] = "free device memory",
     [EVENT_PINNED_ALLOC] = "pin host memory",
@@ -101,11 +102,11 @@ static void write_call(struct writer *writer, const struct event *event)
 {
     const struct event_record *record = &event->record;
     struct track *track = thread_track(writer, record->thread);
-    g_autofree char *name =
-        g_strconcat(event->blocks                                          ? "blocking "
-                    : event_is_sync(event) && record->flags & EVENT_POLLED ? "polled "
-                                                                           : "",
-                    slice_names[record->kind], NULL);
+    gboolean is_blocking_copy = event_is_host_copy(event) && event->wait.kind;
+    g_autofree char *name = g_strconcat(is_blocking_copy                ? "blocking "
+                                        : event->wait.depends_on_timing ? "polled "
+                                                                        : "",
+                                        slice_names[record->kind], NULL);
     describe(writer, event, event->origin->category);
     begin(writer, track, record->time_ns, name);
     if (!event->blocks || !(record->flags & EVENT_ASYNC))
@@ -138,7 +139,7 @@ static void write_event(struct writer *writer, const struct event *event)
         begin(writer, &writer->backward, event->record.time_ns, "backward");
     } else if (event_is_collective(event)) {
         write_collective(writer, event);
-    } else if (slice_names[kind]) {
+    } else if (slice_names[kind] && (kind != EVENT_QUERY_LOOP || event->wait.kind)) {
         write_call(writer, event);
     }
 }

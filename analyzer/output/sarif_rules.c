@@ -14,10 +14,12 @@ static const struct rule_text {
      "The host reads a value from the GPU, and waits for all queued GPU work to get it.",
      "Keep values on the GPU, and read them only when they are logged."},
     {"explicit-sync", "warning", "Explicit sync",
-     "The host waits for a device, a stream or an event, and no copy explains it.",
+     "The host waits for a device, a stream, an event or a barrier, by a sync or a loop of "
+     "queries.",
      "Remove the sync, or make one stream wait for the other's event."},
     {"pageable-async-copy", "note", "Non-blocking copy of pageable memory",
-     "A copy that is meant not to block uses pageable memory, and so may block.",
+     "A copy that is meant not to block uses pageable memory. A download then blocks, and an "
+     "upload may.",
      "Pin the host memory."},
     {"repeated-upload", "warning", "Repeated upload",
      "The same data is copied to the GPU again and again.", "Upload it once, and keep it there."},

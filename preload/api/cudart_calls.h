@@ -140,6 +140,15 @@ CALL(cudaGraphInstantiate, BOTH, NONE, INSTANTIATE, (unsigned long long, flags))
 CALL(cudaGraphInstantiateWithFlags, BOTH, NONE, INSTANTIATE, (unsigned long long, flags))
 CALL(cudaGraphInstantiateWithParams, BOTH, _ptsz, INSTANTIATE, OPAQUE(parameters))
 
+/* These hand out the driver's functions, of the version that is asked for or else the runtime's. */
+#define ENTRY_POINT(version) \
+    (.action = CALL_GET_ENTRY_POINT, .request = &(struct entry_point_request){symbol, out, version, flags}), \
+    (const char *, symbol), (void **, out)
+#define SEARCH (unsigned long long, flags), OPAQUE(status)
+CALL(cudaGetDriverEntryPoint, V12, _ptsz, ENTRY_POINT(12000), SEARCH)
+CALL(cudaGetDriverEntryPoint, V13, _ptsz, ENTRY_POINT(13000), SEARCH)
+CALL(cudaGetDriverEntryPointByVersion, BOTH, _ptsz, ENTRY_POINT(version), (unsigned, version), SEARCH)
+
 /* Tells a job that only asked for a GPU from one whose runtime is hidden from us. */
 CALL(cudaGetDeviceCount, BOTH, NONE, (.action = CALL_QUERY_DEVICES), (int *, count))
 

@@ -5,6 +5,7 @@
 #include "core/step_ends.h"
 #include "core/trace_file.h"
 #include "format/trace_tail.h"
+#include "format/trace_waits.h"
 
 enum {
     /* For the record that crossed the line, the totals, gaps, late definitions and the end. */
@@ -12,7 +13,7 @@ enum {
     LATE_DEFINITIONS = 256,
     /* Each share of the room holds blocks four times as wide as the one before. */
     SHARES = 16,
-    /* The other rows outnumber the sorts of all other events. */
+    /* The other rows are enough for the sorts of all other events. */
     COLLECTIVE_ROWS = 56,
 };
 
@@ -47,8 +48,8 @@ bool tail_begin(void)
 
 static bool same_sort(const struct total_row *a, const struct total_row *b)
 {
-    return a->kind == b->kind && a->flags == b->flags && a->operation == b->operation &&
-           a->group == b->group && a->peer == b->peer;
+    return a->kind == b->kind && a->operation == b->operation && a->group == b->group &&
+           a->peer == b->peer;
 }
 
 static struct total_row *find_row(const struct total_row *sort)
@@ -61,8 +62,7 @@ static struct total_row *find_row(const struct total_row *sort)
 
 static struct total_row *row_for(const struct event_record *event)
 {
-    struct total_row sort = {.kind = event->kind,
-                             .flags = event->flags & (EVENT_ASYNC | EVENT_POLLED)};
+    struct total_row sort = {.kind = event->kind, .operation = trace_wait_sort(event, true)};
     struct total_row exact = sort;
     if (event->kind == EVENT_COLLECTIVE && event->collective.group <= UINT16_MAX) {
         exact.operation = event->collective.operation;
@@ -103,16 +103,14 @@ static void add_to_totals(const struct event_record *event, uint64_t count)
 
 static void add_to_step(const struct event_record *event, uint64_t count)
 {
+    if (wait_sort_is_steady(trace_wait_sort(event, true)))
+        tail.pending[STEP_SYNCS] += count;
     switch (event->kind) {
     case EVENT_COPY_H2D:
-    case EVENT_COPY_D2H:
-        tail.pending[event->kind == EVENT_COPY_H2D ? STEP_H2D_COPIES : STEP_D2H_COPIES] += count;
-        tail.pending[STEP_SYNCS] += event->flags & EVENT_ASYNC ? 0 : count;
+        tail.pending[STEP_H2D_COPIES] += count;
         break;
-    case EVENT_SYNC_STREAM:
-    case EVENT_SYNC_DEVICE:
-    case EVENT_SYNC_EVENT:
-        tail.pending[STEP_SYNCS] += event->flags & EVENT_POLLED ? 0 : count;
+    case EVENT_COPY_D2H:
+        tail.pending[STEP_D2H_COPIES] += count;
         break;
     case EVENT_LAUNCH:
         tail.pending[STEP_LAUNCHES] += count;

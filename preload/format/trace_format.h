@@ -84,6 +84,8 @@ enum process_flag {
     /* It was imported, and its program is the name of that file. */
     PROCESS_FROM_PROFILE = 1 << 2,
     PROCESS_FROM_SNAPSHOT = 1 << 3,
+    /* It has query loops, the streams of waits, and the event flags from EVENT_AFTER_WORK on. */
+    PROCESS_SEES_ALL_WAITS = 1 << 4,
 };
 
 struct process_record {
@@ -160,23 +162,41 @@ enum event_kind {
     EVENT_COLLECTIVE_FAILED = 32, /* the thread's latest one */
     /* From a memory snapshot. amount: the request; address: the bytes free on the device. */
     EVENT_OUT_OF_MEMORY = 33,
+    EVENT_QUERY_LOOP = 34, /* the thread asked about an event or a stream until it was done */
     EVENT_KIND_COUNT
 };
 
 enum event_flag {
-    EVENT_ASYNC = 1 << 0,
+    EVENT_ASYNC = 1 << 0, /* a copy that names a stream; a free that only unmaps */
     EVENT_PAGEABLE = 1 << 1,
     /* Stream sync: the thread's previous call was an async host copy on that stream.
-     * Event sync: the event marks such a copy, and the GPU was given more work since. */
+     * Event sync or query loop: the event marks such a copy, and the GPU was given more work since.
+     */
     EVENT_AWAITS_COPY = 1 << 2,
     EVENT_ALL_ZEROS = 1 << 3, /* the hashed sample */
     EVENT_BATCHED = 1 << 4,   /* a collective that is launched together with the one before */
     /* An allocation or free that PyTorch's caching allocator makes for its own pool. */
     EVENT_FOR_CACHE = 1 << 5,
-    /* It hangs on timing. Event or stream sync: the thread had just asked whether that was done.
+    /* It depends on timing. Event sync: the thread had just asked about the event, and has newer
+     * ones like it under way, so it is only limiting its lead.
      * Allocation for a cache: the thread had just asked about an event, which was not done. */
     EVENT_POLLED = 1 << 6,
     EVENT_SIZE_UNKNOWN = 1 << 7, /* a collective that was imported without it */
+    /* These four are facts about an event that may be a wait: see trace_waits.h. */
+    EVENT_AFTER_WORK = 1 << 8, /* GPU work was queued since the thread's last wait */
+    EVENT_BACKGROUND = 1 << 9, /* the thread neither trains nor queues work on a training stream */
+    /* It only goes on with the thread's last wait: the sync of a download that has waited already,
+     * or a cache's free after another. */
+    EVENT_SAME_WAIT = 1 << 10,
+    EVENT_AFTER_QUERY = 1 << 11, /* a sync that follows a query */
+    /* An imported copy, whose host memory may be pinned or pageable. */
+    EVENT_MEMORY_UNKNOWN = 1 << 12,
+};
+
+/* Any other stream is its handle, or its number in a profile. */
+enum {
+    TRACE_DEFAULT_STREAM = 0,
+    TRACE_UNKNOWN_STREAM = 1,
 };
 
 /* Device memory is counted in pools: PyTorch's tensors on each device, by its index, and this. */
@@ -199,7 +219,10 @@ struct event_record {
     uint64_t amount;  /* bytes, unless the kind says otherwise */
     uint64_t time_ns; /* since the process started */
     uint64_t duration_ns;
-    uint64_t address; /* an upload's source, a collective's buffer, or a block of memory */
+    union {
+        uint64_t address; /* an upload's source, a collective's buffer, or a block of memory */
+        uint64_t stream;  /* of a download, a stream or event sync, or a query loop */
+    };
     union {
         uint64_t sample_hash; /* of an upload */
         uint64_t live_bytes;  /* in a new block's pool, itself included */

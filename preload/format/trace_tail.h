@@ -6,7 +6,7 @@
 
 /* What is kept for each step. */
 enum step_count {
-    STEP_SYNCS, /* blocking copies included, and those that depend on timing left out */
+    STEP_SYNCS, /* waits of a training thread, less those that depend on timing */
     STEP_H2D_COPIES,
     STEP_D2H_COPIES,
     STEP_LAUNCHES,
@@ -31,8 +31,10 @@ struct block_record {
 /* All of the tail's events of one sort. */
 struct total_row {
     uint16_t kind;
-    uint8_t flags;     /* EVENT_ASYNC and EVENT_POLLED */
-    uint8_t operation; /* these three are a collective's, or 0 if there were too many sorts */
+    uint8_t flags; /* EVENT_ASYNC and EVENT_POLLED, without PROCESS_SEES_ALL_WAITS */
+    /* These three are a collective's, or 0 if there were too many sorts. With
+     * PROCESS_SEES_ALL_WAITS, any other event has its enum wait_sort as the first. */
+    uint8_t operation;
     uint16_t group;
     uint16_t peer;
     uint64_t count;

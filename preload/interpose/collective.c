@@ -5,6 +5,8 @@
 #include "core/recorder.h"
 #include "scope/events.h"
 #include "scope/groups.h"
+#include "scope/polls.h"
+#include "scope/waits.h"
 
 static THREAD_LOCAL bool is_inside;
 
@@ -19,6 +21,9 @@ void collective_begin(struct collective *call)
     is_inside = true;
     if (!call->is_outermost || !recorder_enter())
         return;
+    polls_end();
+    if (!call->runs_on_host)
+        waits_work_queued(0);
     call->event.kind = EVENT_COLLECTIVE;
     call->event.time_ns = elapsed_ns();
     call->event.collective.group = groups_number(call->group);

@@ -4,6 +4,7 @@
 #include "core/config.h"
 #include "core/recorder.h"
 #include "interpose/cuda_memory.h"
+#include "interpose/driver.h"
 #include "scope/copies.h"
 #include "scope/events.h"
 #include "scope/gpu_times.h"
@@ -12,6 +13,7 @@
 #include "scope/polls.h"
 #include "scope/steps.h"
 #include "scope/streams.h"
+#include "scope/waits.h"
 #include "stack/stack.h"
 
 /* A runtime that builds one of its calls from another must not be counted twice. This is the
@@ -26,7 +28,7 @@ static bool is_poll(enum call_action action)
 static bool ends_polling(enum call_action action)
 {
     return !is_poll(action) && action != CALL_SYNC_EVENT && action != CALL_SYNC_STREAM &&
-           action != CALL_QUERY_DEVICES;
+           action != CALL_QUERY_DEVICES && action != CALL_GET_ENTRY_POINT;
 }
 
 static bool is_timed(enum call_action action)
@@ -57,6 +59,8 @@ void cuda_call_begin(struct cuda_call *call)
         call->observed = true;
         if (call->action == CALL_FREE)
             cuda_memory_releasing(call);
+        if (call->action == CALL_RELEASE_HANDLE)
+            cuda_memory_handle_releasing(call);
         if (gpu_times_are_on() && queues_work(call->action))
             call->tag = gpu_times_call_begin();
         if (is_timed(call->action))
@@ -65,15 +69,15 @@ void cuda_call_begin(struct cuda_call *call)
     recorder_leave();
 }
 
-static void record(const struct cuda_call *call, enum event_kind kind, uint64_t amount,
-                   uint16_t flags)
+static struct event_record timed_event(const struct cuda_call *call, enum event_kind kind)
 {
-    struct event_record event = {.kind = kind,
-                                 .flags = flags,
-                                 .amount = amount,
-                                 .time_ns = call->start_ns,
-                                 .duration_ns = elapsed_ns() - call->start_ns};
-    events_record(event, call->name);
+    return (struct event_record){
+        .kind = kind, .time_ns = call->start_ns, .duration_ns = elapsed_ns() - call->start_ns};
+}
+
+static void record(const struct cuda_call *call, enum event_kind kind)
+{
+    events_record(timed_event(call, kind), call->name);
 }
 
 static const void *operand_address(const struct cudaMemcpy3DOperand *operand)
@@ -126,14 +130,24 @@ static void record_copies(const struct cuda_call *call, uintptr_t stream)
 }
 
 /* On the null device, a graph's downloads may bring memory that was not computed to the host. */
-static void record_replay(const struct cuda_call *call, uintptr_t stream)
+static void record_replay(const struct cuda_call *call)
 {
     struct event_record launch = {.kind = EVENT_LAUNCH, .cause = null_device_cause_of_read()};
-    streams_queued(stream, false);
     if (launch.cause)
         events_record(launch, call->name);
     else
         events_count(EVENT_LAUNCH, 0, call->name);
+}
+
+static void record_kernel(const struct cuda_call *call, uintptr_t stream)
+{
+    streams_queued(stream, false);
+    waits_work_queued(stream);
+    if (call->graph)
+        record_replay(call);
+    else
+        events_count(call->action == CALL_LAUNCH ? EVENT_LAUNCH : EVENT_MEMSET, call->bytes,
+                     call->name);
 }
 
 static void record_work(const struct cuda_call *call, uintptr_t stream, bool captured)
@@ -144,22 +158,31 @@ static void record_work(const struct cuda_call *call, uintptr_t stream, bool cap
         events_count(EVENT_CAPTURED_CALL, 0, call->name);
     } else if (call->action == CALL_COPY) {
         record_copies(call, stream);
-    } else if (call->graph) {
-        record_replay(call, stream);
     } else {
-        streams_queued(stream, false);
-        events_count(call->action == CALL_LAUNCH ? EVENT_LAUNCH : EVENT_MEMSET, call->bytes,
-                     call->name);
+        record_kernel(call, stream);
     }
     if (call->graph)
         steps_graph_launched(call->graph);
 }
 
-static void record_sync(const struct cuda_call *call, enum event_kind kind, uintptr_t handle,
-                        bool awaits_copy)
+static void record_sync(const struct cuda_call *call, enum event_kind kind, uintptr_t stream,
+                        uint16_t flags)
 {
-    record(call, kind, 0,
-           (awaits_copy ? EVENT_AWAITS_COPY : 0) | (polls_asked_about(handle) ? EVENT_POLLED : 0));
+    struct event_record sync = timed_event(call, kind);
+    sync.flags = flags | (polls_are_under_way() ? EVENT_AFTER_QUERY : 0);
+    sync.stream = streams_on_disk(stream);
+    waits_describe(&sync);
+    events_record(sync, call->name);
+}
+
+/* A thread that limits its lead keeps a queue of events, and waits for the oldest if it must. A
+ * query before any other sync changes nothing: the sync waits for the same work. */
+static void record_event_sync(const struct cuda_call *call)
+{
+    bool limits_lead = polls_asked_about(call->event) && streams_event_has_successor(call->event);
+    record_sync(call, EVENT_SYNC_EVENT, streams_of_event(call->event),
+                (streams_event_overlaps_copy(call->event) ? EVENT_AWAITS_COPY : 0) |
+                    (limits_lead ? EVENT_POLLED : 0));
 }
 
 static void record_success(const struct cuda_call *call, cudaError_t result)
@@ -173,23 +196,23 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
         record_work(call, stream, streams_is_capturing(stream));
         break;
     case CALL_SYNC_STREAM:
-        record_sync(call, EVENT_SYNC_STREAM, stream, streams_sync_follows_copy(stream));
+        record_sync(call, EVENT_SYNC_STREAM, stream,
+                    streams_sync_follows_copy(stream) ? EVENT_AWAITS_COPY : 0);
         break;
     case CALL_SYNC_DEVICE:
-        record(call, EVENT_SYNC_DEVICE, 0, 0);
+        record_sync(call, EVENT_SYNC_DEVICE, STREAM_LEGACY, 0);
         break;
     case CALL_SYNC_EVENT:
-        record_sync(call, EVENT_SYNC_EVENT, (uintptr_t)call->event,
-                    streams_event_overlaps_copy(call->event));
+        record_event_sync(call);
         break;
     case CALL_QUERY_EVENT:
-        polls_note((uintptr_t)call->event, result == cudaSuccess);
-        break;
     case CALL_QUERY_STREAM:
-        polls_note(stream, result == cudaSuccess);
+        polls_note(
+            &(struct query){call->name, call->caller, call->event, stream, result == cudaSuccess});
         break;
     case CALL_RECORD_EVENT:
-        streams_event_recorded(call->event, stream);
+        streams_event_recorded(call->event, stream, call->caller);
+        waits_event_recorded();
         break;
     case CALL_WAIT_EVENT:
         streams_event_awaited(call->event, stream);
@@ -200,12 +223,20 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
     case CALL_FREE:
         cuda_memory_released(call, streams_is_capturing(stream));
         break;
+    case CALL_CREATE_HANDLE:
+        cuda_memory_handle_created(call);
+        break;
+    case CALL_RELEASE_HANDLE:
+        break;
+    case CALL_GET_ENTRY_POINT:
+        driver_wrap_entry_point(call);
+        break;
     case CALL_BEGIN_CAPTURE:
         streams_begin_capture(stream);
-        record(call, EVENT_CAPTURE_BEGIN, 0, 0);
+        record(call, EVENT_CAPTURE_BEGIN);
         break;
     case CALL_END_CAPTURE:
-        record(call, EVENT_CAPTURE_END, 0, 0);
+        record(call, EVENT_CAPTURE_END);
         break;
     case CALL_INSTANTIATE:
         graphs_instantiated(*call->new_graph, call->graph);
@@ -217,6 +248,9 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
 
 static void record_failure(const struct cuda_call *call, cudaError_t result)
 {
+    /* Callers try several versions, so "not found" is an answer. */
+    if (call->action == CALL_GET_ENTRY_POINT)
+        return;
     if (call->action == CALL_FREE)
         memory_map_add((struct memory_range){call->dst, call->bytes, call->memory});
     events_record((struct event_record){.kind = EVENT_FAILED_CALL, .amount = (uint64_t)result},
@@ -232,6 +266,8 @@ void cuda_call_end(const struct cuda_call *call, cudaError_t result)
         gpu_times_call_end();
     if (!recorder_enter())
         return;
+    if (!is_poll(call->action))
+        polls_record_loop();
     /* A capture that was invalidated ends with an error, but it ends. */
     if (call->action == CALL_END_CAPTURE && result != cudaErrorStreamCaptureUnmatched &&
         result != cudaErrorStreamCaptureWrongThread) {
@@ -240,13 +276,13 @@ void cuda_call_end(const struct cuda_call *call, cudaError_t result)
     }
     if (call->action == CALL_QUERY_DEVICES) {
         if (!events_saw_cuda_call())
-            record(call, EVENT_DEVICE_QUERY, 0, 0);
+            record(call, EVENT_DEVICE_QUERY);
     } else if (result == cudaSuccess || (result == cudaErrorNotReady && is_poll(call->action))) {
         record_success(call, result);
     } else {
         record_failure(call, result);
     }
     if (ends_polling(call->action))
-        polls_forget();
+        polls_end();
     recorder_leave();
 }

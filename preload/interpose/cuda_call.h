@@ -1,4 +1,5 @@
-/* One call of the CUDA runtime, as api/cudart_calls.h describes it, and what is recorded of it. */
+/* One call of the CUDA runtime or driver, as api/cudart_calls.h or api/driver_calls.h describes it,
+ * and what is recorded of it. */
 #pragma once
 
 #include <driver_types.h>
@@ -20,10 +21,20 @@ enum call_action {
     CALL_MEMSET,
     CALL_ALLOC,
     CALL_FREE,
+    CALL_CREATE_HANDLE, /* physical memory, which has no address until it is mapped */
+    CALL_RELEASE_HANDLE,
     CALL_BEGIN_CAPTURE,
     CALL_END_CAPTURE,
     CALL_INSTANTIATE,
     CALL_QUERY_DEVICES,
+    CALL_GET_ENTRY_POINT,
+};
+
+struct entry_point_request {
+    const char *symbol;
+    void **function;
+    unsigned version; /* of the driver's API, as in 12030 */
+    unsigned long long flags;
 };
 
 struct cuda_call {
@@ -33,7 +44,8 @@ struct cuda_call {
     bool per_thread_default;
     bool async;
     bool strided;
-    bool observed; /* set by cuda_call_begin */
+    bool is_mapping; /* an allocation or free that only maps or unmaps physical memory */
+    bool observed;   /* set by cuda_call_begin */
     cudaStream_t stream;
     cudaEvent_t event;
     const cudaLaunchConfig_t *launch;
@@ -57,6 +69,15 @@ struct cuda_call {
     void **allocated;
     const size_t *pitch;
     const struct cudaPitchedPtr *pitched;
+
+    /* A call is of one sort, and sharing keeps the struct cheap to clear. */
+    union {
+        struct {
+            const unsigned long long *handle; /* that is created, mapped or released */
+            const struct CUmemAllocationProp_st *properties;
+        };
+        const struct entry_point_request *request;
+    };
 
     uint64_t start_ns;
     uint32_t tag; /* for --gpu-times, or 0 */

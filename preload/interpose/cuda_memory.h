@@ -1,4 +1,4 @@
-/* The CUDA runtime's allocations and frees. Inside the recorder. */
+/* CUDA's allocations and frees. Inside the recorder. */
 #pragma once
 
 #include "interpose/cuda_call.h"
@@ -10,3 +10,9 @@ void cuda_memory_allocated(const struct cuda_call *call, bool captured);
 void cuda_memory_releasing(struct cuda_call *call);
 
 void cuda_memory_released(const struct cuda_call *call, bool captured);
+
+/* After cuMemCreate, and before cuMemRelease. */
+void cuda_memory_handle_created(const struct cuda_call *call);
+void cuda_memory_handle_releasing(const struct cuda_call *call);
+
+void cuda_memory_reset_after_fork(void);

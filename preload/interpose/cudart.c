@@ -6,24 +6,9 @@
 #include "core/compiler.h"
 #include "interpose/cuda_call.h"
 #include "interpose/forward.h"
+#include "interpose/parameters.h"
 
 // clang-format off
-#define PARAMETER(type, name) type name
-#define ARGUMENT(type, name) name
-
-#define EACH_1(f, x) f x
-#define EACH_2(f, x, ...) f x, EACH_1(f, __VA_ARGS__)
-#define EACH_3(f, x, ...) f x, EACH_2(f, __VA_ARGS__)
-#define EACH_4(f, x, ...) f x, EACH_3(f, __VA_ARGS__)
-#define EACH_5(f, x, ...) f x, EACH_4(f, __VA_ARGS__)
-#define EACH_6(f, x, ...) f x, EACH_5(f, __VA_ARGS__)
-#define EACH_7(f, x, ...) f x, EACH_6(f, __VA_ARGS__)
-#define EACH_8(f, x, ...) f x, EACH_7(f, __VA_ARGS__)
-#define EACH_9(f, x, ...) f x, EACH_8(f, __VA_ARGS__)
-#define TENTH(a, b, c, d, e, f, g, h, i, tenth, ...) tenth
-#define EACH(f, ...) \
-    TENTH(__VA_ARGS__, EACH_9, EACH_8, EACH_7, EACH_6, EACH_5, EACH_4, EACH_3, EACH_2, EACH_1, )(f, __VA_ARGS__)
-
 #define WRAPPER(function, major, per_thread, effect, ...) \
     EXPORT cudaError_t wrap_##function##_##major(EACH(PARAMETER, __VA_ARGS__)); \
     __asm__(".symver wrap_" #function "_" #major ", " #function "@libcudart.so." #major); \

@@ -17,6 +17,7 @@
 #include "core/recorder.h"
 #include "core/warn.h"
 #include "format/launch.h"
+#include "interpose/cuda_memory.h"
 #include "interpose/forward.h"
 #include "interpose/loader.h"
 #include "interpose/python_watch.h"
@@ -32,6 +33,7 @@
 #include "scope/hooks.h"
 #include "scope/host_allocs.h"
 #include "scope/null_device.h"
+#include "scope/polls.h"
 #include "scope/steps.h"
 #include "scope/streams.h"
 
@@ -119,6 +121,8 @@ static void reset_after_fork(void)
     events_reset_after_fork();
     steps_reset_after_fork();
     streams_reset_after_fork();
+    polls_reset_after_fork();
+    cuda_memory_reset_after_fork();
     graphs_reset_after_fork();
     gpu_times_reset_after_fork();
     coverage_reset_after_fork();

@@ -19,7 +19,7 @@ static void end_step_if_outermost(void)
     size_t active = 0;
     if (!recorder_enter())
         return;
-    python_stack_read(python_runtime(), &stack);
+    python_stack_read(python_runtime(), &stack, TRACE_MAX_PYTHON_FRAMES);
     for (size_t i = 0; i < stack.frame_count; i++)
         active += python_name_matches(&wanted, stack.frames[i].code);
     if (active <= 1)

@@ -11,6 +11,7 @@
 #include "scope/device_memory.h"
 #include "scope/events.h"
 #include "scope/host_allocs.h"
+#include "scope/polls.h"
 #include "scope/steps.h"
 
 #define OPTIMIZER_RANGE_PREFIX "Optimizer.step#"
@@ -120,10 +121,13 @@ void report_memory(void *block, int64_t size, uint64_t allocated, uint64_t reser
                                   .pool = device.index > 0 ? (uint8_t)device.index : 0,
                                   .amount = size > 0 ? (uint64_t)size : 0,
                                   .address = (uintptr_t)block};
-    if (size > 0)
+    if (size > 0) {
+        /* The cache asks about its oldest event at each allocation, and that is no loop. */
+        polls_end();
         device_memory_allocated(tensor, NULL, &totals);
-    else
+    } else {
         device_memory_freed(tensor, &totals);
+    }
     recorder_leave();
 }
 

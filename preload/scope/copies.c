@@ -5,6 +5,7 @@
 #include "scope/events.h"
 #include "scope/null_device.h"
 #include "scope/streams.h"
+#include "scope/waits.h"
 
 enum side {
     SIDE_DEVICE,
@@ -65,11 +66,15 @@ void copies_record(const struct copy *copy)
     streams_queued(copy->stream,
                    copy->async && (event.kind == EVENT_COPY_H2D || event.kind == EVENT_COPY_D2H));
     if (event.kind == EVENT_COPY_D2D) {
+        waits_work_queued(copy->stream);
         events_count(EVENT_COPY_D2D, copy->bytes, copy->call);
         return;
     }
-    if (event.kind == EVENT_COPY_D2H)
+    waits_describe_copy(&event, copy->stream);
+    if (event.kind == EVENT_COPY_D2H) {
+        event.stream = streams_on_disk(copy->stream);
         event.cause = null_device_cause_of_read();
+    }
     size_t hashed_from = events_step_is_examined() ? TRACE_SMALLEST_HASHED_COPY : TRACE_LARGE_COPY;
     if (event.kind == EVENT_COPY_H2D && copy->bytes >= hashed_from && !copy->strided)
         hash_upload(&event, copy);

@@ -41,14 +41,19 @@ bool events_step_is_examined(void)
            !recorder_only_counts();
 }
 
+void events_locate(struct event_record *event, const char *call)
+{
+    if (call && event->kind != EVENT_COLLECTIVE && !saw_cuda_call)
+        saw_cuda_call = true;
+    event->thread = recorder_thread_id();
+    event->hook = hooks_current();
+    event->phase = steps_phase();
+    event->stack = recorder_only_counts() ? 0 : stack_capture(call);
+}
+
 void events_record(struct event_record event, const char *call)
 {
-    if (call && event.kind != EVENT_COLLECTIVE && !saw_cuda_call)
-        saw_cuda_call = true;
-    event.thread = recorder_thread_id();
-    event.hook = hooks_current();
-    event.phase = steps_phase();
-    event.stack = recorder_only_counts() ? 0 : stack_capture(call);
+    events_locate(&event, call);
     recorder_write(RECORD_EVENT, &event, sizeof event);
     recorder_flush_if_stale(event.time_ns);
 }

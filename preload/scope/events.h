@@ -11,6 +11,9 @@
 /* Fills in the thread, the stack, the phase and the hook. */
 void events_record(struct event_record event, const char *call);
 
+/* The filling in alone, for an event that its caller writes later. */
+void events_locate(struct event_record *event, const char *call);
+
 void events_count(enum event_kind kind, uint64_t amount, const char *call);
 
 /* The two halves of events_count: whether a frequent event gets a record, and what to do if not. */

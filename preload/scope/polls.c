@@ -1,39 +1,160 @@
 #include "scope/polls.h"
 
+#include <stdatomic.h>
+
 #include "core/compiler.h"
+#include "core/config.h"
+#include "core/hash.h"
+#include "core/recorder.h"
+#include "scope/events.h"
+#include "scope/streams.h"
+#include "scope/waits.h"
+#include "stack/stack.h"
 
 enum {
-    KEPT_POLLS = 8
+    KEPT_HANDLES = 16,
+    KEPT_LOOPS = 128,
+};
+
+/* An event or stream that the thread has asked about. */
+struct asked {
+    uintptr_t handle;
+    uint64_t busy_at; /* the instruction that was last told "not ready", or 0 */
+    uint64_t busy_since_ns;
 };
 
 static THREAD_LOCAL struct {
-    uintptr_t handles[KEPT_POLLS];
+    struct asked asked[KEPT_HANDLES];
     uint64_t count;
     bool found_busy;
-} polls;
+    struct event_record loop; /* its kind is 0 if there is none to record */
+} run;
 
-void polls_note(uintptr_t handle, bool is_done)
+/* The lines that have been seen to loop. Whether one finds the GPU done at its first query is a
+ * matter of timing, so it then counts as well, as a sync does that has nothing to wait for. */
+static struct {
+    _Atomic(const void *) caller;
+    _Atomic uint64_t line;
+} loops[KEPT_LOOPS];
+static atomic_size_t loop_count;
+
+static struct asked *find(uintptr_t handle)
 {
-    if (!polls_asked_about(handle))
-        polls.handles[polls.count++ % KEPT_POLLS] = handle;
-    polls.found_busy |= !is_done;
+    for (uint64_t i = 0; i < run.count && i < KEPT_HANDLES; i++)
+        if (run.asked[i].handle == handle)
+            return &run.asked[i];
+    return NULL;
 }
 
-void polls_forget(void)
+static struct asked *entry_for(uintptr_t handle)
 {
-    polls.count = 0;
-    polls.found_busy = false;
+    struct asked *asked = find(handle);
+    if (!asked) {
+        asked = &run.asked[run.count++ % KEPT_HANDLES];
+        *asked = (struct asked){.handle = handle};
+    }
+    return asked;
 }
 
-bool polls_asked_about(uintptr_t handle)
+static uint64_t position_of(const struct query *query, enum python_precision precision)
 {
-    for (uint64_t i = 0; i < polls.count && i < KEPT_POLLS; i++)
-        if (polls.handles[i] == handle)
+    return hash_word(stack_python_position(precision), (uintptr_t)query->caller) | 1;
+}
+
+static bool is_known_loop(const struct query *query)
+{
+    uint64_t line = 0;
+    for (size_t i = 0; i < loop_count && i < KEPT_LOOPS; i++) {
+        if (loops[i].caller != query->caller)
+            continue;
+        line = line ? line : position_of(query, BY_LINE);
+        if (loops[i].line == line)
             return true;
+    }
     return false;
+}
+
+static void remember_loop(const struct query *query)
+{
+    size_t index = loop_count < KEPT_LOOPS ? loop_count++ : KEPT_LOOPS;
+    if (index < KEPT_LOOPS) {
+        loops[index].line = position_of(query, BY_LINE);
+        loops[index].caller = query->caller;
+    }
+}
+
+/* For a query that was told "done". Two lines that each ask once are no loop. */
+static bool ends_loop(const struct query *query, const struct asked *asked)
+{
+    if (is_known_loop(query))
+        return true;
+    if (!asked->busy_at || asked->busy_at != position_of(query, BY_INSTRUCTION))
+        return false;
+    remember_loop(query);
+    return true;
+}
+
+static void extend_loop(const struct query *query, const struct asked *asked)
+{
+    uint64_t now_ns = elapsed_ns();
+    if (!run.loop.kind) {
+        bool overlaps = query->event && streams_event_overlaps_copy(query->event);
+        uintptr_t stream = query->event ? streams_of_event(query->event) : query->stream;
+        run.loop = (struct event_record){.kind = EVENT_QUERY_LOOP,
+                                         .flags = overlaps ? EVENT_AWAITS_COPY : 0,
+                                         .time_ns = asked->busy_at ? asked->busy_since_ns : now_ns,
+                                         .stream = streams_on_disk(stream)};
+        waits_describe(&run.loop);
+        events_locate(&run.loop, query->call);
+    }
+    run.loop.duration_ns = now_ns - run.loop.time_ns;
+}
+
+void polls_note(const struct query *query)
+{
+    struct asked *asked = entry_for(query->event ? (uintptr_t)query->event : query->stream);
+    run.found_busy |= !query->is_done;
+    if (!waits_thread_uses_gpu())
+        return;
+    if (query->is_done && ends_loop(query, asked))
+        extend_loop(query, asked);
+    if (!query->is_done && !asked->busy_at)
+        asked->busy_since_ns = elapsed_ns();
+    asked->busy_at = query->is_done ? 0 : position_of(query, BY_INSTRUCTION);
+}
+
+void polls_record_loop(void)
+{
+    if (run.loop.kind)
+        recorder_write(RECORD_EVENT, &run.loop, sizeof run.loop);
+    run.loop.kind = 0;
+}
+
+void polls_end(void)
+{
+    polls_record_loop();
+    run.count = 0;
+    run.found_busy = false;
+}
+
+bool polls_are_under_way(void)
+{
+    return run.count > 0;
+}
+
+bool polls_asked_about(const void *event)
+{
+    return find((uintptr_t)event) != NULL;
 }
 
 bool polls_found_gpu_busy(void)
 {
-    return polls.found_busy;
+    return run.found_busy;
+}
+
+/* The loop has a stack of the parent's trace. */
+void polls_reset_after_fork(void)
+{
+    run.loop.kind = 0;
+    polls_end();
 }

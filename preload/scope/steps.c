@@ -12,6 +12,8 @@
 #include "scope/hooks.h"
 #include "scope/host_allocs.h"
 #include "scope/null_device.h"
+#include "scope/polls.h"
+#include "scope/waits.h"
 
 static _Atomic uint64_t steps_ended, possible_end_ns;
 static _Atomic enum step_source named_source;
@@ -37,12 +39,14 @@ static void begin_next_step(void)
 
 static void collect_tallies(void)
 {
+    polls_end();
     counted_calls_write_tallies();
     host_allocs_collect();
 }
 
 static uint64_t mark(enum event_kind kind, uint64_t amount)
 {
+    waits_thread_trains();
     collect_tallies();
     return events_mark(kind, amount);
 }
@@ -97,6 +101,7 @@ void steps_backward_end(uint32_t outer_phase)
 
 void steps_gradient_accumulated(void)
 {
+    waits_thread_trains();
     atomic_fetch_add_explicit(&gradients, 1, memory_order_relaxed);
 }
 

@@ -5,13 +5,14 @@
 
 #include "core/compiler.h"
 #include "core/hash.h"
+#include "format/trace_format.h"
 
 enum {
-    LEGACY_STREAM = 1,     /* cudaStreamLegacy */
     PER_THREAD_STREAM = 2, /* cudaStreamPerThread */
     MAX_CAPTURING = 128,
     EVENT_SETS = 256,
     EVENT_WAYS = 4,
+    RECENT_EVENTS = 1024,
 };
 
 struct event_state {
@@ -31,6 +32,15 @@ static atomic_size_t capturing_count;
 static uint64_t captures_begun, events_recorded;
 static struct event_state events[EVENT_SETS][EVENT_WAYS];
 
+/* Every event passes through these, and would soon push the ones above out of their table. A series
+ * is the events that one call site records on one stream. */
+static struct recent_event {
+    const void *event;
+    uintptr_t stream;
+    uint32_t series;
+} recent_events[RECENT_EVENTS];
+static const void *newest_of_series[RECENT_EVENTS];
+
 static _Atomic uint64_t work_queued;
 static THREAD_LOCAL uintptr_t last_copy_stream; /* 0 once anything else was queued */
 
@@ -38,8 +48,15 @@ uintptr_t streams_identify(const void *stream, bool per_thread_default)
 {
     uintptr_t handle = (uintptr_t)stream;
     if (handle == 0)
-        handle = per_thread_default ? PER_THREAD_STREAM : LEGACY_STREAM;
+        handle = per_thread_default ? PER_THREAD_STREAM : STREAM_LEGACY;
     return handle == PER_THREAD_STREAM ? (uintptr_t)&last_copy_stream : handle;
+}
+
+uint64_t streams_on_disk(uintptr_t stream)
+{
+    if (stream == 0)
+        return TRACE_UNKNOWN_STREAM;
+    return stream == STREAM_LEGACY ? TRACE_DEFAULT_STREAM : stream;
 }
 
 static uint64_t capture_of(uintptr_t stream)
@@ -112,15 +129,41 @@ static struct event_state *entry_for(const void *event)
     return oldest;
 }
 
-void streams_event_recorded(const void *event, uintptr_t stream)
+static struct recent_event *recent_entry(const void *event)
 {
+    return &recent_events[hash_word(0, (uintptr_t)event) % RECENT_EVENTS];
+}
+
+void streams_event_recorded(const void *event, uintptr_t stream, const void *caller)
+{
+    uint32_t series = hash_word(hash_word(0, stream), (uintptr_t)caller) % RECENT_EVENTS;
     pthread_mutex_lock(&lock);
+    *recent_entry(event) = (struct recent_event){event, stream, series};
+    newest_of_series[series] = event;
     struct event_state *entry = entry_for(event);
     struct event_state state = {event, ++events_recorded, work_queued, capture_of(stream),
                                 last_copy_stream == stream};
     if (entry->event == event || state.marks_copy || state.capture)
         *entry = state;
     pthread_mutex_unlock(&lock);
+}
+
+uintptr_t streams_of_event(const void *event)
+{
+    pthread_mutex_lock(&lock);
+    const struct recent_event *entry = recent_entry(event);
+    uintptr_t stream = entry->event == event ? entry->stream : 0;
+    pthread_mutex_unlock(&lock);
+    return stream;
+}
+
+bool streams_event_has_successor(const void *event)
+{
+    pthread_mutex_lock(&lock);
+    const struct recent_event *entry = recent_entry(event);
+    bool has_successor = entry->event != event || newest_of_series[entry->series] != event;
+    pthread_mutex_unlock(&lock);
+    return has_successor;
 }
 
 void streams_event_awaited(const void *event, uintptr_t stream)

@@ -5,8 +5,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum {
+    STREAM_LEGACY = 1 /* cudaStreamLegacy */
+};
+
 /* Tells the default streams apart: a null stream is the legacy one, or each thread's own. */
 uintptr_t streams_identify(const void *stream, bool per_thread_default);
+
+/* As an event record has it. 0 is a stream that is not known. */
+uint64_t streams_on_disk(uintptr_t stream);
 
 void streams_begin_capture(uintptr_t stream);
 void streams_end_capture(uintptr_t stream);
@@ -16,7 +23,13 @@ bool streams_any_is_capturing(void);
 /* Work was queued. Asynchronous copies to or from the host are what a sync may be waiting for. */
 void streams_queued(uintptr_t stream, bool is_async_host_copy);
 
-void streams_event_recorded(const void *event, uintptr_t stream);
+void streams_event_recorded(const void *event, uintptr_t stream, const void *caller);
+
+/* 0 once the event is too old to be remembered. */
+uintptr_t streams_of_event(const void *event);
+
+/* Whether the call site that recorded it has since recorded another on the same stream. */
+bool streams_event_has_successor(const void *event);
 
 /* A stream that waits for a captured event joins the capture. */
 void streams_event_awaited(const void *event, uintptr_t stream);

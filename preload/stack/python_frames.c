@@ -70,7 +70,7 @@ void *python_frame_local(const struct python_layout *layout, const void *object,
     return is_integer ? NULL : (void *)untagged(reference);
 }
 
-void python_stack_read(const struct python_runtime *python, struct python_stack *stack)
+void python_stack_read(const struct python_runtime *python, struct python_stack *stack, size_t most)
 {
     stack->frame_count = stack->anchor_count = 0;
     /* Finalisation frees the state of threads that are still running native code. */
@@ -87,8 +87,7 @@ void python_stack_read(const struct python_runtime *python, struct python_stack 
         return;
 
     for (size_t links = 0; frame && links < MAX_LINKS; links++) {
-        if (stack->frame_count == TRACE_MAX_PYTHON_FRAMES ||
-            stack->anchor_count == TRACE_MAX_PYTHON_FRAMES)
+        if (stack->frame_count == most || stack->anchor_count == TRACE_MAX_PYTHON_FRAMES)
             return;
         if (layout->minor >= 12 && frame[layout->frame_owner] >= FIRST_SHIM_OWNER) {
             stack->anchors[stack->anchor_count++] = (uintptr_t)frame;

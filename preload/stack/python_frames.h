@@ -19,8 +19,10 @@ struct python_stack {
     size_t anchor_count;
 };
 
-/* `python` may be NULL, which gives no frames. */
-void python_stack_read(const struct python_runtime *python, struct python_stack *stack);
+/* The innermost `most` frames, of TRACE_MAX_PYTHON_FRAMES at most. `python` may be NULL, which
+ * gives none. */
+void python_stack_read(const struct python_runtime *python, struct python_stack *stack,
+                       size_t most);
 
 /* These two read the frame object that a trace or profile function is given. */
 struct python_frame python_frame_of(const struct python_layout *layout, const void *object);

@@ -16,7 +16,8 @@
 #define CALL_FRAME ((uintptr_t)1 << 62)
 
 enum {
-    STACK_NEEDED = 48 * 1024
+    STACK_NEEDED = 48 * 1024,
+    POSITION_FRAMES = 6, /* enough to reach the job's line through a library's wrappers */
 };
 
 struct capture {
@@ -173,7 +174,7 @@ static __attribute__((noinline)) uint32_t capture_and_intern(const char *call,
     capture.interpreter = capture.python ? capture.python->interpreter : (struct address_range){0};
     capture.recorder = (struct address_range){recorder_start_address, recorder_end_address};
     capture.generation = modules_generation();
-    python_stack_read(capture.python, &capture.python_stack);
+    python_stack_read(capture.python, &capture.python_stack, TRACE_MAX_PYTHON_FRAMES);
     begin_merging(&capture);
     if (may_call_loader)
         walk(&capture, stack);
@@ -186,14 +187,40 @@ static __attribute__((noinline)) uint32_t capture_and_intern(const char *call,
     return number;
 }
 
+static bool has_room(struct address_range stack)
+{
+    return stack.end && (uintptr_t)__builtin_frame_address(0) - stack.start >= STACK_NEEDED;
+}
+
 uint32_t stack_capture(const char *call)
 {
     struct address_range stack = thread_stack();
-    if (stack.end && (uintptr_t)__builtin_frame_address(0) - stack.start >= STACK_NEEDED)
+    if (has_room(stack))
         return capture_and_intern(call, stack);
     recorder_note_gap(GAP_NO_NATIVE_STACKS,
                       "a thread had under 48 KB of stack left, or was on a fiber's");
     return 0;
+}
+
+static __attribute__((noinline)) uint64_t hash_python_frames(enum python_precision precision)
+{
+    const struct python_runtime *python = python_runtime();
+    struct python_stack stack;
+    uint64_t hash = 0;
+    python_stack_read(python, &stack, POSITION_FRAMES);
+    for (size_t i = 0; i < stack.frame_count; i++) {
+        const struct python_frame *frame = &stack.frames[i];
+        uint32_t place = precision == BY_LINE
+                             ? python_code_line(python->layout, frame->code, frame->instruction)
+                             : (uint32_t)frame->instruction;
+        hash = hash_word(hash_word(hash, (uintptr_t)frame->code), place);
+    }
+    return hash;
+}
+
+uint64_t stack_python_position(enum python_precision precision)
+{
+    return has_room(thread_stack()) ? hash_python_frames(precision) : 0;
 }
 
 struct owner_search {

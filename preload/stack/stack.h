@@ -9,6 +9,14 @@
  * `call` is NULL or a string literal that becomes the innermost frame. Hold no lock. */
 uint32_t stack_capture(const char *call);
 
+enum python_precision {
+    BY_INSTRUCTION,
+    BY_LINE, /* dearer. Python compiles the test of a while loop twice, so only this is one place */
+};
+
+/* A hash of the calling thread's innermost Python frames. It costs a small part of a capture. */
+uint64_t stack_python_position(enum python_precision precision);
+
 /* True if `place` is on this thread's stack, in a frame that is not the recorder's. */
 bool stack_is_jobs_at(uintptr_t place);
 

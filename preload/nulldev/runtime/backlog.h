@@ -1,7 +1,10 @@
-/* A test mode in which the device seems to lag behind the host, as a busy GPU does. Thread-safe.
+/* The device seems to lag behind the host, as a GPU does, so that a loop of queries loops.
+ * Thread-safe.
  *
  * Work still runs when it is queued: only the answers to queries are late. All streams share one
- * queue, which is an order that a GPU could take. With the mode off, nothing is ever pending. */
+ * queue, which is an order that a GPU could take. By default the lag is the least that shows a
+ * loop, and the same in every run. With a seed it is long and uneven, to test what must not depend
+ * on it. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +13,7 @@
 void null_backlog_add(const void *stream, const void *event);
 
 /* Asking lets the device get on, so a loop that polls always ends. */
-bool null_backlog_has_event(const void *event);
+bool null_backlog_has_event(const void *event, bool is_timer);
 bool null_backlog_has_stream(const void *stream);
 
 /* Completes the event and all that was queued before it. */

@@ -12,6 +12,8 @@ static cudaError_t allocate(void **out, size_t size, enum null_memory kind)
 
 static cudaError_t release(void *start, enum null_memory kind)
 {
+    if (start)
+        null_backlog_drain();
     return !start || null_release(start, kind) ? cudaSuccess : fail(cudaErrorInvalidValue);
 }
 
@@ -129,6 +131,9 @@ cudaError_t cudaMemcpy2DAsync(void *dst, size_t dpitch, const void *src, size_t 
         if (!copy_row((char *)dst + row * dpitch, (const char *)src + row * spitch, width, stream))
             return fail(cudaErrorMemoryAllocation);
     null_backlog_add(stream, NULL);
+    bool is_pageable_download = !null_find_block(dst).kind && null_find_block(src).kind;
+    if (is_pageable_download && !null_capture_of(stream))
+        null_backlog_drain();
     return cudaSuccess;
 }
 

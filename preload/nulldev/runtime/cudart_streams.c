@@ -1,4 +1,5 @@
-/* Streams and events. All work is done by the time it is queued, unless backlog.h says not. */
+/* Streams and events. All work is done by the time it is queued, but backlog.h says when it seems
+ * so. */
 #include "nulldev/core/operations.h"
 #include "nulldev/runtime/backlog.h"
 #include "nulldev/runtime/cudart.h"
@@ -9,6 +10,7 @@ enum {
      * its own streams from others by that one. */
     PRIORITY_BITS = 15,
     GREATEST_PRIORITY = -5,
+    TIMER_BIT = 2, /* in the handle of an event that keeps time */
 };
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int *leastPriority, int *greatestPriority)
@@ -76,7 +78,8 @@ cudaError_t cudaStreamQuery(cudaStream_t stream)
 
 cudaError_t cudaEventQuery(cudaEvent_t event)
 {
-    return null_backlog_has_event(event) ? cudaErrorNotReady : cudaSuccess;
+    return null_backlog_has_event(event, (uintptr_t)event & TIMER_BIT) ? cudaErrorNotReady
+                                                                       : cudaSuccess;
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event)
@@ -85,15 +88,16 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event)
     return cudaSuccess;
 }
 
-cudaError_t cudaEventCreate(cudaEvent_t *event)
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned int flags)
 {
-    *event = null_new_handle();
+    *event =
+        (cudaEvent_t)((char *)null_new_handle() + (flags & cudaEventDisableTiming ? 0 : TIMER_BIT));
     return cudaSuccess;
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned int flags)
+cudaError_t cudaEventCreate(cudaEvent_t *event)
 {
-    return cudaEventCreate(event);
+    return cudaEventCreateWithFlags(event, cudaEventDefault);
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)

@@ -1,0 +1,7 @@
+/* Finds the events at which a thread waits for the GPU. */
+#pragma once
+
+#include "model/timeline.h"
+
+/* Fills in each event's `wait`. The events must have their origins. */
+void classify_waits(Timeline *timeline);
