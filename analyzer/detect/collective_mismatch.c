@@ -1,6 +1,11 @@
 #include "detect/collective_mismatch.h"
 
+#include "base/text.h"
 #include "model/collectives.h"
+
+enum {
+    SIDES_SHOWN = 4
+};
 
 const struct detector collective_mismatch = {.rule = "collective-mismatch", .count_varies = TRUE};
 
@@ -131,18 +136,56 @@ static guint first_disagreement(const struct sequence *sequence)
     return first;
 }
 
-/* A majority vote. Of two sides as large, the lower ranks' wins. */
-static struct item usual_item(const struct sequence *sequence, guint place)
+/* The ranks that do the same at a disagreement. */
+struct side {
+    struct item item;
+    GArray *ranks; /* int */
+};
+
+struct dispute {
+    const struct sequence *sequence;
+    const struct membership *member; /* any one */
+    guint place;
+    GArray *sides; /* struct side, in the order of their lowest ranks */
+};
+
+static void side_clear(void *side)
 {
-    struct item leader = {0}, item;
-    guint lead = 0;
+    g_array_unref(((struct side *)side)->ranks);
+}
+
+static const struct side *side_at(const GArray *sides, guint index)
+{
+    return &g_array_index(sides, struct side, index);
+}
+
+static GArray *find_sides(const struct sequence *sequence, guint place)
+{
+    GArray *sides = g_array_new(FALSE, FALSE, sizeof(struct side));
+    g_array_set_clear_func(sides, side_clear);
     for (guint i = 0; i < sequence->parties->len; i++) {
-        if (!item_at(sequence, &g_array_index(sequence->parties, struct party, i), place, &item))
+        const struct party *party = &g_array_index(sequence->parties, struct party, i);
+        struct item item;
+        if (!item_at(sequence, party, place, &item))
             continue;
-        leader = lead == 0 ? item : leader;
-        lead += same_item(&leader, &item) ? 1 : -1;
+        guint index = 0;
+        while (index < sides->len && !same_item(&side_at(sides, index)->item, &item))
+            index++;
+        if (index == sides->len)
+            g_array_append_vals(sides, &(struct side){item, g_array_new(FALSE, FALSE, sizeof(int))},
+                                1);
+        g_array_append_val(side_at(sides, index)->ranks, party->member->process->rank);
     }
-    return leader;
+    return sides;
+}
+
+/* More than half of the whole group, or NULL: ranks that were not heard might tie the vote. */
+static const struct side *find_majority(const struct dispute *dispute)
+{
+    for (guint i = 0; i < dispute->sides->len; i++)
+        if (2 * side_at(dispute->sides, i)->ranks->len > dispute->member->group->size)
+            return side_at(dispute->sides, i);
+    return NULL;
 }
 
 static char *describe(const struct item *item)
@@ -154,21 +197,23 @@ static char *describe(const struct item *item)
                            collective_name(item->operation), item->bytes, place->file, place->line);
 }
 
-static struct finding mismatch(const struct party *party, guint place, const struct item *own,
-                               const struct item *usual)
+/* What tells two different items apart where their descriptions do not. */
+static const char *hidden_difference(const struct item *a, const struct item *b)
 {
-    const struct item *shown = own->operation ? own : usual;
-    gboolean only_types = own->operation == usual->operation && own->bytes == usual->bytes;
-    g_autofree char *here = describe(own);
-    g_autofree char *there = describe(usual);
+    if (a->operation != b->operation || a->bytes != b->bytes)
+        return "";
+    return a->root != b->root ? ", with another root," : ", of another type,";
+}
+
+/* `account` says who does what. */
+static struct finding mismatch(const struct dispute *dispute, const struct item *shown,
+                               const char *account)
+{
     g_autofree char *message = g_strdup_printf(
-        "The ranks of a group of %u disagree on its collective number %u, in step %u: %s here, "
-        "but %s%s on the others. On a GPU that hangs, or mixes up data.%s",
-        party->member->group->size, place + 1, shown->step + 1, here, there,
-        !only_types                ? ""
-        : own->root != usual->root ? ", with another root,"
-                                   : ", of another type,",
-        party->member->process->record.flags & PROCESS_NULL_DEVICE
+        "The ranks of a group of %u disagree on its collective number %u, in step %u%s. On a GPU "
+        "that hangs, or mixes up data.%s",
+        dispute->member->group->size, dispute->place + 1, shown->step + 1, account,
+        dispute->member->process->record.flags & PROCESS_NULL_DEVICE
             ? " On the null device, a branch on an uncomputed value may be the cause."
             : "");
     return (struct finding){
@@ -176,7 +221,6 @@ static struct finding mismatch(const struct party *party, guint place, const str
         shown->origin,
         .total = 1,
         .ranks = 1,
-        .rank = party->member->process->rank,
         .severity = SEVERITY_ERROR,
         .message = g_intern_string(message),
         .fix = "make every rank call the same collectives in the same order. Look for a branch "
@@ -184,19 +228,77 @@ static struct finding mismatch(const struct party *party, guint place, const str
     };
 }
 
+static void blame_minority(const struct dispute *dispute, const struct item *usual,
+                           GArray *findings)
+{
+    g_autofree char *there = describe(usual);
+    for (guint i = 0; i < dispute->sequence->parties->len; i++) {
+        const struct party *party = &g_array_index(dispute->sequence->parties, struct party, i);
+        struct item own;
+        if (!item_at(dispute->sequence, party, dispute->place, &own) || same_item(&own, usual))
+            continue;
+        g_autofree char *here = describe(&own);
+        g_autofree char *account = g_strdup_printf(": %s here, but %s%s on the others", here, there,
+                                                   hidden_difference(&own, usual));
+        struct finding finding = mismatch(dispute, own.operation ? &own : usual, account);
+        finding.rank = party->member->process->rank;
+        g_array_append_val(findings, finding);
+    }
+}
+
+static void append_side(GString *account, const GArray *sides, guint index)
+{
+    const struct side *side = side_at(sides, index);
+    const char *difference = "";
+    for (guint i = 0; i < index && !difference[0]; i++)
+        difference = hidden_difference(&side_at(sides, i)->item, &side->item);
+    g_autofree char *call = describe(&side->item);
+    g_autofree char *ranks = text_ranges(side->ranks);
+    g_string_append_printf(account, "%s%s%s on ", index ? "; " : "", call, difference);
+    if (ranks)
+        g_string_append_printf(account, "%s %s", text_rank_noun(ranks), ranks);
+    else
+        g_string_append_printf(account, "%u rank%s", side->ranks->len,
+                               text_plural(side->ranks->len));
+}
+
+/* Every rank gets the same finding, so they fold into one that singles out nobody. */
+static void show_all_sides(const struct dispute *dispute, GArray *findings)
+{
+    const GArray *sides = dispute->sides;
+    g_autoptr(GString) account = g_string_new(", and no side has a majority: ");
+    guint named = MIN(sides->len, SIDES_SHOWN);
+    for (guint i = 0; i < named; i++)
+        append_side(account, sides, i);
+    if (sides->len > named)
+        g_string_append_printf(account, "; and %u more side%s", sides->len - named,
+                               text_plural(sides->len - named));
+    /* At most one side makes no call. */
+    const struct item *last = &side_at(sides, named - 1)->item;
+    struct finding finding =
+        mismatch(dispute, last->operation ? last : &side_at(sides, 0)->item, account->str);
+    for (guint i = 0; i < sides->len; i++) {
+        for (guint j = 0; j < side_at(sides, i)->ranks->len; j++) {
+            finding.rank = g_array_index(side_at(sides, i)->ranks, int, j);
+            g_array_append_val(findings, finding);
+        }
+    }
+}
+
 void sequences_find_mismatches(Sequences *sequences, GArray *findings)
 {
     for (guint i = 0; i < sequences->all->len; i++) {
         const struct sequence *sequence = sequences->all->pdata[i];
         guint place = first_disagreement(sequence);
-        struct item usual = place == G_MAXUINT ? (struct item){0} : usual_item(sequence, place);
-        for (guint j = 0; place != G_MAXUINT && j < sequence->parties->len; j++) {
-            const struct party *party = &g_array_index(sequence->parties, struct party, j);
-            struct item own;
-            if (item_at(sequence, party, place, &own) && !same_item(&own, &usual)) {
-                struct finding finding = mismatch(party, place, &own, &usual);
-                g_array_append_val(findings, finding);
-            }
-        }
+        g_autoptr(GArray) sides = place == G_MAXUINT ? NULL : find_sides(sequence, place);
+        if (!sides || sides->len < 2)
+            continue;
+        const struct dispute dispute = {
+            sequence, g_array_index(sequence->parties, struct party, 0).member, place, sides};
+        const struct side *majority = find_majority(&dispute);
+        if (majority)
+            blame_minority(&dispute, &majority->item, findings);
+        else
+            show_all_sides(&dispute, findings);
     }
 }

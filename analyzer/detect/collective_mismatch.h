@@ -12,5 +12,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sequences, sequences_free)
 
 void sequences_add_rank(Sequences *sequences, const struct rank *rank);
 
-/* Appends a finding for each rank that is in the minority at a group's first disagreement. */
+/* Appends a finding for each rank that is in the minority at a group's first disagreement, or for
+ * every rank if there is no majority. */
 void sequences_find_mismatches(Sequences *sequences, GArray *findings);

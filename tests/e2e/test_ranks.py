@@ -201,6 +201,7 @@ def test_a_mismatch_that_ends_a_gloo_job_is_still_named(tmp_path):
         "collective-mismatch",
         line_of(RANKS, "# sizes differ"),
     )
+    assert finding["rank_list"] == "0-1" and "on rank 0; all-reduce of 8" in finding["message"]
 
 
 def test_a_rank_that_is_killed_inside_a_collective_has_written_it(tmp_path):
