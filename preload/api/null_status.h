@@ -16,7 +16,8 @@ struct null_status {
     const char *_Atomic unimplemented; /* the first call that was refused */
     const char *_Atomic gpu;           /* NULL until the device is used */
     _Atomic enum null_values values;
-    const char *_Atomic why_zeros; /* if other values were asked for */
+    const char *_Atomic why_zeros;   /* if other values were asked for */
+    atomic_bool values_were_started; /* whether or not the hook then loaded */
 
     /* Why the memory that this thread last copied to the host was not computed, or NULL. */
     const char *(*cause_of_last_read)(void);

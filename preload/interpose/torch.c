@@ -11,6 +11,7 @@
 #include "scope/device_memory.h"
 #include "scope/events.h"
 #include "scope/host_allocs.h"
+#include "scope/null_device.h"
 #include "scope/polls.h"
 #include "scope/steps.h"
 
@@ -116,6 +117,7 @@ void report_memory(void *block, int64_t size, uint64_t allocated, uint64_t reser
                                                            device);
     if (size == 0 || device.type != TORCH_DEVICE_CUDA || !recorder_enter())
         return;
+    null_device_note_tensor();
     struct pool_totals totals = {allocated, reserved};
     struct event_record tensor = {.kind = EVENT_TENSOR_ALLOC,
                                   .pool = device.index > 0 ? (uint8_t)device.index : 0,

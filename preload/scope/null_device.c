@@ -1,12 +1,18 @@
 #include "scope/null_device.h"
 
+#include <stdlib.h>
+
+#include "api/null_settings.h"
 #include "core/config.h"
 #include "core/hash.h"
 #include "core/recorder.h"
+#include "format/launch.h"
 #include "scope/host_allocs.h"
 
 static THREAD_LOCAL uint64_t hidden_ns, hidden_since;
 static _Atomic enum null_values described = VALUES_COUNT;
+static bool zeros_were_chosen;
+static atomic_bool has_tensors;
 
 /* Every hook does nothing while the recorder is entered. */
 static bool hide_work(bool hidden)
@@ -25,7 +31,14 @@ void null_device_attach(void)
     if (config.null_device) {
         config.null_device->hide_work = hide_work;
         config.null_device->discount_host_allocs = host_allocs_discount;
+        zeros_were_chosen = null_values_named(getenv(VARIABLE_VALUES)) == VALUES_ZEROS;
     }
+}
+
+void null_device_note_tensor(void)
+{
+    if (!has_tensors)
+        has_tensors = true;
 }
 
 void null_device_describe(void)
@@ -37,6 +50,9 @@ void null_device_describe(void)
         recorder_note_gap(GAP_NULL_DEVICE_CALL, status->unimplemented);
     if (status->why_zeros)
         recorder_note_gap(GAP_NO_VALUES, status->why_zeros);
+    else if (has_tensors && !status->values_were_started && !zeros_were_chosen)
+        recorder_note_gap(GAP_NO_VALUES, "PyTorch started CUDA without loading the hook, which "
+                                         "needs Python and a supported PyTorch");
     struct null_device_record record = {status->values};
     if (status->gpu && recorder_has_trace() &&
         atomic_exchange(&described, record.values) != record.values)

@@ -11,6 +11,9 @@ void null_device_attach(void);
 /* Writes what the device computes, and what it lacks, if that is news. */
 void null_device_describe(void);
 
+/* PyTorch has put a tensor on the device, so by now its values must have been started. */
+void null_device_note_tensor(void);
+
 /* After a copy to the host: the number of a cause, if what it read was not computed; else 0. */
 uint32_t null_device_cause_of_read(void);
 

@@ -39,7 +39,10 @@ void null_values_began(enum null_values values)
 void null_values_failed(const char *reason)
 {
     stalltrace_null_status.why_zeros = null_cause("%s", reason);
-    fprintf(stderr, "stalltrace: the null device's values are zeros: %s\n", reason);
+    fprintf(stderr,
+            "stalltrace: the null device's values are zeros: %s. This run cannot pass a check: "
+            "put that right, or choose zeros with --values zeros\n",
+            reason);
 }
 
 static enum null_values wanted_values(void)
@@ -68,13 +71,12 @@ static void run_bootstrap(enum null_values values)
 
 static void start_values(void)
 {
-    static atomic_bool was_tried;
-    if (was_tried)
+    if (stalltrace_null_status.values_were_started)
         return;
     int (*is_initialized)(void) = dlsym(RTLD_DEFAULT, "Py_IsInitialized");
     int (*holds_gil)(void) = dlsym(RTLD_DEFAULT, "PyGILState_Check");
     if (!is_initialized || !holds_gil || !is_initialized() || !holds_gil() ||
-        atomic_exchange(&was_tried, true))
+        atomic_exchange(&stalltrace_null_status.values_were_started, true))
         return;
     enum null_values values = wanted_values();
     if (values == VALUES_ZEROS)

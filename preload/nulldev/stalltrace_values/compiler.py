@@ -70,6 +70,8 @@ def torch_headers() -> list[str]:
     """conda-forge links torch/lib to the environment's own folder, and keeps the headers there."""
     beside_library = (TORCH / "lib" / "libtorch_cpu.so").resolve().parents[1] / "include"
     folders = [TORCH / "include", beside_library]
+    if not any((folder / "ATen").is_dir() for folder in folders):
+        raise CompilerError("this PyTorch lacks its C++ headers, in torch/include. Reinstall it")
     # Naming the compiler's own folder would change the order in which it finds libc's headers.
     return [f"-isystem{folder}" for folder in folders if folder != Path("/usr/include")]
 
