@@ -64,7 +64,9 @@ static const struct {
                          "Host allocations are not counted, so scans in C are not looked for: "
                          "another allocator is linked in, or comes first in LD_PRELOAD",
                          "."},
-    [GAP_NO_VALUES] = {"no-values", "The null device fell back to zeros for values: ", "."},
+    [GAP_NO_VALUES] = {"no-values", "The null device fell back to zeros for values: ",
+                       ". With zeros a job may skip work that it does on a GPU. Record again with "
+                       "that put right, or choose zeros with --values zeros."},
     [GAP_MAX_SIZE] = {"lost-counts", "The counts that were to follow are missing: ", "."},
     [GAP_GPU_TIMES] = {"no-gpu-times", "GPU times are missing: ", "."},
     [GAP_NO_HISTORY] =
@@ -82,6 +84,22 @@ static const struct {
          "."},
 };
 
+static enum effect effect_of_gap(enum gap_kind kind)
+{
+    switch (kind) {
+    case GAP_HOST_ALLOCS:  /* they are evidence for notes alone */
+    case GAP_GPU_TIMES:    /* times decide no verdict */
+    case GAP_LATE_HISTORY: /* a snapshot is judged for the time that it covers */
+    case GAP_BLOCK_SIZES:
+    case GAP_PYTHON_FRAMES_ONLY:
+        return EFFECT_NONE;
+    case GAP_NO_VALUES: /* every call was seen, but true values may lead to others */
+        return EFFECT_INCONCLUSIVE;
+    default:
+        return EFFECT_INCOMPLETE;
+    }
+}
+
 static void add_gaps(GPtrArray *notices, const Trace *trace)
 {
     for (guint i = 0; i < trace->gaps->len; i++) {
@@ -89,14 +107,8 @@ static void add_gaps(GPtrArray *notices, const Trace *trace)
         guint kind = (guint)gap->kind < GAP_KIND_COUNT ? gap->kind : 0;
         if (kind == GAP_MAX_SIZE && trace->totals)
             continue;
-        /* Host allocations are evidence for notes alone, with zeros every call is still seen, and
-         * times decide no verdict. A snapshot's history is judged for the time that it covers. */
-        gboolean hides_nothing = kind == GAP_HOST_ALLOCS || kind == GAP_NO_VALUES ||
-                                 kind == GAP_GPU_TIMES || kind == GAP_LATE_HISTORY ||
-                                 kind == GAP_BLOCK_SIZES || kind == GAP_PYTHON_FRAMES_ONLY;
-        enum effect effect = hides_nothing ? EFFECT_NONE : EFFECT_INCOMPLETE;
-        notices_add(notices, gap_texts[kind].kind, effect, "%s%s%s", gap_texts[kind].before,
-                    gap->detail, gap_texts[kind].after);
+        notices_add(notices, gap_texts[kind].kind, effect_of_gap(kind), "%s%s%s",
+                    gap_texts[kind].before, gap->detail, gap_texts[kind].after);
     }
 }
 

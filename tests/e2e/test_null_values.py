@@ -13,6 +13,7 @@ from harness import (
     SETUPS,
     TORCH_PACKAGES,
     ZEROS,
+    compile_c,
     findings_of,
     line_of,
     notices,
@@ -171,24 +172,79 @@ def test_a_steady_uncomputed_read_is_inconclusive_and_no_repeated_upload(torch, 
     assert small.gate(config=config + doubt.rpartition(": ")[2])["verdict"] == "pass"
 
 
-def test_with_no_compiler_it_says_so_and_gives_zeros(torch, tmp_path):
-    env = {"STALLTRACE_CACHE": tmp_path, "PATH": tmp_path}
-    recording = record(tmp_path, torch, "-c", SUM, env=env, warm=True)
-    report = recording.json()
-    assert (recording.result.stdout, report["values"]) == ("0\n", "zeros")
-    assert "no C++ compiler is installed" in recording.result.stderr
-    assert "no C++ compiler is installed" in notices(report)["no-values"]
+BRANCHES = """
+import torch
+weight = torch.nn.Parameter(torch.ones(4, device="cuda"))
+optimizer, is_on = torch.optim.SGD([weight]), weight.sum().item() > 0
+print(is_on)
+for _ in range(12):
+    weight.sum().backward()
+    optimizer.step()
+    if is_on:
+        torch.ones(1).cuda()
+"""
+FAIL_TO_LOAD = {
+    "no C++ compiler is installed": ("", {"PATH": "/nonexistent"}),
+    "CXX names no-such-c++, which is not installed": ("", {"CXX": "no-such-c++"}),
+    "lacks its C++ headers": (
+        "import os, pathlib, torch\n"
+        "torch.__file__ = os.environ['STALLTRACE_CACHE'] + '/__init__.py'\n"
+        "(library := pathlib.Path(torch.__file__).parent / 'lib').mkdir()\n"
+        "(library / 'libtorch_cpu.so').touch()",
+        {},
+    ),
+    "cannot write to /dev/null/hooks": (
+        "import tempfile; tempfile.tempdir = '/dev/null'",
+        {"STALLTRACE_CACHE": "/dev/null"},
+    ),
+    "no attribute 'git_version'": ("import torch; del torch.version.git_version", {}),
+}
 
 
-def test_a_hook_that_does_not_compile_says_so_and_keeps_the_counts(torch, tmp_path):
+def check_inconclusive(recording, cause):
+    report = recording.gate()
+    assert (recording.result.stdout, report["values"]) == ("False\n", "zeros")
+    assert (report["verdict"], list(notices(report))) == ("inconclusive", ["no-values"])
+    baseline = recording.directory / "baseline.json"
+    refusal = stalltrace("baseline", recording.directory, "-o", baseline, status=3).stderr
+    assert cause in refusal and "--values zeros" in refusal and not baseline.exists()
+
+
+@pytest.mark.parametrize("cause", FAIL_TO_LOAD)
+def test_zeros_that_were_not_chosen_are_inconclusive(torch, tmp_path, cause):
+    setup, env = FAIL_TO_LOAD[cause]
+    env = {"STALLTRACE_CACHE": tmp_path} | env
+    recording = record(tmp_path, torch, "-c", setup + BRANCHES, env=env, warm=True)
+    assert cause in recording.result.stderr
+    check_inconclusive(recording, cause)
+
+
+def test_so_is_a_hook_that_does_not_compile(torch, tmp_path):
     env = {"STALLTRACE_CACHE": tmp_path, "CXX": "c++ -nostdinc"}
-    recording = record(tmp_path, torch, "-c", SUM, env=env, warm=True)
-    report = recording.json()
-    assert (recording.result.stdout, report["values"]) == ("0\n", "zeros")
+    recording = record(tmp_path, torch, "-c", BRANCHES, env=env, warm=True)
+    check_inconclusive(recording, "did not compile against this PyTorch: see /")
     (log,) = tmp_path.glob("hooks/*.log")
-    assert "did not compile against this PyTorch: see /" in notices(report)["no-values"]
     assert f"see {log.parent}/*.log" in recording.result.stderr
-    assert "error" in log.read_text() and report["totals"]["syncs"] == 1
+    assert "error" in log.read_text() and recording.json()["totals"]["syncs"] == 1
+
+
+def test_so_is_a_pytorch_that_never_starts_the_hook(torch, tmp_path):
+    shim = compile_c(tmp_path / "shim.so", "-shared", "-fPIC", PROGRAMS / "hidden_generator.c")
+    recording = record(tmp_path, torch, "-c", BRANCHES, env={"LD_PRELOAD": shim})
+    check_inconclusive(recording, "without loading the hook")
+
+
+def test_chosen_zeros_and_c_programs_need_no_compiler(torch, c_loop, tmp_path):
+    env = {"STALLTRACE_CACHE": tmp_path, "PATH": "/nonexistent"}
+    zeros = record(tmp_path, torch, "-c", BRANCHES, env=env | ZEROS, warm=True)
+    assert (zeros.gate()["notices"], zeros.check()) == ([], 0)
+    in_c = record(tmp_path / "c", c_loop, env=env)
+    assert in_c.gate(in_c.baseline())["verdict"] == "pass"
+
+
+def test_true_values_find_what_those_zeros_hide(torch, tmp_path):
+    report = record(tmp_path, torch, "-c", BRANCHES, warm=True).json()
+    assert findings_of(report, "sync-h2d-copy") and report["notices"] == []
 
 
 def test_ranks_that_start_together_compile_once_and_keep_their_sitecustomize(torch, tmp_path):
