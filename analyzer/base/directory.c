@@ -1,6 +1,8 @@
 #include "base/directory.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static int compare_paths(const void *left, const void *right)
 {
@@ -19,4 +21,22 @@ GPtrArray *directory_list(const char *directory, gboolean (*is_wanted)(const cha
             g_ptr_array_add(paths, g_build_filename(directory, name, NULL));
     g_ptr_array_sort(paths, compare_paths);
     return paths;
+}
+
+gboolean file_name_is_taken(const char *path)
+{
+    struct stat entry;
+    return lstat(path, &entry) == 0;
+}
+
+gssize file_read_start(const char *path, char *start, gsize size)
+{
+    /* Opening a pipe would wait for its writer, or end the wait of one. */
+    FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return -1;
+    gsize count = fread(start, 1, size, file);
+    gboolean has_failed = ferror(file);
+    fclose(file);
+    return has_failed ? -1 : (gssize)count;
 }

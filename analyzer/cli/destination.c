@@ -7,30 +7,48 @@
 #include "base/directory.h"
 #include "base/error.h"
 #include "symbols/names.h"
+#include "trace/ownership.h"
+
+static gboolean is_named_as_trace(const char *name)
+{
+    return g_str_has_suffix(name, TRACE_SUFFIX) ||
+           g_str_has_suffix(name, TRACE_SUFFIX TRACE_UNNAMED_SUFFIX);
+}
+
+static gboolean is_our_trace(const char *path)
+{
+    return trace_owner_of(path) == TRACE_OWNER_US;
+}
 
 gboolean destination_prepare(const char *directory, gboolean overwrite, GError **error)
 {
     if (g_mkdir_with_parents(directory, 0777) != 0 || access(directory, W_OK | X_OK) != 0)
         return fail(error, "cannot write traces to %s: %s", directory, g_strerror(errno));
     g_autoptr(GPtrArray) earlier = trace_list(directory, error);
-    if (!earlier)
-        return FALSE;
-    return earlier->len == 0 || overwrite ||
-           fail(error, "%s holds an earlier recording. Choose another with -o, or pass --overwrite",
+    for (guint i = 0; earlier && !overwrite && i < earlier->len; i++)
+        if (is_our_trace(earlier->pdata[i]))
+            return fail(
+                error, "%s holds an earlier recording. Choose another with -o, or pass --overwrite",
                 directory);
+    return earlier != NULL;
 }
 
-static gboolean is_part_of_recording(const char *name)
+static gboolean remove_ours(const char *directory, gboolean (*is_named_so)(const char *name),
+                            gboolean (*is_ours)(const char *path), GError **error)
 {
-    return g_str_has_suffix(name, TRACE_SUFFIX) || names_is_saved_file(name) ||
-           g_str_has_suffix(name, TRACE_SUFFIX TRACE_UNNAMED_SUFFIX);
-}
-
-gboolean destination_clear(const char *directory, GError **error)
-{
-    g_autoptr(GPtrArray) paths = directory_list(directory, is_part_of_recording, error);
+    g_autoptr(GPtrArray) paths = directory_list(directory, is_named_so, error);
+    /* All are judged before any goes, since one may be a link to another. */
+    for (guint i = paths ? paths->len : 0; i-- > 0;)
+        if (!is_ours(paths->pdata[i]))
+            g_ptr_array_remove_index(paths, i);
     for (guint i = 0; paths && i < paths->len; i++)
         if (g_unlink(paths->pdata[i]) != 0 && errno != ENOENT)
             return fail(error, "cannot remove %s: %s", (char *)paths->pdata[i], g_strerror(errno));
     return paths != NULL;
+}
+
+gboolean destination_clear(const char *directory, GError **error)
+{
+    return remove_ours(directory, is_named_as_trace, is_our_trace, error) &&
+           remove_ours(directory, names_may_be_called, names_file_is_ours, error);
 }

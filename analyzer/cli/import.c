@@ -4,6 +4,7 @@
 #include <glib/gstdio.h>
 #include <signal.h>
 
+#include "base/directory.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/destination.h"
@@ -20,6 +21,18 @@ static gboolean import_all(char *const *paths, const char *staging, GError **err
     return TRUE;
 }
 
+/* NAME.trace, or if the user has that name NAME.2.trace, and so on. */
+static char *free_path(const char *directory, const char *name)
+{
+    int stem_size = (int)(strlen(name) - strlen(TRACE_SUFFIX));
+    char *path = g_build_filename(directory, name, NULL);
+    for (guint number = 2; file_name_is_taken(path); number++) {
+        g_free(path);
+        path = g_strdup_printf("%s/%.*s.%u" TRACE_SUFFIX, directory, stem_size, name, number);
+    }
+    return path;
+}
+
 static gboolean move_traces(const char *staging, const char *directory, GError **error)
 {
     g_autoptr(GPtrArray) traces = trace_list(staging, error);
@@ -27,7 +40,7 @@ static gboolean move_traces(const char *staging, const char *directory, GError *
         return FALSE;
     for (guint i = 0; i < traces->len; i++) {
         g_autofree char *name = g_path_get_basename(traces->pdata[i]);
-        g_autofree char *path = g_build_filename(directory, name, NULL);
+        g_autofree char *path = free_path(directory, name);
         if (g_rename(traces->pdata[i], path) != 0)
             return fail(error, "cannot write %s: %s", path, g_strerror(errno));
     }

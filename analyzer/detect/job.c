@@ -209,6 +209,7 @@ static void advance(struct job *job, guint units)
 static void enrol(struct job *job, const char *directory, const GPtrArray *paths)
 {
     Names *names = names_open(directory);
+    notices_for_directory(job->analysis->notices, directory);
     for (guint i = 0; i < paths->len; i++) {
         g_autoptr(Trace) trace = trace_load(paths->pdata[i], NULL);
         roster_add(job->roster, paths->pdata[i], job->names->len, trace);

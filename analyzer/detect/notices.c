@@ -276,6 +276,13 @@ void notices_for_job(GPtrArray *notices, const Roster *roster, GArray *unfinishe
                     superseded, superseded == 1 ? " is" : "s are");
 }
 
+void notices_for_directory(GPtrArray *notices, const char *directory)
+{
+    g_autofree char *foreign = trace_describe_foreign(directory);
+    if (foreign)
+        notices_add(notices, "foreign-file", EFFECT_NONE, "Left out: %s.", foreign);
+}
+
 void notices_for_names(GPtrArray *notices, const Names *names, gboolean saves)
 {
     g_autoptr(GError) error = NULL;

@@ -31,6 +31,9 @@ gboolean notices_have(const GPtrArray *notices, const char *kind);
 void notices_for_job(GPtrArray *notices, const Roster *roster, GArray *unfinished,
                      gboolean is_profile);
 
+/* Says which files are only named like traces. */
+void notices_for_directory(GPtrArray *notices, const char *directory);
+
 /* Says which names could not be had or saved. Those of a running job are not to be saved: they
  * could replace the ones that `run` saves at its end, or call a source missing that it can see. */
 void notices_for_names(GPtrArray *notices, const Names *names, gboolean saves);

@@ -2,6 +2,7 @@
 #include "symbols/names_file.h"
 #include "symbols/object_file.h"
 #include "symbols/pytorch_version.h"
+#include "symbols/secrets.h"
 #include "symbols/source_file.h"
 
 enum {
@@ -80,6 +81,14 @@ static void request_source(struct lookup *lookup, const char *path, guint line)
                     (struct request){(char *)path, NULL, lookup->recorded_unix_ns, NULL}, line);
 }
 
+/* An imported file may come from anywhere. A profile's paths need not be this machine's, and a
+ * snapshot must not get a line of any file that it likes into a report. */
+static gboolean may_quote(const Trace *trace, const char *path)
+{
+    return !trace_is_profile(trace) &&
+           (!(trace->process.flags & PROCESS_FROM_SNAPSHOT) || g_str_has_suffix(path, ".py"));
+}
+
 void names_request(Names *names, const Trace *trace)
 {
     struct lookup *lookup = &(struct lookup){names, trace->process.start_unix_ns, NULL};
@@ -91,8 +100,7 @@ void names_request(Names *names, const Trace *trace)
         g_ptr_array_add(keys, module_key(&g_array_index(trace->modules, struct trace_module, i)));
     for (guint i = 1; i < trace->frames->len; i++) {
         const struct trace_frame *frame = &g_array_index(trace->frames, struct trace_frame, i);
-        /* A profile may come from anywhere, and its paths need not be this machine's. */
-        if (frame->type == RECORD_PYTHON_FRAME && !trace_is_profile(trace)) {
+        if (frame->type == RECORD_PYTHON_FRAME && may_quote(trace, frame->file)) {
             g_autofree char *path = names_python_path(trace, frame);
             request_source(lookup, path, frame->line);
         } else if (frame->module) {
@@ -166,8 +174,10 @@ static void resolve_source(void *key, void *value, void *data)
         char position[KEY_SIZE];
         guint number = GPOINTER_TO_UINT(item->data);
         g_autofree char *text = source_file_line(lines, number);
+        /* As on reading it back, so that the first report and later ones agree. */
+        g_autofree char *blanked = text ? secrets_blank_line(request->path, text) : NULL;
         g_snprintf(position, sizeof position, "%u", number);
-        json_object_set_new(saved, position, text ? json_string(text) : json_null());
+        json_object_set_new(saved, position, blanked ? json_string(blanked) : json_null());
     }
     names->changed = TRUE;
 }
@@ -197,7 +207,7 @@ void names_free(Names *names)
     g_ptr_array_unref(names->problems);
     g_hash_table_unref(names->wanted_modules);
     g_hash_table_unref(names->wanted_sources);
-    g_free(names->path);
+    g_free(names->directory);
     g_free(names->refusal);
     g_free(names);
 }

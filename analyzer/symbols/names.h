@@ -4,8 +4,9 @@
 
 #include "trace/trace.h"
 
-#define NAMES_FILE "names.json"
-#define HOST_NAMES_PREFIX "names-" /* then a host, and .json */
+#define NAMES_STEM "names"
+#define NAMES_FILE NAMES_STEM ".json"
+#define HOST_NAMES_PREFIX NAMES_STEM "-" /* then a host or a number, and .json */
 
 typedef struct names Names;
 
@@ -15,21 +16,23 @@ struct native_name {
     guint line;
 };
 
-/* Reads what is saved, the files of other hosts included. A damaged names file is replaced. Then
- * request each trace's names, and look them up together. */
+/* Reads what is saved, the files of other hosts included. Then request each trace's names, and
+ * look them up together. */
 Names *names_open(const char *directory);
 void names_request(Names *names, const Trace *trace);
 void names_look_up(Names *names);
 void names_free(Names *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Names, names_free)
 
-/* Writes the file, if anything was looked up. */
+/* Writes the file, if anything was looked up. A file of the user's is never replaced. */
 gboolean names_save(const Names *names, GError **error);
 
 /* Writes a copy under this host's name, which survives when directories are copied into one. */
 gboolean names_save_for_host(const Names *names, GError **error);
 
-gboolean names_is_saved_file(const char *file_name);
+/* A file that may be called so is only ours if its contents say that too. */
+gboolean names_may_be_called(const char *file_name);
+gboolean names_file_is_ours(const char *path);
 
 /* Messages, for the first few libraries whose names could not be had. */
 const GPtrArray *names_problems(const Names *names);
@@ -38,7 +41,7 @@ const GPtrArray *names_problems(const Names *names);
 gboolean names_native(const Names *names, const struct trace_module *module, guint64 address,
                       guint index, struct native_name *name);
 
-/* A source line without its indentation, or NULL. */
+/* A source line without its indentation and its secrets, or NULL. */
 const char *names_source(const Names *names, const char *path, guint line);
 
 /* A new string: a Python frame's file, made absolute unless it is a name like <string>. */

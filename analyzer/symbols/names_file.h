@@ -10,18 +10,17 @@
 #include "symbols/names.h"
 
 struct names {
-    char *path;
+    char *directory;
     json_t *root;
     json_t *modules;
     json_t *sources;
     gboolean changed;
-    gboolean is_newer; /* a later release's file, which must not be overwritten */
-    char *refusal;     /* why a saved file could not be read, or NULL */
+    char *refusal; /* why a saved file could not be read, or NULL */
     GPtrArray *problems;
     GHashTable *wanted_modules, *wanted_sources; /* until they are looked up */
 };
 
-/* Fills in the path and what is saved. */
+/* Fills in the directory and what is saved. */
 void names_file_read(Names *names, const char *directory);
 
 /* The object under `key`, which is made if there is none. */

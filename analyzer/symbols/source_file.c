@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "base/text_file.h"
+#include "symbols/secrets.h"
 
 enum {
     MAX_FILE_BYTES = 16 << 20,
@@ -20,26 +22,37 @@ GPtrArray *source_file_read(const char *path, guint64 job_start_unix_ns)
     guint64 edited_ns = (guint64)file.st_mtim.tv_sec * 1000000000U + (guint64)file.st_mtim.tv_nsec;
     if (edited_ns > job_start_unix_ns || !g_file_get_contents(path, &text, NULL, NULL))
         return lines;
-    for (const char *at = text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0); *at;) {
-        size_t length = strcspn(at, "\r\n");
+    g_autoptr(GString) plain = text_file_normalise(text, strlen(text));
+    g_autofree char *blanked = secrets_blank_file(path, plain ? plain->str : "");
+    for (const char *at = blanked; *at;) {
+        size_t length = strcspn(at, "\n");
         g_ptr_array_add(lines, g_strndup(at, length));
-        at += length;
-        at += g_str_has_prefix(at, "\r\n") ? 2 : *at != '\0';
+        at += length + (at[length] != '\0');
     }
     return lines;
 }
 
-static int open_brackets(const char *text)
+static gboolean is_triple_quote(const char *text)
+{
+    return g_str_has_prefix(text, "\"\"\"") || g_str_has_prefix(text, "'''");
+}
+
+/* `is_in_long_string` carries a triple-quoted string from one line to the next. */
+static int open_brackets(const char *text, gboolean *is_in_long_string)
 {
     int open = 0;
     char quote = '\0';
-    for (; *text && (quote || *text != '#'); text++) {
-        if (quote && *text == '\\' && text[1])
+    for (; *text && (quote || *is_in_long_string || *text != '#'); text++) {
+        if (*text == '\\' && text[1]) {
             text++;
-        else if (*text == '"' || *text == '\'')
+        } else if (!quote && is_triple_quote(text)) {
+            *is_in_long_string = !*is_in_long_string;
+            text += 2;
+        } else if (!*is_in_long_string && (*text == '"' || *text == '\'')) {
             quote = (char)(!quote ? *text : quote == *text ? '\0' : quote);
-        else if (!quote)
+        } else if (!*is_in_long_string && !quote) {
             open += (strchr("([", *text) != NULL) - (strchr(")]", *text) != NULL);
+        }
     }
     return open;
 }
@@ -50,7 +63,7 @@ static char *statement_at(const GPtrArray *lines, guint first)
 {
     GString *statement = g_string_new(NULL);
     int open = 0;
-    gboolean is_decorator = FALSE;
+    gboolean is_decorator = FALSE, is_in_long_string = FALSE;
     for (guint i = first; i < lines->len && (i == first || open > 0 || is_decorator); i++) {
         g_autofree char *line = text_valid(lines->pdata[i]);
         g_strstrip(g_strdelimit(line, "\t", ' '));
@@ -61,7 +74,7 @@ static char *statement_at(const GPtrArray *lines, guint first)
             g_string_append_c(statement, ' ');
         g_string_append(statement, line);
         is_decorator = open > 0 ? is_decorator : line[0] == '@';
-        open += open_brackets(line);
+        open += open_brackets(line, &is_in_long_string);
         if (statement->len > 4 * (gsize)MAX_LINE_CHARACTERS)
             break;
     }

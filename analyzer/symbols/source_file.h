@@ -3,8 +3,8 @@
 
 #include <glib.h>
 
-/* The file's lines. There are none if it cannot be read, or was edited after the job started:
- * a wrong line under a finding is worse than no line. */
+/* The file's lines, with their secrets blanked. There are none if it cannot be read, or was edited
+ * after the job started: a wrong line under a finding is worse than no line. */
 GPtrArray *source_file_read(const char *path, guint64 job_start_unix_ns);
 
 /* A new UTF-8 string: the line and those that close its brackets, trimmed and cut to a readable

@@ -6,6 +6,7 @@
 
 #include "base/directory.h"
 #include "base/error.h"
+#include "trace/ownership.h"
 #include "trace/records.h"
 
 static enum trace_ending read_records(struct loader *loader, const char *data, gsize size)
@@ -140,9 +141,38 @@ static gboolean is_named_as_trace(const char *name)
     return g_str_has_suffix(name, TRACE_SUFFIX);
 }
 
+static GPtrArray *list_by_owner(const char *directory, gboolean wants_users, GError **error)
+{
+    GPtrArray *paths = directory_list(directory, is_named_as_trace, error);
+    for (guint i = paths ? paths->len : 0; i-- > 0;)
+        if ((trace_owner_of(paths->pdata[i]) == TRACE_OWNER_USER) != wants_users)
+            g_ptr_array_remove_index(paths, i);
+    return paths;
+}
+
 GPtrArray *trace_list(const char *directory, GError **error)
 {
-    return directory_list(directory, is_named_as_trace, error);
+    return list_by_owner(directory, FALSE, error);
+}
+
+char *trace_describe_foreign(const char *directory)
+{
+    g_autoptr(GPtrArray) paths = list_by_owner(directory, TRUE, NULL);
+    if (!paths || paths->len == 0)
+        return NULL;
+    g_autofree char *name = g_path_get_basename(paths->pdata[0]);
+    return paths->len == 1
+               ? g_strdup_printf("%s is not a stalltrace trace", name)
+               : g_strdup_printf("%s and %u more are not stalltrace traces", name, paths->len - 1);
+}
+
+static void refuse_empty(const char *directory, GError **error)
+{
+    g_autofree char *foreign = trace_describe_foreign(directory);
+    fail(error,
+         "no trace files in %s%s%s. A process writes one once it calls the shared CUDA runtime or "
+         "a PyTorch optimizer; check that LD_PRELOAD reached it",
+         directory, foreign ? ": " : "", foreign ? foreign : "");
 }
 
 GPtrArray *trace_list_all(const char *const *directories, GError **error)
@@ -163,10 +193,7 @@ GPtrArray *trace_list_all(const char *const *directories, GError **error)
             return NULL;
         g_ptr_array_add(listings, paths);
         if (paths->len == 0) {
-            fail(error,
-                 "no trace files in %s. A process writes one once it calls the shared CUDA runtime "
-                 "or a PyTorch optimizer; check that LD_PRELOAD reached it",
-                 *directories);
+            refuse_empty(*directories, error);
             return NULL;
         }
         for (guint i = paths->len; i-- > 0;)

@@ -115,9 +115,13 @@ static inline gboolean trace_is_profile(const Trace *trace)
 
 gboolean trace_has_gap(const Trace *trace, enum gap_kind kind);
 
-/* The sorted paths of a directory's trace files, which may be none. */
+/* The sorted paths of a directory's trace files, which may be none. Files of the user's that are
+ * only named like traces are left out. */
 GPtrArray *trace_list(const char *directory, GError **error);
 
-/* The same for each of several directories, which end with NULL. Fails if one has none. A file that
- * was copied into more than one of them is listed for the first. */
+/* A new sentence about those files of the user's, or NULL if there are none. */
+char *trace_describe_foreign(const char *directory);
+
+/* The traces of each of several directories, which end with NULL. Fails if one has none. A file
+ * that was copied into more than one of them is listed for the first. */
 GPtrArray *trace_list_all(const char *const *directories, GError **error);

@@ -12,14 +12,15 @@ def whole(c_loop, tmp_path_factory):
     return next(recording.directory.glob("*.trace")).read_bytes()
 
 
+BAD = "host-1-0123456789abcdef.trace"  # as the recorder names them
 DAMAGE = {
-    "empty": (lambda trace: b"", "bad.trace is empty"),
-    "header": (lambda trace: trace[:10], "bad.trace is truncated inside its header"),
-    "first-record": (lambda trace: trace[:22], "bad.trace is truncated before its first record"),
-    "foreign": (lambda trace: b'{"traceEvents": []}', "bad.trace is not a stalltrace trace"),
+    "empty": (lambda trace: b"", "is empty"),
+    "header": (lambda trace: trace[:10], "is truncated inside its header"),
+    "first-record": (lambda trace: trace[:22], "is truncated before its first record"),
+    "foreign": (lambda trace: b'{"traceEvents": []}', "is not a stalltrace trace"),
     "newer": (
         lambda trace: trace[:8] + struct.pack("<I", 99) + trace[12:],
-        "bad.trace has format version 99, which is newer",
+        "has format version 99, which is newer",
     ),
 }
 
@@ -32,8 +33,9 @@ def test_a_missing_or_empty_directory(tmp_path, verb):
 
 @pytest.mark.parametrize("kind", DAMAGE)
 def test_an_unreadable_trace_is_named_and_the_others_are_reported(whole, tmp_path, kind):
-    damage, message = DAMAGE[kind]
-    (tmp_path / "bad.trace").write_bytes(damage(whole))
+    damage, cause = DAMAGE[kind]
+    message = f"{BAD} {cause}"
+    (tmp_path / BAD).write_bytes(damage(whole))
     assert message in stalltrace("check", tmp_path, status=2).stderr
 
     (tmp_path / "good.trace").write_bytes(whole)

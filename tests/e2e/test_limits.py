@@ -39,17 +39,18 @@ def test_a_pipe_is_read_if_it_has_a_writer_and_a_device_only_up_to_the_limit(fol
 
 
 def test_a_pipe_a_device_or_a_huge_file_among_the_traces_is_left_out(folder):
-    os.mkfifo(folder / "pipe.trace")
-    (folder / "zero.trace").symlink_to("/dev/zero")
-    sparse(folder / "huge.trace", os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE"))
+    huge, pipe, zero = (folder / f"host-{pid}-0123456789abcdef.trace" for pid in "123")
+    os.mkfifo(pipe)
+    zero.symlink_to("/dev/zero")
+    sparse(huge, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE"))
     report = report_of(folder)
     assert report["steps"] == 12
     assert [notice["message"] for notice in report["notices"]] == [
-        "huge.trace is larger than this machine's memory. It is left out.",
-        "pipe.trace is not a regular file. It is left out.",
-        "zero.trace is not a regular file. It is left out.",
+        f"{huge.name} is larger than this machine's memory. It is left out.",
+        f"{pipe.name} is not a regular file. It is left out.",
+        f"{zero.name} is not a regular file. It is left out.",
     ]
-    (folder / "huge.trace").unlink()
+    huge.unlink()
 
 
 def test_a_trace_past_a_limit_is_reported_up_to_there(folder):

@@ -6,6 +6,7 @@
 #include "fuzz.h"
 #include "stack/python_code.h"
 #include "stack/python_name.h"
+#include "symbols/secrets.h"
 #include "symbols/source_file.h"
 
 GPtrArray *__real_source_file_read(const char *path, guint64 job_start_unix_ns);
@@ -59,7 +60,9 @@ static void check_source(const char *input, gsize size)
         __real_source_file_read(scratch_write("input", input, size), G_MAXUINT64);
     for (guint number = 1; number <= MIN(lines->len, 64); number++) {
         g_autofree char *line = source_file_line(lines, number);
-        g_assert_true(g_utf8_validate(line, -1, NULL));
+        g_autofree char *in_python = secrets_blank_line("a.py", line);
+        g_autofree char *in_c = secrets_blank_line("a.c", line);
+        g_assert_true(g_utf8_validate(in_python, -1, NULL) && g_utf8_validate(in_c, -1, NULL));
     }
 }
 
