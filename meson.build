@@ -14,7 +14,7 @@ if not add_languages('c', native: false, required: false)
   error(
     advice,
     'build-essential pkg-config binutils-dev libiberty-dev',
-    'libglib2.0-dev libjansson-dev libunwind-dev libyajl-dev zlib1g-dev',
+    'libglib2.0-dev libjansson-dev libunwind-dev libyajl-dev libzstd-dev zlib1g-dev',
   )
 endif
 
@@ -37,6 +37,7 @@ jansson = dependency('jansson', required: false)
 libunwind = dependency('libunwind', required: false)
 yajl = dependency('yajl', version: '>=2', required: false)
 zlib = dependency('zlib', required: false)
+zstd = dependency('libzstd', version: '>=1.4', required: false)
 bfd = cc.find_library('bfd', has_headers: 'bfd.h', required: false)
 iberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h', required: false)
 
@@ -48,6 +49,7 @@ foreach package, needed : {
   'libjansson-dev': jansson,
   'libunwind-dev': libunwind,
   'libyajl-dev': yajl,
+  'libzstd-dev': zstd,
   'zlib1g-dev': zlib,
 }
   missing += needed.found() ? [] : [package]

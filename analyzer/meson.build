@@ -1,6 +1,6 @@
 fs = import('fs')
 
-analyzer_dependencies = [glib, jansson, yajl, zlib, bfd, iberty]
+analyzer_dependencies = [glib, jansson, yajl, zlib, zstd, bfd, iberty]
 
 # The compiler does not report what .incbin reads, so a digest in a header forces the rebuild.
 embedded_files = ['classify/default.rules', 'cli/doctor_probe.py']

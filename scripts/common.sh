@@ -14,7 +14,8 @@ cache=${STALLTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stalltrace}
     # These go on PYTHONPATH, so that one PyTorch serves several releases of DeepSpeed.
     extras=(einops hjson msgpack ninja packaging psutil py-cpuinfo pydantic tqdm coverage)
     build_packages=(build-essential meson ninja-build pkg-config python3 python3-venv
-        libunwind-dev binutils-dev libiberty-dev libglib2.0-dev libjansson-dev libyajl-dev zlib1g-dev)
+        libunwind-dev binutils-dev libiberty-dev libglib2.0-dev libjansson-dev libyajl-dev
+        libzstd-dev zlib1g-dev)
 }
 
 say() {

@@ -95,7 +95,7 @@ int verb_import(int argc, char **argv)
     const struct usage usage = {
         "FILE...",
         "Makes a recording from PyTorch profiler traces or from memory snapshots: one file\n"
-        "for each rank, plain or gzipped. A folder stands for those in it, and - for\n"
+        "for each rank, plain, .gz or .zst. A folder stands for those in it, and - for\n"
         "standard input:\n\n"
         "  stalltrace import trace.json.gz\n"
         "  stalltrace import -o traces --overwrite profiler-logs/\n"

@@ -29,8 +29,8 @@ static const struct {
     {MAGIC("}q"), "a pickle of protocol 1, and only 2 to 5 are read"},
     {MAGIC("SQLite format 3"), "an SQLite database, and not " WHAT_IS_READ},
     {MAGIC("NVIDIA Tegra Profiler"), "an Nsight Systems report, and not " WHAT_IS_READ},
-    {MAGIC("\x1f\x8b"), "gzipped twice: unpack it once first"},
-    {MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd: unpack it first"},
+    {MAGIC("\x1f\x8b"), "compressed twice: unpack it once first"},
+    {MAGIC("\x28\xb5\x2f\xfd"), "compressed twice: unpack it once first"},
     {MAGIC("\3757zXZ"), "compressed with xz: unpack it first"},
     {MAGIC("BZh"), "compressed with bzip2: unpack it first"},
     {MAGIC("version https://git-lfs"), "a Git LFS pointer: fetch the file with git lfs pull"},
@@ -89,6 +89,8 @@ static gboolean refuse_content(const char *name, const guint8 *start, gsize size
         if (size >= other_formats[i].size &&
             memcmp(start, other_formats[i].magic, other_formats[i].size) == 0)
             return fail(error, "%s is %s", name, other_formats[i].what);
+    if (g_str_has_suffix(name, ".pftrace") || g_str_has_suffix(name, ".pftrace.gz"))
+        return fail(error, "%s is in Perfetto's format: export the profile as .json", name);
     return fail(error, "%s is not " WHAT_IS_READ ": it is neither JSON nor a pickle", name);
 }
 
@@ -116,8 +118,9 @@ static gboolean import_file(Import *import, const char *path, GError **error)
 
 static gboolean is_named_for_import(const char *name)
 {
-    g_autofree char *plain =
-        g_strndup(name, strlen(name) - (g_str_has_suffix(name, ".gz") ? strlen(".gz") : 0));
+    g_autofree char *plain = g_strdup(name);
+    if (g_str_has_suffix(plain, ".gz") || g_str_has_suffix(plain, ".zst"))
+        *strrchr(plain, '.') = '\0';
     for (const struct importer *const *importer = importers; *importer; importer++)
         for (const char *const *suffix = (*importer)->suffixes; *suffix; suffix++)
             if (name[0] != '.' && g_str_has_suffix(plain, *suffix))

@@ -32,7 +32,6 @@ static gboolean read_profile(Source *source, Import *import, GError **error)
            trace_writer_finish(writer, error);
 }
 
-/* One that PyTorch packed with zstd is taken too, so as to say why it is not read. */
 const struct importer profile_importer = {"a PyTorch profiler trace",
-                                          (const char *const[]){".json", ".json.zst", NULL},
+                                          (const char *const[]){".json", NULL},
                                           recognises, read_profile};

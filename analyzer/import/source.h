@@ -1,4 +1,4 @@
-/* Reads a file or a pipe once, from its start, and inflates it if its content is gzipped. */
+/* Reads a file or a pipe once, from its start, and unpacks it if its content is gzip or zstd. */
 #pragma once
 
 #include <glib.h>
@@ -13,7 +13,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_close)
 /* For messages. */
 const char *source_name(const Source *source);
 
-/* The bytes that were taken so far, as they are once inflated. */
+/* The bytes that were taken so far, as they are once unpacked. */
 guint64 source_offset(const Source *source);
 
 /* Shows the next bytes without taking them, and sets `*size` to 0 at the end. They are valid until

@@ -10,7 +10,7 @@ stalltrace:
   before_script:
     - apt-get update -qq
     - apt-get install -y -qq libunwind-dev binutils-dev libiberty-dev libglib2.0-dev libjansson-dev
-    - apt-get install -y -qq libyajl-dev zlib1g-dev
+    - apt-get install -y -qq libyajl-dev libzstd-dev zlib1g-dev
     - pip install git+https://github.com/OWNER/stalltrace
     - pip install -r requirements.txt # with the CUDA build of PyTorch
   script:

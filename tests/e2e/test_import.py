@@ -2,15 +2,24 @@
 
 import gzip
 import json
+import random
 import resource
+import subprocess
 
 import pytest
 
 from harness import ROOT, STALLTRACE, execute, stalltrace
 from profiles import Profile, import_files, imported, loop
 
+
+def zstd(content, *options):
+    command = ["zstd", "-c", *options]
+    return subprocess.run(command, input=content, stdout=subprocess.PIPE, check=True).stdout
+
+
 GOOD = loop(Profile.read).text().encode()
 PACKED = gzip.compress(GOOD)
+ZSTD = zstd(GOOD)
 EVENTS = b'{"traceEvents":['
 
 REFUSED = {
@@ -20,14 +29,22 @@ REFUSED = {
     "cut gzip": (PACKED[: len(PACKED) // 2], "is truncated: its gzip"),
     "cut checksum": (PACKED[:-3], "is truncated: its gzip"),
     "wrong checksum": (PACKED[:-8] + bytes(8), "is damaged"),
-    "twice gzipped": (gzip.compress(PACKED), "gzipped twice"),
+    "twice gzipped": (gzip.compress(PACKED), "compressed twice"),
+    "cut zstd": (ZSTD[: len(ZSTD) // 2], "is truncated: its zstd"),
+    "cut zstd checksum": (ZSTD[:-1], "is truncated: its zstd"),
+    "cut second frame": (ZSTD + zstd(b" ")[:6], "is truncated: its zstd"),
+    "wrong zstd checksum": (ZSTD[:-4] + bytes(4), "is damaged: zstd"),
+    "garbage after zstd": (ZSTD + b"garbage", "is damaged: zstd"),
+    "zstd of a cut file": (zstd(GOOD[:-1]), "is truncated: its JSON stops"),
+    "zstd of nothing": (zstd(b""), "is empty"),
+    "zstd twice": (zstd(ZSTD), "compressed twice"),
+    "zstd window": (zstd(GOOD, "--long=28"), "window of over 128 MB"),
     "broken": (EVENTS + b'{"ts":,', "not valid JSON, at byte 23"),
     "unescaped": (EVENTS + b'{"name":"load "x""}', 'mend the file. Near: {"traceEvents":'),
     "two in one": (GOOD + GOOD, "trailing garbage"),
     "other JSON": (b'{"name": "package"}', "it has no traceEvents"),
     "array": (b"[1]", "it is an array"),
     "browser": (EVENTS + b'{"ph":"X","cat":"v8","ts":1}]}', "none of its events is an operator"),
-    "AMD": (GOOD.replace(b"cudaLaunch", b"hipLaunch"), "AMD GPU"),
     "deep": (EVENTS + b"[" * 10**6, "nested more than 64 deep"),
     "huge": (gzip.compress(EVENTS + b'"' + b"a" * (32 << 20), 1), "longer than 8 MB"),
     "text": (b"step 1: loss 0.5\n", "neither JSON nor a pickle"),
@@ -63,11 +80,36 @@ def test_content_decides_and_a_pipe_will_do(tmp_path):
     assert "sync-d2h-copy" in report
 
 
+def test_zstd_is_read_whole_whatever_its_frames(tmp_path):
+    # Longer than the reader's buffers, packed or not.
+    padding = random.Random(0).randbytes(600_000).hex()
+    text = loop(Profile.read, traceName=padding).text().encode()
+    skipped = bytes.fromhex("502a4d18 02000000 abcd")
+    forms = [text, zstd(text), skipped + zstd(text[:1]) + zstd(b"") + skipped + zstd(text[1:])]
+    traces = set()
+    for number, content in enumerate(forms):
+        folder = tmp_path / str(number)
+        folder.mkdir()
+        (folder / "a.pt.trace.json.zst").write_bytes(content)
+        stalltrace("import", ".", cwd=folder)
+        traces.add((folder / "stalltrace-out/imported.trace").read_bytes())
+    assert len(traces) == 1
+
+
+def test_a_snapshot_may_be_packed_with_zstd(tmp_path):
+    plain = ROOT / "tests/fuzz/seeds/native.pickle"
+    (tmp_path / "memory.pickle.zst").write_bytes(zstd(plain.read_bytes()))
+    memory = import_files(tmp_path / "packed", tmp_path).json()["memory"]
+    assert memory["peak_bytes"] and memory == import_files(tmp_path / "b", plain).json()["memory"]
+
+
 def test_wrong_arguments_are_named(tmp_path):
     (tmp_path / "nothing").mkdir()
     for name in "a.json", "b.json":
         (tmp_path / name).write_text(loop(distributedInfo={"rank": 2}).text())
+    (tmp_path / "a.pftrace").write_bytes(b"\n\x02\x50\x01")
     for arguments, cause in (
+        (["a.pftrace"], "Perfetto's format: export the profile as .json"),
         ([], "no file to import"),
         (["absent"], "cannot read absent: No such file"),
         (["nothing"], "nothing has no file that is named like"),

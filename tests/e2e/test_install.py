@@ -202,7 +202,7 @@ def test_headers_come_from_the_builds_packages():
     [
         (
             {"PKG_CONFIG_LIBDIR": os.devnull},
-            "libglib2.0-dev libjansson-dev libunwind-dev libyajl-dev\n",
+            "libglib2.0-dev libjansson-dev libunwind-dev libyajl-dev libzstd-dev\n",
         ),
         ({"CC": "no-such-compiler"}, "build-essential pkg-config binutils-dev"),
     ],
