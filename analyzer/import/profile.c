@@ -32,6 +32,5 @@ static gboolean read_profile(Source *source, Import *import, GError **error)
            trace_writer_finish(writer, error);
 }
 
-const struct importer profile_importer = {"a PyTorch profiler trace",
-                                          (const char *const[]){".json", NULL},
-                                          recognises, read_profile};
+const struct importer profile_importer = {
+    "a PyTorch profiler trace", (const char *const[]){".json", NULL}, recognises, read_profile};

@@ -3,6 +3,12 @@
 
 #include "import/profile_store.h"
 
+enum {
+    /* Cuspy adds times up as doubles, so its profile may seem to stop just before its last event.
+     */
+    ROUNDING_NS = 100,
+};
+
 static int compare_spans(const void *left, const void *right)
 {
     const struct span *a = left;
@@ -30,12 +36,14 @@ static gboolean is_work(const Profile *profile, const struct span *span)
            (span->kind == SPAN_CALL && profile_name(profile, span->name)->event);
 }
 
+/* Older releases make a tensor for each range, just before it begins: for a step's mark too. */
 static guint count_work(const Profile *profile, gint64 from_ns, gint64 to_ns)
 {
     guint count = 0;
     for (guint i = 0; i < profile->spans->len; i++) {
         const struct span *span = span_at(profile->spans, i);
-        count += span->start_ns >= from_ns && span->start_ns < to_ns && is_work(profile, span);
+        count += span->start_ns >= from_ns && span->start_ns < to_ns && is_work(profile, span) &&
+                 span_role(profile, span) != ROLE_NEW_TENSOR;
     }
     return count;
 }
@@ -63,7 +71,7 @@ static void find_extent(Profile *profile)
 static gboolean last_mark_is_partial(const Profile *profile)
 {
     const struct span *last = span_at(profile->steps, profile->steps->len - 1), *before = last - 1;
-    return (profile->stop_ns && span_end(last) > profile->stop_ns) ||
+    return (profile->stop_ns && span_end(last) > profile->stop_ns + ROUNDING_NS) ||
            2 * count_work(profile, last->start_ns, span_end(last)) <
                count_work(profile, before->start_ns, span_end(before));
 }
@@ -114,9 +122,11 @@ static guint find_main_thread(const Profile *profile)
     return best;
 }
 
-/* The profiler waits for the GPU when it is stopped. */
+/* The profiler waits for the GPU when it is stopped, unless it is Cuspy. */
 static const struct span *find_closing_sync(const Profile *profile)
 {
+    if (profile->is_from_cuspy)
+        return NULL;
     for (guint i = profile->spans->len; i-- > 0;) {
         const struct span *span = span_at(profile->spans, i);
         if (profile_name(profile, span->name)->event == EVENT_SYNC_DEVICE)
@@ -125,6 +135,25 @@ static const struct span *find_closing_sync(const Profile *profile)
             break;
     }
     return NULL;
+}
+
+/* Some tools leave sync calls out. That shows if a number is read from the GPU with no stream sync
+ * anywhere, or if there is no sync at all, though the profiler ends with one. */
+static gboolean lacks_syncs(const Profile *profile)
+{
+    const struct span *read = NULL;
+    gboolean has_read = FALSE, has_sync = FALSE;
+    for (guint i = 0; i < profile->spans->len; i++) {
+        const struct span *span = span_at(profile->spans, i);
+        const struct name *name = profile_name(profile, span->name);
+        if (name->event == EVENT_SYNC_STREAM)
+            return FALSE;
+        has_sync |= name->event == EVENT_SYNC_DEVICE || name->event == EVENT_SYNC_EVENT;
+        read = name->role == ROLE_SCALAR_READ ? span : read;
+        has_read |= name->event == EVENT_COPY_UNKNOWN && strstr(name->text, "Async") && read &&
+                    read->thread == span->thread && span->start_ns < span_end(read);
+    }
+    return has_read || (profile->counts[SPAN_CALL] > 0 && !has_sync && !profile->is_from_cuspy);
 }
 
 static void infer(Profile *profile, const char *name, gint64 from_ns, gint64 to_ns)
@@ -181,13 +210,17 @@ static void infer_clipping(Profile *profile)
 
 void profile_arrange(Profile *profile)
 {
+    profile_mend_old_release(profile);
     find_extent(profile);
     add_step_ends(profile);
     g_array_sort(profile->spans, compare_spans);
     g_array_sort(profile->work, compare_work);
+    if (profile->is_from_cuspy)
+        profile_join_threads(profile);
     profile->main_thread = find_main_thread(profile);
     profile->closing_sync = find_closing_sync(profile);
-    if (profile->counts[SPAN_PYTHON] > 0)
+    profile->lacks_syncs = lacks_syncs(profile);
+    if (profile->counts[SPAN_PYTHON] + profile->counts[SPAN_CALL_STACK] > 0)
         return;
     infer_forward_passes(profile);
     infer_clipping(profile);

@@ -1,5 +1,5 @@
-/* CUDA's calls, and the GPU's work for them. A profile has none of a call's arguments, so what a
- * copy was is taken from its work, and what a sync waited for from the calls around it. */
+/* CUDA's or HIP's calls, and the GPU's work for them. A profile has few of a call's arguments, so
+ * what a copy was is taken from its work, and what a sync waited for from the calls around it. */
 #include <string.h>
 
 #include "import/profile_replay.h"
@@ -49,14 +49,21 @@ static void write_untimed(struct replay *replay, guint64 queued_ns)
 /* `record` has what is known of the call. */
 static void write_work(struct replay *replay, struct work *work, struct gpu_work_record record)
 {
+    /* A copy within the host is no work of the GPU's. */
+    static const guint8 kinds[EVENT_KIND_COUNT] = {
+        [EVENT_LAUNCH] = GPU_KERNEL,         [EVENT_COPY_H2D] = GPU_COPY_H2D,
+        [EVENT_COPY_D2H] = GPU_COPY_D2H,     [EVENT_COPY_D2D] = GPU_COPY_D2D,
+        [EVENT_COPY_UNKNOWN] = GPU_COPY_D2D, [EVENT_MEMSET] = GPU_MEMSET,
+    };
+    record.kind = kinds[work->event];
     struct name *name = profile_name(replay->profile, work->name);
     guint64 end_ns = replay_time(replay, work->start_ns + (gint64)work->duration_ns);
-    work->is_written = TRUE;
+    work->is_written = true;
     gboolean has_no_times = (work->start_ns == 0 && replay->profile->begin_ns > 0) ||
                             (end_ns == 0 && record.queued_ns >= WINDOW_BEGIN_NS);
-    if (work->kind && has_no_times)
+    if (record.kind && has_no_times)
         write_untimed(replay, record.queued_ns);
-    if (!work->kind || has_no_times || end_ns == 0)
+    if (!record.kind || has_no_times || end_ns == 0)
         return;
     if (work->name && !name->number)
         name->number = trace_writer_gpu_name(replay->writer, name->text);
@@ -64,24 +71,10 @@ static void write_work(struct replay *replay, struct work *work, struct gpu_work
     record.duration_ns = end_ns - record.start_ns;
     record.name = name->number;
     record.stream = work->stream;
-    record.kind = work->kind;
     record.flags |= work->flags;
     record.device = work->device;
     record.bytes = work->bytes;
     trace_writer_add(replay->writer, RECORD_GPU_WORK, &record, sizeof record, NULL);
-}
-
-static enum event_kind event_of_work(const struct work *work)
-{
-    static const enum event_kind events[GPU_WORK_KIND_COUNT] = {
-        [0] = EVENT_COPY_H2H,
-        [GPU_KERNEL] = EVENT_LAUNCH,
-        [GPU_COPY_H2D] = EVENT_COPY_H2D,
-        [GPU_COPY_D2H] = EVENT_COPY_D2H,
-        [GPU_COPY_D2D] = EVENT_COPY_D2D,
-        [GPU_MEMSET] = EVENT_MEMSET,
-    };
-    return events[work->kind];
 }
 
 static gboolean is_copy(enum event_kind kind)
@@ -104,6 +97,47 @@ static void note_whether_lost(struct replay *replay, const struct span *launch, 
     replay->lost_at_end = is_lost ? replay->lost_at_end + 1 : 0;
 }
 
+/* The work gives a copy its direction, and its kind to a call whose name is not known. */
+static gboolean work_tells_kind(enum event_kind named, const struct work *work)
+{
+    return is_copy(named) ? is_copy(work->event) : named != EVENT_LAUNCH && named != EVENT_MEMSET;
+}
+
+/* ROCm does many a copy or memset with a kernel, and records one that uses pinned memory as from
+ * device to device. So a call's own name and arguments come first. */
+static void describe_call(const Profile *profile, const struct span *call,
+                          struct event_record *event, struct works works)
+{
+    const struct copy_call *copy =
+        g_hash_table_lookup(profile->copy_calls, GUINT_TO_POINTER(call->detail));
+    if (copy && is_copy(event->kind) && copy->event != EVENT_COPY_UNKNOWN) {
+        event->kind = copy->event;
+        for (struct work *work = works.first; work != works.end; work++)
+            work->event = is_copy(work->event) ? copy->event : work->event;
+    } else if (works.first && work_tells_kind(event->kind, works.first)) {
+        event->kind = works.first->event;
+    }
+    for (const struct work *work = works.first; work != works.end; work++) {
+        event->amount += event->kind == EVENT_LAUNCH ? 0 : work->bytes;
+        if (is_copy(event->kind) && work->flags & GPU_WORK_PAGEABLE)
+            event->flags |= EVENT_PAGEABLE;
+    }
+    if (copy && is_copy(event->kind))
+        event->amount = copy->bytes;
+}
+
+/* For a profile that lacks the sync after it. Only copy_ can be told not to block, and not even
+ * that for pageable memory. */
+static gboolean is_blocking_download(const struct replay *replay, const struct span *call,
+                                     const struct event_record *event)
+{
+    const struct span *caller = replay_innermost(&replay->threads[call->thread]);
+    const char *name = caller ? profile_name(replay->profile, caller->name)->text : "";
+    return event->kind == EVENT_COPY_D2H &&
+           (event->flags & EVENT_PAGEABLE ||
+            (g_str_has_prefix(name, "aten::") && !strstr(name, "copy")));
+}
+
 static enum event_kind queue_work(struct replay *replay, const struct span *call,
                                   struct event_record event, struct works works)
 {
@@ -111,8 +145,10 @@ static enum event_kind queue_work(struct replay *replay, const struct span *call
     gboolean is_async = strstr(name, "Async") != NULL || !is_copy(event.kind);
     if (!works.first && replay->captures > 0 && is_async)
         event.kind = EVENT_CAPTURED_CALL;
-    else if (works.first && event.kind != EVENT_LAUNCH)
-        event.kind = event_of_work(works.first);
+    else
+        describe_call(replay->profile, call, &event, works);
+    if (replay->profile->lacks_syncs && is_blocking_download(replay, call, &event))
+        is_async = FALSE;
     if (event.kind == EVENT_LAUNCH)
         note_whether_lost(replay, call, !works.first);
     if (event.kind == EVENT_COPY_UNKNOWN)
@@ -124,8 +160,6 @@ static enum event_kind queue_work(struct replay *replay, const struct span *call
         .stack = event.stack,
     };
     for (struct work *work = works.first; work != works.end; work++) {
-        event.amount += event.kind == EVENT_LAUNCH ? 0 : work->bytes;
-        event.flags |= is_copy(event.kind) && work->flags & GPU_WORK_PAGEABLE ? EVENT_PAGEABLE : 0;
         write_work(replay, work, record);
         replay_collective_kernel(replay, call, event.stack, work);
     }
@@ -233,9 +267,9 @@ void replay_call(struct replay *replay, struct thread *thread, const struct span
     gboolean is_poll = name->role == ROLE_EVENT_QUERY || name->role == ROLE_STREAM_QUERY;
     struct works works = is_poll ? (struct works){0} : work_for(replay->profile, call->detail);
     /* The runtime calls the driver, which may be in the profile too. */
-    gboolean is_inner = call->start_ns < thread->call_end_ns &&
-                        span_end(call) <= thread->call_end_ns &&
-                        !g_str_has_prefix(name->text, "cuda");
+    gboolean is_inner =
+        call->start_ns < thread->call_end_ns && span_end(call) <= thread->call_end_ns &&
+        !g_str_has_prefix(name->text, "cuda") && !g_str_has_prefix(name->text, "hip");
     thread->call_end_ns = MAX(thread->call_end_ns, span_end(call));
     if (!replay->first_correlation)
         replay->first_correlation = call->detail;

@@ -91,6 +91,34 @@ static guint32 add_annotated_transfer(Profile *profile, const struct raw_event *
     return transfer.operation ? keep_transfer(profile, transfer) : 0;
 }
 
+static void note_sequence(Profile *profile, const struct raw_event *event, const struct span *span)
+{
+    struct name *name = profile_name(profile, span->name);
+    guint32 number = (guint32)event->numbers[NUMBER_SEQUENCE];
+    name->has_sequence = true;
+    if (event->numbers[NUMBER_FORWARD_THREAD] > 0) {
+        name->is_node = true;
+        g_hash_table_add(profile->node_numbers, GUINT_TO_POINTER(number));
+    } else {
+        struct span link = {span->start_ns, .thread = span->thread, .kind = SPAN_LINK,
+                            .detail = number};
+        g_array_append_val(profile->numbered, link);
+    }
+}
+
+/* A range's stack is where it was entered, which is not that of what runs in it. */
+static void add_call_stack(Profile *profile, const char *text, struct span span)
+{
+    static const char entry[] = "): __enter__";
+    const char *function = strstr(text, "): ");
+    if (!function || g_str_has_prefix(function, entry))
+        return;
+    span.kind = SPAN_CALL_STACK;
+    span.name = profile_intern(profile, SPAN_CALL_STACK, text);
+    span.detail = 0;
+    keep(profile, span);
+}
+
 static void add_host_span(Profile *profile, struct raw_event *event, enum span_kind kind)
 {
     struct span span = span_of(profile, event, kind);
@@ -104,6 +132,10 @@ static void add_host_span(Profile *profile, struct raw_event *event, enum span_k
     profile->has_collectives |= span.detail != 0;
     profile->pid = (guint32)event->numbers[NUMBER_PID];
     keep(profile, span);
+    if (kind != SPAN_ANNOTATION && has(event, NUMBER_SEQUENCE))
+        note_sequence(profile, event, &span);
+    if (kind == SPAN_OPERATOR)
+        add_call_stack(profile, event->texts[TEXT_CALL_STACK], span);
     if (name->role == ROLE_OPTIMIZER)
         keep(profile,
              (struct span){span_end(&span), .thread = span.thread, .kind = SPAN_OPTIMIZER_END});
@@ -112,6 +144,12 @@ static void add_host_span(Profile *profile, struct raw_event *event, enum span_k
 static void add_operator(Profile *profile, struct raw_event *event)
 {
     add_host_span(profile, event, name_operator_kind(event->texts[TEXT_NAME]));
+}
+
+static void add_old_operator(Profile *profile, struct raw_event *event)
+{
+    profile->has_old_categories = TRUE;
+    add_operator(profile, event);
 }
 
 static void add_annotation(Profile *profile, struct raw_event *event)
@@ -129,16 +167,36 @@ static void add_python(Profile *profile, struct raw_event *event)
     keep(profile, span);
 }
 
+static void add_copy_call(Profile *profile, const struct raw_event *event, guint32 correlation)
+{
+    static const enum event_kind directions[] = {EVENT_COPY_H2H, EVENT_COPY_H2D, EVENT_COPY_D2H,
+                                                 EVENT_COPY_D2D, EVENT_COPY_UNKNOWN};
+    struct copy_call call = {
+        amount_of(event, NUMBER_COPY_BYTES),
+        directions[MIN(amount_of(event, NUMBER_COPY_KIND), G_N_ELEMENTS(directions) - 1)]};
+    g_hash_table_insert(profile->copy_calls, GUINT_TO_POINTER(correlation),
+                        g_memdup2(&call, sizeof call));
+}
+
 static void add_call(Profile *profile, struct raw_event *event)
 {
     struct span span = span_of(profile, event, SPAN_CALL);
     span.detail = (guint32)event->numbers[NUMBER_CORRELATION];
-    profile->has_other_vendor |= span_role(profile, &span) == ROLE_OTHER_VENDOR;
+    profile->is_from_rocm |= g_str_has_prefix(event->texts[TEXT_NAME], "hip");
+    if (span.detail && has(event, NUMBER_COPY_KIND) &&
+        profile_name(profile, span.name)->event == EVENT_COPY_UNKNOWN)
+        add_copy_call(profile, event, span.detail);
     profile->pid = (guint32)event->numbers[NUMBER_PID];
     keep(profile, span);
 }
 
-static struct work work_of(const struct raw_event *event, enum gpu_work_kind kind)
+static void add_old_call(Profile *profile, struct raw_event *event)
+{
+    profile->has_old_categories = TRUE;
+    add_call(profile, event);
+}
+
+static struct work work_of(const struct raw_event *event, enum event_kind kind)
 {
     return (struct work){
         event->numbers[NUMBER_START],
@@ -147,28 +205,42 @@ static struct work work_of(const struct raw_event *event, enum gpu_work_kind kin
         (guint32)event->numbers[NUMBER_CORRELATION],
         .stream = (guint32)event->numbers[has(event, NUMBER_STREAM) ? NUMBER_STREAM : NUMBER_TID],
         .device = (guint16)event->numbers[has(event, NUMBER_DEVICE) ? NUMBER_DEVICE : NUMBER_PID],
-        .kind = kind,
+        .event = kind,
     };
 }
 
 static void add_kernel(Profile *profile, struct raw_event *event)
 {
-    struct work work = work_of(event, GPU_KERNEL);
+    struct work work = work_of(event, EVENT_LAUNCH);
+    /* Cuspy does not name itself, but only Kineto works out a kernel's occupancy. */
+    profile->is_from_cuspy |= has(event, NUMBER_CHANNEL_TYPE) && !has(event, NUMBER_WARPS);
     work.name = profile_intern(profile, SPAN_KIND_COUNT, event->texts[TEXT_NAME]);
     work.transfer = add_described_transfer(profile, event);
     g_array_append_val(profile->work, work);
 }
 
+static gboolean is_on_host(const char *memory)
+{
+    return g_str_equal(memory, "pageable") || g_str_equal(memory, "pinned");
+}
+
+/* Kineto describes a copy in its name. Cuspy does in its arguments, and has no word for HtoH. */
 static void add_copy(Profile *profile, struct raw_event *event)
 {
-    struct work work = work_of(event, 0);
-    name_describe_copy(event->texts[TEXT_NAME], &work);
+    const char *name = event->texts[TEXT_NAME], *direction = event->texts[TEXT_DIRECTION];
+    const char *from = event->texts[TEXT_SOURCE_MEMORY], *to = event->texts[TEXT_TARGET_MEMORY];
+    struct work work = work_of(event, name_copy_direction(direction[0] ? direction : name));
+    if (work.event == EVENT_COPY_UNKNOWN && is_on_host(from) && is_on_host(to))
+        work.event = EVENT_COPY_H2H;
+    if (strstr(name, "Pageable") || g_str_equal(from, "pageable") || g_str_equal(to, "pageable"))
+        work.flags = GPU_WORK_PAGEABLE;
+    profile->is_from_cuspy |= direction[0] && g_str_equal(name, "Memcpy");
     g_array_append_val(profile->work, work);
 }
 
 static void add_memset(Profile *profile, struct raw_event *event)
 {
-    struct work work = work_of(event, GPU_MEMSET);
+    struct work work = work_of(event, EVENT_MEMSET);
     g_array_append_val(profile->work, work);
 }
 
@@ -196,6 +268,7 @@ static void add_memory(Profile *profile, struct raw_event *event)
     };
     if (type != DEVICE_TYPE_CPU && type != DEVICE_TYPE_CUDA)
         return;
+    profile->lacks_memory_levels |= type == DEVICE_TYPE_CUDA && !has(event, NUMBER_LIVE_BYTES);
     struct span span = span_of(profile, event, SPAN_MEMORY);
     span.detail = g_array_append_val(profile->blocks, block)->len;
     keep(profile, span);
@@ -209,10 +282,10 @@ static const struct {
 } categories[] = {
     {'X', "python_function", add_python},
     {'X', "cpu_op", add_operator},
-    {'X', "Operator", add_operator},
+    {'X', "Operator", add_old_operator},
     {'X', "cuda_runtime", add_call},
     {'X', "cuda_driver", add_call},
-    {'X', "Runtime", add_call},
+    {'X', "Runtime", add_old_call},
     {'X', "kernel", add_kernel},
     {'X', "Kernel", add_kernel},
     {'X', "gpu_memcpy", add_copy},

@@ -8,6 +8,10 @@ enum text_field {
     TEXT_CATEGORY,
     TEXT_NAME,
     TEXT_CALL_FROM,
+    TEXT_CALL_STACK,
+    TEXT_DIRECTION, /* these three are of a copy of Cuspy's */
+    TEXT_SOURCE_MEMORY,
+    TEXT_TARGET_MEMORY,
     TEXT_COLLECTIVE,
     TEXT_TYPE,
     TEXT_INPUT_TYPE, /* of the first input */
@@ -25,6 +29,11 @@ enum number_field {
     NUMBER_DEVICE,
     NUMBER_STREAM,
     NUMBER_COPY_BYTES,
+    NUMBER_COPY_KIND, /* hipMemcpyKind */
+    NUMBER_CHANNEL_TYPE,
+    NUMBER_WARPS,
+    NUMBER_SEQUENCE,
+    NUMBER_FORWARD_THREAD, /* of a node; 0 for a forward operator */
     NUMBER_INPUT_ELEMENTS, /* of the first input */
     NUMBER_IN_ELEMENTS,
     NUMBER_OUT_ELEMENTS,

@@ -82,10 +82,20 @@ static const struct key event_keys[] = {
 
 static const struct key argument_keys[] = {
     KEY("CallFrom", PLACE_TEXT, TEXT_CALL_FROM),
+    KEY("Call stack", PLACE_TEXT, TEXT_CALL_STACK),
+    KEY("Sequence number", PLACE_NUMBER, NUMBER_SEQUENCE),
+    KEY("Fwd thread id", PLACE_NUMBER, NUMBER_FORWARD_THREAD),
     KEY("correlation", PLACE_NUMBER, NUMBER_CORRELATION),
     KEY("device", PLACE_NUMBER, NUMBER_DEVICE),
     KEY("stream", PLACE_NUMBER, NUMBER_STREAM),
     KEY("bytes", PLACE_NUMBER, NUMBER_COPY_BYTES),
+    KEY("size", PLACE_NUMBER, NUMBER_COPY_BYTES),
+    KEY("kind", PLACE_NUMBER, NUMBER_COPY_KIND),
+    KEY("copy kind", PLACE_TEXT, TEXT_DIRECTION),
+    KEY("src kind", PLACE_TEXT, TEXT_SOURCE_MEMORY),
+    KEY("dst kind", PLACE_TEXT, TEXT_TARGET_MEMORY),
+    KEY("channel_type", PLACE_NUMBER, NUMBER_CHANNEL_TYPE),
+    KEY("warps per SM", PLACE_NUMBER, NUMBER_WARPS),
     KEY("Input Dims", PLACE_SHAPES, 0),
     KEY("Input dims", PLACE_SHAPES, 0),
     KEY("Input type", PLACE_TYPES, 0),
@@ -194,7 +204,7 @@ static int on_string(void *data, const unsigned char *bytes, size_t length)
     } else if (reader->next.place == PLACE_HOST) {
         g_string_append_len(g_string_truncate(reader->profile->host, 0), text, (gssize)length);
     } else {
-        /* Old releases quote the ids of threads. */
+        /* Old releases quote the ids of threads, and ROCm quotes a call's arguments. */
         return length > 0 && (g_ascii_isdigit(text[0]) || text[0] == '-')
                    ? on_number(reader, text, length)
                    : advance(reader);
@@ -315,9 +325,6 @@ static gboolean check_content(const struct reader *reader, const Source *source)
                     reader->name, source_offset(source));
     if (!reader->has_events)
         return fail(reader->error, NOT_A_PROFILE "it has no traceEvents", reader->name);
-    if (profile->has_other_vendor)
-        return fail(reader->error, "%s is a profile of an AMD GPU: only CUDA's calls are read",
-                    reader->name);
     if (profile->spans->len + profile->work->len == 0)
         return fail(reader->error,
                     NOT_A_PROFILE "none of its events is an operator, a CUDA call or a kernel",

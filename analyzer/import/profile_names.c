@@ -21,10 +21,13 @@ static const struct {
     {SPAN_OPERATOR, "c10d::", .role = ROLE_COLLECTIVE_CALL},
     {SPAN_OPERATOR, "aten::_foreach_norm", .role = ROLE_NORMS},
     {SPAN_OPERATOR, "aten::_foreach_mul_", .role = ROLE_SCALING},
+    {SPAN_OPERATOR, "aten::_local_scalar_dense", .role = ROLE_SCALAR_READ},
+    {SPAN_OPERATOR, "aten::empty", .role = ROLE_NEW_TENSOR},
+    {SPAN_OPERATOR, "aten::zero", .role = ROLE_NEW_TENSOR},
+    {SPAN_OPERATOR, "aten::fill_", .role = ROLE_NEW_TENSOR},
     {SPAN_KIND_COUNT, "ncclKernel", .role = ROLE_COLLECTIVE},
     {SPAN_KIND_COUNT, "ncclDevKernel", .role = ROLE_COLLECTIVE},
-    {SPAN_CALL, "hip", .role = ROLE_OTHER_VENDOR},
-    /* Calls, without the "cuda" or "cu" that the runtime and the driver put first. */
+    /* Calls, without the words in `call_prefixes`. */
     {SPAN_CALL, "Memcpy", .event = EVENT_COPY_UNKNOWN},
     {SPAN_CALL, "Memset", .event = EVENT_MEMSET},
     {SPAN_CALL, "LaunchHostFunc", .role = ROLE_NONE},
@@ -40,8 +43,10 @@ static const struct {
     {SPAN_CALL, "FreeAsync", .event = EVENT_POOL_FREE},
     {SPAN_CALL, "MallocHost", .event = EVENT_PINNED_ALLOC},
     {SPAN_CALL, "HostAlloc", .event = EVENT_PINNED_ALLOC},
+    {SPAN_CALL, "HostMalloc", .event = EVENT_PINNED_ALLOC},
     {SPAN_CALL, "HostRegister", .event = EVENT_PINNED_ALLOC},
     {SPAN_CALL, "FreeHost", .event = EVENT_PINNED_FREE},
+    {SPAN_CALL, "HostFree", .event = EVENT_PINNED_FREE},
     {SPAN_CALL, "HostUnregister", .event = EVENT_PINNED_FREE},
     {SPAN_CALL, "Malloc", .event = EVENT_DEVICE_ALLOC},
     {SPAN_CALL, "MemCreate", .event = EVENT_DEVICE_ALLOC},
@@ -54,6 +59,10 @@ static const struct {
     {SPAN_CALL, "EventRecord", .role = ROLE_EVENT_RECORD},
     {SPAN_CALL, "EventElapsedTime", .role = ROLE_EVENT_TIMING},
 };
+
+/* In this order, as in __cudaLaunchKernel and hipExtModuleLaunchKernel. */
+static const char *const call_prefixes[] = {"__",  "cuda", "cu",  "hip",
+                                            "Ext", "Hcc",  "Drv", "Module"};
 
 static const char *after(const char *text, const char *prefix)
 {
@@ -71,8 +80,8 @@ static int find_meaning(enum span_kind kind, const char *text)
 void name_explain(struct name *name)
 {
     const char *text = name->text;
-    if (name->kind == SPAN_CALL)
-        text = after(after(after(text, "__"), "cuda"), "cu");
+    for (size_t i = 0; name->kind == SPAN_CALL && i < G_N_ELEMENTS(call_prefixes); i++)
+        text = after(text, call_prefixes[i]);
     int row = find_meaning(name->kind, text);
     if (row < 0)
         return;
@@ -173,12 +182,20 @@ guint name_element_size(const char *type)
     return 0;
 }
 
-void name_describe_copy(const char *text, struct work *work)
+enum event_kind name_copy_direction(const char *text)
 {
-    gboolean from_host = strstr(text, " Hto") != NULL, to_host = strstr(text, "toH") != NULL;
-    if (from_host)
-        work->kind = to_host ? 0 : GPU_COPY_H2D;
-    else
-        work->kind = to_host ? GPU_COPY_D2H : GPU_COPY_D2D;
-    work->flags = strstr(text, "Pageable") ? GPU_WORK_PAGEABLE : 0;
+    text = after(text, "Memcpy ");
+    /* The host, the device, an array or a peer. */
+    static const char places[] = "HDAP";
+    if (strspn(text, places) != 1 || !g_str_has_prefix(text + 1, "to") || !strspn(text + 3, places))
+        return EVENT_COPY_UNKNOWN;
+    if (text[0] == 'H')
+        return text[3] == 'H' ? EVENT_COPY_H2H : EVENT_COPY_H2D;
+    return text[3] == 'H' ? EVENT_COPY_D2H : EVENT_COPY_D2D;
+}
+
+void name_cut_call_stack(char *text, const char *outer_stack)
+{
+    if (g_str_has_suffix(text, outer_stack))
+        text[strlen(text) - strlen(outer_stack)] = '\0';
 }

@@ -21,5 +21,8 @@ enum collective_operation name_collective(const char *text);
 /* The bytes of one element, by either of PyTorch's spellings of its type; 0 if it is not known. */
 guint name_element_size(const char *type);
 
-/* Sets the kind and flags, from "Memcpy HtoD (Pageable -> Device)". */
-void name_describe_copy(const char *text, struct work *work);
+/* From "HtoD" or "Memcpy HtoD (Pageable -> Device)"; else EVENT_COPY_UNKNOWN. */
+enum event_kind name_copy_direction(const char *text);
+
+/* Cuts a call stack, "f.py(2): inner;g.py(9): outer", to the frames that `outer_stack` lacks. */
+void name_cut_call_stack(char *text, const char *outer_stack);

@@ -120,6 +120,10 @@ static void replay_span(struct replay *replay, const struct span *span)
     case SPAN_STEP_END:
         end_step(replay, thread, span);
         break;
+    case SPAN_CALL_STACK:
+        if (profile_has_only_call_stacks(replay->profile))
+            replay_open(thread, span);
+        break;
     case SPAN_INFERRED:
     case SPAN_PYTHON:
     case SPAN_BUILTIN:
@@ -161,7 +165,13 @@ static void replay_spans(struct replay *replay)
 
 static guint32 contents_of(const Profile *profile)
 {
-    return (profile->counts[SPAN_CALL] ? PROFILE_HAS_CUDA_CALLS : 0) |
+    const guint32 from_call_stacks =
+        PROFILE_HAS_PYTHON | PROFILE_HAS_CALL_LINES | PROFILE_HAS_EXACT_LINES;
+    return (profile_has_only_call_stacks(profile) ? from_call_stacks : 0) |
+           (profile->lacks_syncs ? PROFILE_LACKS_SYNCS : 0) |
+           (profile->is_from_rocm ? PROFILE_LACKS_PINNING : 0) |
+           (profile->lacks_memory_levels ? PROFILE_LACKS_MEMORY_LEVELS : 0) |
+           (profile->counts[SPAN_CALL] ? PROFILE_HAS_CUDA_CALLS : 0) |
            (profile->counts[SPAN_OPERATOR] ? PROFILE_HAS_OPERATORS : 0) |
            (profile->counts[SPAN_PYTHON] ? PROFILE_HAS_PYTHON : 0) |
            (profile->has_call_lines ? PROFILE_HAS_CALL_LINES : 0) |

@@ -43,13 +43,19 @@ const struct span *replay_innermost(const struct thread *thread)
     return thread->open->len ? open_at(thread, thread->open->len - 1)->span : NULL;
 }
 
-/* The same range would have another name in each step, if it holds the step's number. */
+/* The same range would have another name in each step, if it holds the step's number. Digits
+ * within a word, as in all2all, are no number. */
 static char *without_numbers(const char *text)
 {
     GString *plain = g_string_new(NULL);
-    for (const char *at = text; *at; at++)
-        if (!g_ascii_isdigit(*at) || !g_ascii_isdigit(at[1]))
-            g_string_append_c(plain, g_ascii_isdigit(*at) ? 'N' : *at);
+    for (const char *at = text; *at;) {
+        size_t digits = strspn(at, G_CSET_DIGITS), length = MAX(digits, 1);
+        if (digits == 0 || (at > text && g_ascii_isalpha(at[-1]) && g_ascii_isalpha(at[digits])))
+            g_string_append_len(plain, at, (gssize)length);
+        else
+            g_string_append_c(plain, 'N');
+        at += length;
+    }
     return g_string_free(plain, FALSE);
 }
 
@@ -85,6 +91,33 @@ static guint32 push(struct replay *replay, guint32 stack, guint32 name_number, g
     return stack;
 }
 
+/* An operator's call stack repeats that of the operator around it. */
+static guint32 push_call_stack(struct replay *replay, guint32 stack, const struct thread *thread,
+                               guint index)
+{
+    const Profile *profile = replay->profile;
+    g_autofree char *text =
+        g_strdup(profile_name(profile, open_at(thread, index)->span->name)->text);
+    while (index-- > 0) {
+        const struct span *outer = open_at(thread, index)->span;
+        if (outer->kind == SPAN_CALL_STACK) {
+            name_cut_call_stack(text, profile_name(profile, outer->name)->text);
+            break;
+        }
+    }
+    g_auto(GStrv) frames = g_strsplit(text, ";", 0);
+    for (guint i = g_strv_length(frames); i-- > 0;) {
+        guint32 line;
+        const char *function = name_split_python(frames[i], &line);
+        if (function != frames[i])
+            stack = trace_writer_push(
+                replay->writer, stack,
+                trace_writer_python_frame(replay->writer, frames[i], function, line));
+    }
+    replay->highest_stack = MAX(replay->highest_stack, stack);
+    return stack;
+}
+
 /* A function's line is known from what it called. */
 static guint32 line_of(const struct thread *thread, guint index)
 {
@@ -104,9 +137,13 @@ guint32 replay_stack(struct replay *replay, struct thread *thread)
     for (guint i = 0; i < thread->open->len; i++) {
         struct open_span *open = open_at(thread, i);
         guint32 line = line_of(thread, i);
-        if (!open->stack || open->caller != stack || open->line != line)
-            *open = (struct open_span){open->span, push(replay, stack, open->span->name, line),
-                                       stack, line};
+        if (!open->stack || open->caller != stack || open->line != line) {
+            open->stack = open->span->kind == SPAN_CALL_STACK
+                              ? push_call_stack(replay, stack, thread, i)
+                              : push(replay, stack, open->span->name, line);
+            open->caller = stack;
+            open->line = line;
+        }
         stack = open->stack;
     }
     return stack;

@@ -44,6 +44,9 @@ Profile *profile_new(void)
         .work = g_array_new(FALSE, FALSE, sizeof(struct work)),
         .transfers = g_array_new(FALSE, FALSE, sizeof(struct transfer)),
         .blocks = g_array_new(FALSE, FALSE, sizeof(struct block)),
+        .numbered = g_array_new(FALSE, FALSE, sizeof(struct span)),
+        .node_numbers = g_hash_table_new(NULL, NULL),
+        .copy_calls = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .names = g_ptr_array_new_with_free_func(g_free),
         .name_numbers = g_hash_table_new(hash_name, names_equal),
         .threads = g_array_new(FALSE, FALSE, sizeof(guint32)),
@@ -63,6 +66,9 @@ void profile_free(Profile *profile)
     g_array_unref(profile->work);
     g_array_unref(profile->transfers);
     g_array_unref(profile->blocks);
+    g_array_unref(profile->numbered);
+    g_hash_table_unref(profile->node_numbers);
+    g_hash_table_unref(profile->copy_calls);
     g_hash_table_unref(profile->name_numbers);
     g_ptr_array_unref(profile->names);
     g_array_unref(profile->threads);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 #include "format/trace_gpu.h"
 #include "format/trace_profile.h"
@@ -15,12 +16,13 @@ enum span_kind {
     SPAN_LINK, /* at the start of an operator that a backward pass will differentiate */
 
     SPAN_INFERRED,
+    SPAN_CALL_STACK, /* all of an operator's Python frames in one name, as older releases give */
     SPAN_PYTHON,
     SPAN_BUILTIN,
     SPAN_ANNOTATION,
     SPAN_NODE, /* the autograd engine runs one */
     SPAN_OPERATOR,
-    SPAN_CALL, /* of CUDA's runtime or driver */
+    SPAN_CALL, /* of CUDA's runtime or driver, or of HIP */
     SPAN_MEMORY,
     SPAN_KIND_COUNT
 };
@@ -61,7 +63,8 @@ enum role {
     ROLE_STREAM_QUERY,
     ROLE_EVENT_RECORD,
     ROLE_EVENT_TIMING,
-    ROLE_OTHER_VENDOR,
+    ROLE_SCALAR_READ,
+    ROLE_NEW_TENSOR,
 };
 
 struct name {
@@ -70,6 +73,8 @@ struct name {
     guint8 role;
     guint8 event;     /* enum event_kind of a call, or 0 */
     guint8 operation; /* enum collective_operation, or 0 */
+    /* Of an operator: autograd numbered one by this name; and ran one in a backward pass. */
+    bool has_sequence, is_node;
     guint32 uses;
     guint32 number; /* of its frame or GPU name, once it is written */
 };
@@ -99,9 +104,15 @@ struct work {
     guint32 correlation, name, stream;
     guint32 transfer; /* from 1, or 0 */
     guint16 device;
-    guint8 kind;  /* enum gpu_work_kind, or 0 for a copy within the host */
     guint8 flags; /* enum gpu_work_flag */
-    gboolean is_written;
+    guint8 event; /* enum event_kind, of the call that queued it */
+    bool is_written;
+};
+
+/* The arguments of a call that copies, which only ROCm's profiles have. */
+struct copy_call {
+    guint64 bytes;
+    enum event_kind event; /* EVENT_COPY_UNKNOWN if the runtime was left to tell */
 };
 
 typedef struct profile {
@@ -111,12 +122,16 @@ typedef struct profile {
     GArray *work;      /* struct work */
     GArray *transfers; /* struct transfer */
     GArray *blocks;    /* struct block */
-    GPtrArray *names;  /* struct name. The first is empty. */
+    GArray *numbered;  /* struct span: a link for each forward operator with a sequence number */
+    GHashTable *node_numbers; /* the sequence numbers of nodes */
+    GHashTable *copy_calls;   /* struct copy_call, by correlation id */
+    GPtrArray *names;         /* struct name. The first is empty. */
     GHashTable *name_numbers;
     GArray *threads; /* guint32 ids */
     GHashTable *thread_numbers;
     guint64 counts[SPAN_KIND_COUNT];
-    gboolean has_call_lines, has_collectives, has_other_vendor;
+    gboolean has_call_lines, has_collectives, has_old_categories, lacks_memory_levels;
+    gboolean is_from_cuspy, is_from_rocm;
 
     gint64 base_unix_ns; /* what its times count from */
     gint64 stop_ns;      /* when the profiler was stopped; 0 if it does not say */
@@ -129,6 +144,7 @@ typedef struct profile {
     guint main_thread;
     guint warm_up_steps;
     const struct span *closing_sync; /* the profiler's own, or NULL */
+    gboolean lacks_syncs;
 } Profile;
 
 Profile *profile_new(void);
@@ -153,5 +169,15 @@ static inline struct span *span_at(const GArray *spans, guint index)
     return &g_array_index(spans, struct span, index);
 }
 
+/* Its Python frames are in SPAN_CALL_STACK. Some releases give them beside SPAN_PYTHON. */
+static inline gboolean profile_has_only_call_stacks(const Profile *profile)
+{
+    return profile->counts[SPAN_CALL_STACK] > 0 && profile->counts[SPAN_PYTHON] == 0;
+}
+
 /* Sorts the spans by time and the work by correlation id, and finds the steps and passes. */
 void profile_arrange(Profile *profile);
+
+/* Parts of that, for before the spans are sorted and for after. */
+void profile_mend_old_release(Profile *profile);
+void profile_join_threads(Profile *profile);

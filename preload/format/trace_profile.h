@@ -29,6 +29,11 @@ enum profile_flag {
     PROFILE_HAS_MEMORY = 1 << 4,
     PROFILE_LACKS_COLLECTIVE_SIZES = 1 << 5,
     PROFILE_LACKS_COPIES = 1 << 6, /* the direction of some is not known */
+    /* Sync calls were left out. A download that is known to block is not marked EVENT_ASYNC. */
+    PROFILE_LACKS_SYNCS = 1 << 7,
+    PROFILE_LACKS_PINNING = 1 << 8,       /* no copy is marked EVENT_PAGEABLE */
+    PROFILE_LACKS_MEMORY_LEVELS = 1 << 9, /* it has the sizes of blocks, and no more */
+    PROFILE_HAS_EXACT_LINES = 1 << 10,    /* also for what is no call, such as `if x` */
 };
 
 struct profile_record {
