@@ -119,6 +119,7 @@ static void detect(struct job *job, const struct process *process, const Trace *
     for (const struct detector *const *detector = detectors; *detector; detector++)
         if ((*detector)->examine)
             (*detector)->examine(&rank, analysis->findings);
+    sources_drop_guesses(trace, analysis->findings, first_finding);
     for (guint i = first_finding; i < analysis->findings->len; i++)
         g_array_index(analysis->findings, struct finding, i).rank = process->rank;
     add_gpu_times(analysis, &rank, first_finding);

@@ -36,6 +36,10 @@ static void note_missing(struct counts *counts, guint32 flags, gboolean has_host
             counter == COUNTER_TENSOR_ALLOCS || counter == COUNTER_TENSOR_BYTES
                 ? !(flags & PROFILE_HAS_MEMORY)
                 : !(flags & PROFILE_HAS_CUDA_CALLS);
+    const enum counter of_syncs[] = {COUNTER_SYNCS, COUNTER_POLLED_SYNCS, COUNTER_UNPOLLED_SYNCS,
+                                     COUNTER_BLOCKED_NS};
+    for (size_t i = 0; i < G_N_ELEMENTS(of_syncs); i++)
+        counts->is_missing[of_syncs[i]] |= (flags & PROFILE_LACKS_SYNCS) != 0;
     counts->is_missing[COUNTER_CPU_TENSOR_ALLOCS] |= !(flags & PROFILE_HAS_MEMORY);
     counts->is_missing[COUNTER_CPU_TENSOR_BYTES] |= !(flags & PROFILE_HAS_MEMORY);
     counts->is_missing[COUNTER_HOST_ALLOCS] = TRUE;
@@ -48,18 +52,20 @@ static void add_profile(struct sources *sources, const struct rank *rank, struct
     guint32 flags = rank->trace->profile.flags;
     gboolean has_calls = (flags & PROFILE_HAS_CUDA_CALLS) != 0, has_hosts = knows_hosts(rank);
     gboolean has_sizes = !(flags & PROFILE_LACKS_COLLECTIVE_SIZES);
+    gboolean has_syncs = has_calls && !(flags & PROFILE_LACKS_SYNCS);
+    gboolean has_levels = flags & PROFILE_HAS_MEMORY && !(flags & PROFILE_LACKS_MEMORY_LEVELS);
     const struct {
         const struct detector *detector;
         gboolean can_run;
     } rules[] = {
-        {&sync_h2d_copy, has_calls},
+        {&sync_h2d_copy, has_syncs},
         {&sync_d2h_copy, has_calls},
-        {&explicit_sync, has_calls},
-        {&pageable_async_copy, has_calls},
+        {&explicit_sync, has_syncs},
+        {&pageable_async_copy, has_syncs && !(flags & PROFILE_LACKS_PINNING)},
         {&allocator_churn, has_calls && rank->steady.count > 1},
         {&small_collectives, has_sizes},
         {&repeated_gather, has_sizes && has_hosts},
-        {&memory_growth, flags & PROFILE_HAS_MEMORY && rank->steady.count >= LEVELS_FOR_A_TREND},
+        {&memory_growth, has_levels && rank->steady.count >= LEVELS_FOR_A_TREND},
     };
     guint32 can_run = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
@@ -68,6 +74,15 @@ static void add_profile(struct sources *sources, const struct rank *rank, struct
     sources->in_any |= flags;
     sources->not_in_all |= ~flags;
     note_missing(counts, flags, has_hosts);
+}
+
+void sources_drop_guesses(const Trace *trace, GArray *findings, guint first)
+{
+    if (!(trace->profile.flags & PROFILE_LACKS_SYNCS))
+        return;
+    for (guint i = findings->len; i-- > first;)
+        if (g_array_index(findings, struct finding, i).detector == &pageable_async_copy)
+            g_array_remove_index(findings, i);
 }
 
 static void add_snapshot(struct sources *sources, const struct rank *rank, struct counts *counts)
@@ -100,8 +115,9 @@ static void add_limits(const struct sources *sources, GPtrArray *notices)
     notices_add(notices, "rules-not-run", EFFECT_NONE,
                 "A profile has too little for these rules, which were not run: %s.", rules->str);
     notices_add(notices, "not-counted", EFFECT_NONE,
-                "Not in the profile, so not counted: hooks, host allocations%s%s.",
+                "Not in the profile, so not counted: hooks, host allocations%s%s%s.",
                 sources->not_in_all & PROFILE_HAS_MEMORY ? ", tensors (profile_memory=True)" : "",
+                sources->in_any & PROFILE_LACKS_MEMORY_LEVELS ? ", the peak of memory" : "",
                 sources->in_any & PROFILE_LACKS_COLLECTIVE_SIZES
                     ? ", the sizes of collectives (record_shapes=True)"
                     : "");
@@ -117,7 +133,7 @@ static void add_precision(const struct sources *sources, GPtrArray *notices)
         notices_add(notices, "no-python-lines", EFFECT_NONE,
                     "The profile has no Python stacks (with_stack=True), so a finding is placed by "
                     "its annotation and operator, and may be several lines.");
-    else
+    else if (sources->not_in_all & PROFILE_HAS_EXACT_LINES)
         notices_add(notices, "first-lines", EFFECT_NONE,
                     "%s the first line of its function, and may be several lines.",
                     sources->not_in_all & PROFILE_HAS_CALL_LINES
@@ -149,6 +165,15 @@ void sources_add_notices(const struct sources *sources, GPtrArray *notices)
         notices_add(notices, "no-cuda-calls", EFFECT_INCONCLUSIVE,
                     "The profile has no CUDA calls, so no copy or sync was seen: profile on a GPU, "
                     "with ProfilerActivity.CUDA.");
+    if (sources->in_any & PROFILE_LACKS_SYNCS)
+        notices_add(notices, "no-sync-calls", EFFECT_INCONCLUSIVE,
+                    "The profile has no sync calls, so syncs are not counted, and only the "
+                    "downloads that always block are reported. Profile with torch.profiler, and "
+                    "do not filter or trim its file.");
+    if (sources->in_any & PROFILE_LACKS_PINNING)
+        notices_add(notices, "unknown-pinning", EFFECT_NONE,
+                    "A profile from ROCm does not say which host memory is pinned, so a "
+                    "non-blocking copy that waits for pageable memory is not seen.");
     if (sources->in_any & PROFILE_LACKS_COPIES)
         notices_add(notices, "unknown-copies", EFFECT_NONE,
                     "Some copies have no record on the GPU, being empty or lost, so they have no "

@@ -20,6 +20,9 @@ struct sources {
 /* Also marks the counts that the rank's source does not have. */
 void sources_add_rank(struct sources *sources, const struct rank *rank, struct counts *counts);
 
+/* Removes the rank's findings, from `first` on, that rest on a sync not being in its profile. */
+void sources_drop_guesses(const Trace *trace, GArray *findings, guint first);
+
 void sources_add_notices(const struct sources *sources, GPtrArray *notices);
 
 gboolean sources_ran_rule(const struct sources *sources, const struct detector *detector);
