@@ -49,6 +49,7 @@ analyzer_sources = files(
   'classify/classify.c',
   'classify/operation.c',
   'classify/origin.c',
+  'classify/overrides.c',
   'classify/rules.c',
   'classify/snapshot_batches.c',
   'classify/waits.c',

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "classify/overrides.h"
+
 /* Python bindings whose C++ name is not what the user wrote. */
 static const struct {
     const char *binding;
@@ -68,7 +70,7 @@ static const char *operator_name(const char *function)
     return aten ? aten : function;
 }
 
-static const char *binding_name(const char *function)
+const char *operation_of_binding(const char *function)
 {
     const char *name = word_after(function, "torch::autograd::THPVariable_");
     for (size_t i = 0; name && i < G_N_ELEMENTS(spellings); i++)
@@ -90,15 +92,17 @@ static const char *wrapper_name(const struct frame *frame)
     return g_intern_string(g_string_append(g_string_append_c(name, '.'), frame->function)->str);
 }
 
-/* What every call of a module or of an autograd Function goes through. */
+/* What every call of a module, an autograd Function or a handler goes through. */
 static gboolean is_call_protocol(const char *function)
 {
-    return g_str_has_suffix(function, "_call_impl") || strcmp(function, "Function.apply") == 0;
+    return g_str_has_suffix(function, "_call_impl") || strcmp(function, "Function.apply") == 0 ||
+           strcmp(function, "handle_torch_function") == 0;
 }
 
 /* The outermost of each sort, except for `inner_aten`. */
 struct candidates {
     const char *node, *wrapper, *binding, *aten, *inner_aten, *other;
+    gboolean has_handler;
 };
 
 static void consider_operator(struct candidates *names, const char *function)
@@ -117,16 +121,20 @@ static void consider_operator(struct candidates *names, const char *function)
 static void consider(struct candidates *names, const struct frame *frame)
 {
     const char *function = frame->function, *found;
-    if (frame->kind == FRAME_PYTHON) {
+    if (override_is_handler(frame)) {
+        names->wrapper = NULL; /* how it passed the operation on is not what the user wrote */
+        names->has_handler = TRUE;
+    } else if (frame->kind == FRAME_PYTHON) {
         function = qualified_name(frame);
         /* The public name, not a decorator. */
-        if (!is_call_protocol(function) && !(names->wrapper && strstr(function, "<locals>")))
+        gboolean skips_decorators = names->wrapper || names->has_handler;
+        if (!is_call_protocol(function) && !(skips_decorators && strstr(function, "<locals>")))
             names->wrapper = wrapper_name(frame);
     } else if (frame_is_from(frame, LIBRARY_OPERATOR)) {
         consider_operator(names, function);
     } else if (frame_is_from(frame, LIBRARY_BUILTIN)) {
         names->binding = function[0] && !strchr(function, ' ') ? function : names->binding;
-    } else if ((found = binding_name(function))) {
+    } else if ((found = operation_of_binding(function))) {
         names->binding = found;
     } else if ((found = word_after(function, "at::_ops::"))) {
         names->inner_aten = names->inner_aten ? names->inner_aten : found;

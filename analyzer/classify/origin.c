@@ -1,6 +1,7 @@
 #include "classify/origin.h"
 
 #include "classify/operation.h"
+#include "classify/overrides.h"
 
 struct classifier {
     const Rules *rules;
@@ -99,9 +100,10 @@ static const struct frame *place_in_profile(Classifier *classifier, const struct
 
 static void locate(Classifier *classifier, struct origin *origin)
 {
-    origin->location = innermost(classifier, origin->stack, FRAME_PYTHON, FALSE);
+    const struct stack *rest = overrides_skip(classifier, origin->stack);
+    origin->location = innermost(classifier, rest, FRAME_PYTHON, FALSE);
     origin->user =
-        innermost(classifier, origin->stack, origin->location ? FRAME_PYTHON : FRAME_NATIVE, TRUE);
+        innermost(classifier, rest, origin->location ? FRAME_PYTHON : FRAME_NATIVE, TRUE);
     if (!origin->location)
         origin->location = origin->user;
     if (!origin->location)
