@@ -122,7 +122,8 @@ class Profile:
     def backward(self, inside=lambda: None, gradients=3):
         self.launch("aten::ones_like", "aten::fill_")
         self.thread = AUTOGRAD
-        with self.operators(NODE + "AddmmBackward0", "AddmmBackward0"):
+        numbers = {"Sequence number": 0, "Fwd thread id": 1}
+        with self.operators(NODE + "AddmmBackward0", "AddmmBackward0", args=numbers):
             self.launch("aten::mm")
             inside()
         for _ in range(gradients):

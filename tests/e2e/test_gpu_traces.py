@@ -76,6 +76,7 @@ def test_the_costliest_wait_of_a_recommender_is_named(reports):
     assert all(finding["steps_fired"] == 5 for finding in report["findings"])
     worst = max(alarms(report), key=lambda finding: finding["gpu_idle"]["up_to_ms"])
     assert (worst["rule"], worst["function"]) == ("sync-d2h-copy", "## sparse_data_dist ##")
+    assert worst["category"] == "UNKNOWN"
 
 
 def test_a_report_names_absent_ranks_and_calls_no_range_a_file(recordings, reports):
