@@ -128,6 +128,7 @@ analyzer_sources = files(
   'import/profile_replay.c',
   'import/profile_stacks.c',
   'import/profile_store.c',
+  'import/profile_waits.c',
   'import/profile_threads.c',
   'import/source.c',
   'import/trace_writer.c',

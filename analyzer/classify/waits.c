@@ -86,7 +86,7 @@ static bool goes_on_freeing(const struct event *last, const struct event *event)
 {
     return last && last->wait.kind == WAIT_FREE && event->wait.kind == WAIT_FREE &&
            is_for_cache(last) && is_for_cache(event) && !event->wait.after_work &&
-           last->step == event->step && last->origin->location == event->origin->location;
+           last->step == event->step;
 }
 
 /* `sync` ends the wait of a blocking copy, whose duration has the sync's already. */

@@ -36,8 +36,9 @@ static void note_missing(struct counts *counts, guint32 flags, gboolean has_host
             counter == COUNTER_TENSOR_ALLOCS || counter == COUNTER_TENSOR_BYTES
                 ? !(flags & PROFILE_HAS_MEMORY)
                 : !(flags & PROFILE_HAS_CUDA_CALLS);
-    const enum counter of_syncs[] = {COUNTER_SYNCS, COUNTER_POLLED_SYNCS, COUNTER_UNPOLLED_SYNCS,
-                                     COUNTER_BLOCKED_NS};
+    const enum counter of_syncs[] = {
+        COUNTER_SYNCS,  COUNTER_POLLED_SYNCS,     COUNTER_UNPOLLED_SYNCS,
+        COUNTER_STALLS, COUNTER_BACKGROUND_SYNCS, COUNTER_BLOCKED_NS};
     for (size_t i = 0; i < G_N_ELEMENTS(of_syncs); i++)
         counts->is_missing[of_syncs[i]] |= (flags & PROFILE_LACKS_SYNCS) != 0;
     counts->is_missing[COUNTER_CPU_TENSOR_ALLOCS] |= !(flags & PROFILE_HAS_MEMORY);

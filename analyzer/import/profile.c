@@ -23,7 +23,7 @@ static gboolean read_profile(Source *source, Import *import, GError **error)
         .start_unix_ns = (guint64)profile->base_unix_ns + (guint64)profile->begin_ns,
         .pid = profile->pid,
         .rank = profile->rank,
-        .flags = PROCESS_FROM_PROFILE,
+        .flags = PROCESS_FROM_PROFILE | PROCESS_SEES_ALL_WAITS,
         .world_size = profile->world_size,
     };
     g_autoptr(TraceWriter) writer =

@@ -164,7 +164,11 @@ static enum event_kind queue_work(struct replay *replay, const struct span *call
         replay_collective_kernel(replay, call, event.stack, work);
     }
     event.flags |= is_copy(event.kind) && is_async ? EVENT_ASYNC : 0;
+    if (is_copy(event.kind) && (replay->profile->is_from_rocm || !works.first))
+        event.flags |= EVENT_MEMORY_UNKNOWN;
     replay->work_queued++;
+    replay_use_stream(replay, &replay->threads[call->thread], works.first);
+    replay_describe_wait(replay, &replay->threads[call->thread], &event);
     replay_write(replay, call, event);
     return event.kind;
 }
@@ -186,13 +190,14 @@ static gboolean follows_poll(const struct replay *replay, const struct thread *t
            (!caller || caller->kind != SPAN_OPERATOR || caller == replay_innermost(thread));
 }
 
+/* A profile does not say which event a sync is for, so any query before it may be back-pressure. */
 static guint16 sync_flags(const struct replay *replay, struct thread *thread, enum event_kind kind)
 {
     if (kind == EVENT_SYNC_STREAM) {
         gboolean after_copy =
             thread->last_event == EVENT_COPY_H2D || thread->last_event == EVENT_COPY_D2H;
         return (after_copy && follows_last_call(thread) ? EVENT_AWAITS_COPY : 0) |
-               (follows_poll(replay, thread, ROLE_STREAM_QUERY) ? EVENT_POLLED : 0);
+               (follows_poll(replay, thread, ROLE_STREAM_QUERY) ? EVENT_AFTER_QUERY : 0);
     }
     if (kind != EVENT_SYNC_EVENT)
         return 0;
@@ -235,6 +240,26 @@ static guint32 stack_of_call(struct replay *replay, struct thread *thread, const
     return replay_push_call(replay, stack, call);
 }
 
+static guint16 cache_flags(const struct replay *replay, const struct thread *thread,
+                           const struct span *call, enum event_kind kind)
+{
+    if (kind == EVENT_DEVICE_FREE || kind == EVENT_PINNED_FREE)
+        return strstr(profile_name(replay->profile, call->name)->text, "MemRelease") ? EVENT_ASYNC
+                                                                                     : 0;
+    return follows_poll(replay, thread, ROLE_EVENT_QUERY) ? EVENT_POLLED : 0;
+}
+
+static void write_query_loop(struct replay *replay, struct thread *thread, const struct span *query)
+{
+    struct event_record loop = {.kind = EVENT_QUERY_LOOP,
+                                .duration_ns = replay_query_loop(replay, thread, query)};
+    if (loop.duration_ns == 0)
+        return;
+    loop.stack = stack_of_call(replay, thread, query, EVENT_QUERY_LOOP);
+    replay_describe_wait(replay, thread, &loop);
+    replay_write(replay, query, loop);
+}
+
 static enum event_kind write_call(struct replay *replay, struct thread *thread,
                                   const struct span *call, enum event_kind kind, struct works works)
 {
@@ -245,8 +270,8 @@ static enum event_kind write_call(struct replay *replay, struct thread *thread,
     event.flags = sync_flags(replay, thread, kind);
     /* A profile does not say who allocates. In a PyTorch job it is nearly always the cache. */
     if (kind >= EVENT_DEVICE_ALLOC && kind <= EVENT_PINNED_FREE)
-        event.flags =
-            EVENT_FOR_CACHE | (follows_poll(replay, thread, ROLE_EVENT_QUERY) ? EVENT_POLLED : 0);
+        event.flags = EVENT_FOR_CACHE | cache_flags(replay, thread, call, kind);
+    replay_describe_wait(replay, thread, &event);
     replay->captures += kind == EVENT_CAPTURE_BEGIN;
     replay->captures -= kind == EVENT_CAPTURE_END && replay->captures > 0;
     replay_write(replay, call, event);
@@ -277,6 +302,8 @@ void replay_call(struct replay *replay, struct thread *thread, const struct span
         note_event_record(replay, thread);
     if (is_inner || (!name->event && !works.first && !is_poll))
         return;
+    if (is_poll)
+        write_query_loop(replay, thread, call);
     thread->last_event = is_poll ? 0 : write_call(replay, thread, call, name->event, works);
     thread->last_call = call;
     thread->last_caller = replay_innermost(thread);

@@ -182,7 +182,10 @@ gboolean profile_replay(Profile *profile, TraceWriter *writer, const char *name,
 {
     g_autofree struct thread *threads = g_new0(struct thread, profile->threads->len);
     g_autoptr(GHashTable) groups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    struct replay replay = {profile, writer, threads, contents_of(profile), .groups = groups};
+    g_autoptr(GHashTable) streams = g_hash_table_new(NULL, NULL);
+    struct replay replay = {
+        profile,         writer, threads, contents_of(profile), .training_streams = streams,
+        .groups = groups};
     for (guint i = 0; i < profile->threads->len; i++)
         threads[i].open = g_array_new(FALSE, FALSE, sizeof(struct open_span));
     replay_spans(&replay);

@@ -25,6 +25,12 @@ struct thread {
     enum event_kind last_event;
     guint marked_downloads; /* followed by an event's record, and not yet waited for */
     guint64 work_at_mark;
+
+    gboolean uses_gpu;
+    gboolean shares_stream; /* its latest work went to a training thread's stream */
+    guint32 last_stream;
+    guint64 work_at_last_wait;
+    const struct span *last_query; /* of the latest run of them */
 };
 
 struct replay {
@@ -40,6 +46,8 @@ struct replay {
 
     guint captures; /* in progress */
     guint64 work_queued;
+    guint64 training_work; /* all that was queued and not waited for, but by background threads */
+    GHashTable *training_streams;
     guint32 first_correlation;
     guint32 lost_at_end; /* launches without work */
     guint32 unplaced;    /* work with neither times nor a call */
@@ -73,6 +81,18 @@ void replay_call(struct replay *replay, struct thread *thread, const struct span
 
 /* Writes the work whose call is not in the profile, and the window. */
 void replay_finish_gpu(struct replay *replay);
+
+/* profile_waits.c */
+
+/* For a call that queues work. `work` is NULL if the profile lacks it. */
+void replay_use_stream(struct replay *replay, struct thread *thread, const struct work *work);
+
+/* For the event of every call, in order: adds its stream and the flags that trace_waits.h reads. */
+void replay_describe_wait(struct replay *replay, struct thread *thread, struct event_record *event);
+
+/* The duration of the loop that begins with this query, or 0 if none does. */
+guint64 replay_query_loop(const struct replay *replay, struct thread *thread,
+                          const struct span *first);
 
 /* profile_collectives.c */
 
