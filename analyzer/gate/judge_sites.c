@@ -170,6 +170,32 @@ static void allow_trades(const Gate *gate, struct allowance *allowance)
     }
 }
 
+static gboolean replaces(const struct change *added, const struct change *gone)
+{
+    return gone->outcome == OUTCOME_IMPROVED && !gone->after && gone->rule == added->rule &&
+           place_compare(&gone->place, &added->place) == 0 &&
+           added->after_value <= gone->before_value;
+}
+
+/* A function that waits as often as it did, by another operation, has added nothing: a copy_() from
+ * pageable memory has become a to() from pinned memory, say. */
+static void allow_other_operations(Gate *gate)
+{
+    g_autofree gboolean *is_replaced = g_new0(gboolean, gate->changes->len + 1);
+    for (guint i = 0; i < gate->changes->len; i++) {
+        struct change *added = &g_array_index(gate->changes, struct change, i);
+        if (added->outcome != OUTCOME_REGRESSED || added->before || !added->finding ||
+            !added->finding->wait.kind)
+            continue;
+        for (guint j = 0; j < gate->changes->len && added->outcome == OUTCOME_REGRESSED; j++) {
+            if (is_replaced[j] || !replaces(added, gate_change(gate, j)))
+                continue;
+            is_replaced[j] = TRUE;
+            added->outcome = OUTCOME_SHOWN;
+        }
+    }
+}
+
 static void allow_unadopted(Gate *gate, struct allowance *allowance)
 {
     const GArray *sites = gate->now.snapshot->sites;
@@ -202,6 +228,7 @@ void judge_sites(Gate *gate, struct allowance *allowance)
     for (guint i = 0; i < earlier->len; i++)
         judge_key(gate, g_array_index(earlier, struct lines, i),
                   (struct lines){.steps = now->steady_steps}, allowance);
+    allow_other_operations(gate);
     allow_trades(gate, allowance);
     allow_unadopted(gate, allowance);
 }

@@ -1,0 +1,210 @@
+"""Ways to wait for the GPU, and near misses that do not: waits.py WAY...
+
+A line that waits ends in a comment with the name of its way.
+"""
+
+import os
+import queue
+import sys
+import tempfile
+import threading
+import time
+from datetime import timedelta
+
+if "blocking_wait" in sys.argv:
+    os.environ["TORCH_NCCL_BLOCKING_WAIT"] = "1"
+
+import torch
+from torch import distributed
+
+STEPS = 16
+model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Linear(8, 8)).cuda()
+optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+values = torch.ones(8, device="cuda")
+pageable, pinned = torch.ones(8), torch.ones(8).pin_memory()
+side = torch.cuda.Stream()
+jobs = queue.Queue()
+
+
+def marked():
+    values.add_(1)
+    return torch.cuda.current_stream().record_event()
+
+
+def pageable_download(step):
+    for _ in range(3):
+        pageable.copy_(values * 2, non_blocking=True)  # pageable_download
+
+
+def pinned_download(step):
+    pinned.copy_(values * 2, non_blocking=True)
+
+
+def small_upload(step):
+    values.copy_(pageable, non_blocking=True)
+
+
+def pageable_upload(step):
+    values.copy_(pageable)  # pageable_upload
+
+
+def pinned_upload(step):
+    values.copy_(pinned)  # pinned_upload
+
+
+def spin(step):
+    done = marked()
+    while not done.query():  # spin
+        pass
+
+
+def spin_on_stream(step):
+    with torch.cuda.stream(side):
+        values.add_(1)
+    while not side.query():  # spin_on_stream
+        time.sleep(0.0001)
+
+
+def spin_on_many(step):
+    events = [marked() for _ in range(3)]
+    values.add_(1)
+    while not all(event.query() for event in events):  # spin_on_many
+        pass
+
+
+def spin_that_is_often_done(step):
+    done = marked()
+    if step % 2:
+        pageable.copy_(values, non_blocking=True)
+    while not done.query():  # spin_that_is_often_done
+        pass
+
+
+def ask_and_go_on(step):
+    done = marked()
+    done.query()
+    done.query()
+    done.query()
+    for event in [marked() for _ in range(5)]:
+        event.query()
+    for _ in range(5):
+        done.query()
+        values.add_(1)
+
+
+def ask_then_wait(step):
+    done = marked()
+    values.add_(1)
+    done.query()
+    done.synchronize()  # ask_then_wait
+
+
+def wait_if_busy(step):
+    if not torch.cuda.current_stream().query():
+        torch.cuda.current_stream().synchronize()  # wait_if_busy
+
+
+def busy_caches(step):
+    """Both caches ask about the same event again and again, from one line."""
+    torch.empty(64, device="cuda").record_stream(side)
+    for _ in range(6):
+        torch.empty(1 << 12, device="cuda")
+    torch.ones(8).pin_memory().cuda(non_blocking=True)
+    for _ in range(6):
+        torch.empty(8, pin_memory=True)
+
+
+def late_timer(step, timers=[]):  # noqa: B006 (it keeps the last step's)
+    if timers:
+        timers[0].elapsed_time(timers[1])
+    timers[:] = [torch.cuda.Event(enable_timing=True) for _ in range(2)]
+    for timer in timers:
+        timer.record()
+
+
+def empty_cache(step):
+    for size in 1, 1 << 22, 1 << 23:
+        torch.zeros(size, device="cuda").record_stream(side)
+    torch.cuda.empty_cache()  # empty_cache
+
+
+def rare_empty_cache(step):
+    torch.zeros(1 << 23, device="cuda")
+    if step % 4 == 0:
+        torch.cuda.empty_cache()  # rare_empty_cache
+
+
+def two_reads(step):
+    first, second = values.sum(), values.max()
+    first.item()  # first read
+    second.item()  # second read
+
+
+def read_by_item(step, as_float=False):
+    return float(values.sum()) if as_float else values.sum().item()
+
+
+def read_by_float(step):
+    read_by_item(step, as_float=True)
+
+
+def serve():
+    for stream, done in iter(jobs.get, None):
+        while not done.query():
+            pass
+        with torch.cuda.stream(stream):
+            (values * 2).cpu()  # the thread's download
+        jobs.task_done()
+
+
+def thread_on_own_stream(step):
+    jobs.put((side, marked()))
+    jobs.join()
+
+
+def thread_on_training_stream(step):
+    jobs.put((torch.cuda.current_stream(), marked()))
+    jobs.join()
+
+
+def barrier(step):
+    distributed.barrier()  # barrier
+
+
+def collective(step):
+    distributed.all_reduce(values, async_op=True).wait()
+
+
+def blocking_wait(step):
+    distributed.all_reduce(values, async_op=True).wait()  # blocking_wait
+
+
+def wait_with_timeout(step):
+    work = distributed.all_reduce(values, async_op=True)
+    model(values).sum()
+    work.wait(timedelta(seconds=60))  # wait_with_timeout
+
+
+def objects(step):
+    distributed.all_gather_object([None], {"step": step})  # objects
+
+
+ways = [globals()[name] for name in sys.argv[1:]]
+folder = tempfile.TemporaryDirectory()
+if {barrier, collective, blocking_wait, wait_with_timeout, objects} & {*ways}:
+    store = f"file://{folder.name}/store"
+    distributed.init_process_group("nccl", store, rank=0, world_size=1, device_id=values.device)
+server = threading.Thread(target=serve)
+server.start()
+try:
+    for step in range(STEPS):
+        model(values).sum().backward()
+        for way in ways:
+            way(step)
+        optimizer.step()
+finally:
+    jobs.put(None)
+    server.join()
+if distributed.is_initialized():
+    distributed.destroy_process_group()
+folder.cleanup()
