@@ -1,5 +1,7 @@
 #include "classify/origin.h"
 
+#include <string.h>
+
 #include "classify/operation.h"
 #include "classify/overrides.h"
 
@@ -135,6 +137,24 @@ gboolean origin_is_collectives_thread(const struct origin *origin)
         return g_str_has_prefix(origin->location->function, "gloo:");
     return origin->category == CATEGORY_NET && origin->location->kind != FRAME_PYTHON &&
            !origin->user;
+}
+
+gboolean origin_is_barrier(const struct origin *origin)
+{
+    return origin->category == CATEGORY_NET && strstr(origin->operation, "barrier");
+}
+
+gboolean origin_sends_objects(const struct origin *origin)
+{
+    for (const struct stack *at = origin->stack; at && at->frame != origin->location;
+         at = at->caller) {
+        const struct frame *frame = at->frame;
+        if (frame->kind == FRAME_PYTHON && g_str_has_suffix(frame->file, "distributed_c10d.py") &&
+            (g_str_has_suffix(frame->function, "_object") ||
+             g_str_has_suffix(frame->function, "_object_list")))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 const struct origin *classifier_origin(Classifier *classifier, const struct stack *stack)

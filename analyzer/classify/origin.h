@@ -28,6 +28,11 @@ struct origin {
 /* Whether it is on a thread that a collective's library runs, as gloo does. */
 gboolean origin_is_collectives_thread(const struct origin *origin);
 
+gboolean origin_is_barrier(const struct origin *origin);
+
+/* Whether it is inside a collective that pickles Python objects, such as all_gather_object. */
+gboolean origin_sends_objects(const struct origin *origin);
+
 /* Origins are cached, and last as long as their Classifier. It borrows the rules. */
 typedef struct classifier Classifier;
 

@@ -1,6 +1,4 @@
 /* A wait that is no part of a copy or a free: a sync, a loop of queries or a barrier. */
-#include <string.h>
-
 #include "detect/finding.h"
 
 enum variant {
@@ -62,11 +60,6 @@ static const struct {
                              "init_process_group's timeout still catches a hang."},
 };
 
-static gboolean is_barrier(const struct origin *origin)
-{
-    return origin->category == CATEGORY_NET && strstr(origin->operation, "barrier");
-}
-
 static int select_event(const struct event *event)
 {
     enum wait_kind kind = event->wait.kind;
@@ -76,7 +69,7 @@ static int select_event(const struct event *event)
         return POLLED;
     if (origin_is_collectives_thread(event->origin))
         return IN_COLLECTIVE;
-    if (is_barrier(event->origin))
+    if (origin_is_barrier(event->origin))
         return BARRIER;
     if (origin_sends_objects(event->origin))
         return 0; /* sync-d2h-copy has all of its waits */

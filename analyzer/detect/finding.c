@@ -39,19 +39,6 @@ gboolean finding_is_in_every_hook(const struct finding *finding)
            2 * finding->burst >= finding->hook.usual_invocations;
 }
 
-gboolean origin_sends_objects(const struct origin *origin)
-{
-    for (const struct stack *at = origin->stack; at && at->frame != origin->location;
-         at = at->caller) {
-        const struct frame *frame = at->frame;
-        if (frame->kind == FRAME_PYTHON && g_str_has_suffix(frame->file, "distributed_c10d.py") &&
-            (g_str_has_suffix(frame->function, "_object") ||
-             g_str_has_suffix(frame->function, "_object_list")))
-            return TRUE;
-    }
-    return FALSE;
-}
-
 gboolean finding_calls_cuda_directly(const struct finding *finding)
 {
     return strcmp(finding->origin->operation, finding->origin->call) == 0;

@@ -119,9 +119,6 @@ void finding_show_event(struct finding *finding, const struct event *event);
 /* Whether it comes in most invocations of a hook that a backward pass calls again and again. */
 gboolean finding_is_in_every_hook(const struct finding *finding);
 
-/* Whether it is inside a collective that pickles Python objects, such as all_gather_object. */
-gboolean origin_sends_objects(const struct origin *origin);
-
 /* Whether the site calls CUDA itself, with no PyTorch operation between. */
 gboolean finding_calls_cuda_directly(const struct finding *finding);
 

@@ -74,7 +74,8 @@ static gboolean predates(const Snapshot *baseline, const struct finding *finding
     if (baseline->has[MEASURE_STALLS] || !wait->kind)
         return FALSE;
     return wait->kind == WAIT_PAGEABLE_DOWNLOAD || wait->kind == WAIT_QUERY_LOOP ||
-           wait->kind == WAIT_FREE || wait->follows_query || origin_sends_objects(finding->origin);
+           wait->kind == WAIT_FREE || wait->follows_query || origin_is_barrier(finding->origin) ||
+           origin_sends_objects(finding->origin);
 }
 
 static void judge_key(Gate *gate, struct lines before, struct lines now,

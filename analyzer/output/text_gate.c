@@ -51,7 +51,8 @@ static void put_site_or_budget(const struct page *page, const struct change *cha
     gboolean is_whole = change->finding && change->outcome != OUTCOME_IMPROVED;
     end_line(page);
     if (is_whole && !change->before) {
-        put(page, looks[change->outcome].style, "new ");
+        put(page, looks[change->outcome].style, "%snew ",
+            change->outcome == OUTCOME_SHOWN ? "not gated: " : "");
     } else {
         put(page, looks[change->outcome].style, "%s",
             change->subject == SUBJECT_BUDGET ? "over budget" : looks[change->outcome].label);

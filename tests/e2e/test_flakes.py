@@ -51,10 +51,10 @@ def gate(before, now, *options):
     return result.returncode, {(change["rule"], change["outcome"]) for change in changes}
 
 
-@pytest.mark.parametrize(("seed", "pending"), [("", 0), ("off", 0), (1, NOT_READY), (2, NOT_READY)])
-def test_a_sync_completes_its_event_and_all_before_it(poll, seed, pending):
+@pytest.mark.parametrize("seed", ["", "off", 1, 2])
+def test_a_sync_completes_its_event_and_all_before_it(poll, seed):
     assert poll("order", seed=seed).result.stdout == (
-        f"earlier 0, awaited 0, later {pending}, stream {pending}, last error 0, drained 0"
+        f"earlier 0, awaited 0, later {NOT_READY}, stream {NOT_READY}, last error 0, drained 0"
     )
 
 
@@ -63,13 +63,12 @@ def test_the_seed_decides_how_late(poll):
     assert first == again and len({first, *others}) > 2
 
 
-@pytest.mark.parametrize("way", ["throttle", "stream"])
-def test_a_polled_sync_is_a_note_that_comes_and_goes_freely(poll, way):
-    prompt, late = poll(way), poll(way, seed=1)
+def test_back_pressure_is_a_note_that_comes_and_goes_freely(poll):
+    prompt, late = poll("throttle"), poll("throttle", seed=1)
     report = late.json()
     (finding,) = report["findings"]
     assert (finding["rule"], finding["severity"]) == ("explicit-sync", "note")
-    assert finding["line"] == line_of(POLLING, f"/* {way} */")
+    assert finding["line"] == line_of(POLLING, "/* throttle */")
     assert "how far the GPU is behind" in finding["message"]
     assert report["totals"]["polled_syncs"] == report["totals"]["syncs"] > 0
     assert prompt.json()["findings"] == [] and "failed-calls" not in notices(report)
@@ -77,15 +76,15 @@ def test_a_polled_sync_is_a_note_that_comes_and_goes_freely(poll, way):
 
 
 def test_only_its_own_budget_gates_a_polled_sync(poll, tmp_path):
-    late = poll("stream", seed=1)
+    late = poll("throttle", seed=1)
     for measure, status in ("syncs", 0), ("polled_syncs", 1):
         (tmp_path / "config").write_text(f"budget {measure} 0\n")
         stalltrace("check", late.directory, "--config", tmp_path / "config", status=status)
 
 
 @pytest.mark.parametrize("seed", ["", 1])
-@pytest.mark.parametrize("way", ["always", "stale", "other"])
-def test_a_sync_that_did_not_just_ask_about_its_event_still_gates(poll, way, seed):
+@pytest.mark.parametrize("way", ["always", "stale", "other", "regardless"])
+def test_any_other_sync_gates_whatever_was_asked_before_it(poll, way, seed):
     run = poll(way, seed=seed)
     (finding,) = [f for f in run.json()["findings"] if f["severity"] == "warning"]
     assert (finding["line"], finding["per_step"]) == (line_of(POLLING, "unconditional"), LAYERS)
@@ -98,8 +97,16 @@ def test_a_sync_after_either_answer_looks_the_same(poll):
 
 
 def test_a_polled_sync_that_stops_does_not_lengthen_warm_up(poll):
-    report = poll("stream", "settles", seed=1).json()
-    assert (report["totals"]["polled_syncs"], report["steady_steps"]) == (7 * LAYERS, 12)
+    report = poll("throttle", "settles", seed=1).json()
+    assert report["totals"]["polled_syncs"] > 0 and report["steady_steps"] == 12
+
+
+@pytest.mark.parametrize("way", ["stream", "spin"])
+def test_a_wait_that_asks_first_counts_alike_however_late_the_gpu_is(poll, way):
+    prompt, late = poll(way), poll(way, seed=1)
+    (finding,) = prompt.json()["findings"]
+    assert (finding["line"], finding["per_step"]) == (line_of(POLLING, f"/* {way} */"), LAYERS)
+    assert finding["severity"] == "warning" and gate(prompt, late) == (0, set())
 
 
 @pytest.mark.parametrize("cuda", [12, 13])

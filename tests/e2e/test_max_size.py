@@ -61,6 +61,14 @@ def test_a_healthy_run_keeps_exact_counts_and_passes(long_run, tmp_path):
         stalltrace(*arguments, recording.directory, "-o", tmp_path / "page")
 
 
+def test_the_tail_counts_every_kind_of_wait_as_the_steps_before_it_do(long_run, tmp_path):
+    report = bounded(tmp_path, long_run, "syncs=0", "all_waits=1", "steps=9000").json()
+    (block,) = report["counts_only"]["blocks"]
+    assert block["unpolled_syncs"]["least"] == block["unpolled_syncs"]["most"] == 3
+    assert (report["per_step"]["syncs"], report["per_step"]["stalls"]) == (3, 2)
+    assert (report["totals"]["syncs"], report["totals"]["stalls"]) == (3 * 9000, 2 * 9000)
+
+
 @pytest.mark.parametrize(
     ("extra", "slack"), [([], 0), (["noisy=3"], 512), (["noisy=3", "rise_period=2"], 512)]
 )

@@ -86,7 +86,8 @@ def events_of(recording):
 @pytest.mark.parametrize("form", FORMATS)
 def test_what_may_wait_keeps_its_thread_direction_and_memory(form, tmp_path):
     upload, download, device_free, pinned_alloc, pinned_free = 1, 2, 12, 15, 16
-    asynchronous, pageable, for_cache = 1, 0 if "rocm" in form else 2, 32
+    asynchronous, for_cache, after_work = 1, 32, 256
+    pageable, pinned = (4096, 4096) if "rocm" in form else (2, 0)  # ROCm does not say
 
     def in_hook():
         profile.to("DtoH", 8, blocking=False)
@@ -102,13 +103,14 @@ def test_what_may_wait_keeps_its_thread_direction_and_memory(form, tmp_path):
         profile.backward(in_hook)
     expected = [
         (MAIN, upload, asynchronous | pageable),
-        (MAIN, download, asynchronous),
+        (MAIN, download, asynchronous | pinned),
         (MAIN, pinned_alloc, for_cache),
         (MAIN, device_free, for_cache),
         (AUTOGRAD, download, asynchronous | pageable),
         (AUTOGRAD, pinned_free, for_cache),
     ]
     events = events_of(imported(tmp_path, FORMATS[form](profile.stop())))
+    events = [(thread, kind, flags & ~after_work) for thread, kind, flags in events]
     assert [event for event in events if event[1] in {row[1] for row in expected}] == expected
 
 

@@ -145,6 +145,53 @@ def test_each_kind_of_wait_is_told_from_the_others(tmp_path):
     assert report["per_step"]["polled_syncs"] == 1
 
 
+def waits_that_are_no_syncs(profile):
+    def ask(times, call="cudaEventQuery", pause_ns=0):
+        for _ in range(times):
+            profile.call(call)
+            profile.tick(pause_ns)
+
+    with profile.range("pageable"):
+        profile.to("DtoH", 4, blocking=False)
+    with profile.range("spin"):
+        profile.launch("aten::mul")
+        ask(20, "cudaStreamQuery")
+    with profile.range("timeout"), profile.operators("record_param_comms"):
+        ask(3, pause_ns=1_100_000)
+    with profile.range("a few events"):
+        ask(3)
+    with profile.range("the allocator"), profile.operators("aten::empty"):
+        ask(20)
+    with profile.range("asks first"):
+        ask(1, "cudaStreamQuery")
+        profile.call("cudaStreamSynchronize")
+    with profile.range("empty_cache"):
+        profile.launch("aten::mul")
+        ask(3, "cudaFree")
+    profile.thread = 102
+    ask(20)  # a watchdog
+    profile.thread = 103
+    with profile.range("background"), profile.operators("aten::copy_"):
+        work = "gpu_memcpy", "Memcpy DtoH (Device -> Pageable)", {"bytes": 8, "stream": 20}
+        profile.call("cudaMemcpyAsync", work)
+        profile.call("cudaStreamSynchronize")
+    profile.thread = MAIN
+
+
+def test_waits_that_are_no_sync_calls_are_found_and_near_misses_are_not(tmp_path):
+    report = imported(tmp_path, loop(waits_that_are_no_syncs)).json()
+    assert {f["function"]: (f["wait"]["kind"], f["severity"]) for f in report["findings"]} == {
+        "pageable": ("pageable-download", "note"),
+        "spin": ("query-loop", "warning"),
+        "timeout": ("query-loop", "warning"),
+        "asks first": ("stream", "warning"),
+        "empty_cache": ("free", "warning"),
+        "background": ("blocking-copy", "note"),
+    }
+    counts = [report["per_step"][name] for name in ("syncs", "stalls", "background_syncs")]
+    assert counts == [5, 3, 1]
+
+
 def test_graphs_drivers_and_allocations_are_counted_once(tmp_path):
     kernel, copy = ("kernel", "k", {}), ("gpu_memcpy", "Memcpy DtoD", {"bytes": 8})
 

@@ -149,7 +149,7 @@ def test_the_same_wait_by_another_operation_passes_and_one_more_does_not(run):
 
 
 def test_a_baseline_of_the_first_release_only_shows_the_waits_that_it_could_not_see(run, tmp_path):
-    ways = ["pageable_download", "spin", "wait_if_busy", "barrier", "objects"]
+    ways = ["pageable_download", "wait_if_busy", "spin", "barrier", "objects"]
     # Only the waits are held to it: other counts change with PyTorch.
     baseline = json.loads(OLD_BASELINE.read_text())
     baseline["per_step"] = {"syncs": baseline["per_step"]["syncs"]}

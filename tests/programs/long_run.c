@@ -3,6 +3,7 @@
  *   noisy       step % noisy more launches
  *   rise        from this step on, one more sync in each `rise_period` steps, from a new line
  *   checkpoint  every so many steps, 50 downloads
+ *   all_waits   in each step, a download into pageable memory, a loop of queries and a free too
  *   grow        in this step, allocate a megabyte
  *   ranks       fork into ranks that all-reduce in each step. Rank r makes r more uploads
  *   dies        in this step the ranks are killed, rank 0 after one more collective
@@ -48,6 +49,19 @@ static __attribute__((noinline)) void sync_by_way_of(long path)
     }
 }
 
+static void wait_in_other_ways(void)
+{
+    static float pageable[2];
+    cudaMemcpyAsync(pageable, device, sizeof pageable, cudaMemcpyDeviceToHost, NULL);
+    cudaStreamSynchronize(NULL); /* the same wait */
+    cudaMemsetAsync(device, 0, 4, NULL);
+    while (cudaStreamQuery(NULL) == cudaErrorNotReady)
+        continue;
+    void *block;
+    cudaMalloc(&block, 4);
+    cudaFree(block);
+}
+
 static void work(long step)
 {
     dim3 one = {1, 1, 1};
@@ -59,6 +73,8 @@ static void work(long step)
         cudaStreamSynchronize(NULL); /* the late sync */
     for (int i = step % setting("checkpoint", step + 1) ? 0 : 50; i > 0; i--)
         cudaMemcpy(pinned, device, 8, cudaMemcpyDeviceToHost);
+    if (setting("all_waits", 0))
+        wait_in_other_ways();
     if (step == setting("grow", 0))
         cudaMalloc(&(void *){0}, 1 << 20);
 }

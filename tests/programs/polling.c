@@ -57,7 +57,9 @@ static void layer(void)
     if (wants("throttle"))
         throttle();
     if (wants("stream") && cudaStreamQuery(NULL) == cudaErrorNotReady)
-        cudaStreamSynchronize(NULL); /* stream */
+        cudaStreamSynchronize(NULL);                                    /* stream */
+    while (wants("spin") && cudaEventQuery(event) == cudaErrorNotReady) /* spin */
+        continue;
     if (wants("regardless") || wants("stale"))
         is_done(event);
     if (wants("other"))

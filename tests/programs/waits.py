@@ -1,29 +1,33 @@
-"""Ways to wait for the GPU, and near misses that do not: waits.py WAY...
+"""Ways to wait for the GPU, and near misses that do not: waits.py [--steps=N] WAY...
 
 A line that waits ends in a comment with the name of its way.
 """
 
+import argparse
 import os
 import queue
-import sys
 import tempfile
 import threading
 import time
 from datetime import timedelta
 
-if "blocking_wait" in sys.argv:
-    os.environ["TORCH_NCCL_BLOCKING_WAIT"] = "1"
-
 import torch
 from torch import distributed
 
-STEPS = 16
+parser = argparse.ArgumentParser()
+parser.add_argument("ways", nargs="*")
+parser.add_argument("--steps", type=int, default=16)
+options = parser.parse_args()
+if "blocking_wait" in options.ways:
+    os.environ["TORCH_NCCL_BLOCKING_WAIT"] = "1"
+
 model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Linear(8, 8)).cuda()
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
 values = torch.ones(8, device="cuda")
 pageable, pinned = torch.ones(8), torch.ones(8).pin_memory()
 side = torch.cuda.Stream()
 jobs = queue.Queue()
+timers = []
 
 
 def marked():
@@ -114,7 +118,7 @@ def busy_caches(step):
         torch.empty(8, pin_memory=True)
 
 
-def late_timer(step, timers=[]):  # noqa: B006 (it keeps the last step's)
+def late_timer(step):
     if timers:
         timers[0].elapsed_time(timers[1])
     timers[:] = [torch.cuda.Event(enable_timing=True) for _ in range(2)]
@@ -189,7 +193,7 @@ def objects(step):
     distributed.all_gather_object([None], {"step": step})  # objects
 
 
-ways = [globals()[name] for name in sys.argv[1:]]
+ways = [globals()[name] for name in options.ways]
 folder = tempfile.TemporaryDirectory()
 if {barrier, collective, blocking_wait, wait_with_timeout, objects} & {*ways}:
     store = f"file://{folder.name}/store"
@@ -197,7 +201,7 @@ if {barrier, collective, blocking_wait, wait_with_timeout, objects} & {*ways}:
 server = threading.Thread(target=serve)
 server.start()
 try:
-    for step in range(STEPS):
+    for step in range(options.steps):
         model(values).sum().backward()
         for way in ways:
             way(step)
