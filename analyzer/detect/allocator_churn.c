@@ -28,6 +28,12 @@ static const struct advice emptied = {
     .fix = "do not call empty_cache() in the loop. If nothing does, the GPU is full or fragmented: "
            "use less memory, or PYTORCH_ALLOC_CONF=expandable_segments:True."};
 
+static const struct advice unmapped = {
+    .message = "PyTorch's cache gives memory back to CUDA here and then maps it again. The host "
+               "waits for the GPU to do so.",
+    .fix = "do not call empty_cache() in the loop. If nothing does, the GPU is full: use less "
+           "memory."};
+
 static const struct advice running_ahead = {
     .message = "PyTorch's cache grows while the GPU still uses the blocks that would fit. How much "
                "depends on how far the GPU is behind.",
@@ -35,10 +41,10 @@ static const struct advice running_ahead = {
            "gets."};
 
 static const struct advice by_variant[] = {
-    [DEVICE_CACHE] = {.message = "PyTorch's cache has no block that fits, so it keeps calling "
-                                 "cudaMalloc.",
-                      .fix = "keep shapes from growing (pad, or start with the largest batch), and "
-                             "free what each step allocates."},
+    [DEVICE_CACHE] =
+        {.message = "PyTorch's cache has no block that fits, so it keeps asking CUDA for more.",
+         .fix = "keep shapes from growing (pad, or start with the largest batch), and "
+                "free what each step allocates."},
     [PINNED_CACHE] = {.message = "PyTorch keeps pinning new host memory, which takes milliseconds "
                                  "each time.",
                       .fix = "reuse a pinned buffer, or let go of earlier ones."},
@@ -161,7 +167,9 @@ static void add_finding(GArray *findings, const struct steady *steady, const str
         return;
     gboolean shows_release = is_emptied || !allocates;
     struct finding finding = shows_release ? releasing : allocating;
-    const struct advice *advice = is_emptied ? &emptied : &by_variant[churn->variant];
+    const struct advice *advice = &by_variant[churn->variant];
+    if (is_emptied)
+        advice = churn->release->record.flags & EVENT_ASYNC ? &unmapped : &emptied;
     gboolean goes_on = describe(&unpolled, steady, churn->unpolled);
     if (!shows_release && unpolled.total < finding.total &&
         (!goes_on || unpolled.severity == SEVERITY_NOTE)) {

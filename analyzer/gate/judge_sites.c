@@ -71,8 +71,10 @@ static void allow_accepted(struct change *change, struct allowance *allowance)
 static gboolean predates(const Snapshot *baseline, const struct finding *finding)
 {
     const struct host_wait *wait = &finding->wait;
-    if (baseline->has[MEASURE_STALLS] || !wait->kind)
+    if (baseline->has[MEASURE_STALLS])
         return FALSE;
+    if (!wait->kind)
+        return g_str_has_prefix(finding->origin->call, "cuMem"); /* expandable segments */
     return wait->kind == WAIT_PAGEABLE_DOWNLOAD || wait->kind == WAIT_QUERY_LOOP ||
            wait->kind == WAIT_FREE || wait->follows_query || origin_is_barrier(finding->origin) ||
            origin_sends_objects(finding->origin);
@@ -205,7 +207,7 @@ static void allow_unadopted(Gate *gate, struct allowance *allowance)
         if (!finding || !predates(gate->before.snapshot, finding))
             continue;
         gate->has_unadopted_waits = TRUE;
-        if (!origin_sends_objects(finding->origin))
+        if (finding->wait.kind && !origin_sends_objects(finding->origin))
             allowance->unadopted[MEASURE_SYNCS] += waits_of(finding);
     }
     if (gate->has_unadopted_waits)

@@ -111,6 +111,7 @@ def test_expandable_segments_are_seen_and_their_sync_is_part_of_the_churn(run):
     (finding,) = report["findings"]
     assert (finding["rule"], finding["line"]) == ("allocator-churn", line_of("empty_cache"))
     assert (finding["cuda_call"], finding["wait"]["kind"]) == ("cuMemUnmap", "free")
+    assert "expandable" not in finding["fix"]
     assert report["per_step"]["device_allocs"] > 0 and gating_syncs(report) == 1
 
 
