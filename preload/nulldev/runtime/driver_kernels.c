@@ -1,99 +1,9 @@
-/* Modules and launches: how Triton, and PyTorch's own run-time compiler, reach the GPU. */
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <stdlib.h>
+/* What the driver says of kernels, and its launches. */
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "nulldev/runtime/backlog.h"
 #include "nulldev/runtime/driver.h"
-#include "nulldev/runtime/kernels.h"
-
-struct CUfunc_st {
-    struct null_kernel *kernel;
-    struct CUfunc_st *next;
-};
-
-struct CUmod_st {
-    struct CUfunc_st *_Atomic functions;
-    char image[];
-};
-
-/* Triton links its launcher to a libcuda that it finds on disk. Python reads the environment as it
- * starts, so this cannot wait. Other programs are left alone: a shell has a setenv of its own. */
-__attribute__((constructor)) static void tell_triton(void)
-{
-    static const char anchor;
-    Dl_info self;
-    if (!dlsym(RTLD_DEFAULT, "Py_IsInitialized") || !dladdr(&anchor, &self))
-        return;
-    char *path = realpath(self.dli_fname, NULL);
-    char *slash = path ? strrchr(path, '/') : NULL;
-    if (slash) {
-        *slash = '\0';
-        setenv("TRITON_LIBCUDA_PATH", path, 0);
-    }
-    free(path);
-}
-
-CUresult cuModuleLoadData(CUmodule *module, const void *image)
-{
-    if (!image)
-        return CUDA_ERROR_INVALID_VALUE;
-    size_t size = null_image_size(image);
-    *module = calloc(1, sizeof **module + size);
-    if (*module)
-        memcpy((*module)->image, image, size);
-    return *module ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
-}
-
-CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned int numOptions,
-                            CUjit_option *options, void **optionValues)
-{
-    return cuModuleLoadData(module, image);
-}
-
-CUresult cuModuleLoad(CUmodule *module, const char *fname)
-{
-    int file = open(fname, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return CUDA_ERROR_FILE_NOT_FOUND;
-    struct stat status;
-    *module = fstat(file, &status) == 0 ? calloc(1, sizeof **module + status.st_size + 1) : NULL;
-    bool was_read = *module && read(file, (*module)->image, status.st_size) == status.st_size;
-    close(file);
-    if (was_read && null_image_is_whole((*module)->image, status.st_size))
-        return CUDA_SUCCESS;
-    free(*module);
-    *module = NULL;
-    return CUDA_ERROR_INVALID_IMAGE;
-}
-
-CUresult cuModuleUnload(CUmodule hmod)
-{
-    if (!hmod)
-        return CUDA_ERROR_INVALID_HANDLE;
-    for (CUfunction function = hmod->functions, next; function; function = next) {
-        next = function->next;
-        free(function->kernel);
-        free(function);
-    }
-    free(hmod);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
-{
-    if (!hmod || !name)
-        return CUDA_ERROR_INVALID_VALUE;
-    *hfunc = malloc(sizeof **hfunc);
-    if (!*hfunc)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    (*hfunc)->kernel = null_kernel_new(name, hmod->image);
-    (*hfunc)->next = atomic_exchange(&hmod->functions, *hfunc);
-    return CUDA_SUCCESS;
-}
+#include "nulldev/runtime/modules.h"
 
 CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
 {
@@ -119,12 +29,35 @@ CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfu
     }
 }
 
+CUresult cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel, CUdevice dev)
+{
+    return cuFuncGetAttribute(pi, attrib, (CUfunction)kernel);
+}
+
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, CUfunction func, int blockSize,
                                                      size_t dynamicSMemSize)
 {
     if (blockSize <= 0)
         return CUDA_ERROR_INVALID_VALUE;
     *numBlocks = null_resident_blocks(blockSize);
+    return CUDA_SUCCESS;
+}
+
+/* Triton asks this before it launches clusters, and the CuTe DSL sizes its grids by it. */
+CUresult cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func,
+                                      const CUlaunchConfig *config)
+{
+    if (!config)
+        return CUDA_ERROR_INVALID_VALUE;
+    unsigned blocks = 1;
+    for (unsigned i = 0; i < config->numAttrs; i++) {
+        const CUlaunchAttributeValue *value = &config->attrs[i].value;
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+            blocks = value->clusterDim.x * value->clusterDim.y * value->clusterDim.z;
+    }
+    if (blocks == 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    *numClusters = (int)((unsigned)null_gpu()->multiprocessors / blocks);
     return CUDA_SUCCESS;
 }
 
@@ -146,9 +79,9 @@ static CUresult launch(CUfunction function, CUstream stream, void **arguments, v
     const void *buffer = find_extra(extra, CU_LAUNCH_PARAM_BUFFER_POINTER);
     const size_t *size = find_extra(extra, CU_LAUNCH_PARAM_BUFFER_SIZE);
     if (buffer && size)
-        null_launch_packed(function->kernel, buffer, *size, stream);
+        null_launch_packed(null_kernel_of(function), buffer, *size, stream);
     else
-        null_launch(function->kernel, arguments, stream);
+        null_launch(null_kernel_of(function), arguments, stream);
     return CUDA_SUCCESS;
 }
 

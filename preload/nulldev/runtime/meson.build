@@ -2,6 +2,7 @@ null_core_sources += files(
   'backlog.c',
   'graphs.c',
   'kernels.c',
+  'modules.c',
   'signature_images.c',
   'signature_names.c',
   'signature_ptx.c',
@@ -14,15 +15,19 @@ cudart_sources = files(
   'cudart_kernels.c',
   'cudart_launches.c',
   'cudart_memory.c',
+  'cudart_modules.c',
   'cudart_pools.c',
   'cudart_streams.c',
   'cudart_user_objects.c',
+  'cudart_variables.c',
 )
+
+driver_sources = files('driver.c', 'driver_kernels.c', 'driver_memory.c', 'driver_modules.c')
 
 thin_libraries += [
   ['cudart', '12', '12', cudart_sources, true],
   ['cudart', '13', '13', cudart_sources, true],
-  ['cuda', '1', '13', files('driver.c', 'driver_kernels.c', 'driver_memory.c'), false],
+  ['cuda', '1', '13', driver_sources, false],
   ['nvidia-ml', '1', '13', files('nvml.c'), false],
   ['cupti', '12', '12', files('cupti.c'), true],
   ['cupti', '13', '13', files('cupti.c'), true],
