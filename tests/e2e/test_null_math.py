@@ -145,6 +145,14 @@ def test_a_spread_of_operations_matches_the_cpu():
     assert verdicts == dict.fromkeys(FIXED, "matches") | dict.fromkeys(RANDOM, "random")
 
 
+def test_the_sweep_runs_on_the_gpu_that_it_is_given(torch):
+    """An A100 has no fp8 products."""
+    assert sweep(torch, "--gpu=h100", "torch._scaled_mm", status=0) == {
+        "torch._scaled_mm": "matches"
+    }
+    assert "h100" in execute(SWEEP, "--python", torch, "--gpu=h1000", status=1).stderr
+
+
 def test_the_sweep_catches_each_kind_of_fault_and_outlives_a_crash(torch, tmp_path):
     python = tmp_path / "python"
     python.write_text(f'#!/bin/sh\nexec "{torch}" "{PROGRAMS}/sabotaged_python.py" "$@"\n')

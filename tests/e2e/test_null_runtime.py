@@ -4,10 +4,11 @@ import re
 
 import pytest
 
-from harness import PROGRAMS, TORCH, alarms, notices, record, results
+from harness import PROGRAMS, TORCH, ZEROS, alarms, notices, record, results
 
 RUNTIME = PROGRAMS / "runtime.py"
 GRAPHED = PROGRAMS / "graphed.py"
+LARGE = PROGRAMS / "large_operations.py"
 
 ALLOCATOR = {
     "copies": 5_999_999,
@@ -25,6 +26,9 @@ EXPECTED = {
     "graphed_module": True,
     "sync_in_capture": [0, 900, 901, 901],
     "driver_kernel": [0, 8],
+    "library_kernels": [True, 8, 0, 301, 301],
+    "device_variable": [13, 13],
+    "host_function": [0, [7]],
     "extension_kernels": 8,
     "fat_binary": 4,
     "allocator": ALLOCATOR,
@@ -70,6 +74,29 @@ def test_values_and_marks_hold_with_each_allocator(tmp_path, version, setting, g
     assert on_device == pytest.approx(on_cpu, rel=1e-5)
     assert on_device * 0.9 < next_in_half_precision < on_device
     assert found == EXPECTED | {"properties": properties}
+
+
+@pytest.mark.parametrize(
+    ("version", "gpu"),
+    [
+        ("newest", "h100"),
+        ("newest", "b200"),
+        *(pytest.param("newest", gpu, marks=pytest.mark.long) for gpu in ("t4", "a100", "l4")),
+        *(pytest.param("oldest", gpu, marks=pytest.mark.long) for gpu in ("t4", "h100", "b200")),
+    ],
+)
+def test_large_operations_run_on_each_capability(tmp_path, version, gpu):
+    env = ZEROS | {"STALLTRACE_GPU": gpu}
+    recording = record(tmp_path, TORCH[version], LARGE, "errors", env=env)
+    (found,) = results(recording)
+    assert found["errors"] == {} and found["cases"] > 300
+    assert "unimplemented-call" not in notices(recording.json())
+
+
+def test_kernels_that_come_as_libraries_give_true_values(torch, tmp_path):
+    recording = record(tmp_path, torch, LARGE, "values", env={"STALLTRACE_GPU": "h100"})
+    assert results(recording) == [{"topk 16": True, "topk 64": True, "outer products": True}]
+    assert recording.json()["uncomputed_reads"] == []
 
 
 def test_compiled_code_marks_its_outputs_and_not_its_inputs(torch, tmp_path):

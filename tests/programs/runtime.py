@@ -142,13 +142,65 @@ def driver_kernel():
     return [status, (indices + values).sum().item()]
 
 
+DIM3 = type("dim3", (ctypes.Structure,), {"_fields_": [(n, ctypes.c_uint) for n in "xyz"]})
+
+
+def launch_by_runtime(kernel, *arguments):
+    runtime, one, shared = ctypes.CDLL("libcudart.so.13"), DIM3(1, 1, 1), ctypes.c_size_t()
+    assert runtime.cudaLaunchKernel(kernel, one, one, pointers_to(*arguments), shared, None) == 0
+
+
+def scatter_arguments(source, target):
+    pair = (ctypes.c_uint64 * 2)(4, target.data_ptr())
+    return [address(source), address(source), ctypes.c_int(4), pair]
+
+
+def library_kernels():
+    """What the runtime loads, either it or the driver can launch."""
+    runtime, driver = ctypes.CDLL("libcudart.so.13"), ctypes.CDLL("libcuda.so.1")
+    library, kernel, again, function = (ctypes.c_void_p() for _ in range(4))
+    options = [None, None, 0] * 2
+    assert runtime.cudaLibraryLoadData(ctypes.byref(library), PTX, *options) == 0
+    assert runtime.cudaLibraryGetKernel(ctypes.byref(kernel), library, b"scatter") == 0
+    assert driver.cuLibraryGetKernel(ctypes.byref(again), library, b"scatter") == 0
+    assert driver.cuKernelGetFunction(ctypes.byref(function), kernel) == 0
+    source, first, second, bystander = ones(1, 2, 3, 4)
+    launch_by_runtime(kernel, *scatter_arguments(source, first))
+    first.tolist()  # marked: the CUDA kernel scatter,
+    arguments = scatter_arguments(source, second)
+    assert driver.cuLaunchKernel(function, *[1] * 6, 0, None, pointers_to(*arguments), None) == 0
+    second.tolist()  # marked: the CUDA kernel scatter,
+    return [
+        kernel.value == again.value,
+        (source + bystander).sum().item(),
+        runtime.cudaLibraryUnload(library),
+        runtime.cudaLibraryLoadFromFile(ctypes.byref(library), b"/no/such.cubin", *options),
+        runtime.cudaGetLastError(),
+    ]
+
+
+def device_variable():
+    runtime, symbol = ctypes.CDLL("libcudart.so.13"), ctypes.c_char_p(b"limits")
+    runtime["__cudaRegisterVar"](None, symbol, symbol, symbol, 0, ctypes.c_size_t(16), 0, 0)
+    memory, (target,) = ctypes.c_void_p(), ones(1)
+    assert runtime.cudaGetSymbolAddress(ctypes.byref(memory), symbol) == 0
+    assert runtime.cudaMemcpy(address(target), memory, ctypes.c_size_t(16), 3) == 0
+    target.tolist()  # marked: a __device__ variable
+    return [runtime.cudaGetSymbolAddress(ctypes.byref(memory), PTX), runtime.cudaGetLastError()]
+
+
+def host_function():
+    calls = []
+    function = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(calls.append)
+    status = ctypes.CDLL("libcudart.so.13").cudaLaunchHostFunc(None, function, ctypes.c_void_p(7))
+    return [status, calls]
+
+
 def launch_extension(name, *arguments):
     """As nvcc's code does, for a kernel whose compiled code cannot be read."""
     runtime, function = ctypes.CDLL("libcudart.so.13"), ctypes.c_char_p(name)
     runtime["__cudaRegisterFunction"](None, function, function, function)
-    dim3 = type("dim3", (ctypes.Structure,), {"_fields_": [(n, ctypes.c_uint) for n in "xyz"]})
-    one, shared = dim3(1, 1, 1), ctypes.c_size_t()
-    assert runtime.cudaLaunchKernel(function, one, one, pointers_to(*arguments), shared, None) == 0
+    launch_by_runtime(function, *arguments)
 
 
 def extension_kernels():

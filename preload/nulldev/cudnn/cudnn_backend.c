@@ -1,5 +1,5 @@
-/* The graph API, which PyTorch uses for convolutions and attention. It offers one engine for every
- * operation graph, and that needs no workspace. */
+/* The graph API, which PyTorch uses for convolutions and attention. Its heuristics offer one engine
+ * for every operation graph, and that needs no workspace. */
 #include <string.h>
 
 #include "nulldev/core/marks.h"
@@ -21,6 +21,11 @@ enum {
     ENGINE_BEHAVIOR_NOTE = 1305,
 };
 
+/* Any of them will do: for some shapes of attention, cuDNN's frontend asks for one by its index. */
+enum {
+    ENGINE_COUNT = 64,
+};
+
 // clang-format off
 static const struct {
     int attribute;
@@ -34,7 +39,7 @@ static const struct {
     {ENGINECFG_WORKSPACE_SIZE,           1, 8, 0},
     {ENGINECFG_SHARED_MEMORY_USED,       1, 4, 0},
     {EXECUTION_PLAN_WORKSPACE_SIZE,      1, 8, 0},
-    {OPERATIONGRAPH_ENGINE_GLOBAL_COUNT, 1, 8, 1},
+    {OPERATIONGRAPH_ENGINE_GLOBAL_COUNT, 1, 8, ENGINE_COUNT},
     {ENGINE_GLOBAL_INDEX,                1, 8, 0},
     {ENGINE_KNOB_INFO,                   0, 0, 0},
     {ENGINE_NUMERICAL_NOTE,              0, 0, 0},
