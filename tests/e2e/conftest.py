@@ -11,7 +11,7 @@ from long_runs import long_run  # noqa: F401 (a fixture)
 # another test on a second build, or tests a script that users do not run in CI.
 LONG = re.compile(
     r"test_(cli|examples|forwarding|memory|null_device|null_recurrent|ranks)\.py::.*\[oldest"
-    r"|gpu_check_runs|trainers_entry|sweep_catches|doctor_explains_nvcc|open_mpi|\[pytrace\]"
+    r"|trainers_entry|sweep_(catches|runs)|doctor_explains_nvcc|open_mpi|\[pytrace\]"
     r"|flagged_and_gated.*\[(cpu-3|null-2)|by_design\[2|counted_in_pytorch\[libtcmalloc"
 )
 

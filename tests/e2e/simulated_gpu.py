@@ -75,6 +75,12 @@ class SimulatedGpu:
         compile_c(layer, "-shared", "-fPIC", source, *linked_to(self.cupti), cuda=self.cuda)
         return f"{self.cupti}:{layer}"
 
+    def with_waits(self):
+        """The same, and the calls that wait on a GPU do so for torch.cuda._sleep."""
+        layer = self.cupti.with_name("libwaits.so")
+        compile_c(layer, "-shared", "-fPIC", PROGRAMS / "simulated_waits.c", cuda=self.cuda)
+        return f"{layer}:{self.in_front_of_the_null_device()}"
+
 
 def size_of(path):
     return path.stat().st_size

@@ -1,13 +1,12 @@
 import os
 import pty
-import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
 
-from harness import BUILD, STALLTRACE, execute, null_device_alone, record, stalltrace
+from harness import BUILD, STALLTRACE, execute, record, stalltrace
 
 
 def test_run_and_report_need_no_directory(c_loop, tmp_path):
@@ -137,20 +136,3 @@ def test_an_installation_finds_its_recorder(c_loop, tmp_path):
     execute(installed, "run", "--null-device", "-o", tmp_path / "out", c_loop)
     assert str(tmp_path) in execute(installed, "preload-path").stdout
     assert "clip_gradients" in execute(installed, "check", tmp_path / "out", status=1).stdout
-
-
-def test_gpu_check_without_a_gpu_exits_77(torch):
-    env = {"CUDA_VISIBLE_DEVICES": ""}
-    assert "no GPU" in execute(torch, "scripts/gpu-check", env=env, status=77).stderr
-
-
-def test_gpu_check_runs_from_a_copied_build_folder(torch, tmp_path):
-    copy = shutil.copytree(BUILD, tmp_path / "copy", ignore=shutil.ignore_patterns("*.p", "demo"))
-    libraries = execute("ldd", copy / "stalltrace").stdout.splitlines()
-    assert all(str(copy) in line for line in libraries if "libbfd" in line or "libglib" in line)
-    assert (copy / "preload" / "lib" / "libunwind.so.8").exists()
-    stand_in = null_device_alone().replace(str(BUILD), str(copy))
-    command = [torch, copy / "gpu-check", "--models=mlp", "--steps=5", "--rounds=1"]
-    output = execute(*command, env={"LD_PRELOAD": stand_in}, cwd=tmp_path).stdout
-    assert "not GPU figures" in output and output.count("agrees") == 2
-    assert "median step time" in output and output.count("no times") == 2

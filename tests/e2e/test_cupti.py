@@ -1,8 +1,5 @@
 """--gpu-times, with a stand-in for CUPTI that simulates a GPU, and with the real one on none."""
 
-import re
-import runpy
-
 import pytest
 
 import simulated_gpu
@@ -16,11 +13,9 @@ from harness import (
     TORCH,
     ZEROS,
     compile_c,
-    environment,
     execute,
     linked_to,
     notices,
-    null_device_alone,
     record,
     results,
     site_packages,
@@ -331,7 +326,8 @@ def test_torch_profiler_gets_whole_results(gpu, tmp_path, build, first, timed):
     if not (site_packages(TORCH[build]) / "nvidia/cu13").exists():
         gpu = simulated_gpu.build(tmp_path / "gpu", 12)
     job = [EXAMPLES / "clipping_bug.py", "--model=mlp", "--steps=18"]
-    command = [TORCH[build], ROOT / "scripts/gpu_profile.py", first, 4, *job]
+    script = ROOT / "scripts/gpu_check/jobs/gpu_profile.py"
+    command = [TORCH[build], script, tmp_path / "profile.json", first, 4, *job]
     env = ZEROS | {"LD_PRELOAD": gpu.in_front_of_the_null_device()}
     recording = record(tmp_path, *command, options=["--gpu-times"], env=env)
     assert_says_why(recording, TAKEN, 18)
@@ -380,58 +376,3 @@ def test_a_real_profile_has_the_findings_of_its_recording(gpu, tmp_path, build):
     }
     for counter in "syncs", "h2d_copies", "d2h_copies", "launches":
         assert reports[0]["per_step"][counter] == reports[1]["per_step"][counter]
-
-
-@pytest.mark.parametrize(
-    ("ours", "beside", "problem"),
-    [
-        ({"busy_ms": 8.7, "idle_ms": 3.9}, {}, None),
-        ({"work": 39}, {}, "work differs"),
-        ({"busy_ms": 7}, {}, "busy_ms differs"),
-        ({"idle_ms": 4.1}, {}, "idle_ms differs"),
-        ({}, {"work": 0}, "beside --gpu-times, torch.profiler's work"),
-        ({}, {"busy_ms": 7}, "beside --gpu-times, torch.profiler's busy_ms"),
-        ({}, {"idle_ms": 1e8}, "beside --gpu-times, torch.profiler's idle_ms"),
-    ],
-)
-def test_gpu_check_tells_times_that_differ(ours, beside, problem):
-    compare = runpy.run_path(str(ROOT / "scripts/gpu-check"))["differences_in_times"]
-    theirs = {"work": 40, "busy_ms": 8, "idle_ms": 2}
-    found = compare(theirs | ours, theirs, theirs | beside)
-    assert [text[: len(problem or "")] for text in found] == [problem] * bool(problem)
-
-
-def test_gpu_check_gives_the_cost_of_steps_that_are_not_timed():
-    cost = runpy.run_path(str(ROOT / "scripts/gpu-check"))["cost_between_rounds"]
-    pairs = [(10, 11.5), (9, 30), (20, 21)]
-    assert "21.00 ms with --gpu-times, 10.00 ms without (+15.0%)" in cost(200, pairs)
-    assert "give --steps 100" in cost(30, pairs)
-
-
-# A report has no GPU times for the null device, so this takes that flag off each trace.
-AS_IF_ON_A_GPU = """#!/bin/sh
-[ "$1" = report ] && for trace in "$2"/*.trace; do
-    printf '\\2' | dd of="$trace" bs=1 seek=36 conv=notrunc status=none
-done
-exec {} "$@"
-"""
-
-
-@pytest.mark.long
-def test_gpu_check_compares_times_on_the_simulated_gpu(gpu, torch, tmp_path, monkeypatch, capsys):
-    """Idle time here is this machine's speed, and may differ. The rest is simulated."""
-    for name in "examples", "gpu_profile.py":
-        (tmp_path / name).symlink_to(BUILD / name)
-    (tmp_path / "stalltrace").write_text(AS_IF_ON_A_GPU.format(STALLTRACE))
-    (tmp_path / "stalltrace").chmod(0o755)
-    preload = f"{gpu.in_front_of_the_null_device()}:{null_device_alone()}"
-    for name, value in environment(ZEROS | {"LD_PRELOAD": preload}).items():
-        monkeypatch.setenv(name, value)
-    check = runpy.run_path(str(ROOT / "scripts/gpu-check"))
-    setup = check["Setup"](tmp_path, torch, tmp_path / "traces", "a100")
-    agreed = check["compare_times"](setup, "clipping_bug", "mlp")
-    row, *problems = capsys.readouterr().out.splitlines()
-    work, busy, _ = re.findall(r"(\S+) / (\S+)", row)
-    assert float(work[0]) == float(work[1]) > 30
-    assert float(busy[0]) == pytest.approx(float(busy[1]), rel=0.01)
-    assert all("idle_ms differs" in problem for problem in problems) and agreed == (not problems)

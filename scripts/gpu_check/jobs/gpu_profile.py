@@ -1,13 +1,12 @@
 """Run a training script under torch.profiler, and print its GPU figures for one step, as JSON.
 
-gpu_profile.py FIRST_STEP STEPS SCRIPT [ARGUMENT...]. gpu-check compares --gpu-times with these, so
-they owe nothing to stalltrace's own reader of profiles.
+gpu_profile.py PROFILE FIRST_STEP STEPS SCRIPT [ARGUMENT...]. gpu-check compares --gpu-times with
+these, so they owe nothing to stalltrace's own reader of profiles.
 """
 
 import json
 import runpy
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -32,15 +31,13 @@ def figures(events: list[dict[str, Any]], steps: int) -> dict[str, float]:
 
 
 def main() -> None:
-    first, steps = int(sys.argv[1]), int(sys.argv[2])
-    sys.argv = sys.argv[3:]
+    path, first, steps = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+    sys.argv = sys.argv[4:]
     sys.path.insert(0, str(Path(sys.argv[0]).parent))
 
     def print_figures(profiler: torch.profiler.profile) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "profile.json")
-            profiler.export_chrome_trace(str(path))
-            events = json.loads(path.read_text())["traceEvents"]
+        profiler.export_chrome_trace(str(path))
+        events = json.loads(path.read_text())["traceEvents"]
         print("result", json.dumps(figures(events, steps)))
 
     def end_step(*_: object) -> None:

@@ -1,0 +1,45 @@
+"""The checks, the most telling first."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+from .examples import PROGRAMS, Example, check_example
+from .null_device import check_null_device
+from .outcomes import Check
+from .overhead import check_overhead
+from .runner import Runner
+from .times import check_times
+from .waits import WAITS, check_wait
+
+
+def examples_of(models: list[str]) -> list[Example]:
+    return [Example(program, model) for model in dict.fromkeys(models) for program in PROGRAMS]
+
+
+def on_the_gpu(runner: Runner, options: argparse.Namespace) -> list[Check]:
+    examples = examples_of(options.models)
+    recordings = [
+        Check(f"examples/{each.name}", partial(check_example, runner, each, each is examples[0]))
+        for each in examples
+    ]
+    times = [
+        Check(f"times/{each.name}", partial(check_times, runner, each), 2) for each in examples
+    ]
+    waits = [Check(f"waits/{each.name}", partial(check_wait, runner, each)) for each in WAITS]
+    measure = partial(check_overhead, runner, examples[1], options.steps, options.rounds)
+    overhead = Check("overhead", measure, options.rounds + 1)
+    return [recordings[0], times[0], *waits, *recordings[1:], overhead, *times[1:]]
+
+
+def on_the_null_device(runner: Runner, models: list[str], from_gpu: Path, gpu: str) -> list[Check]:
+    """`from_gpu` holds the folders of the checks above."""
+    jobs = {f"waits/{each.name}": each.job("train") for each in WAITS}
+    jobs |= {f"examples/{each.name}": each.job() for each in examples_of(models)}
+    return [
+        Check(
+            f"null-device/{name}",
+            partial(check_null_device, runner, job, from_gpu / name / "recording", gpu),
+        )
+        for name, job in jobs.items()
+    ]
