@@ -20,7 +20,7 @@ def differences(gpu: Report, null: Report) -> list[str]:
     problems = [
         f"{counter} differ"
         for counter in EXACT_COUNTERS
-        if gpu["per_step"].get(counter) != null["per_step"].get(counter)
+        if gpu["per_step"][counter] != null["per_step"][counter]
     ]
     for label, report, other in ("GPU", gpu, null), ("null device", null, gpu):
         problems += sorted(f"{label} only: {each}" for each in findings(report) - findings(other))
@@ -35,5 +35,5 @@ def check_null_device(
     gpu = runner.report(on_gpu)
     null = runner.record(job, folder / "recording", NULL_DEVICE, "--gpu", null_gpu)
     for counter in EXACT_COUNTERS + SHOWN_COUNTERS:
-        outcome.figures[counter] = [report["per_step"].get(counter) for report in (gpu, null)]
+        outcome.figures[counter] = [report["per_step"][counter] for report in (gpu, null)]
     outcome.problems += differences(gpu, null) + faults_in(null)

@@ -23,6 +23,7 @@ def on_the_gpu(runner: Runner, options: argparse.Namespace) -> list[Check]:
         Check(f"examples/{each.name}", partial(check_example, runner, each, each is examples[0]))
         for each in examples
     ]
+    recordings[0].timeouts = 2  # it reads NVIDIA's libraries from a cold disk
     times = [
         Check(f"times/{each.name}", partial(check_times, runner, each), 2) for each in examples
     ]

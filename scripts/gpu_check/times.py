@@ -18,13 +18,17 @@ IDLE_TOLERANCE = 0.20  # of the step
 Figures = dict[str, float]
 
 
-def differences_in_times(ours: Figures, theirs: Figures, beside: Figures) -> list[str]:
+def differences_in_times(
+    ours: Figures, theirs: Figures, beside: Figures, is_rehearsal: bool
+) -> list[str]:
     step_ms = theirs["busy_ms"] + theirs["idle_ms"]
     limits = {
         "work": 0.0,
         "busy_ms": BUSY_TOLERANCE * theirs["busy_ms"],
         "idle_ms": IDLE_TOLERANCE * step_ms,
     }
+    if is_rehearsal:
+        del limits["idle_ms"]  # a simulated GPU idles while the host does the simulating
     return [
         f"{whose}{name} differs by more than {limit:.3g}: it is {figures[name]:.4g}"
         for whose, figures in (("", ours), ("beside --gpu-times, torch.profiler's ", beside))
@@ -61,4 +65,5 @@ def check_times(runner: Runner, example: Example, folder: Path, outcome: Outcome
     outcome.figures["unseen_work"] = ours["unseen_work"]
     together = profiled(runner, example, folder / "profile-beside.json")
     runner.record(together, folder / "beside", "--gpu-times")
-    outcome.problems += differences_in_times(ours, theirs, profilers_figures(folder / "beside.log"))
+    beside = profilers_figures(folder / "beside.log")
+    outcome.problems += differences_in_times(ours, theirs, beside, runner.is_rehearsal)

@@ -65,5 +65,5 @@ def check_wait(runner: Runner, wait: Wait, folder: Path, outcome: Outcome) -> No
         outcome.figures |= result_in(log) or {}
     report = runner.record(wait.job("train"), folder / "recording")
     for counter in "syncs", "stalls", "device_allocs":
-        outcome.figures[counter] = report["per_step"].get(counter)
+        outcome.figures[counter] = report["per_step"][counter]
     outcome.problems += disagreements(wait, outcome.figures) + faults_in(report)

@@ -240,7 +240,6 @@ def test_jobs_import_pytorch_themselves_if_cuda_does_not_survive_a_fork(torch, s
 @pytest.mark.long
 @pytest.mark.parametrize("build", ["newest", "oldest"])
 def test_a_whole_rehearsal_from_a_copied_build_folder(stand_in, tmp_path, build):
-    """Idle time here is this machine's speed, and may differ. The rest is simulated."""
     copy = shutil.copytree(BUILD, tmp_path / "copy", ignore=shutil.ignore_patterns("*.p", "demo"))
     libraries = execute("ldd", copy / "stalltrace").stdout.splitlines()
     assert all(str(copy) in line for line in libraries if "libbfd" in line or "libglib" in line)
@@ -255,9 +254,7 @@ def test_a_whole_rehearsal_from_a_copied_build_folder(stand_in, tmp_path, build)
     shutil.rmtree(copy)
     unpacked = unpack(output)
     checks = unpacked.checks
-    assert "skipped" not in unpacked.statuses.values()
-    assert not [p for each in checks.values() for p in each["problems"] if "idle_ms" not in p]
-    assert process.returncode == int("failed" in unpacked.statuses.values())
+    assert set(unpacked.statuses.values()) == {"passed"} and process.returncode == 0
     for wait in WAITS:
         report = unpacked.report(f"waits/{wait.name}/recording")
         assert report["per_step"]["stalls"] == checks[f"waits/{wait.name}"]["figures"]["holds"]
@@ -314,7 +311,7 @@ def test_the_null_device_may_differ_in_launches_but_not_in_waits_or_findings():
 )
 def test_times_that_differ_are_told(ours, beside, problem):
     theirs = {"work": 40, "busy_ms": 8, "idle_ms": 2}
-    found = differences_in_times(theirs | ours, theirs, theirs | beside)
+    found = differences_in_times(theirs | ours, theirs, theirs | beside, is_rehearsal=False)
     assert [text[: len(problem or "")] for text in found] == [problem] * bool(problem)
 
 
