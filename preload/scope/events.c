@@ -55,7 +55,6 @@ void events_record(struct event_record event, const char *call)
 {
     events_locate(&event, call);
     recorder_write(RECORD_EVENT, &event, sizeof event);
-    recorder_flush_if_stale(event.time_ns);
 }
 
 bool events_take_stack(void)
