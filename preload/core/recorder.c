@@ -11,25 +11,40 @@
 #include "core/compiler.h"
 #include "core/config.h"
 #include "core/intern.h"
+#include "core/patience.h"
 #include "core/tail.h"
 #include "core/trace_file.h"
+#include "core/trace_queue.h"
 #include "core/warn.h"
+#include "core/writer.h"
+
+#define QUEUE_IS_FULL "the file system fell " STRINGIFY(TRACE_QUEUE_MB) " MB behind"
 
 enum state {
     OFF,
     WAITING, /* on, with no trace yet */
     WRITING,
+    DRAINING, /* off, but the writer may still have records */
+};
+
+enum end_stage {
+    NO_END,
+    END_IS_DUE,
+    END_IS_TAKEN, /* nothing more is written, unless an exec fails */
 };
 
 enum {
-    FLUSH_INTERVAL_NS = 1000000000,
+    FLUSH_SIZE = 128 * 1024,
     MAX_GAPS = 32,
 };
 
 static _Atomic enum state state = OFF;
 atomic_bool recorder_is_in_tail;
 static pid_t owner;
-static _Atomic uint64_t last_flush_ns;
+/* Why a write failed. The writer cannot reach the job's stderr, so a thread of the job's warns. */
+static const char *_Atomic write_problem;
+/* Held from the trace's end until the process is gone, or an exec has failed. */
+static pthread_mutex_t ending_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint32_t defined[RECORD_GPU_NAME + 1]; /* by type; all frames count as native ones */
@@ -38,24 +53,59 @@ static struct {
     char detail[160];
 } gaps[MAX_GAPS];
 static size_t gap_count;
+static size_t flush_at_size;
+static enum end_stage end_stage;
+static struct end_record end;
 
 THREAD_LOCAL bool recorder_is_entered;
 static THREAD_LOCAL int saved_errno;
 static THREAD_LOCAL uint32_t thread_id;
 
+static struct trace_batch take_batch(void)
+{
+    tail_queue_totals();
+    if (end_stage == END_IS_DUE) {
+        trace_queue_end(recorder_only_counts() ? RECORD_TAIL_END : RECORD_END, end);
+        end_stage = END_IS_TAKEN;
+    }
+    return trace_queue_take();
+}
+
+/* The writer's work. It has the lock only to exchange the queue's buffers. */
+static void write_queue(void)
+{
+    pthread_mutex_lock(&lock);
+    bool may_write = end_stage != END_IS_TAKEN && !write_problem;
+    struct trace_batch batch = may_write ? take_batch() : (struct trace_batch){0};
+    pthread_mutex_unlock(&lock);
+    if (!may_write || !trace_file_is_changed_by(&batch))
+        return;
+    struct thread_usage before = patience_begin_write();
+    write_problem = trace_file_write(&batch);
+    patience_end_write(before);
+    trace_queue_release(&batch);
+}
+
 void recorder_start(void)
 {
     owner = getpid();
+    writer_init(write_queue);
     state = WAITING;
 }
 
-bool recorder_enter(void)
+bool recorder_enter_even_if_off(void)
 {
-    if (recorder_is_entered || atomic_load_explicit(&state, memory_order_acquire) == OFF)
+    if (recorder_is_entered)
         return false;
     recorder_is_entered = true;
     saved_errno = errno;
     return true;
+}
+
+bool recorder_enter(void)
+{
+    enum state now = atomic_load_explicit(&state, memory_order_acquire);
+    return now != OFF && now != DRAINING && recorder_enter_even_if_off();
 }
 
 void recorder_leave(void)
@@ -73,7 +123,7 @@ uint32_t recorder_thread_id(void)
 
 bool recorder_has_trace(void)
 {
-    return state == WRITING;
+    return state == WRITING || state == DRAINING;
 }
 
 bool recorder_owns_process(void)
@@ -81,23 +131,40 @@ bool recorder_owns_process(void)
     return getpid() == owner;
 }
 
-static void stop_unless(bool succeeded)
+static void stop(enum state next, const char *problem)
 {
-    if (succeeded)
-        return;
     warn_user("cannot write a trace in %s: %s. Recording stops here; the job goes on.",
-              config.trace_directory, trace_file_problem());
-    state = OFF;
-    trace_file_abandon();
+              config.trace_directory, problem);
+    state = next;
+    writer_stop();
+}
+
+/* What is queued is kept. The trace gets no end, so that no report takes it for whole. */
+static void stop_unless(bool has_room)
+{
+    if (has_room)
+        return;
+    struct gap_record gap = {GAP_MAX_SIZE};
+    trace_queue_append(RECORD_GAP, &gap, sizeof gap, (const char *[]){QUEUE_IS_FULL, NULL});
+    if (end_stage == END_IS_DUE)
+        end_stage = NO_END;
+    stop(DRAINING, QUEUE_IS_FULL);
+}
+
+static void stop_if_write_failed(void)
+{
+    if (state == WRITING && write_problem)
+        stop(OFF, write_problem);
 }
 
 static bool append_gap(size_t index)
 {
     struct gap_record record = {gaps[index].kind};
-    return trace_file_append(RECORD_GAP, &record, sizeof record,
-                             (const char *[]){gaps[index].detail, NULL});
+    return trace_queue_append(RECORD_GAP, &record, sizeof record,
+                              (const char *[]){gaps[index].detail, NULL});
 }
 
+/* False, with errno, if there can be none. An empty queue has room for all of this. */
 static bool begin_trace(void)
 {
     char host[HOST_NAME_MAX + 1] = "";
@@ -113,14 +180,15 @@ static bool begin_trace(void)
     config_describe_launch(&process);
     const char *strings[] = {host, config.working_directory, program_invocation_short_name,
                              config.step_at, NULL};
-    bool written = trace_file_create(config.trace_directory, host) &&
-                   trace_file_append(RECORD_PROCESS, &process, sizeof process, strings);
-    for (size_t i = 0; written && i < config.counted_count; i++)
-        written =
-            trace_file_append(RECORD_COUNTED, NULL, 0, (const char *[]){config.counted[i], NULL});
-    for (size_t i = 0; written && i < gap_count; i++)
-        written = append_gap(i);
-    return written && trace_file_flush();
+    if (!trace_file_begin(config.trace_directory, host) || !trace_queue_begin())
+        return false;
+    trace_queue_append(RECORD_PROCESS, &process, sizeof process, strings);
+    for (size_t i = 0; i < config.counted_count; i++)
+        trace_queue_append(RECORD_COUNTED, NULL, 0, (const char *[]){config.counted[i], NULL});
+    for (size_t i = 0; i < gap_count; i++)
+        append_gap(i);
+    flush_at_size = 0;
+    return true;
 }
 
 /* Takes the lock, and says whether there is a trace to write to. */
@@ -129,8 +197,10 @@ static bool lock_trace(void)
     pthread_mutex_lock(&lock);
     if (state == WAITING) {
         state = WRITING;
-        stop_unless(begin_trace());
+        if (!begin_trace())
+            stop(OFF, strerror(errno));
     }
+    stop_if_write_failed();
     if (state == WRITING && !recorder_only_counts() && tail_is_due()) {
         recorder_is_in_tail = true;
         stop_unless(tail_begin());
@@ -138,17 +208,25 @@ static bool lock_trace(void)
     return state == WRITING;
 }
 
-static bool flush(void)
+static void unlock_trace(bool must_flush)
 {
-    return trace_file_flush() && (!recorder_only_counts() || tail_write_totals());
+    bool is_writing = state == WRITING;
+    bool flushes = is_writing && (must_flush || trace_queue_total_size() >= flush_at_size);
+    if (flushes)
+        flush_at_size = trace_queue_total_size() + FLUSH_SIZE;
+    pthread_mutex_unlock(&lock);
+    if (flushes)
+        writer_flush();
+    else if (is_writing)
+        writer_start();
 }
 
 void recorder_write(enum record_type type, const void *fixed, size_t fixed_size)
 {
     if (lock_trace())
         stop_unless(tail_add(type, fixed) &&
-                    (recorder_only_counts() || trace_file_append(type, fixed, fixed_size, NULL)));
-    pthread_mutex_unlock(&lock);
+                    (recorder_only_counts() || trace_queue_append(type, fixed, fixed_size, NULL)));
+    unlock_trace(false);
 }
 
 uint32_t recorder_lookup(uint64_t key)
@@ -168,9 +246,9 @@ uint32_t recorder_define(uint64_t key, enum record_type type, const void *fixed,
         number = ++defined[is_frame ? RECORD_NATIVE_FRAME : type];
         if (key)
             intern_add(key, number);
-        stop_unless(trace_file_append(type, fixed, fixed_size, strings));
+        stop_unless(trace_queue_append(type, fixed, fixed_size, strings));
     }
-    pthread_mutex_unlock(&lock);
+    unlock_trace(false);
     return number;
 }
 
@@ -193,58 +271,69 @@ void recorder_note_gap(enum gap_kind kind, const char *detail)
 
 void recorder_flush(void)
 {
-    if (lock_trace())
-        stop_unless(flush());
-    pthread_mutex_unlock(&lock);
-    last_flush_ns = elapsed_ns();
+    lock_trace();
+    unlock_trace(true);
 }
 
-void recorder_flush_if_stale(uint64_t now_ns)
+void recorder_flush_soon(void)
 {
-    if (now_ns > last_flush_ns + FLUSH_INTERVAL_NS)
+    if (!writer_has_thread())
         recorder_flush();
 }
 
-/* The totals come first: a trace with an end is whole. */
-static bool write_end(int exit_status)
+/* Sets what the writer is to do about the end, and waits for it. False if it takes too long. */
+static bool drain(enum end_stage stage, int exit_status)
 {
-    struct end_record end = {exit_status & 0xff};
-    enum record_type type = recorder_only_counts() ? RECORD_TAIL_END : RECORD_END;
-    return flush() && trace_file_append(type, &end, sizeof end, NULL) && flush();
+    pthread_mutex_lock(&lock);
+    bool has_records = recorder_has_trace();
+    if (has_records) {
+        end_stage = state == WRITING ? stage : NO_END;
+        end = (struct end_record){exit_status & 0xff};
+    }
+    pthread_mutex_unlock(&lock);
+    bool is_drained = !has_records || writer_drain();
+    pthread_mutex_lock(&lock);
+    stop_if_write_failed();
+    pthread_mutex_unlock(&lock);
+    return is_drained;
 }
 
 void recorder_finish(int exit_status)
 {
+    pthread_mutex_lock(&ending_lock);
+    if (!drain(END_IS_DUE, exit_status))
+        warn_user("the trace in %s is incomplete: the file system did not answer in %d seconds.",
+                  config.trace_directory, WRITER_DRAIN_S);
     pthread_mutex_lock(&lock);
-    if (state == WRITING)
-        stop_unless(write_end(exit_status));
     state = OFF;
     pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&ending_lock);
 }
 
 void recorder_begin_exec(void)
 {
-    pthread_mutex_lock(&lock);
-    if (state == WRITING)
-        stop_unless(write_end(0));
+    pthread_mutex_lock(&ending_lock);
+    drain(END_IS_DUE, 0);
 }
 
 void recorder_cancel_exec(void)
 {
-    if (state == WRITING)
-        stop_unless(trace_file_take_back(sizeof(struct record_header)));
-    pthread_mutex_unlock(&lock);
+    drain(NO_END, 0);
+    pthread_mutex_unlock(&ending_lock);
 }
 
 void recorder_reset_after_fork(void)
 {
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    trace_file_abandon();
+    lock = ending_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    end_stage = NO_END;
+    write_problem = NULL;
     tail_reset();
     recorder_is_in_tail = false;
     intern_reset_after_fork();
     memset(defined, 0, sizeof defined);
     thread_id = 0;
-    if (state != OFF)
-        recorder_start();
+    bool was_on = state == WAITING || state == WRITING;
+    recorder_start();
+    if (!was_on)
+        state = OFF;
 }

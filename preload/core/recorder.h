@@ -2,7 +2,8 @@
  *
  * Hooks do their work between recorder_enter and recorder_leave. Any thread may call these. The
  * trace is created by the first record, so a process that has nothing to say leaves no file.
- * The lock inside is never held while the loader or the unwinder is called. */
+ * The lock inside is never held while the loader, the unwinder or the trace's file system is
+ * called. */
 #pragma once
 
 #include <stdatomic.h>
@@ -20,6 +21,9 @@ void recorder_start(void);
 
 /* False if the hook must do nothing: the recorder is off, or already running on this thread. */
 bool recorder_enter(void);
+
+/* For exit, exec and the like: the writer may outlast the recording. */
+bool recorder_enter_even_if_off(void);
 
 /* Restores the errno that recorder_enter saw. */
 void recorder_leave(void);
@@ -50,16 +54,18 @@ uint32_t recorder_define(uint64_t key, enum record_type type, const void *fixed,
 /* Notes something that cannot be seen, once. It does not itself create a trace. */
 void recorder_note_gap(enum gap_kind kind, const char *detail);
 
-/* Creates the trace if there is none yet. */
+/* Creates the trace if there is none yet. The records so far are in the file on return, unless the
+ * file system is slow: see patience.h. */
 void recorder_flush(void);
 
-/* Flushes if a second has passed since the last time. */
-void recorder_flush_if_stale(uint64_t now_ns);
+/* They are there within half a second, even if the job never makes another call. */
+void recorder_flush_soon(void);
 
+/* This and the next two wait for the file system, for WRITER_DRAIN_S at most. */
 void recorder_finish(int exit_status);
 
-/* Ends the trace and keeps the lock, so that nothing follows the end. If the exec fails, the second
- * call takes the end back. */
+/* Ends the trace, and keeps later records out of it. If the exec fails, the second call takes the
+ * end back. */
 void recorder_begin_exec(void);
 void recorder_cancel_exec(void);
 

@@ -3,7 +3,7 @@
 #include "core/compiler.h"
 #include "core/config.h"
 #include "core/step_ends.h"
-#include "core/trace_file.h"
+#include "core/trace_queue.h"
 #include "format/trace_tail.h"
 #include "format/trace_waits.h"
 
@@ -34,16 +34,15 @@ static THREAD_LOCAL struct {
 
 bool tail_is_due(void)
 {
-    return trace_file_size() > config.max_size / 4 * 3;
+    return trace_queue_total_size() > config.max_size / 4 * 3;
 }
 
 bool tail_begin(void)
 {
     struct gap_record gap = {GAP_MAX_SIZE};
-    return trace_file_append(RECORD_GAP, &gap, sizeof gap,
-                             (const char *[]){"the trace reached --max-size", NULL}) &&
-           trace_file_reserve(RECORD_TOTALS, sizeof tail.totals, &tail.totals_offset) &&
-           trace_file_flush();
+    return trace_queue_append(RECORD_GAP, &gap, sizeof gap,
+                              (const char *[]){"the trace reached --max-size", NULL}) &&
+           trace_queue_reserve(RECORD_TOTALS, sizeof tail.totals, &tail.totals_offset);
 }
 
 static bool same_sort(const struct total_row *a, const struct total_row *b)
@@ -142,7 +141,7 @@ static bool fold_latest_step(void)
     struct block_record *open = &tail.totals.open;
     bool written = true;
     if (open->steps >= least_width() && !blocks_are_one_run(open, &tail.totals.latest)) {
-        written = trace_file_append(RECORD_BLOCK, open, sizeof *open, NULL);
+        written = trace_queue_append(RECORD_BLOCK, open, sizeof *open, NULL);
         tail.blocks++;
         open->steps = 0;
     }
@@ -214,14 +213,14 @@ bool tail_admits(enum record_type type)
            tail.late_definitions++ < LATE_DEFINITIONS;
 }
 
-bool tail_write_totals(void)
+void tail_queue_totals(void)
 {
-    if (!tail.is_changed)
-        return true;
+    if (!tail.is_changed || !tail.totals_offset)
+        return;
     tail.is_changed = false;
-    return trace_file_rewrite(tail.totals_offset, &tail.totals,
-                              offsetof(struct totals_record, rows) +
-                                  tail.rows * sizeof(struct total_row));
+    trace_queue_rewrite(tail.totals_offset, &tail.totals,
+                        offsetof(struct totals_record, rows) +
+                            tail.rows * sizeof(struct total_row));
 }
 
 void tail_reset(void)

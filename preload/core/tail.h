@@ -1,7 +1,7 @@
 /* Keeps a trace within --max-size. Events get three quarters of it. After that, records are only
  * added up: into totals, and into blocks of steps that grow wider as the room runs out.
  *
- * Callers hold the recorder's lock. Functions that write leave the cause of a failure in errno. */
+ * Callers hold the recorder's lock. Functions that write return false if the queue is full. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,7 +18,7 @@ bool tail_add(enum record_type type, const void *fixed);
 /* Whether a numbered record is still written. The few that counts depend on are, for a while. */
 bool tail_admits(enum record_type type);
 
-/* Call after the file is flushed, so that the totals never run ahead of the blocks. */
-bool tail_write_totals(void);
+/* Call just before the queue is taken, so that the totals agree with its blocks. */
+void tail_queue_totals(void);
 
 void tail_reset(void);

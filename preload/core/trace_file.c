@@ -4,33 +4,40 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "format/trace_tail.h"
+#include "core/descriptors.h"
 
-enum {
-    BUFFER_SIZE = 128 * 1024,
-    LARGEST_RECORD =
-        sizeof(struct record_header) + UINT8_MAX + (size_t)TRACE_MAX_STRINGS * TRACE_MAX_STRING,
-    /* Clear of the low numbers that programs assume are theirs. */
-    LOWEST_DESCRIPTOR = 200,
-};
-
+static const char *folder;
 static char path[PATH_MAX];
 static char unnamed_path[PATH_MAX + sizeof TRACE_UNNAMED_SUFFIX];
 static int descriptor = -1;
 static struct stat identity;
-static size_t bytes_written;
-static unsigned char buffer[BUFFER_SIZE];
-static size_t buffered;
+static size_t records_size; /* in the file, without an end */
+static bool has_end;
 static const char *problem; /* where errno has no words for it */
+
+bool trace_file_begin(const char *directory, const char *host)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (snprintf(path, sizeof path, "%s/%s-%d-%llx%08lx" TRACE_SUFFIX, directory, host, getpid(),
+                 (long long)now.tv_sec, now.tv_nsec) >= (int)sizeof path) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    snprintf(unnamed_path, sizeof unnamed_path, "%s" TRACE_UNNAMED_SUFFIX, path);
+    folder = directory;
+    records_size = 0;
+    has_end = false;
+    problem = NULL;
+    return true;
+}
 
 static void make_directories(const char *directory)
 {
@@ -46,76 +53,54 @@ static void make_directories(const char *directory)
 
 static bool open_file(const char *name, int flags)
 {
-    int cancel_state; /* a thread that was cancelled here would keep the recorder's lock */
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    int low = open(name, O_WRONLY | O_CLOEXEC | flags, 0666);
-    pthread_setcancelstate(cancel_state, NULL);
-    if (low < 0)
-        return false;
-    descriptor = fcntl(low, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
-    /* Never in the place of a closed stderr, to which the job may still write. */
-    if (descriptor < 0 && low <= STDERR_FILENO)
-        descriptor = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (descriptor < 0 && low > STDERR_FILENO)
-        descriptor = low;
-    else
-        syscall(SYS_close, low);
-    return fstat(descriptor, &identity) == 0;
+    descriptor = descriptors_move_up(open(name, O_WRONLY | O_CLOEXEC | flags, 0666));
+    return descriptor >= 0 && fstat(descriptor, &identity) == 0;
 }
 
-/* The job may have closed our descriptor, and reused its number for a file of its own. */
-static bool descriptor_is_ours(struct stat *now)
+static bool create_unnamed(void)
 {
-    return fstat(descriptor, now) == 0 && now->st_dev == identity.st_dev &&
-           now->st_ino == identity.st_ino;
-}
-
-static void put(const void *data, size_t size)
-{
-    if (size > 0)
-        memcpy(buffer + buffered, data, size);
-    buffered += size;
-}
-
-bool trace_file_create(const char *directory, const char *host)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    if (snprintf(path, sizeof path, "%s/%s-%d-%llx%08lx" TRACE_SUFFIX, directory, host, getpid(),
-                 (long long)now.tv_sec, now.tv_nsec) >= (int)sizeof path) {
-        errno = ENAMETOOLONG;
-        return false;
-    }
-    make_directories(directory);
-    struct trace_header header = {.version = TRACE_VERSION, .size = sizeof header};
-    memcpy(header.magic, TRACE_MAGIC, sizeof header.magic);
-    put(&header, sizeof header);
-    snprintf(unnamed_path, sizeof unnamed_path, "%s" TRACE_UNNAMED_SUFFIX, path);
+    if (open_file(unnamed_path, O_CREAT | O_EXCL))
+        return true;
+    make_directories(folder);
     return open_file(unnamed_path, O_CREAT | O_EXCL);
 }
 
-static bool can_write(void)
+/* A job that shares our descriptors may have closed this one, and reused its number. */
+static bool descriptor_is_ours(struct stat *now)
 {
-    struct stat now;
-    struct rlimit limit;
-    if (!descriptor_is_ours(&now) && !(open_file(path, 0) && descriptor_is_ours(&now)))
-        return false;
-    if (now.st_nlink == 0 || (size_t)now.st_size < bytes_written) {
-        problem = now.st_nlink == 0 ? "it was deleted" : "something else truncated it";
-        return false;
-    }
-    /* Writing past the limit would raise SIGXFSZ in the job. */
-    errno = EFBIG;
-    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes_written + buffered <= limit.rlim_cur;
+    return descriptor >= 0 && fstat(descriptor, now) == 0 && now->st_dev == identity.st_dev &&
+           now->st_ino == identity.st_ino;
 }
 
-static bool write_at(size_t offset, const unsigned char *data, size_t size)
+static bool is_open_and_whole(void)
 {
-    if (!can_write())
-        return false;
-    for (size_t done = 0; done < size;) {
+    struct stat now;
+    if (!descriptor_is_ours(&now)) {
+        if (!open_file(path, 0))
+            return false;
+        now = identity;
+    }
+    if (now.st_nlink == 0)
+        problem = "it was deleted";
+    else if ((size_t)now.st_size < records_size)
+        problem = "something else truncated it";
+    return !problem;
+}
+
+/* Writing past the limit would raise SIGXFSZ. */
+static bool may_grow_to(size_t size)
+{
+    struct rlimit limit;
+    errno = EFBIG;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
+}
+
+static bool write_at(size_t offset, struct trace_piece piece)
+{
+    for (size_t done = 0; done < piece.size;) {
         errno = ENOSPC;
-        ssize_t part = pwrite(descriptor, data + done, size - done, (off_t)(offset + done));
+        ssize_t part =
+            pwrite(descriptor, piece.bytes + done, piece.size - done, (off_t)(offset + done));
         if (part <= 0 && errno != EINTR)
             return false;
         done += part > 0 ? (size_t)part : 0;
@@ -123,104 +108,60 @@ static bool write_at(size_t offset, const unsigned char *data, size_t size)
     return true;
 }
 
-/* It is named even if nothing could be written, so that a report knows of the process. */
-static bool write_and_name(void)
+/* The totals never run ahead of the records, and a trace with an end is whole. */
+static bool write_pieces(const struct trace_batch *batch)
 {
-    bool written = write_at(0, buffer, buffered);
+    size_t end_offset = records_size + batch->records.size;
+    return may_grow_to(end_offset + batch->end.size) && write_at(records_size, batch->records) &&
+           write_at(batch->rewritten_offset, batch->rewritten) && write_at(end_offset, batch->end);
+}
+
+/* It is named even if nothing could be written, so that a report knows of the process. */
+static bool write_first(const struct trace_batch *batch)
+{
+    if (!create_unnamed())
+        return false;
+    bool written = write_pieces(batch);
     int cause = errno;
     if (rename(unnamed_path, path) == 0) {
         errno = cause;
         return written;
     }
     /* Some file systems cannot rename. */
-    close(descriptor);
-    descriptor = -1;
+    trace_file_close();
     unlink(unnamed_path);
-    return open_file(path, O_CREAT | O_EXCL) && write_at(0, buffer, buffered);
+    return open_file(path, O_CREAT | O_EXCL) && write_pieces(batch);
 }
 
-bool trace_file_flush(void)
+static bool write_next(const struct trace_batch *batch)
 {
-    if (buffered == 0)
-        return true;
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    bool written = bytes_written ? write_at(bytes_written, buffer, buffered) : write_and_name();
-    pthread_setcancelstate(cancel_state, NULL);
-    bytes_written += buffered;
-    buffered = 0;
-    return written;
+    return is_open_and_whole() && (!has_end || ftruncate(descriptor, (off_t)records_size) == 0) &&
+           write_pieces(batch);
 }
 
-bool trace_file_rewrite(size_t offset, const void *data, size_t size)
+bool trace_file_is_changed_by(const struct trace_batch *batch)
 {
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    bool written = write_at(offset, data, size);
-    pthread_setcancelstate(cancel_state, NULL);
-    return written;
+    return has_end || batch->records.size > 0 || batch->rewritten.size > 0 || batch->end.size > 0;
 }
 
-size_t trace_file_size(void)
+const char *trace_file_write(const struct trace_batch *batch)
 {
-    return bytes_written + buffered;
+    if (!(records_size == 0 ? write_first(batch) : write_next(batch)))
+        return problem ? problem : strerror(errno);
+    records_size += batch->records.size;
+    has_end = batch->end.size > 0;
+    return NULL;
 }
 
-static void put_zeros(enum record_type type, size_t size)
-{
-    struct record_header header = {(uint16_t)(sizeof header + size), type, 0};
-    put(&header, sizeof header);
-    memset(buffer + buffered, 0, size);
-    buffered += size;
-}
-
-bool trace_file_reserve(enum record_type type, size_t size, size_t *offset)
-{
-    if (!trace_file_flush())
-        return false;
-    size_t past_page = (bytes_written + sizeof(struct record_header)) % TAIL_PAGE;
-    put_zeros(RECORD_PADDING, TAIL_PAGE - past_page);
-    put_zeros(type, size);
-    *offset = trace_file_size() - size;
-    return true;
-}
-
-const char *trace_file_problem(void)
-{
-    return problem ? problem : strerror(errno);
-}
-
-bool trace_file_append(enum record_type type, const void *fixed, size_t fixed_size,
-                       const char *const *strings)
-{
-    if (BUFFER_SIZE - buffered < LARGEST_RECORD && !trace_file_flush())
-        return false;
-    while (fixed_size > 0 && ((const unsigned char *)fixed)[fixed_size - 1] == 0)
-        fixed_size--;
-    size_t start = buffered;
-    buffered += sizeof(struct record_header);
-    put(fixed, fixed_size);
-    for (size_t i = 0; strings && i < TRACE_MAX_STRINGS && strings[i]; i++) {
-        put(strings[i], strnlen(strings[i], TRACE_MAX_STRING - 1));
-        put("", 1);
-    }
-    struct record_header header = {(uint16_t)(buffered - start), type, (uint8_t)fixed_size};
-    memcpy(buffer + start, &header, sizeof header);
-    return true;
-}
-
-bool trace_file_take_back(size_t size)
-{
-    bytes_written -= size;
-    return can_write() && ftruncate(descriptor, (off_t)bytes_written) == 0;
-}
-
-void trace_file_abandon(void)
+void trace_file_close(void)
 {
     struct stat now;
-    if (descriptor >= 0 && descriptor_is_ours(&now))
-        syscall(SYS_close, descriptor);
+    if (descriptor_is_ours(&now))
+        close(descriptor);
     descriptor = -1;
-    buffered = 0;
-    bytes_written = 0;
+}
+
+void trace_file_forget_descriptor(void)
+{
+    descriptor = -1;
 }

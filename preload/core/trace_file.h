@@ -1,36 +1,25 @@
-/* The bytes of this process's trace. Callers hold the recorder's lock.
- *
- * Functions that return bool leave the cause of a failure in errno. */
+/* Every call that the recorder makes on its trace's file. Any of them may block for good, so only
+ * the writer calls this, and never with the recorder's lock. */
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 
-#include "format/trace_format.h"
+#include "core/trace_queue.h"
 
-/* Creates a new file in `directory`, and the directory if need be. It gets its name with the
- * first flush, so that neither a kill nor a report meets a trace with nothing in it. */
-bool trace_file_create(const char *directory, const char *host);
+/* Chooses the name of a new trace, and makes no call on the file system. `directory` must last.
+ * False, with errno, if the name is too long. */
+bool trace_file_begin(const char *directory, const char *host);
 
-/* `strings` is NULL or ends with NULL. Strings past TRACE_MAX_STRING are cut. */
-bool trace_file_append(enum record_type type, const void *fixed, size_t fixed_size,
-                       const char *const *strings);
+/* Whether trace_file_write would do anything. An empty batch takes back the last batch's end. */
+bool trace_file_is_changed_by(const struct trace_batch *batch);
 
-bool trace_file_flush(void);
+/* The first batch creates the file, and the directory if need be. The file gets its name after
+ * that, so that neither a kill nor a report meets a trace with nothing in it.
+ * Returns NULL, or words for the failure. */
+const char *trace_file_write(const struct trace_batch *batch);
 
-/* With what is buffered. */
-size_t trace_file_size(void);
+/* The next write opens it again. */
+void trace_file_close(void);
 
-/* Appends a record of `size` zeros that lies within one page, and says where they are. Once that is
- * flushed they may be rewritten, which a kill cannot tear. */
-bool trace_file_reserve(enum record_type type, size_t size, size_t *offset);
-bool trace_file_rewrite(size_t offset, const void *data, size_t size);
-
-/* Words for the failure that has just happened. */
-const char *trace_file_problem(void);
-
-/* Drops what is buffered. In a forked child, that is the parent's to write. */
-void trace_file_abandon(void);
-
-/* Removes the last bytes, which have just been flushed. */
-bool trace_file_take_back(size_t size);
+/* For a forked child that was not handed the descriptor. */
+void trace_file_forget_descriptor(void);

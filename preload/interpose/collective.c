@@ -1,7 +1,6 @@
 #include "interpose/collective.h"
 
 #include "core/config.h"
-#include "core/late_flush.h"
 #include "core/recorder.h"
 #include "scope/events.h"
 #include "scope/groups.h"
@@ -31,7 +30,7 @@ void collective_begin(struct collective *call)
     if (call->runs_on_host || config.null_device)
         recorder_flush();
     else
-        late_flush_request();
+        recorder_flush_soon();
     recorder_leave();
 }
 
@@ -42,6 +41,6 @@ void collective_end(const struct collective *call)
         return;
     struct event_record failure = {.kind = EVENT_COLLECTIVE_FAILED, .thread = recorder_thread_id()};
     recorder_write(RECORD_EVENT, &failure, sizeof failure);
-    late_flush_request();
+    recorder_flush_soon();
     recorder_leave();
 }

@@ -14,7 +14,7 @@
 /* A vfork child shares the memory of a parent that goes on. */
 static bool end_trace(void)
 {
-    if (!recorder_has_trace() || !recorder_owns_process() || !recorder_enter())
+    if (!recorder_has_trace() || !recorder_owns_process() || !recorder_enter_even_if_off())
         return false;
     steps_finish();
     coverage_finish_without_loader();

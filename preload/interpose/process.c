@@ -11,7 +11,6 @@
 #include "core/config.h"
 #include "core/exit_deadline.h"
 #include "core/fork_guard.h"
-#include "core/late_flush.h"
 #include "core/loaded_objects.h"
 #include "core/memory_map.h"
 #include "core/recorder.h"
@@ -21,6 +20,7 @@
 #include "interpose/forward.h"
 #include "interpose/loader.h"
 #include "interpose/python_watch.h"
+#include "interpose/single_thread.h"
 #include "interpose/step_at.h"
 #include "scope/counted_calls.h"
 #include "scope/coverage.h"
@@ -53,13 +53,18 @@ void stalltrace_step(void)
 static void finish(int status, void *data)
 {
     (void)data;
-    if (!recorder_owns_process() || !recorder_enter())
+    if (!recorder_owns_process())
         return;
-    steps_finish();
-    gpu_times_finish();
-    coverage_finish();
-    recorder_finish(status);
-    recorder_leave();
+    if (recorder_enter()) {
+        steps_finish();
+        gpu_times_finish();
+        coverage_finish();
+        recorder_leave();
+    }
+    if (recorder_enter_even_if_off()) {
+        recorder_finish(status);
+        recorder_leave();
+    }
 }
 
 /* Python's forked workers leave this way, past the exit handlers. */
@@ -99,6 +104,7 @@ EXPORT int dlclose(void *handle)
 /* Other libraries' fork handlers may run before the child's locks are reset: hooks ignore them. */
 static void prepare_for_fork(void)
 {
+    single_thread_before_fork();
     was_entered_before_fork = recorder_is_entered;
     recorder_is_entered = true;
     fork_guard_before_fork();
@@ -128,7 +134,7 @@ static void reset_after_fork(void)
     coverage_reset_after_fork();
     null_device_reset_after_fork();
     groups_reset_after_fork();
-    late_flush_reset_after_fork();
+    single_thread_reset_after_fork();
     hooks_reset_after_fork();
     hook_tracer_reset_after_fork();
     device_memory_reset_after_fork();
@@ -181,6 +187,7 @@ __attribute__((constructor)) static void start(int argc, char **argv)
     on_exit(finish, NULL);
     pthread_atfork(prepare_for_fork, resume_after_fork, reset_after_fork);
     recorder_start();
+    single_thread_watch_main();
     null_device_attach();
     if ((config.step_at[0] || config.counted_count > 0) && recorder_enter()) {
         python_watch_install();

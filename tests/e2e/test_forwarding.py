@@ -159,6 +159,7 @@ def test_the_recorder_exports_nothing_else():
     own = {name for name in others if not name.startswith(("_ZN", "nccl"))}
     allocators = "malloc calloc realloc aligned_alloc memalign posix_memalign valloc pvalloc"
     process = {"stalltrace_step", "InitializeInjectionNvtx2", "dlclose", "_exit", "_Exit"}
+    process |= {"unshare", "setns"}
     execs = "execl execle execlp execv execve execveat execvp execvpe fexecve"
     assert own == process | set(allocators.split()) | set(execs.split())
 

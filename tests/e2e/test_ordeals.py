@@ -85,6 +85,11 @@ def plugin(runtime):
         "jumps",
         "loader_errors",
         "subprocesses",
+        "namespaces",
+        "main_thread_exits",
+        "waits_for_a_signal",
+        "closes_a_pipe",
+        "fails_to_exec_after_exit",
     ],
 )
 def test_the_job_is_unchanged_and_its_recording_complete(program, plugin, tmp_path, name):
@@ -161,6 +166,11 @@ def test_deep_recursion_in_a_traced_hook_reaches_the_same_depth(in_python, pytho
 def test_daemon_threads_outlive_the_interpreter(in_python, python, tmp_path):
     report = in_python(tmp_path, python, "shutdown", counted=False).json()
     assert report["steps"] == 2 and "unfinished-trace" not in notices(report)
+
+
+def test_python_has_no_thread_to_warn_of_when_it_forks(in_python, python, tmp_path):
+    recording = in_python(tmp_path, python, "forks_alone")
+    assert recording.result.stdout == "[]\n" and recording.json()["steps"] == 20
 
 
 @pytest.mark.parametrize("name", ["lists_libraries", "execs_while_listing"])

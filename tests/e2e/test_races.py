@@ -60,7 +60,8 @@ def assert_no_race(directory, preload, *command):
 
 
 @pytest.mark.parametrize(
-    "name", ["many_threads", "collectives", "forks", "unloads", "signals", "descriptors"]
+    "name",
+    ["many_threads", "collectives", "forks", "unloads", "signals", "descriptors", "execs"],
 )
 def test_threads_of_c(recorder, runtime, program, tmp_path, name):
     arguments = ["-shared", "-fPIC", PROGRAMS / "callback.c", *linked_to(runtime)]

@@ -18,6 +18,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -588,6 +589,81 @@ static void nobody_reads_errors(void)
     _exit(0);
 }
 
+/* Like a new user namespace, this is refused if there is a second thread. It needs no privilege. */
+static void namespaces(void)
+{
+    REPEAT (20) {
+        sync_once();
+        stalltrace_step();
+        printf("%d", unshare(CLONE_THREAD));
+        sync_once();
+        stalltrace_step();
+        printf("%s\n", setns(-1, 0) ? strerror(errno) : "");
+        struct stat tasks;
+        require(stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3, "one thread is left");
+    }
+}
+
+static void *outlive_main(void *main_thread)
+{
+    pthread_join(*(pthread_t *)main_thread, NULL);
+    REPEAT (3) {
+        sync_once();
+        stalltrace_step();
+    }
+    tell_syncs();
+    puts("only an exit flushes this");
+    return NULL;
+}
+
+static void main_thread_exits(void)
+{
+    static pthread_t main_thread;
+    main_thread = pthread_self();
+    sync_once();
+    stalltrace_step();
+    require(pthread_create(threads, NULL, outlive_main, &main_thread) == 0, "a thread starts");
+    pthread_exit(NULL);
+}
+
+/* The signal would end the process if any thread took it. */
+static void waits_for_a_signal(void)
+{
+    sigset_t wanted;
+    sync_once();
+    stalltrace_step();
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &wanted, NULL);
+    kill(getpid(), SIGTERM);
+    stalltrace_step();
+    printf("%d\n", sigwaitinfo(&wanted, NULL));
+}
+
+/* exit flushes streams after every handler has run. The recorder's thread writes twice a second. */
+static ssize_t fail_to_exec(void *cookie, const char *text, size_t size)
+{
+    exec_by(0, "/dev/null", NULL);
+    usleep(700000);
+    return (ssize_t)size;
+}
+
+static void fails_to_exec_after_exit(void)
+{
+    sync_once();
+    fputs("late", fopencookie(NULL, "w", (cookie_io_functions_t){.write = fail_to_exec}));
+}
+
+static void closes_a_pipe(void)
+{
+    int ends[2];
+    require(pipe(ends) == 0, "a pipe is made");
+    sync_once();
+    stalltrace_step();
+    close(ends[1]);
+    require(read(ends[0], &(char){0}, 1) == 0, "the pipe ends");
+}
+
 // clang-format off
 #define ORDEAL(function) {#function, function}
 // clang-format on
@@ -617,6 +693,11 @@ int main(int argc, char **argv)
         ORDEAL(execs),
         ORDEAL(killed_after_a_failed_exec),
         ORDEAL(nobody_reads_errors),
+        ORDEAL(namespaces),
+        ORDEAL(main_thread_exits),
+        ORDEAL(waits_for_a_signal),
+        ORDEAL(closes_a_pipe),
+        ORDEAL(fails_to_exec_after_exit),
     };
     alarm(2 * HANG_S);
     argument = argc > 2 ? argv[2] : NULL;

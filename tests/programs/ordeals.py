@@ -10,6 +10,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 
 process = ctypes.CDLL(None)
 process.dlvsym.restype = ctypes.c_void_p
@@ -201,6 +202,18 @@ def shutdown():
     threading.Thread(target=busy_pass, args=[hook, True], daemon=True).start()
     is_in_hook.wait()
     sys.modules["slow"] = Slow()
+
+
+def forks_alone():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for _ in range(20):
+            sync()
+            end_step()
+            if os.fork() == 0:
+                os._exit(0)
+            os.wait()
+    print([str(warning.message) for warning in caught])
 
 
 globals()[sys.argv[1]]()

@@ -1,7 +1,7 @@
 /* Busy and idle time, and where its categories come from. */
 #include <string.h>
 
-#include "core/trace_file.h"
+#include "core/trace_queue.h"
 #include "output/export.h"
 #include "suites.h"
 #include "symbols/demangle.h"
@@ -193,7 +193,7 @@ static struct gpu_figures figures_with_tally(guint32 launches)
                                               .kind = EVENT_LAUNCH});
         const struct tally_record tally = {EVENT_LAUNCH, launches, 0};
         if (step == 3)
-            ck_assert(trace_file_append(RECORD_TALLY, &tally, sizeof tally, NULL));
+            ck_assert(trace_queue_append(RECORD_TALLY, &tally, sizeof tally, NULL));
         build_mark(EVENT_BACKWARD_BEGIN, 1000 * step + 200);
         build_mark(EVENT_BACKWARD_END, 1000 * step + 400);
         build_mark(EVENT_OPTIMIZER_END, 1000 * step + 1000);
@@ -244,7 +244,7 @@ START_TEST(missing_gpu_times_change_no_verdict)
 {
     const struct gap_record gap = {GAP_GPU_TIMES};
     build_begin();
-    ck_assert(trace_file_append(RECORD_GAP, &gap, sizeof gap, (const char *[]){"no CUPTI", NULL}));
+    ck_assert(trace_queue_append(RECORD_GAP, &gap, sizeof gap, (const char *[]){"no CUPTI", NULL}));
     for (guint step = 0; step < 12; step++)
         build_update(1, 1);
     build_end();

@@ -1,4 +1,4 @@
-#include "core/trace_file.h"
+#include "core/trace_queue.h"
 #include "output/output.h"
 #include "suites.h"
 #include "trace_builder.h"
@@ -20,7 +20,7 @@ static struct file finish(const char *directory)
 }
 
 #define APPEND(type, name, ...) \
-    ck_assert(trace_file_append(type, &(struct name){__VA_ARGS__}, sizeof(struct name), NULL))
+    ck_assert(trace_queue_append(type, &(struct name){__VA_ARGS__}, sizeof(struct name), NULL))
 
 /* One of each record that refers to a hook, a group, a counted function or a pool. */
 static void add_traced_pass(guint32 number)
@@ -46,7 +46,7 @@ static struct file small_trace(void)
 {
     const char *directory = build_begin();
     APPEND(RECORD_HOOK, hook_record, build_stack("hook", 1, NULL), HOOK_TENSOR);
-    ck_assert(trace_file_append(RECORD_COUNTED, NULL, 0, (const char *[]){"scan", NULL}));
+    ck_assert(trace_queue_append(RECORD_COUNTED, NULL, 0, (const char *[]){"scan", NULL}));
     for (int step = 0; step < 4; step++) {
         build_event((struct event_record){build_stack("f", 1, "cudaMemcpyAsync"),
                                           .kind = EVENT_COPY_H2D, .flags = EVENT_ASYNC,
@@ -99,8 +99,8 @@ START_TEST(later_additions_to_the_format_are_skipped)
         struct event_record known;
         guint64 newer;
     } longer = {{.kind = EVENT_LAUNCH, .amount = 7}, 9};
-    trace_file_append((enum record_type)200, "abc", 3, (const char *[]){"x", NULL});
-    trace_file_append(RECORD_EVENT, &longer, sizeof longer, NULL);
+    trace_queue_append((enum record_type)200, "abc", 3, (const char *[]){"x", NULL});
+    trace_queue_append(RECORD_EVENT, &longer, sizeof longer, NULL);
     build_event((struct event_record){.kind = 999});
     struct file file = finish(directory);
     g_autoptr(Trace) trace = trace_load(file.path, NULL);
@@ -115,8 +115,8 @@ START_TEST(a_stack_past_the_depth_limit_is_damage)
     const char *directory = build_begin();
     build_stack("f", 1, NULL);
     for (guint32 caller = 1; caller <= TRACE_MAX_DEPTH; caller++)
-        trace_file_append(RECORD_STACK, &(struct stack_record){1, caller},
-                          sizeof(struct stack_record), NULL);
+        trace_queue_append(RECORD_STACK, &(struct stack_record){1, caller},
+                           sizeof(struct stack_record), NULL);
     struct file file = finish(directory);
     g_autoptr(Trace) trace = trace_load(file.path, NULL);
     ck_assert_int_eq(trace->ending, TRACE_DAMAGED);
@@ -137,7 +137,7 @@ START_TEST(reading_stops_at_the_first_record_past_a_limit)
         const char *directory = build_begin();
         guint32 first_field = build_stack("f", 1, NULL), too_many = i % 2;
         for (guint count = 0; count < cases[i / 2].limit.most + too_many; count++)
-            trace_file_append(cases[i / 2].type, &first_field, sizeof first_field, NULL);
+            trace_queue_append(cases[i / 2].type, &first_field, sizeof first_field, NULL);
         struct file file = finish(directory);
         g_autoptr(Trace) trace = trace_load(file.path, NULL);
         ck_assert_int_eq(trace->ending, too_many ? TRACE_DAMAGED : TRACE_FINISHED);

@@ -11,7 +11,7 @@ static guint32 frames, stacks;
 static void append(enum record_type type, const void *fixed, size_t size,
                    const char *const *strings)
 {
-    ck_assert(trace_file_append(type, fixed, size, strings));
+    ck_assert(trace_queue_append(type, fixed, size, strings));
 }
 
 const char *build_begin(void)
@@ -19,7 +19,7 @@ const char *build_begin(void)
     if (!directory)
         directory = g_dir_make_tmp("stalltrace-test-XXXXXX", NULL);
     frames = stacks = 0;
-    ck_assert(trace_file_create(directory, "host"));
+    ck_assert(trace_file_begin(directory, "host") && trace_queue_begin());
     struct process_record process = {.pid = 1, .rank = -1};
     append(RECORD_PROCESS, &process, sizeof process,
            (const char *[]){"host", "/job", "python", "", NULL});
@@ -89,8 +89,9 @@ void build_step_end(guint64 time_ns)
 void build_end(void)
 {
     append(RECORD_END, NULL, 0, NULL);
-    ck_assert(trace_file_flush());
-    trace_file_abandon();
+    struct trace_batch batch = trace_queue_take();
+    ck_assert_ptr_null(trace_file_write(&batch));
+    trace_file_close();
 }
 
 void build_remove(void)

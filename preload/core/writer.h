@@ -1,0 +1,40 @@
+/* The thread that writes the trace, so that the job's threads never call its file system.
+ *
+ * It has every signal blocked, and descriptors of its own. It writes when it is asked to, and
+ * twice a second besides, so that the last records of a job that hangs reach the file. Where there
+ * can be no such thread, whoever asks does the writing.
+ *
+ * Call these from any thread that has entered the recorder, and never with the recorder's lock. */
+#pragma once
+
+#include <stdbool.h>
+
+enum {
+    WRITER_DRAIN_S = 10
+};
+
+/* `write_queue` writes all that is queued. Only one thread at a time runs it. This makes no
+ * thread, and in a forked child it forgets the parent's. */
+void writer_init(void (*write_queue)(void));
+
+bool writer_has_thread(void);
+
+/* Starts the thread, unless it runs or cannot. */
+void writer_start(void);
+
+/* Asks for a write, and waits for it as long as patience.h allows. */
+void writer_flush(void);
+
+/* Asks for a write, and waits up to WRITER_DRAIN_S. False if that was not enough, or if it was not
+ * the last time and nothing has been written since. */
+bool writer_drain(void);
+
+/* Has the thread write what is left and end, and does not wait. The next request starts another. */
+void writer_stop(void);
+
+/* Ends the thread if the job has only one, for a call that needs a process with no other. It waits
+ * a second at most. */
+void writer_step_aside(void);
+
+/* Ends the thread for good. */
+void writer_retire(void);
