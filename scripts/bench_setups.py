@@ -1,6 +1,7 @@
 """How scripts/bench starts each workload under each tool. It installs what is missing."""
 
 import os
+import subprocess
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -39,12 +40,20 @@ def recorder_of(program: str) -> str:
     return common('"$1" preload-path', program)
 
 
+@cache
+def slow_disk_library(folder: Path) -> Path:
+    library, source = folder / "slow_disk.so", ROOT / "tests" / "programs" / "slow_disk.c"
+    subprocess.run(["cc", "-O1", "-shared", "-fPIC", source, "-o", library], check=True)
+    return library
+
+
 @dataclass
 class Launcher:
     workload: str
     scratch: Path
     clock: str = "wall"
     other_build: str = ""
+    disk_delay_ms: int = 0
 
     def traces_of(self, tool: str) -> Path:
         return self.scratch / f"traces-{tool}"
@@ -55,6 +64,9 @@ class Launcher:
         script = [str(ROOT / "scripts" / "bench_worker.py"), self.workload, str(self.scratch)]
         script += ["--clock", self.clock]
         command, output = [python, *script], str(self.scratch / "peer-output")
+        if self.disk_delay_ms:
+            env["LD_PRELOAD"] = f"{slow_disk_library(self.scratch)}:{env.get('LD_PRELOAD', '')}"
+            env["DISK_DELAY_MS"] = str(self.disk_delay_ms)
         if tool in (*OURS, "other build"):
             recorder = recorder_of(STALLTRACE if tool in OURS else self.other_build)
             env["LD_PRELOAD"] = f"{recorder}:{env.get('LD_PRELOAD', '')}"
