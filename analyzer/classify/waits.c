@@ -50,6 +50,14 @@ static bool is_in_background(const struct event *event)
            origin->category != CATEGORY_BACKWARD;
 }
 
+static enum wait_thread thread_of(const Timeline *timeline, const struct event *event)
+{
+    if (event->record.thread == timeline->main_thread)
+        return THREAD_MAIN;
+    gboolean in_pass = event->origin->category == CATEGORY_BACKWARD || event->hook;
+    return in_pass ? THREAD_AUTOGRAD : THREAD_OTHER;
+}
+
 static guint64 stream_of(const Timeline *timeline, const struct event *event)
 {
     guint kind = event->record.kind;
@@ -68,6 +76,7 @@ static struct host_wait wait_at(const Timeline *timeline, const struct event *ev
     /* Which of a cache's blocks still have events depends on how far the GPU is behind. */
     bool is_caches_event = event->origin->in_allocator && event->record.kind == EVENT_SYNC_EVENT;
     return (struct host_wait){.kind = kind_of(event),
+                              .thread = thread_of(timeline, event),
                               .after_work = flags & EVENT_AFTER_WORK,
                               .is_background = is_in_background(event),
                               .depends_on_timing = flags & EVENT_POLLED || is_caches_event,

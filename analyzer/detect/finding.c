@@ -26,7 +26,6 @@ void finding_show_event(struct finding *finding, const struct event *event)
 {
     finding->origin = event->origin;
     finding->wait = event->wait;
-    finding->thread = event->record.thread;
     finding->hook = event->hook ? *event->hook : (struct hook){0};
     finding->is_reentrant = event->record.phase > 1;
     finding->resends_model_across_hosts = (event->repeats_gather || event->is_reduced_again) &&

@@ -42,7 +42,6 @@ struct finding {
     int variant;
     gboolean syncs_after_call; /* an asynchronous call, made blocking by a stream sync */
     struct host_wait wait;     /* of the event that is shown */
-    guint32 thread;            /* the same */
     guint16 flags;             /* that any of its events has */
 
     struct hook hook;      /* its function is NULL outside hooks */

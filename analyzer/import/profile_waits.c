@@ -38,7 +38,9 @@ void replay_use_stream(struct replay *replay, struct thread *thread, const struc
 
 void replay_describe_wait(struct replay *replay, struct thread *thread, struct event_record *event)
 {
-    gboolean is_in_background = is_background(replay, thread);
+    /* With no work of its own, a thread that drains the GPU does so for the training loop. */
+    gboolean is_in_background =
+        is_background(replay, thread) && (thread->uses_gpu || event->kind == EVENT_SYNC_EVENT);
     gboolean awaits_copy = event->kind == EVENT_SYNC_STREAM && event->flags & EVENT_AWAITS_COPY;
     gboolean is_work = event->kind <= EVENT_COPY_UNKNOWN || event->kind == EVENT_LAUNCH ||
                        event->kind == EVENT_MEMSET;

@@ -56,6 +56,7 @@ Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table
     timeline->stacks = stacks;
     timeline->events = g_array_sized_new(FALSE, FALSE, sizeof(struct event), trace->events->len);
     timeline->steps = g_array_new(FALSE, FALSE, sizeof(struct step));
+    timeline->main_thread = trace->process.pid;
     timeline->sees_all_waits = (trace->process.flags & PROCESS_SEES_ALL_WAITS) != 0;
     timeline->has_warm_up = !trace_is_profile(trace);
     timeline->set_up_steps = timeline->has_warm_up ? 1 : trace->profile.warm_up_steps;

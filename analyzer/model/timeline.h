@@ -82,7 +82,8 @@ typedef struct timeline {
     GArray *hook_calls; /* struct hook_call, the same */
     GPtrArray *stacks;  /* struct stack, the same */
     enum step_source step_source;
-    guint set_up_steps;          /* the first of a recording; those of a profile that it names */
+    guint set_up_steps; /* the first of a recording; those of a profile that it names */
+    guint32 main_thread;
     gboolean sees_all_waits;     /* see PROCESS_SEES_ALL_WAITS */
     gboolean has_warm_up;        /* a profile is from the middle of a run */
     guint steps_to_first_replay; /* itself included. 0 if no backward pass was replayed */

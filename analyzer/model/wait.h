@@ -17,10 +17,17 @@ enum wait_kind {
     WAIT_KIND_COUNT
 };
 
+enum wait_thread {
+    THREAD_MAIN,
+    THREAD_AUTOGRAD,
+    THREAD_OTHER,
+};
+
 struct host_wait {
-    guint8 kind;            /* enum wait_kind */
-    bool after_work;        /* GPU work was queued since the thread's last wait */
-    bool is_background;     /* its thread holds up no training */
+    guint8 kind;        /* enum wait_kind */
+    guint8 thread;      /* enum wait_thread. Its id differs from run to run, and is the event's. */
+    bool after_work;    /* GPU work was queued since the thread's last wait */
+    bool is_background; /* its thread holds up no training */
     bool depends_on_timing; /* so it comes and goes between runs of the same code */
     bool follows_query;
     guint64 stream; /* as in a trace. A wait for the whole device has TRACE_UNKNOWN_STREAM. */

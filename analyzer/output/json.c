@@ -70,13 +70,15 @@ static json_t *stream_json(guint64 stream)
 
 static json_t *wait_json(const Analysis *analysis, const struct finding *finding)
 {
+    static const char *const threads[] = {
+        [THREAD_MAIN] = "main", [THREAD_AUTOGRAD] = "autograd", [THREAD_OTHER] = "other"};
     const struct host_wait *wait = &finding->wait;
     if (!wait->kind)
         return json_null();
     gboolean knows_work = !analysis->counts.is_missing[COUNTER_STALLS] && !wait->is_background;
     const struct field fields[] = {
         {"kind", string(wait_kind_name(wait->kind))},
-        {"thread", integer(finding->thread)},
+        {"thread", string(threads[wait->thread])},
         {"stream", stream_json(wait->stream)},
         {"after_work", knows_work ? json_boolean(wait->after_work) : json_null()},
         {"background", json_boolean(wait->is_background)},

@@ -22,7 +22,7 @@ static struct training_stream {
 static _Atomic uint64_t training_work; /* all that was queued, but by background threads */
 
 static THREAD_LOCAL struct {
-    bool trains, uses_gpu;
+    bool trains, has_queued, has_recorded;
     bool shares_stream; /* its latest work went to a training stream */
     uint64_t work_at_last_wait;
     uint16_t last_kind, last_flags; /* of the latest event that was described */
@@ -60,7 +60,7 @@ static bool is_background(void)
 
 static void use_stream(uintptr_t stream)
 {
-    thread.uses_gpu = true;
+    thread.has_queued = true;
     if (stream && !thread.trains)
         thread.shares_stream = is_training_stream(stream);
     else if (stream && stream != STREAM_LEGACY)
@@ -76,12 +76,12 @@ void waits_work_queued(uintptr_t stream)
 
 void waits_event_recorded(void)
 {
-    thread.uses_gpu = true;
+    thread.has_recorded = true;
 }
 
 bool waits_thread_uses_gpu(void)
 {
-    return thread.uses_gpu || thread.trains;
+    return thread.has_queued || thread.has_recorded || thread.trains;
 }
 
 static bool awaits_copy(const struct event_record *event)
@@ -102,10 +102,20 @@ static bool goes_on_with_last_wait(const struct event_record *event)
     return is_caches_free(event) && is_caches_free(&last) && !(event->flags & EVENT_AFTER_WORK);
 }
 
+/* A thread with no work of its own that drains the training loop's does so for the loop. */
+static bool drains_training_work(const struct event_record *event)
+{
+    if (thread.has_queued)
+        return false;
+    if (event->kind == EVENT_SYNC_STREAM)
+        return event->stream == TRACE_DEFAULT_STREAM || is_training_stream(event->stream);
+    return event->kind == EVENT_SYNC_DEVICE || trace_event_is_waiting_free(event);
+}
+
 void waits_describe(struct event_record *event)
 {
     uint64_t queued = atomic_load_explicit(&training_work, memory_order_relaxed);
-    bool is_in_background = is_background();
+    bool is_in_background = is_background() && !drains_training_work(event);
     if (trace_event_waits(event)) {
         /* The copy that a sync is there for is not work that it holds up. */
         if (!is_in_background && queued > thread.work_at_last_wait + awaits_copy(event))

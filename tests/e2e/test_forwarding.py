@@ -124,8 +124,8 @@ def test_every_wrapper_passes_its_arguments_and_result_on(tmp_path, cuda):
     caller = compile_c(tmp_path / "caller", tmp_path / "caller.c", *linked_to(library), cuda=cuda)
     recording = record(tmp_path, caller, null_device=False)
     assert recording.result.stdout == ""
-    # All but cudaGetDeviceCount, whose failure is an answer.
-    assert f"{len(names) - 1} CUDA calls" in notices(recording.json())["failed-calls"]
+    answers = [name for name in names if re.match("cudaGet(DeviceCount|DriverEntryPoint)", name)]
+    assert f"{len(names) - len(answers)} CUDA calls" in notices(recording.json())["failed-calls"]
 
 
 @pytest.mark.parametrize("flags", [[], ["-DCUDA_API_PER_THREAD_DEFAULT_STREAM"]], ids=["", "ptds"])

@@ -82,7 +82,7 @@ def test_a_wait_has_its_thread_and_its_stream(run):
     )
     assert default["stream"] == "default" and re.fullmatch("0x[0-9a-f]+", side["stream"])
     assert thread["stream"] == side["stream"]
-    assert default["thread"] == side["thread"] != thread["thread"]
+    assert [wait["thread"] for wait in (default, side, thread)] == ["main", "main", "other"]
 
 
 def test_a_loop_counts_even_when_its_first_query_finds_the_gpu_done(run):
