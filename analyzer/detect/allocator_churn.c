@@ -161,7 +161,9 @@ static void add_finding(GArray *findings, const struct steady *steady, const str
     };
     struct finding releasing = allocating, unpolled = allocating;
     gboolean allocates = describe(&allocating, steady, churn->allocations);
-    gboolean releases = describe(&releasing, steady, churn->releases);
+    /* Even one is kept if it waits, so that a baseline of a short run has it too. */
+    gboolean releases = describe(&releasing, steady, churn->releases) ||
+                        (!churn->location && releasing.total > 0 && wait_is_steady(&churn->wait));
     gboolean is_emptied = !churn->location && releases && releasing.severity >= allocating.severity;
     if (!allocates && !releases)
         return;
@@ -173,6 +175,9 @@ static void add_finding(GArray *findings, const struct steady *steady, const str
     gboolean goes_on = describe(&unpolled, steady, churn->unpolled);
     if (!shows_release && unpolled.total < finding.total &&
         (!goes_on || unpolled.severity == SEVERITY_NOTE)) {
+        /* Any cache takes one more block now and then, when the GPU is a little behind. */
+        if (!goes_on && finding.is_rare)
+            return;
         finding.severity = SEVERITY_NOTE;
         advice = &running_ahead;
     }

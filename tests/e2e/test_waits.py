@@ -70,6 +70,12 @@ def test_near_misses_are_no_waits(run, any_torch, late):
     assert [finding for finding in report["findings"] if finding["wait"]] == []
 
 
+def test_a_cache_that_now_and_then_finds_its_block_in_use_is_no_churn(run):
+    report = run("rarely_busy_cache").json()
+    assert report["totals"]["pinned_allocs"] == run().json()["totals"]["pinned_allocs"] + 4
+    assert report["findings"] == []
+
+
 def test_a_timer_can_be_read_a_step_later_with_no_sync(run):
     assert run("late_timer").json()["per_step"]["syncs"] == 0
 
@@ -103,7 +109,11 @@ def test_a_rare_empty_cache_is_a_note_that_fails_the_gate(run):
     (finding,) = report["findings"]
     assert (finding["severity"], finding["line"]) == ("note", line_of("rare_empty_cache"))
     assert "allocator-churn" in changes(report)
-    assert run("rare_empty_cache").gate(run("rare_empty_cache").baseline())["verdict"] == "pass"
+
+
+def test_a_rare_empty_cache_passes_against_a_run_that_had_only_one(run):
+    short, long = (run(f"--steps={steps}", "rare_empty_cache") for steps in (12, 30))
+    assert long.gate(short.baseline())["verdict"] == "pass"
 
 
 def test_expandable_segments_are_seen_and_their_sync_is_part_of_the_churn(run):

@@ -118,6 +118,13 @@ def busy_caches(step):
         torch.empty(8, pin_memory=True)
 
 
+def rarely_busy_cache(step):
+    """In two steps, the pinned cache needs a second block because its first is still in use."""
+    for size in 5, 14:
+        for _ in range((step == 0) + 2 * (step == size)):
+            torch.ones(1 << size).pin_memory().cuda(non_blocking=True)
+
+
 def late_timer(step):
     if timers:
         timers[0].elapsed_time(timers[1])
@@ -134,7 +141,7 @@ def empty_cache(step):
 
 def rare_empty_cache(step):
     torch.zeros(1 << 23, device="cuda")
-    if step % 4 == 0:
+    if step % 7 == 6:
         torch.cuda.empty_cache()  # rare_empty_cache
 
 
