@@ -178,6 +178,8 @@ static inline gboolean profile_has_only_call_stacks(const Profile *profile)
 /* Sorts the spans by time and the work by correlation id, and finds the steps and passes. */
 void profile_arrange(Profile *profile);
 
-/* Parts of that, for before the spans are sorted and for after. */
+/* Its first step, before the spans are sorted. */
 void profile_mend_old_release(Profile *profile);
+
+/* Its step after they are sorted. */
 void profile_join_threads(Profile *profile);

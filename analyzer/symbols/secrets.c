@@ -9,13 +9,20 @@ enum {
     LONG_TEXT = 16,
     LONG_PASSWORD = 9, /* with a digit and no space; "bfloat16" is one less */
     LONG_BARE_KEY = 20,
-    NAME_REACH = 40,
+    NAME_REACH = 64,
 };
 
 #define BLANK "..."
-#define SECRET_NAME_PATTERN                                                                      \
-    "(passw(or)?d|pwd|secret|token|(api|access|secret)_?key)[\"'\\]]*\\s*(==?|:)\\s*[a-z]{0,2}[" \
-    "\"']+$"
+/* A name, and then an assignment with or without a type, a comparison, a dict's colon, or the comma
+ * before a default as in get("DB_PASSWORD", "x"). It ends at the literal's opening quote. */
+#define SECRET_NAME "(passw(or)?d|passphrase|pwd|secret|token|(api|access|secret)[-_]?key)"
+#define GIVEN "([\"'\\]]*\\s*(:[^=\"',]*=|[=!]?=|:)|[\"']\\s*,)"
+#define SECRET_NAME_PATTERN SECRET_NAME GIVEN "[\\s(]*[a-z]{0,2}[\"']+$"
+/* What models and logs call things: "decoder_input_ids", "layer1.weight", "val/top1_acc". */
+#define WORD "[a-z]{1,14}[0-9]{0,2}"
+#define LABEL_PATTERN "^" WORD "([_./](" WORD "|[0-9]{1,2})){1,5}$"
+/* Qwen2VLForConditionalGeneration has words in it, and a key has few. */
+#define CLASS_NAME_PATTERN "^([A-Z]+[0-9]{0,2}[A-Z]*)?([A-Z]+[a-z]{2,}[0-9]{0,2}){3,}[A-Z]{0,3}$"
 
 enum fate {
     KEPT,
@@ -54,15 +61,39 @@ static void set_fate(const struct source *source, gsize start, gsize end, enum f
     memset(source->fates + start, fate, end - start);
 }
 
+/* `compiled` keeps the pattern between calls. */
+static gboolean matches(GRegex **compiled, const char *pattern, GRegexCompileFlags flags,
+                        const char *text, gsize size)
+{
+    if (!*compiled)
+        *compiled = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_OPTIMIZE | flags, 0, NULL);
+    return g_regex_match_full(*compiled, text, (gssize)size, 0, 0, NULL, NULL);
+}
+
 /* As in password="x" and {"token": "x"}, where `start` is at the x. */
 static gboolean follows_secret_name(const char *text, gsize start)
 {
-    static GRegex *pattern;
-    if (!pattern)
-        pattern = g_regex_new(SECRET_NAME_PATTERN,
-                              G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_OPTIMIZE, 0, NULL);
+    static GRegex *compiled;
     gsize reach = MIN(start, NAME_REACH);
-    return g_regex_match_full(pattern, text + start - reach, (gssize)reach, 0, 0, NULL, NULL);
+    return matches(&compiled, SECRET_NAME_PATTERN, G_REGEX_CASELESS, text + start - reach, reach);
+}
+
+/* A subscript or a dict's key that is made of words. A passphrase may look the same, but it is a
+ * value. */
+static gboolean is_label(const char *text, const struct text_piece *piece)
+{
+    static GRegex *compiled;
+    if (piece->is_cut || piece->is_formatted || piece->start < 2 || !text[piece->end])
+        return FALSE;
+    char before = text[piece->start - 2], after = text[piece->end + 1];
+    return ((before == '[' && after == ']') || after == ':') &&
+           matches(&compiled, LABEL_PATTERN, 0, text + piece->start, piece->end - piece->start);
+}
+
+static gboolean is_class_name(const char *text, gsize size)
+{
+    static GRegex *compiled;
+    return size <= NAME_REACH && matches(&compiled, CLASS_NAME_PATTERN, 0, text, size);
 }
 
 /* Pieces that make one string are judged together. */
@@ -78,7 +109,8 @@ static void judge_strings(const struct source *source, const struct literals *li
     }
     for (guint i = 0; i < literals->pieces->len; i++) {
         const struct text_piece *piece = &g_array_index(literals->pieces, struct text_piece, i);
-        if (is_suspect[piece->string] || may_be_secret(traits[piece->string]))
+        if (is_suspect[piece->string] ||
+            (may_be_secret(traits[piece->string]) && !is_label(source->text, piece)))
             set_fate(source, piece->start, piece->end, piece->is_formatted ? BLANKED : FOLDED);
     }
 }
@@ -110,7 +142,8 @@ static void judge_comments(const struct source *source, const GArray *comments)
 }
 
 /* A saved line may come from the middle of a literal, and so look like code. A class such as
- * Wav2Vec2ForPreTraining is told from a key by the call or the attribute that follows it. */
+ * Wav2Vec2ForPreTraining is told from a key by its words, or by the call or the attribute that
+ * follows it. */
 static void judge_bare_keys(const struct source *source)
 {
     for (gsize at = 0; at < source->size; at++) {
@@ -120,7 +153,7 @@ static void judge_bare_keys(const struct source *source)
             at++;
         add_traits(&traits, source->text, first, at);
         if (traits.characters >= LONG_BARE_KEY && traits.has_digit && source->text[at] != '(' &&
-            source->text[at] != '.')
+            source->text[at] != '.' && !is_class_name(source->text + first, at - first))
             set_fate(source, first, at, BLANKED);
     }
 }

@@ -48,7 +48,8 @@ static bool copy_table_and_empty_it(void)
     return true;
 }
 
-/* `open` then returns a high number at once, so such a library does not see us take stdin's. */
+/* `open` then returns a high number at once. A library that wraps it would otherwise see us take
+ * the number of stdin. */
 static void occupy_low_numbers(void)
 {
     long first = open_directory("/", O_PATH), last = first;

@@ -4,17 +4,23 @@
 #include <sys/resource.h>
 
 enum {
-    /* A local disk blocks a write for a few milliseconds now and then, to commit its journal. */
-    ALLOWANCE_NS = 10000000,
-    /* The allowance comes back at 1 ms a second. */
-    REFILL_RATIO = 1000,
-    /* With none left, while the file system has not proved slow again. */
+    /* The wait once the allowance is spent, until the file system proves slow again. */
     SHORT_WAIT_NS = 200000,
     /* A client that polls for its server's answer is slow without ever sleeping. */
     SLOW_CPU_NS = 10000000,
 };
 
-static _Atomic uint64_t refilled_at_ns; /* when the allowance is whole again */
+/* Time that may be spent waiting. One nanosecond comes back in every `refill_ratio`. */
+struct allowance {
+    uint64_t whole_ns, refill_ratio;
+    _Atomic uint64_t refilled_at_ns; /* when it is whole again */
+};
+
+/* A local disk blocks a write for a few milliseconds now and then, to commit its journal. */
+static struct allowance for_disk = {.whole_ns = 10000000, .refill_ratio = 1000};
+/* A busy machine keeps a thread waiting for several of the scheduler's turns. */
+static struct allowance for_core = {.whole_ns = 250000000, .refill_ratio = 100};
+
 static atomic_bool last_write_blocked;
 static atomic_bool is_slow; /* until a write does not block */
 
@@ -45,33 +51,48 @@ void patience_end_write(struct thread_usage before)
         is_slow = false;
 }
 
-static uint64_t allowance_ns(uint64_t now_ns)
+static uint64_t left_of(const struct allowance *allowance, uint64_t now_ns)
 {
-    uint64_t whole_at_ns = refilled_at_ns;
-    uint64_t spent_ns = whole_at_ns > now_ns ? (whole_at_ns - now_ns) / REFILL_RATIO : 0;
-    return spent_ns < ALLOWANCE_NS ? ALLOWANCE_NS - spent_ns : 0;
+    uint64_t whole_at_ns = allowance->refilled_at_ns;
+    uint64_t spent_ns = whole_at_ns > now_ns ? (whole_at_ns - now_ns) / allowance->refill_ratio : 0;
+    return spent_ns < allowance->whole_ns ? allowance->whole_ns - spent_ns : 0;
+}
+
+/* Returns what is left. */
+static uint64_t spend(struct allowance *allowance, uint64_t start_ns, uint64_t now_ns)
+{
+    uint64_t waited_ns = now_ns - start_ns, had_ns = left_of(allowance, now_ns);
+    uint64_t left_ns = had_ns > waited_ns ? had_ns - waited_ns : 0;
+    allowance->refilled_at_ns = now_ns + (allowance->whole_ns - left_ns) * allowance->refill_ratio;
+    return left_ns;
 }
 
 uint64_t patience_limit_ns(uint64_t now_ns)
 {
     if (is_slow)
         return 0;
-    uint64_t left_ns = allowance_ns(now_ns);
+    uint64_t left_ns = left_of(&for_disk, now_ns);
     return left_ns > SHORT_WAIT_NS ? left_ns : SHORT_WAIT_NS;
 }
 
 void patience_end_wait(uint64_t start_ns, uint64_t now_ns, bool gave_up)
 {
-    if (!gave_up && !last_write_blocked)
-        return;
-    uint64_t waited_ns = now_ns - start_ns, had_ns = allowance_ns(now_ns);
-    uint64_t left_ns = had_ns > waited_ns ? had_ns - waited_ns : 0;
-    refilled_at_ns = now_ns + (ALLOWANCE_NS - left_ns) * REFILL_RATIO;
-    is_slow = gave_up || left_ns == 0;
+    if (gave_up || last_write_blocked)
+        is_slow = spend(&for_disk, start_ns, now_ns) == 0 || gave_up;
+}
+
+uint64_t patience_core_limit_ns(uint64_t now_ns)
+{
+    return left_of(&for_core, now_ns);
+}
+
+void patience_end_core_wait(uint64_t start_ns, uint64_t now_ns)
+{
+    spend(&for_core, start_ns, now_ns);
 }
 
 void patience_reset(void)
 {
-    refilled_at_ns = 0;
+    for_disk.refilled_at_ns = for_core.refilled_at_ns = 0;
     last_write_blocked = is_slow = false;
 }

@@ -21,4 +21,8 @@ uint64_t patience_limit_ns(uint64_t now_ns);
 
 void patience_end_wait(uint64_t start_ns, uint64_t now_ns, bool gave_up);
 
+/* The same, for the further wait for a writer that has had no core to begin on. */
+uint64_t patience_core_limit_ns(uint64_t now_ns);
+void patience_end_core_wait(uint64_t start_ns, uint64_t now_ns);
+
 void patience_reset(void);

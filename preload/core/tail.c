@@ -13,7 +13,7 @@ enum {
     LATE_DEFINITIONS = 256,
     /* Each share of the room holds blocks four times as wide as the one before. */
     SHARES = 16,
-    /* The other rows are enough for the sorts of all other events. */
+    /* The remaining rows are enough for every other sort of event. */
     COLLECTIVE_ROWS = 56,
 };
 

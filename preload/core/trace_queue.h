@@ -1,6 +1,6 @@
 /* The records that are not in the file yet. It is all memory: trace_file.h does the writing.
  *
- * Callers hold the recorder's lock. */
+ * Callers hold the recorder's lock, except where it says otherwise. */
 #pragma once
 
 #include <stdbool.h>

@@ -16,8 +16,6 @@
 enum {
     SECOND_NS = 1000000000,
     IDLE_PERIOD_NS = SECOND_NS / 2,
-    /* For a writer that does not block, but gets no core or never gives it up. */
-    LONGEST_FLUSH_NS = SECOND_NS / 4,
     POLL_NS = 500000,
 };
 
@@ -30,6 +28,7 @@ enum state {
 static void (*write_queued)(void);
 static _Atomic enum state state;
 static atomic_bool is_retired, has_private_descriptors;
+static atomic_bool is_writing;         /* and so perhaps held by the file system */
 static _Atomic pid_t thread_id;        /* 0 unless the thread runs */
 static _Atomic pid_t latest_thread_id; /* which the kernel may still count after that */
 static atomic_int bound_core;          /* or -1 */
@@ -63,8 +62,10 @@ static void serve(void)
 {
     for (;;) {
         uint32_t request = requested;
+        is_writing = true;
         write_queued();
         completed = request;
+        is_writing = false;
         futex_wake(&completed);
         if (state == RUNNING)
             futex_wait(&requested, request, IDLE_PERIOD_NS);
@@ -80,7 +81,6 @@ static void *run_thread(void *data)
     bound_core = -1;
     thread_id = latest_thread_id = own_id;
     prctl(PR_SET_NAME, "stalltrace");
-    kernel_thread_ask_for_short_turns();
     has_private_descriptors = descriptors_make_private();
     serve();
     atomic_compare_exchange_strong(&thread_id, &own_id, 0);
@@ -135,7 +135,7 @@ void writer_init(void (*write_queue)(void))
         trace_file_close();
     write_queued = write_queue;
     state = STOPPED;
-    is_retired = has_private_descriptors = false;
+    is_retired = has_private_descriptors = is_writing = false;
     thread_id = latest_thread_id = 0;
     requested = completed = 0;
     stuck_after = stayed_after = -1;
@@ -191,13 +191,14 @@ static bool wait_for(uint32_t request, uint64_t deadline_ns)
     }
 }
 
-/* On a busy machine it is not the file system that keeps the writer. */
-static bool wait_while_runnable(uint32_t request, uint64_t deadline_ns)
+/* A writer that has not begun is waiting for a core, and not for the file system. */
+static void wait_for_writer_to_begin(uint32_t request)
 {
-    while (elapsed_ns() < deadline_ns && (!thread_id || kernel_thread_is_runnable(thread_id)))
-        if (wait_for(request, elapsed_ns() + POLL_NS))
-            return true;
-    return is_complete(request);
+    uint64_t start_ns = elapsed_ns(), now_ns = start_ns;
+    uint64_t deadline_ns = start_ns + patience_core_limit_ns(start_ns);
+    for (; !is_writing && !is_complete(request) && now_ns < deadline_ns; now_ns = elapsed_ns())
+        wait_for(request, now_ns + POLL_NS);
+    patience_end_core_wait(start_ns, now_ns);
 }
 
 void writer_flush(void)
@@ -211,8 +212,12 @@ void writer_flush(void)
     }
     bind_to_own_core();
     uint32_t request = request_write();
-    bool is_written = wait_for(request, start_ns + limit_ns) ||
-                      wait_while_runnable(request, start_ns + LONGEST_FLUSH_NS);
+    bool is_written = wait_for(request, start_ns + limit_ns);
+    if (!is_written && !is_writing) {
+        wait_for_writer_to_begin(request);
+        start_ns = elapsed_ns();
+        is_written = wait_for(request, start_ns + (is_writing ? limit_ns : 0));
+    }
     patience_end_wait(start_ns, elapsed_ns(), !is_written);
 }
 
@@ -262,5 +267,7 @@ void writer_step_aside(void)
 void writer_retire(void)
 {
     is_retired = true;
-    stop_within((uint64_t)WRITER_DRAIN_S * SECOND_NS);
+    /* As the last thread, it would run the exit handlers with none of the job's descriptors. */
+    while (!stop_within(SECOND_NS))
+        continue;
 }

@@ -25,8 +25,8 @@ void writer_start(void);
 /* Asks for a write, and waits for it as long as patience.h allows. */
 void writer_flush(void);
 
-/* Asks for a write, and waits up to WRITER_DRAIN_S. False if that was not enough, or if it was not
- * the last time and nothing has been written since. */
+/* Asks for a write, and waits up to WRITER_DRAIN_S. False on a timeout, after which it does not
+ * wait again until a write completes. */
 bool writer_drain(void);
 
 /* Has the thread write what is left and end, and does not wait. The next request starts another. */
@@ -36,5 +36,5 @@ void writer_stop(void);
  * a second at most. */
 void writer_step_aside(void);
 
-/* Ends the thread for good. */
+/* Ends the thread for good, however long that takes. */
 void writer_retire(void);

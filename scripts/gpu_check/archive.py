@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import time
 import zipfile
 from pathlib import Path
@@ -23,12 +24,17 @@ class Archive:
             (contents / "REHEARSAL.txt").write_text(REHEARSAL + "\n")
 
     def add_new_files(self) -> None:
-        with zipfile.ZipFile(self.path, "a", zipfile.ZIP_DEFLATED, strict_timestamps=False) as file:
+        # Appending overwrites the zip's index, so a kill must not find it half done.
+        draft = self.path.with_suffix(".part")
+        if self.path.exists():
+            shutil.copyfile(self.path, draft)
+        with zipfile.ZipFile(draft, "a", zipfile.ZIP_DEFLATED, strict_timestamps=False) as file:
             held = set(file.namelist())
             for path in sorted(self.contents.rglob("*")):
                 name = path.relative_to(self.contents).as_posix()
                 if path.is_file() and name not in held and "__pycache__" not in name:
                     file.write(path, name)
+        draft.replace(self.path)
 
 
 def unpack(archive: Path, folder: Path) -> dict[str, Any]:

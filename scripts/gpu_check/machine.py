@@ -12,7 +12,7 @@ from .processes import Command, run_to_end
 from .runner import Runner, result_in
 
 NULL_DEVICE_NAME = "stalltrace null device"
-# For --gpu. A name comes before those that it holds.
+# For --gpu. Longer names come first: l40s before l4.
 GPU_NAMES = ["h100", "h200", "b200", "l40s", "l4", "a100", "a10", "t4"]
 
 

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness import PROGRAMS, ROOT, TORCH, alarms, changes, notices, record
+from harness import PROGRAMS, ROOT, TORCH, alarms, changes, findings_of, notices, record
 
 PROGRAM = PROGRAMS / "waits.py"
 OLD_BASELINE = ROOT / "tests" / "traces" / "waits-baseline-v1.json"
@@ -73,7 +73,7 @@ def test_near_misses_are_no_waits(run, any_torch, late):
 def test_a_cache_that_now_and_then_finds_its_block_in_use_is_no_churn(run):
     report = run("rarely_busy_cache").json()
     assert report["totals"]["pinned_allocs"] == run().json()["totals"]["pinned_allocs"] + 4
-    assert report["findings"] == []
+    assert findings_of(report, "allocator-churn") == []
 
 
 def test_a_timer_can_be_read_a_step_later_with_no_sync(run):

@@ -122,7 +122,7 @@ def rarely_busy_cache(step):
     """In two steps, the pinned cache needs a second block because its first is still in use."""
     for size in 5, 14:
         for _ in range((step == 0) + 2 * (step == size)):
-            torch.ones(1 << size).pin_memory().cuda(non_blocking=True)
+            torch.rand(1 << size).pin_memory().cuda(non_blocking=True)
 
 
 def late_timer(step):
