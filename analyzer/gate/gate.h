@@ -37,6 +37,7 @@ struct change {
      */
     struct place place;
     const char *operation;         /* a site's, or NULL */
+    enum severity severity;        /* a site's */
     const char *causes;            /* "+3 in forward (model.py), ...", or NULL */
     const struct finding *finding; /* or NULL */
     const struct statement

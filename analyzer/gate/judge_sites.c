@@ -100,6 +100,7 @@ static void judge_key(Gate *gate, struct lines before, struct lines now,
                             .after_value = lines_rate(now),
                             .place = site->place,
                             .operation = site->operation,
+                            .severity = site->severity,
                             .finding = now.count ? site->finding : NULL};
     change.summary = summary_of(&change, site->severity, difference.direction);
     if (change.outcome == OUTCOME_REGRESSED && change.finding &&
@@ -177,7 +178,7 @@ static gboolean replaces(const struct change *added, const struct change *gone)
 {
     return gone->outcome == OUTCOME_IMPROVED && !gone->after && gone->rule == added->rule &&
            place_compare(&gone->place, &added->place) == 0 &&
-           added->after_value <= gone->before_value;
+           added->after_value <= gone->before_value && added->severity <= gone->severity;
 }
 
 /* A function that waits as often as it did, by another operation, has added nothing: a copy_() from

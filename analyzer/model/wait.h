@@ -29,7 +29,7 @@ struct host_wait {
     bool after_work;    /* GPU work was queued since the thread's last wait */
     bool is_background; /* its thread holds up no training */
     bool depends_on_timing; /* so it comes and goes between runs of the same code */
-    bool follows_query;
+    bool follows_query;     /* it waits for what the thread has just asked about */
     guint64 stream; /* as in a trace. A wait for the whole device has TRACE_UNKNOWN_STREAM. */
 };
 

@@ -188,7 +188,7 @@ enum event_flag {
     /* It only goes on with the thread's last wait: the sync of a download that has waited already,
      * or a cache's free after another. */
     EVENT_SAME_WAIT = 1 << 10,
-    EVENT_AFTER_QUERY = 1 << 11, /* a sync that follows a query */
+    EVENT_AFTER_QUERY = 1 << 11, /* a sync of the event or stream that was just asked about */
     /* An imported copy, whose host memory may be pinned or pageable. */
     EVENT_MEMORY_UNKNOWN = 1 << 12,
 };

@@ -169,7 +169,9 @@ static void record_sync(const struct cuda_call *call, enum event_kind kind, uint
                         uint16_t flags)
 {
     struct event_record sync = timed_event(call, kind);
-    sync.flags = flags | (polls_are_under_way() ? EVENT_AFTER_QUERY : 0);
+    uintptr_t awaited = kind == EVENT_SYNC_EVENT ? (uintptr_t)call->event : stream;
+    bool has_asked = kind != EVENT_SYNC_DEVICE && polls_asked_about(awaited);
+    sync.flags = flags | (has_asked ? EVENT_AFTER_QUERY : 0);
     sync.stream = streams_on_disk(stream);
     waits_describe(&sync);
     events_record(sync, call->name);
@@ -179,10 +181,17 @@ static void record_sync(const struct cuda_call *call, enum event_kind kind, uint
  * query before any other sync changes nothing: the sync waits for the same work. */
 static void record_event_sync(const struct cuda_call *call)
 {
-    bool limits_lead = polls_asked_about(call->event) && streams_event_has_successor(call->event);
+    bool limits_lead =
+        polls_asked_about((uintptr_t)call->event) && streams_event_has_successor(call->event);
     record_sync(call, EVENT_SYNC_EVENT, streams_of_event(call->event),
                 (streams_event_overlaps_copy(call->event) ? EVENT_AWAITS_COPY : 0) |
                     (limits_lead ? EVENT_POLLED : 0));
+}
+
+/* All of Python's events have one caller. The second frame is the one that calls Event.record. */
+static uint64_t site_of(const struct cuda_call *call)
+{
+    return stack_python_position(2, BY_INSTRUCTION) ^ (uintptr_t)call->caller;
 }
 
 static void record_success(const struct cuda_call *call, cudaError_t result)
@@ -211,7 +220,7 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
             &(struct query){call->name, call->caller, call->event, stream, result == cudaSuccess});
         break;
     case CALL_RECORD_EVENT:
-        streams_event_recorded(call->event, stream, call->caller);
+        streams_event_recorded(call->event, stream, site_of(call));
         waits_event_recorded();
         break;
     case CALL_WAIT_EVENT:

@@ -14,6 +14,9 @@
 enum {
     KEPT_HANDLES = 16,
     KEPT_LOOPS = 128,
+    /* Code that only checks may ask twice in a row, as when two callbacks share a helper. */
+    LEAST_REFUSALS = 3,
+    LOOP_FRAMES = 6, /* enough to reach the job's line through a library's wrappers */
 };
 
 /* An event or stream that the thread has asked about. */
@@ -21,6 +24,7 @@ struct asked {
     uintptr_t handle;
     uint64_t busy_at; /* the instruction that was last told "not ready", or 0 */
     uint64_t busy_since_ns;
+    uint64_t refusals;
 };
 
 static THREAD_LOCAL struct {
@@ -40,17 +44,26 @@ static atomic_size_t loop_count;
 
 static struct asked *find(uintptr_t handle)
 {
-    for (uint64_t i = 0; i < run.count && i < KEPT_HANDLES; i++)
+    for (uint64_t i = 0; i < run.count; i++)
         if (run.asked[i].handle == handle)
             return &run.asked[i];
     return NULL;
+}
+
+/* One that is still busy may be what a loop is waiting for, so it is the last to make way. */
+static struct asked *entry_to_reuse(void)
+{
+    struct asked *asked = run.asked;
+    while (asked->busy_at && asked < run.asked + KEPT_HANDLES - 1)
+        asked++;
+    return asked;
 }
 
 static struct asked *entry_for(uintptr_t handle)
 {
     struct asked *asked = find(handle);
     if (!asked) {
-        asked = &run.asked[run.count++ % KEPT_HANDLES];
+        asked = run.count < KEPT_HANDLES ? &run.asked[run.count++] : entry_to_reuse();
         *asked = (struct asked){.handle = handle};
     }
     return asked;
@@ -58,7 +71,7 @@ static struct asked *entry_for(uintptr_t handle)
 
 static uint64_t position_of(const struct query *query, enum python_precision precision)
 {
-    return hash_word(stack_python_position(precision), (uintptr_t)query->caller) | 1;
+    return hash_word(stack_python_position(LOOP_FRAMES, precision), (uintptr_t)query->caller) | 1;
 }
 
 static bool is_known_loop(const struct query *query)
@@ -88,7 +101,7 @@ static bool ends_loop(const struct query *query, const struct asked *asked)
 {
     if (is_known_loop(query))
         return true;
-    if (!asked->busy_at || asked->busy_at != position_of(query, BY_INSTRUCTION))
+    if (asked->refusals < LEAST_REFUSALS || asked->busy_at != position_of(query, BY_INSTRUCTION))
         return false;
     remember_loop(query);
     return true;
@@ -120,6 +133,7 @@ void polls_note(const struct query *query)
         extend_loop(query, asked);
     if (!query->is_done && !asked->busy_at)
         asked->busy_since_ns = elapsed_ns();
+    asked->refusals = query->is_done ? 0 : asked->refusals + 1;
     asked->busy_at = query->is_done ? 0 : position_of(query, BY_INSTRUCTION);
 }
 
@@ -137,14 +151,9 @@ void polls_end(void)
     run.found_busy = false;
 }
 
-bool polls_are_under_way(void)
+bool polls_asked_about(uintptr_t handle)
 {
-    return run.count > 0;
-}
-
-bool polls_asked_about(const void *event)
-{
-    return find((uintptr_t)event) != NULL;
+    return find(handle) != NULL;
 }
 
 bool polls_found_gpu_busy(void)

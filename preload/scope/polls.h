@@ -25,11 +25,9 @@ void polls_record_loop(void);
 /* The same, and ends the run. */
 void polls_end(void);
 
-bool polls_are_under_way(void);
-
 /* The answer is left out of this: a sync that follows either answer must look the same in every
  * run, and after "done" it does not wait. */
-bool polls_asked_about(const void *event);
+bool polls_asked_about(uintptr_t handle);
 
 bool polls_found_gpu_busy(void);
 

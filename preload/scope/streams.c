@@ -134,9 +134,9 @@ static struct recent_event *recent_entry(const void *event)
     return &recent_events[hash_word(0, (uintptr_t)event) % RECENT_EVENTS];
 }
 
-void streams_event_recorded(const void *event, uintptr_t stream, const void *caller)
+void streams_event_recorded(const void *event, uintptr_t stream, uint64_t site)
 {
-    uint32_t series = hash_word(hash_word(0, stream), (uintptr_t)caller) % RECENT_EVENTS;
+    uint32_t series = hash_word(hash_word(0, stream), site) % RECENT_EVENTS;
     pthread_mutex_lock(&lock);
     *recent_entry(event) = (struct recent_event){event, stream, series};
     newest_of_series[series] = event;

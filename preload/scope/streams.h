@@ -23,7 +23,7 @@ bool streams_any_is_capturing(void);
 /* Work was queued. Asynchronous copies to or from the host are what a sync may be waiting for. */
 void streams_queued(uintptr_t stream, bool is_async_host_copy);
 
-void streams_event_recorded(const void *event, uintptr_t stream, const void *caller);
+void streams_event_recorded(const void *event, uintptr_t stream, uint64_t site);
 
 /* 0 once the event is too old to be remembered. */
 uintptr_t streams_of_event(const void *event);

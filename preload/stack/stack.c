@@ -17,7 +17,6 @@
 
 enum {
     STACK_NEEDED = 48 * 1024,
-    POSITION_FRAMES = 6, /* enough to reach the job's line through a library's wrappers */
 };
 
 struct capture {
@@ -202,12 +201,13 @@ uint32_t stack_capture(const char *call)
     return 0;
 }
 
-static __attribute__((noinline)) uint64_t hash_python_frames(enum python_precision precision)
+static __attribute__((noinline)) uint64_t hash_python_frames(size_t frames,
+                                                             enum python_precision precision)
 {
     const struct python_runtime *python = python_runtime();
     struct python_stack stack;
     uint64_t hash = 0;
-    python_stack_read(python, &stack, POSITION_FRAMES);
+    python_stack_read(python, &stack, frames);
     for (size_t i = 0; i < stack.frame_count; i++) {
         const struct python_frame *frame = &stack.frames[i];
         uint32_t place = precision == BY_LINE
@@ -218,9 +218,9 @@ static __attribute__((noinline)) uint64_t hash_python_frames(enum python_precisi
     return hash;
 }
 
-uint64_t stack_python_position(enum python_precision precision)
+uint64_t stack_python_position(size_t frames, enum python_precision precision)
 {
-    return has_room(thread_stack()) ? hash_python_frames(precision) : 0;
+    return has_room(thread_stack()) ? hash_python_frames(frames, precision) : 0;
 }
 
 struct owner_search {

@@ -15,7 +15,7 @@ enum python_precision {
 };
 
 /* A hash of the calling thread's innermost Python frames. It costs a small part of a capture. */
-uint64_t stack_python_position(enum python_precision precision);
+uint64_t stack_python_position(size_t frames, enum python_precision precision);
 
 /* True if `place` is on this thread's stack, in a frame that is not the recorder's. */
 bool stack_is_jobs_at(uintptr_t place);

@@ -17,6 +17,10 @@ WAITS = [
     ("spin", "explicit-sync", "query-loop", 1, "asks again and again"),
     ("spin_on_stream", "explicit-sync", "query-loop", 1, "asks again and again"),
     ("spin_on_many", "explicit-sync", "query-loop", 1, "asks again and again"),
+    ("spin_on_too_many_to_keep", "explicit-sync", "query-loop", 1, "asks again and again"),
+    ("spin_after_a_check", "explicit-sync", "query-loop", 1, "asks again and again"),
+    ("spin_beside_a_busy_cache", "explicit-sync", "query-loop", 1, "asks again and again"),
+    ("spin_on_work", "explicit-sync", "query-loop", 1, "until a collective has finished"),
     ("ask_then_wait", "explicit-sync", "event", 1, "waits for an event"),
     ("wait_if_busy", "explicit-sync", "stream", 1, "waits for a stream"),
     ("empty_cache", "allocator-churn", "free", 1, "gives memory back"),
@@ -24,7 +28,13 @@ WAITS = [
     ("blocking_wait", "explicit-sync", "query-loop", 1, "until a collective has finished"),
     ("wait_with_timeout", "explicit-sync", "query-loop", 1, "until a collective has finished"),
 ]
-NEAR_MISSES = ["pinned_download", "ask_and_go_on", "busy_caches", "collective"]
+NEAR_MISSES = [
+    "pinned_download",
+    "ask_and_go_on",
+    "callbacks_that_check",
+    "busy_caches",
+    "collective",
+]
 
 
 def line_of(comment):
@@ -58,7 +68,7 @@ def test_a_new_wait_is_named_and_fails_the_gate(run, build, way, rule, kind, syn
     assert words in finding["message"] and finding["wait"]["after_work"]
     assert gating_syncs(report) == report["per_step"]["stalls"] == syncs
     assert {rule, "syncs"} <= set(changes(report))
-    is_collective = way in ("barrier", "blocking_wait", "wait_with_timeout")
+    is_collective = way in ("barrier", "blocking_wait", "wait_with_timeout", "spin_on_work")
     assert report["categories"]["NET"]["syncs"] == is_collective
 
 
@@ -76,8 +86,15 @@ def test_a_cache_that_now_and_then_finds_its_block_in_use_is_no_churn(run):
     assert findings_of(report, "allocator-churn") == []
 
 
-def test_a_timer_can_be_read_a_step_later_with_no_sync(run):
-    assert run("late_timer").json()["per_step"]["syncs"] == 0
+@pytest.mark.parametrize("way", ["late_timer", "timer_after_slow_loading"])
+def test_a_timer_can_be_read_later_with_no_sync(run, way):
+    assert run(way).json()["per_step"]["syncs"] == 0
+
+
+def test_waiting_for_an_older_event_of_the_same_line_only_limits_the_lead(run):
+    report = run("back_pressure").json()
+    assert report["totals"]["polled_syncs"] > 0 and gating_syncs(report) == 0
+    assert alarms(report) == []
 
 
 def test_a_wait_has_its_thread_and_its_stream(run):
@@ -159,6 +176,10 @@ def test_the_same_wait_by_another_operation_passes_and_one_more_does_not(run):
     assert "sync-d2h-copy" in changes(run("read_by_item", "read_by_float").gate(baseline))
 
 
+def test_a_graver_wait_in_the_place_of_a_light_one_fails(run):
+    assert "explicit-sync" in changes(run("wait_heavily").gate(run("wait_lightly").baseline()))
+
+
 def test_a_baseline_of_the_first_release_only_shows_the_waits_that_it_could_not_see(run, tmp_path):
     ways = ["pageable_download", "wait_if_busy", "spin", "barrier", "objects"]
     # Only the waits are held to it: other counts change with PyTorch.
@@ -171,3 +192,4 @@ def test_a_baseline_of_the_first_release_only_shows_the_waits_that_it_could_not_
     assert report["gate"]["update_command"].startswith("stalltrace baseline")
     assert {"pageable-async-copy", "explicit-sync", "syncs"} <= set(changes(report, "shown"))
     assert set(changes(run(*ways, "two_reads").gate(path))) == {"sync-d2h-copy", "syncs"}
+    assert "explicit-sync" in changes(run(*ways, "collective_then_sync").gate(path))

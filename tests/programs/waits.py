@@ -27,7 +27,7 @@ values = torch.ones(8, device="cuda")
 pageable, pinned = torch.ones(8), torch.ones(8).pin_memory()
 side = torch.cuda.Stream()
 jobs = queue.Queue()
-timers = []
+timers, fetches = [], []
 
 
 def marked():
@@ -76,6 +76,34 @@ def spin_on_many(step):
         pass
 
 
+def spin_on_too_many_to_keep(step):
+    events = [marked() for _ in range(40)]
+    while events := [event for event in events if not event.query()]:  # spin_on_too_many_to_keep
+        pass
+
+
+def spin_after_a_check(step):
+    done = marked()
+    if not done.query():
+        while not done.query():  # spin_after_a_check
+            pass
+
+
+def spin_beside_a_busy_cache(step):
+    torch.empty(64, device="cuda").record_stream(side)
+    done = marked()
+    for _ in range(20):
+        values.sum()
+    while not done.query():  # spin_beside_a_busy_cache
+        pass
+
+
+def spin_on_work(step):
+    work = distributed.all_reduce(values, async_op=True)
+    while not work.is_completed():  # spin_on_work
+        pass
+
+
 def spin_that_is_often_done(step):
     done = marked()
     if step % 2:
@@ -96,11 +124,27 @@ def ask_and_go_on(step):
         values.add_(1)
 
 
+def callbacks_that_check(step):
+    pending = [marked()]
+    for _ in range(4):
+        while pending and pending[0].query():
+            pending.pop()
+
+
 def ask_then_wait(step):
     done = marked()
     values.add_(1)
+    torch.cuda.Event().record()
     done.query()
     done.synchronize()  # ask_then_wait
+
+
+def back_pressure(step):
+    fetches.append(marked())
+    if len(fetches) > 1:
+        oldest = fetches.pop(0)
+        if not oldest.query():
+            oldest.synchronize()
 
 
 def wait_if_busy(step):
@@ -133,6 +177,12 @@ def late_timer(step):
         timer.record()
 
 
+def timer_after_slow_loading(step):
+    late_timer(step)
+    time.sleep(0.002)
+    timers[0].elapsed_time(timers[1])
+
+
 def empty_cache(step):
     for size in 1, 1 << 22, 1 << 23:
         torch.zeros(size, device="cuda").record_stream(side)
@@ -157,6 +207,22 @@ def read_by_item(step, as_float=False):
 
 def read_by_float(step):
     read_by_item(step, as_float=True)
+
+
+def wait_lightly(step, for_device=False):
+    pinned.copy_(values, non_blocking=True)
+    copied = torch.cuda.current_stream().record_event()
+    values.add_(1)
+    return torch.cuda.synchronize() if for_device else copied.synchronize()
+
+
+def wait_heavily(step):
+    wait_lightly(step, for_device=True)
+
+
+def collective_then_sync(step):
+    distributed.all_reduce(values)
+    torch.cuda.synchronize()
 
 
 def serve():
@@ -202,7 +268,8 @@ def objects(step):
 
 ways = [globals()[name] for name in options.ways]
 folder = tempfile.TemporaryDirectory()
-if {barrier, collective, blocking_wait, wait_with_timeout, objects} & {*ways}:
+with_ranks = {barrier, collective, blocking_wait, wait_with_timeout, objects}
+if {*with_ranks, spin_on_work, collective_then_sync} & {*ways}:
     store = f"file://{folder.name}/store"
     distributed.init_process_group("nccl", store, rank=0, world_size=1, device_id=values.device)
 server = threading.Thread(target=serve)

@@ -31,21 +31,22 @@ START_TEST(a_sync_follows_only_the_last_copy_on_its_stream)
 START_TEST(an_event_overlaps_its_copy_once_more_work_is_queued)
 {
     streams_queued(MAIN, true);
-    streams_event_recorded(&event, MAIN, NULL);
+    streams_event_recorded(&event, MAIN, 0);
     ck_assert(!streams_event_overlaps_copy(&event));
     streams_queued(MAIN, false);
     ck_assert(streams_event_overlaps_copy(&event));
-    streams_event_recorded(&event, MAIN, NULL);
+    streams_event_recorded(&event, MAIN, 0);
     streams_queued(MAIN, false);
     ck_assert(!streams_event_overlaps_copy(&event));
 }
 
 START_TEST(an_events_successor_has_its_stream_and_its_call_site)
 {
-    const void *first = (void *)0x10, *later = (void *)0x20, *site = (void *)0x30;
+    const void *first = (void *)0x10, *later = (void *)0x20;
+    const uint64_t site = 1;
     streams_event_recorded(first, SIDE, site);
     streams_event_recorded(later, MAIN, site);
-    streams_event_recorded(later, SIDE, NULL);
+    streams_event_recorded(later, SIDE, site + 1);
     ck_assert(!streams_event_has_successor(first));
     streams_event_recorded(later, SIDE, site);
     ck_assert(streams_event_has_successor(first) && !streams_event_has_successor(later));
@@ -55,7 +56,7 @@ START_TEST(an_events_successor_has_its_stream_and_its_call_site)
 START_TEST(a_capture_spreads_through_events_and_ends_everywhere)
 {
     streams_begin_capture(MAIN);
-    streams_event_recorded(&event, MAIN, NULL);
+    streams_event_recorded(&event, MAIN, 0);
     streams_event_awaited(&event, SIDE);
     ck_assert(streams_is_capturing(MAIN) && streams_is_capturing(SIDE));
     ck_assert(!streams_is_capturing(OTHER));

@@ -8,12 +8,21 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
-/* `event` is NULL for a kernel, copy or memset. */
-void null_backlog_add(const void *stream, const void *event);
+struct null_work {
+    const void *stream;
+    const void *event;
+    size_t owner; /* tells the code that created an event from other code; 0 for other work */
+    bool is_timer;
+};
+
+/* A kernel, copy or memset. */
+void null_backlog_add(const void *stream);
+void null_backlog_add_event(struct null_work work);
 
 /* Asking lets the device get on, so a loop that polls always ends. */
-bool null_backlog_has_event(const void *event, bool is_timer);
+bool null_backlog_has_event(const void *event);
 bool null_backlog_has_stream(const void *stream);
 
 /* Completes the event and all that was queued before it. */

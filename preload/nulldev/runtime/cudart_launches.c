@@ -7,7 +7,7 @@
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
                              size_t sharedMem, cudaStream_t stream)
 {
-    null_backlog_add(stream, NULL);
+    null_backlog_add(stream);
     if (null_launch_is_opaque())
         null_launch(null_kernel_of(func), args, stream);
     return cudaSuccess;

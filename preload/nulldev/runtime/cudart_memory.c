@@ -130,7 +130,7 @@ cudaError_t cudaMemcpy2DAsync(void *dst, size_t dpitch, const void *src, size_t 
     for (size_t row = 0; row < height; row++)
         if (!copy_row((char *)dst + row * dpitch, (const char *)src + row * spitch, width, stream))
             return fail(cudaErrorMemoryAllocation);
-    null_backlog_add(stream, NULL);
+    null_backlog_add(stream);
     bool is_pageable_download = !null_find_block(dst).kind && null_find_block(src).kind;
     if (is_pageable_download && !null_capture_of(stream))
         null_backlog_drain();
@@ -177,7 +177,7 @@ cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t 
         null_graph_add_write(graph, devPtr, count);
     else if (count > 0)
         null_set(devPtr, value, count);
-    null_backlog_add(stream, NULL);
+    null_backlog_add(stream);
     return cudaSuccess;
 }
 

@@ -10,7 +10,10 @@ enum {
      * its own streams from others by that one. */
     PRIORITY_BITS = 15,
     GREATEST_PRIORITY = -5,
-    TIMER_BIT = 2, /* in the handle of an event that keeps time */
+    /* An event's handle says whether it keeps time, and which code created it. */
+    TIMER_BIT = 2,
+    OWNERS = 4096,
+    OWNER_SHIFT = 48,
 };
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int *leastPriority, int *greatestPriority)
@@ -78,8 +81,7 @@ cudaError_t cudaStreamQuery(cudaStream_t stream)
 
 cudaError_t cudaEventQuery(cudaEvent_t event)
 {
-    return null_backlog_has_event(event, (uintptr_t)event & TIMER_BIT) ? cudaErrorNotReady
-                                                                       : cudaSuccess;
+    return null_backlog_has_event(event) ? cudaErrorNotReady : cudaSuccess;
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event)
@@ -88,22 +90,31 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event)
     return cudaSuccess;
 }
 
+/* A caller's offset in its page is the same in every run, wherever its library is loaded. */
+static cudaError_t create_event(cudaEvent_t *event, unsigned flags, const void *caller)
+{
+    uintptr_t owner = (uintptr_t)caller % OWNERS + 1;
+    uintptr_t marks = owner << OWNER_SHIFT | (flags & cudaEventDisableTiming ? 0 : TIMER_BIT);
+    *event = (cudaEvent_t)((char *)null_new_handle() + marks);
+    return cudaSuccess;
+}
+
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned int flags)
 {
-    *event =
-        (cudaEvent_t)((char *)null_new_handle() + (flags & cudaEventDisableTiming ? 0 : TIMER_BIT));
-    return cudaSuccess;
+    return create_event(event, flags, __builtin_return_address(0));
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t *event)
 {
-    return cudaEventCreateWithFlags(event, cudaEventDefault);
+    return create_event(event, cudaEventDefault, __builtin_return_address(0));
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
 {
+    uintptr_t handle = (uintptr_t)event;
     null_event_recorded(event, stream);
-    null_backlog_add(stream, event);
+    null_backlog_add_event(
+        (struct null_work){stream, event, handle >> OWNER_SHIFT, handle & TIMER_BIT});
     return cudaSuccess;
 }
 

@@ -73,7 +73,7 @@ static CUresult launch(CUfunction function, CUstream stream, void **arguments, v
 {
     if (!function)
         return CUDA_ERROR_INVALID_HANDLE;
-    null_backlog_add(stream, NULL);
+    null_backlog_add(stream);
     if (!null_launch_is_opaque())
         return CUDA_SUCCESS;
     const void *buffer = find_extra(extra, CU_LAUNCH_PARAM_BUFFER_POINTER);

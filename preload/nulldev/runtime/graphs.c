@@ -203,7 +203,7 @@ static void replay(const struct null_graph *graph)
 
 bool null_graph_launch(struct null_graph *graph, const void *stream)
 {
-    null_backlog_add(stream, NULL);
+    null_backlog_add(stream);
     pthread_mutex_lock(&lock);
     struct null_graph *parent = graph_of(stream);
     bool launched = !parent || add_child(parent, graph);
