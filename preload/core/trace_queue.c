@@ -32,15 +32,13 @@ static size_t taken_size;
 static bool map_buffers(void)
 {
     size_t size = 2 * (size_t)CAPACITY;
-    unsigned char *memory =
-        mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    unsigned char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
         return false;
-    munlock(memory, size); /* after a job's mlockall, every page would take memory */
-    if (mprotect(memory, size, PROT_READ | PROT_WRITE) != 0) {
-        munmap(memory, size);
-        return false;
-    }
+    /* After a job's mlockall, every page would stay in memory. */
+    munlock(memory, size);
+    madvise(memory, size, MADV_DONTNEED);
     madvise(memory, size, MADV_NOHUGEPAGE);
     buffers[0].records = memory;
     buffers[1].records = memory + CAPACITY;

@@ -53,7 +53,7 @@ static GBytes *with_few_stacks(GBytes *job)
     return g_byte_array_free_to_bytes(pieces_join(g_array_set_size(pieces, kept)));
 }
 
-/* A trace that reached --max-size is too large to commit, so its tail is made up. */
+/* A trace that reached --max-size is too large for a seed, so its tail is made up. */
 static GBytes *with_tail(GBytes *job)
 {
     const struct totals_record totals = {
@@ -74,6 +74,8 @@ static void add_seeds(GPtrArray *seeds)
     g_auto(GStrv) folders = committed_paths("traces/v*");
     for (char **folder = folders; *folder; folder++) {
         g_autoptr(GBytes) job = job_input(*folder);
+        if (g_bytes_get_size(job) == 0)
+            continue; /* its trace is compressed */
         GBytes *thinned = with_few_stacks(job);
         g_ptr_array_add(seeds, thinned);
         g_ptr_array_add(seeds, with_tail(thinned));
