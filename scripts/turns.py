@@ -27,7 +27,8 @@ class Worker:
         assert self.process.stdout
         yield from self.process.stdout
         self.errors.seek(0)
-        sys.exit(f"{self.errors.read()[-3000:]}\na worker ended early: {self.process.args!r}")
+        ending = f"a worker ended early, with status {self.process.wait()}: {self.process.args!r}"
+        sys.exit(f"{self.errors.read()[-3000:]}\n{ending}")
 
     def wait_until_ready(self) -> int:
         """Returns the pid of the process that steps, which may be a tool's child."""

@@ -9,15 +9,15 @@
 
 #define NULL_STATUS_SYMBOL "stalltrace_null_status"
 
-/* Strings live as long as the process. */
+/* Strings live as long as the process. Add fields at the end, since `scripts/bench --against` runs
+ * an earlier recorder on this null device. */
 struct null_status {
     /* The null driver is always loaded, so being asked for anything stands in for loading. */
     atomic_bool driver_used;
     const char *_Atomic unimplemented; /* the first call that was refused */
     const char *_Atomic gpu;           /* NULL until the device is used */
     _Atomic enum null_values values;
-    const char *_Atomic why_zeros;   /* if other values were asked for */
-    atomic_bool values_were_started; /* whether or not the hook then loaded */
+    const char *_Atomic why_zeros; /* if other values were asked for */
 
     /* Why the memory that this thread last copied to the host was not computed, or NULL. */
     const char *(*cause_of_last_read)(void);
@@ -26,4 +26,6 @@ struct null_status {
      * and returns whether it was hidden before. The second takes back counted allocations. */
     bool (*hide_work)(bool hidden);
     void (*discount_host_allocs)(unsigned count);
+
+    atomic_bool values_were_started; /* whether or not the hook then loaded */
 };
