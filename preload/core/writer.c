@@ -231,6 +231,12 @@ bool writer_drain(void)
     return false;
 }
 
+void writer_await_first_write(void)
+{
+    if (state == RUNNING && completed == 0)
+        wait_for(1, elapsed_ns() + SECOND_NS);
+}
+
 void writer_stop(void)
 {
     if (change_state(RUNNING, STOPPING))

@@ -29,6 +29,10 @@ void writer_flush(void);
  * wait again until a write completes. */
 bool writer_drain(void);
 
+/* For a signal handler that interrupted the recorder and ends the process: gives a thread that has
+ * only just started a second to create the trace. It starts none, and takes no lock. */
+void writer_await_first_write(void);
+
 /* Has the thread write what is left and end, and does not wait. The next request starts another. */
 void writer_stop(void);
 

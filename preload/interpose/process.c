@@ -15,6 +15,7 @@
 #include "core/memory_map.h"
 #include "core/recorder.h"
 #include "core/warn.h"
+#include "core/writer.h"
 #include "format/launch.h"
 #include "interpose/cuda_memory.h"
 #include "interpose/forward.h"
@@ -64,6 +65,8 @@ static void finish(int status, void *data)
     if (recorder_enter_even_if_off()) {
         recorder_finish(status);
         recorder_leave();
+    } else {
+        writer_await_first_write();
     }
 }
 
