@@ -144,7 +144,7 @@ gboolean origin_is_barrier(const struct origin *origin)
     return origin->category == CATEGORY_NET && strstr(origin->operation, "barrier");
 }
 
-gboolean origin_sends_objects(const struct origin *origin)
+static gboolean sends_objects(const struct origin *origin)
 {
     for (const struct stack *at = origin->stack; at && at->frame != origin->location;
          at = at->caller) {
@@ -167,6 +167,7 @@ const struct origin *classifier_origin(Classifier *classifier, const struct stac
     categorise(classifier, origin);
     locate(classifier, origin);
     operation_identify(origin);
+    origin->sends_objects = sends_objects(origin);
     g_hash_table_insert(classifier->origins, (void *)stack, origin);
     return origin;
 }

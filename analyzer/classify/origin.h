@@ -17,10 +17,11 @@ struct origin {
     const char *aten_operation;     /* the innermost: "copy_", "nonzero"; or "". Interned. */
     const char *call;               /* the CUDA call, or "" */
     gboolean in_hook;
-    gboolean in_allocator; /* a caching allocator makes the call for itself */
-    gboolean in_sharding;  /* an FSDP frame is on the stack, whichever category won */
-    gboolean is_stock;     /* the location is in a ready-made layer */
-    gboolean is_vague;     /* the location is a range of a profile, and may be many lines */
+    gboolean in_allocator;  /* a caching allocator makes the call for itself */
+    gboolean in_sharding;   /* an FSDP frame is on the stack, whichever category won */
+    gboolean is_stock;      /* the location is in a ready-made layer */
+    gboolean is_vague;      /* the location is a range of a profile, and may be many lines */
+    gboolean sends_objects; /* it is in all_gather_object or its kin */
     gboolean is_exempt;
     gboolean is_input_batch;
 };
@@ -29,9 +30,6 @@ struct origin {
 gboolean origin_is_collectives_thread(const struct origin *origin);
 
 gboolean origin_is_barrier(const struct origin *origin);
-
-/* Whether it is inside a collective that pickles Python objects, such as all_gather_object. */
-gboolean origin_sends_objects(const struct origin *origin);
 
 /* Origins are cached, and last as long as their Classifier. It borrows the rules. */
 typedef struct classifier Classifier;

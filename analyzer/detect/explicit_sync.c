@@ -71,7 +71,7 @@ static int select_event(const struct event *event)
         return IN_COLLECTIVE;
     if (origin_is_barrier(event->origin))
         return BARRIER;
-    if (origin_sends_objects(event->origin))
+    if (event->origin->sends_objects)
         return 0; /* sync-d2h-copy has all of its waits */
     if (kind == WAIT_DEVICE || kind == WAIT_STREAM)
         return kind == WAIT_DEVICE ? DEVICE : STREAM;

@@ -95,7 +95,7 @@ static const struct advice for_objects[] = {
 static int select_event(const struct event *event)
 {
     enum wait_kind kind = event->wait.kind;
-    if (kind && kind != WAIT_FREE && origin_sends_objects(event->origin))
+    if (kind && kind != WAIT_FREE && event->origin->sends_objects)
         return OBJECTS;
     return kind == WAIT_BLOCKING_COPY && event->record.kind == EVENT_COPY_D2H ? READ : 0;
 }

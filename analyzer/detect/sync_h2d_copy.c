@@ -58,7 +58,7 @@ static const struct advice for_cuda_call[SOURCE_COUNT] = {
 static int select_event(const struct event *event)
 {
     return event->record.kind == EVENT_COPY_H2D && event->wait.kind == WAIT_BLOCKING_COPY &&
-           !origin_sends_objects(event->origin);
+           !event->origin->sends_objects;
 }
 
 static enum source source_of(const struct finding *finding)

@@ -77,7 +77,7 @@ static gboolean predates(const Snapshot *baseline, const struct finding *finding
         return g_str_has_prefix(finding->origin->call, "cuMem"); /* expandable segments */
     return wait->kind == WAIT_PAGEABLE_DOWNLOAD || wait->kind == WAIT_QUERY_LOOP ||
            wait->kind == WAIT_FREE || wait->follows_query || origin_is_barrier(finding->origin) ||
-           origin_sends_objects(finding->origin);
+           finding->origin->sends_objects;
 }
 
 static void judge_key(Gate *gate, struct lines before, struct lines now,
@@ -208,7 +208,7 @@ static void allow_unadopted(Gate *gate, struct allowance *allowance)
         if (!finding || !predates(gate->before.snapshot, finding))
             continue;
         gate->has_unadopted_waits = TRUE;
-        if (finding->wait.kind && !origin_sends_objects(finding->origin))
+        if (finding->wait.kind && !finding->origin->sends_objects)
             allowance->unadopted[MEASURE_SYNCS] += waits_of(finding);
     }
     if (gate->has_unadopted_waits)

@@ -119,11 +119,6 @@ static inline struct hook_call *timeline_hook_call(const Timeline *timeline, gui
     return &g_array_index(timeline->hook_calls, struct hook_call, number);
 }
 
-static inline gboolean event_is_sync(const struct event *event)
-{
-    return trace_event_is_sync(&event->record);
-}
-
 /* A mark of the recorder's, not work of the job's. */
 static inline gboolean event_is_boundary(const struct event *event)
 {
