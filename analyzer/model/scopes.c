@@ -57,7 +57,8 @@ static guint count_passes(const Timeline *timeline)
 static struct pass *follow_pass(Timeline *timeline, struct pass *open, const struct event *event)
 {
     if (event->record.kind == EVENT_BACKWARD_BEGIN) {
-        g_array_append_vals(timeline->passes, &(struct pass){event->step, 1, 0, event->stack}, 1);
+        g_array_append_vals(timeline->passes, &(struct pass){event->step, 1, .stack = event->stack},
+                            1);
         return &g_array_index(timeline->passes, struct pass, timeline->passes->len - 1);
     }
     if (!open || event->record.kind != EVENT_BACKWARD_END)
@@ -73,6 +74,7 @@ static void add_passes_and_summaries(Timeline *timeline, const Trace *trace)
     timeline->passes = g_array_sized_new(FALSE, FALSE, sizeof(struct pass), count_passes(timeline));
     timeline->summaries = array_of(sizeof(struct summary), trace->summaries->len);
     struct pass *open = NULL;
+    struct job_record job = {0};
     guint next = 0;
     for (guint i = 0; i <= timeline->events->len; i++) {
         const struct event *event = i < timeline->events->len ? timeline_event(timeline, i) : NULL;
@@ -82,7 +84,11 @@ static void add_passes_and_summaries(Timeline *timeline, const Trace *trace)
                 break;
             *timeline_summary(timeline, next) =
                 (struct summary){raw, event ? event->step : timeline->steps->len, open};
+            if (raw.type == RECORD_JOB)
+                job = raw.job;
         }
+        if (open)
+            open->job = job;
         if (event)
             open = follow_pass(timeline, open, event);
     }

@@ -57,6 +57,7 @@ struct pass {
     guint phases; /* itself, and the re-entrant passes inside it */
     guint64 gradients;
     const struct stack *stack;
+    struct job_record job; /* zeros in a trace that has none */
 };
 
 struct summary {

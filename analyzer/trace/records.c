@@ -21,6 +21,7 @@ struct record {
         struct hook_tally_record hook_tally;
         struct hook_scan_record hook_scan;
         struct memory_record memory;
+        struct job_record job;
         struct counted_tally_record counted_tally;
         struct null_device_record null_device;
         struct gpu_work_record gpu_work;
@@ -179,6 +180,9 @@ static gboolean add_summary(Trace *trace, const struct record *record)
     } else if (record->type == RECORD_MEMORY) {
         summary.memory = record->memory;
         is_valid = summary.memory.pool < POOL_COUNT;
+    } else if (record->type == RECORD_JOB) {
+        summary.job = record->job;
+        is_valid = TRUE;
     } else {
         summary.counted_tally = record->counted_tally;
         is_valid = names_one(summary.counted_tally.function, trace->counted);
@@ -260,6 +264,7 @@ static gboolean add_record(struct loader *loader, const struct record *record)
     case RECORD_HOOK_TALLY:
     case RECORD_HOOK_SCAN:
     case RECORD_MEMORY:
+    case RECORD_JOB:
     case RECORD_COUNTED_TALLY:
         return add_summary(trace, record);
     case RECORD_CAUSE:

@@ -50,6 +50,7 @@ struct trace_summary {
         struct hook_tally_record hook_tally;
         struct hook_scan_record hook_scan;
         struct memory_record memory;
+        struct job_record job;
         struct counted_tally_record counted_tally;
     };
 };

@@ -23,6 +23,15 @@
 #define TORCH_ACCUMULATE_GRAD \
     "_ZN5torch8autograd14AccumulateGrad5applyEOSt6vectorIN2at6TensorESaIS4_EE"
 
+/* torch::autograd::SavedVariable's constructor, from a tensor */
+#define TORCH_SAVE_TENSOR "_ZN5torch8autograd13SavedVariableC1ERKN2at6TensorEbb"
+
+/* These four are not interposed. They read a tensor. */
+#define TORCH_GET_SIZES "aoti_torch_get_sizes"
+#define TORCH_GET_TYPE "aoti_torch_get_dtype"
+#define TORCH_REQUIRES_GRAD "_ZNK3c1010TensorImpl13requires_gradEv"
+#define TORCH_UNDEFINED_TENSOR "_ZN3c1019UndefinedTensorImpl10_singletonE"
+
 /* torch::autograd::profiler::record_function_enter_new */
 #define TORCH_RANGE_ENTER                                                                       \
     "_ZN5torch8autograd8profiler25record_function_enter_newERKNSt7__cxx1112basic_stringIcSt11c" \
@@ -53,6 +62,12 @@
 struct cxx_string {
     const char *data;
     size_t size;
+};
+
+/* A std::vector of at::Tensor, each of which is one pointer. */
+struct tensor_list {
+    void **begin;
+    void **end;
 };
 
 struct torch_device {

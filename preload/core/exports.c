@@ -30,11 +30,12 @@ static bool has_version(const struct elf_object *object, uint32_t index, const c
     return false;
 }
 
-static void *function_if_wanted(const struct elf_object *object, uint32_t index,
-                                const struct export_query *query)
+static void *address_if_wanted(const struct elf_object *object, uint32_t index,
+                               const struct export_query *query)
 {
     const ElfW(Sym) *symbol = (const ElfW(Sym) *)elf_table(object, DT_SYMTAB) + index;
-    bool wanted = symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+    unsigned type = ELF64_ST_TYPE(symbol->st_info);
+    bool wanted = symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_OBJECT) &&
                   strcmp(object->strings + symbol->st_name, query->symbol) == 0 &&
                   has_version(object, index, query->version);
     return wanted ? (void *)(object->bias + symbol->st_value) : NULL;
@@ -50,7 +51,7 @@ static void *look_up(const struct elf_object *object, const struct export_query 
     if (!gnu) {
         /* Rare, so it is searched from end to end. Its second word is the number of symbols. */
         for (uint32_t index = 0; classic && !found && index < classic[1]; index++)
-            found = function_if_wanted(object, index, query);
+            found = address_if_wanted(object, index, query);
         return found;
     }
     /* Bucket count, first hashed symbol, filter size in 64-bit words, filter shift. */
@@ -60,7 +61,7 @@ static void *look_up(const struct elf_object *object, const struct export_query 
     for (const char *at = query->symbol; *at; at++)
         hash = hash * 33 + (unsigned char)*at;
     for (uint32_t index = gnu[0] ? buckets[hash % gnu[0]] : 0; index != 0 && !found;) {
-        found = function_if_wanted(object, index, query);
+        found = address_if_wanted(object, index, query);
         index = chain[index - gnu[1]] & 1 ? 0 : index + 1;
     }
     return found;

@@ -11,5 +11,5 @@ struct export_query {
     const void *caller;  /* NULL, or an address: its object is preferred, then what that links to */
 };
 
-/* The function, from any object but the recorder; NULL if there is none. */
+/* The function or variable, from any object but the recorder; NULL if there is none. */
 void *exports_find(struct export_query query);

@@ -75,6 +75,7 @@ enum record_type {
     RECORD_GPU_WORK = 26,
     RECORD_GPU_WINDOW = 27,
     RECORD_PROFILE = 28, /* see trace_profile.h */
+    RECORD_JOB = 29,
 };
 
 enum process_flag {
@@ -345,6 +346,15 @@ struct memory_record {
     uint64_t live_bytes;
     uint64_t peak_bytes;
     uint64_t cached_bytes; /* the most that the caching allocator held, used or not */
+};
+
+/* What a backward pass worked on. It precedes the pass's end, and holds for later passes until the
+ * next one. A set of types has a bit for each c10::ScalarType, by its number. */
+struct job_record {
+    uint64_t parameters;   /* the values in the gradients that it accumulated */
+    uint64_t input_values; /* in the tensor that its forward pass began with */
+    uint64_t saved_types;  /* of the tensors that the forward pass kept for it */
+    uint64_t gradient_types;
 };
 
 /* Calls of a counted function since its previous tally. */

@@ -19,12 +19,6 @@ enum shape {
     SHAPE_LIST,
 };
 
-/* A std::vector of at::Tensor, each of which is one pointer. */
-struct tensor_list {
-    void **begin;
-    void **end;
-};
-
 /* The result's address, the process group, and then up to five arguments of one word each. */
 typedef void *method_fn(void *result, void *group, void *, void *, void *, void *, void *);
 
@@ -59,7 +53,7 @@ static void add_tensor(struct event_record *event, void *const *tensor)
 {
     static struct forward functions[] = {
         {.symbol = "aoti_torch_get_numel", .library = TORCH_CPU_LIBRARY},
-        {.symbol = "aoti_torch_get_dtype", .library = TORCH_CPU_LIBRARY},
+        {.symbol = TORCH_GET_TYPE, .library = TORCH_CPU_LIBRARY},
     };
     int32_t (*get_elements)(const void *, int64_t *) = forward_optional(&functions[0]);
     int32_t (*get_type)(const void *, int32_t *) = forward_optional(&functions[1]);

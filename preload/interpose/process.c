@@ -33,6 +33,7 @@
 #include "scope/hook_tracer.h"
 #include "scope/hooks.h"
 #include "scope/host_allocs.h"
+#include "scope/job.h"
 #include "scope/null_device.h"
 #include "scope/polls.h"
 #include "scope/steps.h"
@@ -129,6 +130,7 @@ static void reset_after_fork(void)
     host_allocs_reset_after_fork();
     events_reset_after_fork();
     steps_reset_after_fork();
+    job_reset_after_fork();
     streams_reset_after_fork();
     polls_reset_after_fork();
     cuda_memory_reset_after_fork();

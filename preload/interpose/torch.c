@@ -11,6 +11,7 @@
 #include "scope/device_memory.h"
 #include "scope/events.h"
 #include "scope/host_allocs.h"
+#include "scope/job.h"
 #include "scope/null_device.h"
 #include "scope/polls.h"
 #include "scope/steps.h"
@@ -24,7 +25,8 @@ enum {
 
 typedef void *execute_fn(void *result, void *engine, void *roots, void *inputs, bool keep_graph,
                          bool create_graph, bool accumulate, void *outputs, uintptr_t newer_flag);
-typedef void *apply_fn(void *result, void *node, void *gradients);
+typedef void *apply_fn(void *result, void *node, struct tensor_list *gradients);
+typedef void save_fn(void *saved, void *const *tensor, bool is_output, bool is_in_place_on_view);
 typedef void **range_enter_fn(void **result, const struct cxx_string *name, const void *arguments);
 typedef void range_end_fn(void *range);
 typedef void *alloc_cpu_fn(size_t size);
@@ -32,6 +34,7 @@ typedef void *alloc_cpu_fn(size_t size);
 EXPORT execute_fn engine_execute __asm__(TORCH_ENGINE_EXECUTE);
 EXPORT execute_fn engine_execute_flagged __asm__(TORCH_ENGINE_EXECUTE_FLAGGED);
 EXPORT apply_fn accumulate_grad __asm__(TORCH_ACCUMULATE_GRAD);
+EXPORT save_fn save_tensor __asm__(TORCH_SAVE_TENSOR);
 EXPORT range_enter_fn range_enter __asm__(TORCH_RANGE_ENTER);
 EXPORT range_end_fn range_end __asm__(TORCH_RANGE_END);
 EXPORT torch_report_memory_fn report_memory __asm__(TORCH_REPORT_MEMORY);
@@ -39,14 +42,6 @@ EXPORT alloc_cpu_fn alloc_cpu __asm__(TORCH_ALLOC_CPU);
 
 /* The outermost one: wrapping optimizers call the step of those that they wrap. */
 static THREAD_LOCAL uintptr_t optimizer_range;
-
-static void notify(void (*happened)(void))
-{
-    if (recorder_enter()) {
-        happened();
-        recorder_leave();
-    }
-}
 
 /* Returns the phase that the pass interrupts, or 0 if nothing is being recorded. */
 static uint32_t begin_backward(void)
@@ -82,11 +77,26 @@ static void end_backward(const uint32_t *outer_phase)
 DEFINE_EXECUTE(engine_execute, TORCH_ENGINE_EXECUTE)
 DEFINE_EXECUTE(engine_execute_flagged, TORCH_ENGINE_EXECUTE_FLAGGED)
 
-void *accumulate_grad(void *result, void *node, void *gradients)
+void *accumulate_grad(void *result, void *node, struct tensor_list *gradients)
 {
     static struct forward forward = {.symbol = TORCH_ACCUMULATE_GRAD, .library = TORCH_CPU_LIBRARY};
-    notify(steps_gradient_accumulated);
+    if (recorder_enter()) {
+        steps_gradient_accumulated();
+        if (gradients->begin != gradients->end)
+            job_gradient_accumulated(tensor_facts_of(gradients->begin));
+        recorder_leave();
+    }
     return ((apply_fn *)forward_required(&forward))(result, node, gradients);
+}
+
+void save_tensor(void *saved, void *const *tensor, bool is_output, bool is_in_place_on_view)
+{
+    static struct forward forward = {.symbol = TORCH_SAVE_TENSOR, .library = TORCH_CPU_LIBRARY};
+    if (recorder_enter()) {
+        job_tensor_saved(tensor_facts_of(tensor), is_output);
+        recorder_leave();
+    }
+    ((save_fn *)forward_required(&forward))(saved, tensor, is_output, is_in_place_on_view);
 }
 
 void **range_enter(void **result, const struct cxx_string *name, const void *arguments)
@@ -103,9 +113,12 @@ void range_end(void *range)
 {
     static struct forward forward = {.symbol = TORCH_RANGE_END, .library = TORCH_CPU_LIBRARY};
     ((range_end_fn *)forward_required(&forward))(range);
-    if (optimizer_range && (uintptr_t)range - optimizer_range < RANGE_HEADER_LIMIT) {
-        optimizer_range = 0;
-        notify(steps_optimizer_end);
+    if (!optimizer_range || (uintptr_t)range - optimizer_range >= RANGE_HEADER_LIMIT)
+        return;
+    optimizer_range = 0;
+    if (recorder_enter()) {
+        steps_optimizer_end();
+        recorder_leave();
     }
 }
 

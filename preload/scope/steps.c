@@ -11,6 +11,7 @@
 #include "scope/graphs.h"
 #include "scope/hooks.h"
 #include "scope/host_allocs.h"
+#include "scope/job.h"
 #include "scope/null_device.h"
 #include "scope/polls.h"
 #include "scope/waits.h"
@@ -92,6 +93,7 @@ void steps_backward_end(uint32_t outer_phase)
     if (--backward_depth > 0)
         return;
     hooks_write_tallies();
+    job_end_pass();
     phase = phases_begun;
     mark(EVENT_BACKWARD_END, atomic_exchange(&gradients, 0));
     phase = backward_depth > 0;

@@ -130,7 +130,7 @@ static GString *change_strings(struct piece *piece, GRand *random)
 static gboolean is_free_standing(const struct piece *piece)
 {
     const guint32 types = 1U << RECORD_EVENT | 1U << RECORD_TALLY | 1U << RECORD_HOOK_TALLY |
-                          1U << RECORD_HOOK_SCAN | 1U << RECORD_MEMORY |
+                          1U << RECORD_HOOK_SCAN | 1U << RECORD_MEMORY | 1U << RECORD_JOB |
                           1U << RECORD_COUNTED_TALLY | 1U << RECORD_BLOCK;
     return piece->type < 32 && types >> piece->type & 1;
 }
