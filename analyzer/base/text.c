@@ -73,6 +73,18 @@ char *text_ranges(GArray *numbers)
     return g_string_free(text, FALSE);
 }
 
+gboolean text_ranges_hold(const char *ranges, guint number)
+{
+    for (const char *at = ranges; at; at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL) {
+        char *end;
+        guint64 first = g_ascii_strtoull(at, &end, 10);
+        guint64 last = *end == '-' ? g_ascii_strtoull(end + 1, NULL, 10) : first;
+        if (first <= number && number <= last)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 const char *text_rank_noun(const char *ranges)
 {
     return strpbrk(ranges, ",-") ? "ranks" : "rank";

@@ -18,6 +18,9 @@ char *text_number(double value);
 /* "0-63, 65", from an array of int, which it sorts. NULL if it is empty or holds a negative one. */
 char *text_ranges(GArray *numbers);
 
+/* Whether such a text has the number. */
+gboolean text_ranges_hold(const char *ranges, guint number);
+
 /* "rank" or "ranks", to go before such a text. */
 const char *text_rank_noun(const char *ranges);
 

@@ -157,6 +157,16 @@ static gboolean sends_objects(const struct origin *origin)
     return FALSE;
 }
 
+static gboolean saves_checkpoint(const struct origin *origin)
+{
+    for (const struct stack *at = origin->stack; at; at = at->caller)
+        if (g_str_equal(at->frame->file, "torch/serialization.py") ||
+            g_str_has_prefix(at->frame->file, "torch/distributed/checkpoint/") ||
+            g_str_has_prefix(at->frame->file, "safetensors/"))
+            return TRUE;
+    return FALSE;
+}
+
 const struct origin *classifier_origin(Classifier *classifier, const struct stack *stack)
 {
     struct origin *origin = g_hash_table_lookup(classifier->origins, stack);
@@ -168,6 +178,7 @@ const struct origin *classifier_origin(Classifier *classifier, const struct stac
     locate(classifier, origin);
     operation_identify(origin);
     origin->sends_objects = sends_objects(origin);
+    origin->saves_checkpoint = saves_checkpoint(origin);
     g_hash_table_insert(classifier->origins, (void *)stack, origin);
     return origin;
 }

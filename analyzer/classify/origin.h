@@ -22,6 +22,7 @@ struct origin {
     gboolean is_stock;      /* the location is in a ready-made layer */
     gboolean is_vague;      /* the location is a range of a profile, and may be many lines */
     gboolean sends_objects; /* it is in all_gather_object or its kin */
+    gboolean saves_checkpoint;
     gboolean is_exempt;
     gboolean is_input_batch;
 };

@@ -25,8 +25,8 @@ static gboolean save(const Snapshot *snapshot, const char *path, GError **error)
 {
     g_autoptr(GString) text = baseline_text(snapshot);
     if (text->len > (gsize)BASELINE_MAX_MEGABYTES << 20 ||
-        MAX(snapshot->sites->len, snapshot->functions->len) > BASELINE_MAX_ROWS)
-        return fail(error, "a baseline holds at most %d sites, as many functions, and %d MB",
+        MAX(snapshot->sites->len, snapshot->lines->len) > BASELINE_MAX_ROWS)
+        return fail(error, "a baseline holds at most %d sites, as many lines, and %d MB",
                     BASELINE_MAX_ROWS, BASELINE_MAX_MEGABYTES);
     if (strcmp(path, "-") == 0 || !g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
         g_file_test(path, G_FILE_TEST_IS_SYMLINK))

@@ -47,7 +47,7 @@ static gboolean parse_weight(const char *name, guint32 *counters, GError **error
                     ? 1U << COUNTER_H2D_BYTES | 1U << COUNTER_D2H_BYTES
                     : 0;
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
-        names[counter + 1] = counter_names[counter];
+        names[counter + 1] = count_table[counter].name;
         *counters |= g_ascii_strcasecmp(name, names[counter + 1]) == 0 ? 1U << counter : 0;
     }
     g_autofree char *all = g_strjoinv(", ", (char **)names);
@@ -130,7 +130,7 @@ static gboolean has_data(const struct export *export, const Analysis *analysis, 
         return fail(error, "only a recording from a GPU has blocked time. Try --weight syncs");
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
         if (export->counters >> counter & 1 && analysis->counts.is_missing[counter])
-            return fail(error, "the recording does not have %s", counter_names[counter]);
+            return fail(error, "the recording does not have %s", count_table[counter].name);
     return TRUE;
 }
 

@@ -26,7 +26,7 @@ static void append_words(GString *command, const char *flag, char *const *words)
 static char *update_command(const struct request *request, const Gate *gate,
                             char *const *directories)
 {
-    gboolean has_changed = gate->has_unadopted_waits;
+    gboolean has_changed = gate->is_baseline_older || gate->has_job_changed;
     for (guint i = 0; i < gate->changes->len; i++)
         has_changed |= gate_change(gate, i)->subject != SUBJECT_BUDGET &&
                        gate_change(gate, i)->outcome <= OUTCOME_IMPROVED;

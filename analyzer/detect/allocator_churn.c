@@ -184,6 +184,8 @@ static void add_finding(GArray *findings, const struct steady *steady, const str
     finding_show_event(&finding, shows_release ? churn->release : churn->allocation);
     if (shows_release)
         finding.wait = churn->wait;
+    /* When a cache next grows depends on the order of the shapes. */
+    finding.is_harmless = finding.severity == SEVERITY_NOTE && !shows_release && !churn->location;
     finding.message = advice->message;
     finding.fix = advice->fix;
     g_array_append_val(findings, finding);
@@ -210,5 +212,20 @@ static void examine(const struct rank *rank, GArray *findings)
     }
 }
 
-const struct detector allocator_churn = {"allocator-churn", .examine = examine,
+/* The gate needs the stalls of every line that frees, in steady steps and outside them. */
+static int select_wait(const struct event *event)
+{
+    if (event->wait.kind != WAIT_FREE)
+        return 0;
+    return variant_of(event) ? (int)variant_of(event) : DEVICE_CACHE;
+}
+
+static void judge_wait(struct finding *finding)
+{
+    finding->is_unlisted = TRUE;
+    finding_advise(finding, finding->variant >= DEVICE ? &by_variant[finding->variant] : &emptied);
+}
+
+const struct detector allocator_churn = {"allocator-churn", .select = select_wait,
+                                         .judge = judge_wait, .examine = examine,
                                          .count_varies = TRUE};

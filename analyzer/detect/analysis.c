@@ -22,6 +22,18 @@ const char *verdict_name(enum verdict verdict)
     return names[verdict];
 }
 
+const struct finding *analysis_listed_finding(const Analysis *analysis, const struct finding *own)
+{
+    for (guint i = 0; i < analysis->findings->len; i++) {
+        const struct finding *each = &g_array_index(analysis->findings, struct finding, i);
+        if (own->is_unlisted ? each->detector == own->detector && !each->has_burden &&
+                                   each->origin->location == own->origin->location
+                             : findings_same_site(each, own))
+            return each;
+    }
+    return NULL;
+}
+
 static void decide(Analysis *analysis)
 {
     enum effect worst = notices_worst(analysis->notices);
@@ -48,7 +60,9 @@ Analysis *analyse_job(const struct analysis_request *request, GError **error)
     analysis->notices = notices_new();
     analysis->hooks = hook_table_new();
     analysis->counted_calls = counted_calls_new();
-    analysis->functions = function_table_new();
+    analysis->lines = line_table_new();
+    analysis->rank_figures = g_array_new(FALSE, FALSE, sizeof(struct figures));
+    analysis->rank_findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
     analysis->uncomputed_reads = uncomputed_reads_new();
     analysis->collectives = collective_table_new();
     analysis->stack_totals = request->extras.wants_stack_totals ? stack_totals_new() : NULL;
@@ -57,6 +71,7 @@ Analysis *analyse_job(const struct analysis_request *request, GError **error)
         return NULL;
     g_autoptr(GArray) of_each_rank = analysis->findings;
     analysis->findings = fold_findings(of_each_rank, analysis->device == DEVICE_GPU);
+    g_array_append_vals(analysis->rank_findings, of_each_rank->data, of_each_rank->len);
     decide(analysis);
     return g_steal_pointer(&analysis);
 }
@@ -80,7 +95,9 @@ void analysis_free(Analysis *analysis)
     gpu_times_clear(&analysis->gpu_times);
     g_array_unref(analysis->counted_calls);
     g_array_unref(analysis->uncomputed_reads);
-    g_hash_table_unref(analysis->functions);
+    g_hash_table_unref(analysis->lines);
+    g_array_unref(analysis->rank_figures);
+    g_array_unref(analysis->rank_findings);
     g_clear_pointer(&analysis->stack_totals, stack_totals_free);
     g_clear_pointer(&analysis->charts, charts_free);
     classifier_free(analysis->classifier);

@@ -6,10 +6,11 @@
 #include "detect/counted_calls.h"
 #include "detect/counters.h"
 #include "detect/counts_only.h"
+#include "detect/figures.h"
 #include "detect/folding.h"
-#include "detect/function_table.h"
 #include "detect/gpu_times.h"
 #include "detect/hook_table.h"
+#include "detect/line_table.h"
 #include "detect/memory_peak.h"
 #include "detect/notices.h"
 #include "detect/sources.h"
@@ -48,8 +49,10 @@ typedef struct analysis {
 
     struct counts counts;
     struct counts_only counts_only;
-    double step_ns;        /* the slowest rank's usual step */
-    GHashTable *functions; /* struct function_row */
+    struct figures figures; /* the worst rank's, of each count */
+    GArray *rank_figures;   /* struct figures: one for each rank, in order */
+    double step_ns;         /* the slowest rank's usual step */
+    GHashTable *lines;      /* see line_table.h */
     struct hook_table hooks;
     struct collective_table collectives;
     GArray *outliers; /* struct outlier */
@@ -57,7 +60,8 @@ typedef struct analysis {
     struct gpu_times gpu_times;
     GArray *counted_calls; /* struct counted_calls */
     GArray *uncomputed_reads;
-    GArray *findings; /* struct finding, the one to fix first at the front */
+    GArray *findings;      /* struct finding, the one to fix first at the front */
+    GArray *rank_findings; /* struct finding: each rank's own, the unlisted ones included */
     guint severities[SEVERITY_COUNT];
     GPtrArray *notices;
 
@@ -102,6 +106,9 @@ static inline gboolean analysis_is_of_snapshots(const Analysis *analysis)
 {
     return analysis->device == DEVICE_UNKNOWN;
 }
+
+/* The one of `findings` that stands for a rank's own, or NULL. */
+const struct finding *analysis_listed_finding(const Analysis *analysis, const struct finding *own);
 
 const char *device_name(enum device device);
 const char *values_name(const Analysis *analysis);

@@ -4,14 +4,6 @@
 #include "classify/origin.h"
 #include "model/collectives.h"
 
-const char *const counter_names[COUNTER_COUNT] = {
-    "syncs",          "h2d_copies",    "h2d_bytes",        "d2h_copies",        "d2h_bytes",
-    "d2d_copies",     "launches",      "memsets",          "tensor_allocs",     "tensor_bytes",
-    "device_allocs",  "pinned_allocs", "events",           "blocked_ns",        "polled_syncs",
-    "unpolled_syncs", "stalls",        "background_syncs", "cpu_tensor_allocs", "cpu_tensor_bytes",
-    "host_allocs",    "collectives",   "collective_bytes", "cross_host_bytes",
-};
-
 enum {
     NONE = COUNTER_COUNT
 };
@@ -77,8 +69,7 @@ void counters_add(struct counters *counters, const struct event *event)
         add_wait(counters, event);
 }
 
-/* Counters whose events have a stack, and so a category, only in examined steps. */
-static gboolean needs_examined_step(enum counter counter)
+gboolean counter_needs_examined_step(enum counter counter)
 {
     return (counter >= COUNTER_D2D_COPIES && counter <= COUNTER_DEVICE_ALLOCS) ||
            (counter >= COUNTER_CPU_TENSOR_ALLOCS && counter <= COUNTER_HOST_ALLOCS) ||
@@ -124,17 +115,18 @@ struct row {
 static void close_step(struct row *row, gboolean has_all_categories)
 {
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-        if (has_all_categories || !needs_examined_step(counter))
+        if (has_all_categories || !counter_needs_examined_step(counter))
             sample_add(&row->samples[counter], row->this_step.value[counter], 1);
     row->this_step = (struct counters){0};
 }
 
 /* `mean` holds the sum until the last step. */
-static void add_loads(struct load *loads, const struct counters *counters, guint step)
+static void add_loads(struct load *loads, const struct counters *counters,
+                      const struct counters *saving, guint step)
 {
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
         struct load *load = &loads[counter];
-        double value = (double)counters->value[counter];
+        double value = (double)(counters->value[counter] - saving->value[counter]);
         load->mean += value;
         if (value > load->most) {
             *load = (struct load){load->mean, value, load->most, step, load->step_of_most};
@@ -157,13 +149,14 @@ static void keep_worst(struct counters *worst, struct row *row, gboolean is_cate
 }
 
 struct counters counts_add_rank(struct counts *counts, const struct rank *rank,
-                                guint category_count)
+                                guint category_count, struct spread *spreads)
 {
     const struct steady *steady = &rank->steady;
     const Timeline *timeline = steady->timeline;
     g_autofree struct row *rows = g_new0(struct row, category_count + 1);
     struct row *whole = &rows[category_count];
     struct load loads[COUNTER_COUNT] = {0};
+    struct counters saving = {0};
     gboolean can_choose = any_examined(steady);
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
@@ -173,19 +166,22 @@ struct counters counts_add_rank(struct counts *counts, const struct rank *rank,
             continue;
         if (!event->origin->is_exempt)
             count_event(&whole->this_step, &rows[own].this_step, event);
+        if (event->origin->saves_checkpoint && !event->origin->is_exempt &&
+            (event_is_host_copy(event) || event->record.kind == EVENT_COLLECTIVE))
+            counters_add(&saving, event);
         if (i + 1 < timeline->events->len && timeline_event(timeline, i + 1)->step == event->step)
             continue;
         for (guint category = 0; category < category_count; category++)
             close_step(&rows[category],
                        !can_choose || timeline_step(timeline, event->step)->is_examined);
-        add_loads(loads, &whole->this_step, event->step + 1);
+        add_loads(loads, &whole->this_step, &saving, event->step + 1);
+        saving = (struct counters){0};
         close_step(whole, TRUE);
     }
     for (guint category = 0; category < category_count; category++)
         keep_worst(&counts->categories[category], &rows[category], TRUE);
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
-        counts->spreads[counter] =
-            spread_worst(counts->spreads[counter], sample_spread(&whole->samples[counter]));
+        spreads[counter] = sample_spread(&whole->samples[counter]);
         loads[counter].mean /= MAX(steady->count, 1);
         if (loads[counter].mean > counts->loads[counter].mean)
             counts->loads[counter] = loads[counter];

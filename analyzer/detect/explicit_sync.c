@@ -87,6 +87,7 @@ static void judge(struct finding *finding)
     finding->severity = verdicts[finding->variant].severity;
     finding->message = verdicts[finding->variant].message;
     finding->fix = verdicts[finding->variant].fix;
+    finding->is_harmless = finding->variant == OVERLAPPED_COPY || finding->variant == POLLED;
     if (finding->severity != SEVERITY_WARNING || !finding_is_in_every_hook(finding))
         return;
     finding->severity = SEVERITY_ERROR;

@@ -32,6 +32,23 @@ void finding_show_event(struct finding *finding, const struct event *event)
                                           event->membership && event->membership->far > 0;
 }
 
+gboolean finding_is_wait(const struct finding *finding)
+{
+    return wait_is_steady(&finding->wait) && finding->detector != &repeated_upload;
+}
+
+gboolean finding_is_cause(const struct finding *finding)
+{
+    gboolean is_read =
+        finding->detector == &sync_d2h_copy || finding->wait.kind == WAIT_PAGEABLE_DOWNLOAD;
+    if (finding->is_outside_loop || finding->is_unlisted)
+        return FALSE;
+    if (finding->has_burden && finding_is_wait(finding))
+        return finding->severity >= (is_read ? SEVERITY_ERROR : SEVERITY_WARNING);
+    return finding->severity > SEVERITY_NOTE ||
+           MAX(finding->steps_fired, finding->events.outside.steps) > 1;
+}
+
 gboolean finding_is_in_every_hook(const struct finding *finding)
 {
     return finding->hook.function && finding->burst > 1 &&

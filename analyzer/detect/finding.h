@@ -2,6 +2,8 @@
 #pragma once
 
 #include "classify/origin.h"
+#include "detect/burden.h"
+#include "detect/position.h"
 #include "detect/rank.h"
 
 struct statement; /* gate/config.h */
@@ -55,7 +57,8 @@ struct finding {
     struct spread count; /* in the steps where it fires */
     guint first_step;    /* of those, from 1 */
     gboolean is_rare;
-    guint stops_after_step; /* from 1; 0 unless it stops for good */
+    gboolean is_outside_loop; /* only in warm-up or after the last step: `total` counts those */
+    guint stops_after_step;   /* from 1; 0 unless it stops for good */
     guint64 burst; /* its usual count in one pass or one update; 0 if it was never examined */
     guint64 parameters;
     guint64 least_bytes, most_bytes;
@@ -68,15 +71,24 @@ struct finding {
     /* Interned, as in "0-63". NULL if ranks are not known, or none has other figures. */
     const char *rank_list, *differing_ranks;
 
+    /* These cover all of training, from the first forward pass to the end of the run. They are
+     * zeros in the findings of a detector's `examine`. */
+    gboolean has_burden;
+    struct burden events, stalls;
+    struct position position;
+    const struct origin *follows; /* the stall that it last came straight after, or NULL */
+
     /* The detector's verdict. The strings are static or interned. */
     enum severity severity;
     const char *message;
     const char *fix;
+    gboolean is_harmless; /* it needs no fix, or comes and goes by chance, so it never gates */
+    gboolean is_unlisted; /* it is only for the gate, and a report leaves it out */
 
     const struct statement *accepted_by; /* of the config file, or NULL */
 };
 
-/* It has `select` and `judge`, or else `examine`; or neither, if it looks at all ranks together. */
+/* It has `select` and `judge`, or `examine`; or neither, if it looks at all ranks together. */
 struct detector {
     const char *rule;
     /* NULL, or a first pass that marks the events which `select` cannot tell one at a time. */
@@ -88,7 +100,7 @@ struct detector {
     /* For a rule that is not about one kind of event at one site. Appends its findings. */
     void (*examine)(const struct rank *rank, GArray *findings);
 
-    gboolean blocks;       /* its findings may be waits */
+    gboolean blocks;       /* its findings may be waits that GPU times can price */
     gboolean count_varies; /* between runs of the same code: the gate asks only if it fires */
 };
 
@@ -114,6 +126,13 @@ void finding_advise(struct finding *finding, const struct advice *table);
 
 /* Takes the event's stack and scope as the ones to show. */
 void finding_show_event(struct finding *finding, const struct event *event);
+
+/* Whether it is the one finding about a wait that holds up training in every run. */
+gboolean finding_is_wait(const struct finding *finding);
+
+/* Whether it is waste in itself. A read or a rare sync is waste only by the stall that it makes, so
+ * a second one straight after a first is not. Nor is what happens once. */
+gboolean finding_is_cause(const struct finding *finding);
 
 /* Whether it comes in most invocations of a hook that a backward pass calls again and again. */
 gboolean finding_is_in_every_hook(const struct finding *finding);

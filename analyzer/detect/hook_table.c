@@ -131,13 +131,11 @@ static void add_passes(struct hook_table *table, const struct rank *rank)
     table->phases = MAX(table->phases, rank_phases);
 }
 
-static void add_totals(struct hook_table *table, const struct rank *rank)
+void hook_totals(const struct rank *rank, struct spread *invocations, struct spread *host_allocs)
 {
     struct tallies all = tallies_of(rank, ALL_HOOKS);
-    table->invocations =
-        spread_worst(table->invocations, steady_spread(&rank->steady, all.invocations));
-    table->host_allocs =
-        spread_worst(table->host_allocs, steady_spread(&rank->steady, all.host_allocs));
+    *invocations = steady_spread(&rank->steady, all.invocations);
+    *host_allocs = steady_spread(&rank->steady, all.host_allocs);
     tallies_clear(&all);
 }
 
@@ -154,7 +152,6 @@ void hook_table_add_rank(struct hook_table *table, const struct rank *rank)
     }
     g_array_sort(table->rows, compare_rows);
     add_passes(table, rank);
-    add_totals(table, rank);
 }
 
 struct hook_table hook_table_new(void)

@@ -14,7 +14,6 @@ struct hook_row {
 
 struct hook_table {
     GArray *rows; /* struct hook_row, slowest first; each from the rank where it is slowest */
-    struct spread invocations, host_allocs; /* of all hooks together */
     double passes;
     double phases; /* those passes, and the re-entrant ones inside them */
 };
@@ -22,6 +21,9 @@ struct hook_table {
 struct hook_table hook_table_new(void);
 void hook_table_add_rank(struct hook_table *table, const struct rank *rank);
 void hook_table_clear(struct hook_table *table);
+
+/* Of all of one rank's hooks together. */
+void hook_totals(const struct rank *rank, struct spread *invocations, struct spread *host_allocs);
 
 /* The time in one hook, by its number, from steps in which it was not slowed by tracing. */
 double hook_host_ns(const struct rank *rank, guint hook);

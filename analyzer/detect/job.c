@@ -98,18 +98,39 @@ static void add_gpu_times(Analysis *analysis, const struct rank *rank, guint fir
         charts_show_gpu(analysis->charts, rank->gpu, &analysis->gpu_times);
 }
 
+/* A rank's helpers, and processes that have no rank, share one entry. */
+static void add_figures(Analysis *analysis, const struct rank *rank, const struct spread *sums,
+                        guint first_finding, GArray *unlisted)
+{
+    GArray *all = analysis->rank_figures;
+    const GArray *listed = analysis->findings;
+    for (guint i = 0; i < unlisted->len; i++)
+        g_array_index(unlisted, struct finding, i).rank = rank->process->rank;
+    g_array_append_vals(analysis->rank_findings, unlisted->data, unlisted->len);
+    for (guint i = first_finding; i < listed->len; i++)
+        g_array_append_val(unlisted, g_array_index(listed, struct finding, i));
+    struct figures own = figures_of_rank(rank, sums, unlisted);
+    figures_keep_worst(&analysis->figures, &own);
+    if (all->len > 0 && g_array_index(all, struct figures, all->len - 1).rank == own.rank)
+        figures_keep_worst(&g_array_index(all, struct figures, all->len - 1), &own);
+    else
+        g_array_append_val(all, own);
+}
+
 static void detect(struct job *job, const struct process *process, const Trace *trace,
                    Timeline *timeline)
 {
     Analysis *analysis = job->analysis;
     guint first_finding = analysis->findings->len;
+    g_autoptr(GArray) unlisted = g_array_new(FALSE, FALSE, sizeof(struct finding));
+    struct spread sums[COUNTER_COUNT];
     classify_timeline(analysis->classifier, timeline);
     if (is_snapshot(trace))
         classify_snapshot_batches(analysis->classifier, timeline);
     struct rank rank = {process,
                         trace,
                         timeline,
-                        sites_detect(timeline, analysis->findings),
+                        sites_detect(timeline, analysis->findings, unlisted),
                         analysis->classifier,
                         analysis->stacks,
                         analysis->notices,
@@ -125,12 +146,13 @@ static void detect(struct job *job, const struct process *process, const Trace *
     add_gpu_times(analysis, &rank, first_finding);
     struct rank_counters own = {
         process->rank,
-        counts_add_rank(&analysis->counts, &rank, rules_category_count(analysis->rules))};
+        counts_add_rank(&analysis->counts, &rank, rules_category_count(analysis->rules), sums)};
+    add_figures(analysis, &rank, sums, first_finding, unlisted);
     double step_ns = steady_step_ns(&rank.steady);
     if (rank.steady.count > 0)
         g_array_append_val(job->rank_counters, own);
     analysis->step_ns = MAX(analysis->step_ns, step_ns);
-    function_table_add_rank(analysis->functions, &rank);
+    line_table_add_rank(analysis->lines, &rank);
     hook_table_add_rank(&analysis->hooks, &rank);
     memory_peak_add_rank(&analysis->memory, &rank);
     counts_only_add_rank(&analysis->counts_only, &rank, &analysis->counts, &analysis->memory);
@@ -310,6 +332,9 @@ static gboolean read_all(struct job *job, GError **error)
     if (job->analysis->stack_totals)
         stack_totals_settle(job->analysis->stack_totals);
     job->analysis->outliers = find_outliers(job->rank_counters);
+    if (job->analysis->gpu_times.ranks)
+        job->analysis->figures.value[COUNTER_GPU_IDLE_MS] =
+            spread_exact(gpu_figures_at(&job->analysis->gpu_times, 0)->starved_ns / 1e6);
     settle_notices(job);
     return TRUE;
 }

@@ -1,14 +1,14 @@
-/* Counts per step for each function, so that a count that rose can be laid at a function's door. */
+/* Counts per step for each line of source, so that a count that rose can be traced to its line. */
 #pragma once
 
 #include "detect/counters.h"
 
-struct function_row {
-    const struct frame *location; /* any of its lines */
-    struct counters per_step;     /* the median of examined steady steps, of the worst rank */
-    const struct origin *busiest[COUNTER_COUNT]; /* the line that adds the most, or NULL */
+/* Each figure is the worst rank's: the median over steady steps, or the mean if that tells more. */
+struct line_row {
+    const struct origin *origin;
+    double per_step[COUNTER_COUNT];
 };
 
-/* A set of struct function_row. */
-GHashTable *function_table_new(void);
-void function_table_add_rank(GHashTable *table, const struct rank *rank);
+/* From a location's frame to its struct line_row. */
+GHashTable *line_table_new(void);
+void line_table_add_rank(GHashTable *table, const struct rank *rank);

@@ -63,6 +63,7 @@ static void add_site(GArray *findings, struct finding finding, const struct memo
                         "without detach(), and bound it or keep a CPU copy.";
     if (site->largest_block <= SMALLEST_BLOCK) {
         finding.severity = SEVERITY_NOTE;
+        finding.is_harmless = TRUE;
         finding.message = "Each step keeps one more small tensor from here on the GPU.";
         finding.fix = "none is needed for a short run. In a long one, keep a running sum instead.";
     }
@@ -122,7 +123,8 @@ static void add_other_growth(GArray *findings, const struct rank *rank, guint po
     double growth = (double)(span.levels[span.count - 1].bytes - span.levels[0].bytes);
     struct finding finding =
         growth_at(rank, span, classifier_origin(rank->classifier, NULL), growth / (span.count - 1));
-    if (finding.growth_bytes <= FEW_SCALARS)
+    finding.is_harmless = finding.growth_bytes <= FEW_SCALARS;
+    if (finding.is_harmless)
         finding.severity = SEVERITY_NOTE;
     guint first = G_MAXUINT, last = 0, rises = 0;
     for (guint i = 0; i < span.count; i++) {

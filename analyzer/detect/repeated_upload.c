@@ -8,8 +8,9 @@ static int select_event(const struct event *event)
 
 static void judge(struct finding *finding)
 {
-    finding->severity =
-        finding->origin->category == CATEGORY_DATA ? SEVERITY_NOTE : SEVERITY_WARNING;
+    /* A benchmark's batch never changes. */
+    finding->is_harmless = finding->origin->category == CATEGORY_DATA;
+    finding->severity = finding->is_harmless ? SEVERITY_NOTE : SEVERITY_WARNING;
     finding->message = "The same bytes are uploaded again from the same host address.";
     finding->fix = finding_calls_cuda_directly(finding)
                        ? "upload them once, and keep them in device memory."

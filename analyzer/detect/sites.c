@@ -10,6 +10,7 @@ enum {
 struct firing {
     guint step;
     guint64 count;
+    guint64 in_training, stalls; /* of that count: those after set-up, and the stalls among them */
     guint64 burst;
     guint64 least_bytes, most_bytes;
     guint64 blocked_ns;
@@ -49,6 +50,39 @@ static void add_event(struct site *site, const struct event *event, guint32 phas
     firing->blocked_ns += event->record.duration_ns;
 }
 
+/* What the walk over a timeline knows of the events so far. */
+struct walk {
+    const Timeline *timeline;
+    struct progress progress;
+    const struct event *last_stall;
+};
+
+/* Whether another thread has queued work by the time of a wait is a race, so all of a loader's or a
+ * collective's waits count. So do all in a trace that does not say. */
+static gboolean counts_as_stall(const Timeline *timeline, const struct host_wait *wait)
+{
+    return wait_is_steady(wait) &&
+           (wait->after_work || wait->thread == THREAD_OTHER || !timeline->sees_all_waits);
+}
+
+static void add_to_training(struct site *site, struct walk *walk, const struct event *event,
+                            struct position position)
+{
+    struct firing *firing = firing_at(site, site->firings->len - 1);
+    struct finding *finding = &site->finding;
+    gboolean is_stall = counts_as_stall(walk->timeline, &event->wait);
+    firing->in_training++;
+    if (!finding->position.stage && position.after)
+        finding->position = position;
+    if (!finding_is_wait(finding) || !wait_is_steady(&event->wait))
+        return;
+    firing->stalls += is_stall;
+    if (is_stall)
+        walk->last_stall = event;
+    else if (walk->last_stall && walk->last_stall->origin->location != event->origin->location)
+        finding->follows = walk->last_stall->origin;
+}
+
 struct phases {
     guint32 number;
     gboolean in_forward;
@@ -72,11 +106,13 @@ static GPtrArray *collect_sites(const Timeline *timeline)
     GPtrArray *sites = g_ptr_array_new_with_free_func(site_free);
     g_autoptr(GHashTable) index = g_hash_table_new(finding_site_hash, findings_same_site);
     struct phases phases = {0};
+    struct walk walk = {.timeline = timeline};
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
         if (event_is_host_allocation(event))
             continue;
         guint32 phase = phase_of(&phases, event);
+        struct position position = progress_advance(&walk.progress, timeline, event);
         for (const struct detector *const *detector = detectors; *detector; detector++) {
             int variant = (*detector)->select ? (*detector)->select(event) : 0;
             if (!variant || event->origin->is_exempt)
@@ -97,6 +133,8 @@ static GPtrArray *collect_sites(const Timeline *timeline)
             if (event->step < timeline->steps->len || site->firings->len == 0)
                 finding_show_event(&site->finding, event);
             add_event(site, event, phase);
+            if (walk.progress.is_training)
+                add_to_training(site, &walk, event, position);
         }
     }
     return sites;
@@ -133,7 +171,9 @@ static guint find_warm_up(GPtrArray *sites, const Timeline *timeline)
     guint warm_up = LEAST_WARM_UP_STEPS, steps = timeline->steps->len;
     for (guint i = 0; i < sites->len; i++) {
         struct site *site = sites->pdata[i];
-        guint last = comes_and_goes(&site->finding.wait) ? 0 : stops_after_step(site, steps);
+        guint last = comes_and_goes(&site->finding.wait) || site->finding.wait.kind == WAIT_FREE
+                         ? 0
+                         : stops_after_step(site, steps);
         site->finding.stops_after_step = last;
         /* A longer-lived one becomes a note, and does not use up the run. */
         if (last <= steps / 2)
@@ -202,6 +242,56 @@ static struct finding summarise(const struct site *site, const struct steady *st
     return finding;
 }
 
+static void add_burdens(struct finding *finding, const struct site *site,
+                        const struct steady *steady)
+{
+    g_autofree guint64 *events = steady_new_series(steady);
+    g_autofree guint64 *stalls = steady_new_series(steady);
+    for (guint i = 0; i < site->firings->len; i++) {
+        events[firing_at(site, i)->step] = firing_at(site, i)->in_training;
+        stalls[firing_at(site, i)->step] = firing_at(site, i)->stalls;
+    }
+    finding->has_burden = TRUE;
+    finding->events = burden_of(steady, events);
+    finding->stalls = burden_of(steady, stalls);
+}
+
+/* Leaving a step out must not hide what happens only there. */
+static struct finding summarise_site(const struct site *site, const struct steady *steady)
+{
+    struct finding finding = summarise(site, steady, steady->count ? STEADY_STEPS : WHOLE_RUN);
+    if (steady->count == 0)
+        return finding;
+    if (finding.total == 0)
+        finding = summarise(site, steady, STEPS_AFTER_WARM_UP);
+    gboolean is_outside_loop = finding.total == 0;
+    if (is_outside_loop)
+        finding = summarise(site, steady, WHOLE_RUN);
+    add_burdens(&finding, site, steady);
+    finding.is_outside_loop = is_outside_loop;
+    if (is_outside_loop)
+        finding.total = (guint64)finding.events.outside.total;
+    return finding;
+}
+
+/* What is not part of the usual step is a note, unless it comes back and adds up to much: a rollout
+ * between updates may be most of the job. Waits that only warm-up or the end has are listed only
+ * if they are that many. */
+static void allow_for_rarity(struct finding *finding, const struct site *site,
+                             const struct steady *steady)
+{
+    gboolean is_heavy =
+        finding_is_wait(finding) && !finding->origin->saves_checkpoint &&
+        burden_is_heavy(finding->events.outside.total, steady->timeline->steps->len);
+    if (finding->is_outside_loop || finding->stops_after_step)
+        finding->severity = SEVERITY_NOTE;
+    else if (finding->is_rare && !is_regular(site, steady))
+        finding->severity = is_heavy && finding->events.outside.steps > 1
+                                ? MIN(finding->severity, SEVERITY_WARNING)
+                                : SEVERITY_NOTE;
+    finding->is_unlisted |= finding->is_outside_loop && !is_heavy;
+}
+
 /* The cost is real, but a layer that is used as intended must not fail a check, and advice on how
  * to rewrite it is of no use. */
 static void allow_for_stock_layer(struct finding *finding)
@@ -214,12 +304,13 @@ static void allow_for_stock_layer(struct finding *finding)
 static void allow_for_background(struct finding *finding)
 {
     finding->severity = SEVERITY_NOTE;
+    finding->is_harmless = TRUE;
     finding->message = "A background thread waits for the GPU here. It queues no work on the "
                        "training loop's streams, so only that thread is held up.";
     finding->fix = "none is needed, unless the loop waits for this thread.";
 }
 
-struct steady sites_detect(Timeline *timeline, GArray *findings)
+struct steady sites_detect(Timeline *timeline, GArray *findings, GArray *unlisted)
 {
     for (const struct detector *const *detector = detectors; *detector; detector++)
         if ((*detector)->mark)
@@ -228,10 +319,7 @@ struct steady sites_detect(Timeline *timeline, GArray *findings)
     struct steady steady = steady_after(timeline, find_warm_up(sites, timeline));
     for (guint i = 0; i < sites->len; i++) {
         const struct site *site = sites->pdata[i];
-        struct finding finding = summarise(site, &steady, steady.count ? STEADY_STEPS : WHOLE_RUN);
-        /* Leaving a step out must not hide what happens only there. */
-        if (finding.total == 0 && steady.count > 0)
-            finding = summarise(site, &steady, STEPS_AFTER_WARM_UP);
+        struct finding finding = summarise_site(site, &steady);
         if (finding.total == 0)
             continue;
         finding.detector->judge(&finding);
@@ -241,9 +329,8 @@ struct steady sites_detect(Timeline *timeline, GArray *findings)
             allow_for_stock_layer(&finding);
         if (finding.wait.is_background)
             allow_for_background(&finding);
-        if (finding.stops_after_step || (finding.is_rare && !is_regular(site, &steady)))
-            finding.severity = SEVERITY_NOTE;
-        g_array_append_val(findings, finding);
+        allow_for_rarity(&finding, site, &steady);
+        g_array_append_val(finding.is_unlisted ? unlisted : findings, finding);
     }
     return steady;
 }

@@ -7,7 +7,7 @@
 #define BASELINE_MARK "stalltrace_baseline"
 
 enum {
-    BASELINE_VERSION = 1,
+    BASELINE_VERSION = 2,
     BASELINE_MAX_MEGABYTES = 4,
     BASELINE_MAX_ROWS = 5000, /* in each list */
 };

@@ -6,6 +6,21 @@
 #include "base/text_file.h"
 #include "gate/baseline.h"
 
+#define RULES_OF_VERSION_1                                                           \
+    "sync-h2d-copy sync-d2h-copy explicit-sync pageable-async-copy repeated-upload " \
+    "small-collectives per-hook-work allocator-churn memory-growth repeated-gather " \
+    "reduce-during-accumulation collective-mismatch"
+
+enum {
+    MAX_RANKS = 1 << 16
+};
+
+/* Interned, or NULL. */
+static const char *text_in(json_t *row, const char *name)
+{
+    return g_intern_string(json_string_value(json_object_get(row, name)));
+}
+
 static gboolean read_spread(json_t *value, const char *name, struct spread *spread, GError **error)
 {
     *spread = spread_exact(json_is_number(value) ? json_number_value(value) : -1);
@@ -25,8 +40,9 @@ static gboolean read_run(Snapshot *snapshot, json_t *run, GError **error)
                        &(const char *){NULL}, "steps", &steps, "steady_steps", &steady_steps) != 0)
         return fail(error, "in \"run\": %s", cause.text);
     for (enum fact fact = 0; fact < FACT_COUNT; fact++)
-        snapshot->facts[fact] =
-            g_intern_string(json_string_value(json_object_get(run, fact_names[fact])));
+        snapshot->facts[fact] = text_in(run, fact_names[fact]);
+    if (!snapshot->facts[FACT_RULES])
+        snapshot->facts[FACT_RULES] = RULES_OF_VERSION_1;
     if (steady_steps < (snapshot_is_of_memory(snapshot) ? 0 : 1) || steps < steady_steps)
         return fail(error, "\"steady_steps\" must be from 1 to \"steps\"");
     snapshot->steps = (guint)steps;
@@ -34,32 +50,41 @@ static gboolean read_run(Snapshot *snapshot, json_t *run, GError **error)
     return TRUE;
 }
 
-static gboolean read_measures(Snapshot *snapshot, json_t *object, GError **error)
+static gboolean read_figures(json_t *object, struct figures *figures, GError **error)
 {
-    enum measure needed = snapshot_is_of_memory(snapshot) ? MEASURE_PEAK_BYTES : MEASURE_SYNCS;
-    if (!json_is_object(object) || !json_object_get(object, measures[needed].name))
-        return fail(error, "\"per_step\" has no counts");
-    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        json_t *value = json_object_get(object, measures[measure].name);
-        snapshot->has[measure] = value != NULL;
-        if (value &&
-            !read_spread(value, measures[measure].name, &snapshot->measures[measure], error))
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
+        json_t *value = json_object_get(object, count_table[count].name);
+        if (value && !read_spread(value, count_table[count].name, &figures->value[count], error))
             return FALSE;
     }
     return TRUE;
 }
 
+static gboolean read_counts(Snapshot *snapshot, json_t *object, json_t *lighter, GError **error)
+{
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
+        snapshot->has[count] = json_object_get(object, count_table[count].name) != NULL;
+    if (!snapshot->has[snapshot_is_of_memory(snapshot) ? COUNTER_PEAK_BYTES : COUNTER_SYNCS])
+        return fail(error, "\"per_step\" has no counts");
+    gboolean is_read = read_figures(object, &snapshot->worst, error);
+    guint64 ranks = g_ascii_strtoull(snapshot->facts[FACT_RANKS], NULL, 10);
+    for (guint rank = 0; is_read && rank < MIN(ranks, MAX_RANKS); rank++) {
+        struct figures own = snapshot->worst;
+        is_read = read_figures(json_object_get(lighter, gate_text("%u", rank)), &own, error);
+        g_array_append_val(snapshot->ranks, own);
+    }
+    return is_read;
+}
+
 static gboolean read_loads(Snapshot *snapshot, json_t *object, GError **error)
 {
-    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        if (!measures[measure].is_exact)
-            continue;
-        struct load *load = &snapshot->loads[measure];
-        json_t *row = json_object_get(object, measures[measure].name);
-        load->mean = load->most = snapshot->measures[measure].usual;
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
+        struct load *load = &snapshot->loads[count];
+        json_t *row = json_object_get(object, count_table[count].name);
+        load->mean = load->most = snapshot->worst.value[count].usual;
         if (row && json_unpack(row, "{sF sF}", "mean", &load->mean, "most", &load->most) != 0)
             return fail(error, "in \"uneven\", \"%s\" needs a mean and a most",
-                        measures[measure].name);
+                        count_table[count].name);
     }
     return TRUE;
 }
@@ -84,47 +109,86 @@ static gboolean read_calls(Snapshot *snapshot, json_t *object, GError **error)
 
 static gboolean read_text(json_t *row, const char *name, const char **text, GError **error)
 {
-    *text = g_intern_string(json_string_value(json_object_get(row, name)));
+    *text = text_in(row, name);
     return *text || fail(error, "\"%s\" is missing, or is not text", name);
 }
 
 static gboolean read_place(json_t *row, struct place *place, GError **error)
 {
+    place->code = text_in(row, "code");
     return read_text(row, "file", &place->file, error) &&
            read_text(row, "function", &place->function, error);
 }
 
+/* Its sites are errors, warnings and the notes of waits. */
+static gboolean read_version_1(Snapshot *snapshot, json_t *row, struct gate_site *site,
+                               GError **error)
+{
+    json_int_t fired = snapshot->steady_steps;
+    if (json_unpack(row, "{s?I}", "steps_fired", &fired) != 0 || fired < 0 ||
+        fired > snapshot->steady_steps)
+        return fail(error, "\"steps_fired\" must be from 0 to \"steady_steps\"");
+    site->burden = burden_of_steady_steps(snapshot, site->burden.usual, (guint)fired);
+    site->is_wait =
+        strstr(site->rule, "sync-") == site->rule || g_str_equal(site->rule, explicit_sync.rule);
+    site->is_cause = site->severity > SEVERITY_NOTE;
+    return TRUE;
+}
+
+static gboolean read_outside(const Snapshot *snapshot, json_t *object, struct burden *burden,
+                             GError **error)
+{
+    int steps, first, last;
+    if (!object)
+        return TRUE;
+    if (json_unpack(object, "{sF sF si si si}", "total", &burden->outside.total, "most",
+                    &burden->outside.most, "steps", &steps, "first", &first, "last", &last) != 0 ||
+        burden->outside.most < 0 || burden->outside.most > MIN(burden->outside.total, 1e15) ||
+        steps < 1 || first < 1 || last < first || snapshot->steps == 0)
+        return fail(error, "\"outside\" needs a total, a most, steps, a first and a last, from 1");
+    burden->outside.steps = (guint)steps;
+    burden->outside.first_step = (guint)first;
+    burden->outside.last_step = (guint)last;
+    return TRUE;
+}
+
 static gboolean read_site(Snapshot *snapshot, json_t *row, GError **error)
 {
-    struct gate_site site = {0};
-    const char *severity;
+    struct gate_site site = {.category = text_in(row, "category"),
+                             .position = {text_in(row, "stage"), text_in(row, "after")},
+                             .follows = text_in(row, "follows"),
+                             .ranks = text_in(row, "ranks"),
+                             .is_wait = json_object_get(row, "stalls") != NULL,
+                             .is_cause = json_is_true(json_object_get(row, "cause"))};
+    const char *severity, *count = site.is_wait ? "stalls" : "count";
     if (!read_place(row, &site.place, error) || !read_text(row, "rule", &site.rule, error) ||
         !read_text(row, "operation", &site.operation, error) ||
         !read_text(row, "severity", &severity, error) ||
-        !read_spread(json_object_get(row, "count"), "count", &site.count, error))
+        !read_spread(json_object_get(row, count), count, &site.burden.usual, error))
         return FALSE;
     while (site.severity < SEVERITY_COUNT && strcmp(severity, severity_name(site.severity)) != 0)
         site.severity++;
     if (site.severity == SEVERITY_COUNT)
         return fail(error, "\"severity\" is error, warning or note, not \"%s\"", severity);
-    json_int_t fired = snapshot->steady_steps;
-    if (json_unpack(row, "{s?I}", "steps_fired", &fired) != 0 || fired < 0 ||
-        fired > snapshot->steady_steps)
-        return fail(error, "\"steps_fired\" must be from 0 to \"steady_steps\"");
-    site.steps_fired = (guint)fired;
-    site.is_rare = !steady_is_half(site.steps_fired, snapshot->steady_steps);
+    for (size_t i = 0; i < CALLERS_KEPT; i++)
+        site.callers[i] =
+            g_intern_string(json_string_value(json_array_get(json_object_get(row, "callers"), i)));
+    if (snapshot->is_version_1
+            ? !read_version_1(snapshot, row, &site, error)
+            : !read_outside(snapshot, json_object_get(row, "outside"), &site.burden, error))
+        return FALSE;
     g_array_append_val(snapshot->sites, site);
     return TRUE;
 }
 
-static gboolean read_function(Snapshot *snapshot, json_t *row, GError **error)
+static gboolean read_line(Snapshot *snapshot, json_t *row, GError **error)
 {
-    struct gate_function function = {0};
-    if (!read_place(row, &function.place, error))
+    struct gate_line line = {0};
+    if (!read_place(row, &line.place, error))
         return FALSE;
-    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
-        function.value[measure] = json_number_value(json_object_get(row, measures[measure].name));
-    g_array_append_val(snapshot->functions, function);
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
+        line.value[count] = json_number_value(json_object_get(row, count_table[count].name));
+    g_array_append_val(snapshot->lines, line);
     return TRUE;
 }
 
@@ -153,13 +217,17 @@ static gboolean read_root(Snapshot *snapshot, json_t *root, GError **error)
                     "its format, version %" JSON_INTEGER_FORMAT
                     ", is newer than this stalltrace reads (%d): upgrade stalltrace",
                     version, BASELINE_VERSION);
-    gboolean is_read = read_run(snapshot, json_object_get(root, "run"), error) &&
-                       read_measures(snapshot, json_object_get(root, "per_step"), error) &&
-                       read_loads(snapshot, json_object_get(root, "uneven"), error) &&
-                       read_calls(snapshot, json_object_get(root, "calls"), error) &&
-                       read_rows(snapshot, root, "sites", read_site, error) &&
-                       read_rows(snapshot, root, "functions", read_function, error);
-    snapshot_index_files(snapshot);
+    snapshot->is_version_1 = version == 1;
+    gboolean is_read =
+        read_run(snapshot, json_object_get(root, "run"), error) &&
+        read_counts(snapshot, json_object_get(root, "per_step"),
+                    json_object_get(root, "lighter_ranks"), error) &&
+        read_loads(snapshot, json_object_get(root, "uneven"), error) &&
+        read_calls(snapshot, json_object_get(root, "calls"), error) &&
+        read_rows(snapshot, root, "sites", read_site, error) &&
+        read_rows(snapshot, root, version == 1 ? "functions" : "lines", read_line, error);
+    g_array_sort(snapshot->sites, sites_compare);
+    g_array_sort(snapshot->lines, place_compare);
     return is_read;
 }
 

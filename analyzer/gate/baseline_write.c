@@ -23,7 +23,8 @@ static json_t *spread_json(struct spread spread, gboolean wobbles)
 
 static json_t *place_json(const struct place *place)
 {
-    return json_pack("{ss ss}", "file", place->file, "function", place->function);
+    return json_pack("{ss ss ss}", "file", place->file, "function", place->function, "code",
+                     place->code);
 }
 
 static json_t *run_json(const Snapshot *snapshot)
@@ -37,25 +38,41 @@ static json_t *run_json(const Snapshot *snapshot)
     return run;
 }
 
-static json_t *measures_json(const Snapshot *snapshot)
+/* The worst rank's counts, or those of another rank that differ from them. */
+static json_t *counts_json(const Snapshot *snapshot, const struct figures *figures)
 {
     json_t *object = json_object();
-    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
-        if (snapshot->has[measure])
-            json_object_set_new(
-                object, measures[measure].name,
-                spread_json(snapshot->measures[measure], measures[measure].wobbles));
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
+        struct spread own = figures->value[count], worst = snapshot->worst.value[count];
+        gboolean differs =
+            own.least != worst.least || own.usual != worst.usual || own.most != worst.most;
+        if (snapshot->has[count] &&
+            (figures == &snapshot->worst || (differs && count_is_kept_by_rank(count))))
+            json_object_set_new(object, count_table[count].name,
+                                spread_json(own, count_table[count].wobbles));
+    }
+    return object;
+}
+
+static json_t *ranks_json(const Snapshot *snapshot)
+{
+    json_t *object = json_object();
+    for (guint rank = 0; rank < snapshot->ranks->len; rank++) {
+        json_auto_t *row = counts_json(snapshot, snapshot_rank(snapshot, rank));
+        if (json_object_size(row) > 0)
+            json_object_set(object, gate_text("%u", rank), row);
+    }
     return object;
 }
 
 static json_t *loads_json(const Snapshot *snapshot)
 {
     json_t *object = json_object();
-    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        struct load load = snapshot->loads[measure];
-        if (measures[measure].is_exact &&
-            (load.mean != load.most || load.mean != snapshot->measures[measure].usual))
-            json_object_set_new(object, measures[measure].name,
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
+        struct load load = snapshot->loads[count];
+        if (count_table[count].has_mean &&
+            (load.mean != load.most || load.mean != snapshot->worst.value[count].usual))
+            json_object_set_new(object, count_table[count].name,
                                 json_pack("{so so}", "mean", figure(load.mean, FALSE), "most",
                                           figure(load.most, FALSE)));
     }
@@ -74,36 +91,48 @@ static json_t *calls_json(const Snapshot *snapshot)
     return object;
 }
 
+static json_t *site_json(const struct gate_site *site)
+{
+    const struct burden *burden = &site->burden;
+    json_t *row = place_json(&site->place), *callers = json_array();
+    json_object_update_new(
+        row, json_pack("{ss ss ss ss* so}", "rule", site->rule, "operation", site->operation,
+                       "severity", severity_name(site->severity), "ranks", site->ranks,
+                       site->is_wait ? "stalls" : "count", spread_json(burden->usual, FALSE)));
+    if (burden->outside.steps > 0)
+        json_object_set_new(
+            row, "outside",
+            json_pack("{so so si si si}", "total", figure(burden->outside.total, FALSE), "most",
+                      figure(burden->outside.most, FALSE), "steps", burden->outside.steps, "first",
+                      burden->outside.first_step, "last", burden->outside.last_step));
+    for (size_t i = 0; i < CALLERS_KEPT && site->callers[i]; i++)
+        json_array_append_new(callers, json_string(site->callers[i]));
+    json_object_update_new(row, json_pack("{sb ss ss* ss* ss* so}", "cause", site->is_cause,
+                                          "category", site->category, "stage", site->position.stage,
+                                          "after", site->position.after, "follows", site->follows,
+                                          "callers", callers));
+    return row;
+}
+
 static json_t *sites_json(const Snapshot *snapshot)
 {
     json_t *array = json_array();
-    g_autoptr(GArray) sites = g_array_copy(snapshot->sites);
-    sites_sort(sites);
-    for (guint i = 0; i < sites->len; i++) {
-        const struct gate_site *site = &g_array_index(sites, struct gate_site, i);
-        json_t *row = place_json(&site->place);
-        json_object_update_new(row,
-                               json_pack("{ss ss ss so}", "rule", site->rule, "operation",
-                                         site->operation, "severity", severity_name(site->severity),
-                                         "count", spread_json(site->count, FALSE)));
-        if (site->steps_fired < snapshot->steady_steps)
-            json_object_set_new(row, "steps_fired", json_integer(site->steps_fired));
-        json_array_append_new(array, row);
-    }
+    for (guint i = 0; i < snapshot->sites->len; i++)
+        json_array_append_new(array,
+                              site_json(&g_array_index(snapshot->sites, struct gate_site, i)));
     return array;
 }
 
-static json_t *functions_json(const Snapshot *snapshot)
+static json_t *lines_json(const Snapshot *snapshot)
 {
     json_t *array = json_array();
-    for (guint i = 0; i < snapshot->functions->len; i++) {
-        const struct gate_function *function =
-            &g_array_index(snapshot->functions, struct gate_function, i);
-        json_t *row = place_json(&function->place);
-        for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
-            if (function->value[measure] > 0)
-                json_object_set_new(row, measures[measure].name,
-                                    figure(function->value[measure], measures[measure].wobbles));
+    for (guint i = 0; i < snapshot->lines->len; i++) {
+        const struct gate_line *line = &g_array_index(snapshot->lines, struct gate_line, i);
+        json_t *row = place_json(&line->place);
+        for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
+            if (line->value[count] > 0)
+                json_object_set_new(row, count_table[count].name,
+                                    figure(line->value[count], count_table[count].wobbles));
         json_array_append_new(array, row);
     }
     return array;
@@ -149,10 +178,11 @@ GString *baseline_text(const Snapshot *snapshot)
     GString *out = g_string_new(NULL);
     g_string_printf(out, "{\n  \"" BASELINE_MARK "\": %d", BASELINE_VERSION);
     put_section(out, "run", run_json(snapshot));
-    put_section(out, "per_step", measures_json(snapshot));
+    put_section(out, "per_step", counts_json(snapshot, &snapshot->worst));
+    put_section(out, "lighter_ranks", ranks_json(snapshot));
     put_section(out, "uneven", loads_json(snapshot));
     put_section(out, "calls", calls_json(snapshot));
     put_section(out, "sites", sites_json(snapshot));
-    put_section(out, "functions", functions_json(snapshot));
+    put_section(out, "lines", lines_json(snapshot));
     return g_string_append(out, "\n}\n");
 }

@@ -69,8 +69,6 @@ Config *config_load(const char *path, const char *const *rule_paths, GError **er
     config->rules = g_string_new(NULL);
     config->budgets = g_array_new(FALSE, FALSE, sizeof(struct budget));
     config->accepted = g_array_new(FALSE, FALSE, sizeof(struct acceptance));
-    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
-        config->tolerances[measure] = measures[measure].tolerance;
     return !path || parse_file(config, rule_paths, error) ? g_steal_pointer(&config) : NULL;
 }
 

@@ -1,7 +1,7 @@
 /* The config file: budgets, tolerances, accepted findings and category rules. */
 #pragma once
 
-#include "gate/measures.h"
+#include "detect/analysis.h"
 
 #define DEFAULT_CONFIG "stalltrace.conf"
 #define UNCOMPUTED_READ "uncomputed-read" /* which `accept` takes in place of a rule */
@@ -13,13 +13,13 @@ struct statement {
     const char *reason; /* or NULL */
 };
 
-/* It has a detector, or a function, or else a measure. */
+/* It has a detector, or a function, or else a count. */
 struct budget {
     struct statement statement;
     const struct detector *detector;
     const char *function;
     gboolean is_per_backward;
-    enum measure measure;
+    enum counter count;
     const char *category; /* or NULL */
     double limit;
 };
@@ -33,12 +33,18 @@ struct acceptance {
     gboolean is_either;
 };
 
+/* What the config says of a count, in the place of its policy. */
+struct setting {
+    gboolean is_set, is_off;
+    struct tolerance tolerance;
+};
+
 typedef struct config {
     const char *path; /* NULL if there is no file */
     GString *rules;   /* the file, with every line blank that is not a category rule */
     GArray *budgets;  /* struct budget */
     GArray *accepted; /* struct acceptance */
-    struct tolerance tolerances[MEASURE_COUNT];
+    struct setting tolerances[COUNT_TABLE_SIZE];
 } Config;
 
 /* With no `path`, it has the defaults. It may use the categories of `rule_paths`. */

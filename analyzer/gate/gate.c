@@ -1,3 +1,6 @@
+#include <string.h>
+
+#include "base/text.h"
 #include "detect/memory_levels.h"
 #include "gate/judges.h"
 
@@ -11,7 +14,15 @@ const char *gate_update_advice(const Gate *gate)
 {
     if (gate->outcomes[OUTCOME_REGRESSED] > 0)
         return "If this is intended, update the baseline";
-    return gate->has_unadopted_waits ? "To gate on every wait" : "To lock the improvements in";
+    if (gate->is_baseline_older)
+        return "To gate on all that this release sees";
+    return gate->has_job_changed ? "To gate on the new job's launches, bytes and memory"
+                                 : "To lock the improvements in";
+}
+
+int gate_rank_number(const Gate *gate, guint rank)
+{
+    return gate->now.analysis ? MAX(snapshot_rank(gate->now.snapshot, rank)->rank, 0) : (int)rank;
 }
 
 const char *gate_spread_text(enum unit unit, struct spread spread)
@@ -45,7 +56,19 @@ static gboolean runs_are_alike(Gate *gate)
     return fact == FACT_PYTORCH;
 }
 
-static void pass_on_doubts(Gate *gate)
+static void note_older_baseline(Gate *gate)
+{
+    const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
+    gate->is_baseline_older = (before->is_version_1 && !now->is_version_1) ||
+                              strlen(before->facts[FACT_RULES]) < strlen(now->facts[FACT_RULES]) ||
+                              (!before->has[COUNTER_STALLS] && now->has[COUNTER_STALLS]);
+    if (gate->is_baseline_older)
+        notices_add(gate->notices, "older-baseline", EFFECT_NONE,
+                    "%s is from an earlier release, and gates only on what it holds.",
+                    gate->before.name);
+}
+
+static void copy_earlier_doubts(Gate *gate)
 {
     const GPtrArray *earlier = gate->before.analysis ? gate->before.analysis->notices : NULL;
     for (guint i = 0; earlier && i < earlier->len; i++) {
@@ -80,16 +103,47 @@ static void doubt_unjudged_memory(Gate *gate, const Config *config)
                     "peak_bytes.");
 }
 
+/* With no baseline. */
+static void judge_findings(Gate *gate)
+{
+    const GArray *findings = gate->now.analysis->findings;
+    for (guint i = 0; i < findings->len; i++) {
+        const struct finding *finding = &g_array_index(findings, struct finding, i);
+        g_autofree char *rate = text_number(finding->per_step);
+        const char *rule = finding->detector->rule;
+        gboolean has_count = finding->per_step > 0 && !finding->detector->count_varies;
+        struct change change = {SUBJECT_SITE,
+                                finding->accepted_by                  ? OUTCOME_ACCEPTED
+                                : finding->severity == SEVERITY_ERROR ? OUTCOME_REGRESSED
+                                                                      : OUTCOME_SHOWN,
+                                rule,
+                                rule,
+                                .after = has_count ? gate_text("%s per step", rate) : "found",
+                                .after_value = finding->per_step,
+                                .place = place_at(finding->origin->location, finding->origin),
+                                .operation = gate_text("%s", finding->origin->operation),
+                                .finding = finding,
+                                .listed = finding,
+                                .fix = finding->fix,
+                                .statement = finding->accepted_by};
+        change.summary = gate_text("%s %s%s%s.", rule, severity_name(finding->severity),
+                                   has_count ? ", " : "", has_count ? change.after : "");
+        g_array_append_val(gate->changes, change);
+    }
+}
+
 static void compare(Gate *gate, const Config *config)
 {
-    struct allowance allowance = {0};
-    pass_on_doubts(gate);
+    double accepted[COUNT_TABLE_SIZE] = {0};
+    copy_earlier_doubts(gate);
     gate->is_compared = runs_are_alike(gate) && can_be_judged(gate->before.snapshot) &&
                         can_be_judged(gate->now.snapshot);
     if (gate->is_compared) {
+        judge_job(gate);
         if (has_sites(gate->before.snapshot) && has_sites(gate->now.snapshot))
-            judge_sites(gate, &allowance);
-        judge_figures(gate, config, &allowance);
+            judge_sites(gate, config, accepted);
+        judge_figures(gate, config, accepted);
+        note_older_baseline(gate);
     } else if (notices_worst(gate->notices) == EFFECT_NONE) {
         notices_add(gate->notices, "too-few-steps", EFFECT_INCONCLUSIVE,
                     "Nothing was compared: a baseline needs %u steady steps.",
@@ -104,10 +158,10 @@ static int compare_changes(const void *left, const void *right)
     if (a->outcome != b->outcome || a->subject != b->subject)
         return a->outcome != b->outcome ? (int)a->outcome - (int)b->outcome
                                         : (int)a->subject - (int)b->subject;
-    /* Findings are in one array, the worst first. */
-    if (a->subject != SUBJECT_SITE || !a->finding || !b->finding)
-        return a->subject == SUBJECT_SITE ? !a->finding - !b->finding : 0;
-    return (a->finding > b->finding) - (a->finding < b->finding);
+    /* As in a report, whose findings are in one array with the worst first. */
+    if (a->listed && b->listed)
+        return (a->listed > b->listed) - (a->listed < b->listed);
+    return !a->listed - !b->listed;
 }
 
 static void decide(Gate *gate)
@@ -133,6 +187,7 @@ Gate *gate_new(struct side before, struct side now, const Config *config)
     gate->now = now;
     gate->notices = now.analysis ? g_ptr_array_ref(now.analysis->notices) : notices_new();
     gate->changes = g_array_new(FALSE, FALSE, sizeof(struct change));
+    gate->findings = g_ptr_array_new_with_free_func(g_free);
     if (before.snapshot) {
         compare(gate, config);
     } else {
@@ -149,12 +204,7 @@ void gate_free(Gate *gate)
 {
     g_ptr_array_unref(gate->notices);
     g_array_unref(gate->changes);
+    g_ptr_array_unref(gate->findings);
     g_free(gate->update_command);
     g_free(gate);
-}
-
-gboolean change_shares_key(const struct change *change, const struct gate_site *site)
-{
-    const struct gate_site own = {change->place, change->rule, .operation = change->operation};
-    return sites_share_key(site, &own);
 }

@@ -16,7 +16,7 @@ enum outcome {
 enum subject {
     SUBJECT_SITE,
     SUBJECT_BUDGET,
-    SUBJECT_FIGURE, /* a measure, or the calls of a counted function */
+    SUBJECT_FIGURE, /* a count, or the calls of a counted function */
 };
 
 /* With a baseline, one thing that differs from it. Without one, each finding is a change too: an
@@ -25,7 +25,7 @@ enum subject {
 struct change {
     enum subject subject;
     enum outcome outcome;
-    const char *rule;    /* a detector's rule, a measure's name, "calls" or "budget" */
+    const char *rule;    /* a detector's rule, a count's name, "calls" or "budget" */
     const char *name;    /* what it is about: the rule, "launches", "calls of f per backward" */
     const char *summary; /* a sentence that stands alone, but for the place */
 
@@ -33,13 +33,15 @@ struct change {
     const char *before, *after;
     double before_value, after_value;
 
-    /* A site's; for the others, the function that changed most. Its file is NULL if none is known.
+    /* A site's; for the others, the line that changed most. Its file is NULL if none is known.
      */
     struct place place;
     const char *operation;         /* a site's, or NULL */
     enum severity severity;        /* a site's */
     const char *causes;            /* "+3 in forward (model.py), ...", or NULL */
+    const char *fix;               /* or NULL */
     const struct finding *finding; /* or NULL */
+    const struct finding *listed;  /* the same among the report's findings, or NULL */
     const struct statement
         *statement; /* of the config, that sets the budget or accepts it; or NULL */
 };
@@ -54,10 +56,12 @@ struct side {
 typedef struct gate {
     struct side before, now;
     enum verdict verdict;
-    gboolean is_compared;         /* there is a baseline, and the run is like it */
-    gboolean has_unadopted_waits; /* of kinds that the baseline predates */
-    GPtrArray *notices;           /* struct notice: the analysis's, and then the gate's own */
-    GArray *changes;              /* struct change: by outcome, then by subject, then worst first */
+    gboolean is_compared;       /* there is a baseline, and the run is like it */
+    gboolean is_baseline_older; /* so it lacks counts or rules */
+    gboolean has_job_changed;
+    GPtrArray *notices;  /* struct notice: the analysis's, and then the gate's own */
+    GArray *changes;     /* struct change: by outcome, then by subject, then worst first */
+    GPtrArray *findings; /* those of changes that are not the analysis's */
     guint outcomes[OUTCOME_COUNT];
     char *update_command; /* that makes the run the baseline, or NULL. The caller sets it. */
 } Gate;
@@ -74,9 +78,6 @@ const char *outcome_name(enum outcome outcome);
 
 /* What to say before the update command, with no full stop. */
 const char *gate_update_advice(const Gate *gate);
-
-/* Whether a site is one of the like lines that a baseline cannot tell from the change's own. */
-gboolean change_shares_key(const struct change *change, const struct gate_site *site);
 
 static inline const struct change *gate_change(const Gate *gate, guint index)
 {

@@ -26,17 +26,16 @@ static guint category_named(const Rules *rules, const char *name)
     return category;
 }
 
-static void find_in_category(struct change *change, const Snapshot *snapshot, enum measure measure,
+static void find_in_category(struct change *change, const Snapshot *snapshot, enum counter count,
                              guint category)
 {
     double most = 0;
-    for (guint i = 0; i < snapshot->functions->len; i++) {
-        const struct gate_function *each =
-            &g_array_index(snapshot->functions, struct gate_function, i);
-        const struct origin *busiest = each->busiest[measure];
-        if (busiest && busiest->category == category && each->value[measure] > most) {
-            most = each->value[measure];
-            change->place = place_at(busiest->location, busiest);
+    for (guint i = 0; i < snapshot->lines->len; i++) {
+        const struct gate_line *each = &g_array_index(snapshot->lines, struct gate_line, i);
+        const struct origin *origin = each->place.origin;
+        if (origin && origin->category == category && each->value[count] > most) {
+            most = each->value[count];
+            change->place = each->place;
         }
     }
 }
@@ -45,7 +44,7 @@ static void find_in_category(struct change *change, const Snapshot *snapshot, en
 static gboolean measure_budget(struct change *change, const struct side *run,
                                const struct budget *budget)
 {
-    const char *name = measures[budget->measure].name;
+    const char *name = count_table[budget->count].name;
     if (budget->detector) {
         change->name = budget->detector->rule;
         add_up_findings(change, run->analysis, budget->detector);
@@ -65,13 +64,16 @@ static gboolean measure_budget(struct change *change, const struct side *run,
     if (budget->category) {
         guint category = category_named(run->analysis->rules, budget->category);
         change->name = gate_text("%s in %s", name, budget->category);
-        find_in_category(change, run->snapshot, budget->measure, category);
-        return measure_in_category(run->analysis, budget->measure, category, &change->after_value);
+        find_in_category(change, run->snapshot, budget->count, category);
+        const struct counters *part = &run->analysis->counts.categories[category];
+        change->after_value = (double)part->value[count_source(budget->count)] /
+                              (count_table[budget->count].unit == UNIT_MILLISECONDS ? 1e6 : 1);
+        return run->snapshot->has[budget->count];
     }
     change->name = name;
-    change->after_value = run->snapshot->measures[budget->measure].usual;
-    change_lay_blame(change, NULL, run->snapshot, budget->measure, 1);
-    return run->snapshot->has[budget->measure];
+    change->after_value = run->snapshot->worst.value[budget->count].usual;
+    change_lay_blame(change, NULL, run->snapshot, budget->count, 1);
+    return run->snapshot->has[budget->count];
 }
 
 static void judge_budget(Gate *gate, const struct budget *budget)
@@ -89,14 +91,14 @@ static void judge_budget(Gate *gate, const struct budget *budget)
     }
     if (change.after_value <= budget->limit)
         return;
-    enum unit unit = measures[budget->measure].unit;
-    gboolean is_peak = measures[budget->measure].is_peak;
+    enum unit unit = count_table[budget->count].unit;
+    gboolean is_of_run = count_table[budget->count].is_of_run;
     change.before = gate_spread_text(unit, spread_exact(budget->limit));
     change.after = gate_spread_text(unit, spread_exact(change.after_value));
     change.summary = gate_text(
         "%s: %s%s, over the budget of %s (%s:%u%s%s).", change.name, change.after,
         budget->is_per_backward ? " per backward"
-        : is_peak               ? ""
+        : is_of_run             ? ""
                                 : " per step",
         change.before, statement->file, statement->line, statement->reason ? ", because " : "",
         statement->reason ? statement->reason : "");

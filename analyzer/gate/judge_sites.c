@@ -1,264 +1,278 @@
-/* Findings: those that are new or gone, and those that fire more or less than they did. */
+/* Causes, rank by rank: those that are new or gone, and those that do more or less than before. */
 #include <string.h>
 
 #include "base/text.h"
 #include "gate/judges.h"
-#include "gate/lines.h"
-
-enum {
-    MOST_TRADED = 8, /* launches or tensors, for each wait that is gone */
-};
+#include "gate/ledger.h"
 
 /* What one firing of a rule's site adds to the step's counts, beside its wait. */
 static const struct {
     const struct detector *detector;
-    enum measure measure;
+    enum counter count;
 } consequences[] = {
-    {&sync_h2d_copy, MEASURE_H2D_COPIES},
-    {&sync_h2d_copy, MEASURE_TENSOR_ALLOCS},
-    {&sync_d2h_copy, MEASURE_D2H_COPIES},
-    {&small_collectives, MEASURE_COLLECTIVES},
+    {&sync_h2d_copy, COUNTER_H2D_COPIES},
+    {&sync_h2d_copy, COUNTER_H2D_BYTES},
+    {&sync_h2d_copy, COUNTER_TENSOR_ALLOCS},
+    {&sync_d2h_copy, COUNTER_D2H_COPIES},
+    {&sync_d2h_copy, COUNTER_D2H_BYTES},
+    {&small_collectives, COUNTER_COLLECTIVES},
+    {&small_collectives, COUNTER_COLLECTIVE_BYTES},
 };
 
-static const char *rate_text(struct lines lines)
+/* One change, however many ranks have it. */
+struct entry {
+    const struct gate_site *old, *new; /* either may be NULL */
+    enum outcome outcome;
+    const char *excuse; /* why it is only shown, or NULL */
+    GArray *ranks;      /* int */
+};
+
+static const char *rate_text(const struct gate_site *site)
 {
-    const struct gate_site *site = lines.sites;
-    const char *count = gate_spread_text(
-        UNIT_CALLS, lines.count > 1 ? spread_exact(lines_rate(lines)) : site->count);
-    if (site->count.most == 0 && site->steps_fired >= lines.steps)
-        return "found";
-    if (site->count.most == 0)
-        return gate_text("found in %u of %u steps", site->steps_fired, lines.steps);
-    if (lines.count > 1 || site->steps_fired >= lines.steps)
-        return gate_text("%s per step", count);
-    return gate_text("%s in %u of %u steps", count, site->steps_fired, lines.steps);
+    const struct burden *burden = &site->burden;
+    double first = burden->usual.most > 0 ? burden->usual.most : burden->outside.total;
+    const char *noun = site->is_wait ? gate_text(" stall%s", text_plural((guint64)first)) : "";
+    const char *usual = gate_spread_text(UNIT_CALLS, burden->usual);
+    if (first == 0)
+        return site->is_wait ? "no stall" : "found";
+    if (burden->outside.steps == 0)
+        return gate_text("%s%s per step", usual, noun);
+    if (burden->usual.most == 0)
+        return gate_text("%.0f%s outside the usual step", first, noun);
+    return gate_text("%s%s per step and %.0f more", usual, noun, burden->outside.total);
 }
 
-static const char *summary_of(const struct change *change, enum severity severity, int direction)
+static const char *summary_of(const struct change *change, const struct entry *entry,
+                              const char *ranks)
 {
+    const char *where = ranks ? gate_text(" on %s %s", text_rank_noun(ranks), ranks) : "";
+    const char *excuse = entry->excuse ? gate_text(": %s", entry->excuse) : "";
     gboolean has_count = change->before_value + change->after_value > 0;
-    const char *rate = change->after ? change->after : change->before;
-    rate = has_count ? gate_text(", %s", rate) : "";
-    if (!change->after)
-        return gate_text("%s is gone%s.", change->rule,
+    if (!entry->new)
+        return gate_text("%s is gone%s%s.", change->rule, where,
                          has_count ? gate_text(": it was %s", change->before) : "");
-    if (!change->before)
-        return gate_text("New %s %s%s.", change->rule, severity_name(severity), rate);
-    return gate_text("%s %s from %s to %s.", change->rule, direction > 0 ? "rose" : "fell",
-                     change->before, change->after);
+    if (!entry->old)
+        return gate_text("New %s %s%s%s%s.", change->rule, severity_name(change->severity), where,
+                         has_count ? gate_text(", %s", change->after) : "", excuse);
+    return gate_text("%s %s from %s to %s%s%s.", entry->old->rule,
+                     entry->outcome == OUTCOME_IMPROVED ? "fell" : "rose", change->before,
+                     change->after, where, excuse);
 }
 
-/* In a usual step. A cache's finding counts blocks, and waits once for them all. */
-static double waits_of(const struct finding *finding)
+static void allow_accepted(const struct finding *finding, double *accepted)
 {
-    gboolean is_cache = finding->wait.kind == WAIT_FREE && finding->origin->in_allocator;
-    return is_cache ? MIN(finding->per_step, 1) : finding->per_step;
+    if (finding->has_burden && finding_is_wait(finding)) {
+        accepted[COUNTER_SYNCS] += finding->per_step;
+        accepted[COUNTER_STALLS] += finding->stalls.usual.most;
+        accepted[COUNTER_OUTSIDE_STALLS] += finding->stalls.outside.total;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(consequences); i++) {
+        gboolean is_size = count_table[consequences[i].count].unit == UNIT_BYTES;
+        if (consequences[i].detector == finding->detector)
+            accepted[consequences[i].count] +=
+                finding->per_step * (is_size ? (double)finding->most_bytes : 1);
+    }
 }
 
-static void allow_accepted(struct change *change, struct allowance *allowance)
+static void add_change(Gate *gate, const struct entry *entry, double *accepted)
 {
-    change->outcome = OUTCOME_ACCEPTED;
-    change->statement = change->finding->accepted_by;
-    if (wait_is_steady(&change->finding->wait))
-        allowance->accepted[MEASURE_SYNCS] += waits_of(change->finding);
-    for (size_t i = 0; i < G_N_ELEMENTS(consequences); i++)
-        if (consequences[i].detector == change->finding->detector)
-            allowance->accepted[consequences[i].measure] += change->after_value;
-}
-
-/* Whether the baseline was made by a release that did not see this wait, or saw it as several
- * findings. It has no count of stalls then. */
-static gboolean predates(const Snapshot *baseline, const struct finding *finding)
-{
-    const struct host_wait *wait = &finding->wait;
-    if (baseline->has[MEASURE_STALLS])
-        return FALSE;
-    if (!wait->kind)
-        return g_str_has_prefix(finding->origin->call, "cuMem"); /* expandable segments */
-    return wait->kind == WAIT_PAGEABLE_DOWNLOAD || wait->kind == WAIT_QUERY_LOOP ||
-           wait->kind == WAIT_FREE || wait->follows_query || origin_is_barrier(finding->origin) ||
-           finding->origin->sends_objects;
-}
-
-static void judge_key(Gate *gate, struct lines before, struct lines now,
-                      struct allowance *allowance)
-{
-    struct difference difference = lines_compare(before, now, gate->before.snapshot->steps);
-    const struct gate_site *site = difference.site;
-    if (difference.doubt)
-        notices_add(gate->notices, "short-run", EFFECT_NONE, "Not compared: %s in %s (%s) %s.",
-                    site->rule, site->place.function, site->place.file, difference.doubt);
-    if (difference.direction == 0)
-        return;
+    const struct gate_site *old = entry->old, *new = entry->new, *site = new ? new : old;
+    guint old_steps = MAX(gate->before.snapshot->steps, 1),
+          steps = MAX(gate->now.snapshot->steps, 1);
+    g_autofree char *ranks = text_ranges(entry->ranks);
     struct change change = {SUBJECT_SITE,
-                            difference.direction > 0 ? OUTCOME_REGRESSED : OUTCOME_IMPROVED,
+                            entry->outcome,
                             site->rule,
                             site->rule,
-                            .before = before.count ? rate_text(before) : NULL,
-                            .after = now.count ? rate_text(now) : NULL,
-                            .before_value = lines_rate(before),
-                            .after_value = lines_rate(now),
+                            .before = old ? rate_text(old) : NULL,
+                            .after = new ? rate_text(new) : NULL,
+                            .before_value =
+                                old ? burden_total(&old->burden, old_steps) / old_steps : 0,
+                            .after_value = new ? burden_total(&new->burden, steps) / steps : 0,
                             .place = site->place,
                             .operation = site->operation,
-                            .severity = site->severity,
-                            .finding = now.count ? site->finding : NULL};
-    change.summary = summary_of(&change, site->severity, difference.direction);
-    if (change.outcome == OUTCOME_REGRESSED && change.finding &&
-        predates(gate->before.snapshot, change.finding))
-        change.outcome = OUTCOME_SHOWN;
-    else if (!before.count && change.finding && change.finding->accepted_by)
-        allow_accepted(&change, allowance);
+                            .severity = site->severity};
+    gboolean is_on_all =
+        entry->ranks->len >= gate->now.snapshot->ranks->len || gate->before.snapshot->is_version_1;
+    change.summary = summary_of(&change, entry, is_on_all ? NULL : ranks);
+    if (new &&new->finding) {
+        struct finding *own = g_memdup2(new->finding, sizeof *own);
+        own->ranks = entry->ranks->len;
+        own->rank_list = g_intern_string(ranks);
+        g_ptr_array_add(gate->findings, own);
+        change.listed = analysis_listed_finding(gate->now.analysis, own);
+        change.finding = is_on_all && change.listed ? change.listed : own;
+        change.fix = own->fix;
+    }
+    if (entry->outcome == OUTCOME_ACCEPTED) {
+        change.statement = new->finding->accepted_by;
+        allow_accepted(new->finding, accepted);
+    }
     g_array_append_val(gate->changes, change);
 }
 
-/* An array of struct lines, which point into `sites`. */
-static GArray *group_by_key(GArray *sites, guint steps)
+/* An emptied cache is a cause and a wait at one line, and is told once. */
+static void note(GArray *entries, struct entry entry, int rank)
 {
-    GArray *keys = g_array_new(FALSE, FALSE, sizeof(struct lines));
-    sites_sort(sites);
+    const struct gate_site *site = entry.new ? entry.new : entry.old;
+    for (guint i = entries->len; i-- > 0;) {
+        struct entry *each = &g_array_index(entries, struct entry, i);
+        const struct gate_site *other = each->new ? each->new : each->old;
+        if (each->outcome != entry.outcome || !each->new != !entry.new ||
+            other->place.code != site->place.code || other->place.frame != site->place.frame ||
+            sites_compare(other, site) != 0)
+            continue;
+        if (site->is_wait && !other->is_wait)
+            *each = (struct entry){entry.old, entry.new, entry.outcome, entry.excuse, each->ranks};
+        if (g_array_index(each->ranks, int, each->ranks->len - 1) != rank)
+            g_array_append_val(each->ranks, rank);
+        return;
+    }
+    entry.ranks = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(int)), &rank, 1);
+    g_array_append_val(entries, entry);
+}
+
+/* Version 1 has neither the steps outside the steady ones, nor notes that are no waits. One with no
+ * stalls is from before the recorder saw every kind of wait. */
+static gboolean predates(const Snapshot *baseline, const struct gate_site *site)
+{
+    const struct finding *finding = site->finding;
+    g_auto(GStrv) rules = g_strsplit(baseline->facts[FACT_RULES], " ", -1);
+    if (!g_strv_contains((const char *const *)rules, site->rule))
+        return TRUE;
+    if (!finding)
+        return FALSE;
+    const struct host_wait *wait = &finding->wait;
+    if (baseline->is_version_1 &&
+        (finding->is_outside_loop || (!site->is_wait && finding->severity == SEVERITY_NOTE)))
+        return TRUE;
+    return !baseline->has[COUNTER_STALLS] &&
+           (wait->kind == WAIT_PAGEABLE_DOWNLOAD || wait->kind == WAIT_QUERY_LOOP ||
+            (wait->kind == WAIT_FREE && site->is_wait) || wait->follows_query ||
+            origin_is_barrier(finding->origin) || finding->origin->sends_objects ||
+            g_str_has_prefix(finding->origin->call, "cuMem"));
+}
+
+static gboolean is_tolerated(const Gate *gate, const Config *config, guint rank, enum counter count)
+{
+    const struct setting *setting = &config->tolerances[count];
+    return setting->is_off ||
+           (setting->is_set &&
+            spread_compare(snapshot_rank(gate->before.snapshot, rank)->value[count],
+                           snapshot_rank(gate->now.snapshot, rank)->value[count],
+                           setting->tolerance) <= 0);
+}
+
+/* NULL if it fails the gate. */
+static const char *excuse_for(const Gate *gate, const Config *config, guint rank,
+                              const struct account *new)
+{
+    const struct gate_site *site = new->site;
+    if (predates(gate->before.snapshot, site))
+        return "the baseline predates it";
+    if (new->is_unreached &&new->left.total == 0)
+        return "it begins after the baseline's last step";
+    if (site->is_cause && !new->is_known)
+        return NULL;
+    if (!site->is_wait)
+        return !site->is_cause         ? "it is no part of the loop"
+               : gate->has_job_changed ? "the job changed"
+                                       : NULL;
+    if (new->left.usual == 0 && new->left.total <= 1)
+        return new->left.total > 0 ? "one stall in a run does not gate" : "it adds no stall";
+    return is_tolerated(gate, config, rank,
+                        new->left.usual > 0 ? COUNTER_STALLS : COUNTER_OUTSIDE_STALLS)
+               ? "the config tolerates it"
+               : NULL;
+}
+
+/* Its sites are NULL if there is nothing to tell. */
+static struct entry entry_for(const Gate *gate, const Config *config, guint rank,
+                              const struct account *new)
+{
+    const struct gate_site *old = new->partner &&new->is_known ? new->partner->site : NULL;
+    if (new->left.usual == 0 && new->left.total == 0 && new->is_known &&
+        !(new->is_unreached &&old && old->burden.outside.steps == 0)) {
+        old = new->partner &&new->partner->has_fallen ? old : new->remains_of;
+        return (struct entry){old, old ? new->site : NULL, .outcome = OUTCOME_IMPROVED};
+    }
+    const char *excuse = excuse_for(gate, config, rank, new);
+    const struct finding *finding = new->site->finding;
+    if (!excuse && !old && finding && finding->accepted_by)
+        return (struct entry){NULL, new->site, .outcome = OUTCOME_ACCEPTED};
+    if (excuse && !new->site->is_wait && !new->site->is_cause)
+        return (struct entry){0};
+    return (struct entry){old, new->site, excuse ? OUTCOME_SHOWN : OUTCOME_REGRESSED,
+                          .excuse = excuse};
+}
+
+static GArray *accounts_of(const GArray *sites, guint rank, gboolean takes_all)
+{
+    GArray *accounts = g_array_new(FALSE, FALSE, sizeof(struct account));
     for (guint i = 0; i < sites->len; i++) {
         const struct gate_site *site = &g_array_index(sites, struct gate_site, i);
-        if (i > 0 && sites_share_key(site - 1, site))
-            g_array_index(keys, struct lines, keys->len - 1).count++;
-        else
-            g_array_append_vals(keys, &(struct lines){site, 1, steps}, 1);
+        if (takes_all || !site->ranks || text_ranges_hold(site->ranks, rank))
+            g_array_append_vals(accounts, &(struct account){.site = site}, 1);
     }
-    return keys;
+    return accounts;
 }
 
-/* Empties the match. A file that is gone may have been renamed, or seen from another directory. */
-static struct lines take_match(GArray *earlier, const struct gate_site *site, const Gate *gate)
+/* The run's sites as version 1 would have held them, but for the waits that are no stalls. */
+static GArray *as_version_1(const Gate *gate)
 {
-    gboolean is_new_file = !snapshot_has_file(gate->before.snapshot, site->place.file);
-    for (guint i = 0; i < earlier->len; i++) {
-        struct lines *lines = &g_array_index(earlier, struct lines, i), match = *lines;
-        const struct gate_site *each = lines->sites;
-        if (lines->count == 0 || each->rule != site->rule || each->operation != site->operation ||
-            each->place.function != site->place.function)
-            continue;
-        if (each->place.file == site->place.file ||
-            (is_new_file && !snapshot_has_file(gate->now.snapshot, each->place.file))) {
-            lines->count = 0;
-            return match;
+    const Snapshot *now = gate->now.snapshot;
+    GArray *sites = g_array_new(FALSE, FALSE, sizeof(struct gate_site));
+    for (guint i = 0; i < now->sites->len; i++) {
+        struct gate_site site = g_array_index(now->sites, struct gate_site, i);
+        const struct finding *own = site.finding;
+        double most = site.burden.usual.most + site.burden.outside.most;
+        if (own && own->has_burden && !own->is_outside_loop) {
+            struct spread count = {MIN(own->count.least, most), MIN(own->count.usual, most),
+                                   MIN(own->count.most, most)};
+            site.burden = burden_of_steady_steps(
+                now, count, own->steps_fired * now->steady_steps / MAX(own->steady_steps, 1));
+            site.burden.outside.first_step = own->is_rare ? own->first_step : 0;
+        }
+        struct gate_site *last =
+            sites->len ? &g_array_index(sites, struct gate_site, sites->len - 1) : NULL;
+        if (!last || last->ranks == site.ranks || last->place.frame != site.place.frame ||
+            last->is_wait != site.is_wait || sites_compare(last, &site) != 0)
+            g_array_append_val(sites, site);
+        else if (burden_total(&site.burden, now->steps) > burden_total(&last->burden, now->steps))
+            *last = site;
+    }
+    return sites;
+}
+
+void judge_sites(Gate *gate, const Config *config, double *accepted)
+{
+    const struct runs runs = {gate->before.snapshot, gate->now.snapshot};
+    gboolean as_one = runs.before->is_version_1 || runs.now->is_version_1;
+    g_autoptr(GArray) sites =
+        runs.before->is_version_1 ? as_version_1(gate) : g_array_ref(runs.now->sites);
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+    for (guint rank = 0; rank < (as_one ? 1 : MAX(runs.now->ranks->len, 1)); rank++) {
+        g_autoptr(GArray) old = accounts_of(runs.before->sites, rank, as_one);
+        g_autoptr(GArray) new = accounts_of(sites, rank, as_one);
+        g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
+        int number = gate_rank_number(gate, rank);
+        ledger_settle(runs, rank, old, new);
+        for (guint i = 0; i < new->len; i++) {
+            struct entry entry =
+                entry_for(gate, config, rank, &g_array_index(new, struct account, i));
+            g_hash_table_add(told, (void *)entry.old);
+            if (entry.new)
+                note(entries, entry, number);
+        }
+        for (guint i = 0; i < old->len; i++) {
+            const struct account *each = &g_array_index(old, struct account, i);
+            if (!each->partner && each->has_fallen && !g_hash_table_contains(told, each->site) &&
+                (each->site->is_wait || each->site->is_cause))
+                note(entries, (struct entry){each->site, .outcome = OUTCOME_IMPROVED}, number);
         }
     }
-    return (struct lines){.steps = gate->before.snapshot->steady_steps};
-}
-
-static gboolean waits(const char *rule)
-{
-    const struct detector *const *detector = detectors;
-    while (*detector && strcmp((*detector)->rule, rule) != 0)
-        detector++;
-    return *detector && (*detector)->blocks;
-}
-
-/* To be rid of a wait, a function makes the value on the GPU or decides there. That takes a few
- * kernels, and the fix must not fail the gate for them. */
-static void allow_trades(const Gate *gate, struct allowance *allowance)
-{
-    static const enum measure prices[] = {MEASURE_LAUNCHES, MEASURE_MEMSETS, MEASURE_D2D_COPIES,
-                                          MEASURE_TENSOR_ALLOCS};
-    const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
-    for (guint i = 0; i < gate->changes->len; i++) {
-        const struct change *change = gate_change(gate, i);
-        double saved = change->before_value - change->after_value;
-        const Snapshot *home = change->after ? now : before;
-        for (size_t j = 0;
-             change->outcome == OUTCOME_IMPROVED && waits(change->rule) && j < G_N_ELEMENTS(prices);
-             j++) {
-            double rise = function_value(now, home, &change->place, prices[j]) -
-                          function_value(before, home, &change->place, prices[j]);
-            allowance->traded[prices[j]] += CLAMP(rise, 0, MOST_TRADED * MAX(saved, 0));
-        }
-    }
-}
-
-static gboolean replaces(const struct change *added, const struct change *gone)
-{
-    return gone->outcome == OUTCOME_IMPROVED && !gone->after && gone->rule == added->rule &&
-           place_compare(&gone->place, &added->place) == 0 &&
-           added->after_value <= gone->before_value && added->severity <= gone->severity;
-}
-
-/* A function that waits as often as it did, by another operation, has added nothing: a copy_() from
- * pageable memory has become a to() from pinned memory, say. */
-static void allow_other_operations(Gate *gate)
-{
-    g_autofree gboolean *is_replaced = g_new0(gboolean, gate->changes->len + 1);
-    for (guint i = 0; i < gate->changes->len; i++) {
-        struct change *added = &g_array_index(gate->changes, struct change, i);
-        if (added->outcome != OUTCOME_REGRESSED || added->before || !added->finding ||
-            !added->finding->wait.kind)
-            continue;
-        for (guint j = 0; j < gate->changes->len && added->outcome == OUTCOME_REGRESSED; j++) {
-            if (is_replaced[j] || !replaces(added, gate_change(gate, j)))
-                continue;
-            is_replaced[j] = TRUE;
-            added->outcome = OUTCOME_SHOWN;
-        }
-    }
-}
-
-static void allow_unadopted(Gate *gate, struct allowance *allowance)
-{
-    const GArray *sites = gate->now.snapshot->sites;
-    for (guint i = 0; i < sites->len; i++) {
-        const struct finding *finding = g_array_index(sites, struct gate_site, i).finding;
-        if (!finding || !predates(gate->before.snapshot, finding))
-            continue;
-        gate->has_unadopted_waits = TRUE;
-        if (finding->wait.kind && !finding->origin->sends_objects)
-            allowance->unadopted[MEASURE_SYNCS] += waits_of(finding);
-    }
-    if (gate->has_unadopted_waits)
-        notices_add(gate->notices, "older-baseline", EFFECT_NONE,
-                    "%s is from a release that did not count some of this run's waits, so those "
-                    "are only shown. Update the baseline to gate on them.",
-                    gate->before.name);
-}
-
-void judge_sites(Gate *gate, struct allowance *allowance)
-{
-    const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
-    g_autoptr(GArray) earlier_sites = g_array_copy(before->sites);
-    g_autoptr(GArray) sites = g_array_copy(now->sites);
-    g_autoptr(GArray) earlier = group_by_key(earlier_sites, before->steady_steps);
-    g_autoptr(GArray) keys = group_by_key(sites, now->steady_steps);
-    for (guint i = 0; i < keys->len; i++) {
-        struct lines lines = g_array_index(keys, struct lines, i);
-        judge_key(gate, take_match(earlier, lines.sites, gate), lines, allowance);
-    }
-    for (guint i = 0; i < earlier->len; i++)
-        judge_key(gate, g_array_index(earlier, struct lines, i),
-                  (struct lines){.steps = now->steady_steps}, allowance);
-    allow_other_operations(gate);
-    allow_trades(gate, allowance);
-    allow_unadopted(gate, allowance);
-}
-
-void judge_findings(Gate *gate)
-{
-    const GArray *findings = gate->now.analysis->findings;
-    for (guint i = 0; i < findings->len; i++) {
-        const struct finding *finding = &g_array_index(findings, struct finding, i);
-        g_autofree char *rate = text_number(finding->per_step);
-        const char *rule = finding->detector->rule;
-        gboolean has_count = finding->per_step > 0 && !finding->detector->count_varies;
-        struct change change = {SUBJECT_SITE,
-                                finding->accepted_by                  ? OUTCOME_ACCEPTED
-                                : finding->severity == SEVERITY_ERROR ? OUTCOME_REGRESSED
-                                                                      : OUTCOME_SHOWN,
-                                rule,
-                                rule,
-                                .after = has_count ? gate_text("%s per step", rate) : "found",
-                                .after_value = finding->per_step,
-                                .place = place_at(finding->origin->location, finding->origin),
-                                .operation = gate_text("%s", finding->origin->operation),
-                                .finding = finding,
-                                .statement = finding->accepted_by};
-        change.summary = gate_text("%s %s%s%s.", rule, severity_name(finding->severity),
-                                   has_count ? ", " : "", has_count ? change.after : "");
-        g_array_append_val(gate->changes, change);
+    for (guint i = 0; i < entries->len; i++) {
+        add_change(gate, &g_array_index(entries, struct entry, i), accepted);
+        g_array_unref(g_array_index(entries, struct entry, i).ranks);
     }
 }

@@ -3,32 +3,22 @@
 
 #include "gate/gate.h"
 
-/* By how much each measure may rise because of what happened to sites. */
-struct allowance {
-    double accepted[MEASURE_COUNT];  /* what accepted new sites add */
-    double traded[MEASURE_COUNT];    /* the kernels that took the place of a sync */
-    double unadopted[MEASURE_COUNT]; /* what the baseline's release did not count */
-};
-
-void judge_sites(Gate *gate, struct allowance *allowance);
-void judge_figures(Gate *gate, const Config *config, const struct allowance *allowance);
+/* `accepted` has, for each count, what accepted new sites add to it. The first fills it. */
+void judge_sites(Gate *gate, const Config *config, double *accepted);
+void judge_figures(Gate *gate, const Config *config, const double *accepted);
+void judge_job(Gate *gate);
 void judge_budgets(Gate *gate, const Config *config);
 
-/* With no baseline. */
-void judge_findings(Gate *gate);
+/* The number that the job gave to the rank which a snapshot has in that place. */
+int gate_rank_number(const Gate *gate, guint rank);
 
 /* Interned. */
 const char *gate_spread_text(enum unit unit, struct spread spread);
 
-/* Sets the change's place and causes to the functions whose part of the measure moved that way.
+/* Sets the change's place and causes to the functions whose part of the count moved that way.
  * With no `before`, they are those that have the most of it. */
 void change_lay_blame(struct change *change, const Snapshot *before, const Snapshot *now,
-                      enum measure measure, int direction);
-
-/* A function's part of a measure, in a snapshot that may be NULL. `home` is the one that the place
- * is from. */
-double function_value(const Snapshot *snapshot, const Snapshot *home, const struct place *place,
-                      enum measure measure);
+                      enum counter count, int direction);
 
 /* NULL if that function was not counted. */
 const struct gate_calls *calls_named(const Snapshot *snapshot, const char *name);

@@ -36,10 +36,11 @@ static void offer(GPtrArray *choices, const char *word)
     g_ptr_array_insert(choices, (gint)choices->len - 1, (void *)word);
 }
 
-static guint offer_measures(GPtrArray *choices)
+static guint offer_counts(GPtrArray *choices)
 {
-    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
-        offer(choices, measures[measure].name);
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
+        if (count_table[count].policy != POLICY_NONE)
+            offer(choices, count_table[count].name);
     return choices->len - 1;
 }
 
@@ -114,24 +115,24 @@ static gboolean scale(double *number, const char *suffix, enum unit unit, GError
     return choose(suffix, listed(choices), unit == UNIT_BYTES ? "a size" : "a time", error) >= 0;
 }
 
-static gboolean take_category_measure(char ***words, struct budget *budget, GError **error)
+static gboolean take_category_count(char ***words, struct budget *budget, GError **error)
 {
     g_autoptr(GPtrArray) choices = choices_new();
-    offer_measures(choices);
-    int measure = choose(**words, listed(choices), "a count", error);
-    if (measure < 0)
+    offer_counts(choices);
+    int index = choose(**words, listed(choices), "a count", error);
+    if (index < 0)
         return FALSE;
-    budget->measure = (enum measure)measure;
+    budget->count = count_named(choices->pdata[index]);
     ++*words;
-    return measures[measure].counter != COUNTER_COUNT ||
-           fail(error, "%s is not divided by category", measures[measure].name);
+    return count_source(budget->count) != COUNTER_COUNT ||
+           fail(error, "%s is not divided by category", count_table[budget->count].name);
 }
 
 static gboolean take_subject(char ***words, const Rules *rules, struct budget *budget,
                              GError **error)
 {
     g_autoptr(GPtrArray) choices = choices_new();
-    int first_rule = (int)offer_measures(choices), calls = (int)offer_rules(choices);
+    int first_rule = (int)offer_counts(choices), calls = (int)offer_rules(choices);
     offer(choices, "calls");
     for (guint category = 0; category < rules_category_count(rules); category++)
         offer(choices, rules_category_name(rules, category));
@@ -140,12 +141,12 @@ static gboolean take_subject(char ***words, const Rules *rules, struct budget *b
         return FALSE;
     ++*words;
     if (index < first_rule) {
-        budget->measure = (enum measure)index;
+        budget->count = count_named(choices->pdata[index]);
     } else if (index < calls) {
         budget->detector = detectors[index - first_rule];
     } else if (index > calls) {
         budget->category = g_intern_string(choices->pdata[index]);
-        return take_category_measure(words, budget, error);
+        return take_category_count(words, budget, error);
     } else if (**words && !g_ascii_isdigit(***words)) {
         budget->function = g_intern_string(*(*words)++);
     } else {
@@ -181,8 +182,8 @@ gboolean parse_budget(Config *config, const Rules *rules, struct statement state
     struct budget budget = {.statement = statement};
     const char *suffix = "";
     return take_subject(&words, rules, &budget, error) &&
-           take_number(&words, measures[budget.measure].unit, &budget.limit, &suffix, error) &&
-           scale(&budget.limit, suffix, measures[budget.measure].unit, error) &&
+           take_number(&words, count_table[budget.count].unit, &budget.limit, &suffix, error) &&
+           scale(&budget.limit, suffix, count_table[budget.count].unit, error) &&
            take_period(&words, &budget, error) && expect_end(words, error) &&
            add_statement(config->budgets, &budget, error);
 }
@@ -192,25 +193,26 @@ gboolean parse_tolerance(Config *config, const Rules *rules, struct statement st
 {
     (void)rules, (void)statement;
     g_autoptr(GPtrArray) choices = choices_new();
-    offer_measures(choices);
-    int measure = choose(*words++, listed(choices), "a count", error);
-    if (measure < 0)
+    offer_counts(choices);
+    int index = choose(*words++, listed(choices), "a count", error);
+    if (index < 0)
         return FALSE;
-    struct tolerance *tolerance = &config->tolerances[measure];
-    *tolerance = (struct tolerance){0};
+    enum counter count = count_named(choices->pdata[index]);
+    struct tolerance *tolerance = &config->tolerances[count].tolerance;
+    config->tolerances[count] = (struct setting){.is_set = TRUE};
     if (words[0] && g_ascii_isalpha(words[0][0])) {
-        tolerance->is_off = TRUE;
+        config->tolerances[count].is_off = TRUE;
         return choose(words[0], (const char *[]){"off", NULL}, "an amount or a percentage",
                       error) >= 0 &&
                expect_end(words + 1, error);
     }
     double number = 0;
     const char *suffix = "";
-    if (!take_number(&words, measures[measure].unit, &number, &suffix, error))
+    if (!take_number(&words, count_table[count].unit, &number, &suffix, error))
         return FALSE;
     gboolean is_share = strcmp(suffix, "%") == 0;
     *(is_share ? &tolerance->share : &tolerance->amount) = is_share ? number / 100 : number;
-    return (is_share || scale(&tolerance->amount, suffix, measures[measure].unit, error)) &&
+    return (is_share || scale(&tolerance->amount, suffix, count_table[count].unit, error)) &&
            expect_end(words, error);
 }
 

@@ -151,7 +151,7 @@ static void append_figures(json_t *columns, const Analysis *analysis, const stru
         enum counter counter = rank_counters[i];
         if (counter == COUNTER_BLOCKED_NS ? is_measured(analysis, WEIGHT_BLOCKED_NS)
                                           : !analysis->counts.is_missing[counter])
-            append_to(columns, counter_names[counter], integer(row->per_step.value[counter]));
+            append_to(columns, count_table[counter].name, integer(row->per_step.value[counter]));
     }
 }
 

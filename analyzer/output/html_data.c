@@ -154,9 +154,9 @@ static json_t *run_json(const Analysis *analysis)
     return run;
 }
 
-static json_t *figure_json(const Snapshot *snapshot, enum measure measure)
+static json_t *figure_json(const Snapshot *snapshot, enum counter count)
 {
-    g_autofree char *text = spread_text(measures[measure].unit, snapshot->measures[measure]);
+    g_autofree char *text = spread_text(count_table[count].unit, snapshot->worst.value[count]);
     return string(text);
 }
 
@@ -165,11 +165,11 @@ static json_t *figures_json(const Gate *gate)
 {
     const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
     json_t *array = json_array();
-    for (enum measure measure = 0; gate->is_compared && measure < MEASURE_COUNT; measure++)
-        if (before->has[measure] && now->has[measure])
-            json_array_append_new(array, json_pack("{ss so so}", "name", measures[measure].name,
-                                                   "before_text", figure_json(before, measure),
-                                                   "after_text", figure_json(now, measure)));
+    for (enum counter count = 0; gate->is_compared && count < COUNT_TABLE_SIZE; count++)
+        if (before->has[count] && now->has[count])
+            json_array_append_new(array, json_pack("{ss so so}", "name", count_table[count].name,
+                                                   "before_text", figure_json(before, count),
+                                                   "after_text", figure_json(now, count)));
     return array;
 }
 

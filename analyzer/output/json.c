@@ -17,7 +17,7 @@ static json_t *counters_json(const Analysis *analysis, const struct counters *co
     json_t *object = json_object();
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
         if (counter != COUNTER_BLOCKED_NS && counter != COUNTER_UNPOLLED_SYNCS)
-            json_object_set_new(object, counter_names[counter],
+            json_object_set_new(object, count_table[counter].name,
                                 analysis->counts.is_missing[counter]
                                     ? json_null()
                                     : integer(counters->value[counter]));
@@ -87,6 +87,24 @@ static json_t *wait_json(const Analysis *analysis, const struct finding *finding
     return object_of(fields, G_N_ELEMENTS(fields));
 }
 
+static json_t *outside_json(const Analysis *analysis, double syncs, double stalls)
+{
+    return json_pack("{so so}", "count", number(syncs), "stalls",
+                     analysis->counts.is_missing[COUNTER_STALLS] ? json_null() : number(stalls));
+}
+
+static json_t *job_json(const Analysis *analysis)
+{
+    if (!figure_is_recorded(analysis, COUNTER_PARAMETERS))
+        return json_null();
+    json_t *job = json_pack("{so}", "precision", string(figures_precision(&analysis->figures)));
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
+        if (count_table[count].policy == POLICY_JOB)
+            json_object_set_new(job, count_table[count].name,
+                                number(analysis->figures.value[count].usual));
+    return job;
+}
+
 static json_t *finding_json(const Analysis *analysis, const struct finding *finding)
 {
     const struct origin *origin = finding->origin;
@@ -116,6 +134,8 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
         {"input_batch", json_boolean(origin->is_input_batch)},
         {"count", integer(finding->total)},
         {"steps_fired", integer(finding->steps_fired)},
+        {"outside",
+         outside_json(analysis, finding->events.outside.total, finding->stalls.outside.total)},
         {"min_bytes", integer(finding->least_bytes)},
         {"max_bytes", integer(finding->most_bytes)},
         {"blocked_ms", milliseconds(analysis, finding->blocked_ns)},
@@ -196,7 +216,10 @@ json_t *analysis_json(const Analysis *analysis)
         {"counts_only", counts_only_json(analysis)},
         {"step_source", string(step_sources[analysis->step_source])},
         {"uncomputed_reads", uncomputed_reads_json(analysis->uncomputed_reads)},
+        {"job", job_json(analysis)},
         {"per_step", counters_json(analysis, &analysis->counts.per_step)},
+        {"outside", outside_json(analysis, analysis->figures.outside_syncs,
+                                 analysis->figures.value[COUNTER_OUTSIDE_STALLS].usual)},
         {"totals", counters_json(analysis, &analysis->counts.totals)},
         {"categories", categories_json(analysis)},
         {"gpu_times", gpu_times_json(analysis)},

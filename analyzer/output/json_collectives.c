@@ -55,7 +55,7 @@ json_t *outliers_json(const Analysis *analysis)
         const struct outlier *outlier = &g_array_index(analysis->outliers, struct outlier, i);
         const struct field fields[] = {
             {"ranks", string(outlier->ranks)},
-            {"counter", string(counter_names[outlier->counter])},
+            {"counter", string(count_table[outlier->counter].name)},
             {"per_step", integer(outlier->value)},
             {"usual", integer(outlier->usual)},
         };

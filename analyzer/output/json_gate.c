@@ -13,13 +13,14 @@ static json_t *change_json(const Gate *gate, const struct change *change)
 {
     static const char *const subjects[] = {"site", "budget", "figure"};
     const struct place *place = &change->place;
-    const struct finding *finding = change->finding;
+    const struct finding *finding = change->listed;
     const struct field fields[] = {
         {"outcome", string(outcome_name(change->outcome))},
         {"subject", string(subjects[change->subject])},
         {"rule", string(change->rule)},
         {"name", string(change->name)},
         {"summary", string(change->summary)},
+        {"fix", string(change->fix)},
         {"before", change->before ? number(change->before_value) : json_null()},
         {"after", change->after ? number(change->after_value) : json_null()},
         {"function", string(place->function)},
@@ -44,6 +45,7 @@ json_t *gate_json(const Gate *gate)
     const struct field fields[] = {
         {"baseline", string(gate->before.name)},
         {"compared", json_boolean(gate->is_compared)},
+        {"job_changed", json_boolean(gate->has_job_changed)},
         {"regressions", integer(gate->outcomes[OUTCOME_REGRESSED])},
         {"improvements", integer(gate->outcomes[OUTCOME_IMPROVED])},
         {"update_command", string(gate->update_command)},

@@ -117,6 +117,8 @@ void markdown_remark(const struct page *page, const Repository *repository,
     }
     if (remark->finding)
         append_advice(page, remark->finding);
+    else if (remark->change && remark->change->fix)
+        append_paragraph(out, "**Fix:** ", remark->change->fix);
     /* The other effects are rows of the table of counts. */
     for (guint i = 0; i < remark->effects->len; i++) {
         const struct change *effect = remark->effects->pdata[i];

@@ -30,24 +30,6 @@ static gboolean same_function(const struct place *a, const struct place *b)
     return a->file == b->file && a->function == b->function;
 }
 
-/* Any of a function's like lines may be the new one, so each gets the remark. */
-static void add_site(GArray *remarks, const Gate *gate, const struct change *change,
-                     GHashTable *told)
-{
-    add_remark(remarks, change, change->finding);
-    if (!gate->is_compared || !change->finding)
-        return;
-    g_hash_table_add(told, (void *)change->finding);
-    const GArray *sites = gate->now.snapshot->sites;
-    for (guint i = 0; i < sites->len; i++) {
-        const struct gate_site *site = &g_array_index(sites, struct gate_site, i);
-        if (site->steps_fired > 1 && change_shares_key(change, site) &&
-            site->finding->is_rare == change->finding->is_rare &&
-            g_hash_table_add(told, (void *)site->finding))
-            add_remark(remarks, change, site->finding);
-    }
-}
-
 /* One line of the repository may call several functions of a library. */
 static gboolean same_cause(const Repository *repository, const struct place *a,
                            const struct place *b)
@@ -59,11 +41,14 @@ static gboolean same_cause(const Repository *repository, const struct place *a,
     return first.path && first.path == second.path && first.line == second.line;
 }
 
-/* Regressions come first, so every earlier remark is one. */
+/* Regressions come first, so every earlier remark is one. Stalls are the sum of those before. */
 static void add_count(GArray *remarks, const Repository *repository, const struct change *change)
 {
     for (guint i = 0; change->outcome == OUTCOME_REGRESSED && i < remarks->len; i++) {
-        if (same_cause(repository, &remark_at(remarks, i)->place, &change->place)) {
+        gboolean is_sum = g_str_has_suffix(change->rule, "stalls") &&
+                          remark_at(remarks, i)->finding &&
+                          remark_at(remarks, i)->finding->wait.kind;
+        if (is_sum || same_cause(repository, &remark_at(remarks, i)->place, &change->place)) {
             g_ptr_array_add(remark_at(remarks, i)->effects, (void *)change);
             return;
         }
@@ -71,25 +56,13 @@ static void add_count(GArray *remarks, const Repository *repository, const struc
     add_remark(remarks, change, NULL);
 }
 
-static gboolean baseline_has(const Snapshot *baseline, const struct gate_site *site)
-{
-    for (guint i = 0; i < baseline->sites->len; i++) {
-        const struct gate_site *each = &g_array_index(baseline->sites, struct gate_site, i);
-        if (each->rule == site->rule && each->operation == site->operation &&
-            each->place.function == site->place.function)
-            return TRUE;
-    }
-    return FALSE;
-}
-
 static void add_unchanged(GArray *remarks, const Gate *gate, GHashTable *told)
 {
-    const GArray *sites = gate->now.snapshot->sites;
-    for (guint i = 0; i < sites->len; i++) {
-        const struct gate_site *site = &g_array_index(sites, struct gate_site, i);
-        if (site->finding && !g_hash_table_contains(told, site->finding) &&
-            baseline_has(gate->before.snapshot, site))
-            add_remark(remarks, NULL, site->finding);
+    const GArray *findings = gate->now.analysis->findings;
+    for (guint i = 0; i < findings->len; i++) {
+        const struct finding *finding = &g_array_index(findings, struct finding, i);
+        if (!finding->is_harmless && !g_hash_table_contains(told, finding))
+            add_remark(remarks, NULL, finding);
     }
 }
 
@@ -114,12 +87,13 @@ GArray *remarks_of(const Gate *gate, const Repository *repository)
     g_array_set_clear_func(remarks, clear_remark);
     for (guint i = 0; i < gate->changes->len; i++) {
         const struct change *change = gate_change(gate, i);
+        g_hash_table_add(told, (void *)change->listed);
         if (change->subject == SUBJECT_SITE)
-            add_site(remarks, gate, change, told);
+            add_remark(remarks, change, change->finding);
         else
             add_count(remarks, repository, change);
     }
-    if (gate->is_compared)
+    if (gate->is_compared && gate->now.analysis)
         add_unchanged(remarks, gate, told);
     for (guint i = 0; i < remarks->len; i++) {
         struct remark *remark = &g_array_index(remarks, struct remark, i);
@@ -184,13 +158,12 @@ char *remark_text(const Gate *gate, const struct remark *remark)
     end_line(&page);
     if (remark->place.file)
         put_source(&page, &remark->place);
-    if (remark->place.origin && remark->change && remark->change->causes) {
-        put(&page, STYLE_PLAIN,
-            "That is this function's busiest line. The cause may be any line of it.");
+    if (remark->finding) {
+        put_finding_in_brief(&page, remark->finding);
+    } else if (remark->change && remark->change->fix) {
+        put(&page, STYLE_PLAIN, "Fix: %s", remark->change->fix);
         end_line(&page);
     }
-    if (remark->finding)
-        put_finding_in_brief(&page, remark->finding);
     for (guint i = 0; i < remark->effects->len; i++) {
         const struct change *effect = remark->effects->pdata[i];
         put(&page, STYLE_PLAIN, "Also: %s", effect->summary);

@@ -82,6 +82,22 @@ void put_run(const struct page *page)
     }
 }
 
+/* The table's medians do not show them. */
+void put_outside(const struct page *page)
+{
+    const Analysis *analysis = page->analysis;
+    double syncs = analysis->figures.outside_syncs;
+    double stalls = analysis->figures.value[COUNTER_OUTSIDE_STALLS].usual;
+    if (!burden_is_heavy(stalls, analysis->steps))
+        return;
+    g_autofree char *mean = text_number(syncs / analysis->steps);
+    put(page, STYLE_YELLOW,
+        "%.0f syncs lie outside the usual step, which is %s for each step. %.0f of them are "
+        "stalls.",
+        syncs, mean, stalls);
+    end_line(page);
+}
+
 static void put_notices(const struct page *page, gboolean with_effect)
 {
     static const char *const labels[] = {"Notice:", "Inconclusive:", "Incomplete:"};
@@ -123,6 +139,8 @@ void output_text(GString *out, const Gate *gate, const struct output_options *op
 {
     const struct page page = {out, gate->now.analysis, options, gate};
     put_verdict(&page);
+    if (page.analysis && !gate->before.snapshot)
+        put_outside(&page);
     if (page.analysis)
         put_run(&page);
     put_notices(&page, TRUE);

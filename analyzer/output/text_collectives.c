@@ -47,13 +47,6 @@ void put_collectives(const struct page *page)
 
 void put_outliers(const struct page *page)
 {
-    static const char *const nouns[COUNTER_COUNT] = {
-        [COUNTER_SYNCS] = "syncs",
-        [COUNTER_H2D_COPIES] = "copies to the GPU",
-        [COUNTER_D2H_COPIES] = "copies from the GPU",
-        [COUNTER_COLLECTIVES] = "collectives",
-        [COUNTER_LAUNCHES] = "launches",
-    };
     const GArray *outliers = page->analysis->outliers;
     if (outliers->len == 0)
         return;
@@ -64,7 +57,7 @@ void put_outliers(const struct page *page)
         const struct outlier *outlier = &g_array_index(outliers, struct outlier, i);
         put(page, STYLE_YELLOW, "  %s %s", text_rank_noun(outlier->ranks), outlier->ranks);
         put(page, STYLE_PLAIN, ": %s %" G_GUINT64_FORMAT ", against %" G_GUINT64_FORMAT,
-            nouns[outlier->counter], outlier->value, outlier->usual);
+            count_table[outlier->counter].name, outlier->value, outlier->usual);
         end_line(page);
     }
     put_hidden(page, outliers->len);

@@ -39,19 +39,29 @@ static void put_events(const struct page *page, const struct finding *finding)
     g_autofree char *per_step = text_number(finding->per_step);
     g_autofree char *least = text_bytes((double)finding->least_bytes);
     g_autofree char *most = text_bytes((double)finding->most_bytes);
+    const struct burden *events = &finding->events;
     if (finding->steady_steps == 0)
         put(page, STYLE_PLAIN, "%" G_GUINT64_FORMAT " in the run", finding->total);
+    else if (finding->is_outside_loop)
+        put(page, STYLE_PLAIN, "%.0f %s", events->outside.total,
+            events->outside.first_step > page->analysis->steps ? "after the last step"
+            : events->outside.last_step > page->analysis->steps
+                ? "in warm-up and after the last step"
+                : "in warm-up");
     else
         put(page, STYLE_PLAIN, "%s per step", per_step);
-    if (finding->steps_fired < finding->steady_steps)
+    if (finding->steps_fired < finding->steady_steps && !finding->is_outside_loop)
         put(page, STYLE_PLAIN, " (in %u of %u steps)", finding->steps_fired, finding->steady_steps);
-    if (finding->stops_after_step)
+    if (events->outside.total > MAX((double)finding->total, 1) && finding->is_rare)
+        put(page, STYLE_PLAIN, ", %.0f in the whole run", events->outside.total);
+    if (finding->stops_after_step && !finding->is_outside_loop)
         put(page, STYLE_PLAIN, ", none after step %u", finding->stops_after_step);
     if (finding->most_bytes > 0 && strcmp(least, most) == 0)
         put(page, STYLE_PLAIN, ", %s each", most);
     else if (finding->most_bytes > 0)
         put(page, STYLE_PLAIN, ", %s to %s each", least, most);
-    if (page->analysis->device == DEVICE_GPU && finding->blocked_ns > 0) {
+    if (page->analysis->device == DEVICE_GPU && finding->blocked_ns > 0 &&
+        !finding->is_outside_loop) {
         g_autofree char *milliseconds = text_number(finding->blocked_ns / 1e6);
         put(page, STYLE_PLAIN, ", blocked %s ms%s", milliseconds,
             finding->steady_steps ? " per step" : "");

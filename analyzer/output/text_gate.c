@@ -30,41 +30,51 @@ static void put_where(const struct page *page, const struct change *change)
     end_line(page);
 }
 
-/* The baseline cannot tell which of a function's like lines is the new one. */
-static void put_like_lines(const struct page *page, const struct change *change)
+/* A count that rose at the line of an earlier regression is that one's effect. */
+static gboolean has_own_paragraph(const Gate *gate, guint index)
 {
-    const GArray *sites = page->gate->now.snapshot->sites;
-    for (guint i = 0; i < sites->len; i++) {
-        const struct gate_site *site = &g_array_index(sites, struct gate_site, i);
-        if (site->finding == change->finding || !change_shares_key(change, site) ||
-            site->is_rare != change->finding->is_rare)
-            continue;
-        const struct frame *line = site->place.frame;
-        put(page, STYLE_PLAIN, "  Counted together with line %u", line->line);
-        put(page, STYLE_CYAN, "%s%s", line->source ? ": " : "", line->source ? line->source : "");
-        end_line(page);
-    }
+    const struct change *change = gate_change(gate, index);
+    if (change->subject != SUBJECT_FIGURE)
+        return change->subject == SUBJECT_BUDGET || gate->is_compared;
+    for (guint i = 0; i < index; i++)
+        if (!change->place.file || gate_change(gate, i)->place.frame == change->place.frame)
+            return FALSE;
+    return change->outcome == OUTCOME_REGRESSED;
 }
 
-static void put_site_or_budget(const struct page *page, const struct change *change)
+static void put_paragraph(const struct page *page, const struct change *change)
 {
-    gboolean is_whole = change->finding && change->outcome != OUTCOME_IMPROVED;
+    gboolean needs_fix =
+        change->outcome == OUTCOME_REGRESSED || change->outcome == OUTCOME_ACCEPTED;
+    const struct frame *frame = change->place.frame;
     end_line(page);
-    if (is_whole && !change->before) {
-        put(page, looks[change->outcome].style, "%snew ",
-            change->outcome == OUTCOME_SHOWN ? "not gated: " : "");
+    if (needs_fix && change->finding && !change->before) {
+        put(page, looks[change->outcome].style, "new ");
     } else {
         put(page, looks[change->outcome].style, "%s",
             change->subject == SUBJECT_BUDGET ? "over budget" : looks[change->outcome].label);
         put(page, STYLE_BOLD, "  %s", change->summary);
         end_line(page);
     }
-    if (is_whole) {
+    if (needs_fix && change->finding) {
         put_finding(page, change->finding);
-        put_like_lines(page, change);
-    } else {
-        put_where(page, change);
+        return;
     }
+    put_where(page, change);
+    if (needs_fix && frame && frame->source) {
+        put(page, STYLE_CYAN, "    %s", frame->source);
+        end_line(page);
+    }
+    if (needs_fix && change->fix) {
+        put(page, STYLE_GREEN, "  Fix:");
+        put(page, STYLE_PLAIN, " %s", change->fix);
+        end_line(page);
+    }
+}
+
+static const char *before_text(const struct change *change)
+{
+    return change->before ? change->before : "-";
 }
 
 static void put_figures(const struct page *page)
@@ -77,7 +87,7 @@ static void put_figures(const struct page *page)
         if (change->subject != SUBJECT_FIGURE)
             continue;
         name = MAX(name, (int)strlen(change->name));
-        before = MAX(before, (int)strlen(change->before));
+        before = MAX(before, (int)strlen(before_text(change)));
         after = MAX(after, (int)strlen(change->after));
     }
     for (guint i = 0; i < gate->changes->len; i++) {
@@ -91,7 +101,7 @@ static void put_figures(const struct page *page)
             end_line(page);
         }
         put(page, looks[change->outcome].style, "%-9s", looks[change->outcome].label);
-        put(page, STYLE_PLAIN, "  %-*s  %*s  %*s", name, change->name, before, change->before,
+        put(page, STYLE_PLAIN, "  %-*s  %*s  %*s", name, change->name, before, before_text(change),
             after, change->after);
         if (change->causes)
             put(page, STYLE_PLAIN, "  %s", change->causes);
@@ -102,12 +112,9 @@ static void put_figures(const struct page *page)
 void put_changes(const struct page *page)
 {
     const Gate *gate = page->gate;
-    for (guint i = 0; i < gate->changes->len; i++) {
-        const struct change *change = gate_change(gate, i);
-        if (change->subject == SUBJECT_BUDGET ||
-            (change->subject == SUBJECT_SITE && gate->is_compared))
-            put_site_or_budget(page, change);
-    }
+    for (guint i = 0; i < gate->changes->len; i++)
+        if (has_own_paragraph(gate, i))
+            put_paragraph(page, gate_change(gate, i));
     put_figures(page);
     if (!gate->update_command)
         return;

@@ -17,8 +17,13 @@ function changeCard(run, change) {
     `article.${tone}`,
     lead,
     change.file != null && el("p", place(change), el("span.dim", " ", change.operation)),
+    change.outcome === "regressed" && change.fix && el("p", el("b", "Fix: "), change.fix),
     change.config && hint(`Set at ${fileText(change.config)}`),
   );
+}
+
+function hasCard(change) {
+  return change.subject !== "figure" || (change.outcome === "regressed" && change.file != null);
 }
 
 const FIGURE_COLUMNS = [
@@ -43,7 +48,7 @@ function changesSection({ gate, now }) {
   const same = gate.figures.filter(({ name }) => !changed.some((change) => change.name === name));
   return [
     gate.changes.length === 0 && el("p.dim", "Nothing changed."),
-    gate.changes.filter((c) => c.subject !== "figure").map((change) => changeCard(now, change)),
+    gate.changes.filter(hasCard).map((change) => changeCard(now, change)),
     changed.length > 0 && changedFigures(changed),
     omitted(gate.changes_omitted, "change"),
     same.length > 0 &&

@@ -1,0 +1,146 @@
+#include "detect/count_table.h"
+
+#include "base/text.h"
+
+#define CALLS UNIT_CALLS
+#define BYTES UNIT_BYTES
+#define SHOWN POLICY_SHOWN
+#define SAME_JOB(share, amount) \
+    POLICY_SAME_JOB,            \
+    {                           \
+        share, amount           \
+    }
+#define MEAN .has_mean = TRUE
+#define OF_RUN .is_of_run = TRUE
+#define WOBBLES .wobbles = TRUE
+
+enum {
+    KB = 1024
+};
+
+// clang-format off
+const struct count_kind count_table[COUNT_TABLE_SIZE] = {
+    [COUNTER_STALLS] = {"stalls", "waits with GPU work queued since the thread's last wait", CALLS, POLICY_BY_CAUSE},
+    [COUNTER_OUTSIDE_STALLS] = {"outside_stalls", "stalls outside the usual step, summed over the run", CALLS, POLICY_BY_CAUSE, OF_RUN},
+
+    [COUNTER_LAUNCHES] = {"launches", "kernel launches", CALLS, SAME_JOB(0.1, 20), MEAN,
+        .fix = "work on whole tensors or lists of them (torch._foreach_*, fused=True), and compute what does not change once."},
+    [COUNTER_H2D_BYTES] = {"h2d_bytes", "bytes copied to the GPU", BYTES, SAME_JOB(0.1, 16 * KB), MEAN,
+        .fix = "keep what does not change on the GPU, and upload data in its narrowest type."},
+    [COUNTER_D2H_BYTES] = {"d2h_bytes", "bytes copied from the GPU", BYTES, SAME_JOB(0.1, 16 * KB), MEAN,
+        .fix = "reduce or slice it on the GPU, and copy only the result."},
+    [COUNTER_COLLECTIVES] = {"collectives", "collectives", CALLS, SAME_JOB(0.1, 4), MEAN,
+        .fix = "stack the tensors and send them in one collective, or send them less often."},
+    [COUNTER_COLLECTIVE_BYTES] = {"collective_bytes", "this rank's share of their bytes", BYTES, SAME_JOB(0.1, 16 * KB), MEAN,
+        .fix = "reduce before you send, and send once a step at most."},
+    [COUNTER_CROSS_HOST_BYTES] = {"cross_host_bytes", "bytes that they take from other hosts", BYTES, SAME_JOB(0.1, 16 * KB), MEAN,
+        .fix = "keep this traffic in a group on one host, or send less."},
+    [COUNTER_STEADY_PEAK_BYTES] = {"steady_peak_bytes", "the most live device memory in any steady step", BYTES, SAME_JOB(0.1, 64 * KB), OF_RUN,
+        .fix = "let go of tensors that the step no longer needs, and run evaluation under torch.no_grad()."},
+    [COUNTER_PEAK_BYTES] = {"peak_bytes", "the most live device memory in the whole run", BYTES, SHOWN, {0.1, 64 * KB}, OF_RUN},
+    [COUNTER_HOOK_CALLS] = {"hook_calls", "calls of autograd hooks", CALLS, SAME_JOB(0, 0),
+        .fix = "register each hook once, and only where it is needed."},
+    /* scripts/flake-check sees host allocations move by 2%, and a baseline rounds them by up to 5%. */
+    [COUNTER_HOOK_ALLOCS] = {"hook_allocs", "host allocations in hooks", CALLS, SAME_JOB(0.1, 50), WOBBLES,
+        .fix = "move work out of the hook, and do it once in each backward pass."},
+
+    [COUNTER_SYNCS] = {"syncs", "waits of training threads, whether they are stalls or not", CALLS, SHOWN, MEAN},
+    [COUNTER_POLLED_SYNCS] = {"polled_syncs", "waits that depend on timing", CALLS, SHOWN},
+    [COUNTER_BACKGROUND_SYNCS] = {"background_syncs", "waits of background threads", CALLS, SHOWN},
+    [COUNTER_H2D_COPIES] = {"h2d_copies", "copies to the GPU", CALLS, SHOWN, MEAN},
+    [COUNTER_D2H_COPIES] = {"d2h_copies", "copies from the GPU", CALLS, SHOWN, MEAN},
+    [COUNTER_D2D_COPIES] = {"d2d_copies", "copies on the GPU", CALLS, SHOWN, MEAN},
+    [COUNTER_MEMSETS] = {"memsets", "memsets", CALLS, SHOWN, MEAN},
+    [COUNTER_TENSOR_ALLOCS] = {"tensor_allocs", "tensors allocated on the GPU", CALLS, SHOWN, MEAN},
+    [COUNTER_DEVICE_ALLOCS] = {"device_allocs", "allocations that CUDA itself is asked for", CALLS, SHOWN},
+    [COUNTER_PINNED_ALLOCS] = {"pinned_allocs", "allocations of pinned host memory", CALLS, SHOWN},
+    [COUNTER_CPU_TENSOR_ALLOCS] = {"cpu_tensor_allocs", "tensors allocated on the CPU", CALLS, SHOWN, {0.1, 8}},
+    [COUNTER_HOST_ALLOCS] = {"host_allocs", "calls of malloc and its kin", CALLS, SHOWN, {0.1, 200}, WOBBLES},
+    [COUNTER_RESERVED_BYTES] = {"reserved_bytes", "the most device memory that PyTorch's cache held", BYTES, SHOWN, OF_RUN},
+    [COUNTER_STEP_MS] = {"step_ms", "the step's time, except on the null device", UNIT_MILLISECONDS, SHOWN, WOBBLES},
+    [COUNTER_BLOCKED_MS] = {"blocked_ms", "time in syncs, on a GPU", UNIT_MILLISECONDS, SHOWN, WOBBLES},
+    [COUNTER_GPU_IDLE_MS] = {"gpu_idle_ms", "time that the GPU waits for the host, with --gpu-times", UNIT_MILLISECONDS, SHOWN, WOBBLES},
+
+    [COUNTER_PARAMETERS] = {"parameters", "the most values that get gradients in one backward pass", CALLS, POLICY_JOB, OF_RUN},
+    [COUNTER_PARAMETER_TENSORS] = {"parameter_tensors", "the tensors that hold them", CALLS, POLICY_JOB, OF_RUN},
+    [COUNTER_INPUT_SIZE] = {"input_size", "values in the tensors that the forward passes begin with", CALLS, POLICY_JOB},
+    [COUNTER_BACKWARD_PASSES] = {"backward_passes", "backward passes", CALLS, POLICY_JOB},
+
+    [COUNTER_TENSOR_BYTES] = {"tensor_bytes", "bytes of the tensors allocated on the GPU", BYTES},
+    [COUNTER_CPU_TENSOR_BYTES] = {"cpu_tensor_bytes", "bytes of the tensors allocated on the CPU", BYTES},
+    [COUNTER_EVENTS] = {"events", "CUDA calls and tensor allocations of every kind"},
+    [COUNTER_UNPOLLED_SYNCS] = {"unpolled_syncs", "syncs, less those that depend on timing"},
+    [COUNTER_BLOCKED_NS] = {"blocked_ns", "time in syncs, in nanoseconds"},
+};
+// clang-format on
+
+enum counter count_named(const char *name)
+{
+    enum counter count = 0;
+    while (!g_str_equal(count_table[count].name, name))
+        count++;
+    return count;
+}
+
+gboolean count_is_kept_by_rank(enum counter count)
+{
+    const struct count_kind *kind = &count_table[count];
+    return kind->policy != POLICY_NONE && kind->policy != POLICY_SHOWN && !kind->wobbles;
+}
+
+const char *count_fix(enum counter count)
+{
+    return count_table[count].fix ? count_table[count].fix
+                                  : "remove the new work, or do it less often.";
+}
+
+enum counter count_source(enum counter count)
+{
+    if (count == COUNTER_SYNCS)
+        return COUNTER_UNPOLLED_SYNCS;
+    return count == COUNTER_BLOCKED_MS ? COUNTER_BLOCKED_NS : MIN(count, COUNTER_COUNT);
+}
+
+/* Of a count that varies, either run's usual step must lie outside all of the other's steps. */
+static gboolean is_above(struct spread high, struct spread low, struct tolerance tolerance)
+{
+    return high.usual > low.most * (1 + tolerance.share) + tolerance.amount ||
+           high.least > low.usual * (1 + tolerance.share) + tolerance.amount;
+}
+
+int spread_compare(struct spread before, struct spread now, struct tolerance tolerance)
+{
+    return is_above(now, before, tolerance) - is_above(before, now, tolerance);
+}
+
+char *unit_text(enum unit unit, double value)
+{
+    if (unit == UNIT_BYTES)
+        return text_bytes(value);
+    g_autofree char *number = text_number(value);
+    return g_strconcat(number, unit == UNIT_MILLISECONDS ? " ms" : "", NULL);
+}
+
+char *spread_text(enum unit unit, struct spread spread)
+{
+    g_autofree char *usual = unit_text(unit, spread.usual);
+    g_autofree char *least = unit_text(unit, spread.least);
+    g_autofree char *most = unit_text(unit, spread.most);
+    return spread.least == spread.most ? g_steal_pointer(&usual)
+                                       : g_strdup_printf("%s (%s to %s)", usual, least, most);
+}
+
+char *policy_text(enum counter count)
+{
+    static const char *const texts[] = {
+        [POLICY_NONE] = "not compared",       [POLICY_SHOWN] = "shown",
+        [POLICY_BY_CAUSE] = "any rise fails", [POLICY_SAME_JOB] = "any rise fails, in the same job",
+        [POLICY_JOB] = "is part of the job",
+    };
+    const struct count_kind *kind = &count_table[count];
+    if (kind->policy != POLICY_SAME_JOB || kind->tolerance.amount == 0)
+        return g_strdup(texts[kind->policy]);
+    g_autofree char *amount = unit_text(kind->unit, kind->tolerance.amount);
+    return g_strdup_printf("over %.0f%% + %s fails, in the same job", 100 * kind->tolerance.share,
+                           amount);
+}

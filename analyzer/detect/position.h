@@ -1,0 +1,24 @@
+/* Where in the step something happens. That stays the same when code is moved or renamed, so the
+ * gate can follow a finding by it. */
+#pragma once
+
+#include "classify/origin.h"
+
+#define AFTER_DOWNLOAD "a download"
+
+/* Strings are interned, and NULL where they are not known: only examined steps tell. */
+struct position {
+    const char *stage; /* "start", "forward", "backward" or "update" */
+    const char *after; /* the operation that last queued GPU work, or AFTER_DOWNLOAD */
+};
+
+/* Follows a timeline, one event after another. Zero it to start. */
+struct progress {
+    const char *stage;
+    const struct event *last_work;
+    gboolean is_training; /* set-up is over */
+};
+
+/* Where the event is. Call it for every event, in order. */
+struct position progress_advance(struct progress *progress, const Timeline *timeline,
+                                 const struct event *event);
