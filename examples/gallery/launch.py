@@ -1,7 +1,8 @@
-"""Usage: launch.py FOLDER RANKS EXAMPLE [ARGUMENT...]
+"""Usage: launch.py [--plain] FOLDER RANKS EXAMPLE [ARGUMENT...]
 
 Runs an example's ranks with torch.cuda.set_sync_debug_mode on, as a second opinion on the syncs.
 Each rank writes to FOLDER, for each optimizer call, the lines at which PyTorch warned before it.
+With --plain, each rank is just `python EXAMPLE`, with no second opinion.
 """
 
 import json
@@ -14,9 +15,9 @@ from collections import Counter
 from pathlib import Path
 
 
-def start_ranks(folder: Path, ranks: int) -> int:
+def start_ranks(folder: Path, ranks: int, arguments: list[str]) -> int:
     common = os.environ | {"WORLD_SIZE": str(ranks), "STORE_URL": (folder / "store").as_uri()}
-    command = [sys.executable, *sys.argv]
+    command = [sys.executable, *arguments]
     processes = [
         subprocess.Popen(command, env=common | {"RANK": str(rank), "LOCAL_RANK": str(rank)})
         for rank in range(ranks)
@@ -48,9 +49,11 @@ def watch_syncs() -> list[Counter[str]]:
 
 
 def main() -> None:
+    if sys.argv[1] == "--plain":
+        sys.exit(start_ranks(Path(sys.argv[2]), int(sys.argv[3]), sys.argv[4:]))
     folder, ranks, example = Path(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3])
     if ranks > 1 and "RANK" not in os.environ:
-        sys.exit(start_ranks(folder, ranks))
+        sys.exit(start_ranks(folder, ranks, sys.argv))
     steps = watch_syncs()
     sys.argv = sys.argv[3:]
     runpy.run_path(str(example), run_name="__main__")
