@@ -62,7 +62,9 @@ GString *text_file_read(const char *path, const char *kind, guint max_megabytes,
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     int cause = file < 0 ? errno : read_up_to(file, limit, bytes);
     GString *text = NULL;
-    if (cause)
+    if (cause == ENOENT && g_file_test(path, G_FILE_TEST_IS_SYMLINK))
+        fail(error, "cannot read the %s %s: it is a link to a file that is not there", kind, path);
+    else if (cause)
         fail(error, "cannot read the %s %s: %s", kind, path, g_strerror(cause));
     else if (bytes->len == 0 && is_abandoned_pipe(file))
         fail(error, "the %s %s is a pipe that nothing writes to", kind, path);

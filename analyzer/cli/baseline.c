@@ -9,8 +9,6 @@
 #include "cli/inputs.h"
 #include "cli/verbs.h"
 
-#define DEFAULT_BASELINE "stalltrace-baseline.json"
-
 static gboolean may_replace(const char *path, GError **error)
 {
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
@@ -62,7 +60,9 @@ static int make_baseline(struct inputs *inputs, char *const *directories, const 
     if (errors > 0)
         complain("the baseline holds %u error%s, which check will now let pass", errors,
                  text_plural(errors));
-    if (strcmp(path, "-") != 0) {
+    if (strcmp(path, DEFAULT_BASELINE) == 0) {
+        complain("wrote %s. Commit it, and gate with: stalltrace check", path);
+    } else if (strcmp(path, "-") != 0) {
         g_autofree char *quoted = shell_word(path);
         complain("wrote %s. Commit it, and gate with: stalltrace check --baseline %s", path,
                  quoted);
@@ -84,7 +84,8 @@ int verb_baseline(int argc, char **argv)
         "[DIR...]",
         "Saves the counts and findings of the recording in DIR, for `check` to compare\n"
         "with. Exits 3, and writes nothing, if the recording is inconclusive.\n\n"
-        "  stalltrace baseline stalltrace-out -o " DEFAULT_BASELINE,
+        "  stalltrace baseline\n"
+        "  stalltrace baseline stalltrace-out -o baselines/small.json",
         entries, FALSE};
     g_auto(GStrv) words = parse_arguments(argc, argv, &usage);
     int status = words ? make_baseline(&inputs, words, path ? path : DEFAULT_BASELINE) : EXIT_USAGE;

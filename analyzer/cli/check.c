@@ -12,6 +12,7 @@ int verb_check(int argc, char **argv)
         "new finding or a count that rose. So does a budget that is passed. Exits 0\n"
         "(pass), 1 (fail), 2 (bad usage or input) or 3 (inconclusive).\n\n"
         "  stalltrace check\n"
-        "  stalltrace check --baseline stalltrace-baseline.json --format github";
+        "  stalltrace check --baseline baselines/small.json --format github\n"
+        "  stalltrace check --no-baseline";
     return write_report(argc, argv, FOR_CHECK, summary, &verdict) ? statuses[verdict] : EXIT_USAGE;
 }

@@ -6,13 +6,16 @@
 
 #define VARIABLE_CONFIG "STALLTRACE_CONFIG"
 
+const char *path_if_there(const char *path)
+{
+    return g_file_test(path, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK) ? path : NULL;
+}
+
 gboolean inputs_load_config(struct inputs *inputs, GError **error)
 {
     const char *path = inputs->config_path ? inputs->config_path : g_getenv(VARIABLE_CONFIG);
     if (!path || !path[0])
-        path = g_file_test(DEFAULT_CONFIG, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK)
-                   ? DEFAULT_CONFIG
-                   : NULL;
+        path = path_if_there(DEFAULT_CONFIG);
     inputs->config = config_load(path, (const char *const *)inputs->rule_paths, error);
     return inputs->config != NULL;
 }
@@ -49,10 +52,8 @@ Loaded *load_recording(const struct inputs *inputs, char *const *directories, GE
                       snapshot_of(analysis));
 }
 
-Loaded *load_either(const struct inputs *inputs, char *path, GError **error)
+Loaded *load_baseline(const char *path, GError **error)
 {
-    if (g_file_test(path, G_FILE_TEST_IS_DIR))
-        return load_recording(inputs, (char *[]){path, NULL}, error);
     Snapshot *snapshot = baseline_read(path, error);
     if (snapshot)
         return loaded_new(g_strdup(path), NULL, snapshot);
@@ -61,6 +62,13 @@ Loaded *load_either(const struct inputs *inputs, char *path, GError **error)
             error,
             "to compare a profile or a memory snapshot, run stalltrace import on it first. ");
     return NULL;
+}
+
+Loaded *load_either(const struct inputs *inputs, char *path, GError **error)
+{
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return load_recording(inputs, (char *[]){path, NULL}, error);
+    return load_baseline(path, error);
 }
 
 void loaded_free(Loaded *loaded)

@@ -3,6 +3,8 @@
 
 #include "gate/gate.h"
 
+#define DEFAULT_BASELINE "stalltrace-baseline.json"
+
 struct inputs {
     char *config_path; /* from the command line, or NULL */
     GStrv rule_paths;
@@ -23,6 +25,9 @@ struct inputs {
             "Add category rules; may be repeated", "FILE"                                       \
     }
 
+/* `path`, or NULL if nothing has that name. A dangling link counts, so that reading it fails. */
+const char *path_if_there(const char *path);
+
 gboolean inputs_load_config(struct inputs *inputs, GError **error);
 void inputs_clear(struct inputs *inputs);
 
@@ -35,6 +40,8 @@ typedef struct loaded {
 
 /* `directories` are one job. If the list is empty, the default directory is read. */
 Loaded *load_recording(const struct inputs *inputs, char *const *directories, GError **error);
+
+Loaded *load_baseline(const char *path, GError **error);
 
 /* A baseline file, or the directory of a recording. */
 Loaded *load_either(const struct inputs *inputs, char *path, GError **error);

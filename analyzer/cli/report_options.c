@@ -11,6 +11,7 @@ struct request {
     enum verb_kind verb;
     struct inputs inputs;
     char *format, *path, *baseline;
+    gboolean no_baseline;
     struct output_options options;
 };
 
@@ -37,7 +38,8 @@ static char *update_command(const struct request *request, const Gate *gate,
     append_words(command, "", directories);
     append_words(command, "--config ", (char *[]){request->inputs.config_path, NULL});
     append_words(command, "--rules ", request->inputs.rule_paths);
-    append_words(command, "-o ", (char *[]){(char *)gate->before.name, NULL});
+    if (strcmp(gate->before.name, DEFAULT_BASELINE) != 0)
+        append_words(command, "-o ", (char *[]){(char *)gate->before.name, NULL});
     return g_string_free(command, FALSE);
 }
 
@@ -46,6 +48,22 @@ static gboolean is_same_file(const char *one, const char *other)
     struct stat a, b;
     return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
            a.st_ino == b.st_ino;
+}
+
+/* `named` is from the command line, or NULL. Sets `before` unless there is no baseline. */
+static gboolean load_before(const struct request *request, char *named, Loaded **before,
+                            GError **error)
+{
+    if (named && request->no_baseline)
+        return fail(error, "give --baseline or --no-baseline, not both");
+    gboolean takes_default = !named && request->verb == FOR_CHECK && !request->no_baseline;
+    const char *path = takes_default ? path_if_there(DEFAULT_BASELINE) : named;
+    if (!path)
+        return TRUE;
+    if (request->path && is_same_file(path, request->path))
+        return fail(error, "-o would write the report over the baseline %s", path);
+    *before = named ? load_either(&request->inputs, named, error) : load_baseline(path, error);
+    return *before != NULL;
 }
 
 static gboolean judge(struct request *request, char **words, enum verdict *verdict, GError **error)
@@ -59,13 +77,11 @@ static gboolean judge(struct request *request, char **words, enum verdict *verdi
     gboolean is_page = format->write == output_html;
     request->inputs.extras =
         (struct analysis_extras){.wants_stack_totals = is_page, .wants_charts = is_page};
-    char *baseline = is_diff ? *words++ : request->baseline;
-    if (baseline && request->path && is_same_file(baseline, request->path))
-        return fail(error, "-o would write the report over the baseline %s", baseline);
-    g_autoptr(Loaded) before = baseline ? load_either(&request->inputs, baseline, error) : NULL;
-    g_autoptr(Loaded) now = baseline && !before ? NULL
-                            : is_diff           ? load_either(&request->inputs, words[0], error)
-                                                : load_recording(&request->inputs, words, error);
+    g_autoptr(Loaded) before = NULL;
+    if (!load_before(request, is_diff ? *words++ : request->baseline, &before, error))
+        return FALSE;
+    g_autoptr(Loaded) now = is_diff ? load_either(&request->inputs, words[0], error)
+                                    : load_recording(&request->inputs, words, error);
     if (!now)
         return FALSE;
     g_autoptr(Gate) gate =
@@ -85,7 +101,10 @@ gboolean write_report(int argc, char **argv, enum verb_kind verb, const char *su
     g_autofree char *formats = format_names(verb);
     const GOptionEntry entries[] = {
         {"baseline", 0, 0, G_OPTION_ARG_FILENAME, &request.baseline,
-         "Compare with this baseline, or with another recording", "FILE"},
+         "Compare with this baseline or recording (default: " DEFAULT_BASELINE ", if it is there)",
+         "FILE"},
+        {"no-baseline", 0, 0, G_OPTION_ARG_NONE, &request.no_baseline,
+         "Judge the recording alone, even if a baseline is there", NULL},
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &request.format, formats, "FORMAT"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request.path, "Write to FILE", "FILE"},
         INPUT_OPTIONS(request.inputs),
@@ -97,8 +116,9 @@ gboolean write_report(int argc, char **argv, enum verb_kind verb, const char *su
          "Show every note, and every row of each table", NULL},
         {0},
     };
+    const int options_of_check_only = 2; /* they come first */
     const struct usage usage = {verb == FOR_DIFF ? "OLD NEW" : "[DIR...]", summary,
-                                entries + (verb != FOR_CHECK), FALSE};
+                                entries + (verb == FOR_CHECK ? 0 : options_of_check_only), FALSE};
     g_auto(GStrv) words = parse_arguments(argc, argv, &usage);
     g_autoptr(GError) error = NULL;
     gboolean succeeded = words && judge(&request, words, verdict, &error);

@@ -139,11 +139,11 @@ void output_sarif(GString *out, const Gate *gate, const struct output_options *o
     for (guint i = 0; i < remarks->len; i++)
         if (remark_at(remarks, i)->finding || remark_at(remarks, i)->outcome == OUTCOME_REGRESSED)
             add_remark(&run, remark_at(remarks, i));
-    json_t *log =
-        json_pack("{ss ss s[{s{s{ss ss so}} s[o] so s{ss}}]}", "$schema", SCHEMA, "version",
-                  "2.1.0", "runs", "tool", "driver", "name", "stalltrace", "version",
-                  STALLTRACE_VERSION, "rules", run.rules, "invocations", invocation_json(gate),
-                  "results", run.results, "properties", "verdict", verdict_name(gate->verdict));
+    json_t *log = json_pack("{ss ss s[{s{s{ss ss so}} s[o] so s{ss so}}]}", "$schema", SCHEMA,
+                            "version", "2.1.0", "runs", "tool", "driver", "name", "stalltrace",
+                            "version", STALLTRACE_VERSION, "rules", run.rules, "invocations",
+                            invocation_json(gate), "results", run.results, "properties", "verdict",
+                            verdict_name(gate->verdict), "baseline", string(gate->before.name));
     char *text = json_dumps(log, JSON_INDENT(2) | JSON_ENSURE_ASCII);
     g_string_append_printf(out, "%s\n", text);
     free(text);

@@ -16,9 +16,9 @@ stalltrace:
   script:
     # A job that crashes still gets its reports, and still fails.
     - stalltrace run --null-device -- python train.py --steps 30 || crashed=3
-    - stalltrace check --baseline stalltrace-baseline.json --format junit -o stalltrace.xml || true
-    - stalltrace check --baseline stalltrace-baseline.json --format html -o stalltrace.html || true
-    - stalltrace check --baseline stalltrace-baseline.json
+    - stalltrace check --format junit -o stalltrace.xml || true
+    - stalltrace check --format html -o stalltrace.html || true
+    - stalltrace check
     - exit "${crashed:-0}"
   artifacts:
     when: always

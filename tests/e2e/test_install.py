@@ -67,7 +67,7 @@ def test_the_wheel_runs_the_demo_with_true_values(installed, torch, tmp_path):
     assert "values come from the CPU" in report and "clipping_bug.py:13 in total_norm" in report
     assert "at::native::" in report  # so libunwind and libbfd both work
     installed("baseline")
-    installed("check", "--baseline", "stalltrace-baseline.json")
+    installed("check")
 
 
 def test_the_wheel_gates_a_change(installed):
@@ -75,7 +75,7 @@ def test_the_wheel_gates_a_change(installed):
     installed(*job)
     installed("baseline")
     installed(*job, "uploads=1")
-    verdict = installed("check", "--baseline", "stalltrace-baseline.json", status=1).stdout
+    verdict = installed("check", status=1).stdout
     assert "sync-h2d-copy" in verdict and "in clip" in verdict
 
 
