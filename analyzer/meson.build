@@ -164,6 +164,7 @@ analyzer_sources = files(
   'output/json_gpu.c',
   'output/json_tables.c',
   'output/junit.c',
+  'output/line_map.c',
   'output/markdown.c',
   'output/markdown_remark.c',
   'output/markdown_text.c',

@@ -3,7 +3,8 @@
 #include "output/remarks.h"
 
 enum {
-    MOST_OF_A_LEVEL = 10 /* GitHub drops a step's annotations after these */
+    MOST_OF_A_LEVEL = 10, /* GitHub drops a step's annotations after these */
+    MAX_TITLE_CHARACTERS = 255
 };
 
 static void append_escaped(GString *out, const char *text, gboolean is_property)
@@ -28,8 +29,11 @@ static void annotate(GString *out, enum severity severity, const struct reposito
         append_escaped(out, path, TRUE);
         g_string_append_printf(out, ",line=%u,", line->line);
     }
-    g_string_append(out, "title=stalltrace%3A ");
-    append_escaped(out, title, TRUE);
+    g_autofree char *whole_title = g_strconcat("stalltrace: ", title, NULL);
+    if (g_utf8_strlen(whole_title, -1) > MAX_TITLE_CHARACTERS)
+        *g_utf8_offset_to_pointer(whole_title, MAX_TITLE_CHARACTERS) = '\0';
+    g_string_append(out, "title=");
+    append_escaped(out, whole_title, TRUE);
     g_string_append(out, "::");
     append_escaped(out, text, FALSE);
     g_string_append_c(out, '\n');
@@ -43,8 +47,8 @@ static gboolean is_news(const Gate *gate, const struct remark *remark)
 }
 
 /* The last annotation of a level counts those that have no room. */
-static void annotate_level(GString *out, const Gate *gate, const GArray *remarks,
-                           enum severity severity, guint room)
+static void annotate_level(GString *out, const Gate *gate, const Repository *repository,
+                           const GArray *remarks, enum severity severity, guint room)
 {
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
     for (guint i = 0; i < remarks->len; i++) {
@@ -57,7 +61,8 @@ static void annotate_level(GString *out, const Gate *gate, const GArray *remarks
         const struct remark *remark = chosen->pdata[i];
         g_autofree char *title = remark_title(remark);
         g_autofree char *text = remark_text(gate, remark);
-        annotate(out, severity, &remark->line, title, text);
+        struct repository_line line = repository_reviewed_line(repository, &remark->line);
+        annotate(out, severity, &line, title, text);
     }
     if (shown < chosen->len) {
         g_autofree char *title = g_strdup_printf("%u more", chosen->len - shown);
@@ -73,8 +78,9 @@ void output_github(GString *out, const Gate *gate, const struct output_options *
     output_text(out, gate, options);
     if (doubts)
         annotate(out, SEVERITY_ERROR, NULL, "inconclusive", doubts);
-    annotate_level(out, gate, remarks, SEVERITY_ERROR, MOST_OF_A_LEVEL - (doubts != NULL));
-    annotate_level(out, gate, remarks, SEVERITY_WARNING, MOST_OF_A_LEVEL);
+    annotate_level(out, gate, repository, remarks, SEVERITY_ERROR,
+                   MOST_OF_A_LEVEL - (doubts != NULL));
+    annotate_level(out, gate, repository, remarks, SEVERITY_WARNING, MOST_OF_A_LEVEL);
     if (gate->update_command && gate->verdict == VERDICT_PASS) {
         g_autofree char *command = text_printable(gate->update_command);
         g_autofree char *text = g_strdup_printf("%s: %s", gate_update_advice(gate), command);

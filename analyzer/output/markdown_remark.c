@@ -17,13 +17,14 @@ static char *text_of(const struct page *page, const struct finding *finding,
 static void append_line(GString *out, const Repository *repository,
                         const struct repository_line *line)
 {
-    g_autofree char *name = g_strdup_printf("%s:%u", line->path, line->line);
-    g_autofree char *escaped = g_uri_escape_string(line->path, "/", FALSE);
-    if (repository->files_url)
+    struct repository_line shown = *line;
+    g_autofree char *link = repository_link(repository, &shown);
+    g_autofree char *name = g_strdup_printf("%s:%u", shown.path, shown.line);
+    if (link)
         g_string_append_c(out, '[');
     markdown_code(out, name, IN_LINE);
-    if (repository->files_url)
-        g_string_append_printf(out, "](%s/%s#L%u)", repository->files_url, escaped, line->line);
+    if (link)
+        g_string_append_printf(out, "](%s)", link);
 }
 
 static void append_place(GString *out, const Repository *repository, const struct remark *remark)

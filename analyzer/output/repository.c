@@ -1,5 +1,6 @@
 #include "output/repository.h"
 
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,22 +39,48 @@ static char *find_root(void)
     return folder ? folder : resolved(workspace ? workspace : ".");
 }
 
-static char *find_files_url(void)
+/* Only a hash is safe both in a URL and as an argument of git. */
+static char *copy_if_hash(const char *text)
 {
-    const char *server = variable("GITHUB_SERVER_URL"), *name = variable("GITHUB_REPOSITORY");
-    const char *project = variable("CI_PROJECT_URL");
-    g_autofree char *url = NULL;
-    if (server && name && variable("GITHUB_SHA"))
-        url = g_strdup_printf("%s/%s/blob/%s", server, name, variable("GITHUB_SHA"));
-    else if (project && variable("CI_COMMIT_SHA"))
-        url = g_strdup_printf("%s/-/blob/%s", project, variable("CI_COMMIT_SHA"));
-    return url ? g_uri_escape_string(url, ":/", FALSE) : NULL;
+    return text && text[0] && !text[strspn(text, "0123456789abcdef")] ? g_strdup(text) : NULL;
+}
+
+/* On a pull request's events, GITHUB_SHA is a merge commit or another branch. */
+static char *github_reviewed_commit(void)
+{
+    const char *path = variable("GITHUB_EVENT_PATH"), *head = NULL;
+    json_auto_t *event = path ? json_load_file(path, JSON_ALLOW_NUL, NULL) : NULL;
+    json_unpack(event, "{s{s{ss}}}", "pull_request", "head", "sha", &head);
+    return copy_if_hash(head ? head : variable("GITHUB_SHA"));
+}
+
+/* `job_commit` is what the service checks out, unless the job asks for another. */
+static void set_service(Repository *repository, const char *files_url, const char *job_commit)
+{
+    char *tested = checked_out_commit(repository->root);
+    const char *reviewed = repository->reviewed_commit;
+    repository->tested_commit = tested ? tested : copy_if_hash(job_commit);
+    if (repository->tested_commit)
+        repository->files_url = g_uri_escape_string(files_url, ":/", FALSE);
+    if (tested && reviewed && strcmp(tested, reviewed) != 0)
+        repository->to_reviewed = line_map_new(repository->root, tested, reviewed);
 }
 
 Repository *repository_find(void)
 {
-    Repository *repository = g_new(Repository, 1);
-    *repository = (Repository){find_root(), find_files_url()};
+    const char *server = variable("GITHUB_SERVER_URL"), *name = variable("GITHUB_REPOSITORY");
+    const char *project = variable("CI_PROJECT_URL");
+    Repository *repository = g_new0(Repository, 1);
+    repository->root = find_root();
+    if (server && name) {
+        g_autofree char *url = g_strdup_printf("%s/%s/blob", server, name);
+        repository->reviewed_commit = github_reviewed_commit();
+        set_service(repository, url, variable("GITHUB_SHA"));
+    } else if (project) {
+        g_autofree char *url = g_strdup_printf("%s/-/blob", project);
+        repository->reviewed_commit = copy_if_hash(variable("CI_COMMIT_SHA"));
+        set_service(repository, url, variable("CI_COMMIT_SHA"));
+    }
     return repository;
 }
 
@@ -61,6 +88,9 @@ void repository_free(Repository *repository)
 {
     g_free(repository->root);
     g_free(repository->files_url);
+    g_free(repository->tested_commit);
+    g_free(repository->reviewed_commit);
+    g_clear_pointer(&repository->to_reviewed, line_map_free);
     g_free(repository);
 }
 
@@ -113,4 +143,25 @@ struct repository_line repository_line_in(const Repository *repository, const ch
                                           guint line)
 {
     return (struct repository_line){file ? below_root(repository, ".", file) : NULL, line, NULL};
+}
+
+struct repository_line repository_reviewed_line(const Repository *repository,
+                                                const struct repository_line *line)
+{
+    struct repository_line moved = *line;
+    if (moved.path && repository->to_reviewed &&
+        !line_map_move(repository->to_reviewed, &moved.path, &moved.line))
+        moved.path = NULL;
+    return moved;
+}
+
+char *repository_link(const Repository *repository, struct repository_line *line)
+{
+    if (!repository->files_url)
+        return NULL;
+    gboolean is_reviewed =
+        repository->to_reviewed && line_map_move(repository->to_reviewed, &line->path, &line->line);
+    const char *commit = is_reviewed ? repository->reviewed_commit : repository->tested_commit;
+    g_autofree char *path = g_uri_escape_string(line->path, "/", FALSE);
+    return g_strdup_printf("%s/%s/%s#L%u", repository->files_url, commit, path, line->line);
 }

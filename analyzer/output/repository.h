@@ -2,10 +2,15 @@
 #pragma once
 
 #include "gate/snapshot.h"
+#include "output/line_map.h"
 
 typedef struct repository {
-    char *root;      /* with no symbolic links */
-    char *files_url; /* of this commit on the CI service, or NULL */
+    char *root; /* with no symbolic links */
+    /* The rest is NULL outside a CI service. */
+    char *files_url;       /* a commit and a path follow it */
+    char *tested_commit;   /* for a pull request, usually a merge that is later thrown away */
+    char *reviewed_commit; /* the one that the service shows with the job: a pull request's head */
+    LineMap *to_reviewed;  /* NULL if they are the same, or git cannot compare them */
 } Repository;
 
 /* The CI service's checkout, or the one around the working directory, or that directory. */
@@ -25,3 +30,12 @@ struct repository_line repository_line_of(const Repository *repository, const st
 /* A line of a file that the user named, such as the config. */
 struct repository_line repository_line_in(const Repository *repository, const char *file,
                                           guint line);
+
+/* The same line in the reviewed commit. Its path is NULL if that commit lacks the line, as when it
+ * came from the base branch. If git cannot tell, the line stays as it is. */
+struct repository_line repository_reviewed_line(const Repository *repository,
+                                                const struct repository_line *line);
+
+/* A line's page on the CI service as a new string, or NULL outside one. The page is in the reviewed
+ * commit where it can be, and `line` then moves there too. */
+char *repository_link(const Repository *repository, struct repository_line *line);

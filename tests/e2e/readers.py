@@ -24,7 +24,14 @@ SCHEMAS = {
 }
 # The tests may themselves run on a CI service.
 NO_SERVICE = dict.fromkeys(
-    ["GITHUB_WORKSPACE", "GITHUB_SERVER_URL", "CI_PROJECT_DIR", "CI_PROJECT_URL"], ""
+    [
+        "GITHUB_WORKSPACE",
+        "GITHUB_SERVER_URL",
+        "GITHUB_EVENT_PATH",
+        "CI_PROJECT_DIR",
+        "CI_PROJECT_URL",
+    ],
+    "",
 )
 
 

@@ -281,7 +281,7 @@ def test_a_finding_in_a_package_points_at_the_caller(tmp_path):
 
 
 def test_many_findings_fit_githubs_limits(repo, against_clean):
-    names = [f"f{number}_" + "x" * 200 for number in range(300)]
+    names = [f"f{number}_" + "x" * 220 for number in range(300)]
     functions = [f"def {name}():\n    cuda.cudaMemcpy(device, host, 4, 1)\n" for name in names]
     calls = "".join(f"    {name}()\n" for name in names)
     source = GATED.read_text().replace(
@@ -296,6 +296,7 @@ def test_many_findings_fit_githubs_limits(repo, against_clean):
     assert set(names) <= set(whole.code) and "did not fit" not in whole.prose
     annotations = read_commands(repo.check("github", traces, *against_clean))
     assert len(annotations) == 10 and annotations[-1]["title"] == "stalltrace: 291 more"
+    assert max(len(each["title"]) for each in annotations) == 255
 
 
 def spelled(name):
