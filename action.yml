@@ -28,7 +28,7 @@ inputs:
     description: Whether to keep one comment on the pull request. It needs `pull-requests` to write.
     default: "false"
   name:
-    description: Tells this gate's comment from the others of one job, as in a matrix.
+    description: What the comment calls this gate. The default is the job's id.
     default: ""
   token:
     description: The token that writes the comment.
@@ -71,6 +71,8 @@ runs:
       name: Install stalltrace
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/github-action" install'
+      env:
+        MATRIX_INDEX: ${{ strategy.job-index }}
 
     - id: restore
       name: Restore the compiled hook
@@ -90,6 +92,9 @@ runs:
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_RUN_OPTIONS: ${{ inputs.run-options }}
         INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        HOOKS_PREFIX: ${{ steps.install.outputs.hooks-prefix }}
+        HEAD_SHA: ${{ github.event.pull_request.head.sha }}
+        PULL_REQUEST_STATE: ${{ github.event.pull_request.state }}
 
     # Not in a post step, which a failed gate would skip.
     - name: Save the compiled hook
@@ -106,6 +111,11 @@ runs:
       env:
         GH_TOKEN: ${{ inputs.token }}
         INPUT_NAME: ${{ inputs.name }}
+        INPUT_BASELINE: ${{ inputs.baseline }}
+        INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        MATRIX_INDEX: ${{ strategy.job-index }}
+        MATRIX_VALUES: ${{ join(matrix.*, ', ') }}
+        HEAD_SHA: ${{ github.event.pull_request.head.sha }}
         PULL_REQUEST: ${{ github.event.pull_request.number }}
         MARKDOWN: ${{ steps.gate.outputs.markdown }}
 

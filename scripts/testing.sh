@@ -6,7 +6,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 build_for_tests() {
     need_packages "${build_packages[@]}" check binutils jq libjemalloc2 libtcmalloc-minimal4 \
-        python3-dev openmpi-bin man-db chromium-headless-shell zstd \
+        python3-dev openmpi-bin man-db chromium-headless-shell zstd git \
         libdevel-nytprof-perl # for its flamegraph.pl
     build build -Dwerror=true -Dtests=enabled
     targets="stalltrace preload/libstalltrace.so $(echo tests/test_{recorder,analyzer,readers})" \

@@ -2,6 +2,7 @@
 name: stalltrace
 on:
   pull_request:
+  merge_group: # a merge queue waits for every required check
   push:
     branches: [main]
 
@@ -29,5 +30,5 @@ jobs:
       - if: ${{ !cancelled() && steps.gate.outputs.reports }}
         uses: actions/upload-artifact@v6
         with:
-          name: stalltrace
+          name: stalltrace-${{ strategy.job-index }} # a matrix's jobs cannot share a name
           path: ${{ steps.gate.outputs.reports }}

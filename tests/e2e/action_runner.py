@@ -15,6 +15,7 @@ from harness import BUILD, PROGRAMS, ROOT, execute
 from readers import NO_SERVICE, read_commands, read_yaml
 
 action = functools.cache(lambda: read_yaml(ROOT / "action.yml", "action"))
+PULL_REQUEST = {"number": "7", "state": "open", "head.sha": "def"}
 
 
 def write_program(path, *command):
@@ -32,13 +33,14 @@ class Runner:
         shutil.copy2(PROGRAMS / "gated.py", self.workspace / "train.py")
         write_program(folder / "bin" / "gh", sys.executable, "-S", PROGRAMS / "mock_gh.py")
         write_program(folder / "bin" / "python", sys.executable, "-S")
+        self.runs = 0
         self.path = f"{folder / 'bin'}:{stalltrace_folder}:{os.environ['PATH']}"
 
     def comments(self):
         return json.loads(self.comments_file.read_text())
 
     def expand(self, text):
-        return re.sub(r"\$\{\{ (\S+) \}\}", lambda match: self.context.get(match[1], ""), text)
+        return re.sub(r"\$\{\{ (.+?) \}\}", lambda match: self.context.get(match[1], ""), text)
 
     def is_wanted(self, step):
         if "if" not in step:
@@ -71,10 +73,9 @@ class Runner:
             "GITHUB_STEP_SUMMARY": job / "summary",
             "GITHUB_SERVER_URL": "https://hub.invalid",
             "GITHUB_REPOSITORY": "OWNER/project",
-            "GITHUB_SHA": "abc",
-            "GITHUB_WORKFLOW": "CI",
-            "GITHUB_JOB": "gate",
+            "GITHUB_EVENT_PATH": job / "event.json",
         }
+        env |= self.variables
         env |= {name: self.expand(value) for name, value in step.get("env", {}).items()}
         shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", self.expand(step["run"])]
         result = execute(*shell, env=env, cwd=self.workspace, status=None)
@@ -82,10 +83,35 @@ class Runner:
             self.context[f"steps.{step['id']}.outputs.{name}"] = value
         return result
 
-    def run(self, pull_request="7", **inputs):
-        """One job, on a fresh machine. Inputs are named with _ for -."""
+    def start(self, job, pull_request, matrix, variables):
+        self.runs += 1
+        self.variables = {
+            "GITHUB_EVENT_NAME": "pull_request" if pull_request else "push",
+            "GITHUB_SHA": "abc",
+            "GITHUB_WORKFLOW_REF": "OWNER/project/.github/workflows/ci.yml@refs/pull/7/merge",
+            "GITHUB_JOB": "gate",
+            "GITHUB_ACTION": "__OWNER_stalltrace",
+            "GITHUB_RUN_ID": 1000 + self.runs,
+            "GITHUB_RUN_NUMBER": self.runs,
+            "GITHUB_RUN_ATTEMPT": 1,
+        } | (variables or {})
+        self.context = {
+            "github.token": "job",
+            "strategy.job-index": str(matrix[0]),
+            "join(matrix.*, ', ')": matrix[1],
+        }
+        event = {}
+        if pull_request:
+            event["pull_request"] = {"head": {"sha": pull_request["head.sha"]}}
+            for name, value in pull_request.items():
+                self.context[f"github.event.pull_request.{name}"] = value
+        (job / "event.json").write_text(json.dumps(event))
+
+    def run(self, pull_request=PULL_REQUEST, matrix=(0, ""), variables=None, **inputs):
+        """One job, on a fresh machine. `matrix` is its index and its values, and `variables`
+        replace GitHub's own. Inputs are named with _ for -."""
         job, log = Path(tempfile.mkdtemp(dir=self.folder)), ""
-        self.context = {"github.token": "job", "github.event.pull_request.number": pull_request}
+        self.start(job, pull_request, matrix, variables)
         for name, declared in action()["inputs"].items():
             default = self.expand(declared.get("default", ""))
             self.context[f"inputs.{name}"] = inputs.pop(name.replace("-", "_"), default)

@@ -33,7 +33,7 @@ def test_a_pull_request_fails_and_is_fixed_under_one_comment(runner):
     shutil.move(runner.workspace / "train.py", folder)
     inputs = {"working_directory": folder.name, "comment": "true"}
 
-    push = runner.run(command="python train.py", pull_request="", **inputs)
+    push = runner.run(command="python train.py", pull_request=None, **inputs)
     assert (push.status, push.annotations, runner.comments()) == (0, [], [])
     shutil.copy(push.outputs["new-baseline"], folder)
 
@@ -49,10 +49,11 @@ def test_a_pull_request_fails_and_is_fixed_under_one_comment(runner):
     assert json.loads(files["json"])["verdict"] == "fail" and "sync-d2h-copy" in files["html"]
     (comment,) = runner.comments()
     assert comment["body"].endswith(bad.summary) and "stalltrace FAIL" in bad.summary
-    assert Rendered(comment["body"]).unfolded.strip().startswith("❌")
+    caption, heading = Rendered(comment["body"]).unfolded.strip().splitlines()[:2]
+    assert caption == "gate at def, run 2" and heading.startswith("❌")
 
     # Its comment is now on a later page, and someone has copied the marker.
-    others = [{"user": {"login": "someone", "type": "User"}, "body": comment["body"]}] * 40
+    others = [{"user": {"login": "someone", "type": "User"}, "body": comment["body"]}] * 140
     numbered = [each | {"id": number} for number, each in enumerate([*others, comment])]
     runner.comments_file.write_text(json.dumps(numbered))
     assert runner.run(command="python train.py", **inputs).status == 0
@@ -60,10 +61,50 @@ def test_a_pull_request_fails_and_is_fixed_under_one_comment(runner):
     assert "stalltrace PASS" in runner.comments()[-1]["body"]
 
 
-def test_each_name_has_its_own_comment_and_a_refusal_only_warns(runner):
-    for name in "a", "b --> @x", "a":
-        runner.run(command="", comment="true", token="personal", name=name)
-    assert len(runner.comments()) == 2
+def test_each_gate_keeps_its_own_comment(runner):
+    gates = [
+        {},
+        {"name": "small"},
+        {"matrix": (1, "3.12, large")},
+        {"baseline": "large.json"},
+        {"working_directory": "models"},
+        {"variables": {"GITHUB_ACTION": "__OWNER_stalltrace_2"}},
+        {"variables": {"GITHUB_JOB": "other"}},
+        {"variables": {"GITHUB_WORKFLOW_REF": "OWNER/project/.github/workflows/other.yml@main"}},
+    ]
+    for gate in gates * 2:
+        runner.run(command="", comment="true", token="personal", **gate)
+    pages = [Rendered(comment["body"]) for comment in runner.comments()]
+    assert [page.links for page in pages] == [
+        [f"https://hub.invalid/OWNER/project/actions/runs/{1009 + i}/attempts/1"] for i in range(8)
+    ]
+    assert [page.code[0] for page in pages[:3]] == ["gate", "small", "gate (3.12, large)"]
+
+
+def test_a_gates_name_stays_text(runner):
+    name = "--> `@a`\n\n# [b](c) </sub>"
+    runner.run(command="", comment="true", name=name, matrix=(0, "@d" * 40000))
+    page = Rendered(runner.comments()[0]["body"])
+    assert "[b](c) </sub> (@d" in page.code[0] and "@" not in page.prose and len(page.links) == 1
+
+
+def test_an_older_run_leaves_a_newer_comment_alone(runner):
+    def comments_after(number, attempt=1):
+        variables = {"GITHUB_RUN_NUMBER": number, "GITHUB_RUN_ATTEMPT": attempt}
+        job = runner.run(command="", comment="true", variables=variables)
+        assert [each["level"] for each in job.annotations] == ["error"]
+        return [comment["body"] for comment in runner.comments()]
+
+    (newer,) = comments_after(10)
+    assert comments_after(9) == comments_after(9, attempt=2) == [newer]
+    (rerun,) = comments_after(10, attempt=2)
+    assert "/attempts/2" in rerun
+    # As when two runs each found no comment.
+    runner.comments_file.write_text(json.dumps([runner.comments()[0] | {"id": i} for i in (0, 1)]))
+    assert ["[run 11]" in body for body in comments_after(11)] == [True, True]
+
+
+def test_a_refused_comment_only_warns(runner):
     fork = runner.run(command="python train.py", comment="true", token="read-only")
     assert fork.status == 0 and [each["level"] for each in fork.annotations] == ["warning"]
 
@@ -74,6 +115,7 @@ def test_each_name_has_its_own_comment_and_a_refusal_only_warns(runner):
         ("python train.py steps=5", "steady step"),
         ("python train.py status=4", "exited with status 4"),
         ("python train.py\nfalse\ntrue", "exited with status 1"),
+        ("printf 'half a line'; exit 5", "exited with status 5"),
         ("no-such-program", "exited with status 127"),
     ],
 )
@@ -95,6 +137,12 @@ def test_inputs_are_data(runner, name):
     assert sorted(os.listdir(runner.workspace)) == [".git", "train.py"]
 
 
+def test_a_default_baseline_that_cannot_be_read_is_an_error(runner):
+    (runner.workspace / "stalltrace-baseline.json").symlink_to("gone.json")
+    job = runner.run(command="python train.py")
+    assert job.status == 2 and "cannot read the baseline" in job.summary
+
+
 def test_options_and_the_config_reach_stalltrace(runner):
     config = runner.workspace / "my budgets"
     inputs = {"config": config.name, "run_options": "--count helper\n--gpu h100"}
@@ -106,10 +154,27 @@ def test_options_and_the_config_reach_stalltrace(runner):
     assert job.status == 2 and "my budgets:1" in job.annotations[0]["text"]
 
 
-def test_the_hook_is_kept_though_the_gate_fails(runner):
+def compile_once(name):
     hooks = '"$XDG_CACHE_HOME/stalltrace/hooks"'
-    compile_once = f"[ -e {hooks}/a.so ] || {{ mkdir -p {hooks}; : >{hooks}/a.so; echo compiled; }}"
-    jobs = [runner.run(command=f"{compile_once}\npython train.py uploads=1") for _ in range(2)]
+    return (
+        f"[ -e {hooks}/{name}.so ] || {{ mkdir -p {hooks}; : >{hooks}/{name}.so; echo compiled; }}"
+    )
+
+
+def test_each_job_of_a_matrix_keeps_its_own_hook(runner):
+    for index in 0, 1:
+        runner.run(command=compile_once(index), matrix=(index, ""))
+    assert sorted(map(os.listdir, runner.caches.iterdir())) == [["0.so"], ["1.so"]]
+
+
+@pytest.mark.parametrize("event", ["pull_request_target", "issue_comment", "workflow_run"])
+def test_a_forks_hook_stays_out_of_the_default_branchs_cache(runner, event):
+    job = runner.run(command=compile_once("a"), variables={"GITHUB_EVENT_NAME": event})
+    assert "compiled\n" in job.log and os.listdir(runner.caches) == []
+
+
+def test_the_hook_is_kept_though_the_gate_fails(runner):
+    jobs = [runner.run(command=f"{compile_once('a')}\npython train.py uploads=1") for _ in range(2)]
     assert [(job.status, "compiled\n" in job.log) for job in jobs] == [(1, True), (1, False)]
     assert len(os.listdir(runner.caches)) == 1
 

@@ -28,18 +28,25 @@ def answer(value):
     subprocess.run(["jq", "-r", request.jq], input=json.dumps(value), text=True, check=True)
 
 
+def read_body():
+    body = sys.stdin.read()
+    return body if len(body) <= 65536 else sys.exit("gh: HTTP 422")
+
+
 if (request.path == "user" and token != "personal") or (request.field and token == "read-only"):
     print('{"message": "Resource not accessible by integration"}')
     sys.exit("gh: HTTP 403")
 elif request.path == "user":
     answer(person)
-elif (request.method, request.path) == ("GET", f"{issues}/7/comments"):
-    answer(comments if request.paginate else comments[:30])
+elif (request.method, request.path) == ("GET", f"{issues}/7/comments?per_page=100"):
+    # gh filters each page by itself.
+    for start in range(0, len(comments) if request.paginate else 1, 100):
+        answer(comments[start : start + 100])
 elif (request.method, request.path) == ("POST", f"{issues}/7/comments"):
     user = person if token == "personal" else bot
-    comments.append({"id": len(comments), "user": user, "body": sys.stdin.read()})
+    comments.append({"id": len(comments), "user": user, "body": read_body()})
 elif request.method == "PATCH":
-    comments[int(request.path.removeprefix(f"{issues}/comments/"))]["body"] = sys.stdin.read()
+    comments[int(request.path.removeprefix(f"{issues}/comments/"))]["body"] = read_body()
 else:
     sys.exit("gh: HTTP 404")
 store.write_text(json.dumps(comments))
