@@ -35,6 +35,16 @@ char *text_printable(const char *bytes)
     return escape(bytes, TRUE);
 }
 
+const char *text_intern(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *valid = text_valid(text);
+    return g_intern_string(valid);
+}
+
 char *text_bytes(double bytes)
 {
     static const char *const units[] = {"B", "KB", "MB", "GB", "TB"};

@@ -9,6 +9,9 @@ char *text_valid(const char *bytes);
 /* The same, and also every character that could move a cursor or break a line. */
 char *text_printable(const char *bytes);
 
+/* Formats it, as text_valid spells it. The result is interned, and not new. */
+const char *text_intern(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
 /* "4 B", "1.5 KB": in units of 1,024. */
 char *text_bytes(double bytes);
 

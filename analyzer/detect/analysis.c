@@ -26,7 +26,7 @@ const struct finding *analysis_listed_finding(const Analysis *analysis, const st
 {
     for (guint i = 0; i < analysis->findings->len; i++) {
         const struct finding *each = &g_array_index(analysis->findings, struct finding, i);
-        if (own->is_unlisted ? each->detector == own->detector && !each->has_burden &&
+        if (own->is_unlisted ? each->detector == own->detector && !each->has_steps &&
                                    each->origin->location == own->origin->location
                              : findings_same_site(each, own))
             return each;
@@ -70,8 +70,8 @@ Analysis *analyse_job(const struct analysis_request *request, GError **error)
     if (!job_read(analysis, request, error))
         return NULL;
     g_autoptr(GArray) of_each_rank = analysis->findings;
-    analysis->findings = fold_findings(of_each_rank, analysis->device == DEVICE_GPU);
     g_array_append_vals(analysis->rank_findings, of_each_rank->data, of_each_rank->len);
+    analysis->findings = fold_findings(of_each_rank, analysis->device == DEVICE_GPU);
     decide(analysis);
     return g_steal_pointer(&analysis);
 }

@@ -1,7 +1,15 @@
 #include "detect/burden.h"
 
+#include "base/text.h"
+#include "detect/count_table.h"
+
+#define DATA_SLACK 1.1 /* an evaluation's count may follow its data */
+#define LENGTH_SLACK 1.25
+
 enum {
     FAR_ABOVE_MEDIAN = 3,
+    /* So few may be spread over the run whatever its length, as evaluations often are. */
+    FEW_STEPS = 5,
 };
 
 /* A line may run in training and in evaluation, whose steps must not widen the usual range. */
@@ -41,4 +49,95 @@ struct burden burden_of(const struct steady *steady, const guint64 *series)
         burden.outside.last_step = step + 1;
     }
     return burden;
+}
+
+struct burden burden_from_steps(struct spread count, guint steps, guint steady_steps)
+{
+    if (steps >= steady_steps)
+        return (struct burden){.usual = count};
+    guint period = steady_steps / (steps + 1) + 1;
+    return (struct burden){
+        .outside = {count.usual * steps, count.most, steps, period, period * steps}};
+}
+
+gboolean burden_absorb(struct burden *burden, const struct burden *other)
+{
+    struct spread own = burden->usual, more = other->usual;
+    gboolean both_vary = own.least < own.most && more.least < more.most;
+    if (burden->outside.total != other->outside.total ||
+        burden->outside.steps != other->outside.steps ||
+        (!both_vary && (own.least != more.least || own.most != more.most)))
+        return FALSE;
+    burden->usual = spread_worst(own, more);
+    burden->usual.least = MIN(own.least, more.least);
+    return TRUE;
+}
+
+const char *burden_text(const struct burden *burden, gboolean is_of_stalls, guint steps,
+                        double *mean)
+{
+    double first = burden->usual.most > 0 ? burden->usual.most : burden->outside.total;
+    const char *noun = !is_of_stalls ? "" : first == 1 ? " stall" : " stalls";
+    const char *usual = spread_text(UNIT_CALLS, burden->usual);
+    *mean = burden_total(burden, steps) / MAX(steps, 1);
+    if (first == 0)
+        return is_of_stalls ? "no stall" : "found";
+    if (burden->outside.steps == 0)
+        return text_intern("%s%s per step", usual, noun);
+    if (burden->usual.most == 0)
+        return text_intern("%.0f%s in %u step%s", first, noun, burden->outside.steps,
+                           text_plural(burden->outside.steps));
+    return text_intern("%s%s per step and %.0f more", usual, noun, burden->outside.total);
+}
+
+/* How many steps of a run of `other` would have more than the usual. */
+static double steps_expected(const struct burden *burden, guint steps, guint other)
+{
+    double first = burden->outside.first_step, last = burden->outside.last_step;
+    double period = burden->outside.steps > 1 ? (last - first) / (burden->outside.steps - 1)
+                                              : MAX(first - 1, steps + 1 - first);
+    gboolean goes_on = last + 2 * period > steps + 1;
+    double end = goes_on ? other + 1 : MIN(last, other + 1);
+    return first > end ? 0 : 1 + (end - first) / MAX(period, 1);
+}
+
+struct amount burden_allowed(const struct burden *burden, guint steps, guint other, guint seen)
+{
+    /* One step more may be only where that run ended. */
+    guint own = burden->outside.steps, least = own, most = own + (own > 1);
+    if (steps != other && own > 0) {
+        double expected = steps_expected(burden, steps, other);
+        least = (guint)MIN(expected, own);
+        most = MAX((guint)MIN(expected * LENGTH_SLACK + 1, other + 1), MIN(own, FEW_STEPS));
+    }
+    double each = (double)(guint64)MIN(burden->outside.most * DATA_SLACK, 1e18);
+    /* What is in most steps may be in all of them in another run. */
+    return (struct amount){burden->usual.most + (2 * own > steps + 1 ? burden->outside.most : 0),
+                           burden->usual.most * (other + 1) + each * CLAMP(seen, least, most)};
+}
+
+gboolean burden_is_unreached(const struct burden *burden, guint steps, guint other)
+{
+    return burden->outside.first_step > other + 1 && burden->outside.first_step <= steps;
+}
+
+struct amount burden_excess(const struct burden *high, guint steps, const struct burden *low,
+                            guint low_steps)
+{
+    guint seen = high->usual.most > 0 && low->usual.most == 0 ? G_MAXUINT : high->outside.steps;
+    struct amount cover = burden_allowed(low, low_steps, steps, seen);
+    if (low->usual.usual > 0 && spread_compare(low->usual, high->usual, (struct tolerance){0}) > 0)
+        cover.usual = low->usual.usual;
+    double usual = MAX(high->usual.usual - cover.usual, 0);
+    double total = burden_is_unreached(high, steps, low_steps) ? high->usual.usual * steps
+                                                               : burden_total(high, steps);
+    return (struct amount){usual, MAX(total - cover.total, usual * steps)};
+}
+
+void amount_settle(struct amount *credit, struct amount *debt)
+{
+    double usual = MIN(credit->usual, debt->usual), total = MIN(credit->total, debt->total);
+    *credit = (struct amount){credit->usual - usual, credit->total - total};
+    debt->usual -= usual;
+    debt->total = MAX(debt->total - total, debt->usual);
 }

@@ -113,24 +113,22 @@ int spread_compare(struct spread before, struct spread now, struct tolerance tol
     return is_above(now, before, tolerance) - is_above(before, now, tolerance);
 }
 
-char *unit_text(enum unit unit, double value)
+static const char *unit_text(enum unit unit, double value)
 {
-    if (unit == UNIT_BYTES)
-        return text_bytes(value);
-    g_autofree char *number = text_number(value);
-    return g_strconcat(number, unit == UNIT_MILLISECONDS ? " ms" : "", NULL);
+    g_autofree char *text = unit == UNIT_BYTES ? text_bytes(value) : text_number(value);
+    return text_intern("%s%s", text, unit == UNIT_MILLISECONDS ? " ms" : "");
 }
 
-char *spread_text(enum unit unit, struct spread spread)
+const char *spread_text(enum unit unit, struct spread spread)
 {
-    g_autofree char *usual = unit_text(unit, spread.usual);
-    g_autofree char *least = unit_text(unit, spread.least);
-    g_autofree char *most = unit_text(unit, spread.most);
-    return spread.least == spread.most ? g_steal_pointer(&usual)
-                                       : g_strdup_printf("%s (%s to %s)", usual, least, most);
+    const char *usual = unit_text(unit, spread.usual);
+    if (spread.least == spread.most)
+        return usual;
+    return text_intern("%s (%s to %s)", usual, unit_text(unit, spread.least),
+                       unit_text(unit, spread.most));
 }
 
-char *policy_text(enum counter count)
+const char *policy_text(enum counter count)
 {
     static const char *const texts[] = {
         [POLICY_NONE] = "not compared",       [POLICY_SHOWN] = "shown",
@@ -139,8 +137,7 @@ char *policy_text(enum counter count)
     };
     const struct count_kind *kind = &count_table[count];
     if (kind->policy != POLICY_SAME_JOB || kind->tolerance.amount == 0)
-        return g_strdup(texts[kind->policy]);
-    g_autofree char *amount = unit_text(kind->unit, kind->tolerance.amount);
-    return g_strdup_printf("over %.0f%% + %s fails, in the same job", 100 * kind->tolerance.share,
-                           amount);
+        return texts[kind->policy];
+    return text_intern("a rise over %.0f%% + %s fails, in the same job",
+                       100 * kind->tolerance.share, unit_text(kind->unit, kind->tolerance.amount));
 }

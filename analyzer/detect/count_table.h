@@ -59,10 +59,11 @@ enum unit {
 /* What the gate does with a count, unless the config has a tolerance for it. */
 enum policy {
     POLICY_NONE,     /* it is only in reports and exports */
-    POLICY_SHOWN,    /* a change is shown */
     POLICY_BY_CAUSE, /* a rise fails, and is judged line by line */
     POLICY_SAME_JOB, /* a rise past the tolerance fails, while the job is the same */
     POLICY_JOB,      /* it says what the job is */
+    POLICY_SHOWN,    /* a change is shown */
+    POLICY_COUNT
 };
 
 /* A count may rise by its share of the baseline's, and then by the amount. */
@@ -98,7 +99,7 @@ enum counter count_source(enum counter count);
 /* 1 if `now` is above `before` by more than the tolerance, -1 if it is below, else 0. */
 int spread_compare(struct spread before, struct spread now, struct tolerance tolerance);
 
-/* New strings: "3", "1.5 KB"; for a count that varies, "7 (5 to 9)"; and "fails past 10% + 20". */
-char *unit_text(enum unit unit, double value);
-char *spread_text(enum unit unit, struct spread spread);
-char *policy_text(enum counter count);
+/* Both are interned: "3", "1.5 KB", or "7 (5 to 9)" for a count that varies; and "any rise fails".
+ */
+const char *spread_text(enum unit unit, struct spread spread);
+const char *policy_text(enum counter count);

@@ -126,10 +126,12 @@ static void add_loads(struct load *loads, const struct counters *counters,
 {
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
         struct load *load = &loads[counter];
-        double value = (double)(counters->value[counter] - saving->value[counter]);
+        double value = (double)counters->value[counter];
+        load->saved += (double)saving->value[counter];
         load->mean += value;
         if (value > load->most) {
-            *load = (struct load){load->mean, value, load->most, step, load->step_of_most};
+            *load =
+                (struct load){load->mean, value, load->most, load->saved, step, load->step_of_most};
         } else if (value > load->second_most) {
             load->second_most = value;
             load->step_of_second = step;
@@ -183,6 +185,7 @@ struct counters counts_add_rank(struct counts *counts, const struct rank *rank,
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
         spreads[counter] = sample_spread(&whole->samples[counter]);
         loads[counter].mean /= MAX(steady->count, 1);
+        loads[counter].saved /= MAX(steady->count, 1);
         if (loads[counter].mean > counts->loads[counter].mean)
             counts->loads[counter] = loads[counter];
     }

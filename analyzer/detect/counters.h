@@ -9,10 +9,10 @@ struct counters {
     guint64 value[COUNTER_COUNT];
 };
 
-/* What a median does not show of one counter's steady steps. Checkpoints are left out: what they
- * copy is the point of them. */
+/* What a median does not show of one counter's steady steps. */
 struct load {
     double mean, most, second_most;
+    double saved;                       /* the part of the mean that checkpoints copy or gather */
     guint step_of_most, step_of_second; /* from 1; the earliest */
 };
 

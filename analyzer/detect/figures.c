@@ -63,7 +63,7 @@ static void add_outside(struct figures *figures, const GArray *findings)
 struct figures figures_of_rank(const struct rank *rank, const struct spread *sums,
                                const GArray *findings)
 {
-    struct figures figures = {.rank = rank->process->rank};
+    struct figures figures = {.rank = MAX(rank->process->rank, 0)};
     for (enum counter count = 0; count < COUNTER_COUNT; count++)
         figures.value[count] = sums[count_source(count)];
     figures.value[COUNTER_BLOCKED_MS].usual = sums[COUNTER_BLOCKED_NS].usual / 1e6;
@@ -90,6 +90,8 @@ void figures_keep_worst(struct figures *worst, const struct figures *other)
 gboolean figure_is_recorded(const struct analysis *analysis, enum counter count)
 {
     const gboolean *is_missing = analysis->counts.is_missing;
+    if (count_table[count].policy == POLICY_NONE)
+        return FALSE;
     if (analysis_is_of_snapshots(analysis))
         return count == COUNTER_PEAK_BYTES || count == COUNTER_RESERVED_BYTES ||
                (count == COUNTER_TENSOR_ALLOCS &&

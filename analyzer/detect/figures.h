@@ -6,7 +6,7 @@
 struct analysis;
 
 struct figures {
-    int rank; /* -1 without a launcher, and for the whole job */
+    int rank; /* 0 without a launcher */
     struct spread value[COUNT_TABLE_SIZE];
     double outside_syncs;
     guint64 saved_types, gradient_types; /* as in a job record; 0 in a trace that has none */
@@ -19,6 +19,7 @@ struct figures figures_of_rank(const struct rank *rank, const struct spread *sum
 /* Keeps the highest of each. */
 void figures_keep_worst(struct figures *worst, const struct figures *other);
 
+/* FALSE too for a count that the gate never compares. */
 gboolean figure_is_recorded(const struct analysis *analysis, enum counter count);
 
 /* "float32", or "bfloat16 with float32 parameters". Interned; NULL if it is not known. */

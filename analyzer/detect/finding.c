@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "classify/operation.h"
+#include "detect/count_table.h"
 #include "model/roster.h"
 
 const char *severity_name(enum severity severity)
@@ -34,19 +35,59 @@ void finding_show_event(struct finding *finding, const struct event *event)
 
 gboolean finding_is_wait(const struct finding *finding)
 {
-    return wait_is_steady(&finding->wait) && finding->detector != &repeated_upload;
+    return finding->has_steps && wait_is_steady(&finding->wait) &&
+           finding->detector != &repeated_upload;
+}
+
+static gboolean is_read(const struct finding *finding)
+{
+    return finding->detector == &sync_d2h_copy || finding->wait.kind == WAIT_PAGEABLE_DOWNLOAD;
 }
 
 gboolean finding_is_cause(const struct finding *finding)
 {
-    gboolean is_read =
-        finding->detector == &sync_d2h_copy || finding->wait.kind == WAIT_PAGEABLE_DOWNLOAD;
     if (finding->is_outside_loop || finding->is_unlisted)
         return FALSE;
-    if (finding->has_burden && finding_is_wait(finding))
-        return finding->severity >= (is_read ? SEVERITY_ERROR : SEVERITY_WARNING);
+    if (finding_is_wait(finding))
+        return finding->severity == SEVERITY_ERROR ||
+               (finding->severity == SEVERITY_WARNING && !is_read(finding));
     return finding->severity > SEVERITY_NOTE ||
            MAX(finding->steps_fired, finding->events.outside.steps) > 1;
+}
+
+gboolean finding_is_only_its_stalls(const struct finding *finding)
+{
+    return finding_is_wait(finding) && (is_read(finding) || !finding_is_cause(finding));
+}
+
+gboolean finding_needs_all_waits(const struct finding *finding)
+{
+    const struct host_wait *wait = &finding->wait;
+    return wait->kind == WAIT_PAGEABLE_DOWNLOAD || wait->kind == WAIT_QUERY_LOOP ||
+           (wait->kind == WAIT_FREE && finding->has_steps) || wait->follows_query ||
+           origin_is_barrier(finding->origin) || finding->origin->sends_objects ||
+           g_str_has_prefix(finding->origin->call, "cuMem"); /* expandable segments */
+}
+
+void finding_add_counts(const struct finding *finding, double *counts)
+{
+    static const struct {
+        const struct detector *detector;
+        enum counter calls, bytes;
+    } consequences[] = {
+        {&sync_h2d_copy, COUNTER_H2D_COPIES, COUNTER_H2D_BYTES},
+        {&sync_h2d_copy, COUNTER_TENSOR_ALLOCS, COUNTER_TENSOR_BYTES},
+        {&sync_d2h_copy, COUNTER_D2H_COPIES, COUNTER_D2H_BYTES},
+        {&small_collectives, COUNTER_COLLECTIVES, COUNTER_COLLECTIVE_BYTES},
+    };
+    counts[COUNTER_SYNCS] += finding_is_wait(finding) ? finding->per_step : 0;
+    counts[COUNTER_STALLS] += finding->stalls.usual.most;
+    counts[COUNTER_OUTSIDE_STALLS] += finding->stalls.outside.total;
+    for (size_t i = 0; i < G_N_ELEMENTS(consequences); i++) {
+        double calls = consequences[i].detector == finding->detector ? finding->per_step : 0;
+        counts[consequences[i].calls] += calls;
+        counts[consequences[i].bytes] += calls * (double)finding->most_bytes;
+    }
 }
 
 gboolean finding_is_in_every_hook(const struct finding *finding)

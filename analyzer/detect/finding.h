@@ -71,9 +71,9 @@ struct finding {
     /* Interned, as in "0-63". NULL if ranks are not known, or none has other figures. */
     const char *rank_list, *differing_ranks;
 
-    /* These cover all of training, from the first forward pass to the end of the run. They are
-     * zeros in the findings of a detector's `examine`. */
-    gboolean has_burden;
+    /* These cover all of training, from the first forward pass to the end of the run. A finding of
+     * a detector's `examine` has no steps, and of these at most its usual events. */
+    gboolean has_steps;
     struct burden events, stalls;
     struct position position;
     const struct origin *follows; /* the stall that it last came straight after, or NULL */
@@ -82,8 +82,9 @@ struct finding {
     enum severity severity;
     const char *message;
     const char *fix;
-    gboolean is_harmless; /* it needs no fix, or comes and goes by chance, so it never gates */
-    gboolean is_unlisted; /* it is only for the gate, and a report leaves it out */
+    const char *source_memory; /* of a blocking upload: "pinned", "pageable" or NULL */
+    gboolean is_harmless;      /* it needs no fix, or comes and goes by chance, so it never gates */
+    gboolean is_unlisted;      /* it is only for the gate, and a report leaves it out */
 
     const struct statement *accepted_by; /* of the config file, or NULL */
 };
@@ -130,9 +131,19 @@ void finding_show_event(struct finding *finding, const struct event *event);
 /* Whether it is the one finding about a wait that holds up training in every run. */
 gboolean finding_is_wait(const struct finding *finding);
 
-/* Whether it is waste in itself. A read or a rare sync is waste only by the stall that it makes, so
- * a second one straight after a first is not. Nor is what happens once. */
+/* Whether it is waste in itself, stall or no stall. A plain read or a rare wait is not, and nor is
+ * what happens once. */
 gboolean finding_is_cause(const struct finding *finding);
+
+/* Whether its size is its stalls: of reads in a row, only the first holds anything up. */
+gboolean finding_is_only_its_stalls(const struct finding *finding);
+
+/* Whether a recorder that saw only syncs and blocking copies would have missed it, or shown it
+ * otherwise. */
+gboolean finding_needs_all_waits(const struct finding *finding);
+
+/* Adds its part of the usual step to an array with an entry for each count of the table. */
+void finding_add_counts(const struct finding *finding, double *counts);
 
 /* Whether it comes in most invocations of a hook that a backward pass calls again and again. */
 gboolean finding_is_in_every_hook(const struct finding *finding);

@@ -98,7 +98,7 @@ static void add_gpu_times(Analysis *analysis, const struct rank *rank, guint fir
         charts_show_gpu(analysis->charts, rank->gpu, &analysis->gpu_times);
 }
 
-/* A rank's helpers, and processes that have no rank, share one entry. */
+/* A rank's helpers share its entry, and processes with no rank that of rank 0. */
 static void add_figures(Analysis *analysis, const struct rank *rank, const struct spread *sums,
                         guint first_finding, GArray *unlisted)
 {
@@ -111,10 +111,13 @@ static void add_figures(Analysis *analysis, const struct rank *rank, const struc
         g_array_append_val(unlisted, g_array_index(listed, struct finding, i));
     struct figures own = figures_of_rank(rank, sums, unlisted);
     figures_keep_worst(&analysis->figures, &own);
-    if (all->len > 0 && g_array_index(all, struct figures, all->len - 1).rank == own.rank)
-        figures_keep_worst(&g_array_index(all, struct figures, all->len - 1), &own);
-    else
-        g_array_append_val(all, own);
+    for (guint i = all->len; i-- > 0;) {
+        if (g_array_index(all, struct figures, i).rank == own.rank) {
+            figures_keep_worst(&g_array_index(all, struct figures, i), &own);
+            return;
+        }
+    }
+    g_array_append_val(all, own);
 }
 
 static void detect(struct job *job, const struct process *process, const Trace *trace,
@@ -141,8 +144,12 @@ static void detect(struct job *job, const struct process *process, const Trace *
         if ((*detector)->examine)
             (*detector)->examine(&rank, analysis->findings);
     sources_drop_guesses(trace, analysis->findings, first_finding);
-    for (guint i = first_finding; i < analysis->findings->len; i++)
-        g_array_index(analysis->findings, struct finding, i).rank = process->rank;
+    for (guint i = first_finding; i < analysis->findings->len; i++) {
+        struct finding *finding = &g_array_index(analysis->findings, struct finding, i);
+        finding->rank = process->rank;
+        if (!finding->has_steps && !finding->detector->count_varies)
+            finding->events.usual = spread_exact(finding->per_step);
+    }
     add_gpu_times(analysis, &rank, first_finding);
     struct rank_counters own = {
         process->rank,

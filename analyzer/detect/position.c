@@ -1,9 +1,21 @@
 #include "detect/position.h"
 
+#include "base/text.h"
 #include "detect/steady.h"
 
 static const char start[] = "start", forward[] = "forward", backward[] = "backward",
-                  update[] = "update";
+                  update[] = "update", loop[] = "loop";
+
+static gboolean is_within_loop(const char *stage, const char *other)
+{
+    return g_str_equal(stage, loop) && (g_str_equal(other, start) || g_str_equal(other, forward));
+}
+
+gboolean stages_agree(struct position one, struct position other)
+{
+    return !one.stage || !other.stage || one.stage == other.stage ||
+           is_within_loop(one.stage, other.stage) || is_within_loop(other.stage, one.stage);
+}
 
 static gboolean is_training_work(const Timeline *timeline, const struct event *event)
 {
@@ -36,15 +48,17 @@ struct position progress_advance(struct progress *progress, const Timeline *time
         runs_model || progress->stage == backward || event->step >= timeline->set_up_steps;
     if (is_work)
         progress->last_work = event;
-    if (!event->wait.kind || !last)
+    if (!event->wait.kind)
         return (struct position){0};
 
-    struct position position = {0};
-    if (event->step >= LEAST_WARM_UP_STEPS && event->step < timeline->steps->len &&
-        timeline_step(timeline, event->step)->is_examined)
-        position =
-            (struct position){g_intern_static_string(progress->stage), last->origin->operation};
-    if (last->record.kind == EVENT_COPY_D2H && last->step == event->step)
+    gboolean is_examined = event->step >= LEAST_WARM_UP_STEPS &&
+                           event->step < timeline->steps->len &&
+                           timeline_step(timeline, event->step)->is_examined;
+    gboolean is_vague = !is_examined && (progress->stage == start || progress->stage == forward);
+    struct position position = {g_intern_static_string(is_vague ? loop : progress->stage), NULL};
+    if (last && last->record.kind == EVENT_COPY_D2H && last->step == event->step)
         position.after = g_intern_static_string(AFTER_DOWNLOAD);
+    else if (last && is_examined)
+        position.after = text_intern("%s", last->origin->operation);
     return position;
 }

@@ -6,11 +6,15 @@
 
 #define AFTER_DOWNLOAD "a download"
 
-/* Strings are interned, and NULL where they are not known: only examined steps tell. */
+/* Strings are interned UTF-8, and NULL where they are not known. */
 struct position {
-    const char *stage; /* "start", "forward", "backward" or "update" */
+    /* "start", "forward", "backward" or "update". Only an examined step tells the first two apart:
+     * in any other they are "loop". */
+    const char *stage;
     const char *after; /* the operation that last queued GPU work, or AFTER_DOWNLOAD */
 };
+
+gboolean stages_agree(struct position one, struct position other);
 
 /* Follows a timeline, one event after another. Zero it to start. */
 struct progress {

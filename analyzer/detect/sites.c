@@ -72,7 +72,7 @@ static void add_to_training(struct site *site, struct walk *walk, const struct e
     struct finding *finding = &site->finding;
     gboolean is_stall = counts_as_stall(walk->timeline, &event->wait);
     firing->in_training++;
-    if (!finding->position.stage && position.after)
+    if (!finding->position.stage || (!finding->position.after && position.after))
         finding->position = position;
     if (!finding_is_wait(finding) || !wait_is_steady(&event->wait))
         return;
@@ -117,7 +117,7 @@ static GPtrArray *collect_sites(const Timeline *timeline)
             int variant = (*detector)->select ? (*detector)->select(event) : 0;
             if (!variant || event->origin->is_exempt)
                 continue;
-            struct finding key = {*detector, event->origin, .variant = variant,
+            struct finding key = {*detector, event->origin, .variant = variant, .has_steps = TRUE,
                                   .wait = event->wait};
             struct site *site = g_hash_table_lookup(index, &key);
             if (!site) {
@@ -251,7 +251,6 @@ static void add_burdens(struct finding *finding, const struct site *site,
         events[firing_at(site, i)->step] = firing_at(site, i)->in_training;
         stalls[firing_at(site, i)->step] = firing_at(site, i)->stalls;
     }
-    finding->has_burden = TRUE;
     finding->events = burden_of(steady, events);
     finding->stalls = burden_of(steady, stalls);
 }

@@ -72,6 +72,7 @@ static void judge(struct finding *finding)
 {
     gboolean in_data = finding->origin->category == CATEGORY_DATA;
     enum source source = source_of(finding);
+    finding->source_memory = source == UNKNOWN ? NULL : source == PINNED ? "pinned" : "pageable";
     /* A benchmark's batch never changes, and is still its input. */
     finding->severity =
         in_data || finding->origin->is_input_batch ? SEVERITY_WARNING : SEVERITY_ERROR;

@@ -12,5 +12,13 @@ enum {
     BASELINE_MAX_ROWS = 5000, /* in each list */
 };
 
+/* The fields of a site's row that are text. A row must have the first four. */
+struct site_text {
+    const char *name;
+    size_t offset; /* in a struct gate_site */
+};
+
+extern const struct site_text site_texts[]; /* the last has no name */
+
 GString *baseline_text(const Snapshot *snapshot);
 Snapshot *baseline_read(const char *path, GError **error);

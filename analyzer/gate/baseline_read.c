@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/text_file.h"
 #include "gate/baseline.h"
 
@@ -67,10 +68,13 @@ static gboolean read_counts(Snapshot *snapshot, json_t *object, json_t *lighter,
     if (!snapshot->has[snapshot_is_of_memory(snapshot) ? COUNTER_PEAK_BYTES : COUNTER_SYNCS])
         return fail(error, "\"per_step\" has no counts");
     gboolean is_read = read_figures(object, &snapshot->worst, error);
-    guint64 ranks = g_ascii_strtoull(snapshot->facts[FACT_RANKS], NULL, 10);
-    for (guint rank = 0; is_read && rank < MIN(ranks, MAX_RANKS); rank++) {
+    const char *size =
+        snapshot->facts[snapshot->facts[FACT_WORLD_SIZE] ? FACT_WORLD_SIZE : FACT_RANKS];
+    for (guint rank = 0; is_read && rank < MIN(g_ascii_strtoull(size, NULL, 10), MAX_RANKS);
+         rank++) {
         struct figures own = snapshot->worst;
-        is_read = read_figures(json_object_get(lighter, gate_text("%u", rank)), &own, error);
+        own.rank = (int)rank;
+        is_read = read_figures(json_object_get(lighter, text_intern("%u", rank)), &own, error);
         g_array_append_val(snapshot->ranks, own);
     }
     return is_read;
@@ -107,20 +111,7 @@ static gboolean read_calls(Snapshot *snapshot, json_t *object, GError **error)
     return TRUE;
 }
 
-static gboolean read_text(json_t *row, const char *name, const char **text, GError **error)
-{
-    *text = text_in(row, name);
-    return *text || fail(error, "\"%s\" is missing, or is not text", name);
-}
-
-static gboolean read_place(json_t *row, struct place *place, GError **error)
-{
-    place->code = text_in(row, "code");
-    return read_text(row, "file", &place->file, error) &&
-           read_text(row, "function", &place->function, error);
-}
-
-/* Its sites are errors, warnings and the notes of waits. */
+/* Its sites are errors, warnings and the notes of waits. It does not tell which waits stall. */
 static gboolean read_version_1(Snapshot *snapshot, json_t *row, struct gate_site *site,
                                GError **error)
 {
@@ -128,64 +119,55 @@ static gboolean read_version_1(Snapshot *snapshot, json_t *row, struct gate_site
     if (json_unpack(row, "{s?I}", "steps_fired", &fired) != 0 || fired < 0 ||
         fired > snapshot->steady_steps)
         return fail(error, "\"steps_fired\" must be from 0 to \"steady_steps\"");
-    site->burden = burden_of_steady_steps(snapshot, site->burden.usual, (guint)fired);
+    site->burden = burden_from_steps(site->burden.usual, (guint)fired, snapshot->steady_steps);
     site->is_wait =
-        strstr(site->rule, "sync-") == site->rule || g_str_equal(site->rule, explicit_sync.rule);
+        g_str_has_prefix(site->rule, "sync-") || g_str_equal(site->rule, explicit_sync.rule);
     site->is_cause = site->severity > SEVERITY_NOTE;
     return TRUE;
 }
 
-static gboolean read_outside(const Snapshot *snapshot, json_t *object, struct burden *burden,
-                             GError **error)
+static gboolean read_outside(json_t *object, struct burden *burden, GError **error)
 {
-    int steps, first, last;
-    if (!object)
-        return TRUE;
-    if (json_unpack(object, "{sF sF si si si}", "total", &burden->outside.total, "most",
-                    &burden->outside.most, "steps", &steps, "first", &first, "last", &last) != 0 ||
-        burden->outside.most < 0 || burden->outside.most > MIN(burden->outside.total, 1e15) ||
-        steps < 1 || first < 1 || last < first || snapshot->steps == 0)
-        return fail(error, "\"outside\" needs a total, a most, steps, a first and a last, from 1");
-    burden->outside.steps = (guint)steps;
-    burden->outside.first_step = (guint)first;
-    burden->outside.last_step = (guint)last;
-    return TRUE;
+    __typeof__(burden->outside) *own = &burden->outside;
+    return !object ||
+           (json_unpack(object, "{sF sF si si si}", "total", &own->total, "most", &own->most,
+                        "steps", &own->steps, "first", &own->first_step, "last",
+                        &own->last_step) == 0 &&
+            own->most >= 0 && own->most <= own->total && own->first_step <= own->last_step) ||
+           fail(error, "\"outside\" needs a total, a most, steps, a first and a last");
 }
 
 static gboolean read_site(Snapshot *snapshot, json_t *row, GError **error)
 {
-    struct gate_site site = {.category = text_in(row, "category"),
-                             .position = {text_in(row, "stage"), text_in(row, "after")},
-                             .follows = text_in(row, "follows"),
-                             .ranks = text_in(row, "ranks"),
-                             .is_wait = json_object_get(row, "stalls") != NULL,
-                             .is_cause = json_is_true(json_object_get(row, "cause"))};
-    const char *severity, *count = site.is_wait ? "stalls" : "count";
-    if (!read_place(row, &site.place, error) || !read_text(row, "rule", &site.rule, error) ||
-        !read_text(row, "operation", &site.operation, error) ||
-        !read_text(row, "severity", &severity, error) ||
-        !read_spread(json_object_get(row, count), count, &site.burden.usual, error))
-        return FALSE;
-    while (site.severity < SEVERITY_COUNT && strcmp(severity, severity_name(site.severity)) != 0)
+    struct gate_site site = {.is_wait = json_object_get(row, "mean_stalls") != NULL,
+                             .is_cause = json_is_true(json_object_get(row, "cause")),
+                             .counts_stalls = json_object_get(row, "stalls") != NULL,
+                             .stalls =
+                                 MAX(json_number_value(json_object_get(row, "mean_stalls")), 0)};
+    const char *severity = text_in(row, "severity"),
+               *count = site.counts_stalls ? "stalls" : "count";
+    for (const struct site_text *text = site_texts; text->name; text++)
+        if (!(G_STRUCT_MEMBER(const char *, &site, text->offset) = text_in(row, text->name)) &&
+            text < site_texts + 4)
+            return fail(error, "\"%s\" is missing, or is not text", text->name);
+    while (site.severity < SEVERITY_COUNT && g_strcmp0(severity, severity_name(site.severity)) != 0)
         site.severity++;
     if (site.severity == SEVERITY_COUNT)
-        return fail(error, "\"severity\" is error, warning or note, not \"%s\"", severity);
-    for (size_t i = 0; i < CALLERS_KEPT; i++)
-        site.callers[i] =
-            g_intern_string(json_string_value(json_array_get(json_object_get(row, "callers"), i)));
-    if (snapshot->is_version_1
-            ? !read_version_1(snapshot, row, &site, error)
-            : !read_outside(snapshot, json_object_get(row, "outside"), &site.burden, error))
-        return FALSE;
+        return fail(error, "\"severity\" is error, warning or note");
+    gboolean is_read = read_spread(json_object_get(row, count), count, &site.burden.usual, error) &&
+                       (snapshot->is_version_1
+                            ? read_version_1(snapshot, row, &site, error)
+                            : read_outside(json_object_get(row, "outside"), &site.burden, error));
     g_array_append_val(snapshot->sites, site);
-    return TRUE;
+    return is_read;
 }
 
 static gboolean read_line(Snapshot *snapshot, json_t *row, GError **error)
 {
-    struct gate_line line = {0};
-    if (!read_place(row, &line.place, error))
-        return FALSE;
+    struct line_counts line = {
+        .place = {text_in(row, "file"), text_in(row, "function"), .code = text_in(row, "code")}};
+    if (!line.place.file || !line.place.function)
+        return fail(error, "\"file\" or \"function\" is missing, or is not text");
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
         line.value[count] = json_number_value(json_object_get(row, count_table[count].name));
     g_array_append_val(snapshot->lines, line);

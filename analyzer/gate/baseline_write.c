@@ -2,7 +2,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "gate/baseline.h"
+
+#define AT(field) offsetof(struct gate_site, field)
+
+// clang-format off
+const struct site_text site_texts[] = {
+    {"file", AT(place.file)}, {"function", AT(place.function)}, {"rule", AT(rule)}, {"operation", AT(operation)},
+    {"ranks", AT(ranks)}, {"category", AT(category)}, {"memory", AT(memory)}, {"code", AT(place.code)},
+    {"stage", AT(position.stage)}, {"after", AT(position.after)}, {"follows", AT(follows)},
+    {"caller", AT(callers[0])}, {"caller2", AT(callers[1])}, {"caller3", AT(callers[2])}, {0},
+};
+// clang-format on
 
 static json_t *figure(double value, gboolean wobbles)
 {
@@ -19,12 +31,6 @@ static json_t *spread_json(struct spread spread, gboolean wobbles)
         return figure(spread.usual, wobbles);
     return json_pack("[ooo]", figure(spread.least, wobbles), figure(spread.usual, wobbles),
                      figure(spread.most, wobbles));
-}
-
-static json_t *place_json(const struct place *place)
-{
-    return json_pack("{ss ss ss}", "file", place->file, "function", place->function, "code",
-                     place->code);
 }
 
 static json_t *run_json(const Snapshot *snapshot)
@@ -58,9 +64,10 @@ static json_t *ranks_json(const Snapshot *snapshot)
 {
     json_t *object = json_object();
     for (guint rank = 0; rank < snapshot->ranks->len; rank++) {
-        json_auto_t *row = counts_json(snapshot, snapshot_rank(snapshot, rank));
+        const struct figures *own = &g_array_index(snapshot->ranks, struct figures, rank);
+        json_auto_t *row = counts_json(snapshot, own);
         if (json_object_size(row) > 0)
-            json_object_set(object, gate_text("%u", rank), row);
+            json_object_set(object, text_intern("%d", own->rank), row);
     }
     return object;
 }
@@ -91,35 +98,29 @@ static json_t *calls_json(const Snapshot *snapshot)
     return object;
 }
 
-static json_t *site_json(const struct gate_site *site)
-{
-    const struct burden *burden = &site->burden;
-    json_t *row = place_json(&site->place), *callers = json_array();
-    json_object_update_new(
-        row, json_pack("{ss ss ss ss* so}", "rule", site->rule, "operation", site->operation,
-                       "severity", severity_name(site->severity), "ranks", site->ranks,
-                       site->is_wait ? "stalls" : "count", spread_json(burden->usual, FALSE)));
-    if (burden->outside.steps > 0)
-        json_object_set_new(
-            row, "outside",
-            json_pack("{so so si si si}", "total", figure(burden->outside.total, FALSE), "most",
-                      figure(burden->outside.most, FALSE), "steps", burden->outside.steps, "first",
-                      burden->outside.first_step, "last", burden->outside.last_step));
-    for (size_t i = 0; i < CALLERS_KEPT && site->callers[i]; i++)
-        json_array_append_new(callers, json_string(site->callers[i]));
-    json_object_update_new(row, json_pack("{sb ss ss* ss* ss* so}", "cause", site->is_cause,
-                                          "category", site->category, "stage", site->position.stage,
-                                          "after", site->position.after, "follows", site->follows,
-                                          "callers", callers));
-    return row;
-}
-
 static json_t *sites_json(const Snapshot *snapshot)
 {
     json_t *array = json_array();
-    for (guint i = 0; i < snapshot->sites->len; i++)
-        json_array_append_new(array,
-                              site_json(&g_array_index(snapshot->sites, struct gate_site, i)));
+    for (guint i = 0; i < snapshot->sites->len; i++) {
+        const struct gate_site *site = &g_array_index(snapshot->sites, struct gate_site, i);
+        const __typeof__(site->burden.outside) *outside = &site->burden.outside;
+        json_t *row = json_object();
+        for (const struct site_text *text = site_texts; text->name; text++)
+            json_object_set_new(row, text->name,
+                                json_string(G_STRUCT_MEMBER(const char *, site, text->offset)));
+        json_object_update_new(
+            row,
+            json_pack("{ss sb so so* so*}", "severity", severity_name(site->severity), "cause",
+                      site->is_cause, site->counts_stalls ? "stalls" : "count",
+                      spread_json(site->burden.usual, FALSE), "mean_stalls",
+                      site->is_wait ? figure(site->stalls, FALSE) : NULL, "outside",
+                      outside->steps == 0
+                          ? NULL
+                          : json_pack("{so so si si si}", "total", figure(outside->total, FALSE),
+                                      "most", figure(outside->most, FALSE), "steps", outside->steps,
+                                      "first", outside->first_step, "last", outside->last_step)));
+        json_array_append_new(array, row);
+    }
     return array;
 }
 
@@ -127,8 +128,9 @@ static json_t *lines_json(const Snapshot *snapshot)
 {
     json_t *array = json_array();
     for (guint i = 0; i < snapshot->lines->len; i++) {
-        const struct gate_line *line = &g_array_index(snapshot->lines, struct gate_line, i);
-        json_t *row = place_json(&line->place);
+        const struct line_counts *line = &g_array_index(snapshot->lines, struct line_counts, i);
+        json_t *row = json_pack("{ss ss ss}", "file", line->place.file, "function",
+                                line->place.function, "code", line->place.code);
         for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
             if (line->value[count] > 0)
                 json_object_set_new(row, count_table[count].name,

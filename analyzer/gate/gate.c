@@ -20,17 +20,6 @@ const char *gate_update_advice(const Gate *gate)
                                  : "To lock the improvements in";
 }
 
-int gate_rank_number(const Gate *gate, guint rank)
-{
-    return gate->now.analysis ? MAX(snapshot_rank(gate->now.snapshot, rank)->rank, 0) : (int)rank;
-}
-
-const char *gate_spread_text(enum unit unit, struct spread spread)
-{
-    g_autofree char *text = spread_text(unit, spread);
-    return g_intern_string(text);
-}
-
 static gboolean runs_are_alike(Gate *gate)
 {
     const char *const *before = gate->before.snapshot->facts, *const *now =
@@ -56,9 +45,36 @@ static gboolean runs_are_alike(Gate *gate)
     return fact == FACT_PYTORCH;
 }
 
-static void note_older_baseline(Gate *gate)
+static void add_difference(GString *text, const char *name, const char *before, const char *now)
+{
+    if (before && now && before != now)
+        g_string_append_printf(text, "%s%s from %s to %s", text->len ? ", " : "", name, before,
+                               now);
+}
+
+static void compare_jobs(Gate *gate)
 {
     const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
+        gboolean applies =
+            count_table[count].policy == POLICY_JOB && before->has[count] && now->has[count];
+        for (gsize i = 0, length = text->len; applies && text->len == length && i < now->ranks->len;
+             i++) {
+            const struct figures *own = &g_array_index(now->ranks, struct figures, i);
+            struct spread was = snapshot_rank(before, own->rank)->value[count],
+                          is = own->value[count];
+            if (spread_compare(was, is, (struct tolerance){0}) != 0)
+                add_difference(text, count_table[count].name, spread_text(UNIT_CALLS, was),
+                               spread_text(UNIT_CALLS, is));
+        }
+    }
+    add_difference(text, "precision", before->facts[FACT_PRECISION], now->facts[FACT_PRECISION]);
+    gate->has_job_changed = text->len > 0;
+    if (gate->has_job_changed)
+        notices_add(gate->notices, "job-changed", EFFECT_NONE,
+                    "The job changed (%s), so launches, bytes and memory are only shown.",
+                    text->str);
     gate->is_baseline_older = (before->is_version_1 && !now->is_version_1) ||
                               strlen(before->facts[FACT_RULES]) < strlen(now->facts[FACT_RULES]) ||
                               (!before->has[COUNTER_STALLS] && now->has[COUNTER_STALLS]);
@@ -118,32 +134,31 @@ static void judge_findings(Gate *gate)
                                                                       : OUTCOME_SHOWN,
                                 rule,
                                 rule,
-                                .after = has_count ? gate_text("%s per step", rate) : "found",
+                                .after = has_count ? text_intern("%s per step", rate) : "found",
                                 .after_value = finding->per_step,
                                 .place = place_at(finding->origin->location, finding->origin),
-                                .operation = gate_text("%s", finding->origin->operation),
+                                .operation = text_intern("%s", finding->origin->operation),
                                 .finding = finding,
                                 .listed = finding,
                                 .fix = finding->fix,
                                 .statement = finding->accepted_by};
-        change.summary = gate_text("%s %s%s%s.", rule, severity_name(finding->severity),
-                                   has_count ? ", " : "", has_count ? change.after : "");
+        change.summary = text_intern("%s %s%s%s.", rule, severity_name(finding->severity),
+                                     has_count ? ", " : "", has_count ? change.after : "");
         g_array_append_val(gate->changes, change);
     }
 }
 
 static void compare(Gate *gate, const Config *config)
 {
-    double accepted[COUNT_TABLE_SIZE] = {0};
+    double allowance[COUNT_TABLE_SIZE] = {0};
     copy_earlier_doubts(gate);
     gate->is_compared = runs_are_alike(gate) && can_be_judged(gate->before.snapshot) &&
                         can_be_judged(gate->now.snapshot);
     if (gate->is_compared) {
-        judge_job(gate);
+        compare_jobs(gate);
         if (has_sites(gate->before.snapshot) && has_sites(gate->now.snapshot))
-            judge_sites(gate, config, accepted);
-        judge_figures(gate, config, accepted);
-        note_older_baseline(gate);
+            judge_sites(gate, config, allowance);
+        judge_figures(gate, config, allowance);
     } else if (notices_worst(gate->notices) == EFFECT_NONE) {
         notices_add(gate->notices, "too-few-steps", EFFECT_INCONCLUSIVE,
                     "Nothing was compared: a baseline needs %u steady steps.",

@@ -1,6 +1,7 @@
 /* The config's budgets, which hold with a baseline and without one. */
 #include <string.h>
 
+#include "base/text.h"
 #include "gate/judges.h"
 
 /* The findings that are not accepted; the place is the worst one's. */
@@ -31,7 +32,7 @@ static void find_in_category(struct change *change, const Snapshot *snapshot, en
 {
     double most = 0;
     for (guint i = 0; i < snapshot->lines->len; i++) {
-        const struct gate_line *each = &g_array_index(snapshot->lines, struct gate_line, i);
+        const struct line_counts *each = &g_array_index(snapshot->lines, struct line_counts, i);
         const struct origin *origin = each->place.origin;
         if (origin && origin->category == category && each->value[count] > most) {
             most = each->value[count];
@@ -52,7 +53,7 @@ static gboolean measure_budget(struct change *change, const struct side *run,
     }
     if (budget->function) {
         const struct gate_calls *calls = calls_named(run->snapshot, budget->function);
-        change->name = gate_text("calls of %s", calls ? calls->name : budget->function);
+        change->name = text_intern("calls of %s", calls ? calls->name : budget->function);
         if (calls) {
             change->after_value =
                 budget->is_per_backward ? calls->per_backward : calls->mean_if_rare;
@@ -63,7 +64,7 @@ static gboolean measure_budget(struct change *change, const struct side *run,
     }
     if (budget->category) {
         guint category = category_named(run->analysis->rules, budget->category);
-        change->name = gate_text("%s in %s", name, budget->category);
+        change->name = text_intern("%s in %s", name, budget->category);
         find_in_category(change, run->snapshot, budget->count, category);
         const struct counters *part = &run->analysis->counts.categories[category];
         change->after_value = (double)part->value[count_source(budget->count)] /
@@ -72,7 +73,7 @@ static gboolean measure_budget(struct change *change, const struct side *run,
     }
     change->name = name;
     change->after_value = run->snapshot->worst.value[budget->count].usual;
-    change_lay_blame(change, NULL, run->snapshot, budget->count, 1);
+    change_lay_blame(change, NULL, run->snapshot, budget->count);
     return run->snapshot->has[budget->count];
 }
 
@@ -93,9 +94,9 @@ static void judge_budget(Gate *gate, const struct budget *budget)
         return;
     enum unit unit = count_table[budget->count].unit;
     gboolean is_of_run = count_table[budget->count].is_of_run;
-    change.before = gate_spread_text(unit, spread_exact(budget->limit));
-    change.after = gate_spread_text(unit, spread_exact(change.after_value));
-    change.summary = gate_text(
+    change.before = spread_text(unit, spread_exact(budget->limit));
+    change.after = spread_text(unit, spread_exact(change.after_value));
+    change.summary = text_intern(
         "%s: %s%s, over the budget of %s (%s:%u%s%s).", change.name, change.after,
         budget->is_per_backward ? " per backward"
         : is_of_run             ? ""

@@ -1,79 +1,25 @@
 #include "gate/ledger.h"
 
-enum {
-    /* So few are taken to be spread over the run, whatever its length, as evaluations may be. */
-    FEW_STEPS = 5,
-};
-
-#define DATA_SLACK 1.1 /* an evaluation's count may follow its data */
-#define LENGTH_SLACK 1.25
-
-/* In how many steps, outside the usual one, a run of `other` steps would have it. */
-static double steps_expected(const struct burden *burden, guint steps, guint other)
-{
-    double first = burden->outside.first_step, last = burden->outside.last_step;
-    double period = burden->outside.steps > 1 ? (last - first) / (burden->outside.steps - 1)
-                                              : MAX(first - 1, steps + 1 - first);
-    gboolean goes_on = last + 2 * period > steps + 1;
-    double end = goes_on ? other + 1 : MIN(last, other + 1);
-    return first > end || burden->outside.steps == 0 ? 0 : 1 + (end - first) / MAX(period, 1);
-}
-
-/* The most that a run of `other` steps may have, if it has it in `seen` steps outside the usual
- * one. One step more may be only where that run ended. */
-static struct amount allowed(const struct burden *burden, guint steps, guint other, guint seen)
-{
-    guint own = burden->outside.steps, least = own, most = own + (own > 1);
-    if (steps != other && own > 0) {
-        double expected = steps_expected(burden, steps, other);
-        least = (guint)MIN(expected, own);
-        most = MAX((guint)MIN(expected * LENGTH_SLACK + 1, other + 1), MIN(own, FEW_STEPS));
-    }
-    double each = (double)(guint64)(burden->outside.most * DATA_SLACK);
-    /* What is in most steps may be in all of them in another run. */
-    return (struct amount){burden->usual.most + (2 * own > steps + 1 ? burden->outside.most : 0),
-                           burden->usual.most * (other + 1) + each * CLAMP(seen, least, most)};
-}
-
-static gboolean is_unreached(const struct burden *burden, guint steps, guint other)
-{
-    return burden->outside.first_step > other + 1 && burden->outside.first_step <= steps;
-}
-
-static struct amount needed(const struct burden *burden, guint steps, guint other)
-{
-    double outside = is_unreached(burden, steps, other) ? 0 : burden->outside.total;
-    return (struct amount){burden->usual.usual, burden->usual.usual * steps + outside};
-}
-
-/* What `high`, in a run of `steps`, has that `low` does not explain. */
-static struct amount excess(const struct burden *high, guint steps, const struct burden *low,
-                            guint low_steps)
-{
-    struct amount need = needed(high, steps, low_steps);
-    struct amount cover = allowed(low, low_steps, steps, high->outside.steps);
-    if (low->usual.usual > 0 && spread_compare(low->usual, high->usual, (struct tolerance){0}) > 0)
-        cover.usual = low->usual.usual;
-    double usual = MAX(need.usual - cover.usual, 0);
-    return (struct amount){usual, MAX(need.total - cover.total, usual * steps)};
-}
+#define FOR_EACH_ACCOUNT(name, accounts)                  \
+    for (struct account *name = (void *)(accounts)->data; \
+         name && name < (struct account *)(accounts)->data + (accounts)->len; name++) /* NOLINT */
 
 static double growth(const struct figures *from, const struct figures *to, enum counter count)
 {
-    double was = from->value[count].usual;
-    return was > 0 && spread_compare(from->value[count], to->value[count], (struct tolerance){0})
-               ? to->value[count].usual / was
-               : 1;
+    struct spread was = from->value[count], is = to->value[count];
+    gboolean differs =
+        was.usual > 0 && is.usual > 0 && spread_compare(was, is, (struct tolerance){0});
+    return differs ? is.usual / was.usual : 1;
 }
 
 /* A wait for each batch is no worse when a step or an evaluation is cut into more batches. What
  * only the first steps do is set-up, which grows with the model. */
-static struct burden for_new_job(struct runs runs, guint rank, struct burden burden)
+static struct burden for_new_job(const struct ledger *ledger, struct burden burden)
 {
-    const struct figures *was = snapshot_rank(runs.before, rank),
-                         *is = snapshot_rank(runs.now, rank);
+    const struct figures *was = snapshot_rank(ledger->before, ledger->rank);
+    const struct figures *is = snapshot_rank(ledger->now, ledger->rank);
     double passes = growth(was, is, COUNTER_BACKWARD_PASSES);
-    double batches = MAX(passes, passes / MAX(growth(was, is, COUNTER_INPUT_SIZE), 1e-9));
+    double batches = MAX(passes, passes / growth(was, is, COUNTER_INPUT_SIZE));
     if (burden.outside.last_step <= LEAST_WARM_UP_STEPS)
         batches *= growth(was, is, COUNTER_PARAMETER_TENSORS);
     if (batches > 1)
@@ -84,170 +30,135 @@ static struct burden for_new_job(struct runs runs, guint rank, struct burden bur
     return burden;
 }
 
-struct ledger {
-    struct runs runs;
-    guint rank;
-    GArray *old, *new;
-};
-
-static struct account *account_at(GArray *accounts, guint index)
+/* Version 1 knows only steady steps, and counts every wait: so `now` is taken alike. */
+static struct burden as_baseline_counts(const struct ledger *ledger, const struct gate_site *now,
+                                        gboolean of_stalls)
 {
-    return &g_array_index(accounts, struct account, index);
-}
-
-static gboolean is_some(struct amount amount)
-{
-    return amount.usual > 0 || amount.total > 0;
+    const struct finding *own = now->finding;
+    if (!ledger->before->is_version_1 || !own || !own->has_steps || own->is_outside_loop)
+        return now->burden;
+    double most = of_stalls ? burden_size(&now->burden) : G_MAXDOUBLE;
+    struct spread count = {MIN(own->count.least, most), MIN(own->count.usual, most),
+                           MIN(own->count.most, most)};
+    struct burden burden = burden_from_steps(count, own->steps_fired, own->steady_steps);
+    burden.outside.first_step = own->first_step;
+    return burden;
 }
 
 enum fit {
     FIT_EQUAL,
-    FIT_NO_LARGER,
+    FIT_NO_LARGER, /* in any one step, if it is less in all */
     FIT_ANY,
 };
 
-static double size_of(const struct gate_site *site)
+static void pair_up(const struct ledger *ledger, struct account *old, struct account *now,
+                    enum fit fit)
 {
-    return site->burden.usual.most + site->burden.outside.most;
+    const struct burden *was = &old->site->burden, scaled = for_new_job(ledger, *was);
+    const struct burden is = as_baseline_counts(ledger, now->site, TRUE);
+    const struct burden all = as_baseline_counts(ledger, now->site, FALSE);
+    guint old_steps = ledger->before->steps, steps = ledger->now->steps;
+    struct amount rise = burden_excess(&is, steps, &scaled, old_steps);
+    gboolean is_less = burden_excess(was, old_steps, &is, steps).total > 0;
+    gboolean has_fallen = burden_excess(was, old_steps, &all, steps).total > 0;
+    if ((fit == FIT_EQUAL && (rise.total > 0 || has_fallen)) ||
+        (fit == FIT_NO_LARGER && has_fallen && burden_size(&is) > burden_size(was)))
+        return;
+    /* What this line no longer does, a line that was split from it may. */
+    amount_settle(&old->left, &now->left);
+    old->left = is_less ? old->left : (struct amount){0};
+    old->has_fallen = has_fallen && rise.total == 0;
+    old->partner = now;
+    now->partner = old;
+    now->left = rise;
+    now->is_known = old->site->is_cause || old->site->is_wait || !now->site->is_cause;
 }
 
-static gboolean pair_up(const struct ledger *ledger, struct account *old, struct account *new,
-                        enum fit fit)
+/* With no relation, it pairs those that are the same. Both lists are sorted, so that is quick. */
+static void pair_all(const struct ledger *ledger, relation *is_related, enum fit fit)
 {
-    const struct burden *was = &old->site->burden, *is = &new->site->burden;
-    struct burden scaled = for_new_job(ledger->runs, ledger->rank, *was);
-    guint old_steps = ledger->runs.before->steps, steps = ledger->runs.now->steps;
-    struct amount rise = excess(is, steps, &scaled, old_steps);
-    gboolean has_fallen = is_some(excess(was, old_steps, is, steps));
-    if ((fit == FIT_EQUAL && (is_some(rise) || has_fallen)) ||
-        (fit == FIT_NO_LARGER && has_fallen && size_of(new->site) > size_of(old->site)))
-        return FALSE;
-    /* What one line no longer does, a line that was split from it may. */
-    old->left = (struct amount){MAX(old->left.usual - new->left.usual, 0),
-                                MAX(old->left.total - new->left.total, 0)};
-    old->left = has_fallen ? old->left : (struct amount){0};
-    old->has_fallen = has_fallen && !is_some(rise);
-    old->partner = new;
-    new->partner = old;
-    new->left = rise;
-    new->is_known = old->site->is_cause || !new->site->is_cause || old->site->is_wait;
-    return TRUE;
-}
-
-static void pair_identical(const struct ledger *ledger, enum fit fit)
-{
-    for (guint i = 0, first = 0; i < ledger->new->len; i++) {
-        struct account *new = account_at(ledger->new, i);
-        for (guint j = first; !new->partner &&j < ledger->old->len; j++) {
-            struct account *old = account_at(ledger->old, j);
-            int order = sites_compare(old->site, new->site);
+    guint first = 0;
+    FOR_EACH_ACCOUNT (now, ledger->fresh) {
+        for (guint i = first; !now->partner && i < ledger->old->len; i++) {
+            struct account *old = &g_array_index(ledger->old, struct account, i);
+            int order = is_related ? 0 : sites_compare(old->site, now->site);
             if (order > 0)
                 break;
-            if (order < 0)
-                first = j + 1;
-            else if (!old->partner && old->site->is_wait == new->site->is_wait)
-                pair_up(ledger, old, new, fit);
+            first += order < 0;
+            if (order == 0 && !old->partner && old->site->is_wait == now->site->is_wait &&
+                (!is_related || is_related(ledger, old->site, now->site)))
+                pair_up(ledger, old, now, fit);
         }
     }
-}
-
-static void pair_related(const struct ledger *ledger, relation *is_related, enum fit fit)
-{
-    for (guint i = 0; i < ledger->new->len; i++) {
-        struct account *new = account_at(ledger->new, i);
-        for (guint j = 0; !new->partner &&j < ledger->old->len; j++) {
-            struct account *old = account_at(ledger->old, j);
-            if (!old->partner && old->site->is_wait == new->site->is_wait &&is_related(
-                                                           ledger->runs, old->site, new->site))
-                pair_up(ledger, old, new, fit);
-        }
-    }
-}
-
-static void cover(struct account *old, struct account *new)
-{
-    double usual = MIN(old->left.usual, new->left.usual);
-    double total = MIN(old->left.total, new->left.total);
-    old->left = (struct amount){old->left.usual - usual, old->left.total - total};
-    new->left = (struct amount){new->left.usual - usual, new->left.total - total};
 }
 
 /* Lines that were joined or split, and waits that changed places in one stall. */
-static void cover_by_same_cause(const struct ledger *ledger, struct account *new)
+static void cover_by_same_cause(const struct ledger *ledger, struct account *now)
 {
-    for (guint i = 0; is_some(new->left) && i < ledger->old->len; i++) {
-        struct account *old = account_at(ledger->old, i);
-        if (!is_some(old->left) || old->site->is_wait != new->site->is_wait)
+    FOR_EACH_ACCOUNT (old, ledger->old) {
+        const struct gate_site *was = old->site, *is = now->site;
+        if (now->left.total == 0 || old->left.total + old->stalls.total == 0 ||
+            was->is_wait != is->is_wait)
             continue;
-        gboolean is_same =
-            is_edited(ledger->runs, old->site, new->site) ||
-            (is_moved(ledger->runs, old->site, new->site) &&
-             (old->partner || new->partner || size_of(new->site) <= size_of(old->site)));
-        if (!is_same && !shares_stall(ledger->runs, old->site, new->site))
+        gboolean fits =
+            old->partner || now->partner || burden_size(&is->burden) <= burden_size(&was->burden);
+        gboolean is_same = old->left.total > 0 &&
+                           (is_edited(ledger, was, is) || (fits && is_moved(ledger, was, is)));
+        if (!is_same && !shares_stall(ledger, was, is))
             continue;
-        cover(old, new);
-        new->is_known |= is_same;
-        old->has_fallen &= old->left.usual > 0 || old->left.total > size_of(old->site);
+        amount_settle(old->left.total > 0 ? &old->left : &old->stalls, &now->left);
+        now->is_known |= is_same;
+        old->has_fallen &= old->left.usual > 0 || old->left.total > burden_size(&was->burden);
     }
 }
 
 /* It must be less than the fixed ones together: in the run, and in any one step. */
-static void cover_as_remainder(const struct ledger *ledger, struct account *new)
+static void cover_as_remainder(const struct ledger *ledger, struct account *now)
 {
     g_autoptr(GPtrArray) fixed = g_ptr_array_new();
     double total = 0, size = 0;
-    for (guint i = 0; i < ledger->old->len; i++) {
-        struct account *old = account_at(ledger->old, i);
-        if (!old->has_fallen || !may_remain_of(ledger->runs, old->site, new->site))
+    FOR_EACH_ACCOUNT (old, ledger->old) {
+        if (!old->has_fallen || !may_remain_of(ledger, old->site, now->site))
             continue;
         g_ptr_array_add(fixed, old);
-        total += MIN(old->left.total, burden_total(&old->site->burden, ledger->runs.now->steps));
-        size += size_of(old->site);
-        if (old->site->is_wait && !new->site->is_wait)
-            new->left = (struct amount){0};
+        size += burden_size(&old->site->burden);
+        total += MIN(old->left.total, burden_total(&old->site->burden, ledger->now->steps));
+        total += old->site->is_wait && !now->site->is_wait; /* as many, if they no longer wait */
     }
-    if (fixed->len == 0 ||
-        (is_some(new->left) && (new->left.total >= total || size_of(new->site) > size)))
+    if (fixed->len == 0 || (now->left.total > 0 &&
+                            (now->left.total >= total || burden_size(&now->site->burden) > size)))
         return;
-    new->is_known = TRUE;
-    new->remains_of = ((struct account *)fixed->pdata[0])->site;
+    now->is_known = TRUE;
+    now->remains_of = ((struct account *)fixed->pdata[0])->site;
     for (guint i = 0; i < fixed->len; i++)
-        cover(fixed->pdata[i], new);
+        amount_settle(&((struct account *)fixed->pdata[i])->left, &now->left);
 }
 
-static void open_accounts(const struct ledger *ledger)
+void ledger_settle(const struct ledger *ledger)
 {
-    guint old_steps = ledger->runs.before->steps, steps = ledger->runs.now->steps;
-    for (guint i = 0; i < ledger->old->len; i++) {
-        struct account *old = account_at(ledger->old, i);
-        const struct burden *burden = &old->site->burden;
-        old->left = allowed(burden, old_steps, steps, G_MAXUINT);
-        old->has_fallen = burden->outside.steps == 0
-                              ? burden->usual.most > 0 || old->site->is_cause
-                              : allowed(burden, old_steps, steps, 0).total > 1;
+    guint old_steps = ledger->before->steps, steps = ledger->now->steps;
+    FOR_EACH_ACCOUNT (old, ledger->old) {
+        const struct gate_site *site = old->site;
+        old->left = burden_allowed(&site->burden, old_steps, steps, G_MAXUINT);
+        if (!site->counts_stalls)
+            old->stalls = (struct amount){site->stalls, site->stalls * (steps + 1)};
+        old->has_fallen = (site->is_cause && site->burden.outside.steps == 0) ||
+                          burden_allowed(&site->burden, old_steps, steps, 0).total > 1;
     }
-    for (guint i = 0; i < ledger->new->len; i++) {
-        struct account *new = account_at(ledger->new, i);
-        new->left = needed(&new->site->burden, steps, old_steps);
-        new->is_unreached = is_unreached(&new->site->burden, steps, old_steps);
+    FOR_EACH_ACCOUNT (now, ledger->fresh) {
+        const struct burden burden = as_baseline_counts(ledger, now->site, TRUE);
+        now->left = burden_excess(&burden, steps, &(struct burden){0}, old_steps);
     }
-}
-
-void ledger_settle(struct runs runs, guint rank, GArray *old, GArray *new)
-{
-    const struct ledger ledger = {runs, rank, old, new};
-    open_accounts(&ledger);
-    pair_identical(&ledger, FIT_EQUAL);
-    pair_identical(&ledger, FIT_ANY);
-    pair_related(&ledger, is_edited, FIT_EQUAL);
-    pair_related(&ledger, is_moved, FIT_EQUAL);
-    pair_related(&ledger, is_edited, FIT_ANY);
-    pair_related(&ledger, is_moved, FIT_NO_LARGER);
-    for (guint i = 0; i < new->len; i++)
-        cover_by_same_cause(&ledger, account_at(new, i));
-    for (guint i = 0; i < new->len; i++) {
-        struct account *each = account_at(new, i);
-        if (is_some(each->left) || (!each->is_known && each->site->is_cause))
-            cover_as_remainder(&ledger, each);
-    }
+    pair_all(ledger, NULL, FIT_EQUAL);
+    pair_all(ledger, NULL, FIT_ANY);
+    pair_all(ledger, is_edited, FIT_EQUAL);
+    pair_all(ledger, is_moved, FIT_EQUAL);
+    pair_all(ledger, is_edited, FIT_ANY);
+    pair_all(ledger, is_moved, FIT_NO_LARGER);
+    FOR_EACH_ACCOUNT (now, ledger->fresh)
+        if (now->left.total > 0)
+            cover_by_same_cause(ledger, now);
+    FOR_EACH_ACCOUNT (now, ledger->fresh)
+        if (now->left.total > 0 || (!now->is_known && now->site->is_cause))
+            cover_as_remainder(ledger, now);
 }

@@ -1,12 +1,10 @@
 /* What the gate knows of a run: the part that a baseline file keeps. It holds no line number, no
- * address and no path of one machine, so that it outlives all three. Strings are interned UTF-8.
- *
- * Ranks are numbered from 0 in the order that the run has them. */
+ * address and no path of one machine, so that it outlives all three. Strings are interned UTF-8. */
 #pragma once
 
 #include "detect/analysis.h"
 
-/* What two runs must share, or had better, before their counts are compared. */
+/* Two runs must share those before FACT_PYTORCH, or nothing is compared. */
 enum fact {
     FACT_SOURCE,
     FACT_DEVICE,
@@ -23,35 +21,22 @@ enum fact {
 
 extern const char *const fact_names[FACT_COUNT];
 
-enum {
-    CALLERS_KEPT = 3
-};
-
-struct place {
-    const char *file, *function;
-    const char *code;            /* a hash of the line's text. NULL in a baseline of version 1. */
-    const struct origin *origin; /* these two are NULL in a baseline file */
-    const struct frame *frame;
-};
-
 /* A finding that can gate. What a baseline of version 1 lacks is NULL. */
 struct gate_site {
     struct place place;
     const char *rule, *operation, *category;
-    const char *callers[CALLERS_KEPT]; /* the innermost first */
+    const char *callers[CALLERS_KEPT];
     struct position position;
     const char *follows; /* the code of the stall that it comes straight after, or NULL */
+    const char *memory;  /* of a blocking upload: "pinned" or "pageable" */
     const char *ranks;   /* as in "0-3, 8"; NULL for all */
     enum severity severity;
     gboolean is_wait;
-    gboolean is_cause;             /* it fails by being new, whether it stalls or not */
-    struct burden burden;          /* of a wait's stalls, or of any other rule's events */
+    gboolean is_cause;      /* it fails by being new, whether it stalls or not */
+    gboolean counts_stalls; /* its burden is of those, and not of all its events */
+    struct burden burden;
+    double stalls;                 /* per step, on average */
     const struct finding *finding; /* or NULL */
-};
-
-struct gate_line {
-    struct place place;
-    double value[COUNT_TABLE_SIZE];
 };
 
 struct gate_calls {
@@ -71,12 +56,9 @@ typedef struct snapshot {
     struct load loads[COUNT_TABLE_SIZE];
     GArray *ranks; /* struct figures */
     GArray *sites; /* struct gate_site, as sites_compare orders them */
-    GArray *lines; /* struct gate_line, as place_compare does */
+    GArray *lines; /* struct line_counts, as place_compare does */
     GArray *calls; /* struct gate_calls */
 } Snapshot;
-
-/* Interned UTF-8. */
-const char *gate_text(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 Snapshot *snapshot_new(void);
 
@@ -88,14 +70,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)
 /* Whether it is of PyTorch's memory snapshots, whose peak can be judged with no steps. */
 gboolean snapshot_is_of_memory(const Snapshot *snapshot);
 
-/* The worst rank's, for a rank that it does not have. */
-const struct figures *snapshot_rank(const Snapshot *snapshot, guint rank);
+/* The worst rank's figures, for a rank that it does not have. */
+const struct figures *snapshot_rank(const Snapshot *snapshot, int rank);
 
-struct place place_at(const struct frame *frame, const struct origin *origin);
-
-/* These suit g_array_sort. Sites are equal if they are one rule and operation at one place. */
-int place_compare(const void *left, const void *right);
+/* For g_array_sort. Sites are equal if they are one rule and operation at one place. */
 int sites_compare(const void *left, const void *right);
-
-/* A burden as version 1 knows it: a count, and the steady steps that have it. */
-struct burden burden_of_steady_steps(const Snapshot *snapshot, struct spread count, guint steps);

@@ -156,7 +156,7 @@ static json_t *run_json(const Analysis *analysis)
 
 static json_t *figure_json(const Snapshot *snapshot, enum counter count)
 {
-    g_autofree char *text = spread_text(count_table[count].unit, snapshot->worst.value[count]);
+    const char *text = spread_text(count_table[count].unit, snapshot->worst.value[count]);
     return string(text);
 }
 

@@ -112,7 +112,7 @@ static struct repository_line find_home(const Gate *gate, const Repository *repo
     struct repository_line home = repository_line_in(repository, gate->before.name, 1);
     const GArray *lines = gate->now.snapshot->lines;
     for (guint i = 0; !home.path && i < lines->len; i++)
-        home = repository_line_of(repository, &g_array_index(lines, struct gate_line, i).place);
+        home = repository_line_of(repository, &g_array_index(lines, struct line_counts, i).place);
     const GArray *sites = gate->now.analysis ? gate->now.analysis->memory.sites : NULL;
     for (guint i = 0; !home.path && sites && i < sites->len; i++) {
         const struct origin *origin = g_array_index(sites, struct memory_site, i).origin;

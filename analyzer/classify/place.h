@@ -1,0 +1,25 @@
+/* A line of source, named so that it outlives shifted lines, other builds and other machines. */
+#pragma once
+
+#include "classify/origin.h"
+
+enum {
+    CALLERS_KEPT = 3
+};
+
+/* Strings are interned UTF-8. */
+struct place {
+    const char *file, *function;
+    const char *code;            /* a hash of the line's text. NULL in a baseline of version 1. */
+    const struct origin *origin; /* these two are NULL in a baseline file */
+    const struct frame *frame;
+};
+
+struct place place_at(const struct frame *frame, const struct origin *origin);
+
+/* For g_array_sort: by file, function and code. */
+int place_compare(const void *left, const void *right);
+
+/* The functions that lead to it, the innermost first. It leaves the rest of `callers` alone. */
+void place_find_callers(const struct place *place, Classifier *classifier,
+                        const char *callers[CALLERS_KEPT]);

@@ -1,0 +1,29 @@
+#include <stdio.h>
+
+#include "base/error.h"
+#include "cli/verbs.h"
+#include "detect/count_table.h"
+
+int verb_counts(int argc, char **argv)
+{
+    const struct usage usage = {
+        "",
+        "Lists the counts that a budget or a tolerance can name, with what\n"
+        "each one is and what the gate does with it.\n\n"
+        "  stalltrace counts",
+        (const GOptionEntry[]){{0}}, FALSE};
+    g_auto(GStrv) words = parse_arguments(argc, argv, &usage);
+    if (words && words[0])
+        complain("counts takes no arguments");
+    if (!words || words[0])
+        return EXIT_USAGE;
+    for (enum policy policy = POLICY_BY_CAUSE; policy < POLICY_COUNT; policy++) {
+        for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
+            const struct count_kind *kind = &count_table[count];
+            if (kind->policy == policy)
+                printf("%-18s %s%s\n%-18s %s\n", kind->name, kind->description,
+                       kind->is_of_run ? "" : ", per step", "", policy_text(count));
+        }
+    }
+    return EXIT_PASS;
+}
