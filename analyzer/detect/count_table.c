@@ -20,8 +20,8 @@ enum {
 
 // clang-format off
 const struct count_kind count_table[COUNT_TABLE_SIZE] = {
-    [COUNTER_STALLS] = {"stalls", "waits with GPU work queued since the thread's last wait", CALLS, POLICY_BY_CAUSE},
-    [COUNTER_OUTSIDE_STALLS] = {"outside_stalls", "stalls outside the usual step, summed over the run", CALLS, POLICY_BY_CAUSE, OF_RUN},
+    [COUNTER_STALLS] = {"stalls", "waits with GPU work queued since the last wait", CALLS, POLICY_BY_CAUSE},
+    [COUNTER_OUTSIDE_STALLS] = {"outside_stalls", "stalls outside the usual step, in the whole run", CALLS, POLICY_BY_CAUSE, OF_RUN},
 
     [COUNTER_LAUNCHES] = {"launches", "kernel launches", CALLS, SAME_JOB(0.1, 20), MEAN,
         .fix = "work on whole tensors or lists of them (torch._foreach_*, fused=True), and compute what does not change once."},
@@ -31,9 +31,9 @@ const struct count_kind count_table[COUNT_TABLE_SIZE] = {
         .fix = "reduce or slice it on the GPU, and copy only the result."},
     [COUNTER_COLLECTIVES] = {"collectives", "collectives", CALLS, SAME_JOB(0.1, 4), MEAN,
         .fix = "stack the tensors and send them in one collective, or send them less often."},
-    [COUNTER_COLLECTIVE_BYTES] = {"collective_bytes", "this rank's share of their bytes", BYTES, SAME_JOB(0.1, 16 * KB), MEAN,
+    [COUNTER_COLLECTIVE_BYTES] = {"collective_bytes", "one rank's share of the collectives' bytes", BYTES, SAME_JOB(0.1, 16 * KB), MEAN,
         .fix = "reduce before you send, and send once a step at most."},
-    [COUNTER_CROSS_HOST_BYTES] = {"cross_host_bytes", "bytes that they take from other hosts", BYTES, SAME_JOB(0.1, 16 * KB), MEAN,
+    [COUNTER_CROSS_HOST_BYTES] = {"cross_host_bytes", "bytes that collectives move between hosts", BYTES, SAME_JOB(0.1, 16 * KB), MEAN,
         .fix = "keep this traffic in a group on one host, or send less."},
     [COUNTER_STEADY_PEAK_BYTES] = {"steady_peak_bytes", "the most live device memory in any steady step", BYTES, SAME_JOB(0.1, 64 * KB), OF_RUN,
         .fix = "let go of tensors that the step no longer needs, and run evaluation under torch.no_grad()."},
@@ -44,7 +44,7 @@ const struct count_kind count_table[COUNT_TABLE_SIZE] = {
     [COUNTER_HOOK_ALLOCS] = {"hook_allocs", "host allocations in hooks", CALLS, SAME_JOB(0.1, 50), WOBBLES,
         .fix = "move work out of the hook, and do it once in each backward pass."},
 
-    [COUNTER_SYNCS] = {"syncs", "waits of training threads, whether they are stalls or not", CALLS, SHOWN, MEAN},
+    [COUNTER_SYNCS] = {"syncs", "waits of training threads, stalls or not", CALLS, SHOWN, MEAN},
     [COUNTER_POLLED_SYNCS] = {"polled_syncs", "waits that depend on timing", CALLS, SHOWN},
     [COUNTER_BACKGROUND_SYNCS] = {"background_syncs", "waits of background threads", CALLS, SHOWN},
     [COUNTER_H2D_COPIES] = {"h2d_copies", "copies to the GPU", CALLS, SHOWN, MEAN},
@@ -57,12 +57,12 @@ const struct count_kind count_table[COUNT_TABLE_SIZE] = {
     [COUNTER_CPU_TENSOR_ALLOCS] = {"cpu_tensor_allocs", "tensors allocated on the CPU", CALLS, SHOWN, {0.1, 8}},
     [COUNTER_HOST_ALLOCS] = {"host_allocs", "calls of malloc and its kin", CALLS, SHOWN, {0.1, 200}, WOBBLES},
     [COUNTER_RESERVED_BYTES] = {"reserved_bytes", "the most device memory that PyTorch's cache held", BYTES, SHOWN, OF_RUN},
-    [COUNTER_STEP_MS] = {"step_ms", "the step's time, except on the null device", UNIT_MILLISECONDS, SHOWN, WOBBLES},
-    [COUNTER_BLOCKED_MS] = {"blocked_ms", "time in syncs, on a GPU", UNIT_MILLISECONDS, SHOWN, WOBBLES},
-    [COUNTER_GPU_IDLE_MS] = {"gpu_idle_ms", "time that the GPU waits for the host, with --gpu-times", UNIT_MILLISECONDS, SHOWN, WOBBLES},
+    [COUNTER_STEP_MS] = {"step_ms", "time (not on the null device)", UNIT_MILLISECONDS, SHOWN, WOBBLES},
+    [COUNTER_BLOCKED_MS] = {"blocked_ms", "time in syncs (on a GPU)", UNIT_MILLISECONDS, SHOWN, WOBBLES},
+    [COUNTER_GPU_IDLE_MS] = {"gpu_idle_ms", "time that the GPU waits for the host (with --gpu-times)", UNIT_MILLISECONDS, SHOWN, WOBBLES},
 
     [COUNTER_PARAMETERS] = {"parameters", "the most values that get gradients in one backward pass", CALLS, POLICY_JOB, OF_RUN},
-    [COUNTER_PARAMETER_TENSORS] = {"parameter_tensors", "the tensors that hold them", CALLS, POLICY_JOB, OF_RUN},
+    [COUNTER_PARAMETER_TENSORS] = {"parameter_tensors", "the most tensors that get gradients in one backward pass", CALLS, POLICY_JOB, OF_RUN},
     [COUNTER_INPUT_SIZE] = {"input_size", "values in the tensors that the forward passes begin with", CALLS, POLICY_JOB},
     [COUNTER_BACKWARD_PASSES] = {"backward_passes", "backward passes", CALLS, POLICY_JOB},
 
@@ -131,9 +131,10 @@ const char *spread_text(enum unit unit, struct spread spread)
 const char *policy_text(enum counter count)
 {
     static const char *const texts[] = {
-        [POLICY_NONE] = "not compared",       [POLICY_SHOWN] = "shown",
-        [POLICY_BY_CAUSE] = "any rise fails", [POLICY_SAME_JOB] = "any rise fails, in the same job",
-        [POLICY_JOB] = "is part of the job",
+        [POLICY_SHOWN] = "a change is shown",
+        [POLICY_BY_CAUSE] = "any rise fails",
+        [POLICY_SAME_JOB] = "any rise fails, in the same job",
+        [POLICY_JOB] = "a change is stated: it is another job",
     };
     const struct count_kind *kind = &count_table[count];
     if (kind->policy != POLICY_SAME_JOB || kind->tolerance.amount == 0)

@@ -37,6 +37,7 @@ struct change {
      */
     struct place place;
     const char *operation;         /* a site's, or NULL */
+    gboolean is_wait;              /* a site's */
     const char *causes;            /* "+3 in forward (model.py), ...", or NULL */
     const char *fix;               /* or NULL */
     const struct finding *finding; /* or NULL */

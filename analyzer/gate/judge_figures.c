@@ -114,11 +114,10 @@ static gboolean both_have(Gate *gate, const struct setting *setting, enum counte
     return before->has[count] && now->has[count];
 }
 
-static gboolean has_site_with(const Gate *gate, enum outcome outcome)
+static gboolean has_wait_with(const Gate *gate, enum outcome outcome)
 {
     for (guint i = 0; i < gate->changes->len; i++)
-        if (gate_change(gate, i)->subject == SUBJECT_SITE &&
-            gate_change(gate, i)->outcome == outcome)
+        if (gate_change(gate, i)->is_wait && gate_change(gate, i)->outcome == outcome)
             return TRUE;
     return FALSE;
 }
@@ -156,7 +155,7 @@ static void judge_count(Gate *gate, const Config *config, enum counter count, do
     direction = direction > 0 ? direction : MIN(compare_ranks(gate, count, limit, &rank), 0);
     enum outcome outcome = direction > 0 ? OUTCOME_REGRESSED : OUTCOME_IMPROVED;
     /* The sum of the stalls only tells what their sites did. */
-    gating |= kind->policy == POLICY_BY_CAUSE && !setting->is_set && has_site_with(gate, outcome);
+    gating |= kind->policy == POLICY_BY_CAUSE && !setting->is_set && has_wait_with(gate, outcome);
     /* Small changes are shown too, unless they come by chance. */
     gboolean is_exact = kind->has_mean || kind->tolerance.amount == 0;
     if (direction == 0 && kind->unit != UNIT_MILLISECONDS &&

@@ -55,8 +55,13 @@ static void add_change(Gate *gate, const struct entry *entry, double *allowance)
 {
     const struct gate_site *old = entry->old, *now = entry->now, *site = now ? now : old;
     const Snapshot *before = gate->before.snapshot;
-    struct change change = {SUBJECT_SITE, entry->outcome,       site->rule,
-                            site->rule,   .place = site->place, .operation = site->operation};
+    struct change change = {SUBJECT_SITE,
+                            entry->outcome,
+                            site->rule,
+                            site->rule,
+                            .place = site->place,
+                            .operation = site->operation,
+                            .is_wait = site->is_wait};
     if (old)
         change.before =
             burden_text(&old->burden, old->counts_stalls, before->steps, &change.before_value);

@@ -45,9 +45,8 @@ static gboolean same_cause(const Repository *repository, const struct place *a,
 static void add_count(GArray *remarks, const Repository *repository, const struct change *change)
 {
     for (guint i = 0; change->outcome == OUTCOME_REGRESSED && i < remarks->len; i++) {
-        gboolean is_sum = g_str_has_suffix(change->rule, "stalls") &&
-                          remark_at(remarks, i)->finding &&
-                          remark_at(remarks, i)->finding->wait.kind;
+        gboolean is_sum =
+            g_str_has_suffix(change->rule, "stalls") && remark_at(remarks, i)->change->is_wait;
         if (is_sum || same_cause(repository, &remark_at(remarks, i)->place, &change->place)) {
             g_ptr_array_add(remark_at(remarks, i)->effects, (void *)change);
             return;
