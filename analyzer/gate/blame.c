@@ -16,8 +16,8 @@ void change_lay_blame(struct change *change, const Snapshot *before, const Snaps
     count = count == COUNTER_STEADY_PEAK_BYTES ? COUNTER_PEAK_BYTES
             : count == COUNTER_HOST_ALLOCS     ? COUNTER_HOOK_ALLOCS
                                                : count;
-    g_autoptr(GArray) rises = rise < 0 ? line_table_rises(now->lines, old, count)
-                                       : line_table_rises(old, now->lines, count);
+    g_autoptr(GArray) rises = before && rise < 0 ? line_table_rises(now->lines, old, count)
+                                                 : line_table_rises(old, now->lines, count);
     for (guint i = 0, shown = 0; i < rises->len && shown < CAUSES_SHOWN; i++) {
         const struct line_counts *line = &g_array_index(rises, struct line_counts, i);
         double part = line->value[count] / ABS(rise);

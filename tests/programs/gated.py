@@ -57,15 +57,16 @@ def helper():
     pass
 
 
-for _ in times("megabytes", 0):
-    cuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 1 << 20)
-for step in range(int(plan.get("steps", 30))):
-    forward(step)
-    clip(step)
-    log(step)
-    for _ in times("calls", step):
-        helper()
-    process.stalltrace_step()
-if "kill" in plan:
-    os.kill(os.getpid(), 9)
-sys.exit(int(plan.get("status", 0)))
+if __name__ == "__main__":
+    for _ in times("megabytes", 0):
+        cuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 1 << 20)
+    for step in range(int(plan.get("steps", 30))):
+        forward(step)
+        clip(step)
+        log(step)
+        for _ in times("calls", step):
+            helper()
+        process.stalltrace_step()
+    if "kill" in plan:
+        os.kill(os.getpid(), 9)
+    sys.exit(int(plan.get("status", 0)))
