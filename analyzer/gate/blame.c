@@ -22,7 +22,7 @@ void change_lay_blame(struct change *change, const Snapshot *before, const Snaps
         const struct line_counts *line = &g_array_index(rises, struct line_counts, i);
         double part = line->value[count] / ABS(rise);
         /* A peak that moves to another moment finds other tensors live there. */
-        if (before && (part < 0.05 || (count == COUNTER_PEAK_BYTES && part > 2)))
+        if (before && (part < 0.02 || (count == COUNTER_PEAK_BYTES && part > 2)))
             continue;
         change->place = shown ? change->place : line->place;
         change->causes =

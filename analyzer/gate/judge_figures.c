@@ -207,8 +207,13 @@ static void judge_calls(Gate *gate, const struct gate_calls *before)
     }
 }
 
-void judge_figures(Gate *gate, const Config *config, const double *allowance)
+void judge_figures(Gate *gate, const Config *config, double *allowance)
 {
+    /* A gather within one host gives each rank a larger share. */
+    allowance[COUNTER_COLLECTIVE_BYTES] +=
+        MAX(gate->before.snapshot->worst.value[COUNTER_CROSS_HOST_BYTES].usual -
+                gate->now.snapshot->worst.value[COUNTER_CROSS_HOST_BYTES].usual,
+            0);
     const GArray *calls = gate->before.snapshot->calls;
     for (guint i = 0; i < calls->len; i++)
         judge_calls(gate, &g_array_index(calls, struct gate_calls, i));

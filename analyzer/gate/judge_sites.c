@@ -153,8 +153,7 @@ static struct entry entry_for(const Gate *gate, const Config *config, int rank,
                               const struct account *account)
 {
     const struct gate_site *now = account->site;
-    const struct gate_site *old =
-        account->partner && account->is_known ? account->partner->site : NULL;
+    const struct gate_site *old = account->partner ? account->partner->site : NULL;
     gboolean is_covered = account->left.total == 0 && account->is_known;
     if (is_covered && old && old->memory && now->memory && old->memory != now->memory)
         return (struct entry){

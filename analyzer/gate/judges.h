@@ -5,7 +5,7 @@
 
 /* The first fills `allowance`, with how much each count may rise for what happened to sites. */
 void judge_sites(Gate *gate, const Config *config, double *allowance);
-void judge_figures(Gate *gate, const Config *config, const double *allowance);
+void judge_figures(Gate *gate, const Config *config, double *allowance);
 void judge_budgets(Gate *gate, const Config *config);
 
 /* Sets the change's place and causes to the functions whose part of the count moved with it. With

@@ -71,7 +71,7 @@ static void pair_up(const struct ledger *ledger, struct account *old, struct acc
     old->partner = now;
     now->partner = old;
     now->left = rise;
-    now->is_known = old->site->is_cause || old->site->is_wait || !now->site->is_cause;
+    now->is_known = TRUE;
 }
 
 /* With no relation, it pairs those that are the same. Both lists are sorted, so that is quick. */
@@ -108,7 +108,7 @@ static void cover_by_same_cause(const struct ledger *ledger, struct account *now
             continue;
         amount_settle(old->left.total > 0 ? &old->left : &old->stalls, &now->left);
         now->is_known |= is_same;
-        old->has_fallen &= old->left.usual > 0 || old->left.total > burden_size(&was->burden);
+        old->has_fallen &= old->left.total > 2 * burden_size(&was->burden);
     }
 }
 

@@ -47,7 +47,7 @@ ACCEPTED = "accept sync-h2d-copy in clip because of a test\n"
         ("sync-d2h-copy", 2, "sync-d2h-copy", "log"),
         ("CLIP h2d_copies", 1, "h2d_copies in CLIP", "clip"),
         ("calls helper", 3, "calls of helper", None),
-        ("peak_bytes", 1 << 20, "peak_bytes", None),
+        ("peak_bytes", 1 << 20, "peak_bytes", "<module>"),
         ("device_allocs", 0, None, None),
         ("collective-mismatch", 0, None, None),
     ],
@@ -95,10 +95,11 @@ def test_accept_names_a_place(busy, place, matches):
 
 
 def test_an_accepted_site_is_forgiven_its_own_counts_and_no_others(busy, quiet, tmp_path):
-    report = busy.gate(quiet, config=ACCEPTED)
-    assert changes(report, "accepted") == ["sync-h2d-copy", "syncs", "h2d_copies"]
+    exact = "".join(f"tolerance {name} 0\n" for name in ("syncs", "h2d_copies", "memsets"))
+    report = busy.gate(quiet, config=ACCEPTED + exact)
+    assert changes(report, "accepted") == ["sync-h2d-copy"]
     assert changes(report) == ["memsets"]
-    worse = gated(tmp_path, "uploads=2", "reads=2", "calls=3", "work=9")
+    worse = gated(tmp_path, "uploads=2", "reads=2", "calls=3", "work=9", "apart=1")
     assert "sync-h2d-copy" in changes(worse.gate(busy.baseline(), config=ACCEPTED))
 
 
@@ -133,7 +134,7 @@ def test_it_reads_the_same_however_it_was_saved(busy, quiet, saved):
     expected = judged(busy.gate(quiet, config=WHOLE))
     assert expected[0][:2] == [
         ("regressed", "syncs in LOGGING", line_of(GATED, "# the read")),
-        ("regressed", "peak_bytes", None),
+        ("regressed", "peak_bytes", line_of(GATED, "byref(device)")),
     ]
     assert judged(busy.gate(quiet, config=saved)) == expected
 

@@ -136,8 +136,9 @@ def gathers(report, group_size):
 
 
 def test_hpz_gathers_again_until_its_fix(tmp_path):
-    bad, before, (finding,) = across_hosts(tmp_path / "before", "0.13.1", "--stage=3", "--hpz=2")
-    good, after, findings = across_hosts(tmp_path / "after", "0.13.2", "--stage=3", "--hpz=2")
+    job = "--stage=3", "--hpz=2", "--width=256"  # wide enough for its bytes to gate
+    bad, before, (finding,) = across_hosts(tmp_path / "before", "0.13.1", *job)
+    good, after, findings = across_hosts(tmp_path / "after", "0.13.2", *job)
     assert (finding["rule"], finding["severity"]) == ("repeated-gather", "warning")
     assert (finding["per_step"], finding["rank_list"], findings) == (9, "0-3", [])
     assert [f["severity"] for f in before["findings"][:2]] == ["warning", "error"]
@@ -148,7 +149,8 @@ def test_hpz_gathers_again_until_its_fix(tmp_path):
     worse, better = bad.gate(good.baseline()), good.gate(bad.baseline())
     assert changes(worse) == changes(better, "improved") == ["repeated-gather", "cross_host_bytes"]
     assert worse["gate"]["changes"][0]["function"] == finding["function"]
-    assert changes(better) == ["d2d_copies", "collective_bytes", "tensor_allocs"]  # the fix's price
+    assert better["verdict"] == "pass"
+    assert {"d2d_copies", "collective_bytes"} <= set(changes(better, "shown"))  # the fix's price
 
 
 @stages

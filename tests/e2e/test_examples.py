@@ -58,7 +58,7 @@ def test_the_text_report_is_verdict_table_findings(bug):
 def test_the_gate_fails_the_bug_and_shows_its_fix(bug, any_torch, tmp_path):
     fixed = record(tmp_path, any_torch, FIXED, "--steps=14", env=ZEROS, warm=True)
     worse, better = bug.gate(fixed.baseline()), fixed.gate(bug.baseline())
-    assert changes(worse) == changes(better, "improved") == ["sync-h2d-copy", "syncs", "h2d_copies"]
+    assert changes(worse) == changes(better, "improved") == ["sync-h2d-copy", "stalls"]
     assert worse["gate"]["changes"][0]["line"] == line_of(BUG, "sharded_norm.to(")
     assert (worse["verdict"], better["verdict"], better["notices"]) == ("fail", "pass", [])
     version, baseline = worse["pytorch"], bug.baseline()

@@ -89,7 +89,7 @@ def test_any_other_sync_gates_whatever_was_asked_before_it(poll, way, seed):
     (finding,) = [f for f in run.json()["findings"] if f["severity"] == "warning"]
     assert (finding["line"], finding["per_step"]) == (line_of(POLLING, "unconditional"), LAYERS)
     status, changes = gate(poll(), run)
-    assert status == 1 and {("explicit-sync", "regressed"), ("syncs", "regressed")} <= changes
+    assert status == 1 and {("explicit-sync", "regressed"), ("stalls", "regressed")} <= changes
 
 
 def test_a_sync_after_either_answer_looks_the_same(poll):

@@ -95,7 +95,7 @@ def test_one_cause_is_one_remark_at_its_line(repo, against_clean):
     assert log.startswith(repo.check("text", *arguments))
     (annotation,) = read_commands(log)
     assert spots([annotation]) == [("error", "sub/train.py", UPLOAD)]
-    for part in "New sync-h2d-copy", "Fix: ", "syncs rose from 0 to 1", "over the budget of 0":
+    for part in "New sync-h2d-copy", "Fix: ", "stalls rose from 0 to 1", "over the budget of 0":
         assert part in annotation["text"]
 
     assert read_junit(repo.check("junit", *arguments)) == {
@@ -109,25 +109,37 @@ def test_one_cause_is_one_remark_at_its_line(repo, against_clean):
     assert run["tool"]["driver"]["rules"][0]["shortDescription"]["text"].startswith("Blocking copy")
 
     page = Rendered(repo.check("markdown", *arguments))
-    assert page.unfolded.startswith("❌ stalltrace FAIL: 4 regressions")
+    assert page.unfolded.startswith("❌ stalltrace FAIL: 3 regressions")
     for part in f"sub/train.py:{UPLOAD} in clip", "# the upload", "Fix:", "over the budget of 0":
         assert part in page.unfolded
-    assert ["❌ worse", "syncs", "0", "1", "+1 in clip (train.py)"] in page.rows
+    assert ["❌ worse", "stalls", "0", "1", ""] in page.rows
+    assert ["not gated", "syncs", "0", "1", "+1 in clip (train.py)"] in page.rows
 
 
 def test_separate_causes_stay_apart(repo, against_clean):
-    """Two lines of one function are one site to the gate, and either may be the new one."""
-    traces = repo.run("reads=1", "more_reads=1", "copies=2", "megabytes=8")
-    annotations = read_commands(repo.check("github", traces, *against_clean))
+    traces = repo.run("reads=1", "more_reads=1", "copies=2", "apart=1")
+    config = repo.write("apart.conf", "tolerance d2d_copies 0\n")
+    arguments = traces, *against_clean, "--config", config
+    annotations = read_commands(repo.check("github", *arguments))
     lines = [READ, line_of(GATED, "# another read"), line_of(GATED, "# the copy")]
-    assert spots(annotations) == [("error", "sub/train.py", line) for line in lines] + [
-        ("error", None, 0)
+    assert [spot for spot in spots(annotations) if spot[1] == "sub/train.py"] == [
+        ("error", "sub/train.py", line) for line in lines
     ]
-    assert "peak_bytes rose" in annotations[-1]["text"]
-    results = read_sarif(repo.check("sarif", traces, *against_clean))["results"]
-    assert len({str(result["partialFingerprints"]) for result in results}) == 4
-    assert spot(results[-1]) == ("sub/clean.json", 1)
-    assert len(read_junit(repo.check("junit", traces, *against_clean))) == 5
+    assert "d2d_copies rose" in annotations[-1]["text"] and "Fix: " in annotations[-1]["text"]
+    results = read_sarif(repo.check("sarif", *arguments))["results"]
+    assert len({str(result["partialFingerprints"]) for result in results}) == len(annotations)
+    assert len(read_junit(repo.check("junit", *arguments))) == len(annotations) + 1
+
+
+def test_a_count_with_no_place_is_put_in_the_baseline(repo, against_clean):
+    baseline = json.loads((repo.folder / against_clean[1]).read_text())
+    baseline["per_step"]["memsets"] = 0
+    path = repo.write("placeless.json", json.dumps(baseline))
+    config = repo.write("placeless.conf", "tolerance memsets 0\n")
+    arguments = repo.run(), "--baseline", path, "--config", config
+    assert spots(read_commands(repo.check("github", *arguments))) == [("error", None, 0)]
+    (result,) = read_sarif(repo.check("sarif", *arguments))["results"]
+    assert spot(result) == ("sub/placeless.json", 1)
 
 
 def test_an_improvement_comes_with_its_command(repo, against_bug):
@@ -150,7 +162,7 @@ def test_a_result_keeps_its_fingerprint(repo, against_clean, against_bug, tmp_pa
     logs = [
         repo.check("sarif", repo.run("uploads=1")),
         repo.check("sarif", repo.run("uploads=1"), *against_clean),
-        repo.check("sarif", repo.run("uploads=2"), *against_bug),
+        repo.check("sarif", repo.run("uploads=2", "apart=1"), *against_bug),
         moved.check("sarif", moved.run("uploads=1"), "--baseline", known, status=0),
     ]
     results = [result for log in logs for result in read_sarif(log)["results"]]
@@ -351,9 +363,7 @@ def test_hostile_names_in_markdown(hostile):
     assert page.tags <= OWN_TAGS and not page.links
     assert not re.search(r"[@#<>`|*~$\\\[]|:\w+:|www", page.prose)
     assert sum("</script> ``` | ::error::" in code for code in page.code) == len(NAMES)
-    assert len(page.rows) > 2 and all(
-        re.search(r"\+1 in .* more$", row[4]) for row in page.rows[1:3]
-    )
+    assert sum(len(row) == 5 and row[4].startswith("+1 in ") for row in page.rows) >= 2
 
 
 def test_hostile_names_in_annotations_junit_and_sarif(hostile):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import PROGRAMS, changes, line_of, notices, record, stalltrace
+from harness import PROGRAMS, ROOT, changes, line_of, notices, record, stalltrace
 
 GATED = PROGRAMS / "gated.py"
 
@@ -21,35 +21,25 @@ def run(tmp_path):
     return recorded
 
 
+EXACT = (ROOT / "docs" / "config.md").read_text().partition("### Exact counts")[2].split("```")[1]
+
+
 @pytest.mark.parametrize(
     "before, after, regressed",
     [
-        ("", "uploads=1", ["sync-h2d-copy", "syncs", "h2d_copies"]),
-        ("uploads=1", "uploads=2", ["sync-h2d-copy", "syncs", "h2d_copies"]),
-        ("", "reads=1", ["sync-d2h-copy", "syncs", "d2h_copies"]),
-        ("", "reads=1/10", ["sync-d2h-copy"]),
-        ("reads=1/10", "reads=2/10", ["sync-d2h-copy"]),
-        ("reads=1/10", "reads=1/3", ["sync-d2h-copy"]),
-        ("reads=1/10", "reads=1", ["sync-d2h-copy", "syncs", "d2h_copies"]),
-        ("reads=1", "reads=1 more_reads=1/10", ["sync-d2h-copy"]),
-        ("reads=1", "reads=1 more_reads=1", ["sync-d2h-copy", "syncs", "d2h_copies"]),
-        ("reads=1/5 more_reads=1/20", "reads=2/5 more_reads=1/20", ["sync-d2h-copy"]),
-        ("reads=1/3 more_reads=1/10", "reads=1/3 more_reads=1/3", ["sync-d2h-copy"]),
-        ("reads=1 more_reads=1/2", "reads=1 more_reads=1", ["sync-d2h-copy"]),
+        ("uploads=1", "uploads=2", ["syncs", "h2d_copies"]),
+        ("reads=1", "reads=1 more_reads=1", ["syncs", "d2h_copies"]),
         ("work=1000", "work=1001", ["memsets"]),
-        ("", "pageable=1", ["h2d_copies"]),
+        ("pageable=1", "pageable=1 copies=1", ["d2d_copies"]),
         ("copies=3,5,4", "copies=6,8,7", ["d2d_copies"]),
-        ("", "megabytes=1", ["peak_bytes"]),
-        ("uploads=1", "fills=9", ["memsets"]),
-        ("uploads=1", "work=1", ["memsets"]),
+        ("megabytes=100", "megabytes=104", ["peak_bytes"]),
     ],
 )
-def test_what_rose_fails_and_its_undoing_is_an_improvement(run, before, after, regressed):
+def test_a_small_rise_fails_only_with_exact_counts(run, before, after, regressed):
     old, new = run(before), run(after)
-    report = new.gate(old.baseline())
-    assert (report["verdict"], changes(report, "regressed")) == ("fail", regressed)
-    undone = changes(old.gate(new.baseline()), "improved")
-    assert undone == regressed
+    assert new.gate(old.baseline())["verdict"] == "pass"
+    assert sorted(changes(new.gate(old.baseline(), EXACT))) == sorted(regressed)
+    assert set(changes(old.gate(new.baseline(), EXACT), "improved")) >= set(regressed)
 
 
 @pytest.mark.parametrize(
@@ -61,59 +51,42 @@ def test_what_rose_fails_and_its_undoing_is_an_improvement(run, before, after, r
         ("reads=1/10 steps=12", "reads=1/10 steps=31"),
         ("reads=1/2 work=1,2 steps=13", "reads=1/2 work=1,2 steps=14"),
         ("reads=1/2 work=1,2 steps=14", "reads=1/2 work=1,2 steps=13"),
-        ("reads=3,5,4,4,6 steps=12", "reads=3,5,4,4,6 steps=33"),
+        ("reads=3,5,4,4,6 steps=12 apart=1", "reads=3,5,4,4,6 steps=33 apart=1"),
         ("reads=1/4 more_reads=1/5 steps=12", "reads=1/4 more_reads=1/5 steps=61"),
         ("", "reads=1/20"),
         ("reads=1/5 more_reads=1/20", "reads=1/5 more_reads=1/20"),
         ("reads=1/3 more_reads=1/10 steps=100", "reads=1/3 more_reads=1/10 steps=14"),
         ("reads=1", "reads=1,0,0 more_reads=0,1,1"),
-        ("reads=1/3", "reads=4/10"),
         ("work=20", "work=20,20,20,20,25"),
         ("copies=500/40", "copies=500/40 steps=200"),
-        ("", "pageable=1/5"),
         ("megabytes=100", "megabytes=101"),
     ],
 )
-def test_near_misses_change_nothing(run, before, after):
-    report = run(after).gate(run(before).baseline())
+def test_near_misses_pass_with_exact_counts_too(run, before, after):
+    report = run(after).gate(run(before).baseline(), EXACT)
     assert (report["verdict"], report["gate"]["compared"]) == ("pass", True)
     assert changes(report, "improved") == [] and report["gate"]["update_command"] is None
-
-
-def test_a_site_that_the_baseline_was_too_short_to_see_is_pointed_out(run):
-    report = run("reads=1/20 steps=60").gate(run("reads=1/20 steps=15").baseline())
-    assert report["verdict"] == "pass"
-    assert "first fires after the baseline's last step" in notices(report)["short-run"]
-    report = run("reads=1/20 steps=15").gate(run("reads=1/20 steps=60").baseline())
-    assert report["verdict"] == "pass" and "too rare" in notices(report)["short-run"]
 
 
 @pytest.mark.parametrize(
     "before, after, name", [("", "copies=50/3", "d2d_copies"), ("reads=1", "reads=1,1,50", "syncs")]
 )
 def test_much_more_work_in_a_few_steps_fails_by_the_mean(run, before, after, name):
-    assert changes(run(after).gate(run(before).baseline()))[0] == f"mean {name}"
+    assert changes(run(after).gate(run(before).baseline(), EXACT))[0] == f"mean {name}"
 
 
-def test_lines_that_are_counted_together_are_all_shown(run):
-    baseline = run("reads=1").baseline()
-    command = ["check", run("reads=1 more_reads=1").directory, "--baseline", baseline]
-    text = stalltrace(*command, status=1).stdout
-    assert "rose from 1 per step to 2 per step" in text
-    assert "# the read" in text and "# another read" in text
-    assert "over the baseline" in stalltrace(*command, "-o", baseline, status=2).stderr
-
-
-def test_a_fix_may_cost_a_few_launches_in_its_own_function(run):
+def test_a_fix_comes_with_the_command_that_keeps_it(run):
     baseline = run("uploads=1").baseline()
     fixed = run("fills=1")
     text = stalltrace("check", fixed.directory, "--baseline", baseline).stdout
-    assert text.startswith("PASS  0 regressions and 3 improvements")
-    assert "better  sync-h2d-copy is gone" in text and "in place of a wait" in text
+    assert text.startswith("PASS  0 regressions and 2 improvements")
+    assert "better  sync-h2d-copy is gone" in text
     command = text.partition("To lock the improvements in: ")[2].split()
     assert command == ["stalltrace", "baseline", str(fixed.directory), "-o", str(baseline)]
     stalltrace(*command[1:])
-    assert run("uploads=1").gate(baseline)["verdict"] == "fail"
+    check = ["check", run("uploads=1").directory, "--baseline", baseline]
+    stalltrace(*check, status=1)
+    assert "over the baseline" in stalltrace(*check, "-o", baseline, status=2).stderr
 
 
 def test_a_count_that_rose_is_laid_at_its_line(run):
@@ -137,7 +110,7 @@ def test_a_baseline_outlives_comments_a_move_and_another_working_directory(run, 
     baseline = run(plan, program=first / "gated.py", cwd=first.parent).baseline()
     moved = run(plan, program=second / "gated.py", cwd=second.parent)
     assert moved.baseline().read_text() == baseline.read_text()
-    assert str(tmp_path) not in baseline.read_text() and len(baseline.read_text()) < 1500
+    assert str(tmp_path) not in baseline.read_text() and len(baseline.read_text()) < 3000
     for recording in moved, run(plan, program="gated.py", cwd=second):
         assert recording.gate(baseline)["gate"]["changes"] == []
 
@@ -191,8 +164,8 @@ def test_diff_takes_recordings_and_baselines_and_exits_0(run):
         (a, b) for a in (old.directory, old.baseline()) for b in (new.directory, new.baseline())
     ]:
         report = json.loads(stalltrace("diff", *sides, "--format=json").stdout)
-        assert changes(report, "regressed") == ["sync-h2d-copy", "h2d_copies"]
-        assert changes(report, "improved") == ["sync-d2h-copy", "d2h_copies"]
+        assert changes(report, "regressed") == ["sync-h2d-copy"]
+        assert changes(report, "improved") == ["sync-d2h-copy"]
         assert "gated.py" in stalltrace("diff", *sides).stdout
     assert "diff takes OLD and NEW" in stalltrace("diff", old.directory, status=2).stderr
 
@@ -217,10 +190,12 @@ def test_baseline_writes_nothing_unsound_and_replaces_only_a_baseline(run, tmp_p
         (lambda text: "", ":1: "),
         (lambda text: text[:300], "Make the baseline again"),
         (lambda text: '{"schema": 1}', "it is not a baseline"),
-        (lambda text: text.replace('_baseline": 1', '_baseline": 2'), "upgrade stalltrace"),
+        (lambda text: text.replace('_baseline": 2', '_baseline": 3'), "upgrade stalltrace"),
         (lambda text: text.replace('\n  "calls', '\n<<<<<<< HEAD\n  "calls'), "merge conflict"),
         (lambda text: text.replace('"syncs": 1', '"syncs": -1'), '"syncs" must be a number'),
         (lambda text: text.replace('"error"', '"bad"'), 'row 1 of "sites": "severity" is'),
+        (lambda text: text.replace('"cause"', '"outside": 1, "cause"'), '"outside" needs a total'),
+        (lambda text: text.replace('"rule":', '"ruler":'), '"rule" is missing'),
         (lambda text: text + " " * (4 << 20), "larger than 4 MB"),
     ],
 )

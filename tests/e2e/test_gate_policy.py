@@ -9,8 +9,9 @@ import pytest
 from harness import PROGRAMS, changes, line_of, notices, record
 
 PRELUDE = """\
-import ctypes, os
+import ctypes, os, sys
 from functools import partial
+sys.argv.append("steps=0")
 from gated import DOWNLOAD, ON_DEVICE, UPLOAD, cuda, device, host, process
 pinned, large = ctypes.c_void_p(), ctypes.create_string_buffer(1 << 20)
 cuda.cudaMallocHost(ctypes.byref(pinned), 1 << 20)

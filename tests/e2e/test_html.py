@@ -276,7 +276,7 @@ def test_a_baseline_file_on_either_side(tab, write, old, new, tmp_path):
         assert boxes(page)[0] == "all: 4" and "has no stacks" in page.inner_text("#flame")
     with tab.showing(write("diff", new.directory, baseline)) as page:
         assert sections(page) == ["changes"]
-        assert ["better", "h2d_copies", "5", "1"] in [row[:4] for row in rows(page, "changes")]
+        assert ["not gated", "h2d_copies", "5", "1"] in [row[:4] for row in rows(page, "changes")]
 
 
 def test_runs_that_cannot_be_compared(tab, write, new, gpu):

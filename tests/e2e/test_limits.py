@@ -1,6 +1,7 @@
 """Input past a limit of docs/limits.md is refused, with its cause."""
 
 import json
+import re
 import os
 import shutil
 import struct
@@ -125,7 +126,7 @@ def test_the_largest_baselines_are_compared_and_larger_or_deeper_ones_refused(tm
     old = baseline_with(tmp_path / "old.json", 5000, "before", 1)
     new = baseline_with(tmp_path / "new.json", 5000, "renamed", 2)
     verdict = execute(STALLTRACE, "diff", old, new, status=None).stdout
-    assert "1 regression and 0 improvements" in verdict and "and 4997 more" in verdict
+    assert verdict.startswith("PASS") and re.search(r"not gated +syncs", verdict)
     baseline_with(new, 5001, "before", 1)
     assert "at most 5000 rows" in stalltrace("diff", BASELINE, new, status=2).stderr
     new.write_text("[" * 100_000)

@@ -67,7 +67,7 @@ def test_a_new_wait_is_named_and_fails_the_gate(run, build, way, rule, kind, syn
     assert (finding["line"], finding["wait"]["kind"]) == (line_of(way), kind)
     assert words in finding["message"] and finding["wait"]["after_work"]
     assert gating_syncs(report) == report["per_step"]["stalls"] == syncs
-    assert {rule, "syncs"} <= set(changes(report))
+    assert {rule, "stalls"} <= set(changes(report))
     is_collective = way in ("barrier", "blocking_wait", "wait_with_timeout", "spin_on_work")
     assert report["categories"]["NET"]["syncs"] == is_collective
 
@@ -151,7 +151,7 @@ def test_a_thread_on_its_own_stream_holds_up_nobody(run):
 
 def test_a_thread_on_the_training_stream_is_no_background(run):
     report = run("thread_on_training_stream").gate(run().baseline())
-    assert {"syncs", "sync-d2h-copy"} <= set(changes(report))
+    assert {"stalls", "sync-d2h-copy"} <= set(changes(report))
     assert report["per_step"]["background_syncs"] == 0
 
 
@@ -191,5 +191,5 @@ def test_a_baseline_of_the_first_release_only_shows_the_waits_that_it_could_not_
     assert report["verdict"] == "pass" and "older-baseline" in notices(report)
     assert report["gate"]["update_command"].startswith("stalltrace baseline")
     assert {"pageable-async-copy", "explicit-sync", "syncs"} <= set(changes(report, "shown"))
-    assert set(changes(run(*ways, "two_reads").gate(path))) == {"sync-d2h-copy", "syncs"}
+    assert set(changes(run(*ways, "two_reads").gate(path))) == {"sync-d2h-copy"}
     assert "explicit-sync" in changes(run(*ways, "collective_then_sync").gate(path))

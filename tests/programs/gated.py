@@ -1,5 +1,6 @@
 """A loop of CUDA calls, with no PyTorch. Its arguments are NAME=COUNT, or NAME=COUNT/PERIOD for
-something done in every PERIOD-th step only. It runs in a few milliseconds."""
+something done in every PERIOD-th step only. With apart=1, each call follows some work, so each wait
+is a stall. It runs in a few milliseconds."""
 
 import ctypes
 import os
@@ -26,7 +27,10 @@ plan = dict(word.split("=") for word in sys.argv[1:])
 def times(name, step):
     count, _, period = plan.get(name, "0").partition("/")
     counts = count.split(",")
-    return range(int(counts[step % len(counts)]) if (step + 1) % int(period or 1) == 0 else 0)
+    for _ in range(int(counts[step % len(counts)]) if (step + 1) % int(period or 1) == 0 else 0):
+        if "apart" in plan:
+            cuda.cudaMemsetAsync(device, 0, 4, None)
+        yield
 
 
 def clip(step):
@@ -57,16 +61,16 @@ def helper():
     pass
 
 
-if __name__ == "__main__":
-    for _ in times("megabytes", 0):
-        cuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 1 << 20)
-    for step in range(int(plan.get("steps", 30))):
-        forward(step)
-        clip(step)
-        log(step)
-        for _ in times("calls", step):
-            helper()
-        process.stalltrace_step()
-    if "kill" in plan:
-        os.kill(os.getpid(), 9)
-    sys.exit(int(plan.get("status", 0)))
+for _ in times("megabytes", 0):
+    cuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 1 << 20)
+for step in range(int(plan.get("steps", 30))):
+    forward(step)
+    clip(step)
+    log(step)
+    for _ in times("calls", step):
+        helper()
+    process.stalltrace_step()
+if "kill" in plan:
+    os.kill(os.getpid(), 9)
+if "status" in plan:
+    sys.exit(int(plan["status"]))
