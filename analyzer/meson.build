@@ -42,6 +42,7 @@ analyzer_sources = files(
   'base/decimal.c',
   'base/directory.c',
   'base/error.c',
+  'base/json_rows.c',
   'base/sample.c',
   'base/text.c',
   'base/text_file.c',

@@ -30,6 +30,12 @@ struct origin {
 /* Whether it is on a thread that a collective's library runs, as gloo does. */
 gboolean origin_is_collectives_thread(const struct origin *origin);
 
+/* Whether it is in the model's forward or backward pass. */
+static inline gboolean origin_is_in_model(const struct origin *origin)
+{
+    return origin->category == CATEGORY_FORWARD || origin->category == CATEGORY_BACKWARD;
+}
+
 gboolean origin_is_barrier(const struct origin *origin);
 
 /* Origins are cached, and last as long as their Classifier. It borrows the rules. */

@@ -8,14 +8,11 @@
 
 enum {
     FAR_ABOVE_MEDIAN = 3,
-    /* So few may be spread over the run whatever its length, as evaluations often are. */
-    FEW_STEPS = 5,
 };
 
 /* A line may run in training and in evaluation, whose steps must not widen the usual range. */
-static struct spread usual_of(const struct steady *steady, const guint64 *series)
+static struct spread usual_of(const struct steady *steady, const guint64 *series, guint64 median)
 {
-    guint64 median = (guint64)steady_spread(steady, series).usual;
     struct sample counts = {0};
     gboolean is_in_every_step = median > 0;
     for (guint step = 0; is_in_every_step && step < steady->timeline->steps->len; step++) {
@@ -32,7 +29,8 @@ static struct spread usual_of(const struct steady *steady, const guint64 *series
 struct burden burden_of(const struct steady *steady, const guint64 *series)
 {
     const Timeline *timeline = steady->timeline;
-    struct burden burden = {.usual = usual_of(steady, series)};
+    double median = steady_spread(steady, series).usual;
+    struct burden burden = {.usual = usual_of(steady, series, (guint64)median)};
     for (guint step = 0; step <= timeline->steps->len; step++) {
         double count = (double)series[step], extra = count - burden.usual.usual;
         /* A count that follows the data is a little higher now and then, and a step with a skipped
@@ -42,6 +40,9 @@ struct burden burden_of(const struct steady *steady, const guint64 *series)
         if (count <= burden.usual.most || 2 * extra < burden.usual.usual ||
             (is_merged && burden.usual.usual > 0))
             continue;
+        if (extra > 2 * burden.outside.most && step < timeline->steps->len)
+            burden.outside.step_of_jump = step + 1;
+        burden.beyond_median += MAX(count - median, 0);
         burden.outside.total += extra;
         burden.outside.most = MAX(burden.outside.most, extra);
         if (burden.outside.steps++ == 0)
@@ -57,7 +58,7 @@ struct burden burden_from_steps(struct spread count, guint steps, guint steady_s
         return (struct burden){.usual = count};
     guint period = steady_steps / (steps + 1) + 1;
     return (struct burden){
-        .outside = {count.usual * steps, count.most, steps, period, period * steps}};
+        .outside = {count.usual * steps, count.most, steps, period, period * steps, 0}};
 }
 
 gboolean burden_absorb(struct burden *burden, const struct burden *other)
@@ -84,9 +85,11 @@ const char *burden_text(const struct burden *burden, gboolean is_of_stalls, guin
         return is_of_stalls ? "no stall" : "found";
     if (burden->outside.steps == 0)
         return text_intern("%s%s per step", usual, noun);
+    if (burden->usual.most == 0 && burden->outside.first_step > steps)
+        return text_intern("%.0f%s after the last step", first, noun);
     if (burden->usual.most == 0)
-        return text_intern("%.0f%s in %u step%s", first, noun, burden->outside.steps,
-                           text_plural(burden->outside.steps));
+        return text_intern("%.0f%s in %u of %u steps", first, noun,
+                           MIN(burden->outside.steps, steps), steps);
     return text_intern("%s%s per step and %.0f more", usual, noun, burden->outside.total);
 }
 
@@ -108,9 +111,14 @@ struct amount burden_allowed(const struct burden *burden, guint steps, guint oth
     if (steps != other && own > 0) {
         double expected = steps_expected(burden, steps, other);
         least = (guint)MIN(expected, own);
-        most = MAX((guint)MIN(expected * LENGTH_SLACK + 1, other + 1), MIN(own, FEW_STEPS));
+        most = (guint)MIN(expected * LENGTH_SLACK + 1, other + 1);
+        /* A run may have a fixed number of evaluations or rollouts, whatever its length. */
+        most = MAX(most, seen <= own + 1 && seen + 1 >= own ? seen : 0);
     }
     double each = (double)(guint64)MIN(burden->outside.most * DATA_SLACK, 1e18);
+    /* The end of a run may read back something of each step. */
+    if (burden->outside.first_step > steps && each >= steps && steps > 0)
+        each = MAX(each, each * other / steps);
     /* What is in most steps may be in all of them in another run. */
     return (struct amount){burden->usual.most + (2 * own > steps + 1 ? burden->outside.most : 0),
                            burden->usual.most * (other + 1) + each * CLAMP(seen, least, most)};
@@ -118,7 +126,8 @@ struct amount burden_allowed(const struct burden *burden, guint steps, guint oth
 
 gboolean burden_is_unreached(const struct burden *burden, guint steps, guint other)
 {
-    return burden->outside.first_step > other + 1 && burden->outside.first_step <= steps;
+    guint first = MAX(burden->outside.first_step, burden->outside.step_of_jump);
+    return first > other + 1 && first <= steps;
 }
 
 struct amount burden_excess(const struct burden *high, guint steps, const struct burden *low,

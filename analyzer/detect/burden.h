@@ -13,7 +13,11 @@ struct burden {
         double most; /* in one step */
         guint steps;
         guint first_step, last_step; /* from 1 */
+        guint step_of_jump; /* the last that had more than twice as much as any before it, or 0 */
     } outside;
+
+    /* The outside total, less what at least half of the steps have too. A baseline lacks it. */
+    double beyond_median;
 };
 
 /* `series` is as steady_new_series makes it. */
@@ -25,7 +29,8 @@ struct burden burden_from_steps(struct spread count, guint steps, guint steady_s
 /* Makes it stand for the other too, if they are equal or both follow the data. */
 gboolean burden_absorb(struct burden *burden, const struct burden *other);
 
-/* Interned: "2 stalls per step", "200 in 2 steps". It sets `mean` to what there is per step. */
+/* Interned: "2 stalls per step", "200 in 2 of 30 steps". It sets `mean` to what there is per step.
+ */
 const char *burden_text(const struct burden *burden, gboolean is_of_stalls, guint steps,
                         double *mean);
 
@@ -57,7 +62,7 @@ struct amount {
 /* The most that a run of `other` steps would have, if `seen` of them have more than the usual. */
 struct amount burden_allowed(const struct burden *burden, guint steps, guint other, guint seen);
 
-/* Whether its outside part begins later than a run of `other` steps ends. */
+/* Whether its outside part, or a much larger one, begins later than a run of `other` steps ends. */
 gboolean burden_is_unreached(const struct burden *burden, guint steps, guint other);
 
 /* What `high`, in a run of `steps`, has that `low` does not explain. */

@@ -23,13 +23,15 @@ const struct count_kind count_table[COUNT_TABLE_SIZE] = {
     [COUNTER_STALLS] = {"stalls", "waits with GPU work queued since the last wait", CALLS, POLICY_BY_CAUSE},
     [COUNTER_OUTSIDE_STALLS] = {"outside_stalls", "stalls outside the usual step, in the whole run", CALLS, POLICY_BY_CAUSE, OF_RUN},
 
-    [COUNTER_LAUNCHES] = {"launches", "kernel launches", CALLS, SAME_JOB(0.1, 20), MEAN,
-        .fix = "work on whole tensors or lists of them (torch._foreach_*, fused=True), and compute what does not change once."},
+    [COUNTER_LAUNCHES] = {"launches", "kernel launches", CALLS, SAME_JOB(0.5, 30), MEAN,
+        .fix = "work on whole tensors in place of loops, and compute what does not change once."},
+    [COUNTER_LOOPED_LAUNCHES] = {"looped_launches", "launches that a loop outside the model repeats 8 times or more", CALLS, SAME_JOB(0.1, 15),
+        .fix = "work on the whole batch, or on lists of tensors (torch._foreach_*, fused=True)."},
     [COUNTER_H2D_BYTES] = {"h2d_bytes", "bytes copied to the GPU", BYTES, SAME_JOB(0.1, 16 * KB), MEAN,
         .fix = "keep what does not change on the GPU, and upload data in its narrowest type."},
     [COUNTER_D2H_BYTES] = {"d2h_bytes", "bytes copied from the GPU", BYTES, SAME_JOB(0.1, 16 * KB), MEAN,
         .fix = "reduce or slice it on the GPU, and copy only the result."},
-    [COUNTER_COLLECTIVES] = {"collectives", "collectives", CALLS, SAME_JOB(0.1, 4), MEAN,
+    [COUNTER_COLLECTIVES] = {"collectives", "collectives", CALLS, SAME_JOB(0.1, 2), MEAN,
         .fix = "stack the tensors and send them in one collective, or send them less often."},
     [COUNTER_COLLECTIVE_BYTES] = {"collective_bytes", "one rank's share of the collectives' bytes", BYTES, SAME_JOB(0.1, KB), MEAN,
         .fix = "reduce before you send, and send once a step at most."},
@@ -94,6 +96,13 @@ const char *count_fix(enum counter count)
                                   : "remove the new work, or do it less often.";
 }
 
+enum counter count_whole(enum counter count)
+{
+    if (count == COUNTER_STEADY_PEAK_BYTES)
+        return COUNTER_PEAK_BYTES;
+    return count == COUNTER_LOOPED_LAUNCHES ? COUNTER_LAUNCHES : count;
+}
+
 enum counter count_source(enum counter count)
 {
     if (count == COUNTER_SYNCS)
@@ -132,7 +141,7 @@ const char *policy_text(enum counter count)
 {
     static const char *const texts[] = {
         [POLICY_SHOWN] = "a change is shown",
-        [POLICY_BY_CAUSE] = "any rise fails",
+        [POLICY_BY_CAUSE] = "a rise fails, and is judged line by line",
         [POLICY_SAME_JOB] = "any rise fails, in the same job",
         [POLICY_JOB] = "a change is stated: it is another job",
     };

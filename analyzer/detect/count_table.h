@@ -35,6 +35,7 @@ enum counter {
 
     /* The rest are worked out in figures.c. */
     COUNTER_OUTSIDE_STALLS = COUNTER_COUNT,
+    COUNTER_LOOPED_LAUNCHES,
     COUNTER_HOOK_CALLS,
     COUNTER_HOOK_ALLOCS,
     COUNTER_STEADY_PEAK_BYTES,
@@ -92,6 +93,10 @@ enum counter count_named(const char *name);
 gboolean count_is_kept_by_rank(enum counter count);
 
 const char *count_fix(enum counter count);
+
+/* The wider count that this one is a part of, or else itself. It has each line's share, and a
+ * tolerance for it stands for both. */
+enum counter count_whole(enum counter count);
 
 /* The sum of events that the gate reads for a count, or COUNTER_COUNT if it is not one. */
 enum counter count_source(enum counter count);

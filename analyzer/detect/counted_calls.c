@@ -1,6 +1,7 @@
 #include "detect/counted_calls.h"
 
 #include "base/sample.h"
+#include "base/text.h"
 #include "detect/notices.h"
 
 GArray *counted_calls_new(void)
@@ -75,4 +76,15 @@ void counted_calls_add_notices(const GArray *all, GPtrArray *notices)
                         "--count %s: no process that trains called a Python function of that name.",
                         entry->name);
     }
+}
+
+const struct counted_calls *counted_calls_named(const GArray *all, const char *name)
+{
+    for (guint i = 0; i < all->len; i++) {
+        const struct counted_calls *entry = &g_array_index(all, struct counted_calls, i);
+        if (g_ascii_strcasecmp(text_intern("%s", entry->name), text_intern("%s", name)) == 0 &&
+            !entry->is_missing)
+            return entry;
+    }
+    return NULL;
 }

@@ -19,3 +19,6 @@ void counted_calls_add_rank(GArray *all, const struct rank *rank);
 
 /* Points out names that matched nothing. */
 void counted_calls_add_notices(const GArray *all, GPtrArray *notices);
+
+/* In any letter case. NULL if that function was not counted, or calls may have been missed. */
+const struct counted_calls *counted_calls_named(const GArray *all, const char *name);

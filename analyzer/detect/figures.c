@@ -2,6 +2,10 @@
 
 #include "detect/analysis.h"
 
+enum {
+    LEAST_LOOP = 8
+};
+
 static void add_job(struct figures *figures, const struct rank *rank)
 {
     const Timeline *timeline = rank->timeline;
@@ -49,13 +53,45 @@ static void add_memory(struct figures *figures, const struct rank *rank)
     figures->value[COUNTER_RESERVED_BYTES] = spread_exact((double)fullest.cached_bytes);
 }
 
+/* A model's passes launch what its mathematics needs. Elsewhere, the same launch again and again is
+ * a loop over tensors or samples. */
+static struct spread looped_launches(const struct rank *rank)
+{
+    const Timeline *timeline = rank->timeline;
+    g_autoptr(GHashTable) repeats = g_hash_table_new(NULL, NULL); /* by stack, in this step */
+    struct sample steps = {0};
+    guint64 looped = 0;
+    for (guint i = 0; i < timeline->events->len; i++) {
+        const struct event *event = timeline_event(timeline, i);
+        if (!steady_holds(&rank->steady, event->step) ||
+            !timeline_step(timeline, event->step)->is_examined)
+            continue;
+        const struct step *step = timeline_step(timeline, event->step);
+        if (event->record.kind == EVENT_LAUNCH && !origin_is_in_model(event->origin)) {
+            guint least = MAX(LEAST_LOOP, LEAST_LOOP / 2 * step->backward_passes);
+            guint count = GPOINTER_TO_UINT(g_hash_table_lookup(repeats, event->stack)) + 1;
+            g_hash_table_insert(repeats, (void *)event->stack, GUINT_TO_POINTER(count));
+            looped += count == least ? count : count > least;
+        }
+        if (i == step->last_event) {
+            sample_add(&steps, looped, 1);
+            g_hash_table_remove_all(repeats);
+            looped = 0;
+        }
+    }
+    /* Few steps are examined, and one of them may hold an evaluation or a log. */
+    struct spread spread = spread_exact(sample_spread(&steps).least);
+    sample_clear(&steps);
+    return spread;
+}
+
 static void add_outside(struct figures *figures, const GArray *findings)
 {
     double stalls = 0;
     for (guint i = 0; i < findings->len; i++) {
         const struct finding *finding = &g_array_index(findings, struct finding, i);
-        stalls += finding->stalls.outside.total;
-        figures->outside_syncs += finding_is_wait(finding) ? finding->events.outside.total : 0;
+        stalls += finding->stalls.beyond_median;
+        figures->outside_syncs += finding_is_wait(finding) ? finding->events.beyond_median : 0;
     }
     figures->value[COUNTER_OUTSIDE_STALLS] = spread_exact(stalls);
 }
@@ -69,6 +105,7 @@ struct figures figures_of_rank(const struct rank *rank, const struct spread *sum
     figures.value[COUNTER_BLOCKED_MS].usual = sums[COUNTER_BLOCKED_NS].usual / 1e6;
     figures.value[COUNTER_STEP_MS].usual = steady_step_ns(&rank->steady) / 1e6;
     hook_totals(rank, &figures.value[COUNTER_HOOK_CALLS], &figures.value[COUNTER_HOOK_ALLOCS]);
+    figures.value[COUNTER_LOOPED_LAUNCHES] = looped_launches(rank);
     add_job(&figures, rank);
     add_memory(&figures, rank);
     add_outside(&figures, findings);
@@ -101,6 +138,8 @@ gboolean figure_is_recorded(const struct analysis *analysis, enum counter count)
     switch (count) {
     case COUNTER_OUTSIDE_STALLS:
         return !is_missing[COUNTER_STALLS];
+    case COUNTER_LOOPED_LAUNCHES:
+        return !is_missing[COUNTER_LAUNCHES] && analysis->sources.kinds == SOURCE_RECORDER;
     case COUNTER_HOOK_CALLS:
         return !analysis->counts.lacks_hooks;
     case COUNTER_STEADY_PEAK_BYTES:

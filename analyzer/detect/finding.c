@@ -78,13 +78,16 @@ void finding_add_counts(const struct finding *finding, double *counts)
         {&sync_h2d_copy, COUNTER_H2D_COPIES, COUNTER_H2D_BYTES},
         {&sync_h2d_copy, COUNTER_TENSOR_ALLOCS, COUNTER_TENSOR_BYTES},
         {&sync_d2h_copy, COUNTER_D2H_COPIES, COUNTER_D2H_BYTES},
+        {&repeated_upload, COUNTER_EVENTS, COUNTER_H2D_BYTES},
         {&small_collectives, COUNTER_COLLECTIVES, COUNTER_COLLECTIVE_BYTES},
     };
     counts[COUNTER_SYNCS] += finding_is_wait(finding) ? finding->per_step : 0;
-    counts[COUNTER_STALLS] += finding->stalls.usual.most;
-    counts[COUNTER_OUTSIDE_STALLS] += finding->stalls.outside.total;
+    counts[COUNTER_PEAK_BYTES] += finding->growth_bytes * finding->steady_steps;
+    const struct detector *like = finding->detector;
+    if (like == &pageable_async_copy)
+        like = is_read(finding) ? &sync_d2h_copy : &sync_h2d_copy;
     for (size_t i = 0; i < G_N_ELEMENTS(consequences); i++) {
-        double calls = consequences[i].detector == finding->detector ? finding->per_step : 0;
+        double calls = consequences[i].detector == like ? finding->per_step : 0;
         counts[consequences[i].calls] += calls;
         counts[consequences[i].bytes] += calls * (double)finding->most_bytes;
     }

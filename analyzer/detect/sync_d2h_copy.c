@@ -69,6 +69,12 @@ static const struct advice for_update[] = {
     {NULL, NULL, NULL, NULL},
 };
 
+static const struct advice for_seldom_read[] = {
+    {NULL, NULL, "A number is read from the GPU" WAITS,
+     "it is read seldom already. If the loop reads other values, read them all in a row: only the "
+     "first read stalls."},
+};
+
 static const struct advice for_cuda_call[] = {
     {NULL, NULL, "Device memory is read with a blocking copy" WAITS,
      "copy into pinned memory with cudaMemcpyAsync, and wait on an event only when the data is "
@@ -135,7 +141,12 @@ static void judge(struct finding *finding)
     else
         finding->severity = SEVERITY_WARNING;
 
-    if (finding_calls_cuda_directly(finding))
+    gboolean is_seldom = finding->is_rare && finding->steady_steps > 0 &&
+                         finding->count.most == 1 &&
+                         operation_is(origin->operation, "item __float__ __int__");
+    if (is_seldom)
+        finding_advise(finding, for_seldom_read);
+    else if (finding_calls_cuda_directly(finding))
         finding_advise(finding, for_cuda_call);
     else if (finding->severity == SEVERITY_ERROR)
         finding_advise(finding, for_loop);

@@ -99,13 +99,14 @@ static gboolean read_calls(Snapshot *snapshot, json_t *object, GError **error)
         return fail(error, "\"calls\" must name at most %d functions", TRACE_MAX_COUNTED);
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
         json_t *row = json_object_iter_value(at);
-        struct gate_calls calls = {.name = g_intern_string(json_object_iter_key(at))};
+        struct counted_calls calls = {.name = g_intern_string(json_object_iter_key(at)),
+                                      .total = 1};
         struct spread per_backward;
-        if (!read_spread(json_object_get(row, "per_step"), "per_step", &calls.per_step, error) ||
+        if (!read_spread(json_object_get(row, "per_step"), "per_step", &calls.spread, error) ||
             !read_spread(json_object_get(row, "per_backward"), "per_backward", &per_backward,
                          error))
             return FALSE;
-        calls.per_backward = per_backward.usual;
+        calls.per_backward = (guint64)MIN(per_backward.usual, 1e18);
         g_array_append_val(snapshot->calls, calls);
     }
     return TRUE;
@@ -130,9 +131,9 @@ static gboolean read_outside(json_t *object, struct burden *burden, GError **err
 {
     __typeof__(burden->outside) *own = &burden->outside;
     return !object ||
-           (json_unpack(object, "{sF sF si si si}", "total", &own->total, "most", &own->most,
-                        "steps", &own->steps, "first", &own->first_step, "last",
-                        &own->last_step) == 0 &&
+           (json_unpack(object, "{sF sF si si si s?i}", "total", &own->total, "most", &own->most,
+                        "steps", &own->steps, "first", &own->first_step, "last", &own->last_step,
+                        "jump", &own->step_of_jump) == 0 &&
             own->most >= 0 && own->most <= own->total && own->first_step <= own->last_step) ||
            fail(error, "\"outside\" needs a total, a most, steps, a first and a last");
 }
@@ -210,6 +211,7 @@ static gboolean read_root(Snapshot *snapshot, json_t *root, GError **error)
         read_rows(snapshot, root, version == 1 ? "functions" : "lines", read_line, error);
     g_array_sort(snapshot->sites, sites_compare);
     g_array_sort(snapshot->lines, place_compare);
+    snapshot_index(snapshot);
     return is_read;
 }
 

@@ -1,7 +1,4 @@
-#include <jansson.h>
-#include <stdlib.h>
-#include <string.h>
-
+#include "base/json_rows.h"
 #include "base/text.h"
 #include "gate/baseline.h"
 
@@ -90,10 +87,12 @@ static json_t *calls_json(const Snapshot *snapshot)
 {
     json_t *object = json_object();
     for (guint i = 0; i < snapshot->calls->len; i++) {
-        const struct gate_calls *calls = &g_array_index(snapshot->calls, struct gate_calls, i);
-        json_object_set_new(object, calls->name,
-                            json_pack("{so so}", "per_step", spread_json(calls->per_step, FALSE),
-                                      "per_backward", figure(calls->per_backward, FALSE)));
+        const struct counted_calls *calls =
+            &g_array_index(snapshot->calls, struct counted_calls, i);
+        if (!calls->is_missing)
+            json_object_set_new(object, text_intern("%s", calls->name),
+                                json_pack("{so sI}", "per_step", spread_json(calls->spread, FALSE),
+                                          "per_backward", (json_int_t)calls->per_backward));
     }
     return object;
 }
@@ -108,17 +107,18 @@ static json_t *sites_json(const Snapshot *snapshot)
         for (const struct site_text *text = site_texts; text->name; text++)
             json_object_set_new(row, text->name,
                                 json_string(G_STRUCT_MEMBER(const char *, site, text->offset)));
-        json_object_update_new(
-            row,
-            json_pack("{ss sb so so* so*}", "severity", severity_name(site->severity), "cause",
-                      site->is_cause, site->counts_stalls ? "stalls" : "count",
-                      spread_json(site->burden.usual, FALSE), "mean_stalls",
-                      site->is_wait ? figure(site->stalls, FALSE) : NULL, "outside",
-                      outside->steps == 0
-                          ? NULL
-                          : json_pack("{so so si si si}", "total", figure(outside->total, FALSE),
-                                      "most", figure(outside->most, FALSE), "steps", outside->steps,
-                                      "first", outside->first_step, "last", outside->last_step)));
+        json_object_set_new(row, "severity", json_string(severity_name(site->severity)));
+        json_object_set_new(row, "cause", json_boolean(site->is_cause));
+        json_object_set_new(row, site->counts_stalls ? "stalls" : "count",
+                            spread_json(site->burden.usual, FALSE));
+        json_object_set_new(row, "mean_stalls", site->is_wait ? figure(site->stalls, FALSE) : NULL);
+        if (outside->steps > 0)
+            json_object_set_new(row, "outside",
+                                json_pack("{so so si si si si}", "total",
+                                          figure(outside->total, FALSE), "most",
+                                          figure(outside->most, FALSE), "steps", outside->steps,
+                                          "first", outside->first_step, "last", outside->last_step,
+                                          "jump", outside->step_of_jump));
         json_array_append_new(array, row);
     }
     return array;
@@ -140,51 +140,16 @@ static json_t *lines_json(const Snapshot *snapshot)
     return array;
 }
 
-static int append_bytes(const char *bytes, size_t size, void *out)
-{
-    g_string_append_len(out, bytes, (gssize)size);
-    return 0;
-}
-
-static void put_json(GString *out, const json_t *value)
-{
-    json_dump_callback(value, append_bytes, out,
-                       JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
-}
-
-/* It takes the section. Jansson would indent every level, or none. */
-static void put_section(GString *out, const char *name, json_t *section)
-{
-    gboolean is_list = json_is_array(section);
-    g_autoptr(GList) keys = NULL;
-    for (void *at = json_object_iter(section); at; at = json_object_iter_next(section, at))
-        keys = g_list_insert_sorted(keys, (void *)json_object_iter_key(at), (GCompareFunc)strcmp);
-    size_t rows = is_list ? json_array_size(section) : json_object_size(section);
-    g_string_append_printf(out, ",\n  \"%s\": %c", name, is_list ? '[' : '{');
-    for (size_t i = 0; i < rows; i++) {
-        const char *key = g_list_nth_data(keys, (guint)i);
-        g_string_append(out, i ? ",\n    " : "\n    ");
-        if (key) {
-            json_auto_t *quoted = json_string(key);
-            put_json(out, quoted);
-            g_string_append(out, ": ");
-        }
-        put_json(out, key ? json_object_get(section, key) : json_array_get(section, i));
-    }
-    g_string_append_printf(out, "%s%c", rows ? "\n  " : "", is_list ? ']' : '}');
-    json_decref(section);
-}
-
 GString *baseline_text(const Snapshot *snapshot)
 {
     GString *out = g_string_new(NULL);
     g_string_printf(out, "{\n  \"" BASELINE_MARK "\": %d", BASELINE_VERSION);
-    put_section(out, "run", run_json(snapshot));
-    put_section(out, "per_step", counts_json(snapshot, &snapshot->worst));
-    put_section(out, "lighter_ranks", ranks_json(snapshot));
-    put_section(out, "uneven", loads_json(snapshot));
-    put_section(out, "calls", calls_json(snapshot));
-    put_section(out, "sites", sites_json(snapshot));
-    put_section(out, "lines", lines_json(snapshot));
+    json_rows_append(out, "run", run_json(snapshot));
+    json_rows_append(out, "per_step", counts_json(snapshot, &snapshot->worst));
+    json_rows_append(out, "lighter_ranks", ranks_json(snapshot));
+    json_rows_append(out, "uneven", loads_json(snapshot));
+    json_rows_append(out, "calls", calls_json(snapshot));
+    json_rows_append(out, "sites", sites_json(snapshot));
+    json_rows_append(out, "lines", lines_json(snapshot));
     return g_string_append(out, "\n}\n");
 }

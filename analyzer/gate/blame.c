@@ -12,37 +12,30 @@ void change_lay_blame(struct change *change, const Snapshot *before, const Snaps
                       enum counter count)
 {
     double rise = change->after_value - change->before_value;
+    const char *sign = rise > 0 ? "+" : "-";
     const GArray *old = before ? before->lines : NULL;
-    count = count == COUNTER_STEADY_PEAK_BYTES ? COUNTER_PEAK_BYTES
-            : count == COUNTER_HOST_ALLOCS     ? COUNTER_HOOK_ALLOCS
-                                               : count;
+    gboolean is_outside_model = count == COUNTER_LOOPED_LAUNCHES;
+    count = count == COUNTER_HOST_ALLOCS ? COUNTER_HOOK_ALLOCS : count_whole(count);
     g_autoptr(GArray) rises = before && rise < 0 ? line_table_rises(now->lines, old, count)
                                                  : line_table_rises(old, now->lines, count);
     for (guint i = 0, shown = 0; i < rises->len && shown < CAUSES_SHOWN; i++) {
         const struct line_counts *line = &g_array_index(rises, struct line_counts, i);
         double part = line->value[count] / ABS(rise);
+        const struct place *place = &line->place;
         /* A peak that moves to another moment finds other tensors live there. */
-        if (before && (part < 0.02 || (count == COUNTER_PEAK_BYTES && part > 2)))
+        if ((before && (part < 0.02 || (count == COUNTER_PEAK_BYTES && part > 2))) ||
+            (is_outside_model && place->origin && origin_is_in_model(place->origin)))
             continue;
-        change->place = shown ? change->place : line->place;
-        change->causes =
-            text_intern("%s%s%s in %s (%s)", shown++ ? text_intern("%s, ", change->causes) : "",
-                        !before    ? ""
-                        : rise > 0 ? "+"
-                                   : "-",
-                        spread_text(count_table[count].unit, spread_exact(line->value[count])),
-                        line->place.function, line->place.file);
+        /* What the backward pass does follows from a line of the forward pass. */
+        const struct origin *chosen = change->place.origin;
+        if (!shown || (chosen && chosen->category == CATEGORY_BACKWARD && part > 0.1))
+            change->place = *place;
+        const char *amount = spread_text(count_table[count].unit, spread_exact(line->value[count]));
+        const char *file = place->file[0] ? text_intern(" (%s)", place->file) : "";
+        const char *cause =
+            text_intern("%s%s in %s%s", before ? sign : "", amount, place->function, file);
+        change->causes = shown++ ? text_intern("%s, %s", change->causes, cause) : cause;
     }
-}
-
-const struct gate_calls *calls_named(const Snapshot *snapshot, const char *name)
-{
-    for (guint i = 0; i < snapshot->calls->len; i++) {
-        const struct gate_calls *calls = &g_array_index(snapshot->calls, struct gate_calls, i);
-        if (g_ascii_strcasecmp(calls->name, name) == 0)
-            return calls;
-    }
-    return NULL;
 }
 
 void change_find_function(struct change *change, const Snapshot *snapshot, const char *name)

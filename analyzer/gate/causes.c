@@ -21,12 +21,9 @@ static gboolean is_in_loop(const struct gate_site *site)
     return !site->category || g_strv_contains(categories, site->category);
 }
 
-static gboolean has_function(const Snapshot *snapshot, const char *function)
+static guint lines_in(const Snapshot *snapshot, const struct gate_site *site)
 {
-    for (guint i = 0; i < snapshot->lines->len; i++)
-        if (g_array_index(snapshot->lines, struct line_counts, i).place.function == function)
-            return TRUE;
-    return FALSE;
+    return GPOINTER_TO_UINT(g_hash_table_lookup(snapshot->functions, site->place.function));
 }
 
 static gboolean is_called_by(const struct gate_site *site, const char *function)
@@ -44,10 +41,11 @@ static gboolean is_near(const struct ledger *ledger, const struct gate_site *old
     if (was == is || is_called_by(old, is) ||
         (dot && dot > was && dot[-1] != '>' && strncmp(was, is, (size_t)(dot + 1 - was)) == 0))
         return TRUE;
-    gboolean is_sibling =
-        agree(old->callers[0], now->callers[0]) && stages_agree(old->position, now->position);
-    return (is_called_by(now, was) || (is_sibling && !has_function(ledger->now, was))) &&
-           !has_function(ledger->before, is);
+    gboolean is_sibling = (!old->callers[0] || is_called_by(now, old->callers[0]) ||
+                           (now->callers[0] && is_called_by(old, now->callers[0]))) &&
+                          stages_agree(old->position, now->position);
+    return (is_called_by(now, was) || (is_sibling && !lines_in(ledger->now, old))) &&
+           !lines_in(ledger->before, now);
 }
 
 /* Its line was changed in place. */
@@ -59,25 +57,33 @@ gboolean is_edited(const struct ledger *ledger, const struct gate_site *old,
            (old->place.code == now->place.code || stages_agree(old->position, now->position));
 }
 
-/* A line that moves, or whose function or file is renamed, keeps its text or else the GPU work that
- * it waits behind. */
+/* A line that moves, or whose function or file is renamed, keeps its text or the GPU work that it
+ * waits behind. If both change, more must speak for it than one read in each step: a rhythm of its
+ * own, or that its whole function was replaced. */
 gboolean is_moved(const struct ledger *ledger, const struct gate_site *old,
                   const struct gate_site *now)
 {
     if (old->rule != now->rule || !stages_agree(old->position, now->position) ||
         !(agree(old->category, now->category) || (is_in_loop(old) && is_in_loop(now))))
         return FALSE;
-    if (old->place.code == now->place.code)
+    if (old->place.code == now->place.code ||
+        (old->position.after && old->position.after == now->position.after))
         return TRUE;
-    if (old->position.after && now->position.after)
-        return old->position.after == now->position.after;
-    return old->operation == now->operation && is_near(ledger, old, now);
+    const struct burden *was = &old->burden, *is = &now->burden;
+    gboolean has_rhythm = was->usual.usual != 1 && was->usual.usual == is->usual.usual &&
+                          was->outside.most == is->outside.most;
+    gboolean is_replaced = lines_in(ledger->before, old) > 1 && !lines_in(ledger->now, old);
+    gboolean is_unplaced =
+        (!old->position.after || !now->position.after) && old->operation == now->operation;
+    return (has_rhythm || is_replaced || is_unplaced) && is_near(ledger, old, now);
 }
 
 static gboolean comes_after(const struct ledger *ledger, const GArray *accounts,
                             const struct gate_site *first, const struct gate_site *second)
 {
-    for (guint i = 0; first->place.code && i < accounts->len; i++) {
+    const Snapshot *run = accounts == ledger->old ? ledger->before : ledger->now;
+    gboolean leads = first->place.code && g_hash_table_contains(run->leaders, first->place.code);
+    for (guint i = 0; leads && i < accounts->len; i++) {
         const struct gate_site *each = g_array_index(accounts, struct account, i).site;
         if (each->follows == first->place.code &&
             (each->place.code == second->place.code ||

@@ -4,26 +4,10 @@
 #include "detect/memory_levels.h"
 #include "gate/judges.h"
 
-const char *outcome_name(enum outcome outcome)
-{
-    static const char *const names[] = {"regressed", "improved", "accepted", "shown"};
-    return names[outcome];
-}
-
-const char *gate_update_advice(const Gate *gate)
-{
-    if (gate->outcomes[OUTCOME_REGRESSED] > 0)
-        return "If this is intended, update the baseline";
-    if (gate->is_baseline_older)
-        return "To gate on all that this release sees";
-    return gate->has_job_changed ? "To gate on the new job's launches, bytes and memory"
-                                 : "To lock the improvements in";
-}
-
 static gboolean runs_are_alike(Gate *gate)
 {
-    const char *const *before = gate->before.snapshot->facts, *const *now =
-                                                                  gate->now.snapshot->facts;
+    const char *const *before = gate->before.snapshot->facts;
+    const char *const *now = gate->now.snapshot->facts;
     enum fact fact = 0;
     while (fact < FACT_PYTORCH && before[fact] == now[fact])
         fact++;
@@ -64,7 +48,7 @@ static void compare_jobs(Gate *gate)
             const struct figures *own = &g_array_index(now->ranks, struct figures, i);
             struct spread was = snapshot_rank(before, own->rank)->value[count],
                           is = own->value[count];
-            if (spread_compare(was, is, (struct tolerance){0}) != 0)
+            if (was.most > 0 && is.most > 0 && spread_compare(was, is, (struct tolerance){0}))
                 add_difference(text, count_table[count].name, spread_text(UNIT_CALLS, was),
                                spread_text(UNIT_CALLS, is));
         }
@@ -128,10 +112,10 @@ static void judge_findings(Gate *gate)
         g_autofree char *rate = text_number(finding->per_step);
         const char *rule = finding->detector->rule;
         gboolean has_count = finding->per_step > 0 && !finding->detector->count_varies;
+        enum outcome outcome =
+            finding->severity == SEVERITY_ERROR ? OUTCOME_REGRESSED : OUTCOME_SHOWN;
         struct change change = {SUBJECT_SITE,
-                                finding->accepted_by                  ? OUTCOME_ACCEPTED
-                                : finding->severity == SEVERITY_ERROR ? OUTCOME_REGRESSED
-                                                                      : OUTCOME_SHOWN,
+                                finding->accepted_by ? OUTCOME_ACCEPTED : outcome,
                                 rule,
                                 rule,
                                 .after = has_count ? text_intern("%s per step", rate) : "found",
@@ -168,11 +152,11 @@ static void compare(Gate *gate, const Config *config)
 
 static int compare_changes(const void *left, const void *right)
 {
-    const struct change *a = left;
-    const struct change *b = right;
-    if (a->outcome != b->outcome || a->subject != b->subject)
-        return a->outcome != b->outcome ? (int)a->outcome - (int)b->outcome
-                                        : (int)a->subject - (int)b->subject;
+    const struct change *a = left, *b = right;
+    if (a->outcome != b->outcome)
+        return (int)a->outcome - (int)b->outcome;
+    if (a->subject != b->subject)
+        return (int)a->subject - (int)b->subject;
     /* As in a report, whose findings are in one array with the worst first. */
     if (a->listed && b->listed)
         return (a->listed > b->listed) - (a->listed < b->listed);

@@ -74,11 +74,6 @@ Gate *gate_new(struct side before, struct side now, const Config *config);
 void gate_free(Gate *gate);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Gate, gate_free)
 
-const char *outcome_name(enum outcome outcome);
-
-/* What to say before the update command, with no full stop. */
-const char *gate_update_advice(const Gate *gate);
-
 static inline const struct change *gate_change(const Gate *gate, guint index)
 {
     return &g_array_index(gate->changes, struct change, index);

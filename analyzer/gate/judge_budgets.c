@@ -1,6 +1,4 @@
 /* The config's budgets, which hold with a baseline and without one. */
-#include <string.h>
-
 #include "base/text.h"
 #include "gate/judges.h"
 
@@ -17,14 +15,6 @@ static void add_up_findings(struct change *change, const Analysis *analysis,
         if (!change->place.file)
             change->place = place_at(finding->origin->location, finding->origin);
     }
-}
-
-static guint category_named(const Rules *rules, const char *name)
-{
-    guint category = 0;
-    while (strcmp(rules_category_name(rules, category), name) != 0)
-        category++;
-    return category;
 }
 
 static void find_in_category(struct change *change, const Snapshot *snapshot, enum counter count,
@@ -52,18 +42,21 @@ static gboolean measure_budget(struct change *change, const struct side *run,
         return sources_ran_rule(&run->analysis->sources, budget->detector);
     }
     if (budget->function) {
-        const struct gate_calls *calls = calls_named(run->snapshot, budget->function);
+        const struct counted_calls *calls =
+            counted_calls_named(run->snapshot->calls, budget->function);
         change->name = text_intern("calls of %s", calls ? calls->name : budget->function);
         if (calls) {
             change->after_value =
-                budget->is_per_backward ? calls->per_backward : calls->mean_if_rare;
+                budget->is_per_backward ? (double)calls->per_backward : calls->per_step;
             change_find_function(change, run->snapshot, calls->name);
         }
         /* A name that is misspelt, or is no longer the function's, must not pass. */
-        return calls && !(calls->is_never_called && budget->limit > 0);
+        return calls && !(calls->total == 0 && budget->limit > 0);
     }
     if (budget->category) {
-        guint category = category_named(run->analysis->rules, budget->category);
+        guint category = 0;
+        while (!g_str_equal(rules_category_name(run->analysis->rules, category), budget->category))
+            category++;
         change->name = text_intern("%s in %s", name, budget->category);
         find_in_category(change, run->snapshot, budget->count, category);
         const struct counters *part = &run->analysis->counts.categories[category];

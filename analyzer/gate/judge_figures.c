@@ -35,32 +35,33 @@ static void add_change(Gate *gate, struct change change, const char *period)
     g_array_append_val(gate->changes, change);
 }
 
-/* With a known leak the peak tells only how long the run was; with batches of many sizes, only
- * which was the largest. */
-static gboolean peaks_compare(const Snapshot *before, const Snapshot *now)
+/* With a known leak the peak tells only how long the run was. By default it is not compared either
+ * if it tells only which batch was the largest, or comes after the baseline's last step. */
+static gboolean peaks_compare(const Gate *gate, gboolean is_default)
 {
+    const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
     for (guint i = 0; before->steps != now->steps && i < before->sites->len; i++)
         if (g_str_equal(g_array_index(before->sites, struct gate_site, i).rule, memory_growth.rule))
             return FALSE;
-    return !before->has[COUNTER_INPUT_SIZE] || now->worst.value[COUNTER_INPUT_SIZE].most <=
-                                                   before->worst.value[COUNTER_INPUT_SIZE].most;
+    struct spread was = before->worst.value[COUNTER_INPUT_SIZE];
+    guint step = gate->now.analysis ? gate->now.analysis->memory.peak.step : 0;
+    return !is_default ||
+           !((was.least < was.most && now->worst.value[COUNTER_INPUT_SIZE].most > was.most) ||
+             (step > before->steps && step < now->steps && !snapshot_is_of_memory(now)));
 }
 
 static gboolean gates(const Gate *gate, const Config *config, enum counter count)
 {
-    const Snapshot *before = gate->before.snapshot;
-    const struct setting *setting = &config->tolerances[count];
-    gboolean by_default = count_table[count].policy == POLICY_SAME_JOB;
-    if (count == COUNTER_PEAK_BYTES || count == COUNTER_STEADY_PEAK_BYTES) {
-        /* The whole run's peak stands in where the baseline or the config has no other. */
-        gboolean is_whole = !before->has[COUNTER_STEADY_PEAK_BYTES] ||
-                            config->tolerances[COUNTER_PEAK_BYTES].is_set;
-        by_default = is_whole == (count == COUNTER_PEAK_BYTES);
-        if (!peaks_compare(before, gate->now.snapshot) &&
-            (!setting->is_set || before->steps != gate->now.snapshot->steps))
-            return FALSE;
-    }
-    return setting->is_set ? !setting->is_off : by_default && !gate->has_job_changed;
+    const struct setting *own = &config->tolerances[count];
+    gboolean by_default = count_table[count].policy == POLICY_SAME_JOB &&
+                          !config->tolerances[count_whole(count)].is_set;
+    /* The whole run's peak stands in where the baseline has no other. */
+    by_default |=
+        count == COUNTER_PEAK_BYTES && !gate->before.snapshot->has[COUNTER_STEADY_PEAK_BYTES];
+    if (count_table[count].policy == POLICY_BY_CAUSE ||
+        (count_whole(count) == COUNTER_PEAK_BYTES && !peaks_compare(gate, !own->is_set)))
+        return FALSE;
+    return own->is_set ? !own->is_off : by_default && !gate->has_job_changed;
 }
 
 /* Work in under half of the steps leaves the median alone. It gates once it is a good part of the
@@ -74,9 +75,10 @@ static gboolean judge_mean(Gate *gate, enum counter count, struct tolerance tole
     tolerance.amount += is.saved + (kind->unit == UNIT_BYTES ? TRACE_LARGE_COPY : 1);
     struct spread high = spread_exact(was.mean + (was.most - was.mean) / before->steady_steps);
     struct spread low = spread_exact(is.mean - (is.most - is.mean) / now->steady_steps);
-    /* A longer run may reach an evaluation that the baseline did not. */
+    /* A longer run may reach an evaluation. Version 1 has no means of copied bytes. */
     if (MAX(is.step_of_most, is.step_of_second) > before->steps ||
-        spread_compare(high, low, tolerance) <= 0)
+        spread_compare(high, low, tolerance) <= 0 ||
+        (before->is_version_1 && (count == COUNTER_H2D_BYTES || count == COUNTER_D2H_BYTES)))
         return FALSE;
     struct change change = change_of(kind->name, text_intern("mean %s", kind->name), kind->unit,
                                      spread_exact(was.mean), spread_exact(is.mean));
@@ -155,7 +157,7 @@ static void judge_count(Gate *gate, const Config *config, enum counter count, do
     direction = direction > 0 ? direction : MIN(compare_ranks(gate, count, limit, &rank), 0);
     enum outcome outcome = direction > 0 ? OUTCOME_REGRESSED : OUTCOME_IMPROVED;
     /* The sum of the stalls only tells what their sites did. */
-    gating |= kind->policy == POLICY_BY_CAUSE && !setting->is_set && has_wait_with(gate, outcome);
+    gating |= kind->policy == POLICY_BY_CAUSE && has_wait_with(gate, outcome);
     /* Small changes are shown too, unless they come by chance. */
     gboolean is_exact = kind->has_mean || kind->tolerance.amount == 0;
     if (direction == 0 && kind->unit != UNIT_MILLISECONDS &&
@@ -174,26 +176,26 @@ static void judge_count(Gate *gate, const Config *config, enum counter count, do
     add_change(gate, change, kind->is_of_run ? "" : " per step");
 }
 
-static void judge_calls(Gate *gate, const struct gate_calls *before)
+static void judge_calls(Gate *gate, const struct counted_calls *before)
 {
-    const struct gate_calls *now = calls_named(gate->now.snapshot, before->name);
+    const struct counted_calls *now = counted_calls_named(gate->now.snapshot->calls, before->name);
     if (!now) {
         notices_add(gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
                     "%s has the calls of %s, and this run does not. Record with --count %s",
                     gate->before.name, before->name, before->name);
         return;
     }
-    if (now->is_never_called && before->per_step.most > 0) {
+    if (now->total == 0 && before->spread.most > 0) {
         notices_add(gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
                     "%s was never called. If it was renamed, count the new name; then update %s.",
                     before->name, gate->before.name);
         return;
     }
     const struct spread pairs[][2] = {
-        {before->per_step, now->per_step},
-        {spread_exact(before->per_backward), spread_exact(now->per_backward)}};
+        {before->spread, now->spread},
+        {spread_exact((double)before->per_backward), spread_exact((double)now->per_backward)}};
     /* A count that varies from step to step varies between passes too. */
-    for (size_t i = 0; i < (before->per_step.least == before->per_step.most ? 2U : 1U); i++) {
+    for (size_t i = 0; i < (before->spread.least == before->spread.most ? 2U : 1U); i++) {
         int direction = spread_compare(pairs[i][0], pairs[i][1], (struct tolerance){0});
         if (direction == 0)
             continue;
@@ -209,14 +211,15 @@ static void judge_calls(Gate *gate, const struct gate_calls *before)
 
 void judge_figures(Gate *gate, const Config *config, double *allowance)
 {
+    const struct figures *was = &gate->before.snapshot->worst, *is = &gate->now.snapshot->worst;
+    double kept_near =
+        was->value[COUNTER_CROSS_HOST_BYTES].usual - is->value[COUNTER_CROSS_HOST_BYTES].usual;
     /* A gather within one host gives each rank a larger share. */
-    allowance[COUNTER_COLLECTIVE_BYTES] +=
-        MAX(gate->before.snapshot->worst.value[COUNTER_CROSS_HOST_BYTES].usual -
-                gate->now.snapshot->worst.value[COUNTER_CROSS_HOST_BYTES].usual,
-            0);
+    allowance[COUNTER_COLLECTIVE_BYTES] += MAX(kept_near, 0);
     const GArray *calls = gate->before.snapshot->calls;
     for (guint i = 0; i < calls->len; i++)
-        judge_calls(gate, &g_array_index(calls, struct gate_calls, i));
+        if (!g_array_index(calls, struct counted_calls, i).is_missing)
+            judge_calls(gate, &g_array_index(calls, struct counted_calls, i));
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
-        judge_count(gate, config, count, allowance[count]);
+        judge_count(gate, config, count, allowance[count_whole(count)]);
 }

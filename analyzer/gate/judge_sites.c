@@ -28,8 +28,7 @@ static const char *summary_of(const struct change *change, const struct entry *e
     if (!entry->old)
         return text_intern("New %s %s%s%s%s.", change->rule, severity_name(entry->now->severity),
                            has_count ? ", " : "", has_count ? change->after : "", end);
-    if (entry->old->memory != entry->now->memory && entry->reason &&
-        entry->outcome != OUTCOME_SHOWN)
+    if (entry->reason && entry->outcome <= OUTCOME_IMPROVED)
         return text_intern("%s changed%s.", change->rule, end);
     return text_intern("%s %s from %s to %s%s.", entry->old->rule,
                        entry->outcome == OUTCOME_IMPROVED ? "fell" : "rose", change->before,
@@ -120,15 +119,25 @@ static gboolean predates(const Snapshot *baseline, const struct gate_site *site)
                                         (!site->is_wait && site->severity == SEVERITY_NOTE))));
 }
 
+static gboolean is_past_tolerance(const Gate *gate, const Config *config, int rank,
+                                  enum counter count)
+{
+    const struct setting *setting = &config->tolerances[count];
+    return !setting->is_off &&
+           spread_compare(snapshot_rank(gate->before.snapshot, rank)->value[count],
+                          snapshot_rank(gate->now.snapshot, rank)->value[count],
+                          setting->tolerance) > 0;
+}
+
 /* NULL if what is not covered of the site fails the gate. */
 static const char *excuse_for(const Gate *gate, const Config *config, int rank,
-                              const struct account *account)
+                              const struct account *account, double *spare)
 {
     const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
     const struct gate_site *site = account->site;
     struct amount left = account->left;
-    enum counter count = left.usual > 0 ? COUNTER_STALLS : COUNTER_OUTSIDE_STALLS;
-    const struct setting *setting = &config->tolerances[count];
+    enum counter count =
+        left.usual > 0 || site->burden.beyond_median == 0 ? COUNTER_STALLS : COUNTER_OUTSIDE_STALLS;
     if (predates(before, site))
         return "the baseline predates it";
     if (left.total == 0 && burden_is_unreached(&site->burden, now->steps, before->steps))
@@ -138,19 +147,19 @@ static const char *excuse_for(const Gate *gate, const Config *config, int rank,
     if (!site->is_wait)
         return gate->has_job_changed ? "the job changed" : NULL;
     if (left.total == 0 || (!site->counts_stalls && account->partner &&
-                            site->stalls <= account->partner->site->stalls))
+                            (site->stalls - account->partner->site->stalls) * now->steps < 1))
         return "it adds no stall";
-    if (left.usual == 0 && left.total <= (site->burden.outside.steps == 1 ? FEW_STALLS : 1))
+    if (left.usual == 0 && left.total <= (site->burden.outside.steps == 1 ? FEW_STALLS : 1) &&
+        (*spare -= left.total) >= 0)
         return "so few in a whole run do not gate";
-    gboolean is_within =
-        spread_compare(snapshot_rank(before, rank)->value[count],
-                       snapshot_rank(now, rank)->value[count], setting->tolerance) <= 0;
-    return setting->is_off || (setting->is_set && is_within) ? "the config tolerates it" : NULL;
+    gboolean is_tolerated =
+        config->tolerances[count].is_set && !is_past_tolerance(gate, config, rank, count);
+    return is_tolerated ? "the config tolerates it" : NULL;
 }
 
 /* Its new site is NULL if there is nothing to tell. */
 static struct entry entry_for(const Gate *gate, const Config *config, int rank,
-                              const struct account *account)
+                              const struct account *account, double *spare)
 {
     const struct gate_site *now = account->site;
     const struct gate_site *old = account->partner ? account->partner->site : NULL;
@@ -166,13 +175,34 @@ static struct entry entry_for(const Gate *gate, const Config *config, int rank,
     if (!now->is_cause &&
         (!now->is_wait || (account->left.total == 0 && now->finding && now->finding->is_unlisted)))
         return (struct entry){0};
-    const char *excuse = excuse_for(gate, config, rank, account);
+    const char *excuse = excuse_for(gate, config, rank, account, spare);
     gboolean is_accepted = !old && now->finding && now->finding->accepted_by;
     return (struct entry){old, now,
                           is_accepted ? OUTCOME_ACCEPTED
                           : excuse    ? OUTCOME_SHOWN
                                       : OUTCOME_REGRESSED,
                           .reason = excuse};
+}
+
+/* Known uploads and syncs stall more if work is put between them. That may be the price of a fix.
+ */
+static void note_new_stalls(const Gate *gate, const Config *config, int rank, const GArray *fresh,
+                            GArray *entries)
+{
+    const Snapshot *before = gate->before.snapshot;
+    gboolean has_risen = !before->is_version_1 && !gate->has_job_changed &&
+                         is_past_tolerance(gate, config, rank, COUNTER_STALLS);
+    for (guint i = 0; i < entries->len; i++)
+        has_risen &= g_array_index(entries, struct entry, i).outcome > OUTCOME_IMPROVED;
+    for (guint i = 0; has_risen && i < fresh->len; i++) {
+        const struct account *each = &g_array_index(fresh, struct account, i);
+        const struct gate_site *old = each->partner ? each->partner->site : NULL;
+        if (old && !each->site->counts_stalls && each->site->stalls >= old->stalls + 0.5)
+            note(entries,
+                 (struct entry){old, each->site, OUTCOME_REGRESSED,
+                                .reason = "new work before it makes it stall"},
+                 rank);
+    }
 }
 
 static GArray *accounts_of(const Snapshot *snapshot, int rank)
@@ -192,9 +222,10 @@ static void judge_rank(const Gate *gate, const Config *config, int rank, GArray 
     g_autoptr(GArray) fresh = accounts_of(gate->now.snapshot, rank);
     g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
     ledger_settle(&(struct ledger){gate->before.snapshot, gate->now.snapshot, rank, old, fresh});
+    double spare = 2 * FEW_STALLS;
     for (guint i = 0; i < fresh->len; i++) {
         struct entry entry =
-            entry_for(gate, config, rank, &g_array_index(fresh, struct account, i));
+            entry_for(gate, config, rank, &g_array_index(fresh, struct account, i), &spare);
         g_hash_table_add(told, (void *)entry.old);
         if (entry.now)
             note(entries, entry, rank);
@@ -205,6 +236,7 @@ static void judge_rank(const Gate *gate, const Config *config, int rank, GArray 
             (each->site->is_wait || each->site->is_cause))
             note(entries, (struct entry){each->site, .outcome = OUTCOME_IMPROVED}, rank);
     }
+    note_new_stalls(gate, config, rank, fresh, entries);
 }
 
 void judge_sites(Gate *gate, const Config *config, double *allowance)

@@ -13,8 +13,5 @@ void judge_budgets(Gate *gate, const Config *config);
 void change_lay_blame(struct change *change, const Snapshot *before, const Snapshot *now,
                       enum counter count);
 
-/* NULL if that function was not counted. */
-const struct gate_calls *calls_named(const Snapshot *snapshot, const char *name);
-
 /* Sets the change's place to a line of the function that --count calls `name`, if one is known. */
 void change_find_function(struct change *change, const Snapshot *snapshot, const char *name);

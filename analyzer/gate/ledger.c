@@ -68,6 +68,9 @@ static void pair_up(const struct ledger *ledger, struct account *old, struct acc
     amount_settle(&old->left, &now->left);
     old->left = is_less ? old->left : (struct amount){0};
     old->has_fallen = has_fallen && rise.total == 0;
+    double lost = old->site->counts_stalls ? 0 : old->site->stalls - now->site->stalls;
+    if (lost * steps >= 1)
+        old->stalls = (struct amount){(double)(guint64)MIN(lost + 0.5, 1e18), lost * steps + 2};
     old->partner = now;
     now->partner = old;
     now->left = rise;
@@ -140,8 +143,6 @@ void ledger_settle(const struct ledger *ledger)
     FOR_EACH_ACCOUNT (old, ledger->old) {
         const struct gate_site *site = old->site;
         old->left = burden_allowed(&site->burden, old_steps, steps, G_MAXUINT);
-        if (!site->counts_stalls)
-            old->stalls = (struct amount){site->stalls, site->stalls * (steps + 1)};
         old->has_fallen = (site->is_cause && site->burden.outside.steps == 0) ||
                           burden_allowed(&site->burden, old_steps, steps, 0).total > 1;
     }

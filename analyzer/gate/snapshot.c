@@ -91,8 +91,22 @@ Snapshot *snapshot_new(void)
     snapshot->ranks = g_array_new(FALSE, FALSE, sizeof(struct figures));
     snapshot->sites = g_array_new(FALSE, FALSE, sizeof(struct gate_site));
     snapshot->lines = g_array_new(FALSE, FALSE, sizeof(struct line_counts));
-    snapshot->calls = g_array_new(FALSE, FALSE, sizeof(struct gate_calls));
+    snapshot->calls = g_array_new(FALSE, FALSE, sizeof(struct counted_calls));
+    snapshot->functions = g_hash_table_new(NULL, NULL);
+    snapshot->leaders = g_hash_table_new(NULL, NULL);
     return snapshot;
+}
+
+void snapshot_index(Snapshot *snapshot)
+{
+    for (guint i = 0; i < snapshot->lines->len; i++) {
+        void *name = (void *)g_array_index(snapshot->lines, struct line_counts, i).place.function;
+        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(snapshot->functions, name));
+        g_hash_table_insert(snapshot->functions, name, GUINT_TO_POINTER(count + 1));
+    }
+    for (guint i = 0; i < snapshot->sites->len; i++)
+        g_hash_table_add(snapshot->leaders,
+                         (void *)g_array_index(snapshot->sites, struct gate_site, i).follows);
 }
 
 static void add_facts(const char **facts, const Analysis *analysis)
@@ -128,14 +142,9 @@ Snapshot *snapshot_of(const Analysis *analysis)
     }
     add_sites(snapshot, analysis);
     line_table_list(analysis->lines, &analysis->hooks, &analysis->memory, snapshot->lines);
-    for (guint i = 0; i < analysis->counted_calls->len; i++) {
-        const struct counted_calls *row =
-            &g_array_index(analysis->counted_calls, struct counted_calls, i);
-        struct gate_calls calls = {text_intern("%s", row->name), row->spread,
-                                   (double)row->per_backward, row->per_step, row->total == 0};
-        if (!row->is_missing)
-            g_array_append_val(snapshot->calls, calls);
-    }
+    g_array_append_vals(snapshot->calls, analysis->counted_calls->data,
+                        analysis->counted_calls->len);
+    snapshot_index(snapshot);
     return snapshot;
 }
 
@@ -145,5 +154,7 @@ void snapshot_free(Snapshot *snapshot)
     g_array_unref(snapshot->sites);
     g_array_unref(snapshot->lines);
     g_array_unref(snapshot->calls);
+    g_hash_table_unref(snapshot->functions);
+    g_hash_table_unref(snapshot->leaders);
     g_free(snapshot);
 }

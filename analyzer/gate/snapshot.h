@@ -39,14 +39,6 @@ struct gate_site {
     const struct finding *finding; /* or NULL */
 };
 
-struct gate_calls {
-    const char *name;
-    struct spread per_step;
-    double per_backward;
-    double mean_if_rare; /* per step, as a report gives it. 0 in a baseline file. */
-    gboolean is_never_called;
-};
-
 typedef struct snapshot {
     gboolean is_version_1; /* its sites are the worst rank's, and count all waits of steady steps */
     const char *facts[FACT_COUNT]; /* NULL where one does not apply, or is not known */
@@ -54,13 +46,18 @@ typedef struct snapshot {
     gboolean has[COUNT_TABLE_SIZE];
     struct figures worst;
     struct load loads[COUNT_TABLE_SIZE];
-    GArray *ranks; /* struct figures */
-    GArray *sites; /* struct gate_site, as sites_compare orders them */
-    GArray *lines; /* struct line_counts, as place_compare does */
-    GArray *calls; /* struct gate_calls */
+    GArray *ranks;         /* struct figures */
+    GArray *sites;         /* struct gate_site, as sites_compare orders them */
+    GArray *lines;         /* struct line_counts, as place_compare does */
+    GArray *calls;         /* struct counted_calls */
+    GHashTable *functions; /* how many of the lines each one has */
+    GHashTable *leaders;   /* the codes that sites follow */
 } Snapshot;
 
 Snapshot *snapshot_new(void);
+
+/* Call it once the sites and lines are all there. */
+void snapshot_index(Snapshot *snapshot);
 
 /* It borrows from the analysis. */
 Snapshot *snapshot_of(const Analysis *analysis);

@@ -84,6 +84,7 @@ void output_github(GString *out, const Gate *gate, const struct output_options *
     if (gate->update_command && gate->verdict == VERDICT_PASS) {
         g_autofree char *command = text_printable(gate->update_command);
         g_autofree char *text = g_strdup_printf("%s: %s", gate_update_advice(gate), command);
-        annotate(out, SEVERITY_NOTE, NULL, "improved", text);
+        annotate(out, SEVERITY_NOTE, NULL,
+                 gate->outcomes[OUTCOME_IMPROVED] ? "improved" : "update the baseline", text);
     }
 }

@@ -135,7 +135,7 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
         {"count", integer(finding->total)},
         {"steps_fired", integer(finding->steps_fired)},
         {"outside",
-         outside_json(analysis, finding->events.outside.total, finding->stalls.outside.total)},
+         outside_json(analysis, finding->events.beyond_median, finding->stalls.beyond_median)},
         {"min_bytes", integer(finding->least_bytes)},
         {"max_bytes", integer(finding->most_bytes)},
         {"blocked_ms", milliseconds(analysis, finding->blocked_ns)},

@@ -1,6 +1,12 @@
 /* The JSON report's gate. */
 #include "output/json_parts.h"
 
+static const char *outcome_name(enum outcome outcome)
+{
+    static const char *const names[] = {"regressed", "improved", "accepted", "shown"};
+    return names[outcome];
+}
+
 static json_t *statement_json(const struct statement *statement)
 {
     if (!statement)

@@ -47,6 +47,9 @@ void put_hook_name(const struct page *page, const struct frame *frame);
 void put_place(const struct page *page, enum style style, const struct origin *origin);
 
 void put_verdict(const struct page *page);
+/* What to say before the update command, with no full stop. */
+const char *gate_update_advice(const Gate *gate);
+
 void put_outside(const struct page *page);
 void put_run(const struct page *page);
 void put_gpu_summary(const struct page *page); /* if there are GPU times */

@@ -109,6 +109,16 @@ static void put_figures(const struct page *page)
     }
 }
 
+const char *gate_update_advice(const Gate *gate)
+{
+    if (gate->outcomes[OUTCOME_REGRESSED] > 0)
+        return "If this is intended, update the baseline";
+    if (gate->is_baseline_older)
+        return "To gate on all that this release sees";
+    return gate->has_job_changed ? "To gate on the new job's launches, bytes and memory"
+                                 : "To lock the improvements in";
+}
+
 void put_changes(const struct page *page)
 {
     const Gate *gate = page->gate;

@@ -353,7 +353,7 @@ struct memory_record {
 struct job_record {
     uint64_t parameters;   /* the values in the gradients that it accumulated */
     uint64_t input_values; /* in the tensor that its forward pass began with */
-    uint64_t saved_types;  /* of the tensors that the forward pass kept for it */
+    uint64_t saved_types;  /* of the tensors kept for it that are no smaller than the input */
     uint64_t gradient_types;
 };
 

@@ -6,8 +6,10 @@
 #include "core/recorder.h"
 #include "scope/steps.h"
 
+#define ID_TYPES (1ULL << 3 | 1ULL << 4) /* c10::ScalarType's Int and Long */
+
 static _Atomic uint64_t parameters, input_values, saved_types, gradient_types;
-static atomic_bool is_past_input;
+static atomic_bool is_past_input, input_is_ids;
 static struct job_record written; /* only the one thread that ends the last open pass writes */
 
 static void add_type(_Atomic uint64_t *types, uint64_t bit)
@@ -17,18 +19,28 @@ static void add_type(_Atomic uint64_t *types, uint64_t bit)
 }
 
 /* A model's first operators save their input, which needs no gradient: the batch, and perhaps its
- * positions. The next tensor that needs one is a weight or an activation. */
+ * positions. Token ids outrank a recurrent layer's first state. The next tensor that needs a
+ * gradient is a weight or an activation. */
+static void consider_as_input(struct tensor_facts tensor)
+{
+    bool is_ids = tensor.type_bit & ID_TYPES;
+    if (tensor.requires_grad) {
+        is_past_input = input_values > 0;
+    } else if (is_ids != input_is_ids ? is_ids : tensor.values > input_values) {
+        input_values = tensor.values;
+        input_is_ids = is_ids;
+    }
+}
+
 void job_tensor_saved(struct tensor_facts tensor, bool is_output)
 {
     if (tensor.is_scalar)
         return;
-    add_type(&saved_types, tensor.type_bit);
-    if (is_past_input || is_output || steps_phase() > 0)
-        return;
-    if (tensor.requires_grad)
-        is_past_input = input_values > 0;
-    else if (tensor.values > input_values)
-        input_values = tensor.values;
+    if (!is_past_input && !is_output && steps_phase() == 0)
+        consider_as_input(tensor);
+    /* A small tensor on the side says nothing of the model's precision. */
+    if (tensor.values >= input_values)
+        add_type(&saved_types, tensor.type_bit);
 }
 
 void job_gradient_accumulated(struct tensor_facts gradient)
@@ -42,7 +54,7 @@ void job_end_pass(void)
     const struct job_record job = {
         atomic_exchange(&parameters, 0), atomic_exchange(&input_values, 0),
         atomic_exchange(&saved_types, 0), atomic_exchange(&gradient_types, 0)};
-    is_past_input = false;
+    is_past_input = input_is_ids = false;
     if (memcmp(&job, &written, sizeof job) != 0)
         recorder_write(RECORD_JOB, &job, sizeof job);
     written = job;
@@ -51,6 +63,6 @@ void job_end_pass(void)
 void job_reset_after_fork(void)
 {
     parameters = input_values = saved_types = gradient_types = 0;
-    is_past_input = false;
+    is_past_input = input_is_ids = false;
     written = (struct job_record){0};
 }

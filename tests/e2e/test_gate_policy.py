@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from harness import PROGRAMS, changes, line_of, notices, record
+from harness import PROGRAMS, ROOT, changes, line_of, notices, record
 
 PRELUDE = """\
 import ctypes, os, sys
@@ -97,6 +97,14 @@ REGRESSIONS = {
         "def each(step):\n    read()\n    read( )",
         "def each(step):\n    read()\n    work()\n    read( )  # guilty",
     ),
+    "work between known uploads": (
+        "def each(step):\n    upload()\n    upload( )",
+        "def each(step):\n    upload()\n    work()\n    upload( )  # guilty",
+    ),
+    "an evaluation before a known upload": (
+        "def each(step): upload()",
+        "def each(step):\n    for _ in stalls(9 * (step % 10 == 9)): read()  # guilty\n    upload()",
+    ),
     "a sync after a read": (READ, "def each(step):\n    read()\n    sync()  # guilty"),
     "a sync in place of a read": (READ, "def each(step): sync()  # guilty"),
     "an upload in place of many reads": (
@@ -185,9 +193,17 @@ HARMLESS = {
         "def each(step): [upload() for _ in range(2)]",
         "def each(step): [upload() for _ in range(3)]",
     ),
-    "work between known uploads": (
-        "def each(step):\n    upload()\n    upload( )",
-        "def each(step):\n    upload()\n    work()\n    upload( )",
+    "more uploads in one stall, and one rare": (
+        "def each(step): [upload() for _ in range(2)]\ndef last(): work(); read()",
+        "def each(step): [upload() for _ in range(3)]\ndef last(): work(); read()",
+    ),
+    "rewritten into a class, with its rhythm": (
+        "def log(): read()\ndef each(step): step % 3 or log()",
+        "class Log:\n    def write(self): other_work(); x = read()\ndef each(step): step % 3 or Log().write()",
+    ),
+    "its whole function replaced": (
+        "def train():\n    work()\n    read()\ndef each(step): train()",
+        "def fit():\n    other_work()\n    x = read()\ndef each(step): fit()",
     ),
     "a final result": ("", "def last(): [read() for _ in stalls(2)]"),
     "one more evaluation, at the end": (
@@ -198,7 +214,7 @@ HARMLESS = {
         "def each(step): [read() for _ in stalls(3 + step % 4)]",
         "def each(step): [read() for _ in stalls(3 + step * step % 5)]",
     ),
-    "a few launches": ("", "def each(step): [launch() for _ in range(20)]"),
+    "a few launches": ("", "def each(step): [launch() for _ in range(15)]"),
     "set-up": ("", "for _ in stalls(50): upload()"),
 }
 
@@ -260,11 +276,21 @@ def test_a_fix_is_an_improvement_and_its_undoing_fails(run, name):
     assert old.gate(new.baseline())["verdict"] == "fail"
 
 
-def test_launches_fail_past_their_limit_and_past_the_price_of_a_fix(run):
-    many = "def each(step):\n    for _ in range({}): launch()"
-    assert changes(run(many.format(21)).gate(run("").baseline())) == ["launches"]
-    assert changes(run(many.format(29)).gate(run(READ).baseline())) == ["launches"]
-    assert changes(run(many.format(28)).gate(run(READ).baseline())) == []
+def test_launches_fail_past_their_limits_and_past_the_price_of_a_fix(run):
+    looped, empty = "def each(step):\n    for _ in range({}): launch()", run("").baseline()
+    assert changes(run(looped.format(16)).gate(empty)) == ["looped_launches"]
+    assert changes(run(looped.format(24)).gate(run(READ).baseline())) == ["looped_launches"]
+    assert changes(run(looped.format(23)).gate(run(READ).baseline())) == []
+    assert changes(run(looped.format(16)).gate(empty, "tolerance launches 20")) == []
+    apart = "def each(step):" + "\n    launch()" * 30
+    assert changes(run(apart).gate(empty)) == []
+    assert changes(run(apart + "\n    launch()").gate(empty)) == ["launches"]
+
+
+def test_a_few_final_reads_pass_and_many_do_not(run):
+    baseline, final = run("").baseline(), "\n    work(); read()"
+    assert run("def last():" + final * 8).gate(baseline)["verdict"] == "pass"
+    assert run("def last():" + final * 9).gate(baseline)["verdict"] == "fail"
 
 
 PERIODIC = {
@@ -276,6 +302,10 @@ PERIODIC = {
     "warm-up": "def each(step): step < 4 and [read() for _ in stalls(3)]",
     "warm-up, then rarely": "def each(step): (step < 3 or step % 10 == 0) and read()",
     "in the step and in evaluation": "def each(step): [read() for _ in stalls(1 + 9 * (step % 7 == 6))]",
+    "eight rollouts": "def each(step): step in [STEPS * n // 9 for n in range(1, 9)] and [read() for _ in stalls(9)]",
+    "a read for each step, at the end": "def last(): [read() for _ in stalls(STEPS)]",
+    "one line logs and evaluates": "def each(step): [read() for _ in stalls((step % 10 == 9) + 20 * (step % 50 == 49))]",
+    "a late peak": "def each(step): step == 49 and cuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 1 << 24)",
     "seldom": "def each(step): step % 50 == 20 and [read() for _ in stalls(9)]",
 }
 
@@ -287,7 +317,8 @@ def test_runs_of_different_lengths_do_not_differ(run, name):
         baseline = old.baseline()
         for new in runs:
             report = new.gate(baseline)
-            assert (report["verdict"], changes(report, "improved")) == ("pass", [])
+            sites = [c for c in report["gate"]["changes"] if c["subject"] == "site"]
+            assert report["verdict"] == "pass" and {c["outcome"] for c in sites} <= {"shown"}
 
 
 @pytest.mark.parametrize("old_steps, new_steps", [(30, 200), (200, 30)])
@@ -324,6 +355,40 @@ def test_the_config_can_tolerate_stalls_and_accept_them_outside_the_step(run):
         report = at_the_end.gate(baseline, config)
         assert (report["verdict"], notices(report)) == ("pass", {})
     assert at_the_end.gate(config="budget outside_stalls 8")["verdict"] == "fail"
+
+
+def test_what_an_accepted_finding_adds_does_not_fail(run):
+    baseline = run("").baseline()
+    upload = run("def each(step): cuda.cudaMemcpyAsync(device, large, 60000, UPLOAD, None)")
+    leak = run("def each(step): cuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 1 << 20)")
+    for new, rules in (
+        (upload, ["pageable-async-copy"]),
+        (leak, ["memory-growth", "allocator-churn"]),
+    ):
+        config = "".join(f"accept {rule} in each because it must\n" for rule in rules)
+        assert [new.gate(baseline, each)["verdict"] for each in (None, config)] == ["fail", "pass"]
+
+
+def test_a_baseline_of_version_1_gates_on_what_it_holds(run):
+    rare_download = "def big(step): step % 5 or cuda.cudaMemcpy(large, device, 1 << 20, DOWNLOAD)\n"
+    known = (
+        rare_download
+        + "def log(): [read() for _ in stalls({})]\ndef each(step): log(); work(); big(step)\n"
+    )
+    baseline = ROOT / "tests" / "traces" / "policy-baseline-v1.json"
+    report = run(known.format(2)).gate(baseline)
+    assert (report["verdict"], list(notices(report))) == ("pass", ["older-baseline"])
+    assert changes(report, "improved") == [] and report["gate"]["update_command"]
+    assert run(known.format(2).replace("log", "show")).gate(baseline)["verdict"] == "pass"
+    assert changes(run(known.format(3)).gate(baseline)) == ["sync-d2h-copy"]
+    assert changes(run(known.format(1)).gate(baseline), "improved") == ["sync-d2h-copy"]
+    assert changes(run(known.format(2).replace("work();", "sync();")).gate(baseline)) == [
+        "explicit-sync"
+    ]
+    larger = known.format(2) + "cuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 1 << 20)"
+    assert changes(run(larger).gate(baseline)) == ["peak_bytes"]
+    report = run(known.format(2) + "def last(): [read() for _ in stalls(50)]").gate(baseline)
+    assert report["verdict"] == "pass" and "sync-d2h-copy" in changes(report, "shown")
 
 
 def test_a_rule_that_the_baseline_predates_is_shown(run):

@@ -31,9 +31,18 @@ def test_the_job_is_the_programs_own(run, build):
     }
 
 
-@pytest.mark.parametrize("plan", ["dropout=0.5", "recompute=1", "seed=1"])
+@pytest.mark.parametrize("plan", ["dropout=0.5", "recompute=1", "seed=1", "aside=1"])
 def test_what_is_no_change_of_job(run, plan):
     assert run(plan).json()["job"] == run().json()["job"]
+
+
+def test_token_ids_are_the_input_and_a_recurrent_layers_state_is_not(run):
+    assert run("recurrent=1").json()["job"]["input_size"] == 8 * 12
+
+
+def test_an_evaluation_that_keeps_its_graph_fails_on_memory(run):
+    baseline = run("layers=8 evaluate=no_grad").baseline()
+    assert changes(run("layers=8 evaluate=with_grad").gate(baseline)) == ["steady_peak_bytes"]
 
 
 def test_symbolic_sizes_are_read_in_silence(run):

@@ -21,10 +21,16 @@ class Model(nn.Module):
         super().__init__()
         self.positions, self.tokens = nn.Embedding(LENGTH, width), nn.Embedding(50, width)
         self.blocks = nn.Sequential(*[nn.Linear(width, width) for _ in range(layers)])
+        if "recurrent" in plan:
+            self.recurrent = nn.LSTM(width, width, batch_first=True)
 
     def forward(self, ids):
         x = self.positions(torch.arange(LENGTH, device=ids.device)) + self.tokens(ids)
         x = nn.functional.dropout(x, float(plan.get("dropout", 0)))
+        if "aside" in plan:
+            x = x + self.tokens.weight[0].half().square().float()
+        if "recurrent" in plan:
+            x = self.recurrent(x)[0]
         if "recompute" in plan:
             return checkpoint(self.blocks, x, use_reentrant=False)
         return self.blocks(x)
@@ -50,6 +56,10 @@ for step in range(14):
         kept.append(torch.empty(4096, device="cuda"))  # the leak
     if "save" in plan and step % 5 == 4:
         torch.save([torch.empty(int(plan["save"]), device="cuda")], "/dev/null")
+    if "evaluate" in plan and step % 3 == 2:
+        with torch.set_grad_enabled(plan["evaluate"] == "with_grad"):
+            kept[:] = [model(ids.repeat(4096, 1)).sum()]
+        kept.clear()
     optimizer.step()
     optimizer.zero_grad()
 print("result", json.dumps(sum(parameter.numel() for parameter in model.parameters())))
