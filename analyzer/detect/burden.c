@@ -108,10 +108,11 @@ struct amount burden_allowed(const struct burden *burden, guint steps, guint oth
 {
     /* One step more may be only where that run ended. */
     guint own = burden->outside.steps, least = own, most = own + (own > 1);
-    if (steps != other && own > 0) {
+    if (steps != other && own > 0 && steps > 0) {
         double expected = steps_expected(burden, steps, other);
-        least = (guint)MIN(expected, own);
-        most = (guint)MIN(expected * LENGTH_SLACK + 1, other + 1);
+        double scaled = (double)own * other / steps; /* a warm-up may be a share of the run */
+        least = (guint)MIN(MIN(expected, scaled), own);
+        most = (guint)MIN(MAX(expected, scaled * (own + 1) / own) * LENGTH_SLACK + 1, other + 1);
         /* A run may have a fixed number of evaluations or rollouts, whatever its length. */
         most = MAX(most, seen <= own + 1 && seen + 1 >= own ? seen : 0);
     }

@@ -72,7 +72,8 @@ struct finding {
     const char *rank_list, *differing_ranks;
 
     /* These cover all of training, from the first forward pass to the end of the run. A finding of
-     * a detector's `examine` has no steps, and of these at most its usual events. */
+     * a detector's `examine` has no steps, and of these at most its usual events and its first
+     * step. */
     gboolean has_steps;
     struct burden events, stalls;
     struct position position;

@@ -147,6 +147,8 @@ static void detect(struct job *job, const struct process *process, const Trace *
     for (guint i = first_finding; i < analysis->findings->len; i++) {
         struct finding *finding = &g_array_index(analysis->findings, struct finding, i);
         finding->rank = process->rank;
+        if (!finding->has_steps)
+            finding->events.outside.first_step = finding->first_step;
         if (!finding->has_steps && !finding->detector->count_varies)
             finding->events.usual = spread_exact(finding->per_step);
     }

@@ -75,7 +75,8 @@ gboolean is_moved(const struct ledger *ledger, const struct gate_site *old,
     gboolean is_replaced = lines_in(ledger->before, old) > 1 && !lines_in(ledger->now, old);
     gboolean is_unplaced =
         (!old->position.after || !now->position.after) && old->operation == now->operation;
-    return (has_rhythm || is_replaced || is_unplaced) && is_near(ledger, old, now);
+    return (has_rhythm || is_replaced || is_unplaced) &&
+           (was->usual.most > 0) == (is->usual.most > 0) && is_near(ledger, old, now);
 }
 
 static gboolean comes_after(const struct ledger *ledger, const GArray *accounts,
@@ -113,13 +114,15 @@ static gboolean is_lesser_form(const struct gate_site *old, const struct gate_si
 }
 
 /* Whether a fix of the old one could leave it behind. A fix may take a wait out of the model and
- * into the loop, but not the other way. It may read a total now and then, anywhere in the loop. */
+ * into the loop, but not the other way. It may read a total or two now and then, anywhere in the
+ * loop. */
 gboolean may_remain_of(const struct ledger *ledger, const struct gate_site *old,
                        const struct gate_site *now)
 {
     if (!(old->rule == now->rule && old->is_wait == now->is_wait) && !is_lesser_form(old, now))
         return FALSE;
     gboolean is_rarer = old->burden.usual.usual > 0 && now->burden.usual.most == 0;
-    return in_same_function(old, now) || (is_rarer && is_in_loop(now)) ||
-           ((is_in_loop(now) || agree(old->category, now->category)) && is_near(ledger, old, now));
+    if (in_same_function(old, now) || is_rarer)
+        return in_same_function(old, now) || (is_in_loop(now) && now->burden.outside.most <= 2);
+    return (is_in_loop(now) || agree(old->category, now->category)) && is_near(ledger, old, now);
 }

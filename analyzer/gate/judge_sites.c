@@ -41,7 +41,7 @@ static void add_allowance(const struct entry *entry, const struct change *change
     const struct finding *finding = entry->now ? entry->now->finding : NULL;
     if (entry->outcome == OUTCOME_ACCEPTED)
         finding_add_counts(finding, allowance);
-    if (entry->outcome != OUTCOME_IMPROVED || !entry->old->is_wait)
+    if (entry->outcome != OUTCOME_IMPROVED || !change->is_wait)
         return;
     allowance[COUNTER_LAUNCHES] +=
         LAUNCHES_PER_STALL * MAX(change->before_value - change->after_value, 0);
@@ -60,7 +60,7 @@ static void add_change(Gate *gate, const struct entry *entry, double *allowance)
                             site->rule,
                             .place = site->place,
                             .operation = site->operation,
-                            .is_wait = site->is_wait};
+                            .is_wait = site->is_wait || (old && old->is_wait)};
     if (old)
         change.before =
             burden_text(&old->burden, old->counts_stalls, before->steps, &change.before_value);

@@ -1,8 +1,10 @@
 #include "gate/ledger.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define FOR_EACH_ACCOUNT(name, accounts)                  \
     for (struct account *name = (void *)(accounts)->data; \
-         name && name < (struct account *)(accounts)->data + (accounts)->len; name++) /* NOLINT */
+         name && name < (struct account *)(accounts)->data + (accounts)->len; name++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static double growth(const struct figures *from, const struct figures *to, enum counter count)
 {

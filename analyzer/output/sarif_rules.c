@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "detect/count_table.h"
 
 static const struct rule_text {
@@ -59,13 +60,11 @@ static const struct rule_text {
 json_t *sarif_rule(const char *rule)
 {
     g_autofree char *title = g_strdup_printf("A rise in %s", rule);
-    g_autofree char *description = NULL;
     struct rule_text text = {rule, "error", title, title, title};
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
         if (strcmp(count_table[count].name, rule) != 0)
             continue;
-        text.description = description =
-            g_strdup_printf("It counts %s.", count_table[count].description);
+        text.description = text_intern("It counts %s.", count_table[count].description);
         text.help = count_fix(count);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)

@@ -20,6 +20,8 @@ other_work = partial(cuda.cudaMemcpyAsync, device, device, 4, ON_DEVICE, None)
 read = partial(cuda.cudaMemcpy, host, device, 4, DOWNLOAD)
 upload = partial(cuda.cudaMemcpy, device, host, 4, UPLOAD)
 sync = partial(cuda.cudaStreamSynchronize, None, None)
+keep = partial(cuda.cudaMalloc, ctypes.byref(ctypes.c_void_p()))
+download = partial(cuda.cudaMemcpyAsync, pinned, device, 4, DOWNLOAD, None)
 def launch(): cuda.cudaLaunchKernel(device, *[1 << 32 | 1, 1] * 2, None, 0, None, 0, 0)
 def stalls(count):
     for _ in range(count): work(); yield
@@ -60,6 +62,7 @@ def assert_fails_at_its_line(recording, baseline, config=None):
 
 
 READ = "def each(step): read()"
+READS = "def each(step): [read() for _ in stalls({})]"
 EVALUATE = """
 def evaluate():
     for _ in stalls({}): read()  {}
@@ -103,7 +106,8 @@ REGRESSIONS = {
     ),
     "an evaluation before a known upload": (
         "def each(step): upload()",
-        "def each(step):\n    for _ in stalls(9 * (step % 10 == 9)): read()  # guilty\n    upload()",
+        "def each(step):\n    for _ in stalls(9 * (step % 10 == 9)): read()  # guilty\n"
+        "    upload()",
     ),
     "a sync after a read": (READ, "def each(step):\n    read()\n    sync()  # guilty"),
     "a sync in place of a read": (READ, "def each(step): sync()  # guilty"),
@@ -125,6 +129,10 @@ REGRESSIONS = {
     "the step's read removed, and an evaluation's added": (
         "def log(): read()\ndef each(step): log()",
         EVALUATE.format(5, "# guilty"),
+    ),
+    "many reads removed, and an evaluation's added": (
+        PER_PARAMETER,
+        EVALUATE.format(5, "# guilty").replace("read()", "other_work(); read()"),
     ),
     "one old cause fixed, and another grown": (
         PER_PARAMETER + "def log(): other_work(); read()\ndef each(step): norms(); log()",
@@ -152,7 +160,7 @@ REGRESSIONS = {
     ),
     "a leak in every third step": (
         "",
-        "def each(step): step % 3 or cuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 4096)  # guilty",
+        "def each(step): step % 3 or keep(4096)  # guilty",
     ),
 }
 
@@ -199,7 +207,8 @@ HARMLESS = {
     ),
     "rewritten into a class, with its rhythm": (
         "def log(): read()\ndef each(step): step % 3 or log()",
-        "class Log:\n    def write(self): other_work(); x = read()\ndef each(step): step % 3 or Log().write()",
+        "class Log:\n    def write(self): other_work(); x = read()\n"
+        "def each(step): step % 3 or Log().write()",
     ),
     "its whole function replaced": (
         "def train():\n    work()\n    read()\ndef each(step): train()",
@@ -237,8 +246,7 @@ FIXES = {
     ),
     "non-blocking copies and one sync": (
         PER_PARAMETER,
-        "def norms():\n    for _ in stalls(16): cuda.cudaMemcpyAsync(pinned, device, 4, DOWNLOAD, None)\n"
-        "    sync()\ndef each(step): norms()",
+        "def norms():\n    for _ in stalls(16): download()\n    sync()\ndef each(step): norms()",
     ),
     "non-blocking, and not yet pinned": (
         "def each(step): upload()",
@@ -301,11 +309,12 @@ PERIODIC = {
     "thrice a run": EVALUATE.format(5, "").replace("step % 10 == 9", "step % (STEPS // 3) == 2"),
     "warm-up": "def each(step): step < 4 and [read() for _ in stalls(3)]",
     "warm-up, then rarely": "def each(step): (step < 3 or step % 10 == 0) and read()",
-    "in the step and in evaluation": "def each(step): [read() for _ in stalls(1 + 9 * (step % 7 == 6))]",
-    "eight rollouts": "def each(step): step in [STEPS * n // 9 for n in range(1, 9)] and [read() for _ in stalls(9)]",
+    "in the step and in evaluation": READS.format("1 + 9 * (step % 7 == 6)"),
+    "eight rollouts": READS.format("9 * (step in [STEPS * n // 9 for n in range(1, 9)])"),
     "a read for each step, at the end": "def last(): [read() for _ in stalls(STEPS)]",
-    "one line logs and evaluates": "def each(step): [read() for _ in stalls((step % 10 == 9) + 20 * (step % 50 == 49))]",
-    "a late peak": "def each(step): step == 49 and cuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 1 << 24)",
+    "one line logs and evaluates": READS.format("(step % 10 == 9) + 20 * (step % 50 == 49)"),
+    "a late peak": "def each(step): step == 49 and keep(1 << 24)",
+    "a tenth of the run": "def each(step): step < STEPS // 6 and [read() for _ in stalls(2)]",
     "seldom": "def each(step): step % 50 == 20 and [read() for _ in stalls(9)]",
 }
 
@@ -360,7 +369,7 @@ def test_the_config_can_tolerate_stalls_and_accept_them_outside_the_step(run):
 def test_what_an_accepted_finding_adds_does_not_fail(run):
     baseline = run("").baseline()
     upload = run("def each(step): cuda.cudaMemcpyAsync(device, large, 60000, UPLOAD, None)")
-    leak = run("def each(step): cuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 1 << 20)")
+    leak = run("def each(step): keep(1 << 20)")
     for new, rules in (
         (upload, ["pageable-async-copy"]),
         (leak, ["memory-growth", "allocator-churn"]),
@@ -385,7 +394,7 @@ def test_a_baseline_of_version_1_gates_on_what_it_holds(run):
     assert changes(run(known.format(2).replace("work();", "sync();")).gate(baseline)) == [
         "explicit-sync"
     ]
-    larger = known.format(2) + "cuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 1 << 20)"
+    larger = known.format(2) + "keep(1 << 20)"
     assert changes(run(larger).gate(baseline)) == ["peak_bytes"]
     report = run(known.format(2) + "def last(): [read() for _ in stalls(50)]").gate(baseline)
     assert report["verdict"] == "pass" and "sync-d2h-copy" in changes(report, "shown")

@@ -1,8 +1,8 @@
 """Input past a limit of docs/limits.md is refused, with its cause."""
 
 import json
-import re
 import os
+import re
 import shutil
 import struct
 import subprocess

@@ -1,4 +1,4 @@
-"""A training loop whose size, precision and habits the command line sets: jobs.py [NAME=VALUE...]"""
+"""A training loop whose size, precision and habits are set by its arguments, as NAME=VALUE."""
 
 import json
 import sys
