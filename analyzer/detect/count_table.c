@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 
-#define CALLS UNIT_CALLS
-#define BYTES UNIT_BYTES
+#define CALLS .unit = UNIT_CALLS
+#define BYTES .unit = UNIT_BYTES
 #define SHOWN POLICY_SHOWN
 #define SAME_JOB(share, amount) \
     POLICY_SAME_JOB,            \
@@ -70,9 +70,9 @@ const struct count_kind count_table[COUNT_TABLE_SIZE] = {
 
     [COUNTER_TENSOR_BYTES] = {"tensor_bytes", "bytes of the tensors allocated on the GPU", BYTES},
     [COUNTER_CPU_TENSOR_BYTES] = {"cpu_tensor_bytes", "bytes of the tensors allocated on the CPU", BYTES},
-    [COUNTER_EVENTS] = {"events", "CUDA calls and tensor allocations of every kind"},
-    [COUNTER_UNPOLLED_SYNCS] = {"unpolled_syncs", "syncs, less those that depend on timing"},
-    [COUNTER_BLOCKED_NS] = {"blocked_ns", "time in syncs, in nanoseconds"},
+    [COUNTER_EVENTS] = {"events", "CUDA calls and tensor allocations of every kind", CALLS},
+    [COUNTER_UNPOLLED_SYNCS] = {"unpolled_syncs", "syncs, less those that depend on timing", CALLS},
+    [COUNTER_BLOCKED_NS] = {"blocked_ns", "time in syncs, in nanoseconds", CALLS},
 };
 // clang-format on
 

@@ -54,7 +54,7 @@ void gate_accept(Analysis *analysis, const Config *config)
             find_acceptance(config, used, finding->detector->rule, finding->origin);
         analysis->severities[finding->severity] -= finding->accepted_by != NULL;
     }
-    for (guint i = 0; config->accepted->len > 0 && i < analysis->rank_findings->len; i++) {
+    for (guint i = 0; i < analysis->rank_findings->len; i++) {
         struct finding *finding = &g_array_index(analysis->rank_findings, struct finding, i);
         finding->accepted_by =
             find_acceptance(config, used, finding->detector->rule, finding->origin);

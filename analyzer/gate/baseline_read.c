@@ -121,8 +121,9 @@ static gboolean read_version_1(Snapshot *snapshot, json_t *row, struct gate_site
         fired > snapshot->steady_steps)
         return fail(error, "\"steps_fired\" must be from 0 to \"steady_steps\"");
     site->burden = burden_from_steps(site->burden.usual, (guint)fired, snapshot->steady_steps);
-    site->is_wait =
-        g_str_has_prefix(site->rule, "sync-") || g_str_equal(site->rule, explicit_sync.rule);
+    site->is_wait = !g_strcmp0(site->rule, sync_h2d_copy.rule) ||
+                    !g_strcmp0(site->rule, sync_d2h_copy.rule) ||
+                    !g_strcmp0(site->rule, explicit_sync.rule);
     site->is_cause = site->severity > SEVERITY_NOTE;
     return TRUE;
 }

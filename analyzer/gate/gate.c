@@ -189,7 +189,7 @@ Gate *gate_new(struct side before, struct side now, const Config *config)
     gate->findings = g_ptr_array_new_with_free_func(g_free);
     if (before.snapshot) {
         compare(gate, config);
-    } else {
+    } else if (now.analysis) {
         judge_findings(gate);
         doubt_unjudged_memory(gate, config);
     }
