@@ -47,7 +47,7 @@ static int accepted_last(const void *left, const void *right)
 
 void gate_accept(Analysis *analysis, const Config *config)
 {
-    g_autofree gboolean *used = g_new0(gboolean, config->accepted->len + 1);
+    g_autofree gboolean *used = g_new0(gboolean, MAX(config->accepted->len, 1));
     for (guint i = 0; i < analysis->findings->len; i++) {
         struct finding *finding = &g_array_index(analysis->findings, struct finding, i);
         finding->accepted_by =
