@@ -1,16 +1,16 @@
 /* What the config accepts, and the uncomputed reads that it does not. */
 #include "gate/judges.h"
 
-/* Marks all that match as used. Returns the first, or NULL. */
-static const struct statement *find_acceptance(const Config *config, gboolean *used,
-                                               const char *rule, const struct origin *origin)
+/* Marks all that match as used. Returns the first, or -1. */
+static int find_acceptance(const Config *config, gboolean *used, const char *rule,
+                           const struct origin *origin)
 {
-    const struct statement *first = NULL;
+    int first = -1;
     for (guint i = config->accepted->len; i-- > 0;) {
         const struct acceptance *each = &g_array_index(config->accepted, struct acceptance, i);
         if (acceptance_matches(each, rule, origin)) {
             used[i] = TRUE;
-            first = &each->statement;
+            first = (int)i;
         }
     }
     return first;
@@ -23,7 +23,7 @@ static void doubt_reads(Analysis *analysis, const Config *config, gboolean *used
     for (guint i = 0; i < analysis->uncomputed_reads->len; i++) {
         const struct uncomputed_read *read =
             &g_array_index(analysis->uncomputed_reads, struct uncomputed_read, i);
-        if (find_acceptance(config, used, UNCOMPUTED_READ, read->origin) ||
+        if (find_acceptance(config, used, UNCOMPUTED_READ, read->origin) >= 0 ||
             read->count_in_steady_steps == 0)
             continue;
         others += first && first != read->origin->location;
@@ -47,17 +47,16 @@ static int accepted_last(const void *left, const void *right)
 
 void gate_accept(Analysis *analysis, const Config *config)
 {
-    g_autofree gboolean *used = g_new0(gboolean, MAX(config->accepted->len, 1));
-    for (guint i = 0; i < analysis->findings->len; i++) {
-        struct finding *finding = &g_array_index(analysis->findings, struct finding, i);
-        finding->accepted_by =
-            find_acceptance(config, used, finding->detector->rule, finding->origin);
-        analysis->severities[finding->severity] -= finding->accepted_by != NULL;
-    }
-    for (guint i = 0; i < analysis->rank_findings->len; i++) {
-        struct finding *finding = &g_array_index(analysis->rank_findings, struct finding, i);
-        finding->accepted_by =
-            find_acceptance(config, used, finding->detector->rule, finding->origin);
+    g_autofree gboolean *used = g_new0(gboolean, config->accepted->len + 1);
+    guint listed = analysis->findings->len;
+    for (guint i = 0; i < listed + analysis->rank_findings->len; i++) {
+        GArray *list = i < listed ? analysis->findings : analysis->rank_findings;
+        struct finding *finding = &g_array_index(list, struct finding, i < listed ? i : i - listed);
+        int index = find_acceptance(config, used, finding->detector->rule, finding->origin);
+        if (index < 0)
+            continue;
+        finding->accepted_by = &g_array_index(config->accepted, struct acceptance, index).statement;
+        analysis->severities[finding->severity] -= i < listed;
     }
     g_array_sort(analysis->findings, accepted_last);
     doubt_reads(analysis, config, used);
