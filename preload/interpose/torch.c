@@ -92,7 +92,7 @@ void *accumulate_grad(void *result, void *node, struct tensor_list *gradients)
 void save_tensor(void *saved, void *const *tensor, bool is_output, bool is_in_place_on_view)
 {
     static struct forward forward = {.symbol = TORCH_SAVE_TENSOR, .library = TORCH_CPU_LIBRARY};
-    if (recorder_enter()) {
+    if (job_wants_saved_tensor() && recorder_enter()) {
         job_tensor_saved(tensor_facts_of(tensor), is_output);
         recorder_leave();
     }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/recorder.h"
+#include "scope/events.h"
 #include "scope/steps.h"
 
 #define ID_TYPES (1ULL << 3 | 1ULL << 4) /* c10::ScalarType's Int and Long */
@@ -32,6 +33,11 @@ static void consider_as_input(struct tensor_facts tensor)
     }
 }
 
+bool job_wants_saved_tensor(void)
+{
+    return !atomic_load_explicit(&is_past_input, memory_order_relaxed) || events_step_is_examined();
+}
+
 void job_tensor_saved(struct tensor_facts tensor, bool is_output)
 {
     if (tensor.is_scalar)
@@ -51,10 +57,11 @@ void job_gradient_accumulated(struct tensor_facts gradient)
 
 void job_end_pass(void)
 {
-    const struct job_record job = {
-        atomic_exchange(&parameters, 0), atomic_exchange(&input_values, 0),
-        atomic_exchange(&saved_types, 0), atomic_exchange(&gradient_types, 0)};
+    struct job_record job = {atomic_exchange(&parameters, 0), atomic_exchange(&input_values, 0),
+                             atomic_exchange(&saved_types, 0), atomic_exchange(&gradient_types, 0)};
     is_past_input = input_is_ids = false;
+    if (!events_step_is_examined())
+        job.saved_types = written.saved_types;
     if (memcmp(&job, &written, sizeof job) != 0)
         recorder_write(RECORD_JOB, &job, sizeof job);
     written = job;

@@ -3,6 +3,9 @@
 
 #include "interpose/tensor_facts.h"
 
+/* Outside the recorder too. Past a pass's input, only examined steps look at saved tensors. */
+bool job_wants_saved_tensor(void);
+
 /* Autograd keeps a tensor for the backward pass. `is_output` is of the operator that saves it. */
 void job_tensor_saved(struct tensor_facts tensor, bool is_output);
 
