@@ -28,8 +28,8 @@ static gboolean read_spread(json_t *value, const char *name, struct spread *spre
     if (json_is_array(value) &&
         json_unpack(value, "[FFF!]", &spread->least, &spread->usual, &spread->most) != 0)
         spread->least = -1;
-    return (spread->least >= 0 && spread->least <= spread->usual &&
-            spread->usual <= spread->most) ||
+    return (spread->least >= 0 && spread->least <= spread->usual && spread->usual <= spread->most &&
+            spread->most < 1e18) ||
            fail(error, "\"%s\" must be a number from 0, or [least, usual, most]", name);
 }
 
@@ -135,7 +135,8 @@ static gboolean read_outside(json_t *object, struct burden *burden, GError **err
            (json_unpack(object, "{sF sF si si si s?i}", "total", &own->total, "most", &own->most,
                         "steps", &own->steps, "first", &own->first_step, "last", &own->last_step,
                         "jump", &own->step_of_jump) == 0 &&
-            own->most >= 0 && own->most <= own->total && own->first_step <= own->last_step) ||
+            own->most >= 0 && own->most <= own->total &&
+            own->total <= MIN(own->most * own->steps, 1e15) && own->first_step <= own->last_step) ||
            fail(error, "\"outside\" needs a total, a most, steps, a first and a last");
 }
 

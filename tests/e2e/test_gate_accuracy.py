@@ -35,7 +35,7 @@ def test_every_patch_applies_to_its_program_and_has_its_guilty_line(tmp_path):
 def test_each_verdict_has_twenty_patches_and_half_are_blind(verdict):
     folders = Counter(patch.folder for patch in PATCHES if patch.verdict == verdict)
     assert folders.total() >= 20
-    assert 2 * folders["blind"] >= folders.total()
+    assert 2 * folders["informed"] <= folders.total()
 
 
 @pytest.mark.parametrize(
