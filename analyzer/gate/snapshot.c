@@ -23,9 +23,10 @@ gboolean snapshot_is_of_memory(const Snapshot *snapshot)
 
 const struct figures *snapshot_rank(const Snapshot *snapshot, int rank)
 {
-    for (guint i = 0; rank >= 0 && i < snapshot->ranks->len; i++)
-        if (g_array_index(snapshot->ranks, struct figures, i).rank == rank)
-            return &g_array_index(snapshot->ranks, struct figures, i);
+    const struct figures *all = (const void *)snapshot->ranks->data;
+    for (guint i = rank < 0 ? 0 : MIN((guint)rank + 1, snapshot->ranks->len); i-- > 0;)
+        if (all[i].rank == rank)
+            return &all[i];
     return &snapshot->worst;
 }
 
