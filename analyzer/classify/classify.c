@@ -65,7 +65,7 @@ static void consider(struct election *election, const struct event *event, gbool
 {
     guint kind = event->record.kind;
     GPtrArray *candidates = election->candidates;
-    if (kind == EVENT_COPY_H2D && !event->origin->rule) {
+    if (kind == EVENT_COPY_H2D && !event->origin->category_rule) {
         if (looks_like_data(election, event)) {
             g_ptr_array_add(candidates, (void *)event);
             election->previous = event->origin->location;

@@ -6,7 +6,7 @@
 #include "classify/overrides.h"
 
 struct classifier {
-    const Rules *rules;
+    const Categories *categories;
     GHashTable *matches; /* frame to const struct rule *[TRAIT_COUNT] */
     GHashTable *origins; /* by stack */
     GPtrArray *batches;
@@ -15,10 +15,10 @@ struct classifier {
 static const struct frame unknown_frame = {
     .kind = FRAME_NATIVE, .function = "unknown", .path = "", .file = "unknown", .library = ""};
 
-Classifier *classifier_new(const Rules *rules)
+Classifier *classifier_new(const Categories *categories)
 {
     Classifier *classifier = g_new(Classifier, 1);
-    classifier->rules = rules;
+    classifier->categories = categories;
     classifier->matches = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     classifier->origins = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     classifier->batches = g_ptr_array_new_with_free_func(g_free);
@@ -33,15 +33,15 @@ void classifier_free(Classifier *classifier)
     g_free(classifier);
 }
 
-const struct rule *classifier_match(Classifier *classifier, const struct frame *frame,
-                                    enum trait trait)
+const struct category_rule *classifier_match(Classifier *classifier, const struct frame *frame,
+                                             enum trait trait)
 {
-    const struct rule **matches = g_hash_table_lookup(classifier->matches, frame);
+    const struct category_rule **matches = g_hash_table_lookup(classifier->matches, frame);
     if (!matches) {
-        matches = g_new0(const struct rule *, TRAIT_COUNT);
-        for (guint i = 0; i < classifier->rules->list->len; i++) {
-            const struct rule *rule = classifier->rules->list->pdata[i];
-            if (!matches[rule->trait] && rule_matches(rule, frame))
+        matches = g_new0(const struct category_rule *, TRAIT_COUNT);
+        for (guint i = 0; i < classifier->categories->rules->len; i++) {
+            const struct category_rule *rule = classifier->categories->rules->pdata[i];
+            if (!matches[rule->trait] && category_rule_matches(rule, frame))
                 matches[rule->trait] = rule;
         }
         g_hash_table_insert(classifier->matches, (void *)frame, matches);
@@ -60,10 +60,10 @@ static gboolean outer_rule_wins(guint outer, guint inner)
 static void categorise(Classifier *classifier, struct origin *origin)
 {
     for (const struct stack *at = origin->stack; at; at = at->caller) {
-        const struct rule *rule = classifier_match(classifier, at->frame, TRAIT_CATEGORY);
-        if (rule && (!origin->rule || outer_rule_wins(rule->category, origin->category))) {
+        const struct category_rule *rule = classifier_match(classifier, at->frame, TRAIT_CATEGORY);
+        if (rule && (!origin->category_rule || outer_rule_wins(rule->category, origin->category))) {
             origin->category = rule->category;
-            origin->rule = rule;
+            origin->category_rule = rule;
             origin->rule_frame = at->frame;
         }
         origin->in_sharding |= rule && rule->category == CATEGORY_FSDP;
@@ -188,7 +188,7 @@ const struct origin *classifier_input_batch(Classifier *classifier, const struct
 {
     struct origin *batch = g_memdup2(origin, sizeof *origin);
     batch->is_input_batch = TRUE;
-    if (!is_constant && !batch->rule)
+    if (!is_constant && !batch->category_rule)
         batch->category = CATEGORY_DATA;
     g_ptr_array_add(classifier->batches, batch);
     return batch;

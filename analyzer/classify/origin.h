@@ -1,7 +1,7 @@
 /* Where a stack comes from: its category, the line to show, and the operation that it is in. */
 #pragma once
 
-#include "classify/rules.h"
+#include "classify/categories.h"
 #include "model/timeline.h"
 
 struct origin {
@@ -9,13 +9,13 @@ struct origin {
     /* The stack down to the operation's entry, which its allocation, copy and sync share. */
     const struct stack *entry;
     guint category;
-    const struct rule *rule;        /* that gave the category; NULL if none did */
-    const struct frame *rule_frame; /* that it matched */
-    const struct frame *location;   /* never NULL */
-    const struct frame *user;       /* the innermost of the user's own code, or NULL */
-    const char *operation;          /* as the user wrote it: "item", "to". Interned. */
-    const char *aten_operation;     /* the innermost: "copy_", "nonzero"; or "". Interned. */
-    const char *call;               /* the CUDA call, or "" */
+    const struct category_rule *category_rule; /* that gave the category; NULL if none did */
+    const struct frame *rule_frame;            /* that it matched */
+    const struct frame *location;              /* never NULL */
+    const struct frame *user;                  /* the innermost of the user's own code, or NULL */
+    const char *operation;                     /* as the user wrote it: "item", "to". Interned. */
+    const char *aten_operation; /* the innermost: "copy_", "nonzero"; or "". Interned. */
+    const char *call;           /* the CUDA call, or "" */
     gboolean in_hook;
     gboolean in_allocator;  /* a caching allocator makes the call for itself */
     gboolean in_sharding;   /* an FSDP frame is on the stack, whichever category won */
@@ -41,13 +41,13 @@ gboolean origin_is_barrier(const struct origin *origin);
 /* Origins are cached, and last as long as their Classifier. It borrows the rules. */
 typedef struct classifier Classifier;
 
-Classifier *classifier_new(const Rules *rules);
+Classifier *classifier_new(const Categories *categories);
 void classifier_free(Classifier *classifier);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Classifier, classifier_free)
 
 /* The first rule of that trait that matches the frame, or NULL. */
-const struct rule *classifier_match(Classifier *classifier, const struct frame *frame,
-                                    enum trait trait);
+const struct category_rule *classifier_match(Classifier *classifier, const struct frame *frame,
+                                             enum trait trait);
 
 const struct origin *classifier_origin(Classifier *classifier, const struct stack *stack);
 

@@ -15,7 +15,7 @@ struct votes {
 static gboolean may_be_upload(const struct origin *origin)
 {
     const char *line = origin->location->source;
-    if (!origin->stack || origin->rule)
+    if (!origin->stack || origin->category_rule)
         return FALSE;
     if (origin->operation[0])
         return operation_is(origin->operation, "to cuda type type_as tensor as_tensor asarray");

@@ -19,11 +19,11 @@ static gboolean may_replace(const char *path, GError **error)
 }
 
 /* A full disk must not cost the old baseline, so a plain file is replaced in one move. */
-static gboolean save(const Snapshot *snapshot, const char *path, GError **error)
+static gboolean save(const Digest *digest, const char *path, GError **error)
 {
-    g_autoptr(GString) text = baseline_text(snapshot);
+    g_autoptr(GString) text = baseline_text(digest);
     if (text->len > (gsize)BASELINE_MAX_MEGABYTES << 20 ||
-        MAX(snapshot->sites->len, snapshot->lines->len) > BASELINE_MAX_ROWS)
+        MAX(digest->sites->len, digest->lines->len) > BASELINE_MAX_ROWS)
         return fail(error, "a baseline holds at most %d sites, as many lines, and %d MB",
                     BASELINE_MAX_ROWS, BASELINE_MAX_MEGABYTES);
     if (strcmp(path, "-") == 0 || !g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
@@ -54,7 +54,7 @@ static int make_baseline(struct inputs *inputs, char *const *directories, const 
         complain("no baseline was written: this recording is inconclusive");
         return EXIT_INCONCLUSIVE;
     }
-    if (!save(run->snapshot, path, &error))
+    if (!save(run->digest, path, &error))
         return refuse(error);
     guint errors = run->side.analysis->severities[SEVERITY_ERROR];
     if (errors > 0)

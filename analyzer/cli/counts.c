@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "cli/verbs.h"
-#include "detect/count_table.h"
+#include "tables/count_table.h"
 
 int verb_counts(int argc, char **argv)
 {

@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "cli/preload.h"
 #include "cli/verbs.h"
-#include "detect/analysis.h"
 #include "format/launch.h"
+#include "job/analysis.h"
 
 EMBED_TEXT(probe_script, "cli/doctor_probe.py");
 
@@ -133,7 +133,7 @@ static void check_cuda_loop(struct doctor *doctor, gboolean null_device)
         say(doctor, HEALTHY, "the hook for true values compiles and loads");
     const struct finding *finding =
         analysis->findings->len == 1 ? &g_array_index(analysis->findings, struct finding, 0) : NULL;
-    if (!finding || finding->detector != &sync_d2h_copy || finding->per_step != 1)
+    if (!finding || finding->rule != &sync_d2h_copy || finding->per_step != 1)
         say(doctor, PROBLEM,
             "on %s: the one sync in a test loop was not found. This PyTorch may link the CUDA "
             "runtime statically; the wheels on PyPI do not",

@@ -1,4 +1,4 @@
-#include "output/export.h"
+#include "output/export/export.h"
 
 #include <errno.h>
 #include <string.h>
@@ -116,7 +116,8 @@ static void add_rank(const Analysis *analysis, const struct rank *rank, void *da
     if (export->folded)
         folded_add_rank(export->folded, rank, export->steps);
     else if (open_output(export))
-        perfetto_write_rank(export->file, analysis->rules, rank, export->steps, &export->last_id);
+        perfetto_write_rank(export->file, analysis->categories, rank, export->steps,
+                            &export->last_id);
 }
 
 static gboolean has_data(const struct export *export, const Analysis *analysis, GError **error)

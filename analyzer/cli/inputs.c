@@ -27,9 +27,9 @@ void inputs_clear(struct inputs *inputs)
     g_clear_pointer(&inputs->config, config_free);
 }
 
-static Loaded *loaded_new(char *name, Analysis *analysis, Snapshot *snapshot)
+static Loaded *loaded_new(char *name, Analysis *analysis, Digest *digest)
 {
-    return g_memdup2(&(Loaded){{name, analysis, snapshot}, name, snapshot}, sizeof(Loaded));
+    return g_memdup2(&(Loaded){{name, analysis, digest}, name, digest}, sizeof(Loaded));
 }
 
 Loaded *load_recording(const struct inputs *inputs, char *const *directories, GError **error)
@@ -40,7 +40,7 @@ Loaded *load_recording(const struct inputs *inputs, char *const *directories, GE
                                                             : usual,
                                              (const char *const *)inputs->rule_paths,
                                              progress_is_wanted() ? progress_show : NULL,
-                                             config->path ? config->rules : NULL,
+                                             config->path ? config->category_rules : NULL,
                                              config->path,
                                              inputs->extras};
     Analysis *analysis = analyse_job(&request, error);
@@ -48,15 +48,14 @@ Loaded *load_recording(const struct inputs *inputs, char *const *directories, GE
     if (!analysis)
         return NULL;
     gate_accept(analysis, config);
-    return loaded_new(g_strjoinv(" ", (char **)request.directories), analysis,
-                      snapshot_of(analysis));
+    return loaded_new(g_strjoinv(" ", (char **)request.directories), analysis, digest_of(analysis));
 }
 
 Loaded *load_baseline(const char *path, GError **error)
 {
-    Snapshot *snapshot = baseline_read(path, error);
-    if (snapshot)
-        return loaded_new(g_strdup(path), NULL, snapshot);
+    Digest *digest = baseline_read(path, error);
+    if (digest)
+        return loaded_new(g_strdup(path), NULL, digest);
     if (error && g_regex_match_simple("\\.(gz|pickle|pkl|trace\\.json)$", path, G_REGEX_RAW, 0))
         g_prefix_error(
             error,
@@ -73,7 +72,7 @@ Loaded *load_either(const struct inputs *inputs, char *path, GError **error)
 
 void loaded_free(Loaded *loaded)
 {
-    snapshot_free(loaded->snapshot);
+    digest_free(loaded->digest);
     g_clear_pointer(&loaded->side.analysis, analysis_free);
     g_free(loaded->name);
     g_free(loaded);

@@ -35,7 +35,7 @@ void inputs_clear(struct inputs *inputs);
 typedef struct loaded {
     struct side side;
     char *name;
-    Snapshot *snapshot;
+    Digest *digest;
 } Loaded;
 
 /* `directories` are one job. If the list is empty, the default directory is read. */

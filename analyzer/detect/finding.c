@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "classify/operation.h"
-#include "detect/count_table.h"
 #include "model/roster.h"
+#include "tables/count_table.h"
 
 const char *severity_name(enum severity severity)
 {
@@ -36,12 +36,12 @@ void finding_show_event(struct finding *finding, const struct event *event)
 gboolean finding_is_wait(const struct finding *finding)
 {
     return finding->has_steps && wait_is_steady(&finding->wait) &&
-           finding->detector != &repeated_upload;
+           finding->rule != &repeated_upload;
 }
 
 static gboolean is_read(const struct finding *finding)
 {
-    return finding->detector == &sync_d2h_copy || finding->wait.kind == WAIT_PAGEABLE_DOWNLOAD;
+    return finding->rule == &sync_d2h_copy || finding->wait.kind == WAIT_PAGEABLE_DOWNLOAD;
 }
 
 gboolean finding_is_cause(const struct finding *finding)
@@ -72,7 +72,7 @@ gboolean finding_needs_all_waits(const struct finding *finding)
 void finding_add_counts(const struct finding *finding, double *counts)
 {
     static const struct {
-        const struct detector *detector;
+        const struct rule *rule;
         enum counter calls, bytes;
     } consequences[] = {
         {&sync_h2d_copy, COUNTER_H2D_COPIES, COUNTER_H2D_BYTES},
@@ -83,11 +83,11 @@ void finding_add_counts(const struct finding *finding, double *counts)
     };
     counts[COUNTER_SYNCS] += finding_is_wait(finding) ? finding->per_step : 0;
     counts[COUNTER_PEAK_BYTES] += finding->growth_bytes * finding->steady_steps;
-    const struct detector *like = finding->detector;
+    const struct rule *like = finding->rule;
     if (like == &pageable_async_copy)
         like = is_read(finding) ? &sync_d2h_copy : &sync_h2d_copy;
     for (size_t i = 0; i < G_N_ELEMENTS(consequences); i++) {
-        double calls = consequences[i].detector == like ? finding->per_step : 0;
+        double calls = consequences[i].rule == like ? finding->per_step : 0;
         counts[consequences[i].calls] += calls;
         counts[consequences[i].bytes] += calls * (double)finding->most_bytes;
     }
@@ -108,7 +108,7 @@ gboolean findings_same_site(const void *left, const void *right)
 {
     const struct finding *a = left;
     const struct finding *b = right;
-    return a->detector == b->detector && a->variant == b->variant &&
+    return a->rule == b->rule && a->variant == b->variant &&
            a->wait.is_background == b->wait.is_background &&
            a->origin->location == b->origin->location &&
            a->origin->operation == b->origin->operation &&

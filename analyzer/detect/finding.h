@@ -2,9 +2,9 @@
 #pragma once
 
 #include "classify/origin.h"
-#include "detect/burden.h"
-#include "detect/position.h"
-#include "detect/rank.h"
+#include "rank/frequency.h"
+#include "rank/position.h"
+#include "rank/rank.h"
 
 struct statement; /* gate/config.h */
 
@@ -39,7 +39,7 @@ struct price {
 
 /* The figures cover one rank's steady steps, or its whole run if it has none. */
 struct finding {
-    const struct detector *detector;
+    const struct rule *rule;
     const struct origin *origin;
     int variant;
     gboolean syncs_after_call; /* an asynchronous call, made blocking by a stream sync */
@@ -75,7 +75,7 @@ struct finding {
      * a detector's `examine` has no steps, and of these at most its usual events and its first
      * step. */
     gboolean has_steps;
-    struct burden events, stalls;
+    struct frequency events, stalls;
     struct position position;
     const struct origin *follows; /* the stall that it last came straight after, or NULL */
 
@@ -91,8 +91,8 @@ struct finding {
 };
 
 /* It has `select` and `judge`, or `examine`; or neither, if it looks at all ranks together. */
-struct detector {
-    const char *rule;
+struct rule {
+    const char *name;
     /* NULL, or a first pass that marks the events which `select` cannot tell one at a time. */
     void (*mark)(Timeline *timeline);
     /* 0 to pass an event over. Events of one site with different numbers are separate findings. */
@@ -107,9 +107,9 @@ struct detector {
 };
 
 /* Ends with NULL. */
-extern const struct detector *const detectors[];
+extern const struct rule *const all_rules[];
 
-extern const struct detector sync_h2d_copy, sync_d2h_copy, explicit_sync, pageable_async_copy,
+extern const struct rule sync_h2d_copy, sync_d2h_copy, explicit_sync, pageable_async_copy,
     repeated_upload, small_collectives, per_hook_work, allocator_churn, memory_growth,
     repeated_gather, reduce_during_accumulation, collective_mismatch;
 

@@ -1,8 +1,8 @@
 /* Folds what ranks have in common, so that those that differ stand out. */
 #pragma once
 
-#include "detect/counters.h"
 #include "detect/finding.h"
+#include "tables/counters.h"
 
 /* Returns one finding for each site, the worst rank's, with the one to fix first at the front. */
 GArray *fold_findings(GArray *findings, gboolean is_on_gpu);

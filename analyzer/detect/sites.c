@@ -113,11 +113,11 @@ static GPtrArray *collect_sites(const Timeline *timeline)
             continue;
         guint32 phase = phase_of(&phases, event);
         struct position position = progress_advance(&walk.progress, timeline, event);
-        for (const struct detector *const *detector = detectors; *detector; detector++) {
-            int variant = (*detector)->select ? (*detector)->select(event) : 0;
+        for (const struct rule *const *rule = all_rules; *rule; rule++) {
+            int variant = (*rule)->select ? (*rule)->select(event) : 0;
             if (!variant || event->origin->is_exempt)
                 continue;
-            struct finding key = {*detector, event->origin, .variant = variant, .has_steps = TRUE,
+            struct finding key = {*rule, event->origin, .variant = variant, .has_steps = TRUE,
                                   .wait = event->wait};
             struct site *site = g_hash_table_lookup(index, &key);
             if (!site) {
@@ -242,8 +242,8 @@ static struct finding summarise(const struct site *site, const struct steady *st
     return finding;
 }
 
-static void add_burdens(struct finding *finding, const struct site *site,
-                        const struct steady *steady)
+static void add_frequencies(struct finding *finding, const struct site *site,
+                            const struct steady *steady)
 {
     g_autofree guint64 *events = steady_new_series(steady);
     g_autofree guint64 *stalls = steady_new_series(steady);
@@ -251,8 +251,8 @@ static void add_burdens(struct finding *finding, const struct site *site,
         events[firing_at(site, i)->step] = firing_at(site, i)->in_training;
         stalls[firing_at(site, i)->step] = firing_at(site, i)->stalls;
     }
-    finding->events = burden_of(steady, events);
-    finding->stalls = burden_of(steady, stalls);
+    finding->events = frequency_of(steady, events);
+    finding->stalls = frequency_of(steady, stalls);
 }
 
 /* Leaving a step out must not hide what happens only there. */
@@ -266,7 +266,7 @@ static struct finding summarise_site(const struct site *site, const struct stead
     gboolean is_outside_loop = finding.total == 0;
     if (is_outside_loop)
         finding = summarise(site, steady, WHOLE_RUN);
-    add_burdens(&finding, site, steady);
+    add_frequencies(&finding, site, steady);
     finding.is_outside_loop = is_outside_loop;
     if (is_outside_loop)
         finding.total = (guint64)finding.events.outside.total;
@@ -281,7 +281,7 @@ static void allow_for_rarity(struct finding *finding, const struct site *site,
 {
     gboolean is_heavy =
         finding_is_wait(finding) && !finding->origin->saves_checkpoint &&
-        burden_is_heavy(finding->events.outside.total, steady->timeline->steps->len);
+        frequency_is_heavy(finding->events.outside.total, steady->timeline->steps->len);
     if (finding->is_outside_loop || finding->stops_after_step)
         finding->severity = SEVERITY_NOTE;
     else if (finding->is_rare && !is_regular(site, steady))
@@ -311,9 +311,9 @@ static void allow_for_background(struct finding *finding)
 
 struct steady sites_detect(Timeline *timeline, GArray *findings, GArray *unlisted)
 {
-    for (const struct detector *const *detector = detectors; *detector; detector++)
-        if ((*detector)->mark)
-            (*detector)->mark(timeline);
+    for (const struct rule *const *rule = all_rules; *rule; rule++)
+        if ((*rule)->mark)
+            (*rule)->mark(timeline);
     g_autoptr(GPtrArray) sites = collect_sites(timeline);
     struct steady steady = steady_after(timeline, find_warm_up(sites, timeline));
     for (guint i = 0; i < sites->len; i++) {
@@ -321,7 +321,7 @@ struct steady sites_detect(Timeline *timeline, GArray *findings, GArray *unliste
         struct finding finding = summarise_site(site, &steady);
         if (finding.total == 0)
             continue;
-        finding.detector->judge(&finding);
+        finding.rule->judge(&finding);
         if (!finding.message)
             continue;
         if (finding.origin->is_stock)

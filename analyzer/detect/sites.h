@@ -2,7 +2,7 @@
 #pragma once
 
 #include "detect/finding.h"
-#include "detect/steady.h"
+#include "rank/steady.h"
 
 /* Appends a struct finding for each site that fires after set-up, to `unlisted` if only the gate
  * needs it. Steady steps are known only once the sites are, since warm-up lasts until the start-up

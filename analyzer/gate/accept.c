@@ -52,7 +52,7 @@ void gate_accept(Analysis *analysis, const Config *config)
     for (guint i = 0; i < listed + analysis->rank_findings->len; i++) {
         GArray *list = i < listed ? analysis->findings : analysis->rank_findings;
         struct finding *finding = &g_array_index(list, struct finding, i < listed ? i : i - listed);
-        int index = find_acceptance(config, used, finding->detector->rule, finding->origin);
+        int index = find_acceptance(config, used, finding->rule->name, finding->origin);
         if (index < 0)
             continue;
         finding->accepted_by = &g_array_index(config->accepted, struct acceptance, index).statement;

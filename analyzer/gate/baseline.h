@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "gate/snapshot.h"
+#include "gate/digest.h"
 
 #define BASELINE_MARK "stalltrace_baseline"
 
@@ -20,5 +20,5 @@ struct site_text {
 
 extern const struct site_text site_texts[]; /* the last has no name */
 
-GString *baseline_text(const Snapshot *snapshot);
-Snapshot *baseline_read(const char *path, GError **error);
+GString *baseline_text(const Digest *digest);
+Digest *baseline_read(const char *path, GError **error);

@@ -33,7 +33,7 @@ static gboolean read_spread(json_t *value, const char *name, struct spread *spre
            fail(error, "\"%s\" must be a number from 0, or [least, usual, most]", name);
 }
 
-static gboolean read_run(Snapshot *snapshot, json_t *run, GError **error)
+static gboolean read_run(Digest *digest, json_t *run, GError **error)
 {
     json_error_t cause;
     int steps, steady_steps;
@@ -41,13 +41,13 @@ static gboolean read_run(Snapshot *snapshot, json_t *run, GError **error)
                        &(const char *){NULL}, "steps", &steps, "steady_steps", &steady_steps) != 0)
         return fail(error, "in \"run\": %s", cause.text);
     for (enum fact fact = 0; fact < FACT_COUNT; fact++)
-        snapshot->facts[fact] = text_in(run, fact_names[fact]);
-    if (!snapshot->facts[FACT_RULES])
-        snapshot->facts[FACT_RULES] = RULES_OF_VERSION_1;
-    if (steady_steps < (snapshot_is_of_memory(snapshot) ? 0 : 1) || steps < steady_steps)
+        digest->facts[fact] = text_in(run, fact_names[fact]);
+    if (!digest->facts[FACT_RULES])
+        digest->facts[FACT_RULES] = RULES_OF_VERSION_1;
+    if (steady_steps < (digest_is_of_memory(digest) ? 0 : 1) || steps < steady_steps)
         return fail(error, "\"steady_steps\" must be from 1 to \"steps\"");
-    snapshot->steps = (guint)steps;
-    snapshot->steady_steps = (guint)steady_steps;
+    digest->steps = (guint)steps;
+    digest->steady_steps = (guint)steady_steps;
     return TRUE;
 }
 
@@ -61,31 +61,30 @@ static gboolean read_figures(json_t *object, struct figures *figures, GError **e
     return TRUE;
 }
 
-static gboolean read_counts(Snapshot *snapshot, json_t *object, json_t *lighter, GError **error)
+static gboolean read_counts(Digest *digest, json_t *object, json_t *lighter, GError **error)
 {
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
-        snapshot->has[count] = json_object_get(object, count_table[count].name) != NULL;
-    if (!snapshot->has[snapshot_is_of_memory(snapshot) ? COUNTER_PEAK_BYTES : COUNTER_SYNCS])
+        digest->has[count] = json_object_get(object, count_table[count].name) != NULL;
+    if (!digest->has[digest_is_of_memory(digest) ? COUNTER_PEAK_BYTES : COUNTER_SYNCS])
         return fail(error, "\"per_step\" has no counts");
-    gboolean is_read = read_figures(object, &snapshot->worst, error);
-    const char *size =
-        snapshot->facts[snapshot->facts[FACT_WORLD_SIZE] ? FACT_WORLD_SIZE : FACT_RANKS];
+    gboolean is_read = read_figures(object, &digest->worst, error);
+    const char *size = digest->facts[digest->facts[FACT_WORLD_SIZE] ? FACT_WORLD_SIZE : FACT_RANKS];
     for (guint rank = 0; is_read && rank < MIN(g_ascii_strtoull(size, NULL, 10), MAX_RANKS);
          rank++) {
-        struct figures own = snapshot->worst;
+        struct figures own = digest->worst;
         own.rank = (int)rank;
         is_read = read_figures(json_object_get(lighter, text_intern("%u", rank)), &own, error);
-        g_array_append_val(snapshot->ranks, own);
+        g_array_append_val(digest->ranks, own);
     }
     return is_read;
 }
 
-static gboolean read_loads(Snapshot *snapshot, json_t *object, GError **error)
+static gboolean read_loads(Digest *digest, json_t *object, GError **error)
 {
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
-        struct load *load = &snapshot->loads[count];
+        struct load *load = &digest->loads[count];
         json_t *row = json_object_get(object, count_table[count].name);
-        load->mean = load->most = snapshot->worst.value[count].usual;
+        load->mean = load->most = digest->worst.value[count].usual;
         if (row && json_unpack(row, "{sF sF}", "mean", &load->mean, "most", &load->most) != 0)
             return fail(error, "in \"uneven\", \"%s\" needs a mean and a most",
                         count_table[count].name);
@@ -93,7 +92,7 @@ static gboolean read_loads(Snapshot *snapshot, json_t *object, GError **error)
     return TRUE;
 }
 
-static gboolean read_calls(Snapshot *snapshot, json_t *object, GError **error)
+static gboolean read_calls(Digest *digest, json_t *object, GError **error)
 {
     if (!json_is_object(object) || json_object_size(object) > TRACE_MAX_COUNTED)
         return fail(error, "\"calls\" must name at most %d functions", TRACE_MAX_COUNTED);
@@ -107,30 +106,30 @@ static gboolean read_calls(Snapshot *snapshot, json_t *object, GError **error)
                          error))
             return FALSE;
         calls.per_backward = (guint64)MIN(per_backward.usual, 1e18);
-        g_array_append_val(snapshot->calls, calls);
+        g_array_append_val(digest->calls, calls);
     }
     return TRUE;
 }
 
 /* Its sites are errors, warnings and the notes of waits. It does not tell which waits stall. */
-static gboolean read_version_1(Snapshot *snapshot, json_t *row, struct gate_site *site,
-                               GError **error)
+static gboolean read_version_1(Digest *digest, json_t *row, struct gate_site *site, GError **error)
 {
-    json_int_t fired = snapshot->steady_steps;
+    json_int_t fired = digest->steady_steps;
     if (json_unpack(row, "{s?I}", "steps_fired", &fired) != 0 || fired < 0 ||
-        fired > snapshot->steady_steps)
+        fired > digest->steady_steps)
         return fail(error, "\"steps_fired\" must be from 0 to \"steady_steps\"");
-    site->burden = burden_from_steps(site->burden.usual, (guint)fired, snapshot->steady_steps);
-    site->is_wait = !g_strcmp0(site->rule, sync_h2d_copy.rule) ||
-                    !g_strcmp0(site->rule, sync_d2h_copy.rule) ||
-                    !g_strcmp0(site->rule, explicit_sync.rule);
+    site->frequency =
+        frequency_from_steps(site->frequency.usual, (guint)fired, digest->steady_steps);
+    site->is_wait = !g_strcmp0(site->rule, sync_h2d_copy.name) ||
+                    !g_strcmp0(site->rule, sync_d2h_copy.name) ||
+                    !g_strcmp0(site->rule, explicit_sync.name);
     site->is_cause = site->severity > SEVERITY_NOTE;
     return TRUE;
 }
 
-static gboolean read_outside(json_t *object, struct burden *burden, GError **error)
+static gboolean read_outside(json_t *object, struct frequency *frequency, GError **error)
 {
-    __typeof__(burden->outside) *own = &burden->outside;
+    __typeof__(frequency->outside) *own = &frequency->outside;
     return !object ||
            (json_unpack(object, "{sF sF si si si s?i}", "total", &own->total, "most", &own->most,
                         "steps", &own->steps, "first", &own->first_step, "last", &own->last_step,
@@ -140,7 +139,7 @@ static gboolean read_outside(json_t *object, struct burden *burden, GError **err
            fail(error, "\"outside\" needs a total, a most, steps, a first and a last");
 }
 
-static gboolean read_site(Snapshot *snapshot, json_t *row, GError **error)
+static gboolean read_site(Digest *digest, json_t *row, GError **error)
 {
     struct gate_site site = {.is_wait = json_object_get(row, "mean_stalls") != NULL,
                              .is_cause = json_is_true(json_object_get(row, "cause")),
@@ -157,15 +156,16 @@ static gboolean read_site(Snapshot *snapshot, json_t *row, GError **error)
         site.severity++;
     if (site.severity == SEVERITY_COUNT)
         return fail(error, "\"severity\" is error, warning or note");
-    gboolean is_read = read_spread(json_object_get(row, count), count, &site.burden.usual, error) &&
-                       (snapshot->is_version_1
-                            ? read_version_1(snapshot, row, &site, error)
-                            : read_outside(json_object_get(row, "outside"), &site.burden, error));
-    g_array_append_val(snapshot->sites, site);
+    gboolean is_read =
+        read_spread(json_object_get(row, count), count, &site.frequency.usual, error) &&
+        (digest->is_version_1
+             ? read_version_1(digest, row, &site, error)
+             : read_outside(json_object_get(row, "outside"), &site.frequency, error));
+    g_array_append_val(digest->sites, site);
     return is_read;
 }
 
-static gboolean read_line(Snapshot *snapshot, json_t *row, GError **error)
+static gboolean read_line(Digest *digest, json_t *row, GError **error)
 {
     struct line_counts line = {
         .place = {text_in(row, "file"), text_in(row, "function"), .code = text_in(row, "code")}};
@@ -173,18 +173,18 @@ static gboolean read_line(Snapshot *snapshot, json_t *row, GError **error)
         return fail(error, "\"file\" or \"function\" is missing, or is not text");
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
         line.value[count] = json_number_value(json_object_get(row, count_table[count].name));
-    g_array_append_val(snapshot->lines, line);
+    g_array_append_val(digest->lines, line);
     return TRUE;
 }
 
-static gboolean read_rows(Snapshot *snapshot, json_t *root, const char *name,
-                          gboolean (*read_row)(Snapshot *, json_t *, GError **), GError **error)
+static gboolean read_rows(Digest *digest, json_t *root, const char *name,
+                          gboolean (*read_row)(Digest *, json_t *, GError **), GError **error)
 {
     json_t *rows = json_object_get(root, name);
     if (!json_is_array(rows) || json_array_size(rows) > BASELINE_MAX_ROWS)
         return fail(error, "\"%s\" must be a list of at most %d rows", name, BASELINE_MAX_ROWS);
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        if (!read_row(snapshot, json_array_get(rows, i), error)) {
+        if (!read_row(digest, json_array_get(rows, i), error)) {
             g_prefix_error(error, "row %zu of \"%s\": ", i + 1, name);
             return FALSE;
         }
@@ -192,7 +192,7 @@ static gboolean read_rows(Snapshot *snapshot, json_t *root, const char *name,
     return TRUE;
 }
 
-static gboolean read_root(Snapshot *snapshot, json_t *root, GError **error)
+static gboolean read_root(Digest *digest, json_t *root, GError **error)
 {
     json_int_t version = json_integer_value(json_object_get(root, BASELINE_MARK));
     if (version < 1)
@@ -202,36 +202,36 @@ static gboolean read_root(Snapshot *snapshot, json_t *root, GError **error)
                     "its format, version %" JSON_INTEGER_FORMAT
                     ", is newer than this stalltrace reads (%d): upgrade stalltrace",
                     version, BASELINE_VERSION);
-    snapshot->is_version_1 = version == 1;
+    digest->is_version_1 = version == 1;
     gboolean is_read =
-        read_run(snapshot, json_object_get(root, "run"), error) &&
-        read_counts(snapshot, json_object_get(root, "per_step"),
+        read_run(digest, json_object_get(root, "run"), error) &&
+        read_counts(digest, json_object_get(root, "per_step"),
                     json_object_get(root, "lighter_ranks"), error) &&
-        read_loads(snapshot, json_object_get(root, "uneven"), error) &&
-        read_calls(snapshot, json_object_get(root, "calls"), error) &&
-        read_rows(snapshot, root, "sites", read_site, error) &&
-        read_rows(snapshot, root, version == 1 ? "functions" : "lines", read_line, error);
-    g_array_sort(snapshot->sites, sites_compare);
-    g_array_sort(snapshot->lines, place_compare);
-    snapshot_index(snapshot);
+        read_loads(digest, json_object_get(root, "uneven"), error) &&
+        read_calls(digest, json_object_get(root, "calls"), error) &&
+        read_rows(digest, root, "sites", read_site, error) &&
+        read_rows(digest, root, version == 1 ? "functions" : "lines", read_line, error);
+    g_array_sort(digest->sites, sites_compare);
+    g_array_sort(digest->lines, place_compare);
+    digest_index(digest);
     return is_read;
 }
 
-Snapshot *baseline_read(const char *path, GError **error)
+Digest *baseline_read(const char *path, GError **error)
 {
     g_autoptr(GString) text = text_file_read(path, "baseline", BASELINE_MAX_MEGABYTES, error);
     if (!text)
         return NULL;
     json_error_t cause;
     json_auto_t *root = json_loadb(text->str, text->len, JSON_REJECT_DUPLICATES, &cause);
-    g_autoptr(Snapshot) snapshot = snapshot_new();
+    g_autoptr(Digest) digest = digest_new();
     if (!root)
         fail(error, "%s:%d: %s. Make the baseline again with: stalltrace baseline DIR -o FILE",
              path, MAX(cause.line, 1),
              strstr(text->str, "\n<<<<<<< ") ? "a merge conflict is not resolved" : cause.text);
-    else if (!read_root(snapshot, root, error))
+    else if (!read_root(digest, root, error))
         g_prefix_error(error, "%s: ", path);
     else
-        return g_steal_pointer(&snapshot);
+        return g_steal_pointer(&digest);
     return NULL;
 }

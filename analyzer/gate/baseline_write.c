@@ -30,52 +30,52 @@ static json_t *spread_json(struct spread spread, gboolean wobbles)
                      figure(spread.most, wobbles));
 }
 
-static json_t *run_json(const Snapshot *snapshot)
+static json_t *run_json(const Digest *digest)
 {
     json_t *run = json_object();
     for (enum fact fact = 0; fact < FACT_COUNT; fact++)
-        if (snapshot->facts[fact])
-            json_object_set_new(run, fact_names[fact], json_string(snapshot->facts[fact]));
-    json_object_set_new(run, "steps", json_integer(snapshot->steps));
-    json_object_set_new(run, "steady_steps", json_integer(snapshot->steady_steps));
+        if (digest->facts[fact])
+            json_object_set_new(run, fact_names[fact], json_string(digest->facts[fact]));
+    json_object_set_new(run, "steps", json_integer(digest->steps));
+    json_object_set_new(run, "steady_steps", json_integer(digest->steady_steps));
     return run;
 }
 
 /* The worst rank's counts, or those of another rank that differ from them. */
-static json_t *counts_json(const Snapshot *snapshot, const struct figures *figures)
+static json_t *counts_json(const Digest *digest, const struct figures *figures)
 {
     json_t *object = json_object();
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
-        struct spread own = figures->value[count], worst = snapshot->worst.value[count];
+        struct spread own = figures->value[count], worst = digest->worst.value[count];
         gboolean differs =
             own.least != worst.least || own.usual != worst.usual || own.most != worst.most;
-        if (snapshot->has[count] &&
-            (figures == &snapshot->worst || (differs && count_is_kept_by_rank(count))))
+        if (digest->has[count] &&
+            (figures == &digest->worst || (differs && count_is_kept_by_rank(count))))
             json_object_set_new(object, count_table[count].name,
                                 spread_json(own, count_table[count].wobbles));
     }
     return object;
 }
 
-static json_t *ranks_json(const Snapshot *snapshot)
+static json_t *ranks_json(const Digest *digest)
 {
     json_t *object = json_object();
-    for (guint rank = 0; rank < snapshot->ranks->len; rank++) {
-        const struct figures *own = &g_array_index(snapshot->ranks, struct figures, rank);
-        json_auto_t *row = counts_json(snapshot, own);
+    for (guint rank = 0; rank < digest->ranks->len; rank++) {
+        const struct figures *own = &g_array_index(digest->ranks, struct figures, rank);
+        json_auto_t *row = counts_json(digest, own);
         if (json_object_size(row) > 0)
             json_object_set(object, text_intern("%d", own->rank), row);
     }
     return object;
 }
 
-static json_t *loads_json(const Snapshot *snapshot)
+static json_t *loads_json(const Digest *digest)
 {
     json_t *object = json_object();
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
-        struct load load = snapshot->loads[count];
+        struct load load = digest->loads[count];
         if (count_table[count].has_mean &&
-            (load.mean != load.most || load.mean != snapshot->worst.value[count].usual))
+            (load.mean != load.most || load.mean != digest->worst.value[count].usual))
             json_object_set_new(object, count_table[count].name,
                                 json_pack("{so so}", "mean", figure(load.mean, FALSE), "most",
                                           figure(load.most, FALSE)));
@@ -83,12 +83,11 @@ static json_t *loads_json(const Snapshot *snapshot)
     return object;
 }
 
-static json_t *calls_json(const Snapshot *snapshot)
+static json_t *calls_json(const Digest *digest)
 {
     json_t *object = json_object();
-    for (guint i = 0; i < snapshot->calls->len; i++) {
-        const struct counted_calls *calls =
-            &g_array_index(snapshot->calls, struct counted_calls, i);
+    for (guint i = 0; i < digest->calls->len; i++) {
+        const struct counted_calls *calls = &g_array_index(digest->calls, struct counted_calls, i);
         if (!calls->is_missing)
             json_object_set_new(object, text_intern("%s", calls->name),
                                 json_pack("{so sI}", "per_step", spread_json(calls->spread, FALSE),
@@ -97,12 +96,12 @@ static json_t *calls_json(const Snapshot *snapshot)
     return object;
 }
 
-static json_t *sites_json(const Snapshot *snapshot)
+static json_t *sites_json(const Digest *digest)
 {
     json_t *array = json_array();
-    for (guint i = 0; i < snapshot->sites->len; i++) {
-        const struct gate_site *site = &g_array_index(snapshot->sites, struct gate_site, i);
-        const __typeof__(site->burden.outside) *outside = &site->burden.outside;
+    for (guint i = 0; i < digest->sites->len; i++) {
+        const struct gate_site *site = &g_array_index(digest->sites, struct gate_site, i);
+        const __typeof__(site->frequency.outside) *outside = &site->frequency.outside;
         json_t *row = json_object();
         for (const struct site_text *text = site_texts; text->name; text++)
             json_object_set_new(row, text->name,
@@ -110,7 +109,7 @@ static json_t *sites_json(const Snapshot *snapshot)
         json_object_set_new(row, "severity", json_string(severity_name(site->severity)));
         json_object_set_new(row, "cause", json_boolean(site->is_cause));
         json_object_set_new(row, site->counts_stalls ? "stalls" : "count",
-                            spread_json(site->burden.usual, FALSE));
+                            spread_json(site->frequency.usual, FALSE));
         json_object_set_new(row, "mean_stalls", site->is_wait ? figure(site->stalls, FALSE) : NULL);
         if (outside->steps > 0)
             json_object_set_new(row, "outside",
@@ -124,11 +123,11 @@ static json_t *sites_json(const Snapshot *snapshot)
     return array;
 }
 
-static json_t *lines_json(const Snapshot *snapshot)
+static json_t *lines_json(const Digest *digest)
 {
     json_t *array = json_array();
-    for (guint i = 0; i < snapshot->lines->len; i++) {
-        const struct line_counts *line = &g_array_index(snapshot->lines, struct line_counts, i);
+    for (guint i = 0; i < digest->lines->len; i++) {
+        const struct line_counts *line = &g_array_index(digest->lines, struct line_counts, i);
         json_t *row = json_pack("{ss ss ss}", "file", line->place.file, "function",
                                 line->place.function, "code", line->place.code);
         for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
@@ -140,16 +139,16 @@ static json_t *lines_json(const Snapshot *snapshot)
     return array;
 }
 
-GString *baseline_text(const Snapshot *snapshot)
+GString *baseline_text(const Digest *digest)
 {
     GString *out = g_string_new(NULL);
     g_string_printf(out, "{\n  \"" BASELINE_MARK "\": %d", BASELINE_VERSION);
-    json_rows_append(out, "run", run_json(snapshot));
-    json_rows_append(out, "per_step", counts_json(snapshot, &snapshot->worst));
-    json_rows_append(out, "lighter_ranks", ranks_json(snapshot));
-    json_rows_append(out, "uneven", loads_json(snapshot));
-    json_rows_append(out, "calls", calls_json(snapshot));
-    json_rows_append(out, "sites", sites_json(snapshot));
-    json_rows_append(out, "lines", lines_json(snapshot));
+    json_rows_append(out, "run", run_json(digest));
+    json_rows_append(out, "per_step", counts_json(digest, &digest->worst));
+    json_rows_append(out, "lighter_ranks", ranks_json(digest));
+    json_rows_append(out, "uneven", loads_json(digest));
+    json_rows_append(out, "calls", calls_json(digest));
+    json_rows_append(out, "sites", sites_json(digest));
+    json_rows_append(out, "lines", lines_json(digest));
     return g_string_append(out, "\n}\n");
 }

@@ -8,7 +8,7 @@ enum {
     CAUSES_SHOWN = 3
 };
 
-void change_lay_blame(struct change *change, const Snapshot *before, const Snapshot *now,
+void change_lay_blame(struct change *change, const Digest *before, const Digest *now,
                       enum counter count)
 {
     double rise = change->after_value - change->before_value;
@@ -38,11 +38,11 @@ void change_lay_blame(struct change *change, const Snapshot *before, const Snaps
     }
 }
 
-void change_find_function(struct change *change, const Snapshot *snapshot, const char *name)
+void change_find_function(struct change *change, const Digest *digest, const char *name)
 {
     const char *colon = strrchr(name, ':');
     g_autofree char *method = g_strconcat(".", colon ? colon + 1 : name, NULL);
-    const GArray *lists[] = {snapshot->sites, snapshot->lines};
+    const GArray *lists[] = {digest->sites, digest->lines};
     for (size_t list = 0; list < G_N_ELEMENTS(lists); list++) {
         guint size = g_array_get_element_size((GArray *)lists[list]);
         for (guint i = 0; i < lists[list]->len && !change->place.file; i++) {

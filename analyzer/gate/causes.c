@@ -21,9 +21,9 @@ static gboolean is_in_loop(const struct gate_site *site)
     return !site->category || g_strv_contains(categories, site->category);
 }
 
-static guint lines_in(const Snapshot *snapshot, const struct gate_site *site)
+static guint lines_in(const Digest *digest, const struct gate_site *site)
 {
-    return GPOINTER_TO_UINT(g_hash_table_lookup(snapshot->functions, site->place.function));
+    return GPOINTER_TO_UINT(g_hash_table_lookup(digest->functions, site->place.function));
 }
 
 static gboolean is_called_by(const struct gate_site *site, const char *function)
@@ -69,7 +69,7 @@ gboolean is_moved(const struct ledger *ledger, const struct gate_site *old,
     if (old->place.code == now->place.code ||
         (old->position.after && old->position.after == now->position.after))
         return TRUE;
-    const struct burden *was = &old->burden, *is = &now->burden;
+    const struct frequency *was = &old->frequency, *is = &now->frequency;
     gboolean has_rhythm = was->usual.usual != 1 && was->usual.usual == is->usual.usual &&
                           was->outside.most == is->outside.most;
     gboolean is_replaced = lines_in(ledger->before, old) > 1 && !lines_in(ledger->now, old);
@@ -82,7 +82,7 @@ gboolean is_moved(const struct ledger *ledger, const struct gate_site *old,
 static gboolean comes_after(const struct ledger *ledger, const GArray *accounts,
                             const struct gate_site *first, const struct gate_site *second)
 {
-    const Snapshot *run = accounts == ledger->old ? ledger->before : ledger->now;
+    const Digest *run = accounts == ledger->old ? ledger->before : ledger->now;
     gboolean leads = first->place.code && g_hash_table_contains(run->leaders, first->place.code);
     for (guint i = 0; leads && i < accounts->len; i++) {
         const struct gate_site *each = g_array_index(accounts, struct account, i).site;
@@ -106,9 +106,9 @@ gboolean shares_stall(const struct ledger *ledger, const struct gate_site *old,
 /* A blocking copy that is made non-blocking may still use pageable memory, or need one sync. */
 static gboolean is_lesser_form(const struct gate_site *old, const struct gate_site *now)
 {
-    const char *const reads[] = {sync_d2h_copy.rule, pageable_async_copy.rule, NULL};
-    if (g_str_equal(now->rule, pageable_async_copy.rule) && !now->is_wait)
-        return g_str_equal(old->rule, sync_h2d_copy.rule);
+    const char *const reads[] = {sync_d2h_copy.name, pageable_async_copy.name, NULL};
+    if (g_str_equal(now->rule, pageable_async_copy.name) && !now->is_wait)
+        return g_str_equal(old->rule, sync_h2d_copy.name);
     return old->is_wait && g_strv_contains(reads, old->rule) &&
            (g_strv_contains(reads, now->rule) || !g_strcmp0(now->position.after, AFTER_DOWNLOAD));
 }
@@ -121,8 +121,8 @@ gboolean may_remain_of(const struct ledger *ledger, const struct gate_site *old,
 {
     if (!(old->rule == now->rule && old->is_wait == now->is_wait) && !is_lesser_form(old, now))
         return FALSE;
-    gboolean is_rarer = old->burden.usual.usual > 0 && now->burden.usual.most == 0;
+    gboolean is_rarer = old->frequency.usual.usual > 0 && now->frequency.usual.most == 0;
     if (in_same_function(old, now) || is_rarer)
-        return in_same_function(old, now) || (is_in_loop(now) && now->burden.outside.most <= 2);
+        return in_same_function(old, now) || (is_in_loop(now) && now->frequency.outside.most <= 2);
     return (is_in_loop(now) || agree(old->category, now->category)) && is_near(ledger, old, now);
 }

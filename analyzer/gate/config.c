@@ -29,7 +29,8 @@ static const char *take_reason(char **words)
     return g_intern_string(reason);
 }
 
-static gboolean parse_statements(Config *config, const Rules *rules, char **lines, GError **error)
+static gboolean parse_statements(Config *config, const Categories *categories, char **lines,
+                                 GError **error)
 {
     for (guint i = 0; lines[i]; i++) {
         int keyword = keyword_of(lines[i]);
@@ -37,7 +38,7 @@ static gboolean parse_statements(Config *config, const Rules *rules, char **line
             continue;
         g_auto(GStrv) words = text_file_words(lines[i], FALSE);
         struct statement statement = {config->path, i + 1, take_reason(words)};
-        if (!parsers[keyword](config, rules, statement, words + 1, error)) {
+        if (!parsers[keyword](config, categories, statement, words + 1, error)) {
             g_prefix_error(error, "%s:%u: ", config->path, i + 1);
             return FALSE;
         }
@@ -49,24 +50,25 @@ static gboolean parse_statements(Config *config, const Rules *rules, char **line
 static gboolean parse_file(Config *config, const char *const *rule_paths, GError **error)
 {
     g_autoptr(GString) text = text_file_read(config->path, "config file", 1, error);
-    g_autoptr(Rules) rules = text ? rules_load(rule_paths, error) : NULL;
-    if (!rules)
+    g_autoptr(Categories) categories = text ? categories_load(rule_paths, error) : NULL;
+    if (!categories)
         return FALSE;
     g_auto(GStrv) lines = g_strsplit(text->str, "\n", -1);
     for (guint i = 0; lines[i]; i++) {
         gboolean is_rule = strlen(lines[i]) > MAX_LINE_BYTES || keyword_of(lines[i]) < 0;
-        g_string_append_printf(config->rules, "%s\n", is_rule ? lines[i] : "");
+        g_string_append_printf(config->category_rules, "%s\n", is_rule ? lines[i] : "");
     }
-    rules->other_keywords = keywords;
-    return rules_add(rules, config->path, config->rules->str, config->rules->len, error) &&
-           parse_statements(config, rules, lines, error);
+    categories->other_keywords = keywords;
+    return categories_add_rules(categories, config->path, config->category_rules->str,
+                                config->category_rules->len, error) &&
+           parse_statements(config, categories, lines, error);
 }
 
 Config *config_load(const char *path, const char *const *rule_paths, GError **error)
 {
     g_autoptr(Config) config = g_new0(Config, 1);
     config->path = g_intern_string(path);
-    config->rules = g_string_new(NULL);
+    config->category_rules = g_string_new(NULL);
     config->budgets = g_array_new(FALSE, FALSE, sizeof(struct budget));
     config->accepted = g_array_new(FALSE, FALSE, sizeof(struct acceptance));
     return !path || parse_file(config, rule_paths, error) ? g_steal_pointer(&config) : NULL;
@@ -74,7 +76,7 @@ Config *config_load(const char *path, const char *const *rule_paths, GError **er
 
 void config_free(Config *config)
 {
-    g_string_free(config->rules, TRUE);
+    g_string_free(config->category_rules, TRUE);
     g_array_unref(config->budgets);
     g_array_unref(config->accepted);
     g_free(config);

@@ -1,7 +1,7 @@
 /* The config file: budgets, tolerances, accepted findings and category rules. */
 #pragma once
 
-#include "detect/analysis.h"
+#include "job/analysis.h"
 
 #define DEFAULT_CONFIG "stalltrace.conf"
 #define UNCOMPUTED_READ "uncomputed-read" /* which `accept` takes in place of a rule */
@@ -16,7 +16,7 @@ struct statement {
 /* It has a detector, or a function, or else a count. */
 struct budget {
     struct statement statement;
-    const struct detector *detector;
+    const struct rule *rule;
     const char *function;
     gboolean is_per_backward;
     enum counter count;
@@ -40,10 +40,10 @@ struct setting {
 };
 
 typedef struct config {
-    const char *path; /* NULL if there is no file */
-    GString *rules;   /* the file, with every line blank that is not a category rule */
-    GArray *budgets;  /* struct budget */
-    GArray *accepted; /* struct acceptance */
+    const char *path;        /* NULL if there is no file */
+    GString *category_rules; /* the file, with every line blank that is not a category rule */
+    GArray *budgets;         /* struct budget */
+    GArray *accepted;        /* struct acceptance */
     struct setting tolerances[COUNT_TABLE_SIZE];
 } Config;
 

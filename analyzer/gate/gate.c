@@ -1,13 +1,13 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "detect/memory_levels.h"
 #include "gate/judges.h"
+#include "tables/memory_levels.h"
 
 static gboolean runs_are_alike(Gate *gate)
 {
-    const char *const *before = gate->before.snapshot->facts;
-    const char *const *now = gate->now.snapshot->facts;
+    const char *const *before = gate->before.digest->facts;
+    const char *const *now = gate->now.digest->facts;
     enum fact fact = 0;
     while (fact < FACT_PYTORCH && before[fact] == now[fact])
         fact++;
@@ -38,7 +38,7 @@ static void add_difference(GString *text, const char *name, const char *before, 
 
 static void compare_jobs(Gate *gate)
 {
-    const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
+    const Digest *before = gate->before.digest, *now = gate->now.digest;
     g_autoptr(GString) text = g_string_new(NULL);
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
         gboolean applies =
@@ -46,7 +46,7 @@ static void compare_jobs(Gate *gate)
         for (gsize i = 0, length = text->len; applies && text->len == length && i < now->ranks->len;
              i++) {
             const struct figures *own = &g_array_index(now->ranks, struct figures, i);
-            struct spread was = snapshot_rank(before, own->rank)->value[count],
+            struct spread was = digest_rank(before, own->rank)->value[count],
                           is = own->value[count];
             if (was.most > 0 && is.most > 0 && spread_compare(was, is, (struct tolerance){0}))
                 add_difference(text, count_table[count].name, spread_text(UNIT_CALLS, was),
@@ -79,25 +79,25 @@ static void copy_earlier_doubts(Gate *gate)
     }
 }
 
-static guint steps_needed(const Snapshot *snapshot)
+static guint steps_needed(const Digest *digest)
 {
-    return steady_steps_for_a_gate(snapshot->facts[FACT_SOURCE] != NULL);
+    return steady_steps_for_a_gate(digest->facts[FACT_SOURCE] != NULL);
 }
 
-static gboolean can_be_judged(const Snapshot *snapshot)
+static gboolean can_be_judged(const Digest *digest)
 {
-    return snapshot->steady_steps >= steps_needed(snapshot) || snapshot_is_of_memory(snapshot);
+    return digest->steady_steps >= steps_needed(digest) || digest_is_of_memory(digest);
 }
 
-static gboolean has_sites(const Snapshot *snapshot)
+static gboolean has_sites(const Digest *digest)
 {
-    return !snapshot_is_of_memory(snapshot) || snapshot->steady_steps >= LEVELS_FOR_A_TREND;
+    return !digest_is_of_memory(digest) || digest->steady_steps >= LEVELS_FOR_A_TREND;
 }
 
 /* With nearly no rule to run, finding nothing says nothing. */
 static void doubt_unjudged_memory(Gate *gate, const Config *config)
 {
-    if (snapshot_is_of_memory(gate->now.snapshot) && config->budgets->len == 0)
+    if (digest_is_of_memory(gate->now.digest) && config->budgets->len == 0)
         notices_add(gate->notices, "nothing-to-judge", EFFECT_INCONCLUSIVE,
                     "To pass, a memory snapshot needs a baseline, or a config with a budget for "
                     "peak_bytes.");
@@ -110,8 +110,8 @@ static void judge_findings(Gate *gate)
     for (guint i = 0; i < findings->len; i++) {
         const struct finding *finding = &g_array_index(findings, struct finding, i);
         g_autofree char *rate = text_number(finding->per_step);
-        const char *rule = finding->detector->rule;
-        gboolean has_count = finding->per_step > 0 && !finding->detector->count_varies;
+        const char *rule = finding->rule->name;
+        gboolean has_count = finding->per_step > 0 && !finding->rule->count_varies;
         enum outcome outcome =
             finding->severity == SEVERITY_ERROR ? OUTCOME_REGRESSED : OUTCOME_SHOWN;
         struct change change = {SUBJECT_SITE,
@@ -136,17 +136,17 @@ static void compare(Gate *gate, const Config *config)
 {
     double allowance[COUNT_TABLE_SIZE] = {0};
     copy_earlier_doubts(gate);
-    gate->is_compared = runs_are_alike(gate) && can_be_judged(gate->before.snapshot) &&
-                        can_be_judged(gate->now.snapshot);
+    gate->is_compared = runs_are_alike(gate) && can_be_judged(gate->before.digest) &&
+                        can_be_judged(gate->now.digest);
     if (gate->is_compared) {
         compare_jobs(gate);
-        if (has_sites(gate->before.snapshot) && has_sites(gate->now.snapshot))
+        if (has_sites(gate->before.digest) && has_sites(gate->now.digest))
             judge_sites(gate, config, allowance);
         judge_figures(gate, config, allowance);
     } else if (notices_worst(gate->notices) == EFFECT_NONE) {
         notices_add(gate->notices, "too-few-steps", EFFECT_INCONCLUSIVE,
                     "Nothing was compared: a baseline needs %u steady steps.",
-                    steps_needed(gate->now.snapshot));
+                    steps_needed(gate->now.digest));
     }
 }
 
@@ -187,13 +187,13 @@ Gate *gate_new(struct side before, struct side now, const Config *config)
     gate->notices = now.analysis ? g_ptr_array_ref(now.analysis->notices) : notices_new();
     gate->changes = g_array_new(FALSE, FALSE, sizeof(struct change));
     gate->findings = g_ptr_array_new_with_free_func(g_free);
-    if (before.snapshot) {
+    if (before.digest) {
         compare(gate, config);
     } else if (now.analysis) {
         judge_findings(gate);
         doubt_unjudged_memory(gate, config);
     }
-    if (now.analysis && can_be_judged(now.snapshot))
+    if (now.analysis && can_be_judged(now.digest))
         judge_budgets(gate, config);
     decide(gate);
     return gate;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gate/config.h"
-#include "gate/snapshot.h"
+#include "gate/digest.h"
 
 /* In the order that they are shown. */
 enum outcome {
@@ -48,9 +48,9 @@ struct change {
 
 /* One of the two runs. The gate borrows all of this. */
 struct side {
-    const char *name;         /* its path, as the user gave it */
-    Analysis *analysis;       /* NULL for a baseline file */
-    const Snapshot *snapshot; /* NULL for a run that is not there */
+    const char *name;     /* its path, as the user gave it */
+    Analysis *analysis;   /* NULL for a baseline file */
+    const Digest *digest; /* NULL for a run that is not there */
 };
 
 typedef struct gate {

@@ -4,25 +4,24 @@
 
 /* The findings that are not accepted; the place is the worst one's. */
 static void add_up_findings(struct change *change, const Analysis *analysis,
-                            const struct detector *detector)
+                            const struct rule *rule)
 {
     for (guint i = 0; i < analysis->findings->len; i++) {
         const struct finding *finding = &g_array_index(analysis->findings, struct finding, i);
-        if (finding->detector != detector || finding->accepted_by)
+        if (finding->rule != rule || finding->accepted_by)
             continue;
-        change->after_value +=
-            detector->count_varies ? MAX(finding->per_step, 1) : finding->per_step;
+        change->after_value += rule->count_varies ? MAX(finding->per_step, 1) : finding->per_step;
         if (!change->place.file)
             change->place = place_at(finding->origin->location, finding->origin);
     }
 }
 
-static void find_in_category(struct change *change, const Snapshot *snapshot, enum counter count,
+static void find_in_category(struct change *change, const Digest *digest, enum counter count,
                              guint category)
 {
     double most = 0;
-    for (guint i = 0; i < snapshot->lines->len; i++) {
-        const struct line_counts *each = &g_array_index(snapshot->lines, struct line_counts, i);
+    for (guint i = 0; i < digest->lines->len; i++) {
+        const struct line_counts *each = &g_array_index(digest->lines, struct line_counts, i);
         const struct origin *origin = each->place.origin;
         if (origin && origin->category == category && each->value[count] > most) {
             most = each->value[count];
@@ -36,38 +35,38 @@ static gboolean measure_budget(struct change *change, const struct side *run,
                                const struct budget *budget)
 {
     const char *name = count_table[budget->count].name;
-    if (budget->detector) {
-        change->name = budget->detector->rule;
-        add_up_findings(change, run->analysis, budget->detector);
-        return sources_ran_rule(&run->analysis->sources, budget->detector);
+    if (budget->rule) {
+        change->name = budget->rule->name;
+        add_up_findings(change, run->analysis, budget->rule);
+        return sources_ran_rule(&run->analysis->sources, budget->rule);
     }
     if (budget->function) {
         const struct counted_calls *calls =
-            counted_calls_named(run->snapshot->calls, budget->function);
+            counted_calls_named(run->digest->calls, budget->function);
         change->name = text_intern("calls of %s", calls ? calls->name : budget->function);
         if (calls) {
             change->after_value =
                 budget->is_per_backward ? (double)calls->per_backward : calls->per_step;
-            change_find_function(change, run->snapshot, calls->name);
+            change_find_function(change, run->digest, calls->name);
         }
         /* A name that is misspelt, or is no longer the function's, must not pass. */
         return calls && !(calls->total == 0 && budget->limit > 0);
     }
     if (budget->category) {
         guint category = 0;
-        while (!g_str_equal(rules_category_name(run->analysis->rules, category), budget->category))
+        while (!g_str_equal(category_name(run->analysis->categories, category), budget->category))
             category++;
         change->name = text_intern("%s in %s", name, budget->category);
-        find_in_category(change, run->snapshot, budget->count, category);
+        find_in_category(change, run->digest, budget->count, category);
         const struct counters *part = &run->analysis->counts.categories[category];
         change->after_value = (double)part->value[count_source(budget->count)] /
                               (count_table[budget->count].unit == UNIT_MILLISECONDS ? 1e6 : 1);
-        return run->snapshot->has[budget->count];
+        return run->digest->has[budget->count];
     }
     change->name = name;
-    change->after_value = run->snapshot->worst.value[budget->count].usual;
-    change_lay_blame(change, NULL, run->snapshot, budget->count);
-    return run->snapshot->has[budget->count];
+    change->after_value = run->digest->worst.value[budget->count].usual;
+    change_lay_blame(change, NULL, run->digest, budget->count);
+    return run->digest->has[budget->count];
 }
 
 static void judge_budget(Gate *gate, const struct budget *budget)

@@ -39,15 +39,15 @@ static void add_change(Gate *gate, struct change change, const char *period)
  * if it tells only which batch was the largest, or comes after the baseline's last step. */
 static gboolean peaks_compare(const Gate *gate, gboolean is_default)
 {
-    const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
+    const Digest *before = gate->before.digest, *now = gate->now.digest;
     for (guint i = 0; before->steps != now->steps && i < before->sites->len; i++)
-        if (g_str_equal(g_array_index(before->sites, struct gate_site, i).rule, memory_growth.rule))
+        if (g_str_equal(g_array_index(before->sites, struct gate_site, i).rule, memory_growth.name))
             return FALSE;
     struct spread was = before->worst.value[COUNTER_INPUT_SIZE];
     guint step = gate->now.analysis ? gate->now.analysis->memory.peak.step : 0;
     return !is_default ||
            !((was.least < was.most && now->worst.value[COUNTER_INPUT_SIZE].most > was.most) ||
-             (step > before->steps && step < now->steps && !snapshot_is_of_memory(now)));
+             (step > before->steps && step < now->steps && !digest_is_of_memory(now)));
 }
 
 static gboolean gates(const Gate *gate, const Config *config, enum counter count)
@@ -57,7 +57,7 @@ static gboolean gates(const Gate *gate, const Config *config, enum counter count
                           !config->tolerances[count_whole(count)].is_set;
     /* The whole run's peak stands in where the baseline has no other. */
     by_default |=
-        count == COUNTER_PEAK_BYTES && !gate->before.snapshot->has[COUNTER_STEADY_PEAK_BYTES];
+        count == COUNTER_PEAK_BYTES && !gate->before.digest->has[COUNTER_STEADY_PEAK_BYTES];
     if (count_table[count].policy == POLICY_BY_CAUSE ||
         (count_whole(count) == COUNTER_PEAK_BYTES && !peaks_compare(gate, !own->is_set)))
         return FALSE;
@@ -68,7 +68,7 @@ static gboolean gates(const Gate *gate, const Config *config, enum counter count
  * whole, whichever heavy step each run caught. What a checkpoint copies is the point of it. */
 static gboolean judge_mean(Gate *gate, enum counter count, struct tolerance tolerance)
 {
-    const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
+    const Digest *before = gate->before.digest, *now = gate->now.digest;
     struct load was = before->loads[count], is = now->loads[count];
     const struct count_kind *kind = &count_table[count];
     tolerance.share += MEAN_SHARE;
@@ -93,7 +93,7 @@ static gboolean judge_mean(Gate *gate, enum counter count, struct tolerance tole
 static gboolean both_have(Gate *gate, const struct setting *setting, enum counter count,
                           gboolean gating)
 {
-    const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
+    const Digest *before = gate->before.digest, *now = gate->now.digest;
     const struct count_kind *kind = &count_table[count];
     gboolean is_stalls = kind->policy == POLICY_BY_CAUSE && !setting->is_off;
     if (before->has[count] && !now->has[count] && (gating || is_stalls))
@@ -128,11 +128,11 @@ static gboolean has_wait_with(const Gate *gate, enum outcome outcome)
 static int compare_ranks(const Gate *gate, enum counter count, struct tolerance tolerance,
                          int *rank)
 {
-    const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
+    const Digest *before = gate->before.digest, *now = gate->now.digest;
     int direction = spread_compare(before->worst.value[count], now->worst.value[count], tolerance);
     for (guint i = 0; direction <= 0 && count_is_kept_by_rank(count) && i < now->ranks->len; i++) {
         const struct figures *own = &g_array_index(now->ranks, struct figures, i);
-        if (spread_compare(snapshot_rank(before, own->rank)->value[count], own->value[count],
+        if (spread_compare(digest_rank(before, own->rank)->value[count], own->value[count],
                            tolerance) > 0) {
             *rank = own->rank;
             return 1;
@@ -143,7 +143,7 @@ static int compare_ranks(const Gate *gate, enum counter count, struct tolerance 
 
 static void judge_count(Gate *gate, const Config *config, enum counter count, double allowance)
 {
-    const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
+    const Digest *before = gate->before.digest, *now = gate->now.digest;
     const struct count_kind *kind = &count_table[count];
     const struct setting *setting = &config->tolerances[count];
     gboolean gating = gates(gate, config, count);
@@ -165,8 +165,7 @@ static void judge_count(Gate *gate, const Config *config, enum counter count, do
         return;
     struct change change = change_of(
         kind->name, rank < 0 ? kind->name : text_intern("%s on rank %d", kind->name, rank),
-        kind->unit, snapshot_rank(before, rank)->value[count],
-        snapshot_rank(now, rank)->value[count]);
+        kind->unit, digest_rank(before, rank)->value[count], digest_rank(now, rank)->value[count]);
     change.outcome = gating && direction ? outcome : OUTCOME_SHOWN;
     change.fix = count_fix(count);
     change_lay_blame(&change, before, now, count);
@@ -178,7 +177,7 @@ static void judge_count(Gate *gate, const Config *config, enum counter count, do
 
 static void judge_calls(Gate *gate, const struct counted_calls *before)
 {
-    const struct counted_calls *now = counted_calls_named(gate->now.snapshot->calls, before->name);
+    const struct counted_calls *now = counted_calls_named(gate->now.digest->calls, before->name);
     if (!now) {
         notices_add(gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
                     "%s has the calls of %s, and this run does not. Record with --count %s",
@@ -203,7 +202,7 @@ static void judge_calls(Gate *gate, const struct counted_calls *before)
         struct change change = change_of("calls", name, UNIT_CALLS, pairs[i][0], pairs[i][1]);
         change.outcome = direction > 0 ? OUTCOME_REGRESSED : OUTCOME_IMPROVED;
         change.fix = "call it once and keep the result, or call it less often.";
-        change_find_function(&change, gate->now.snapshot, before->name);
+        change_find_function(&change, gate->now.digest, before->name);
         add_change(gate, change, i ? "" : " per step");
         return;
     }
@@ -211,12 +210,12 @@ static void judge_calls(Gate *gate, const struct counted_calls *before)
 
 void judge_figures(Gate *gate, const Config *config, double *allowance)
 {
-    const struct figures *was = &gate->before.snapshot->worst, *is = &gate->now.snapshot->worst;
+    const struct figures *was = &gate->before.digest->worst, *is = &gate->now.digest->worst;
     double kept_near =
         was->value[COUNTER_CROSS_HOST_BYTES].usual - is->value[COUNTER_CROSS_HOST_BYTES].usual;
     /* A gather within one host gives each rank a larger share. */
     allowance[COUNTER_COLLECTIVE_BYTES] += MAX(kept_near, 0);
-    const GArray *calls = gate->before.snapshot->calls;
+    const GArray *calls = gate->before.digest->calls;
     for (guint i = 0; i < calls->len; i++)
         if (!g_array_index(calls, struct counted_calls, i).is_missing)
             judge_calls(gate, &g_array_index(calls, struct counted_calls, i));

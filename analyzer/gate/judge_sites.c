@@ -53,7 +53,7 @@ static void add_allowance(const struct entry *entry, const struct change *change
 static void add_change(Gate *gate, const struct entry *entry, double *allowance)
 {
     const struct gate_site *old = entry->old, *now = entry->now, *site = now ? now : old;
-    const Snapshot *before = gate->before.snapshot;
+    const Digest *before = gate->before.digest;
     struct change change = {SUBJECT_SITE,
                             entry->outcome,
                             site->rule,
@@ -62,12 +62,12 @@ static void add_change(Gate *gate, const struct entry *entry, double *allowance)
                             .operation = site->operation,
                             .is_wait = site->is_wait || (old && old->is_wait)};
     if (old)
-        change.before =
-            burden_text(&old->burden, old->counts_stalls, before->steps, &change.before_value);
+        change.before = frequency_text(&old->frequency, old->counts_stalls, before->steps,
+                                       &change.before_value);
     if (now)
-        change.after = burden_text(&now->burden, now->counts_stalls, gate->now.snapshot->steps,
-                                   &change.after_value);
-    gboolean is_on_all = entry->ranks->len >= gate->now.snapshot->ranks->len;
+        change.after = frequency_text(&now->frequency, now->counts_stalls, gate->now.digest->steps,
+                                      &change.after_value);
+    gboolean is_on_all = entry->ranks->len >= gate->now.digest->ranks->len;
     g_autofree char *ranks = text_ranges(entry->ranks);
     /* Version 1 does not say which ranks had a site. */
     if (before->is_version_1 && entry->outcome == OUTCOME_IMPROVED && !is_on_all)
@@ -107,7 +107,7 @@ static void note(GArray *entries, struct entry entry, int rank)
 
 /* Version 1 has only steady steps, and no notes but those of waits. A baseline with no stalls is
  * from a recorder that saw only syncs and blocking copies. */
-static gboolean predates(const Snapshot *baseline, const struct gate_site *site)
+static gboolean predates(const Digest *baseline, const struct gate_site *site)
 {
     const struct finding *finding = site->finding;
     g_auto(GStrv) rules = g_strsplit(baseline->facts[FACT_RULES], " ", -1);
@@ -123,24 +123,24 @@ static gboolean is_past_tolerance(const Gate *gate, const Config *config, int ra
                                   enum counter count)
 {
     const struct setting *setting = &config->tolerances[count];
-    return !setting->is_off &&
-           spread_compare(snapshot_rank(gate->before.snapshot, rank)->value[count],
-                          snapshot_rank(gate->now.snapshot, rank)->value[count],
-                          setting->tolerance) > 0;
+    return !setting->is_off && spread_compare(digest_rank(gate->before.digest, rank)->value[count],
+                                              digest_rank(gate->now.digest, rank)->value[count],
+                                              setting->tolerance) > 0;
 }
 
 /* NULL if what is not covered of the site fails the gate. */
 static const char *excuse_for(const Gate *gate, const Config *config, int rank,
                               const struct account *account, double *spare)
 {
-    const Snapshot *before = gate->before.snapshot, *now = gate->now.snapshot;
+    const Digest *before = gate->before.digest, *now = gate->now.digest;
     const struct gate_site *site = account->site;
     struct amount left = account->left;
-    enum counter count =
-        left.usual > 0 || site->burden.beyond_median == 0 ? COUNTER_STALLS : COUNTER_OUTSIDE_STALLS;
+    enum counter count = left.usual > 0 || site->frequency.beyond_median == 0
+                             ? COUNTER_STALLS
+                             : COUNTER_OUTSIDE_STALLS;
     if (predates(before, site))
         return "the baseline predates it";
-    if (left.total == 0 && burden_is_unreached(&site->burden, now->steps, before->steps))
+    if (left.total == 0 && frequency_is_unreached(&site->frequency, now->steps, before->steps))
         return "it begins after the baseline's last step";
     if (site->is_cause && !account->is_known)
         return NULL;
@@ -149,7 +149,7 @@ static const char *excuse_for(const Gate *gate, const Config *config, int rank,
     if (left.total == 0 || (!site->counts_stalls && account->partner &&
                             (site->stalls - account->partner->site->stalls) * now->steps < 1))
         return "it adds no stall";
-    if (left.usual == 0 && left.total <= (site->burden.outside.steps == 1 ? FEW_STALLS : 1) &&
+    if (left.usual == 0 && left.total <= (site->frequency.outside.steps == 1 ? FEW_STALLS : 1) &&
         (*spare -= left.total) >= 0)
         return "so few in a whole run do not gate";
     gboolean is_tolerated =
@@ -189,7 +189,7 @@ static struct entry entry_for(const Gate *gate, const Config *config, int rank,
 static void note_new_stalls(const Gate *gate, const Config *config, int rank, const GArray *fresh,
                             GArray *entries)
 {
-    const Snapshot *before = gate->before.snapshot;
+    const Digest *before = gate->before.digest;
     gboolean has_risen = !before->is_version_1 && !gate->has_job_changed &&
                          is_past_tolerance(gate, config, rank, COUNTER_STALLS);
     for (guint i = 0; i < entries->len; i++)
@@ -205,11 +205,11 @@ static void note_new_stalls(const Gate *gate, const Config *config, int rank, co
     }
 }
 
-static GArray *accounts_of(const Snapshot *snapshot, int rank)
+static GArray *accounts_of(const Digest *digest, int rank)
 {
     GArray *accounts = g_array_new(FALSE, FALSE, sizeof(struct account));
-    for (guint i = 0; i < snapshot->sites->len; i++) {
-        const struct gate_site *site = &g_array_index(snapshot->sites, struct gate_site, i);
+    for (guint i = 0; i < digest->sites->len; i++) {
+        const struct gate_site *site = &g_array_index(digest->sites, struct gate_site, i);
         if (!site->ranks || text_ranges_hold(site->ranks, (guint)rank))
             g_array_append_vals(accounts, &(struct account){.site = site}, 1);
     }
@@ -218,10 +218,10 @@ static GArray *accounts_of(const Snapshot *snapshot, int rank)
 
 static void judge_rank(const Gate *gate, const Config *config, int rank, GArray *entries)
 {
-    g_autoptr(GArray) old = accounts_of(gate->before.snapshot, rank);
-    g_autoptr(GArray) fresh = accounts_of(gate->now.snapshot, rank);
+    g_autoptr(GArray) old = accounts_of(gate->before.digest, rank);
+    g_autoptr(GArray) fresh = accounts_of(gate->now.digest, rank);
     g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
-    ledger_settle(&(struct ledger){gate->before.snapshot, gate->now.snapshot, rank, old, fresh});
+    ledger_settle(&(struct ledger){gate->before.digest, gate->now.digest, rank, old, fresh});
     double spare = 2 * FEW_STALLS;
     for (guint i = 0; i < fresh->len; i++) {
         struct entry entry =
@@ -241,7 +241,7 @@ static void judge_rank(const Gate *gate, const Config *config, int rank, GArray 
 
 void judge_sites(Gate *gate, const Config *config, double *allowance)
 {
-    const GArray *ranks = gate->now.snapshot->ranks;
+    const GArray *ranks = gate->now.digest->ranks;
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
     for (guint i = 0; i < ranks->len; i++)
         judge_rank(gate, config, g_array_index(ranks, struct figures, i).rank, entries);

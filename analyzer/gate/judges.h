@@ -10,8 +10,8 @@ void judge_budgets(Gate *gate, const Config *config);
 
 /* Sets the change's place and causes to the functions whose part of the count moved with it. With
  * no `before`, they are those that have the most of it. */
-void change_lay_blame(struct change *change, const Snapshot *before, const Snapshot *now,
+void change_lay_blame(struct change *change, const Digest *before, const Digest *now,
                       enum counter count);
 
 /* Sets the change's place to a line of the function that --count calls `name`, if one is known. */
-void change_find_function(struct change *change, const Snapshot *snapshot, const char *name);
+void change_find_function(struct change *change, const Digest *digest, const char *name);

@@ -16,35 +16,36 @@ static double growth(const struct figures *from, const struct figures *to, enum 
 
 /* A wait for each batch is no worse when a step or an evaluation is cut into more batches. What
  * only the first steps do is set-up, which grows with the model. */
-static struct burden for_new_job(const struct ledger *ledger, struct burden burden)
+static struct frequency for_new_job(const struct ledger *ledger, struct frequency frequency)
 {
-    const struct figures *was = snapshot_rank(ledger->before, ledger->rank);
-    const struct figures *is = snapshot_rank(ledger->now, ledger->rank);
+    const struct figures *was = digest_rank(ledger->before, ledger->rank);
+    const struct figures *is = digest_rank(ledger->now, ledger->rank);
     double passes = growth(was, is, COUNTER_BACKWARD_PASSES);
     double batches = MAX(passes, passes / growth(was, is, COUNTER_INPUT_SIZE));
-    if (burden.outside.last_step <= LEAST_WARM_UP_STEPS)
+    if (frequency.outside.last_step <= LEAST_WARM_UP_STEPS)
         batches *= growth(was, is, COUNTER_PARAMETER_TENSORS);
     if (batches > 1)
-        burden.outside.most = (burden.outside.most + 1) * batches;
-    if (passes > 1 && burden.usual.usual >= was->value[COUNTER_BACKWARD_PASSES].usual)
-        burden.usual = (struct spread){burden.usual.least * passes, burden.usual.usual * passes,
-                                       burden.usual.most * passes};
-    return burden;
+        frequency.outside.most = (frequency.outside.most + 1) * batches;
+    if (passes > 1 && frequency.usual.usual >= was->value[COUNTER_BACKWARD_PASSES].usual)
+        frequency.usual =
+            (struct spread){frequency.usual.least * passes, frequency.usual.usual * passes,
+                            frequency.usual.most * passes};
+    return frequency;
 }
 
 /* Version 1 knows only steady steps, and counts every wait: so `now` is taken alike. */
-static struct burden as_baseline_counts(const struct ledger *ledger, const struct gate_site *now,
-                                        gboolean of_stalls)
+static struct frequency as_baseline_counts(const struct ledger *ledger, const struct gate_site *now,
+                                           gboolean of_stalls)
 {
     const struct finding *own = now->finding;
     if (!ledger->before->is_version_1 || !own || !own->has_steps || own->is_outside_loop)
-        return now->burden;
-    double most = of_stalls ? burden_size(&now->burden) : G_MAXDOUBLE;
+        return now->frequency;
+    double most = of_stalls ? frequency_size(&now->frequency) : G_MAXDOUBLE;
     struct spread count = {MIN(own->count.least, most), MIN(own->count.usual, most),
                            MIN(own->count.most, most)};
-    struct burden burden = burden_from_steps(count, own->steps_fired, own->steady_steps);
-    burden.outside.first_step = own->first_step;
-    return burden;
+    struct frequency frequency = frequency_from_steps(count, own->steps_fired, own->steady_steps);
+    frequency.outside.first_step = own->first_step;
+    return frequency;
 }
 
 enum fit {
@@ -56,15 +57,15 @@ enum fit {
 static void pair_up(const struct ledger *ledger, struct account *old, struct account *now,
                     enum fit fit)
 {
-    const struct burden *was = &old->site->burden, scaled = for_new_job(ledger, *was);
-    const struct burden is = as_baseline_counts(ledger, now->site, TRUE);
-    const struct burden all = as_baseline_counts(ledger, now->site, FALSE);
+    const struct frequency *was = &old->site->frequency, scaled = for_new_job(ledger, *was);
+    const struct frequency is = as_baseline_counts(ledger, now->site, TRUE);
+    const struct frequency all = as_baseline_counts(ledger, now->site, FALSE);
     guint old_steps = ledger->before->steps, steps = ledger->now->steps;
-    struct amount rise = burden_excess(&is, steps, &scaled, old_steps);
-    gboolean is_less = burden_excess(was, old_steps, &is, steps).total > 0;
-    gboolean has_fallen = burden_excess(was, old_steps, &all, steps).total > 0;
+    struct amount rise = frequency_excess(&is, steps, &scaled, old_steps);
+    gboolean is_less = frequency_excess(was, old_steps, &is, steps).total > 0;
+    gboolean has_fallen = frequency_excess(was, old_steps, &all, steps).total > 0;
     if ((fit == FIT_EQUAL && (rise.total > 0 || has_fallen)) ||
-        (fit == FIT_NO_LARGER && has_fallen && burden_size(&is) > burden_size(was)))
+        (fit == FIT_NO_LARGER && has_fallen && frequency_size(&is) > frequency_size(was)))
         return;
     /* What this line no longer does, a line that was split from it may. */
     amount_settle(&old->left, &now->left);
@@ -105,15 +106,15 @@ static void cover_by_same_cause(const struct ledger *ledger, struct account *now
         if (now->left.total == 0 || old->left.total + old->stalls.total == 0 ||
             was->is_wait != is->is_wait)
             continue;
-        gboolean fits =
-            old->partner || now->partner || burden_size(&is->burden) <= burden_size(&was->burden);
+        gboolean fits = old->partner || now->partner ||
+                        frequency_size(&is->frequency) <= frequency_size(&was->frequency);
         gboolean is_same = old->left.total > 0 &&
                            (is_edited(ledger, was, is) || (fits && is_moved(ledger, was, is)));
         if (!is_same && !shares_stall(ledger, was, is))
             continue;
         amount_settle(old->left.total > 0 ? &old->left : &old->stalls, &now->left);
         now->is_known |= is_same;
-        old->has_fallen &= old->left.total > 2 * burden_size(&was->burden);
+        old->has_fallen &= old->left.total > 2 * frequency_size(&was->frequency);
     }
 }
 
@@ -126,12 +127,12 @@ static void cover_as_remainder(const struct ledger *ledger, struct account *now)
         if (!old->has_fallen || !may_remain_of(ledger, old->site, now->site))
             continue;
         g_ptr_array_add(fixed, old);
-        size += burden_size(&old->site->burden);
-        total += MIN(old->left.total, burden_total(&old->site->burden, ledger->now->steps));
+        size += frequency_size(&old->site->frequency);
+        total += MIN(old->left.total, frequency_total(&old->site->frequency, ledger->now->steps));
         total += old->site->is_wait && !now->site->is_wait; /* as many, if they no longer wait */
     }
-    if (fixed->len == 0 || (now->left.total > 0 &&
-                            (now->left.total >= total || burden_size(&now->site->burden) > size)))
+    if (fixed->len == 0 || (now->left.total > 0 && (now->left.total >= total ||
+                                                    frequency_size(&now->site->frequency) > size)))
         return;
     now->is_known = TRUE;
     now->remains_of = ((struct account *)fixed->pdata[0])->site;
@@ -144,13 +145,13 @@ void ledger_settle(const struct ledger *ledger)
     guint old_steps = ledger->before->steps, steps = ledger->now->steps;
     FOR_EACH_ACCOUNT (old, ledger->old) {
         const struct gate_site *site = old->site;
-        old->left = burden_allowed(&site->burden, old_steps, steps, G_MAXUINT);
-        old->has_fallen = (site->is_cause && site->burden.outside.steps == 0) ||
-                          burden_allowed(&site->burden, old_steps, steps, 0).total > 1;
+        old->left = frequency_allowed(&site->frequency, old_steps, steps, G_MAXUINT);
+        old->has_fallen = (site->is_cause && site->frequency.outside.steps == 0) ||
+                          frequency_allowed(&site->frequency, old_steps, steps, 0).total > 1;
     }
     FOR_EACH_ACCOUNT (now, ledger->fresh) {
-        const struct burden burden = as_baseline_counts(ledger, now->site, TRUE);
-        now->left = burden_excess(&burden, steps, &(struct burden){0}, old_steps);
+        const struct frequency frequency = as_baseline_counts(ledger, now->site, TRUE);
+        now->left = frequency_excess(&frequency, steps, &(struct frequency){0}, old_steps);
     }
     pair_all(ledger, NULL, FIT_EQUAL);
     pair_all(ledger, NULL, FIT_ANY);

@@ -2,20 +2,20 @@
  * sites of the same cause and for no others. */
 #pragma once
 
-#include "gate/snapshot.h"
+#include "gate/digest.h"
 
 struct account {
     const struct gate_site *site;
     struct account *partner; /* the same finding in the other run, or NULL */
     struct amount left;      /* old: what it can still cover. New: what is not covered. */
-    struct amount stalls;    /* old: those that it lost, if its burden is all of its waits */
+    struct amount stalls;    /* old: those that it lost, if its frequency is all of its waits */
     gboolean has_fallen;     /* old: clearly less of it is left */
     gboolean is_known;       /* new: its cause is an old one */
     const struct gate_site *remains_of; /* new: a larger one that was fixed, or NULL */
 };
 
 struct ledger {
-    const Snapshot *before, *now;
+    const Digest *before, *now;
     int rank;
     GArray *old, *fresh; /* struct account, in the order of sites_compare */
 };

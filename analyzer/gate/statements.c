@@ -46,8 +46,8 @@ static guint offer_counts(GPtrArray *choices)
 
 static guint offer_rules(GPtrArray *choices)
 {
-    for (const struct detector *const *detector = detectors; *detector; detector++)
-        offer(choices, (*detector)->rule);
+    for (const struct rule *const *rule = all_rules; *rule; rule++)
+        offer(choices, (*rule)->name);
     return choices->len - 1;
 }
 
@@ -128,14 +128,14 @@ static gboolean take_category_count(char ***words, struct budget *budget, GError
            fail(error, "%s is not divided by category", count_table[budget->count].name);
 }
 
-static gboolean take_subject(char ***words, const Rules *rules, struct budget *budget,
+static gboolean take_subject(char ***words, const Categories *categories, struct budget *budget,
                              GError **error)
 {
     g_autoptr(GPtrArray) choices = choices_new();
     int first_rule = (int)offer_counts(choices), calls = (int)offer_rules(choices);
     offer(choices, "calls");
-    for (guint category = 0; category < rules_category_count(rules); category++)
-        offer(choices, rules_category_name(rules, category));
+    for (guint category = 0; category < category_count(categories); category++)
+        offer(choices, category_name(categories, category));
     int index = choose(**words, listed(choices), "a count, a rule, a category or 'calls'", error);
     if (index < 0)
         return FALSE;
@@ -143,7 +143,7 @@ static gboolean take_subject(char ***words, const Rules *rules, struct budget *b
     if (index < first_rule) {
         budget->count = count_named(choices->pdata[index]);
     } else if (index < calls) {
-        budget->detector = detectors[index - first_rule];
+        budget->rule = all_rules[index - first_rule];
     } else if (index > calls) {
         budget->category = g_intern_string(choices->pdata[index]);
         return take_category_count(words, budget, error);
@@ -176,22 +176,22 @@ static gboolean add_statement(GArray *statements, const void *statement, GError 
            fail(error, "there can be at most %d statements of this kind", MAX_STATEMENTS);
 }
 
-gboolean parse_budget(Config *config, const Rules *rules, struct statement statement, char **words,
-                      GError **error)
+gboolean parse_budget(Config *config, const Categories *categories, struct statement statement,
+                      char **words, GError **error)
 {
     struct budget budget = {.statement = statement};
     const char *suffix = "";
-    return take_subject(&words, rules, &budget, error) &&
+    return take_subject(&words, categories, &budget, error) &&
            take_number(&words, count_table[budget.count].unit, &budget.limit, &suffix, error) &&
            scale(&budget.limit, suffix, count_table[budget.count].unit, error) &&
            take_period(&words, &budget, error) && expect_end(words, error) &&
            add_statement(config->budgets, &budget, error);
 }
 
-gboolean parse_tolerance(Config *config, const Rules *rules, struct statement statement,
+gboolean parse_tolerance(Config *config, const Categories *categories, struct statement statement,
                          char **words, GError **error)
 {
-    (void)rules, (void)statement;
+    (void)categories, (void)statement;
     g_autoptr(GPtrArray) choices = choices_new();
     offer_counts(choices);
     int index = choose(*words++, listed(choices), "a count", error);
@@ -240,10 +240,10 @@ static gboolean take_place(char **words, struct acceptance *acceptance, GError *
            fail(error, "line numbers move, so name the function: FILE:FUNCTION, not '%s'", place);
 }
 
-gboolean parse_accept(Config *config, const Rules *rules, struct statement statement, char **words,
-                      GError **error)
+gboolean parse_accept(Config *config, const Categories *categories, struct statement statement,
+                      char **words, GError **error)
 {
-    (void)rules;
+    (void)categories;
     g_autoptr(GPtrArray) choices = choices_new();
     offer_rules(choices);
     offer(choices, UNCOMPUTED_READ);

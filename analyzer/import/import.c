@@ -4,8 +4,8 @@
 
 #include "base/directory.h"
 #include "base/error.h"
-#include "import/profile.h"
-#include "import/snapshot.h"
+#include "import/memory/snapshot.h"
+#include "import/profile/profile.h"
 
 static const struct importer *const importers[] = {
     &profile_importer,

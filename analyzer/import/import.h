@@ -1,8 +1,8 @@
 /* Turns files that other tools wrote into the traces of one recording. */
 #pragma once
 
-#include "import/source.h"
-#include "import/trace_writer.h"
+#include "import/common/source.h"
+#include "import/common/trace_writer.h"
 
 typedef struct import Import;
 

@@ -8,7 +8,7 @@
 #include "cli/formats.h"
 #include "gate/baseline.h"
 #include "import/import.h"
-#include "output/export.h"
+#include "output/export/export.h"
 #include "symbols/names.h"
 #include "symbols/object_file.h"
 
@@ -49,15 +49,15 @@ static void export_rank(const Analysis *analysis, const struct rank *rank, void 
     if (turn / 2 == 0)
         folded_add_rank(exports->folded, rank, steps);
     else if (turn / 2 == 1)
-        perfetto_write_rank(exports->file, analysis->rules, rank, steps, &exports->last_id);
+        perfetto_write_rank(exports->file, analysis->categories, rank, steps, &exports->last_id);
 }
 
 Analysis *pipeline_analyse(const char *folder, const Config *config)
 {
     struct exports exports = {fopen("/dev/null", "we"), folded_new((1U << COUNTER_COUNT) - 1), 0};
     const struct analysis_request request = {
-        (const char *[]){folder, NULL}, .more_rules = config->rules, .more_rules_name = "config",
-        .extras = {TRUE, TRUE, export_rank, &exports}};
+        (const char *[]){folder, NULL}, .more_rules = config->category_rules,
+        .more_rules_name = "config", .extras = {TRUE, TRUE, export_rank, &exports}};
     g_autoptr(GError) error = NULL;
     Analysis *analysis = analyse_job(&request, &error);
     g_assert_true((analysis == NULL) != (error == NULL));
@@ -99,9 +99,9 @@ void pipeline_judge(struct side before, struct side now, const Config *config, g
     check_format(names[turn / 2 % g_strv_length(names)], gate, turn % 2 != 0);
 }
 
-Snapshot *pipeline_round_trip(const Snapshot *snapshot)
+Digest *pipeline_round_trip(const Digest *digest)
 {
-    g_autoptr(GString) text = baseline_text(snapshot);
+    g_autoptr(GString) text = baseline_text(digest);
     return baseline_read(scratch_write("again.json", text->str, text->len), NULL);
 }
 
@@ -111,12 +111,12 @@ gboolean pipeline_run(guint turn)
     g_autoptr(Analysis) analysis = pipeline_analyse(scratch_folder(), fixture->config);
     if (!analysis)
         return FALSE;
-    g_autoptr(Snapshot) snapshot = snapshot_of(analysis);
-    struct side now = {"now", analysis, snapshot};
+    g_autoptr(Digest) digest = digest_of(analysis);
+    struct side now = {"now", analysis, digest};
     const struct side earlier[] = {{0}, {0}, fixture->baseline, fixture->run};
     pipeline_judge(earlier[turn % 4], now, fixture->config, turn / 4);
     if (notices_worst(analysis->notices) == EFFECT_NONE) {
-        g_autoptr(Snapshot) again = pipeline_round_trip(snapshot);
+        g_autoptr(Digest) again = pipeline_round_trip(digest);
         g_assert_nonnull(again);
     }
     return TRUE;
@@ -133,9 +133,9 @@ const struct fixture *newest_fixture(void)
     g_autofree char *baseline = g_build_filename(fixture.folder, "baseline.json", NULL);
     fixture.config = config_load(config, NULL, NULL);
     fixture.baseline = (struct side){"baseline.json", NULL, baseline_read(baseline, NULL)};
-    g_assert_true(fixture.config && fixture.baseline.snapshot);
+    g_assert_true(fixture.config && fixture.baseline.digest);
     Analysis *analysis = pipeline_analyse(fixture.folder, fixture.config);
-    fixture.run = (struct side){"run", analysis, snapshot_of(analysis)};
+    fixture.run = (struct side){"run", analysis, digest_of(analysis)};
     return &fixture;
 }
 

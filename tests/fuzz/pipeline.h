@@ -15,7 +15,7 @@ guint pipeline_turn(const char *input, gsize size);
 void pipeline_judge(struct side before, struct side now, const Config *config, guint turn);
 
 /* The baseline of a snapshot, written and read again; NULL if it is refused. */
-Snapshot *pipeline_round_trip(const Snapshot *snapshot);
+Digest *pipeline_round_trip(const Digest *digest);
 
 /* Everything, for the scratch folder: alone, or against the newest fixture. */
 gboolean pipeline_run(guint turn);

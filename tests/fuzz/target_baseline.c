@@ -11,11 +11,11 @@ static gboolean run(const char *input, gsize size)
 {
     const struct fixture *fixture = newest_fixture();
     g_autoptr(GError) error = NULL;
-    g_autoptr(Snapshot) snapshot = baseline_read(scratch_write("input", input, size), &error);
-    g_assert_true((snapshot == NULL) != (error == NULL));
-    if (!snapshot)
+    g_autoptr(Digest) digest = baseline_read(scratch_write("input", input, size), &error);
+    g_assert_true((digest == NULL) != (error == NULL));
+    if (!digest)
         return FALSE;
-    struct side side = {"input", NULL, snapshot};
+    struct side side = {"input", NULL, digest};
     const struct side pairs[][2] = {
         {side, fixture->run}, {side, fixture->baseline}, {fixture->baseline, side}};
     guint turn = pipeline_turn(input, size);

@@ -7,15 +7,16 @@ static void add_seeds(GPtrArray *seeds)
     add_committed(seeds, "fuzz/seeds/*.conf");
 }
 
-static void match_findings(const Config *config, const Rules *rules, const GArray *findings)
+static void match_findings(const Config *config, const Categories *categories,
+                           const GArray *findings)
 {
     for (guint i = 0; i < findings->len; i++) {
         const struct finding *finding = &g_array_index(findings, struct finding, i);
         for (guint j = 0; j < config->accepted->len; j++)
             acceptance_matches(&g_array_index(config->accepted, struct acceptance, j),
-                               finding->detector->rule, finding->origin);
-        for (guint j = 0; j < rules->list->len; j++)
-            rule_matches(rules->list->pdata[j], finding->origin->location);
+                               finding->rule->name, finding->origin);
+        for (guint j = 0; j < categories->rules->len; j++)
+            category_rule_matches(categories->rules->pdata[j], finding->origin->location);
     }
 }
 
@@ -27,11 +28,12 @@ static gboolean run(const char *input, gsize size)
     g_assert_true((config == NULL) != (error == NULL));
     if (!config)
         return FALSE;
-    g_autoptr(Rules) rules = rules_load(NULL, NULL);
-    g_assert_true(rules_add(rules, "input", config->rules->str, config->rules->len, NULL));
-    match_findings(config, rules, fixture->run.analysis->findings);
+    g_autoptr(Categories) categories = categories_load(NULL, NULL);
+    g_assert_true(categories_add_rules(categories, "input", config->category_rules->str,
+                                       config->category_rules->len, NULL));
+    match_findings(config, categories, fixture->run.analysis->findings);
     /* A budget's category must be one of the analysis's. */
-    if (rules_category_count(rules) == rules_category_count(fixture->run.analysis->rules))
+    if (category_count(categories) == category_count(fixture->run.analysis->categories))
         pipeline_judge(fixture->baseline, fixture->run, config, pipeline_turn(input, size));
     return TRUE;
 }

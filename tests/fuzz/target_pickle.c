@@ -1,7 +1,7 @@
 /* A pickle, through the reader alone, which is many times faster than the import that follows it.
  */
 #include "fuzz.h"
-#include "import/pickle.h"
+#include "import/memory/pickle.h"
 
 #define SEED(bytes) g_bytes_new_static(bytes, sizeof(bytes) - 1)
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "import/pickle.h"
+#include "import/memory/pickle.h"
 
 static void print_scalar(const Pickle *pickle, pickle_value value)
 {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "core/trace_queue.h"
-#include "output/export.h"
+#include "output/export/export.h"
 #include "suites.h"
 #include "symbols/demangle.h"
 #include "trace_builder.h"
@@ -288,7 +288,7 @@ static void build_odd_record(GRand *random, guint32 stack)
 
 static void export_rank(const Analysis *analysis, const struct rank *rank, void *file)
 {
-    perfetto_write_rank(file, analysis->rules, rank, (struct step_range){1, G_MAXUINT, FALSE},
+    perfetto_write_rank(file, analysis->categories, rank, (struct step_range){1, G_MAXUINT, FALSE},
                         &(guint32){0});
 }
 

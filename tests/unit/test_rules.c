@@ -8,11 +8,11 @@
 /* Frames go outermost first: "/PATH:FUNCTION" for Python, else a native function. */
 static void expect_category(const char *user_rules, const char *const *frames, const char *expected)
 {
-    g_autoptr(Rules) rules = rules_load(NULL, NULL);
+    g_autoptr(Categories) categories = categories_load(NULL, NULL);
     g_autoptr(StackTable) table = stack_table_new();
-    g_autoptr(Classifier) classifier = classifier_new(rules);
+    g_autoptr(Classifier) classifier = classifier_new(categories);
     const struct stack *stack = NULL;
-    ck_assert(rules_add(rules, "mine", user_rules, strlen(user_rules), NULL));
+    ck_assert(categories_add_rules(categories, "mine", user_rules, strlen(user_rules), NULL));
     for (; *frames; frames++) {
         g_auto(GStrv) parts = g_strsplit(*frames, ":", 2);
         struct frame frame = {.kind = FRAME_NATIVE, .function = *frames, .library = "libx.so"};
@@ -20,29 +20,29 @@ static void expect_category(const char *user_rules, const char *const *frames, c
             frame = (struct frame){FRAME_PYTHON, parts[1], parts[0], parts[0], .line = 1};
         stack = stack_table_push(table, stack, stack_table_frame(table, frame));
     }
-    ck_assert_str_eq(rules_category_name(rules, classifier_origin(classifier, stack)->category),
+    ck_assert_str_eq(category_name(categories, classifier_origin(classifier, stack)->category),
                      expected);
 }
 
-#define EXPECT_WITH(rules, expected, ...) \
-    expect_category(rules, (const char *[]){__VA_ARGS__, NULL}, expected)
+#define EXPECT_WITH(categories, expected, ...) \
+    expect_category(categories, (const char *[]){__VA_ARGS__, NULL}, expected)
 #define EXPECT(...) EXPECT_WITH("", __VA_ARGS__)
 
 static void expect_error(const char *text, const char *expected)
 {
-    g_autoptr(Rules) rules = rules_load(NULL, NULL);
+    g_autoptr(Categories) categories = categories_load(NULL, NULL);
     g_autoptr(GError) error = NULL;
-    ck_assert(!rules_add(rules, "mine", text, strlen(text), &error));
+    ck_assert(!categories_add_rules(categories, "mine", text, strlen(text), &error));
     ck_assert_msg(strstr(error->message, expected), "%s", error->message);
 }
 
 START_TEST(the_enum_follows_the_rules_file)
 {
-    g_autoptr(Rules) rules = rules_load(NULL, NULL);
-    g_autofree char *names = g_strjoinv(" ", (char **)rules->categories->pdata);
+    g_autoptr(Categories) categories = categories_load(NULL, NULL);
+    g_autofree char *names = g_strjoinv(" ", (char **)categories->names->pdata);
     ck_assert_str_eq(
         names, "FORWARD BACKWARD CLIP OPTIMIZER NET NET_SETUP FSDP PARAMETER DATA METRICS UNKNOWN");
-    ck_assert_str_eq(rules_category_name(rules, CATEGORY_UNKNOWN), "UNKNOWN");
+    ck_assert_str_eq(category_name(categories, CATEGORY_UNKNOWN), "UNKNOWN");
 }
 
 START_TEST(net_wins_then_clip_then_the_innermost)

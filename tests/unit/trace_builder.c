@@ -116,9 +116,9 @@ Analysis *build_analyse(void)
 GString *build_output(output_fn *write, Analysis *analysis, struct output_options options)
 {
     g_autoptr(Config) config = config_load(NULL, NULL, NULL);
-    g_autoptr(Snapshot) snapshot = snapshot_of(analysis);
+    g_autoptr(Digest) digest = digest_of(analysis);
     g_autoptr(Gate) gate =
-        gate_new((struct side){0}, (struct side){"run", analysis, snapshot}, config);
+        gate_new((struct side){0}, (struct side){"run", analysis, digest}, config);
     GString *out = g_string_new(NULL);
     write(out, gate, &options);
     return out;

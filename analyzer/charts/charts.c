@@ -1,0 +1,34 @@
+#include "charts/charts.h"
+
+Charts *charts_new(void)
+{
+    Charts *charts = g_new0(Charts, 1);
+    charts->ranks = g_array_new(FALSE, FALSE, sizeof(struct rank_row));
+    return charts;
+}
+
+void charts_add_rank(Charts *charts, const struct rank *rank, const struct counters *per_step,
+                     const struct memory_peak *peak)
+{
+    step_series_add_rank(&charts->steps, rank);
+    memory_curve_add_rank(&charts->memory, peak, rank);
+    if (rank->process->is_helper)
+        return;
+    const struct rank_row row = {rank->process->rank, rank->steady.count, *per_step,
+                                 steady_step_ns(&rank->steady),
+                                 memory_fullest_pool(rank->timeline).bytes};
+    g_array_append_val(charts->ranks, row);
+}
+
+void charts_show_gpu(Charts *charts, const GpuActivity *activity, const struct gpu_times *times)
+{
+    g_clear_pointer(&charts->gpu_tracks, g_array_unref);
+    charts->gpu_tracks = gpu_tracks_of(activity, times);
+}
+
+void charts_free(Charts *charts)
+{
+    g_clear_pointer(&charts->gpu_tracks, g_array_unref);
+    g_array_unref(charts->ranks);
+    g_free(charts);
+}

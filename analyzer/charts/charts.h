@@ -1,0 +1,28 @@
+/* What a report with charts needs beyond the usual analysis and the stack totals. */
+#pragma once
+
+#include "charts/gpu_tracks.h"
+#include "charts/memory_curve.h"
+#include "charts/step_series.h"
+#include "tables/counters.h"
+
+struct rank_row {
+    int rank; /* or -1 */
+    guint steady_steps;
+    struct counters per_step;
+    double step_ns;
+    guint64 peak_bytes;
+};
+
+typedef struct charts {
+    struct step_series steps;
+    struct memory_curve memory;
+    GArray *ranks;      /* struct rank_row, in order */
+    GArray *gpu_tracks; /* struct gpu_track, of the rank whose GPU times are shown; or NULL */
+} Charts;
+
+Charts *charts_new(void);
+void charts_add_rank(Charts *charts, const struct rank *rank, const struct counters *per_step,
+                     const struct memory_peak *peak);
+void charts_show_gpu(Charts *charts, const GpuActivity *activity, const struct gpu_times *times);
+void charts_free(Charts *charts);

@@ -1,0 +1,26 @@
+/* Device memory by category through one step: the one that holds the fullest examined moment. */
+#pragma once
+
+#include "tables/memory_peak.h"
+
+enum {
+    MOST_MOMENTS = 400
+};
+
+/* Just after an allocation. */
+struct moment {
+    guint64 bytes; /* what the categories lack comes from steps that were not examined */
+    guint64 categories[MAX_CATEGORIES];
+    const struct origin *origin; /* of that allocation */
+};
+
+/* Zero it to start. With more allocations than moments, each is the fullest of its share. */
+struct memory_curve {
+    guint64 peak_bytes; /* of the rank that it comes from */
+    guint allocations, count;
+    struct moment moments[MOST_MOMENTS];
+};
+
+/* Call after memory_peak_add_rank: it follows the rank that `peak` keeps. */
+void memory_curve_add_rank(struct memory_curve *curve, const struct memory_peak *peak,
+                           const struct rank *rank);

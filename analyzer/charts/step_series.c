@@ -1,0 +1,96 @@
+#include "charts/step_series.h"
+
+#include <string.h>
+
+#include "model/memory.h"
+
+const char *series_name(guint series)
+{
+    static const char *const names[] = {"step_ns", "peak_bytes", "live_bytes"};
+    return series < WEIGHT_COUNT ? weight_names[series] : names[series - WEIGHT_COUNT];
+}
+
+guint step_series_bar_count(const struct step_series *series)
+{
+    return series->steps ? ((series->steps - 1) >> series->doublings) + 1 : 0;
+}
+
+/* Of two equal steps, the one that has categories says more. */
+static void keep_higher(struct bar *kept, const struct bar *others)
+{
+    for (guint i = 0; i < SERIES_COUNT; i++) {
+        const struct bar *other = &others[i];
+        if (!kept[i].step || other->total > kept[i].total ||
+            (other->total == kept[i].total && other->attributed > kept[i].attributed))
+            kept[i] = *other;
+    }
+}
+
+static void widen_bars(struct step_series *series)
+{
+    for (gsize i = 0; i < MOST_BARS / 2; i++) {
+        memmove(series->bars[i], series->bars[2 * i], sizeof series->bars[i]);
+        keep_higher(series->bars[i], series->bars[2 * i + 1]);
+    }
+    memset(series->bars[MOST_BARS / 2], 0, sizeof series->bars / 2);
+    series->doublings++;
+}
+
+static void add_event(struct bar *bars, const struct event *event)
+{
+    /* Host allocations are taken from their tally, which is exact, and not from samples. */
+    if (event->origin->is_exempt || event->record.kind == EVENT_HOST_SAMPLE)
+        return;
+    guint64 amounts[WEIGHT_COUNT];
+    weigh_event(event, amounts);
+    for (enum weight weight = 0; weight < WEIGHT_COUNT; weight++) {
+        bars[weight].total += amounts[weight];
+        if (event->is_tally)
+            continue;
+        bars[weight].attributed += amounts[weight];
+        bars[weight].categories[event->origin->category] += amounts[weight];
+    }
+}
+
+static void read_memory(const Timeline *timeline, guint64 *peak, guint64 *live)
+{
+    guint pool = memory_fullest_pool(timeline).pool;
+    for (guint i = 0; i < timeline->summaries->len; i++) {
+        const struct summary *summary = timeline_summary(timeline, i);
+        const struct memory_record *memory = &summary->record.memory;
+        if (summary->record.type != RECORD_MEMORY || memory->pool != pool)
+            continue;
+        peak[summary->step] = MAX(peak[summary->step], memory->peak_bytes);
+        live[summary->step] = memory->live_bytes;
+    }
+}
+
+static enum step_kind kind_of(const struct steady *steady, guint step)
+{
+    return steady_holds(steady, step) ? STEP_STEADY
+           : step < steady->warm_up   ? STEP_WARM_UP
+                                      : STEP_MERGED;
+}
+
+void step_series_add_rank(struct step_series *series, const struct rank *rank)
+{
+    const Timeline *timeline = rank->timeline;
+    series->steps = MAX(series->steps, timeline->steps->len);
+    while (step_series_bar_count(series) > MOST_BARS)
+        widen_bars(series);
+    g_autofree guint64 *peak = steady_new_series(&rank->steady);
+    g_autofree guint64 *live = steady_new_series(&rank->steady);
+    read_memory(timeline, peak, live);
+    for (guint step = 0, next = 0; step < timeline->steps->len; step++) {
+        struct bar bars[SERIES_COUNT];
+        for (guint i = 0; i < SERIES_COUNT; i++)
+            bars[i] =
+                (struct bar){step + 1, rank->process->rank, .kind = kind_of(&rank->steady, step)};
+        for (; next < timeline->events->len && timeline_event(timeline, next)->step <= step; next++)
+            add_event(bars, timeline_event(timeline, next));
+        bars[SERIES_STEP_NS].total = timeline_step(timeline, step)->duration_ns;
+        bars[SERIES_PEAK_BYTES].total = peak[step];
+        bars[SERIES_LIVE_BYTES].total = live[step];
+        keep_higher(series->bars[step >> series->doublings], bars);
+    }
+}

@@ -1,0 +1,160 @@
+#include "gate/digest.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+const char *const fact_names[FACT_COUNT] = {"source",    "device",     "gpu",           "values",
+                                            "ranks",     "world_size", "gpus_per_host", "pytorch",
+                                            "precision", "rules"};
+
+int sites_compare(const void *left, const void *right)
+{
+    const struct gate_site *a = left, *b = right;
+    int order = place_compare(&a->place, &b->place);
+    order = order ? order : strcmp(a->rule, b->rule);
+    return order ? order : strcmp(a->operation, b->operation);
+}
+
+gboolean digest_is_of_memory(const Digest *digest)
+{
+    return g_strcmp0(digest->facts[FACT_DEVICE], device_name(DEVICE_UNKNOWN)) == 0;
+}
+
+const struct figures *digest_rank(const Digest *digest, int rank)
+{
+    const struct figures *all = (const void *)digest->ranks->data;
+    for (guint i = rank < 0 ? 0 : MIN((guint)rank + 1, digest->ranks->len); i-- > 0;)
+        if (all[i].rank == rank)
+            return &all[i];
+    return &digest->worst;
+}
+
+static struct gate_site site_of(const Analysis *analysis, const struct finding *finding)
+{
+    const struct origin *origin = finding->origin;
+    struct gate_site site = {
+        place_at(origin->location, origin),
+        g_intern_static_string(finding->rule->name),
+        text_intern("%s", origin->operation),
+        text_intern("%s", category_name(analysis->categories, origin->category)),
+        .position = finding->position,
+        .follows = finding->follows ? place_at(finding->follows->location, NULL).code : NULL,
+        .memory = g_intern_static_string(finding->source_memory),
+        .severity = finding->severity,
+        .is_wait = finding_is_wait(finding),
+        .is_cause = finding_is_cause(finding),
+        .counts_stalls = finding_is_only_its_stalls(finding),
+        .stalls = frequency_total(&finding->stalls, analysis->steps) / MAX(analysis->steps, 1),
+        .finding = finding};
+    site.frequency = site.counts_stalls ? finding->stalls : finding->events;
+    place_find_callers(&site.place, analysis->classifier, site.callers);
+    return site;
+}
+
+/* Makes one row of the site at `first`, and of its like on other ranks, which it empties. */
+static void add_row(Digest *digest, GArray *all, guint first)
+{
+    struct gate_site *sites = (void *)all->data, row = sites[first];
+    g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(int));
+    for (guint i = first; i < all->len && sites_compare(&row, &sites[i]) == 0; i++) {
+        int rank = sites[i].finding ? MAX(sites[i].finding->rank, 0) : -1;
+        if (rank < 0 || (ranks->len && g_array_index(ranks, int, ranks->len - 1) >= rank) ||
+            row.category != sites[i].category || row.is_wait != sites[i].is_wait ||
+            row.is_cause != sites[i].is_cause || row.memory != sites[i].memory ||
+            !frequency_absorb(&row.frequency, &sites[i].frequency))
+            continue;
+        g_array_append_val(ranks, rank);
+        sites[i].finding = NULL;
+    }
+    g_autofree char *text = ranks->len < digest->ranks->len ? text_ranges(ranks) : NULL;
+    row.ranks = g_intern_string(text);
+    g_array_append_val(digest->sites, row);
+}
+
+static void add_sites(Digest *digest, const Analysis *analysis)
+{
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct gate_site));
+    for (guint i = 0; i < analysis->rank_findings->len; i++) {
+        const struct finding *finding = &g_array_index(analysis->rank_findings, struct finding, i);
+        if (!finding->is_harmless)
+            g_array_append_vals(all, (struct gate_site[]){site_of(analysis, finding)}, 1);
+    }
+    g_array_sort(all, sites_compare);
+    for (guint i = 0; i < all->len; i++)
+        if (g_array_index(all, struct gate_site, i).finding)
+            add_row(digest, all, i);
+}
+
+Digest *digest_new(void)
+{
+    Digest *digest = g_new0(Digest, 1);
+    digest->ranks = g_array_new(FALSE, FALSE, sizeof(struct figures));
+    digest->sites = g_array_new(FALSE, FALSE, sizeof(struct gate_site));
+    digest->lines = g_array_new(FALSE, FALSE, sizeof(struct line_counts));
+    digest->calls = g_array_new(FALSE, FALSE, sizeof(struct counted_calls));
+    digest->functions = g_hash_table_new(NULL, NULL);
+    digest->leaders = g_hash_table_new(NULL, NULL);
+    return digest;
+}
+
+void digest_index(Digest *digest)
+{
+    for (guint i = 0; i < digest->lines->len; i++) {
+        void *name = (void *)g_array_index(digest->lines, struct line_counts, i).place.function;
+        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(digest->functions, name));
+        g_hash_table_insert(digest->functions, name, GUINT_TO_POINTER(count + 1));
+    }
+    for (guint i = 0; i < digest->sites->len; i++)
+        g_hash_table_add(digest->leaders,
+                         (void *)g_array_index(digest->sites, struct gate_site, i).follows);
+}
+
+static void add_facts(const char **facts, const Analysis *analysis)
+{
+    facts[FACT_SOURCE] = g_intern_string(sources_description(&analysis->sources));
+    facts[FACT_DEVICE] = text_intern("%s", device_name(analysis->device));
+    facts[FACT_GPU] = analysis->gpu ? text_intern("%s", analysis->gpu) : NULL;
+    facts[FACT_VALUES] = analysis->gpu ? text_intern("%s", values_name(analysis)) : NULL;
+    facts[FACT_RANKS] = text_intern("%u", analysis->ranks);
+    if (analysis->world_size > analysis->ranks)
+        facts[FACT_WORLD_SIZE] = text_intern("%u", analysis->world_size);
+    if (analysis->gpus_per_host)
+        facts[FACT_GPUS_PER_HOST] = text_intern("%u", analysis->gpus_per_host);
+    facts[FACT_PYTORCH] = analysis->pytorch;
+    facts[FACT_PRECISION] = figures_precision(&analysis->figures);
+    facts[FACT_RULES] = all_rules[0]->name;
+    for (const struct rule *const *rule = all_rules + 1; *rule; rule++)
+        facts[FACT_RULES] = text_intern("%s %s", facts[FACT_RULES], (*rule)->name);
+}
+
+Digest *digest_of(const Analysis *analysis)
+{
+    Digest *digest = digest_new();
+    add_facts(digest->facts, analysis);
+    digest->steps = analysis->steps;
+    digest->steady_steps = analysis->steady_steps;
+    digest->worst = analysis->figures;
+    g_array_append_vals(digest->ranks, analysis->rank_figures->data, analysis->rank_figures->len);
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
+        digest->has[count] = figure_is_recorded(analysis, count);
+        if (count_table[count].has_mean)
+            digest->loads[count] = analysis->counts.loads[count_source(count)];
+    }
+    add_sites(digest, analysis);
+    line_table_list(analysis->lines, &analysis->hooks, &analysis->memory, digest->lines);
+    g_array_append_vals(digest->calls, analysis->counted_calls->data, analysis->counted_calls->len);
+    digest_index(digest);
+    return digest;
+}
+
+void digest_free(Digest *digest)
+{
+    g_array_unref(digest->ranks);
+    g_array_unref(digest->sites);
+    g_array_unref(digest->lines);
+    g_array_unref(digest->calls);
+    g_hash_table_unref(digest->functions);
+    g_hash_table_unref(digest->leaders);
+    g_free(digest);
+}

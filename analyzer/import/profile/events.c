@@ -1,0 +1,321 @@
+#include "import/profile/events.h"
+
+#include <string.h>
+
+#include "import/profile/names.h"
+
+enum {
+    MAX_EVENTS = 100 * 1000 * 1000,
+    MAX_NAMES = 2 * 1000 * 1000,
+    DEVICE_TYPE_CPU = 0,
+    DEVICE_TYPE_CUDA = 1,
+};
+
+/* Far enough from overflow that two can be added. */
+static const gint64 latest_ns = G_MAXINT64 / 2, longest_ns = ((gint64)1 << SPAN_DURATION_BITS) - 1;
+
+static gboolean has(const struct raw_event *event, enum number_field field)
+{
+    return (event->has_number >> field & 1) != 0;
+}
+
+static guint64 amount_of(const struct raw_event *event, enum number_field field)
+{
+    return (guint64)CLAMP(event->numbers[field], 0, longest_ns);
+}
+
+static guint thread_of(Profile *profile, const struct raw_event *event)
+{
+    guint32 id = MAX((guint32)event->numbers[NUMBER_TID] & G_MAXINT32, 1);
+    void *key = GUINT_TO_POINTER(id);
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(profile->thread_numbers, key));
+    if (number == 0) {
+        number = g_array_append_val(profile->threads, id)->len;
+        g_hash_table_insert(profile->thread_numbers, key, GUINT_TO_POINTER(number));
+    }
+    return number - 1;
+}
+
+static struct span span_of(Profile *profile, const struct raw_event *event, enum span_kind kind)
+{
+    gboolean has_name = kind != SPAN_LINK && kind != SPAN_MEMORY;
+    return (struct span){event->numbers[NUMBER_START],
+                         amount_of(event, NUMBER_DURATION),
+                         thread_of(profile, event),
+                         has_name ? profile_intern(profile, kind, event->texts[TEXT_NAME]) : 0,
+                         kind,
+                         0};
+}
+
+static void keep(Profile *profile, struct span span)
+{
+    profile->counts[span.kind]++;
+    g_array_append_val(profile->spans, span);
+}
+
+static guint32 keep_transfer(Profile *profile, struct transfer transfer)
+{
+    return g_array_append_val(profile->transfers, transfer)->len;
+}
+
+/* From the arguments of record_param_comms, or of its kernel. Returns its number, or 0. */
+static guint32 add_described_transfer(Profile *profile, const struct raw_event *event)
+{
+    if (!event->texts[TEXT_COLLECTIVE][0])
+        return 0;
+    guint size = name_element_size(event->texts[TEXT_TYPE]);
+    struct transfer transfer = {
+        amount_of(event, NUMBER_IN_ELEMENTS) * size,
+        amount_of(event, NUMBER_OUT_ELEMENTS) * size,
+        size > 0 && has(event, NUMBER_IN_ELEMENTS),
+        name_collective(event->texts[TEXT_COLLECTIVE]),
+        (guint32)MIN(amount_of(event, NUMBER_GROUP_SIZE), G_MAXINT32),
+        profile_intern(profile, SPAN_MEMORY, event->texts[TEXT_GROUP_NAME]),
+        profile_intern(profile, SPAN_MEMORY, event->texts[TEXT_GROUP_RANKS]),
+        (gint32)event->numbers[NUMBER_FIRST_RANK],
+        (gint32)event->numbers[NUMBER_RANK_STRIDE],
+    };
+    return transfer.operation ? keep_transfer(profile, transfer) : 0;
+}
+
+/* A backend's annotation has its input's shape, if shapes were recorded. */
+static guint32 add_annotated_transfer(Profile *profile, const struct raw_event *event,
+                                      const struct name *name)
+{
+    guint size = name_element_size(event->texts[TEXT_INPUT_TYPE]);
+    guint64 elements =
+        has(event, NUMBER_INPUT_ELEMENTS) ? amount_of(event, NUMBER_INPUT_ELEMENTS) : 1;
+    struct transfer transfer = {.in_bytes = elements * size,
+                                .has_size = size > 0 || name->operation == COLLECTIVE_BARRIER,
+                                .operation = name->operation};
+    return transfer.operation ? keep_transfer(profile, transfer) : 0;
+}
+
+static void note_sequence(Profile *profile, const struct raw_event *event, const struct span *span)
+{
+    struct name *name = profile_name(profile, span->name);
+    guint32 number = (guint32)event->numbers[NUMBER_SEQUENCE];
+    name->has_sequence = true;
+    if (event->numbers[NUMBER_FORWARD_THREAD] > 0) {
+        name->is_node = true;
+        g_hash_table_add(profile->node_numbers, GUINT_TO_POINTER(number));
+    } else {
+        struct span link = {span->start_ns, .thread = span->thread, .kind = SPAN_LINK,
+                            .detail = number};
+        g_array_append_val(profile->numbered, link);
+    }
+}
+
+/* A range's stack is where it was entered, which is not that of what runs in it. */
+static void add_call_stack(Profile *profile, const char *text, struct span span)
+{
+    static const char entry[] = "): __enter__";
+    const char *function = strstr(text, "): ");
+    if (!function || g_str_has_prefix(function, entry))
+        return;
+    span.kind = SPAN_CALL_STACK;
+    span.name = profile_intern(profile, SPAN_CALL_STACK, text);
+    span.detail = 0;
+    keep(profile, span);
+}
+
+static void add_host_span(Profile *profile, struct raw_event *event, enum span_kind kind)
+{
+    struct span span = span_of(profile, event, kind);
+    const struct name *name = profile_name(profile, span.name);
+    if (name->role == ROLE_STEP) {
+        g_array_append_val(profile->steps, span);
+        return;
+    }
+    span.detail = name->role == ROLE_COLLECTIVE ? add_annotated_transfer(profile, event, name)
+                                                : add_described_transfer(profile, event);
+    profile->has_collectives |= span.detail != 0;
+    profile->pid = (guint32)event->numbers[NUMBER_PID];
+    keep(profile, span);
+    if (kind != SPAN_ANNOTATION && has(event, NUMBER_SEQUENCE))
+        note_sequence(profile, event, &span);
+    if (kind == SPAN_OPERATOR)
+        add_call_stack(profile, event->texts[TEXT_CALL_STACK], span);
+    if (name->role == ROLE_OPTIMIZER)
+        keep(profile,
+             (struct span){span_end(&span), .thread = span.thread, .kind = SPAN_OPTIMIZER_END});
+}
+
+static void add_operator(Profile *profile, struct raw_event *event)
+{
+    add_host_span(profile, event, name_operator_kind(event->texts[TEXT_NAME]));
+}
+
+static void add_old_operator(Profile *profile, struct raw_event *event)
+{
+    profile->has_old_categories = TRUE;
+    add_operator(profile, event);
+}
+
+static void add_annotation(Profile *profile, struct raw_event *event)
+{
+    add_host_span(profile, event, SPAN_ANNOTATION);
+}
+
+static void add_python(Profile *profile, struct raw_event *event)
+{
+    struct span span = span_of(profile, event, name_shorten_python(event->texts[TEXT_NAME]));
+    const char *line = strrchr(event->texts[TEXT_CALL_FROM], ':');
+    span.detail = line ? (guint32)g_ascii_strtoull(line + 1, NULL, 10) : 0;
+    /* Older releases give the line only for modules. */
+    profile->has_call_lines |= span.detail && span.kind == SPAN_PYTHON;
+    keep(profile, span);
+}
+
+static void add_copy_call(Profile *profile, const struct raw_event *event, guint32 correlation)
+{
+    static const enum event_kind directions[] = {EVENT_COPY_H2H, EVENT_COPY_H2D, EVENT_COPY_D2H,
+                                                 EVENT_COPY_D2D, EVENT_COPY_UNKNOWN};
+    struct copy_call call = {
+        amount_of(event, NUMBER_COPY_BYTES),
+        directions[MIN(amount_of(event, NUMBER_COPY_KIND), G_N_ELEMENTS(directions) - 1)]};
+    g_hash_table_insert(profile->copy_calls, GUINT_TO_POINTER(correlation),
+                        g_memdup2(&call, sizeof call));
+}
+
+static void add_call(Profile *profile, struct raw_event *event)
+{
+    struct span span = span_of(profile, event, SPAN_CALL);
+    span.detail = (guint32)event->numbers[NUMBER_CORRELATION];
+    profile->is_from_rocm |= g_str_has_prefix(event->texts[TEXT_NAME], "hip");
+    if (span.detail && has(event, NUMBER_COPY_KIND) &&
+        profile_name(profile, span.name)->event == EVENT_COPY_UNKNOWN)
+        add_copy_call(profile, event, span.detail);
+    profile->pid = (guint32)event->numbers[NUMBER_PID];
+    keep(profile, span);
+}
+
+static void add_old_call(Profile *profile, struct raw_event *event)
+{
+    profile->has_old_categories = TRUE;
+    add_call(profile, event);
+}
+
+static struct work work_of(const struct raw_event *event, enum event_kind kind)
+{
+    return (struct work){
+        event->numbers[NUMBER_START],
+        amount_of(event, NUMBER_DURATION),
+        amount_of(event, NUMBER_COPY_BYTES),
+        (guint32)event->numbers[NUMBER_CORRELATION],
+        .stream = (guint32)event->numbers[has(event, NUMBER_STREAM) ? NUMBER_STREAM : NUMBER_TID],
+        .device = (guint16)event->numbers[has(event, NUMBER_DEVICE) ? NUMBER_DEVICE : NUMBER_PID],
+        .event = kind,
+    };
+}
+
+static void add_kernel(Profile *profile, struct raw_event *event)
+{
+    struct work work = work_of(event, EVENT_LAUNCH);
+    /* Cuspy does not name itself, but only Kineto works out a kernel's occupancy. */
+    profile->is_from_cuspy |= has(event, NUMBER_CHANNEL_TYPE) && !has(event, NUMBER_WARPS);
+    work.name = profile_intern(profile, SPAN_KIND_COUNT, event->texts[TEXT_NAME]);
+    work.transfer = add_described_transfer(profile, event);
+    g_array_append_val(profile->work, work);
+}
+
+static gboolean is_on_host(const char *memory)
+{
+    return g_str_equal(memory, "pageable") || g_str_equal(memory, "pinned");
+}
+
+/* Kineto describes a copy in its name. Cuspy does in its arguments, and has no word for HtoH. */
+static void add_copy(Profile *profile, struct raw_event *event)
+{
+    const char *name = event->texts[TEXT_NAME], *direction = event->texts[TEXT_DIRECTION];
+    const char *from = event->texts[TEXT_SOURCE_MEMORY], *to = event->texts[TEXT_TARGET_MEMORY];
+    struct work work = work_of(event, name_copy_direction(direction[0] ? direction : name));
+    if (work.event == EVENT_COPY_UNKNOWN && is_on_host(from) && is_on_host(to))
+        work.event = EVENT_COPY_H2H;
+    if (strstr(name, "Pageable") || g_str_equal(from, "pageable") || g_str_equal(to, "pageable"))
+        work.flags = GPU_WORK_PAGEABLE;
+    profile->is_from_cuspy |= direction[0] && g_str_equal(name, "Memcpy");
+    g_array_append_val(profile->work, work);
+}
+
+static void add_memset(Profile *profile, struct raw_event *event)
+{
+    struct work work = work_of(event, EVENT_MEMSET);
+    g_array_append_val(profile->work, work);
+}
+
+static void add_link(Profile *profile, struct raw_event *event)
+{
+    keep(profile, span_of(profile, event, SPAN_LINK));
+}
+
+static void add_profiler(Profile *profile, struct raw_event *event)
+{
+    gint64 stop_ns = event->numbers[NUMBER_START] + (gint64)amount_of(event, NUMBER_DURATION);
+    profile->stop_ns = MAX(profile->stop_ns, stop_ns);
+}
+
+static void add_memory(Profile *profile, struct raw_event *event)
+{
+    gint64 type = event->numbers[NUMBER_DEVICE_TYPE];
+    struct block block = {
+        (guint64)event->numbers[NUMBER_ADDRESS],
+        CLAMP(event->numbers[NUMBER_BLOCK_BYTES], -longest_ns, longest_ns),
+        amount_of(event, NUMBER_LIVE_BYTES),
+        amount_of(event, NUMBER_CACHED_BYTES),
+        type == DEVICE_TYPE_CPU ? -1
+                                : (gint32)MIN(amount_of(event, NUMBER_DEVICE_ID), POOL_DIRECT - 1),
+    };
+    if (type != DEVICE_TYPE_CPU && type != DEVICE_TYPE_CUDA)
+        return;
+    profile->lacks_memory_levels |= type == DEVICE_TYPE_CUDA && !has(event, NUMBER_LIVE_BYTES);
+    struct span span = span_of(profile, event, SPAN_MEMORY);
+    span.detail = g_array_append_val(profile->blocks, block)->len;
+    keep(profile, span);
+}
+
+/* Each has the spelling of today, and then those of older releases. */
+static const struct {
+    char phase;
+    const char *category;
+    void (*add)(Profile *profile, struct raw_event *event);
+} categories[] = {
+    {'X', "python_function", add_python},
+    {'X', "cpu_op", add_operator},
+    {'X', "Operator", add_old_operator},
+    {'X', "cuda_runtime", add_call},
+    {'X', "cuda_driver", add_call},
+    {'X', "Runtime", add_old_call},
+    {'X', "kernel", add_kernel},
+    {'X', "Kernel", add_kernel},
+    {'X', "gpu_memcpy", add_copy},
+    {'X', "Memcpy", add_copy},
+    {'X', "gpu_memset", add_memset},
+    {'X', "Memset", add_memset},
+    {'X', "user_annotation", add_annotation},
+    {'X', "Trace", add_profiler},
+    {'s', "fwdbwd", add_link},
+    {'s', "forward_backward", add_link},
+};
+
+const char *profile_add_event(Profile *profile, struct raw_event *event)
+{
+    char phase = event->texts[TEXT_PHASE][0];
+    if (!has(event, NUMBER_START))
+        return NULL;
+    event->numbers[NUMBER_START] = CLAMP(event->numbers[NUMBER_START], 0, latest_ns);
+    if (strcmp(event->texts[TEXT_NAME], "[memory]") == 0)
+        add_memory(profile, event);
+    for (size_t i = 0; i < G_N_ELEMENTS(categories); i++) {
+        if (categories[i].phase == phase &&
+            strcmp(categories[i].category, event->texts[TEXT_CATEGORY]) == 0) {
+            categories[i].add(profile, event);
+            break;
+        }
+    }
+    if (profile->spans->len + profile->steps->len + profile->work->len > MAX_EVENTS)
+        return "100 million events";
+    if (profile->names->len > MAX_NAMES)
+        return "2 million different names";
+    return profile->threads->len > 1U << SPAN_THREAD_BITS ? "65,536 threads" : NULL;
+}

@@ -1,0 +1,60 @@
+/* Files one event of a profile where it belongs. */
+#pragma once
+
+#include "import/profile/store.h"
+
+enum text_field {
+    TEXT_PHASE,
+    TEXT_CATEGORY,
+    TEXT_NAME,
+    TEXT_CALL_FROM,
+    TEXT_CALL_STACK,
+    TEXT_DIRECTION, /* these three are of a copy of Cuspy's */
+    TEXT_SOURCE_MEMORY,
+    TEXT_TARGET_MEMORY,
+    TEXT_COLLECTIVE,
+    TEXT_TYPE,
+    TEXT_INPUT_TYPE, /* of the first input */
+    TEXT_GROUP_NAME,
+    TEXT_GROUP_RANKS,
+    TEXT_FIELD_COUNT
+};
+
+enum number_field {
+    NUMBER_START, /* these two are in nanoseconds */
+    NUMBER_DURATION,
+    NUMBER_PID,
+    NUMBER_TID,
+    NUMBER_CORRELATION,
+    NUMBER_DEVICE,
+    NUMBER_STREAM,
+    NUMBER_COPY_BYTES,
+    NUMBER_COPY_KIND, /* hipMemcpyKind */
+    NUMBER_CHANNEL_TYPE,
+    NUMBER_WARPS,
+    NUMBER_SEQUENCE,
+    NUMBER_FORWARD_THREAD, /* of a node; 0 for a forward operator */
+    NUMBER_INPUT_ELEMENTS, /* of the first input */
+    NUMBER_IN_ELEMENTS,
+    NUMBER_OUT_ELEMENTS,
+    NUMBER_GROUP_SIZE,
+    NUMBER_FIRST_RANK,
+    NUMBER_RANK_STRIDE,
+    NUMBER_DEVICE_TYPE,
+    NUMBER_DEVICE_ID,
+    NUMBER_ADDRESS,
+    NUMBER_BLOCK_BYTES,
+    NUMBER_LIVE_BYTES,
+    NUMBER_CACHED_BYTES,
+    NUMBER_FIELD_COUNT
+};
+
+/* What it lacks is empty, or 0. */
+struct raw_event {
+    guint32 has_number; /* a bit for each */
+    gint64 numbers[NUMBER_FIELD_COUNT];
+    char texts[TEXT_FIELD_COUNT][TRACE_MAX_STRING];
+};
+
+/* Returns NULL, or the limit that the profile has passed. It may change the event. */
+const char *profile_add_event(Profile *profile, struct raw_event *event);

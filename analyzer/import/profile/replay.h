@@ -1,0 +1,104 @@
+/* Walks an arranged profile in the order of time, and writes what a recorder would have. */
+#pragma once
+
+#include "import/common/trace_writer.h"
+#include "import/profile/store.h"
+
+/* `name` is for messages. */
+gboolean profile_replay(Profile *profile, TraceWriter *writer, const char *name, GError **error);
+
+/* The rest is shared by the files that do it. */
+
+struct open_span {
+    const struct span *span;
+    /* Its stack, which holds for as long as the caller and the line are these. */
+    guint32 stack, caller, line;
+};
+
+struct thread {
+    GArray *open; /* struct open_span, outermost first */
+    gboolean runs_backward;
+    gint64 last_operator_ns; /* when it began */
+    gint64 call_end_ns;      /* of its latest call */
+    /* The latest call that polled or queued anything, and the span that it was in. */
+    const struct span *last_call, *last_caller;
+    enum event_kind last_event;
+    guint marked_downloads; /* followed by an event's record, and not yet waited for */
+    guint64 work_at_mark;
+
+    gboolean uses_gpu;
+    gboolean shares_stream; /* its latest work went to a training thread's stream */
+    guint32 last_stream;
+    guint64 work_at_last_wait;
+    const struct span *last_query; /* of the latest run of them */
+};
+
+struct replay {
+    Profile *profile;
+    TraceWriter *writer;
+    struct thread *threads;
+    guint32 flags; /* enum profile_flag */
+    guint32 highest_stack;
+
+    gboolean in_backward;
+    guint32 backward_stack; /* that autograd's threads build on */
+    guint64 gradients;
+
+    guint captures; /* in progress */
+    guint64 work_queued;
+    guint64 training_work; /* all that was queued and not waited for, but by background threads */
+    GHashTable *training_streams;
+    guint32 first_correlation;
+    guint32 lost_at_end; /* launches without work */
+    guint32 unplaced;    /* work with neither times nor a call */
+    gint64 first_lost_at_end_ns;
+
+    struct memory_record pools[POOL_DIRECT];
+    GHashTable *groups;
+    guint32 collective_callers[COLLECTIVE_OPERATION_COUNT]; /* the latest stack of each */
+};
+
+/* profile_stacks.c */
+
+/* Closes the spans of its thread that do not hold `span`, and returns that thread. */
+struct thread *replay_move_to(struct replay *replay, const struct span *span);
+void replay_open(struct thread *thread, const struct span *span);
+const struct span *replay_innermost(const struct thread *thread);
+guint32 replay_stack(struct replay *replay, struct thread *thread);
+guint32 replay_push_inferred(struct replay *replay, guint32 stack, const char *name);
+guint32 replay_push_call(struct replay *replay, guint32 stack, const struct span *call);
+
+/* profile_replay.c */
+
+guint64 replay_time(const struct replay *replay, gint64 time_ns);
+
+/* Gives the event its thread, time and phase. */
+void replay_write(struct replay *replay, const struct span *span, struct event_record event);
+
+/* profile_calls.c */
+
+void replay_call(struct replay *replay, struct thread *thread, const struct span *call);
+
+/* Writes the work whose call is not in the profile, and the window. */
+void replay_finish_gpu(struct replay *replay);
+
+/* profile_waits.c */
+
+/* For a call that queues work. `work` is NULL if the profile lacks it. */
+void replay_use_stream(struct replay *replay, struct thread *thread, const struct work *work);
+
+/* For the event of every call, in order: adds its stream and the flags that trace_waits.h reads. */
+void replay_describe_wait(struct replay *replay, struct thread *thread, struct event_record *event);
+
+/* The duration of the loop that begins with this query, or 0 if none does. */
+guint64 replay_query_loop(const struct replay *replay, struct thread *thread,
+                          const struct span *first);
+
+/* profile_collectives.c */
+
+/* For an operator or annotation that has just been opened. */
+void replay_collective_span(struct replay *replay, struct thread *thread, const struct span *span);
+
+/* For a profile that has no such spans. */
+void replay_collective_kernel(struct replay *replay, const struct span *call, guint32 stack,
+                              const struct work *kernel);

@@ -1,0 +1,78 @@
+#include "import/profile/store.h"
+
+#include <string.h>
+
+#include "import/profile/names.h"
+
+static guint hash_name(const void *key)
+{
+    const struct name *name = key;
+    return g_str_hash(name->text) + name->kind;
+}
+
+static gboolean names_equal(const void *left, const void *right)
+{
+    const struct name *a = left;
+    const struct name *b = right;
+    return a->kind == b->kind && strcmp(a->text, b->text) == 0;
+}
+
+guint32 profile_intern(Profile *profile, enum span_kind kind, const char *text)
+{
+    void *known, *number;
+    if (g_hash_table_lookup_extended(profile->name_numbers, &(struct name){text, .kind = kind},
+                                     &known, &number)) {
+        ((struct name *)known)->uses++;
+        return GPOINTER_TO_UINT(number);
+    }
+    gsize size = strlen(text) + 1;
+    struct name *name = g_malloc(sizeof *name + size);
+    *name = (struct name){memcpy(name + 1, text, size), .kind = kind, .uses = 1};
+    name_explain(name);
+    g_hash_table_insert(profile->name_numbers, name, GUINT_TO_POINTER(profile->names->len));
+    g_ptr_array_add(profile->names, name);
+    return profile->names->len - 1;
+}
+
+Profile *profile_new(void)
+{
+    Profile *profile = g_new(Profile, 1);
+    *profile = (Profile){
+        .spans = g_array_new(FALSE, FALSE, sizeof(struct span)),
+        .steps = g_array_new(FALSE, FALSE, sizeof(struct span)),
+        .inferred = g_array_new(FALSE, FALSE, sizeof(struct span)),
+        .work = g_array_new(FALSE, FALSE, sizeof(struct work)),
+        .transfers = g_array_new(FALSE, FALSE, sizeof(struct transfer)),
+        .blocks = g_array_new(FALSE, FALSE, sizeof(struct block)),
+        .numbered = g_array_new(FALSE, FALSE, sizeof(struct span)),
+        .node_numbers = g_hash_table_new(NULL, NULL),
+        .copy_calls = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .names = g_ptr_array_new_with_free_func(g_free),
+        .name_numbers = g_hash_table_new(hash_name, names_equal),
+        .threads = g_array_new(FALSE, FALSE, sizeof(guint32)),
+        .thread_numbers = g_hash_table_new(NULL, NULL),
+        .rank = -1,
+        .host = g_string_new(NULL),
+    };
+    profile_intern(profile, SPAN_MEMORY, "");
+    return profile;
+}
+
+void profile_free(Profile *profile)
+{
+    g_array_unref(profile->spans);
+    g_array_unref(profile->steps);
+    g_array_unref(profile->inferred);
+    g_array_unref(profile->work);
+    g_array_unref(profile->transfers);
+    g_array_unref(profile->blocks);
+    g_array_unref(profile->numbered);
+    g_hash_table_unref(profile->node_numbers);
+    g_hash_table_unref(profile->copy_calls);
+    g_hash_table_unref(profile->name_numbers);
+    g_ptr_array_unref(profile->names);
+    g_array_unref(profile->threads);
+    g_hash_table_unref(profile->thread_numbers);
+    g_string_free(profile->host, TRUE);
+    g_free(profile);
+}

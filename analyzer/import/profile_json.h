@@ -1,8 +1,0 @@
-/* Streams a profile's JSON into the store. */
-#pragma once
-
-#include "import/profile_store.h"
-#include "import/source.h"
-
-/* Fails unless all of it is JSON, and a profile. */
-gboolean profile_read_json(Profile *profile, Source *source, GError **error);

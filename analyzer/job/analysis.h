@@ -1,0 +1,115 @@
+/* Everything that a report says about one job. */
+#pragma once
+
+#include "charts/charts.h"
+#include "detect/folding.h"
+#include "gpu/times.h"
+#include "job/sources.h"
+#include "rank/notices.h"
+#include "tables/collective_table.h"
+#include "tables/counted_calls.h"
+#include "tables/counters.h"
+#include "tables/counts_only.h"
+#include "tables/figures.h"
+#include "tables/hook_table.h"
+#include "tables/line_table.h"
+#include "tables/memory_peak.h"
+#include "tables/stack_totals.h"
+#include "tables/uncomputed.h"
+
+enum device {
+    DEVICE_NONE,
+    DEVICE_GPU,
+    DEVICE_NULL,
+    DEVICE_UNKNOWN, /* a memory snapshot does not say */
+};
+
+enum verdict {
+    VERDICT_PASS,
+    VERDICT_FAIL,
+    VERDICT_INCONCLUSIVE,
+};
+
+typedef struct analysis {
+    enum verdict verdict; /* on its own; gate/gate.h has the last word */
+    gboolean is_complete;
+    struct sources sources;
+    enum device device;
+    enum null_values values; /* the least that the null device computed for any rank */
+    const char *gpu;         /* that it stood for. Interned, or NULL. */
+    const char *pytorch;     /* its version. Interned, or NULL. */
+    guint ranks;
+    guint world_size;    /* as they declare it, which a fake process group makes larger */
+    guint gpus_per_host; /* 0 unless hosts are pretend ones */
+
+    /* Of the rank with the fewest steady steps, among those that have steps. */
+    enum step_source step_source;
+    guint steps, warm_up_steps, merged_steps, steady_steps;
+    guint64 counted_steps; /* after `steps`, once its trace had reached --max-size */
+
+    struct counts counts;
+    struct counts_only counts_only;
+    struct figures figures; /* the worst rank's, of each count */
+    GArray *rank_figures;   /* struct figures: one for each rank, in order */
+    double step_ns;         /* the slowest rank's usual step */
+    GHashTable *lines;      /* see line_table.h */
+    struct hook_table hooks;
+    struct collective_table collectives;
+    GArray *outliers; /* struct outlier */
+    struct memory_peak memory;
+    struct gpu_times gpu_times;
+    GArray *counted_calls; /* struct counted_calls */
+    GArray *uncomputed_reads;
+    GArray *findings;      /* struct finding, the one to fix first at the front */
+    GArray *rank_findings; /* struct finding: each rank's own, the unlisted ones included */
+    guint severities[SEVERITY_COUNT];
+    GPtrArray *notices;
+
+    /* NULL unless the request wants them. */
+    StackTotals *stack_totals;
+    Charts *charts;
+
+    Categories *categories;
+    StackTable *stacks;
+    Classifier *classifier;
+} Analysis;
+
+/* What only some outputs need, and the others should not pay for. Zero it for none. */
+struct analysis_extras {
+    gboolean wants_stack_totals, wants_charts;
+
+    /* NULL, or called with each process that counts, in order of rank, after its detectors. The
+     * rank lasts only for the call, and the analysis is not finished. */
+    void (*visit)(const Analysis *analysis, const struct rank *rank, void *data);
+    void *data;
+};
+
+struct analysis_request {
+    const char *const *directories;               /* ends with NULL */
+    const char *const *rule_paths;                /* the same, or NULL */
+    void (*progress)(double share, guint traces); /* or NULL */
+    const GString *more_rules;                    /* or NULL. They come before the others. */
+    const char *more_rules_name;
+    struct analysis_extras extras;
+};
+
+/* Fails if the directories hold nothing that can be read. Saves names into them where it can. */
+Analysis *analyse_job(const struct analysis_request *request, GError **error);
+
+/* The same for one directory. */
+Analysis *analyse(const char *directory, const char *const *rule_paths, GError **error);
+void analysis_free(Analysis *analysis);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
+
+/* Then it has memory, and no other counts or times. */
+static inline gboolean analysis_is_of_snapshots(const Analysis *analysis)
+{
+    return analysis->device == DEVICE_UNKNOWN;
+}
+
+/* The one of `findings` that stands for a rank's own, or NULL. */
+const struct finding *analysis_listed_finding(const Analysis *analysis, const struct finding *own);
+
+const char *device_name(enum device device);
+const char *values_name(const Analysis *analysis);
+const char *verdict_name(enum verdict verdict);

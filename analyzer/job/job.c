@@ -1,0 +1,374 @@
+#include "job/job.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <signal.h>
+
+#include "api/null_settings.h"
+#include "base/error.h"
+#include "classify/classify.h"
+#include "classify/snapshot_batches.h"
+#include "detect/sites.h"
+#include "model/collectives.h"
+#include "model/tail.h"
+#include "rules/collective_mismatch.h"
+#include "symbols/pytorch_version.h"
+
+enum {
+    LONGEST_SILENCE_S = 600 /* of a job on another host that is taken to be running */
+};
+
+struct job {
+    Analysis *analysis;
+    const struct analysis_request *request;
+    Roster *roster;
+    GPtrArray *names; /* of each directory */
+    Sequences *sequences;
+    GArray *rank_counters;
+    GArray *unfinished; /* int: ranks */
+    GError *first_error;
+    gboolean may_be_running;
+    guint readable, progress, files;
+
+    /* Whether a process counts is known only at the end, so its notices wait in these. */
+    GPtrArray *without_ranks; /* shown if no process did any work */
+    GPtrArray *with_ranks;    /* shown otherwise */
+    GPtrArray *without_steps; /* shown if no rank has steps */
+    guint ranks_without_steps;
+};
+
+static gboolean is_gpu_work(const struct event *event)
+{
+    guint kind = event->record.kind;
+    return !event_is_boundary(event) && !event_is_host_allocation(event) &&
+           kind != EVENT_COLLECTIVE && kind != EVENT_COLLECTIVE_FAILED &&
+           kind != EVENT_DEVICE_QUERY && kind != EVENT_FAILED_CALL;
+}
+
+static gboolean any_event(const Timeline *timeline, gboolean (*test)(const struct event *))
+{
+    for (guint i = 0; i < timeline->events->len; i++)
+        if (test(timeline_event(timeline, i)))
+            return TRUE;
+    return FALSE;
+}
+
+static gboolean is_snapshot(const Trace *trace)
+{
+    return (trace->process.flags & PROCESS_FROM_SNAPSHOT) != 0;
+}
+
+static void add_steps(struct job *job, const Trace *trace, const struct steady *steady)
+{
+    Analysis *analysis = job->analysis;
+    const Timeline *timeline = steady->timeline;
+    gboolean has_steps = timeline->steps->len > 0;
+    if (!is_snapshot(trace))
+        notices_for_steps(has_steps ? analysis->notices : job->without_steps, trace, steady);
+    job->ranks_without_steps += !has_steps;
+    if (!has_steps && analysis->steps == 0)
+        analysis->counted_steps = MAX(analysis->counted_steps, tail_steps(trace));
+    if (!has_steps || (analysis->steps > 0 && steady->count >= analysis->steady_steps))
+        return;
+    analysis->step_source = timeline->step_source;
+    analysis->steps = timeline->steps->len;
+    analysis->counted_steps = tail_steps(trace);
+    analysis->warm_up_steps = steady->warm_up;
+    analysis->merged_steps = steady->merged;
+    analysis->steady_steps = steady->count;
+}
+
+static void add_extras(struct job *job, const struct rank *rank, const struct counters *per_step)
+{
+    const struct analysis_extras *extras = &job->request->extras;
+    if (job->analysis->stack_totals)
+        stack_totals_add_rank(job->analysis->stack_totals, rank);
+    if (job->analysis->charts)
+        charts_add_rank(job->analysis->charts, rank, per_step, &job->analysis->memory);
+    if (extras->visit)
+        extras->visit(job->analysis, rank, extras->data);
+}
+
+static void add_gpu_times(Analysis *analysis, const struct rank *rank, guint first_finding)
+{
+    guint count = analysis->findings->len - first_finding;
+    struct finding *own =
+        count ? &g_array_index(analysis->findings, struct finding, first_finding) : NULL;
+    if (gpu_times_add_rank(&analysis->gpu_times, rank, own, count) && analysis->charts)
+        charts_show_gpu(analysis->charts, rank->gpu, &analysis->gpu_times);
+}
+
+/* A rank's helpers share its entry, and processes with no rank that of rank 0. */
+static void add_figures(Analysis *analysis, const struct rank *rank, const struct spread *sums,
+                        guint first_finding, GArray *unlisted)
+{
+    GArray *all = analysis->rank_figures;
+    const GArray *listed = analysis->findings;
+    for (guint i = 0; i < unlisted->len; i++)
+        g_array_index(unlisted, struct finding, i).rank = rank->process->rank;
+    g_array_append_vals(analysis->rank_findings, unlisted->data, unlisted->len);
+    for (guint i = first_finding; i < listed->len; i++)
+        g_array_append_val(unlisted, g_array_index(listed, struct finding, i));
+    struct figures own = figures_of_rank(rank, sums, unlisted);
+    figures_keep_worst(&analysis->figures, &own);
+    for (guint i = all->len; i-- > 0;) {
+        if (g_array_index(all, struct figures, i).rank == own.rank) {
+            figures_keep_worst(&g_array_index(all, struct figures, i), &own);
+            return;
+        }
+    }
+    g_array_append_val(all, own);
+}
+
+static void detect(struct job *job, const struct process *process, const Trace *trace,
+                   Timeline *timeline)
+{
+    Analysis *analysis = job->analysis;
+    guint first_finding = analysis->findings->len;
+    g_autoptr(GArray) unlisted = g_array_new(FALSE, FALSE, sizeof(struct finding));
+    struct spread sums[COUNTER_COUNT];
+    classify_timeline(analysis->classifier, timeline);
+    if (is_snapshot(trace))
+        classify_snapshot_batches(analysis->classifier, timeline);
+    struct rank rank = {process,
+                        trace,
+                        timeline,
+                        sites_detect(timeline, analysis->findings, unlisted),
+                        analysis->classifier,
+                        analysis->stacks,
+                        analysis->notices,
+                        NULL};
+    g_autoptr(GpuActivity) gpu = gpu_activity_new(&rank);
+    rank.gpu = gpu;
+    for (const struct rule *const *rule = all_rules; *rule; rule++)
+        if ((*rule)->examine)
+            (*rule)->examine(&rank, analysis->findings);
+    sources_drop_guesses(trace, analysis->findings, first_finding);
+    for (guint i = first_finding; i < analysis->findings->len; i++) {
+        struct finding *finding = &g_array_index(analysis->findings, struct finding, i);
+        finding->rank = process->rank;
+        if (!finding->has_steps)
+            finding->events.outside.first_step = finding->first_step;
+        if (!finding->has_steps && !finding->rule->count_varies)
+            finding->events.usual = spread_exact(finding->per_step);
+    }
+    add_gpu_times(analysis, &rank, first_finding);
+    struct rank_counters own = {
+        process->rank,
+        counts_add_rank(&analysis->counts, &rank, category_count(analysis->categories), sums)};
+    add_figures(analysis, &rank, sums, first_finding, unlisted);
+    double step_ns = steady_step_ns(&rank.steady);
+    if (rank.steady.count > 0)
+        g_array_append_val(job->rank_counters, own);
+    analysis->step_ns = MAX(analysis->step_ns, step_ns);
+    line_table_add_rank(analysis->lines, &rank);
+    hook_table_add_rank(&analysis->hooks, &rank);
+    memory_peak_add_rank(&analysis->memory, &rank);
+    counts_only_add_rank(&analysis->counts_only, &rank, &analysis->counts, &analysis->memory);
+    counted_calls_add_rank(analysis->counted_calls, &rank);
+    uncomputed_reads_add_rank(analysis->uncomputed_reads, &rank);
+    collective_table_add_rank(&analysis->collectives, &rank);
+    sources_add_rank(&analysis->sources, &rank, &analysis->counts);
+    /* The profiles of two ranks need not begin at the same collective. */
+    if (!trace_is_profile(trace))
+        sequences_add_rank(job->sequences, &rank);
+    add_steps(job, trace, &rank.steady);
+    add_extras(job, &rank, &own.per_step);
+}
+
+/* One rank on the null device is enough to make the job's times meaningless. */
+static void add_device(Analysis *analysis, const Trace *trace)
+{
+    if (is_snapshot(trace) || analysis_is_of_snapshots(analysis)) {
+        analysis->device = DEVICE_UNKNOWN;
+        return;
+    }
+    if (!(trace->process.flags & PROCESS_NULL_DEVICE)) {
+        analysis->device = MAX(analysis->device, DEVICE_GPU);
+        return;
+    }
+    if (analysis->device != DEVICE_NULL || analysis->values == VALUES_TRUE ||
+        trace->values == VALUES_ZEROS)
+        analysis->values = trace->values;
+    analysis->device = DEVICE_NULL;
+    analysis->gpu = g_intern_string(trace->gpu ? trace->gpu : null_gpu_named(NULL)->name);
+}
+
+static void add_process(struct job *job, const struct process *process, const Trace *trace)
+{
+    Analysis *analysis = job->analysis;
+    g_autoptr(Timeline) timeline =
+        timeline_new(trace, job->names->pdata[process->directory], analysis->stacks);
+    gboolean used_gpu = any_event(timeline, is_gpu_work) || trace->gpu_work->len > 0;
+    gboolean is_member = process->memberships->len > 1 && !process->is_helper;
+    if (!used_gpu && !any_event(timeline, event_is_boundary) && !is_member && !trace->totals &&
+        !trace_is_profile(trace)) {
+        notices_for_ending(job->without_ranks, trace);
+        notices_for_rank(job->without_ranks, trace, timeline);
+        notices_for_bystander(job->with_ranks, trace);
+        return;
+    }
+    analysis->ranks += !process->is_helper;
+    analysis->world_size = MAX(analysis->world_size, process->record.world_size);
+    analysis->gpus_per_host = MAX(analysis->gpus_per_host, process->record.gpus_per_host);
+    if (!analysis->pytorch)
+        analysis->pytorch = pytorch_version(job->names->pdata[process->directory], trace);
+    if (used_gpu)
+        add_device(analysis, trace);
+    if (trace->ending == TRACE_UNFINISHED && job->roster->world_size > 1 && process->rank >= 0 &&
+        !process->is_helper)
+        g_array_append_val(job->unfinished, process->rank);
+    else
+        notices_for_ending(analysis->notices, trace);
+    notices_for_rank(analysis->notices, trace, timeline);
+    if (!collectives_attach(timeline, process) && !trace_is_profile(trace)) {
+        analysis->counts.is_missing[COUNTER_CROSS_HOST_BYTES] = TRUE;
+        notices_add(analysis->notices, "unknown-group", EFFECT_INCOMPLETE,
+                    "Some collectives ran on a group that was not seen being made, so their ranks "
+                    "and hosts are not known.");
+    }
+    detect(job, process, trace, timeline);
+}
+
+/* Each file is read twice, and the second time takes most of the work. */
+static void advance(struct job *job, guint units)
+{
+    job->progress += units;
+    if (job->request->progress)
+        job->request->progress(job->progress / (4.0 * job->files), job->files);
+}
+
+static void enrol(struct job *job, const char *directory, const GPtrArray *paths)
+{
+    Names *names = names_open(directory);
+    notices_for_directory(job->analysis->notices, directory);
+    for (guint i = 0; i < paths->len; i++) {
+        g_autoptr(Trace) trace = trace_load(paths->pdata[i], NULL);
+        roster_add(job->roster, paths->pdata[i], job->names->len, trace);
+        if (trace)
+            names_request(names, trace);
+        advance(job, 1);
+    }
+    names_look_up(names);
+    g_ptr_array_add(job->names, names);
+}
+
+static gboolean may_be_running(const struct process *process, const Trace *trace)
+{
+    GStatBuf file;
+    pid_t pid = (pid_t)trace->process.pid;
+    if (trace->ending != TRACE_UNFINISHED && trace->ending != TRACE_TRUNCATED)
+        return FALSE;
+    if (g_str_equal(trace->host, g_get_host_name()))
+        return pid > 0 && (kill(pid, 0) == 0 || errno == EPERM);
+    return g_stat(process->path, &file) == 0 && time(NULL) - file.st_mtime < LONGEST_SILENCE_S;
+}
+
+static void follow_running_job(struct job *job, const struct process *process, const Trace *trace)
+{
+    gboolean has_grown = trace->whole_bytes != process->whole_bytes;
+    job->may_be_running |= has_grown || may_be_running(process, trace);
+    if (has_grown) {
+        names_request(job->names->pdata[process->directory], trace);
+        names_look_up(job->names->pdata[process->directory]);
+    }
+}
+
+static void read_process(struct job *job, const struct process *process)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Trace) trace = trace_load(process->path, &cause);
+    if (trace) {
+        job->readable++;
+        follow_running_job(job, process, trace);
+        add_process(job, process, trace);
+        return;
+    }
+    notices_add(job->analysis->notices, "unreadable-trace", EFFECT_INCOMPLETE,
+                "%s. It is left out.", cause->message);
+    if (!job->first_error)
+        job->first_error = g_steal_pointer(&cause);
+}
+
+static void settle_notices(struct job *job)
+{
+    Analysis *analysis = job->analysis;
+    GPtrArray *notices = analysis->notices;
+    sources_add_notices(&analysis->sources, notices);
+    notices_for_job(notices, job->roster, job->unfinished,
+                    analysis->sources.kinds == SOURCE_PROFILE);
+    for (guint i = 0; i < job->names->len; i++)
+        notices_for_names(notices, job->names->pdata[i], !job->may_be_running);
+    GPtrArray **waiting = analysis->ranks ? &job->with_ranks : &job->without_ranks;
+    g_ptr_array_extend_and_steal(notices, g_steal_pointer(waiting));
+    if (analysis->steps == 0)
+        g_ptr_array_extend_and_steal(notices, g_steal_pointer(&job->without_steps));
+    else if (job->ranks_without_steps > 0)
+        notices_add(notices, "no-steps", EFFECT_NONE,
+                    "%u of the processes had no steps, so their findings are only notes.",
+                    job->ranks_without_steps);
+    gboolean nothing_ran = analysis->ranks == 0 || notices_have(notices, "failed-calls");
+    if (analysis->device == DEVICE_NONE && !notices_have(notices, "no-cuda-calls"))
+        notices_add(notices, "no-gpu-work", nothing_ran ? EFFECT_INCONCLUSIVE : EFFECT_NONE,
+                    "No GPU work was recorded. On a machine with no GPU, run with --null-device.");
+    counts_only_add_notices(&analysis->counts_only, notices);
+    counted_calls_add_notices(analysis->counted_calls, notices);
+    uncomputed_reads_add_notices(analysis->uncomputed_reads, notices);
+}
+
+static gboolean read_all(struct job *job, GError **error)
+{
+    const char *const *directories = job->request->directories;
+    g_autoptr(GPtrArray) listings = trace_list_all(directories, error);
+    if (!listings)
+        return FALSE;
+    for (guint i = 0; i < listings->len; i++)
+        job->files += ((const GPtrArray *)listings->pdata[i])->len;
+    for (guint i = 0; i < listings->len; i++)
+        enrol(job, directories[i], listings->pdata[i]);
+    roster_settle(job->roster);
+    for (guint i = 0; i < job->roster->processes->len; i++) {
+        const struct process *process = job->roster->processes->pdata[i];
+        if (!process->is_superseded)
+            read_process(job, process);
+        advance(job, 3);
+    }
+    if (job->first_error && job->readable == 0)
+        return fail(error, "no trace in %s can be read: %s", directories[0],
+                    job->first_error->message);
+    sequences_find_mismatches(job->sequences, job->analysis->findings);
+    collective_table_settle(&job->analysis->collectives);
+    if (job->analysis->stack_totals)
+        stack_totals_settle(job->analysis->stack_totals);
+    job->analysis->outliers = find_outliers(job->rank_counters);
+    if (job->analysis->gpu_times.ranks)
+        job->analysis->figures.value[COUNTER_GPU_IDLE_MS] =
+            spread_exact(gpu_figures_at(&job->analysis->gpu_times, 0)->starved_ns / 1e6);
+    settle_notices(job);
+    return TRUE;
+}
+
+gboolean job_read(Analysis *analysis, const struct analysis_request *request, GError **error)
+{
+    g_autoptr(Roster) roster = roster_new();
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func((GDestroyNotify)names_free);
+    g_autoptr(Sequences) sequences = sequences_new();
+    g_autoptr(GArray) rank_counters = g_array_new(FALSE, FALSE, sizeof(struct rank_counters));
+    g_autoptr(GArray) unfinished = g_array_new(FALSE, FALSE, sizeof(int));
+    struct job job = {analysis,
+                      request,
+                      roster,
+                      names,
+                      sequences,
+                      rank_counters,
+                      unfinished,
+                      .without_ranks = notices_new(),
+                      .with_ranks = notices_new(),
+                      .without_steps = notices_new()};
+    gboolean succeeded = read_all(&job, error);
+    g_clear_error(&job.first_error);
+    g_clear_pointer(&job.without_ranks, g_ptr_array_unref);
+    g_clear_pointer(&job.with_ranks, g_ptr_array_unref);
+    g_clear_pointer(&job.without_steps, g_ptr_array_unref);
+    return succeeded;
+}

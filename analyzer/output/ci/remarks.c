@@ -1,0 +1,187 @@
+#include "output/ci/remarks.h"
+
+#include <string.h>
+
+static void clear_remark(void *remark)
+{
+    g_ptr_array_unref(((struct remark *)remark)->effects);
+}
+
+static void add_remark(GArray *remarks, const struct change *change, const struct finding *finding)
+{
+    struct remark remark = {change, finding, change ? change->outcome : OUTCOME_SHOWN,
+                            .effects = g_ptr_array_new()};
+    if (finding) {
+        remark.rule = remark.name = finding->rule->name;
+        remark.operation = finding->origin->operation;
+        remark.place = place_at(finding->origin->location, finding->origin);
+        remark.outcome = !change && finding->accepted_by ? OUTCOME_ACCEPTED : remark.outcome;
+    } else if (change) {
+        remark.rule = change->rule;
+        remark.name = change->name;
+        remark.operation = change->operation ? change->operation : "";
+        remark.place = change->place;
+    }
+    g_array_append_val(remarks, remark);
+}
+
+static gboolean same_function(const struct place *a, const struct place *b)
+{
+    return a->file == b->file && a->function == b->function;
+}
+
+/* One line of the repository may call several functions of a library. */
+static gboolean same_cause(const Repository *repository, const struct place *a,
+                           const struct place *b)
+{
+    if (same_function(a, b))
+        return TRUE;
+    struct repository_line first = repository_line_of(repository, a);
+    struct repository_line second = repository_line_of(repository, b);
+    return first.path && first.path == second.path && first.line == second.line;
+}
+
+/* Regressions come first, so every earlier remark is one. Stalls are the sum of those before. */
+static void add_count(GArray *remarks, const Repository *repository, const struct change *change)
+{
+    for (guint i = 0; change->outcome == OUTCOME_REGRESSED && i < remarks->len; i++) {
+        gboolean is_sum =
+            g_str_has_suffix(change->rule, "stalls") && remark_at(remarks, i)->change->is_wait;
+        if (is_sum || same_cause(repository, &remark_at(remarks, i)->place, &change->place)) {
+            g_ptr_array_add(remark_at(remarks, i)->effects, (void *)change);
+            return;
+        }
+    }
+    add_remark(remarks, change, NULL);
+}
+
+static void add_unchanged(GArray *remarks, const Gate *gate, GHashTable *told)
+{
+    const GArray *findings = gate->now.analysis->findings;
+    for (guint i = 0; i < findings->len; i++) {
+        const struct finding *finding = &g_array_index(findings, struct finding, i);
+        if (!finding->is_harmless && !g_hash_table_contains(told, finding))
+            add_remark(remarks, NULL, finding);
+    }
+}
+
+static guint count_twins_before(const GArray *remarks, const struct remark *remark)
+{
+    guint twins = 0, line = remark->place.frame ? remark->place.frame->line : 0;
+    for (guint i = 0; i < remarks->len; i++) {
+        const struct remark *other = remark_at(remarks, i);
+        guint other_line = other->place.frame ? other->place.frame->line : 0;
+        twins += same_function(&other->place, &remark->place) &&
+                 (other_line < line || (other_line == line && other < remark)) &&
+                 strcmp(other->rule, remark->rule) == 0 && strcmp(other->name, remark->name) == 0 &&
+                 strcmp(other->operation, remark->operation) == 0;
+    }
+    return twins;
+}
+
+GArray *remarks_of(const Gate *gate, const Repository *repository)
+{
+    GArray *remarks = g_array_new(FALSE, FALSE, sizeof(struct remark));
+    g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
+    g_array_set_clear_func(remarks, clear_remark);
+    for (guint i = 0; i < gate->changes->len; i++) {
+        const struct change *change = gate_change(gate, i);
+        g_hash_table_add(told, (void *)change->listed);
+        if (change->subject == SUBJECT_SITE)
+            add_remark(remarks, change, change->finding);
+        else
+            add_count(remarks, repository, change);
+    }
+    if (gate->is_compared && gate->now.analysis)
+        add_unchanged(remarks, gate, told);
+    for (guint i = 0; i < remarks->len; i++) {
+        struct remark *remark = &g_array_index(remarks, struct remark, i);
+        const struct statement *statement = remark->change ? remark->change->statement : NULL;
+        remark->twins_before = count_twins_before(remarks, remark);
+        remark->line = repository_line_of(repository, &remark->place);
+        if (!remark->line.path && statement)
+            remark->line = repository_line_in(repository, statement->file, statement->line);
+    }
+    return remarks;
+}
+
+enum severity remark_severity(const struct remark *remark)
+{
+    if (remark->outcome == OUTCOME_REGRESSED)
+        return SEVERITY_ERROR;
+    gboolean is_open = remark->finding && !remark->finding->accepted_by;
+    return is_open ? MIN(remark->finding->severity, SEVERITY_WARNING) : SEVERITY_NOTE;
+}
+
+char *remark_title(const struct remark *remark)
+{
+    struct page page = plain_page(NULL);
+    gboolean is_budget = remark->change && remark->change->subject == SUBJECT_BUDGET;
+    put(&page, STYLE_PLAIN, "%s%s", is_budget ? "budget for " : "", remark->name);
+    if (remark->operation[0])
+        put(&page, STYLE_PLAIN, " (%s)", remark->operation);
+    if (remark->place.file)
+        put(&page, STYLE_PLAIN, " in %s:%s", remark->place.file, remark->place.function);
+    if (remark->twins_before)
+        put(&page, STYLE_PLAIN, " (%u)", remark->twins_before + 1);
+    return plain_page_text(&page);
+}
+
+static void put_finding_in_brief(const struct page *page, const struct finding *finding)
+{
+    put(page, STYLE_PLAIN,
+        "%s: ", category_name(page->analysis->categories, finding->origin->category));
+    put_cost(page, finding);
+    end_line(page);
+    put_finding_message(page, finding);
+    put(page, STYLE_PLAIN, "Fix: %s", finding->fix);
+    end_line(page);
+}
+
+static void put_source(const struct page *page, const struct place *place)
+{
+    put(page, STYLE_PLAIN, "At ");
+    if (place->frame)
+        put_frame(page, STYLE_PLAIN, place->frame);
+    else
+        put(page, STYLE_PLAIN, "%s in %s", place->file, place->function);
+    if (place->frame && place->frame->source)
+        put(page, STYLE_PLAIN, ":  %s", place->frame->source);
+    end_line(page);
+}
+
+char *remark_text(const Gate *gate, const struct remark *remark)
+{
+    struct page page = plain_page(gate);
+    put(&page, STYLE_PLAIN, "%s", remark->change ? remark->change->summary : "As in the baseline.");
+    end_line(&page);
+    if (remark->place.file)
+        put_source(&page, &remark->place);
+    if (remark->finding) {
+        put_finding_in_brief(&page, remark->finding);
+    } else if (remark->change && remark->change->fix) {
+        put(&page, STYLE_PLAIN, "Fix: %s", remark->change->fix);
+        end_line(&page);
+    }
+    for (guint i = 0; i < remark->effects->len; i++) {
+        const struct change *effect = remark->effects->pdata[i];
+        put(&page, STYLE_PLAIN, "Also: %s", effect->summary);
+        end_line(&page);
+    }
+    return plain_page_text(&page);
+}
+
+char *doubts_text(const Gate *gate)
+{
+    if (notices_worst(gate->notices) == EFFECT_NONE)
+        return NULL;
+    struct page page = plain_page(gate);
+    for (guint i = 0; i < gate->notices->len; i++) {
+        const struct notice *notice = gate->notices->pdata[i];
+        if (notice->effect == EFFECT_NONE)
+            continue;
+        put(&page, STYLE_PLAIN, "%s", notice->message);
+        end_line(&page);
+    }
+    return plain_page_text(&page);
+}

@@ -1,0 +1,36 @@
+/* The gate's changes as a reviewer wants them: one remark for each cause, at a line of the
+ * repository. A new sync is one remark, though it also raises several counts. */
+#pragma once
+
+#include "output/ci/repository.h"
+#include "output/text/terminal.h"
+
+struct remark {
+    const struct change *change;   /* NULL for a finding that the baseline has too */
+    const struct finding *finding; /* or NULL */
+    enum outcome outcome;
+    const char *rule, *name, *operation; /* as in a change, but never NULL */
+    struct place place;
+    struct repository_line line;
+    guint twins_before; /* remarks that differ from it only by an earlier line */
+    GPtrArray *effects; /* struct change: the counts and budgets that regressed with it */
+};
+
+/* An array of struct remark, in the order of the changes; unchanged findings are last. */
+GArray *remarks_of(const Gate *gate, const Repository *repository);
+
+static inline const struct remark *remark_at(const GArray *remarks, guint index)
+{
+    return &g_array_index(remarks, struct remark, index);
+}
+
+/* Whether it fails the gate, is worth a look, or is only for the record. */
+enum severity remark_severity(const struct remark *remark);
+
+/* These two return new, printable strings. The title holds no line number and no count, so it
+ * names the same remark in the next run. The text is some lines that stand alone. */
+char *remark_title(const struct remark *remark);
+char *remark_text(const Gate *gate, const struct remark *remark);
+
+/* The notices that keep a run from passing, one on each line; or NULL if there are none. */
+char *doubts_text(const Gate *gate);

@@ -1,0 +1,61 @@
+/* The JSON report's gate. */
+#include "output/json/parts.h"
+
+static const char *outcome_name(enum outcome outcome)
+{
+    static const char *const names[] = {"regressed", "improved", "accepted", "shown"};
+    return names[outcome];
+}
+
+static json_t *statement_json(const struct statement *statement)
+{
+    if (!statement)
+        return json_null();
+    return json_pack("{so so so}", "file", string(statement->file), "line",
+                     integer(statement->line), "reason", string(statement->reason));
+}
+
+static json_t *change_json(const Gate *gate, const struct change *change)
+{
+    static const char *const subjects[] = {"site", "budget", "figure"};
+    const struct place *place = &change->place;
+    const struct finding *finding = change->listed;
+    const struct field fields[] = {
+        {"outcome", string(outcome_name(change->outcome))},
+        {"subject", string(subjects[change->subject])},
+        {"rule", string(change->rule)},
+        {"name", string(change->name)},
+        {"summary", string(change->summary)},
+        {"fix", string(change->fix)},
+        {"before", change->before ? number(change->before_value) : json_null()},
+        {"after", change->after ? number(change->after_value) : json_null()},
+        {"function", string(place->function)},
+        {"file", string(place->file)},
+        {"line", known(place->frame ? place->frame->line : 0)},
+        {"operation", string(change->operation)},
+        {"user_frame", frame_json(place->origin ? place->origin->user : NULL)},
+        {"finding", finding
+                        ? integer((guint64)(finding - &g_array_index(gate->now.analysis->findings,
+                                                                     struct finding, 0)))
+                        : json_null()},
+        {"config", statement_json(change->statement)},
+    };
+    return object_of(fields, G_N_ELEMENTS(fields));
+}
+
+json_t *gate_json(const Gate *gate)
+{
+    json_t *changes = json_array();
+    for (guint i = 0; i < gate->changes->len; i++)
+        json_array_append_new(changes, change_json(gate, gate_change(gate, i)));
+    const struct field fields[] = {
+        {"baseline", string(gate->before.name)},
+        {"compared", json_boolean(gate->is_compared)},
+        {"job_changed", json_boolean(gate->has_job_changed)},
+        {"regressions", integer(gate->outcomes[OUTCOME_REGRESSED])},
+        {"improvements", integer(gate->outcomes[OUTCOME_IMPROVED])},
+        {"update_command", string(gate->update_command)},
+        {"changes", changes},
+    };
+    return object_of(fields, G_N_ELEMENTS(fields));
+}

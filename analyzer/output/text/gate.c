@@ -1,0 +1,135 @@
+/* The text report's budgets, and what changed against a baseline. */
+#include <string.h>
+
+#include "output/text/terminal.h"
+
+static const struct {
+    const char *label;
+    enum style style;
+} looks[OUTCOME_COUNT] = {
+    [OUTCOME_REGRESSED] = {"worse", STYLE_RED},
+    [OUTCOME_IMPROVED] = {"better", STYLE_GREEN},
+    [OUTCOME_ACCEPTED] = {"accepted", STYLE_DIM},
+    [OUTCOME_SHOWN] = {"not gated", STYLE_DIM},
+};
+
+static void put_where(const struct page *page, const struct change *change)
+{
+    const struct place *place = &change->place;
+    if (!place->file)
+        return;
+    put(page, STYLE_PLAIN, "  ");
+    if (place->origin)
+        put_place(page, STYLE_BOLD, place->origin);
+    else if (place->frame)
+        put_frame(page, STYLE_BOLD, place->frame);
+    else
+        put(page, STYLE_BOLD, "%s in %s", place->file, place->function);
+    if (change->operation && change->operation[0])
+        put(page, STYLE_DIM, "   %s", change->operation);
+    end_line(page);
+}
+
+/* A count that rose at the line of an earlier regression is that one's effect. */
+static gboolean has_own_paragraph(const Gate *gate, guint index)
+{
+    const struct change *change = gate_change(gate, index);
+    if (change->subject != SUBJECT_FIGURE)
+        return change->subject == SUBJECT_BUDGET || gate->is_compared;
+    for (guint i = 0; i < index; i++)
+        if (!change->place.file || gate_change(gate, i)->place.frame == change->place.frame)
+            return FALSE;
+    return change->outcome == OUTCOME_REGRESSED;
+}
+
+static void put_paragraph(const struct page *page, const struct change *change)
+{
+    gboolean needs_fix =
+        change->outcome == OUTCOME_REGRESSED || change->outcome == OUTCOME_ACCEPTED;
+    const struct frame *frame = change->place.frame;
+    end_line(page);
+    if (needs_fix && change->finding && !change->before) {
+        put(page, looks[change->outcome].style, "new ");
+    } else {
+        put(page, looks[change->outcome].style, "%s",
+            change->subject == SUBJECT_BUDGET ? "over budget" : looks[change->outcome].label);
+        put(page, STYLE_BOLD, "  %s", change->summary);
+        end_line(page);
+    }
+    if (needs_fix && change->finding) {
+        put_finding(page, change->finding);
+        return;
+    }
+    put_where(page, change);
+    if (needs_fix && frame && frame->source) {
+        put(page, STYLE_CYAN, "    %s", frame->source);
+        end_line(page);
+    }
+    if (needs_fix && change->fix) {
+        put(page, STYLE_GREEN, "  Fix:");
+        put(page, STYLE_PLAIN, " %s", change->fix);
+        end_line(page);
+    }
+}
+
+static const char *before_text(const struct change *change)
+{
+    return change->before ? change->before : "-";
+}
+
+static void put_figures(const struct page *page)
+{
+    const Gate *gate = page->gate;
+    int name = (int)strlen("per step"), before = (int)strlen("before"), after = before;
+    guint rows = 0;
+    for (guint i = 0; i < gate->changes->len; i++) {
+        const struct change *change = gate_change(gate, i);
+        if (change->subject != SUBJECT_FIGURE)
+            continue;
+        name = MAX(name, (int)strlen(change->name));
+        before = MAX(before, (int)strlen(before_text(change)));
+        after = MAX(after, (int)strlen(change->after));
+    }
+    for (guint i = 0; i < gate->changes->len; i++) {
+        const struct change *change = gate_change(gate, i);
+        if (change->subject != SUBJECT_FIGURE)
+            continue;
+        if (rows++ == 0) {
+            end_line(page);
+            put(page, STYLE_DIM, "%-9s  %-*s  %*s  %*s", "", name, "per step", before, "before",
+                after, "now");
+            end_line(page);
+        }
+        put(page, looks[change->outcome].style, "%-9s", looks[change->outcome].label);
+        put(page, STYLE_PLAIN, "  %-*s  %*s  %*s", name, change->name, before, before_text(change),
+            after, change->after);
+        if (change->causes)
+            put(page, STYLE_PLAIN, "  %s", change->causes);
+        end_line(page);
+    }
+}
+
+const char *gate_update_advice(const Gate *gate)
+{
+    if (gate->outcomes[OUTCOME_REGRESSED] > 0)
+        return "If this is intended, update the baseline";
+    if (gate->is_baseline_older)
+        return "To gate on all that this release sees";
+    return gate->has_job_changed ? "To gate on the new job's launches, bytes and memory"
+                                 : "To lock the improvements in";
+}
+
+void put_changes(const struct page *page)
+{
+    const Gate *gate = page->gate;
+    for (guint i = 0; i < gate->changes->len; i++)
+        if (has_own_paragraph(gate, i))
+            put_paragraph(page, gate_change(gate, i));
+    put_figures(page);
+    if (!gate->update_command)
+        return;
+    end_line(page);
+    put(page, STYLE_PLAIN, "%s: ", gate_update_advice(gate));
+    put(page, STYLE_BOLD, "%s", gate->update_command);
+    end_line(page);
+}

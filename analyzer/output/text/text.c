@@ -1,0 +1,160 @@
+/* The text report: the verdict, what limits it, the tables, then the findings. */
+#include "base/text.h"
+#include "output/text/terminal.h"
+
+enum {
+    NOTES_SHOWN = 10
+};
+
+static void put_count(const struct page *page, const char *before, guint count, const char *noun)
+{
+    put(page, STYLE_BOLD, "%s%u %s%s", before, count, noun, text_plural(count));
+}
+
+static void put_totals(const struct page *page)
+{
+    const Gate *gate = page->gate;
+    const guint *severities = page->analysis->severities;
+    for (int severity = SEVERITY_ERROR; severity >= 0; severity--)
+        put_count(page, severity == SEVERITY_ERROR ? "  " : ", ", severities[severity],
+                  severity_name((enum severity)severity));
+    guint over_budget = gate->outcomes[OUTCOME_REGRESSED] - severities[SEVERITY_ERROR];
+    if (over_budget > 0)
+        put(page, STYLE_BOLD, ", %u over budget", over_budget);
+    if (gate->outcomes[OUTCOME_ACCEPTED] > 0)
+        put(page, STYLE_BOLD, ", %u accepted", gate->outcomes[OUTCOME_ACCEPTED]);
+}
+
+void put_verdict(const struct page *page)
+{
+    static const enum style styles[] = {STYLE_GREEN, STYLE_RED, STYLE_YELLOW};
+    const Gate *gate = page->gate;
+    g_autofree char *verdict = g_ascii_strup(verdict_name(gate->verdict), -1);
+    put(page, styles[gate->verdict], "%s", verdict);
+    if (gate->is_compared) {
+        put_count(page, "  ", gate->outcomes[OUTCOME_REGRESSED], "regression");
+        put_count(page, " and ", gate->outcomes[OUTCOME_IMPROVED], "improvement");
+        put(page, STYLE_BOLD, " against %s", gate->before.name);
+    } else if (gate->before.digest) {
+        put(page, STYLE_BOLD, "  not compared with %s", gate->before.name);
+    } else {
+        put_totals(page);
+    }
+    end_line(page);
+}
+
+void put_run(const struct page *page)
+{
+    static const char *const devices[] = {"with no GPU work", "on a GPU", "on the null device",
+                                          "from a memory snapshot"};
+    static const char *const values[] = {
+        [VALUES_ZEROS] = "computed values are zeros, so branches on them may differ on a GPU",
+        [VALUES_TRUE] = "values come from the CPU",
+        [VALUES_SMALL] = "values come from the CPU, but for large float tensors",
+    };
+    const Analysis *analysis = page->analysis;
+    guint64 steps = analysis->steps + analysis->counted_steps;
+    gboolean tells_steps = steps > 0 || !analysis_is_of_snapshots(analysis);
+    if (tells_steps)
+        put(page, STYLE_PLAIN, "%" G_GUINT64_FORMAT " step%s", steps, text_plural(steps));
+    if (steps > 0) {
+        put(page, STYLE_PLAIN, " (%u warm-up, %u steady", analysis->warm_up_steps,
+            analysis->steady_steps);
+        if (analysis->merged_steps > 0)
+            put(page, STYLE_PLAIN, ", %u left out for a skipped update", analysis->merged_steps);
+        if (analysis->counted_steps > 0)
+            put(page, STYLE_PLAIN, ", %" G_GUINT64_FORMAT " only counted", analysis->counted_steps);
+        put(page, STYLE_PLAIN, ")");
+    }
+    put(page, STYLE_PLAIN, "%s%u rank%s, %s", tells_steps ? ", " : "", analysis->ranks,
+        text_plural(analysis->ranks), devices[analysis->device]);
+    if (analysis->gpu)
+        put(page, STYLE_PLAIN, " (%s)", analysis->gpu);
+    if (sources_description(&analysis->sources) && !analysis_is_of_snapshots(analysis))
+        put(page, STYLE_PLAIN, ", from %s", sources_description(&analysis->sources));
+    if (analysis->gpus_per_host)
+        put(page, STYLE_PLAIN, ", on pretend hosts of %u", analysis->gpus_per_host);
+    end_line(page);
+    if (analysis->device == DEVICE_NULL) {
+        put(page, STYLE_DIM, "No kernel ran: %s, and no GPU time is shown.",
+            values[analysis->values]);
+        end_line(page);
+    }
+}
+
+/* The table's medians do not show them. */
+void put_outside(const struct page *page)
+{
+    const Analysis *analysis = page->analysis;
+    double syncs = analysis->figures.outside_syncs;
+    double stalls = analysis->figures.value[COUNTER_OUTSIDE_STALLS].usual;
+    if (!frequency_is_heavy(stalls, analysis->steps))
+        return;
+    g_autofree char *mean = text_number(syncs / analysis->steps);
+    put(page, STYLE_YELLOW,
+        "%.0f syncs lie outside the usual step, which is %s for each step. %.0f of them are "
+        "stalls.",
+        syncs, mean, stalls);
+    end_line(page);
+}
+
+static void put_notices(const struct page *page, gboolean with_effect)
+{
+    static const char *const labels[] = {"Notice:", "Inconclusive:", "Incomplete:"};
+    for (guint i = 0; i < page->gate->notices->len; i++) {
+        const struct notice *notice = page->gate->notices->pdata[i];
+        if ((notice->effect != EFFECT_NONE) != with_effect)
+            continue;
+        put(page, with_effect ? STYLE_YELLOW : STYLE_BOLD, "%s", labels[notice->effect]);
+        put(page, STYLE_PLAIN, " %s", notice->message);
+        if (notice->processes > 1)
+            put(page, STYLE_PLAIN, " (%u processes)", notice->processes);
+        end_line(page);
+    }
+}
+
+/* Accepted findings are last, after the notes. */
+static void put_findings(const struct page *page)
+{
+    const GArray *findings = page->analysis->findings;
+    guint notes = 0, hidden = 0;
+    for (guint i = 0; i < findings->len; i++) {
+        const struct finding *finding = &g_array_index(findings, struct finding, i);
+        gboolean is_note = finding->severity == SEVERITY_NOTE && !finding->accepted_by;
+        if (is_note && ++notes > NOTES_SHOWN && !page->options->all_rows) {
+            hidden++;
+            continue;
+        }
+        end_line(page);
+        put_finding(page, finding);
+    }
+    if (hidden > 0) {
+        end_line(page);
+        put(page, STYLE_DIM, "%u more note%s: --all shows them.", hidden, text_plural(hidden));
+        end_line(page);
+    }
+}
+
+void output_text(GString *out, const Gate *gate, const struct output_options *options)
+{
+    const struct page page = {out, gate->now.analysis, options, gate};
+    put_verdict(&page);
+    if (page.analysis && !gate->before.digest)
+        put_outside(&page);
+    if (page.analysis)
+        put_run(&page);
+    put_notices(&page, TRUE);
+    put_notices(&page, FALSE);
+    put_changes(&page);
+    if (gate->before.digest || !page.analysis)
+        return;
+    put_categories(&page);
+    put_gpu_times(&page);
+    put_outliers(&page);
+    put_collectives(&page);
+    put_memory(&page);
+    put_hooks(&page);
+    put_counted_calls(&page);
+    put_last_collectives(&page);
+    put_findings(&page);
+}

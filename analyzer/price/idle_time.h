@@ -1,0 +1,9 @@
+/* Prices each blocking site in the GPU idle time that fixing it could give back. */
+#pragma once
+
+#include "detect/finding.h"
+#include "gpu/times.h"
+
+/* `findings` are the rank's own, and `figures` those of its busiest device. */
+void gpu_price_findings(const GpuActivity *activity, const struct gpu_figures *figures,
+                        struct finding *findings, guint count);

@@ -1,0 +1,155 @@
+#include "rank/frequency.h"
+
+#include "base/text.h"
+#include "tables/count_table.h"
+
+#define DATA_SLACK 1.1 /* an evaluation's count may follow its data */
+#define LENGTH_SLACK 1.25
+
+enum {
+    FAR_ABOVE_MEDIAN = 3,
+};
+
+/* A line may run in training and in evaluation, whose steps must not widen the usual range. */
+static struct spread usual_of(const struct steady *steady, const guint64 *series, guint64 median)
+{
+    struct sample counts = {0};
+    gboolean is_in_every_step = median > 0;
+    for (guint step = 0; is_in_every_step && step < steady->timeline->steps->len; step++) {
+        if (!steady_holds(steady, step))
+            continue;
+        is_in_every_step = series[step] > 0;
+        sample_add(&counts, series[step], series[step] <= FAR_ABOVE_MEDIAN * median);
+    }
+    struct spread usual = is_in_every_step ? sample_spread(&counts) : spread_exact(0);
+    sample_clear(&counts);
+    return usual;
+}
+
+struct frequency frequency_of(const struct steady *steady, const guint64 *series)
+{
+    const Timeline *timeline = steady->timeline;
+    double median = steady_spread(steady, series).usual;
+    struct frequency frequency = {.usual = usual_of(steady, series, (guint64)median)};
+    for (guint step = 0; step <= timeline->steps->len; step++) {
+        double count = (double)series[step], extra = count - frequency.usual.usual;
+        /* A count that follows the data is a little higher now and then, and a step with a skipped
+         * update is several usual ones. */
+        gboolean is_merged =
+            step < timeline->steps->len && timeline_step(timeline, step)->is_merged;
+        if (count <= frequency.usual.most || 2 * extra < frequency.usual.usual ||
+            (is_merged && frequency.usual.usual > 0))
+            continue;
+        if (extra > 2 * frequency.outside.most && step < timeline->steps->len)
+            frequency.outside.step_of_jump = step + 1;
+        frequency.beyond_median += MAX(count - median, 0);
+        frequency.outside.total += extra;
+        frequency.outside.most = MAX(frequency.outside.most, extra);
+        if (frequency.outside.steps++ == 0)
+            frequency.outside.first_step = step + 1;
+        frequency.outside.last_step = step + 1;
+    }
+    return frequency;
+}
+
+struct frequency frequency_from_steps(struct spread count, guint steps, guint steady_steps)
+{
+    if (steps >= steady_steps)
+        return (struct frequency){.usual = count};
+    guint period = steady_steps / (steps + 1) + 1;
+    return (struct frequency){
+        .outside = {count.usual * steps, count.most, steps, period, period * steps, 0}};
+}
+
+gboolean frequency_absorb(struct frequency *frequency, const struct frequency *other)
+{
+    struct spread own = frequency->usual, more = other->usual;
+    gboolean both_vary = own.least < own.most && more.least < more.most;
+    if (frequency->outside.total != other->outside.total ||
+        frequency->outside.steps != other->outside.steps ||
+        (!both_vary && (own.least != more.least || own.most != more.most)))
+        return FALSE;
+    frequency->usual = spread_worst(own, more);
+    frequency->usual.least = MIN(own.least, more.least);
+    return TRUE;
+}
+
+const char *frequency_text(const struct frequency *frequency, gboolean is_of_stalls, guint steps,
+                           double *mean)
+{
+    double first = frequency->usual.most > 0 ? frequency->usual.most : frequency->outside.total;
+    const char *noun = !is_of_stalls ? "" : first == 1 ? " stall" : " stalls";
+    const char *usual = spread_text(UNIT_CALLS, frequency->usual);
+    *mean = frequency_total(frequency, steps) / MAX(steps, 1);
+    if (first == 0)
+        return is_of_stalls ? "no stall" : "found";
+    if (frequency->outside.steps == 0)
+        return text_intern("%s%s per step", usual, noun);
+    if (frequency->usual.most == 0 && frequency->outside.first_step > steps)
+        return text_intern("%.0f%s after the last step", first, noun);
+    if (frequency->usual.most == 0)
+        return text_intern("%.0f%s in %u of %u steps", first, noun,
+                           MIN(frequency->outside.steps, steps), steps);
+    return text_intern("%s%s per step and %.0f more", usual, noun, frequency->outside.total);
+}
+
+/* How many steps of a run of `other` would have more than the usual. */
+static double steps_expected(const struct frequency *frequency, guint steps, guint other)
+{
+    double first = frequency->outside.first_step, last = frequency->outside.last_step;
+    double period = frequency->outside.steps > 1 ? (last - first) / (frequency->outside.steps - 1)
+                                                 : MAX(first - 1, steps + 1 - first);
+    gboolean goes_on = last + 2 * period > steps + 1;
+    double end = goes_on ? other + 1 : MIN(last, other + 1);
+    return first > end ? 0 : 1 + (end - first) / MAX(period, 1);
+}
+
+struct amount frequency_allowed(const struct frequency *frequency, guint steps, guint other,
+                                guint seen)
+{
+    /* One step more may be only where that run ended. */
+    guint own = frequency->outside.steps, least = own, most = own + (own > 1);
+    if (steps != other && own > 0 && steps > 0) {
+        double expected = steps_expected(frequency, steps, other);
+        double scaled = (double)own * other / steps; /* a warm-up may be a share of the run */
+        least = (guint)MIN(MIN(expected, scaled), own);
+        most = (guint)MIN(MAX(expected, scaled * (own + 1) / own) * LENGTH_SLACK + 1, other + 1);
+        /* A run may have a fixed number of evaluations or rollouts, whatever its length. */
+        most = MAX(most, seen <= own + 1 && seen + 1 >= own ? seen : 0);
+    }
+    double each = (double)(guint64)MIN(frequency->outside.most * DATA_SLACK, 1e18);
+    /* The end of a run may read back something of each step. */
+    if (frequency->outside.first_step > steps && each >= steps && steps > 0)
+        each = MAX(each, each * other / steps);
+    /* What is in most steps may be in all of them in another run. */
+    return (struct amount){frequency->usual.most +
+                               (2 * own > steps + 1 ? frequency->outside.most : 0),
+                           frequency->usual.most * (other + 1) + each * CLAMP(seen, least, most)};
+}
+
+gboolean frequency_is_unreached(const struct frequency *frequency, guint steps, guint other)
+{
+    guint first = MAX(frequency->outside.first_step, frequency->outside.step_of_jump);
+    return first > other + 1 && first <= steps;
+}
+
+struct amount frequency_excess(const struct frequency *high, guint steps,
+                               const struct frequency *low, guint low_steps)
+{
+    guint seen = high->usual.most > 0 && low->usual.most == 0 ? G_MAXUINT : high->outside.steps;
+    struct amount cover = frequency_allowed(low, low_steps, steps, seen);
+    if (low->usual.usual > 0 && spread_compare(low->usual, high->usual, (struct tolerance){0}) > 0)
+        cover.usual = low->usual.usual;
+    double usual = MAX(high->usual.usual - cover.usual, 0);
+    double total = frequency_is_unreached(high, steps, low_steps) ? high->usual.usual * steps
+                                                                  : frequency_total(high, steps);
+    return (struct amount){usual, MAX(total - cover.total, usual * steps)};
+}
+
+void amount_settle(struct amount *credit, struct amount *debt)
+{
+    double usual = MIN(credit->usual, debt->usual), total = MIN(credit->total, debt->total);
+    *credit = (struct amount){credit->usual - usual, credit->total - total};
+    debt->usual -= usual;
+    debt->total = MAX(debt->total - total, debt->usual);
+}

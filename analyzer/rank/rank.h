@@ -1,0 +1,22 @@
+/* One process of the job, once its steady steps are known. */
+#pragma once
+
+#include "classify/origin.h"
+#include "model/roster.h"
+#include "rank/steady.h"
+
+struct gpu_activity; /* gpu/activity.h */
+
+struct rank {
+    const struct process *process;
+    const Trace *trace;
+    const Timeline *timeline;
+    struct steady steady;
+
+    /* The whole job's, which outlast the rest. */
+    Classifier *classifier;
+    StackTable *stacks;
+    GPtrArray *notices;
+
+    const struct gpu_activity *gpu; /* NULL without GPU times */
+};

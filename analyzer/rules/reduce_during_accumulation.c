@@ -1,0 +1,71 @@
+/* DDP reduces a bucket, and then reduces it again before the optimizer has used it. */
+#include "detect/finding.h"
+#include "model/collectives.h"
+
+static gboolean reduces_a_bucket(const struct event *event)
+{
+    return event_is_collective(event) && collective_operation_of(event) == COLLECTIVE_ALL_REDUCE &&
+           event->hook && event->hook->kind == HOOK_DDP && event->record.address;
+}
+
+static gboolean is_in_communication_hook(const struct event *event)
+{
+    for (const struct stack *at = event->stack; at; at = at->caller)
+        if (at->frame->kind == FRAME_PYTHON ||
+            g_str_has_prefix(at->frame->function, "c10d::Reducer::"))
+            return at->frame->kind == FRAME_PYTHON;
+    return FALSE;
+}
+
+/* A bucket is told by its address, so two models that each have one pass are not confused. A
+ * communication hook sends a temporary instead, which leaves its stack and its place in the pass.
+ */
+static void *bucket_of(const struct event *event, guint place)
+{
+    return GSIZE_TO_POINTER(is_in_communication_hook(event)
+                                ? GPOINTER_TO_SIZE(event->stack) + ((gsize)(place + 1) << 48)
+                                : event->record.address);
+}
+
+static void mark(Timeline *timeline)
+{
+    g_autoptr(GHashTable) earlier = g_hash_table_new(NULL, NULL); /* in this step's other passes */
+    g_autoptr(GPtrArray) in_pass = g_ptr_array_new();
+    for (guint i = 0; i < timeline->events->len; i++) {
+        struct event *event = timeline_event(timeline, i);
+        guint kind = event->record.kind;
+        if (kind == EVENT_OPTIMIZER_END || kind == EVENT_NAMED_STEP_END)
+            g_hash_table_remove_all(earlier);
+        if (kind == EVENT_BACKWARD_END) {
+            for (guint place = 0; place < in_pass->len; place++)
+                g_hash_table_insert(earlier, bucket_of(in_pass->pdata[place], place),
+                                    in_pass->pdata[place]);
+            g_ptr_array_set_size(in_pass, 0);
+        }
+        if (!reduces_a_bucket(event) || event->step == timeline->steps->len ||
+            timeline_step(timeline, event->step)->is_merged)
+            continue;
+        struct event *before = g_hash_table_lookup(earlier, bucket_of(event, in_pass->len));
+        if (before && before->record.amount == event->record.amount &&
+            before->membership == event->membership)
+            before->is_reduced_again = true;
+        g_ptr_array_add(in_pass, event);
+    }
+}
+
+static int select_event(const struct event *event)
+{
+    return event->is_reduced_again;
+}
+
+static void judge(struct finding *finding)
+{
+    finding->severity = SEVERITY_WARNING;
+    finding->message = "DDP all-reduces the gradients in this backward pass, and again in a later "
+                       "one before the optimizer uses them.";
+    finding->fix = "run the forward and backward of all but the last micro-batch under "
+                   "model.no_sync().";
+}
+
+const struct rule reduce_during_accumulation = {"reduce-during-accumulation", .mark = mark,
+                                                .select = select_event, .judge = judge};

@@ -1,0 +1,198 @@
+#include "tables/counters.h"
+
+#include "base/sample.h"
+#include "classify/origin.h"
+#include "model/collectives.h"
+
+enum {
+    NONE = COUNTER_COUNT
+};
+
+/* Kinds that are not listed are marks, or work that did not run. */
+static const struct {
+    gboolean is_work;
+    int count;
+    int bytes;
+} counted[EVENT_KIND_COUNT] = {
+    [EVENT_COPY_H2D] = {TRUE, COUNTER_H2D_COPIES, COUNTER_H2D_BYTES},
+    [EVENT_COPY_D2H] = {TRUE, COUNTER_D2H_COPIES, COUNTER_D2H_BYTES},
+    [EVENT_COPY_D2D] = {TRUE, COUNTER_D2D_COPIES, NONE},
+    [EVENT_COPY_H2H] = {TRUE, NONE, NONE},
+    [EVENT_COPY_UNKNOWN] = {TRUE, NONE, NONE},
+    [EVENT_SYNC_STREAM] = {TRUE, NONE, NONE},
+    [EVENT_SYNC_DEVICE] = {TRUE, NONE, NONE},
+    [EVENT_SYNC_EVENT] = {TRUE, NONE, NONE},
+    [EVENT_QUERY_LOOP] = {TRUE, NONE, NONE},
+    [EVENT_LAUNCH] = {TRUE, COUNTER_LAUNCHES, NONE},
+    [EVENT_MEMSET] = {TRUE, COUNTER_MEMSETS, NONE},
+    [EVENT_DEVICE_ALLOC] = {TRUE, COUNTER_DEVICE_ALLOCS, NONE},
+    [EVENT_DEVICE_FREE] = {TRUE, NONE, NONE},
+    [EVENT_POOL_ALLOC] = {TRUE, COUNTER_DEVICE_ALLOCS, NONE},
+    [EVENT_POOL_FREE] = {TRUE, NONE, NONE},
+    [EVENT_PINNED_ALLOC] = {TRUE, COUNTER_PINNED_ALLOCS, NONE},
+    [EVENT_PINNED_FREE] = {TRUE, NONE, NONE},
+    [EVENT_TENSOR_ALLOC] = {TRUE, COUNTER_TENSOR_ALLOCS, COUNTER_TENSOR_BYTES},
+    [EVENT_CPU_TENSOR_ALLOC] = {TRUE, COUNTER_CPU_TENSOR_ALLOCS, COUNTER_CPU_TENSOR_BYTES},
+    [EVENT_HOST_ALLOC] = {TRUE, COUNTER_HOST_ALLOCS, NONE},
+    [EVENT_HOST_SAMPLE] = {TRUE, NONE, COUNTER_HOST_ALLOCS},
+    [EVENT_COLLECTIVE] = {TRUE, COUNTER_COLLECTIVES, COUNTER_COLLECTIVE_BYTES},
+};
+
+static void add_wait(struct counters *counters, const struct event *event)
+{
+    const struct host_wait *wait = &event->wait;
+    if (wait->is_background) {
+        counters->value[COUNTER_BACKGROUND_SYNCS] += event->count;
+        return;
+    }
+    enum counter share = wait->depends_on_timing ? COUNTER_POLLED_SYNCS : COUNTER_UNPOLLED_SYNCS;
+    counters->value[COUNTER_SYNCS] += event->count;
+    counters->value[share] += event->count;
+    counters->value[COUNTER_STALLS] += wait_is_stall(wait) ? event->count : 0;
+    counters->value[COUNTER_BLOCKED_NS] += event->record.duration_ns;
+}
+
+void counters_add(struct counters *counters, const struct event *event)
+{
+    guint kind = event->record.kind;
+    if (!counted[kind].is_work || event->failed)
+        return;
+    if (event->membership)
+        counters->value[COUNTER_CROSS_HOST_BYTES] += collective_traffic(event).far;
+    if (!event_is_host_allocation(event) && kind != EVENT_COLLECTIVE)
+        counters->value[COUNTER_EVENTS] += event->count;
+    if (counted[kind].count != NONE)
+        counters->value[counted[kind].count] += event->count;
+    if (counted[kind].bytes != NONE)
+        counters->value[counted[kind].bytes] += event->record.amount;
+    if (event->wait.kind)
+        add_wait(counters, event);
+}
+
+gboolean counter_needs_examined_step(enum counter counter)
+{
+    return (counter >= COUNTER_D2D_COPIES && counter <= COUNTER_DEVICE_ALLOCS) ||
+           (counter >= COUNTER_CPU_TENSOR_ALLOCS && counter <= COUNTER_HOST_ALLOCS) ||
+           counter == COUNTER_EVENTS;
+}
+
+/* Host allocations are in the trace twice: all in a tally, and by category through samples. */
+static void count_event(struct counters *whole, struct counters *category,
+                        const struct event *event)
+{
+    if (event->record.kind != EVENT_HOST_SAMPLE)
+        counters_add(whole, event);
+    if (event->record.kind != EVENT_HOST_ALLOC)
+        counters_add(category, event);
+}
+
+static void note_missing(struct counts *counts, const Trace *trace)
+{
+    gboolean lacks_host_work = !(trace->process.flags & PROCESS_SEES_HOST_WORK);
+    counts->lacks_hooks |= lacks_host_work;
+    /* What a profile lacks is noted with its source. */
+    for (enum counter counter = COUNTER_CPU_TENSOR_ALLOCS; counter < COUNTER_COUNT; counter++)
+        counts->is_missing[counter] |= lacks_host_work && !trace_is_profile(trace);
+    counts->is_missing[COUNTER_STALLS] |= !(trace->process.flags & PROCESS_SEES_ALL_WAITS);
+    counts->is_missing[COUNTER_BACKGROUND_SYNCS] |= counts->is_missing[COUNTER_STALLS];
+    counts->is_missing[COUNTER_HOST_ALLOCS] |= trace_has_gap(trace, GAP_HOST_ALLOCS);
+}
+
+static gboolean any_examined(const struct steady *steady)
+{
+    for (guint step = 0; step < steady->timeline->steps->len; step++)
+        if (steady_holds(steady, step) && timeline_step(steady->timeline, step)->is_examined)
+            return TRUE;
+    return FALSE;
+}
+
+/* One row for each category, and a last one for the whole step. */
+struct row {
+    struct counters this_step;
+    struct sample samples[COUNTER_COUNT];
+};
+
+static void close_step(struct row *row, gboolean has_all_categories)
+{
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        if (has_all_categories || !counter_needs_examined_step(counter))
+            sample_add(&row->samples[counter], row->this_step.value[counter], 1);
+    row->this_step = (struct counters){0};
+}
+
+/* `mean` holds the sum until the last step. */
+static void add_loads(struct load *loads, const struct counters *counters,
+                      const struct counters *saving, guint step)
+{
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
+        struct load *load = &loads[counter];
+        double value = (double)counters->value[counter];
+        load->saved += (double)saving->value[counter];
+        load->mean += value;
+        if (value > load->most) {
+            *load =
+                (struct load){load->mean, value, load->most, load->saved, step, load->step_of_most};
+        } else if (value > load->second_most) {
+            load->second_most = value;
+            load->step_of_second = step;
+        }
+    }
+}
+
+static void keep_worst(struct counters *worst, struct row *row, gboolean is_category)
+{
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
+        gboolean is_sampled = is_category && counter == COUNTER_HOST_ALLOCS;
+        guint64 usual = is_sampled ? sample_mean(&row->samples[counter])
+                                   : sample_median(&row->samples[counter]);
+        worst->value[counter] = MAX(worst->value[counter], usual);
+        sample_clear(&row->samples[counter]);
+    }
+}
+
+struct counters counts_add_rank(struct counts *counts, const struct rank *rank, guint categories,
+                                struct spread *spreads)
+{
+    const struct steady *steady = &rank->steady;
+    const Timeline *timeline = steady->timeline;
+    g_autofree struct row *rows = g_new0(struct row, categories + 1);
+    struct row *whole = &rows[categories];
+    struct load loads[COUNTER_COUNT] = {0};
+    struct counters saving = {0};
+    gboolean can_choose = any_examined(steady);
+    for (guint i = 0; i < timeline->events->len; i++) {
+        const struct event *event = timeline_event(timeline, i);
+        guint own = event->origin->category;
+        count_event(&counts->totals, &counts->category_totals[own], event);
+        if (!steady_holds(steady, event->step))
+            continue;
+        if (!event->origin->is_exempt)
+            count_event(&whole->this_step, &rows[own].this_step, event);
+        if (event->origin->saves_checkpoint && !event->origin->is_exempt &&
+            (event_is_host_copy(event) || event->record.kind == EVENT_COLLECTIVE))
+            counters_add(&saving, event);
+        if (i + 1 < timeline->events->len && timeline_event(timeline, i + 1)->step == event->step)
+            continue;
+        for (guint category = 0; category < categories; category++)
+            close_step(&rows[category],
+                       !can_choose || timeline_step(timeline, event->step)->is_examined);
+        add_loads(loads, &whole->this_step, &saving, event->step + 1);
+        saving = (struct counters){0};
+        close_step(whole, TRUE);
+    }
+    for (guint category = 0; category < categories; category++)
+        keep_worst(&counts->categories[category], &rows[category], TRUE);
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
+        spreads[counter] = sample_spread(&whole->samples[counter]);
+        loads[counter].mean /= MAX(steady->count, 1);
+        loads[counter].saved /= MAX(steady->count, 1);
+        if (loads[counter].mean > counts->loads[counter].mean)
+            counts->loads[counter] = loads[counter];
+    }
+    struct counters own = {0};
+    keep_worst(&own, whole, FALSE);
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        counts->per_step.value[counter] = MAX(counts->per_step.value[counter], own.value[counter]);
+    note_missing(counts, rank->trace);
+    return own;
+}

@@ -1,0 +1,36 @@
+/* What a report says of the steps after a trace reached --max-size. */
+#pragma once
+
+#include "tables/counters.h"
+#include "tables/memory_peak.h"
+
+/* As in the JSON report. */
+extern const char *const step_count_names[STEP_COUNTS];
+
+/* Of the process whose blocking calls rose, or else the one that reached the limit first. */
+struct counts_only {
+    guint processes; /* that reached it. With none, the rest is zero. */
+    int rank;
+    guint64 from_step;                   /* these three count from 1 */
+    guint64 rise_step, latest_rise_step; /* it began between them. 0 without a rise */
+    guint64 steps;
+    GArray *blocks; /* struct block_record, of which neighbours are merged if there are many */
+
+    /* Blocking calls in a step. */
+    guint64 usual_before, most_before, most_after;
+    double mean_in_rise;
+
+    /* Among all that reached it and were cut off, as the ranks of a hung job are. */
+    struct collective_race {
+        guint ranks;
+        int last_rank;
+        guint64 fewest, most;
+    } race;
+};
+
+/* Adds the rank's tail to the totals and the peak too, so call it after theirs. */
+void counts_only_add_rank(struct counts_only *all, const struct rank *rank, struct counts *counts,
+                          struct memory_peak *memory);
+
+void counts_only_add_notices(const struct counts_only *all, GPtrArray *notices);
+void counts_only_clear(struct counts_only *all);

@@ -1,0 +1,186 @@
+#include "tables/figures.h"
+
+#include "job/analysis.h"
+
+enum {
+    LEAST_LOOP = 8
+};
+
+static void add_job(struct figures *figures, const struct rank *rank)
+{
+    const Timeline *timeline = rank->timeline;
+    g_autofree guint64 *inputs = steady_new_series(&rank->steady);
+    g_autofree guint64 *passes = steady_new_series(&rank->steady);
+    guint64 parameters = 0, tensors = 0;
+    for (guint i = 0; i < timeline->passes->len; i++) {
+        const struct pass *pass = &g_array_index(timeline->passes, struct pass, i);
+        if (!steady_holds(&rank->steady, pass->step))
+            continue;
+        passes[pass->step]++;
+        inputs[pass->step] += pass->job.input_values;
+        parameters = MAX(parameters, pass->job.parameters);
+        tensors = MAX(tensors, pass->gradients);
+        figures->saved_types |= pass->job.saved_types;
+        figures->gradient_types |= pass->job.gradient_types;
+    }
+    figures->value[COUNTER_PARAMETERS] = spread_exact((double)parameters);
+    figures->value[COUNTER_PARAMETER_TENSORS] = spread_exact((double)tensors);
+    figures->value[COUNTER_INPUT_SIZE] = steady_spread(&rank->steady, inputs);
+    figures->value[COUNTER_BACKWARD_PASSES] = steady_spread(&rank->steady, passes);
+}
+
+static void add_memory(struct figures *figures, const struct rank *rank)
+{
+    struct pool_peak fullest = memory_fullest_pool(rank->timeline);
+    guint64 steady_peak = 0;
+    for (guint i = 0; i < rank->timeline->summaries->len; i++) {
+        const struct summary *summary = timeline_summary(rank->timeline, i);
+        const struct memory_record *memory = &summary->record.memory;
+        if (summary->record.type == RECORD_MEMORY && memory->pool == fullest.pool &&
+            steady_holds(&rank->steady, summary->step))
+            steady_peak = MAX(steady_peak, memory->peak_bytes);
+    }
+    const struct totals_record *tail = rank->trace->totals;
+    if (tail) {
+        const struct memory_record *later =
+            &(fullest.pool == POOL_DIRECT ? &tail->direct : &tail->tensors)->memory;
+        steady_peak = MAX(steady_peak, later->peak_bytes);
+        fullest.bytes = MAX(fullest.bytes, later->peak_bytes);
+        fullest.cached_bytes = MAX(fullest.cached_bytes, later->cached_bytes);
+    }
+    figures->value[COUNTER_STEADY_PEAK_BYTES] = spread_exact((double)steady_peak);
+    figures->value[COUNTER_PEAK_BYTES] = spread_exact((double)fullest.bytes);
+    figures->value[COUNTER_RESERVED_BYTES] = spread_exact((double)fullest.cached_bytes);
+}
+
+/* A model's passes launch what its mathematics needs. Elsewhere, the same launch again and again is
+ * a loop over tensors or samples. */
+static struct spread looped_launches(const struct rank *rank)
+{
+    const Timeline *timeline = rank->timeline;
+    g_autoptr(GHashTable) repeats = g_hash_table_new(NULL, NULL); /* by stack, in this step */
+    struct sample steps = {0};
+    guint64 looped = 0;
+    for (guint i = 0; i < timeline->events->len; i++) {
+        const struct event *event = timeline_event(timeline, i);
+        if (!steady_holds(&rank->steady, event->step) ||
+            !timeline_step(timeline, event->step)->is_examined)
+            continue;
+        const struct step *step = timeline_step(timeline, event->step);
+        if (event->record.kind == EVENT_LAUNCH && !origin_is_in_model(event->origin)) {
+            guint least = MAX(LEAST_LOOP, LEAST_LOOP / 2 * step->backward_passes);
+            guint count = GPOINTER_TO_UINT(g_hash_table_lookup(repeats, event->stack)) + 1;
+            g_hash_table_insert(repeats, (void *)event->stack, GUINT_TO_POINTER(count));
+            looped += count == least ? count : count > least;
+        }
+        if (i == step->last_event) {
+            sample_add(&steps, looped, 1);
+            g_hash_table_remove_all(repeats);
+            looped = 0;
+        }
+    }
+    /* Few steps are examined, and one of them may hold an evaluation or a log. */
+    struct spread spread = spread_exact(sample_spread(&steps).least);
+    sample_clear(&steps);
+    return spread;
+}
+
+static void add_outside(struct figures *figures, const GArray *findings)
+{
+    double stalls = 0;
+    for (guint i = 0; i < findings->len; i++) {
+        const struct finding *finding = &g_array_index(findings, struct finding, i);
+        stalls += finding->stalls.beyond_median;
+        figures->outside_syncs += finding_is_wait(finding) ? finding->events.beyond_median : 0;
+    }
+    figures->value[COUNTER_OUTSIDE_STALLS] = spread_exact(stalls);
+}
+
+struct figures figures_of_rank(const struct rank *rank, const struct spread *sums,
+                               const GArray *findings)
+{
+    struct figures figures = {.rank = MAX(rank->process->rank, 0)};
+    for (enum counter count = 0; count < COUNTER_COUNT; count++)
+        figures.value[count] = sums[count_source(count)];
+    figures.value[COUNTER_BLOCKED_MS].usual = sums[COUNTER_BLOCKED_NS].usual / 1e6;
+    figures.value[COUNTER_STEP_MS].usual = steady_step_ns(&rank->steady) / 1e6;
+    hook_totals(rank, &figures.value[COUNTER_HOOK_CALLS], &figures.value[COUNTER_HOOK_ALLOCS]);
+    figures.value[COUNTER_LOOPED_LAUNCHES] = looped_launches(rank);
+    add_job(&figures, rank);
+    add_memory(&figures, rank);
+    add_outside(&figures, findings);
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
+        if (count_table[count].wobbles)
+            figures.value[count] = spread_exact(figures.value[count].usual);
+    return figures;
+}
+
+void figures_keep_worst(struct figures *worst, const struct figures *other)
+{
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
+        worst->value[count] = spread_worst(worst->value[count], other->value[count]);
+    worst->outside_syncs = MAX(worst->outside_syncs, other->outside_syncs);
+    worst->saved_types |= other->saved_types;
+    worst->gradient_types |= other->gradient_types;
+}
+
+gboolean figure_is_recorded(const struct analysis *analysis, enum counter count)
+{
+    const gboolean *is_missing = analysis->counts.is_missing;
+    if (count_table[count].policy == POLICY_NONE)
+        return FALSE;
+    if (analysis_is_of_snapshots(analysis))
+        return count == COUNTER_PEAK_BYTES || count == COUNTER_RESERVED_BYTES ||
+               (count == COUNTER_TENSOR_ALLOCS &&
+                analysis->steady_steps >= STEADY_STEPS_FOR_A_GATE);
+    if (count_table[count].policy == POLICY_JOB)
+        return analysis->figures.saved_types != 0 || analysis->figures.gradient_types != 0;
+    switch (count) {
+    case COUNTER_OUTSIDE_STALLS:
+        return !is_missing[COUNTER_STALLS];
+    case COUNTER_LOOPED_LAUNCHES:
+        return !is_missing[COUNTER_LAUNCHES] && analysis->sources.kinds == SOURCE_RECORDER;
+    case COUNTER_HOOK_CALLS:
+        return !analysis->counts.lacks_hooks;
+    case COUNTER_STEADY_PEAK_BYTES:
+    case COUNTER_PEAK_BYTES:
+    case COUNTER_RESERVED_BYTES:
+        return !is_missing[COUNTER_TENSOR_BYTES];
+    case COUNTER_HOOK_ALLOCS:
+        return !is_missing[COUNTER_HOST_ALLOCS];
+    case COUNTER_STEP_MS:
+        return analysis->device != DEVICE_NULL;
+    case COUNTER_BLOCKED_MS:
+        return analysis->device == DEVICE_GPU;
+    case COUNTER_GPU_IDLE_MS:
+        return analysis->gpu_times.steps > 0 && analysis->gpu_times.is_whole;
+    default:
+        return !is_missing[count_source(count)];
+    }
+}
+
+/* Mixed precision keeps norms and losses wide, so its narrowest type is the one that tells. */
+static const char *narrowest_float(guint64 types)
+{
+    static const struct {
+        guint64 bits; /* by the numbers of c10::ScalarType */
+        const char *name;
+    } floats[] = {
+        {0xfULL << 23, "float8"}, {1ULL << 5, "float16"}, {1ULL << 15, "bfloat16"},
+        {1ULL << 6, "float32"},   {1ULL << 7, "float64"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(floats); i++)
+        if (types & floats[i].bits)
+            return floats[i].name;
+    return NULL;
+}
+
+const char *figures_precision(const struct figures *figures)
+{
+    const char *arithmetic = narrowest_float(figures->saved_types | figures->gradient_types);
+    const char *parameters = narrowest_float(figures->gradient_types);
+    if (!parameters || parameters == arithmetic)
+        return g_intern_static_string(arithmetic);
+    g_autofree char *text = g_strdup_printf("%s with %s parameters", arithmetic, parameters);
+    return g_intern_string(text);
+}

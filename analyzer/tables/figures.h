@@ -1,0 +1,26 @@
+/* The value of every count in the table, for each rank and for the job. */
+#pragma once
+
+#include "tables/counters.h"
+
+struct analysis;
+
+struct figures {
+    int rank; /* 0 without a launcher */
+    struct spread value[COUNT_TABLE_SIZE];
+    double outside_syncs;
+    guint64 saved_types, gradient_types; /* as in a job record; 0 in a trace that has none */
+};
+
+/* `findings` are that rank's own, those that a report leaves out included. */
+struct figures figures_of_rank(const struct rank *rank, const struct spread *sums,
+                               const GArray *findings);
+
+/* Keeps the highest of each. */
+void figures_keep_worst(struct figures *worst, const struct figures *other);
+
+/* FALSE too for a count that the gate never compares. */
+gboolean figure_is_recorded(const struct analysis *analysis, enum counter count);
+
+/* "float32", or "bfloat16 with float32 parameters". Interned; NULL if it is not known. */
+const char *figures_precision(const struct figures *figures);

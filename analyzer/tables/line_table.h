@@ -1,0 +1,25 @@
+/* Counts per step for each line of source, so that a count that rose can be traced to its line. */
+#pragma once
+
+#include "classify/place.h"
+#include "tables/counters.h"
+#include "tables/hook_table.h"
+#include "tables/memory_peak.h"
+
+/* Each figure is the worst rank's: the median over steady steps, or the mean if that tells more. */
+struct line_counts {
+    struct place place;
+    double value[COUNT_TABLE_SIZE];
+};
+
+GHashTable *line_table_new(void);
+void line_table_add_rank(GHashTable *table, const struct rank *rank);
+
+/* Fills an array of struct line_counts, in the order of their places. A hook's work is at its first
+ * line, and the peak is shared among the lines whose tensors were live then. */
+void line_table_list(GHashTable *table, const struct hook_table *hooks,
+                     const struct memory_peak *memory, GArray *lines);
+
+/* The function whose count rose most from `before` to `now` comes first, each with the line of it
+ * that rose most and with its rise as that line's value. `before` may be NULL. */
+GArray *line_table_rises(const GArray *before, const GArray *now, enum counter count);

@@ -1,0 +1,26 @@
+/* How much device memory is live at the end of each steady step. */
+#pragma once
+
+#include "rank/rank.h"
+
+enum {
+    LEVELS_FOR_A_TREND = 8
+};
+
+struct level {
+    guint step;
+    guint64 bytes;
+};
+
+/* A run of steady steps that lasts to the end. */
+struct span {
+    const struct level *levels;
+    guint count;
+};
+
+/* An array of struct level. */
+GArray *levels_of_steady_steps(const struct rank *rank, guint pool);
+
+gboolean levels_keep_rising(struct span span);
+
+guint levels_count_changes(struct span span, gboolean upwards);
