@@ -15,8 +15,7 @@ void charts_add_rank(Charts *charts, const struct rank *rank, const struct count
     if (rank->process->is_helper)
         return;
     const struct rank_row row = {rank->process->rank, rank->steady.count, *per_step,
-                                 steady_step_ns(&rank->steady),
-                                 memory_fullest_pool(rank->timeline).bytes};
+                                 rank->steady.step_ns, memory_fullest_pool(rank->timeline).bytes};
     g_array_append_val(charts->ranks, row);
 }
 

@@ -6,8 +6,10 @@
 
 const char *series_name(guint series)
 {
-    static const char *const names[] = {"step_ns", "peak_bytes", "live_bytes"};
-    return series < WEIGHT_COUNT ? weight_names[series] : names[series - WEIGHT_COUNT];
+    static const char *const names[] = {[SERIES_STEP_NS] = "step_ns",
+                                        [SERIES_PEAK_BYTES] = "peak_bytes",
+                                        [SERIES_LIVE_BYTES] = "live_bytes"};
+    return series < WEIGHT_COUNT ? weight_names[series] : names[series];
 }
 
 guint step_series_bar_count(const struct step_series *series)
@@ -78,8 +80,8 @@ void step_series_add_rank(struct step_series *series, const struct rank *rank)
     series->steps = MAX(series->steps, timeline->steps->len);
     while (step_series_bar_count(series) > MOST_BARS)
         widen_bars(series);
-    g_autofree guint64 *peak = steady_new_series(&rank->steady);
-    g_autofree guint64 *live = steady_new_series(&rank->steady);
+    g_autofree guint64 *peak = g_new0(guint64, timeline->steps->len + 1);
+    g_autofree guint64 *live = g_new0(guint64, timeline->steps->len + 1);
     read_memory(timeline, peak, live);
     for (guint step = 0, next = 0; step < timeline->steps->len; step++) {
         struct bar bars[SERIES_COUNT];

@@ -4,7 +4,7 @@
 #include "tables/stack_totals.h"
 
 /* The first ones are those of enum weight. These have no categories. */
-enum series {
+enum measure {
     SERIES_STEP_NS = WEIGHT_COUNT,
     SERIES_PEAK_BYTES,
     SERIES_LIVE_BYTES, /* when the step ends */

@@ -39,7 +39,7 @@ static gboolean is_sound(const Analysis *analysis)
         if (notice->effect != EFFECT_NONE)
             complain("%s", notice->message);
     }
-    return notices_worst(analysis->notices) == EFFECT_NONE;
+    return !notices_are_inconclusive(analysis->notices);
 }
 
 static int make_baseline(struct inputs *inputs, char *const *directories, const char *path)

@@ -17,10 +17,11 @@ int verb_counts(int argc, char **argv)
         complain("counts takes no arguments");
     if (!words || words[0])
         return EXIT_USAGE;
-    for (enum policy policy = POLICY_BY_CAUSE; policy < POLICY_COUNT; policy++) {
+    const enum policy listed[] = {POLICY_BY_CAUSE, POLICY_SAME_JOB, POLICY_JOB, POLICY_SHOWN};
+    for (size_t i = 0; i < G_N_ELEMENTS(listed); i++) {
         for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
             const struct count_kind *kind = &count_table[count];
-            if (kind->policy == policy)
+            if (kind->policy == listed[i])
                 printf("%-18s %s%s\n%-18s %s\n", kind->name, kind->description,
                        kind->is_of_run ? "" : ", per step", "", policy_text(count));
         }

@@ -31,7 +31,8 @@ static void say(struct doctor *doctor, enum health health, const char *format, .
 
 static void say(struct doctor *doctor, enum health health, const char *format, ...)
 {
-    static const char *const labels[] = {"ok", "note", "PROBLEM"};
+    static const char *const labels[] = {
+        [HEALTHY] = "ok", [INFORMATION] = "note", [PROBLEM] = "PROBLEM"};
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
@@ -106,7 +107,7 @@ static const struct notice *unknown_python(const Analysis *analysis)
 {
     for (guint i = 0; i < analysis->notices->len; i++) {
         const struct notice *notice = analysis->notices->pdata[i];
-        if (strcmp(notice->kind, "unknown-python") == 0)
+        if (notice_is(notice, NOTICE_UNKNOWN_PYTHON))
             return notice;
     }
     return NULL;
@@ -116,7 +117,7 @@ static void pass_on_notices(struct doctor *doctor, const Analysis *analysis)
 {
     for (guint i = 0; i < analysis->notices->len; i++) {
         const struct notice *notice = analysis->notices->pdata[i];
-        if (notice != unknown_python(analysis) && strcmp(notice->kind, "no-gpu-work") != 0)
+        if (notice != unknown_python(analysis) && !notice_is(notice, NOTICE_ONLY_CPU_WORK))
             say(doctor, notice->effect == EFFECT_NONE ? INFORMATION : PROBLEM, "%s",
                 notice->message);
     }
@@ -133,7 +134,7 @@ static void check_cuda_loop(struct doctor *doctor, gboolean null_device)
         say(doctor, HEALTHY, "the hook for true values compiles and loads");
     const struct finding *finding =
         analysis->findings->len == 1 ? &g_array_index(analysis->findings, struct finding, 0) : NULL;
-    if (!finding || finding->rule != &sync_d2h_copy || finding->per_step != 1)
+    if (!finding || strcmp(finding->rule->name, "sync-d2h-copy") != 0 || finding->per_step != 1)
         say(doctor, PROBLEM,
             "on %s: the one sync in a test loop was not found. This PyTorch may link the CUDA "
             "runtime statically; the wheels on PyPI do not",

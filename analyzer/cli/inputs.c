@@ -35,19 +35,15 @@ static Loaded *loaded_new(char *name, Analysis *analysis, Digest *digest)
 Loaded *load_recording(const struct inputs *inputs, char *const *directories, GError **error)
 {
     const char *const usual[] = {default_trace_directory(), NULL};
-    const Config *config = inputs->config;
-    const struct analysis_request request = {directories[0] ? (const char *const *)directories
-                                                            : usual,
-                                             (const char *const *)inputs->rule_paths,
-                                             progress_is_wanted() ? progress_show : NULL,
-                                             config->path ? config->category_rules : NULL,
-                                             config->path,
-                                             inputs->extras};
-    Analysis *analysis = analyse_job(&request, error);
+    const struct analysis_request request = {
+        .directories = directories[0] ? (const char *const *)directories : usual,
+        .rule_paths = (const char *const *)inputs->rule_paths,
+        .progress = progress_is_wanted() ? progress_show : NULL,
+        .extras = inputs->extras};
+    Analysis *analysis = analyse_with_config(request, inputs->config, error);
     progress_clear();
     if (!analysis)
         return NULL;
-    gate_accept(analysis, config);
     return loaded_new(g_strjoinv(" ", (char **)request.directories), analysis, digest_of(analysis));
 }
 

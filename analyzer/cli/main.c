@@ -16,6 +16,7 @@ static const struct {
     {"baseline", verb_baseline, "save a recording's counts, for check to compare with"},
     {"check", verb_check, "fail if a recording has an error, or is worse than a baseline"},
     {"diff", verb_diff, "show what changed between two recordings or baselines"},
+    {"explain", verb_explain, "say what a rule finds, and how to fix it"},
     {"counts", verb_counts, "list the counts, and what the gate does with each"},
     {"export", verb_export, "write a recording as a Perfetto trace or as folded stacks"},
     {"preload-path", verb_preload_path, "print the value for LD_PRELOAD"},

@@ -30,9 +30,9 @@ static char *update_command(const struct request *request, const Gate *gate,
     gboolean has_changed = gate->is_baseline_older || gate->has_job_changed;
     for (guint i = 0; i < gate->changes->len; i++)
         has_changed |= gate_change(gate, i)->subject != SUBJECT_BUDGET &&
-                       gate_change(gate, i)->outcome <= OUTCOME_IMPROVED;
+                       outcome_gates(gate_change(gate, i)->outcome);
     if (!gate->is_compared || !has_changed || gate->before.analysis || !gate->now.analysis ||
-        notices_worst(gate->notices) != EFFECT_NONE)
+        notices_are_inconclusive(gate->notices))
         return NULL;
     GString *command = g_string_new("stalltrace baseline");
     append_words(command, "", directories);

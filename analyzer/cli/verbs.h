@@ -12,6 +12,7 @@ enum exit_status {
 
 int verb_run(int argc, char **argv);
 int verb_import(int argc, char **argv);
+int verb_explain(int argc, char **argv);
 int verb_counts(int argc, char **argv);
 int verb_preload_path(int argc, char **argv);
 int verb_report(int argc, char **argv);

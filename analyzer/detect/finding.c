@@ -2,25 +2,46 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "classify/operation.h"
+#include "detect/rule.h"
 #include "model/roster.h"
-#include "tables/count_table.h"
 
 const char *severity_name(enum severity severity)
 {
-    static const char *const names[] = {"note", "warning", "error"};
+    static const char *const names[] = {
+        [SEVERITY_NOTE] = "note", [SEVERITY_WARNING] = "warning", [SEVERITY_ERROR] = "error"};
     return names[severity];
 }
 
-void finding_advise(struct finding *finding, const struct advice *table)
+/* A rule's fix is a sentence, and a finding's follows "Fix: ". */
+static const char *without_capital(const char *sentence)
+{
+    return text_intern("%c%s", g_ascii_tolower(sentence[0]), sentence + 1);
+}
+
+struct finding finding_new(const struct rule *rule, const struct origin *origin)
+{
+    return (struct finding){rule,
+                            origin,
+                            .ranks = 1,
+                            .severity = rule->severity,
+                            .message = rule->message,
+                            .fix = without_capital(rule->fix)};
+}
+
+gboolean finding_advise(struct finding *finding, const struct advice *table)
 {
     const struct origin *origin = finding->origin;
     while (
         (table->operations && !operation_is(origin->operation, table->operations)) ||
         (table->aten_operations && !operation_is(origin->aten_operation, table->aten_operations)))
         table++;
+    if (!table->message)
+        return FALSE;
     finding->message = table->message;
     finding->fix = table->fix;
+    return TRUE;
 }
 
 void finding_show_event(struct finding *finding, const struct event *event)
@@ -29,19 +50,17 @@ void finding_show_event(struct finding *finding, const struct event *event)
     finding->wait = event->wait;
     finding->hook = event->hook ? *event->hook : (struct hook){0};
     finding->is_reentrant = event->record.phase > 1;
-    finding->resends_model_across_hosts = (event->repeats_gather || event->is_reduced_again) &&
-                                          event->membership && event->membership->far > 0;
+    finding->crosses_hosts = event->membership && event->membership->far > 0;
 }
 
 gboolean finding_is_wait(const struct finding *finding)
 {
-    return finding->has_steps && wait_is_steady(&finding->wait) &&
-           finding->rule != &repeated_upload;
+    return finding->has_steps && finding->rule->finds_waits && wait_is_steady(&finding->wait);
 }
 
 static gboolean is_read(const struct finding *finding)
 {
-    return finding->rule == &sync_d2h_copy || finding->wait.kind == WAIT_PAGEABLE_DOWNLOAD;
+    return finding->rule->waits_to_read && finding->wait.kind;
 }
 
 gboolean finding_is_cause(const struct finding *finding)
@@ -71,26 +90,16 @@ gboolean finding_needs_all_waits(const struct finding *finding)
 
 void finding_add_counts(const struct finding *finding, double *counts)
 {
-    static const struct {
-        const struct rule *rule;
-        enum counter calls, bytes;
-    } consequences[] = {
-        {&sync_h2d_copy, COUNTER_H2D_COPIES, COUNTER_H2D_BYTES},
-        {&sync_h2d_copy, COUNTER_TENSOR_ALLOCS, COUNTER_TENSOR_BYTES},
-        {&sync_d2h_copy, COUNTER_D2H_COPIES, COUNTER_D2H_BYTES},
-        {&repeated_upload, COUNTER_EVENTS, COUNTER_H2D_BYTES},
-        {&small_collectives, COUNTER_COLLECTIVES, COUNTER_COLLECTIVE_BYTES},
-    };
     counts[COUNTER_SYNCS] += finding_is_wait(finding) ? finding->per_step : 0;
-    counts[COUNTER_PEAK_BYTES] += finding->growth_bytes * finding->steady_steps;
-    const struct rule *like = finding->rule;
-    if (like == &pageable_async_copy)
-        like = is_read(finding) ? &sync_d2h_copy : &sync_h2d_copy;
-    for (size_t i = 0; i < G_N_ELEMENTS(consequences); i++) {
-        double calls = consequences[i].rule == like ? finding->per_step : 0;
-        counts[consequences[i].calls] += calls;
-        counts[consequences[i].bytes] += calls * (double)finding->most_bytes;
-    }
+    if (finding->rule->add_counts)
+        finding->rule->add_counts(finding, counts);
+}
+
+void finding_add_events(const struct finding *finding, double *counts, enum counter calls,
+                        enum counter bytes)
+{
+    counts[calls] += finding->per_step;
+    counts[bytes] += finding->per_step * (double)finding->most_bytes;
 }
 
 gboolean finding_is_in_every_hook(const struct finding *finding)

@@ -1,18 +1,21 @@
-/* A finding, and what a detector is. A new rule is one file and one row in detectors.c. */
+/* A finding: one rule at one place, with how often it happens and what it costs. */
 #pragma once
 
 #include "classify/origin.h"
 #include "rank/frequency.h"
 #include "rank/position.h"
 #include "rank/rank.h"
+#include "tables/count_table.h"
 
+struct rule;      /* detect/rule.h */
 struct statement; /* gate/config.h */
 
+/* A scale: the higher number is the more severe. */
 enum severity {
-    SEVERITY_NOTE,
-    SEVERITY_WARNING,
-    SEVERITY_ERROR,
-    SEVERITY_COUNT
+    SEVERITY_NOTE = 0,
+    SEVERITY_WARNING = 1,
+    SEVERITY_ERROR = 2,
+    SEVERITY_COUNT = 3
 };
 
 /* What a function that a hook calls does again in every invocation. */
@@ -46,9 +49,9 @@ struct finding {
     struct host_wait wait;     /* of the event that is shown */
     guint16 flags;             /* that any of its events has */
 
-    struct hook hook;      /* its function is NULL outside hooks */
-    gboolean is_reentrant; /* in a backward pass that runs inside another */
-    gboolean resends_model_across_hosts;
+    struct hook hook;       /* its function is NULL outside hooks */
+    gboolean is_reentrant;  /* in a backward pass that runs inside another */
+    gboolean crosses_hosts; /* it is a collective of a group on several hosts */
 
     guint64 total;
     guint steps_fired;
@@ -71,47 +74,27 @@ struct finding {
     /* Interned, as in "0-63". NULL if ranks are not known, or none has other figures. */
     const char *rank_list, *differing_ranks;
 
-    /* These cover all of training, from the first forward pass to the end of the run. A finding of
-     * a detector's `examine` has no steps, and of these at most its usual events and its first
-     * step. */
+    /* These cover all of training, from the first forward pass to the end of the run. Only a
+     * finding of selected events is known step by step. Any other has at most its usual events and
+     * its first step. */
     gboolean has_steps;
     struct frequency events, stalls;
     struct position position;
     const struct origin *follows; /* the stall that it last came straight after, or NULL */
 
-    /* The detector's verdict. The strings are static or interned. */
+    /* The rule's verdict. The strings are static or interned. */
     enum severity severity;
     const char *message;
     const char *fix;
     const char *source_memory; /* of a blocking upload: "pinned", "pageable" or NULL */
     gboolean is_harmless;      /* it needs no fix, or comes and goes by chance, so it never gates */
+    gboolean is_urgent;        /* unless it is a note, it is listed even before errors */
     gboolean is_unlisted;      /* it is only for the gate, and a report leaves it out */
 
     const struct statement *accepted_by; /* of the config file, or NULL */
+    const struct finding
+        *listed; /* of a rank's own: the one in the report that stands for it, or NULL */
 };
-
-/* It has `select` and `judge`, or `examine`; or neither, if it looks at all ranks together. */
-struct rule {
-    const char *name;
-    /* NULL, or a first pass that marks the events which `select` cannot tell one at a time. */
-    void (*mark)(Timeline *timeline);
-    /* 0 to pass an event over. Events of one site with different numbers are separate findings. */
-    int (*select)(const struct event *event);
-    /* A finding that is given no message is dropped. */
-    void (*judge)(struct finding *finding);
-    /* For a rule that is not about one kind of event at one site. Appends its findings. */
-    void (*examine)(const struct rank *rank, GArray *findings);
-
-    gboolean blocks;       /* its findings may be waits that GPU times can price */
-    gboolean count_varies; /* between runs of the same code: the gate asks only if it fires */
-};
-
-/* Ends with NULL. */
-extern const struct rule *const all_rules[];
-
-extern const struct rule sync_h2d_copy, sync_d2h_copy, explicit_sync, pageable_async_copy,
-    repeated_upload, small_collectives, per_hook_work, allocator_churn, memory_growth,
-    repeated_gather, reduce_during_accumulation, collective_mismatch;
 
 const char *severity_name(enum severity severity);
 
@@ -123,20 +106,22 @@ struct advice {
     const char *fix;
 };
 
-/* Takes the first row that matches. The last must match anything. */
-void finding_advise(struct finding *finding, const struct advice *table);
+/* Takes the first row that matches. The last must match anything, and may have no message: then
+ * this changes nothing, and returns FALSE. */
+gboolean finding_advise(struct finding *finding, const struct advice *table);
 
 /* Takes the event's stack and scope as the ones to show. */
 void finding_show_event(struct finding *finding, const struct event *event);
 
-/* Whether it is the one finding about a wait that holds up training in every run. */
+/* Whether it is about a wait that holds up training in every run. A wait has one such finding. */
 gboolean finding_is_wait(const struct finding *finding);
 
-/* Whether it is waste in itself, stall or no stall. A plain read or a rare wait is not, and nor is
- * what happens once. */
+/* Whether it is waste even if it adds no stall. A plain read, a rare wait and a thing that happens
+ * only once are not. */
 gboolean finding_is_cause(const struct finding *finding);
 
-/* Whether its size is its stalls: of reads in a row, only the first holds anything up. */
+/* Whether the gate measures it by its stalls, and not by all of its events. Of several reads in a
+ * row, only the first holds anything up. */
 gboolean finding_is_only_its_stalls(const struct finding *finding);
 
 /* Whether a recorder that saw only syncs and blocking copies would have missed it, or shown it
@@ -145,6 +130,10 @@ gboolean finding_needs_all_waits(const struct finding *finding);
 
 /* Adds its part of the usual step to an array with an entry for each count of the table. */
 void finding_add_counts(const struct finding *finding, double *counts);
+
+/* For a rule's add_counts: each of its events adds one to `calls`, and its size to `bytes`. */
+void finding_add_events(const struct finding *finding, double *counts, enum counter calls,
+                        enum counter bytes);
 
 /* Whether it comes in most invocations of a hook that a backward pass calls again and again. */
 gboolean finding_is_in_every_hook(const struct finding *finding);

@@ -1,14 +1,10 @@
 #include "detect/folding.h"
 
-#include "base/sample.h"
 #include "base/text.h"
 
-/* Sending the model between hosts again outranks any stall: it takes the slowest link, grows with
- * the model, and shows in no time that the host spends. */
-static guint urgency(const struct finding *finding)
+static gboolean is_urgent(const struct finding *finding)
 {
-    gboolean loads_network = finding->resends_model_across_hosts;
-    return loads_network && finding->severity > SEVERITY_NOTE ? SEVERITY_COUNT : finding->severity;
+    return finding->is_urgent && finding->severity != SEVERITY_NOTE;
 }
 
 static double host_ns(const struct finding *finding, gboolean is_on_gpu)
@@ -16,8 +12,8 @@ static double host_ns(const struct finding *finding, gboolean is_on_gpu)
     return (is_on_gpu ? finding->blocked_ns : 0) + finding->work.host_ns;
 }
 
-/* The most that a fix could gain. Host time is a looser bound on that than a price. */
-static double stake_ns(const struct finding *finding, gboolean is_on_gpu)
+/* The most that a fix could gain. Without a price, the host's time is a looser bound. */
+static double most_gain_ns(const struct finding *finding, gboolean is_on_gpu)
 {
     const struct price *price = &finding->price;
     if (price->is_known)
@@ -32,8 +28,9 @@ static int compare_findings(const void *left, const void *right, void *device_is
     const struct finding *b = right;
     gboolean is_on_gpu = GPOINTER_TO_INT(device_is_gpu);
     const double costs[][2] = {
-        {urgency(a), urgency(b)},
-        {stake_ns(a, is_on_gpu), stake_ns(b, is_on_gpu)},
+        {is_urgent(a), is_urgent(b)},
+        {a->severity, b->severity},
+        {most_gain_ns(a, is_on_gpu), most_gain_ns(b, is_on_gpu)},
         {host_ns(a, is_on_gpu), host_ns(b, is_on_gpu)},
         {a->per_step, b->per_step},
         {(double)a->total, (double)b->total},
@@ -68,60 +65,75 @@ static struct finding fold_site(const GPtrArray *site)
     return worst;
 }
 
-GArray *fold_findings(GArray *findings, gboolean is_on_gpu)
+static int compare_pointed(const void *left, const void *right, void *is_on_gpu)
 {
-    g_autoptr(GPtrArray) sites = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    return compare_findings(*(void *const *)left, *(void *const *)right, is_on_gpu);
+}
+
+static int accepted_last(const void *left, const void *right)
+{
+    return (((const struct finding *)left)->accepted_by != NULL) -
+           (((const struct finding *)right)->accepted_by != NULL);
+}
+
+/* An array of sites, the worst first. Each is an array of its listed findings, in that order. */
+static GPtrArray *group_by_site(GArray *own, gboolean is_on_gpu)
+{
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    for (guint i = 0; i < own->len; i++)
+        if (!g_array_index(own, struct finding, i).is_unlisted)
+            g_ptr_array_add(sorted, &g_array_index(own, struct finding, i));
+    g_ptr_array_sort_with_data(sorted, compare_pointed, GINT_TO_POINTER(is_on_gpu));
+    GPtrArray *sites = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) index = g_hash_table_new(finding_site_hash, findings_same_site);
-    g_array_sort_with_data(findings, compare_findings, GINT_TO_POINTER(is_on_gpu));
-    for (guint i = 0; i < findings->len; i++) {
-        struct finding *finding = &g_array_index(findings, struct finding, i);
-        GPtrArray *site = g_hash_table_lookup(index, finding);
+    for (guint i = 0; i < sorted->len; i++) {
+        GPtrArray *site = g_hash_table_lookup(index, sorted->pdata[i]);
         if (!site) {
             g_ptr_array_add(sites, site = g_ptr_array_new());
-            g_hash_table_insert(index, finding, site);
+            g_hash_table_insert(index, sorted->pdata[i], site);
         }
-        g_ptr_array_add(site, finding);
+        g_ptr_array_add(site, sorted->pdata[i]);
     }
-    GArray *folded = g_array_sized_new(FALSE, FALSE, sizeof(struct finding), sites->len);
+    return sites;
+}
+
+static guint hash_line(const void *finding)
+{
+    return g_direct_hash(((const struct finding *)finding)->origin->location);
+}
+
+static gboolean same_rule_and_line(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    return a->rule == b->rule && a->origin->location == b->origin->location;
+}
+
+/* A rule may keep a line's waits for the gate alone, and list what it found there by `examine`. */
+static void link_to_listed(GArray *own, const GArray *listed)
+{
+    g_autoptr(GHashTable) by_site = g_hash_table_new(finding_site_hash, findings_same_site);
+    g_autoptr(GHashTable) examined = g_hash_table_new(hash_line, same_rule_and_line);
+    for (guint i = listed->len; i-- > 0;) {
+        struct finding *finding = &g_array_index(listed, struct finding, i);
+        g_hash_table_add(by_site, finding);
+        if (!finding->has_steps)
+            g_hash_table_add(examined, finding);
+    }
+    for (guint i = 0; i < own->len; i++) {
+        struct finding *finding = &g_array_index(own, struct finding, i);
+        finding->listed = g_hash_table_lookup(finding->is_unlisted ? examined : by_site, finding);
+    }
+}
+
+GArray *fold_findings(GArray *own, gboolean is_on_gpu)
+{
+    g_autoptr(GPtrArray) sites = group_by_site(own, is_on_gpu);
+    GArray *listed = g_array_sized_new(FALSE, FALSE, sizeof(struct finding), sites->len);
     for (guint i = 0; i < sites->len; i++) {
         struct finding worst = fold_site(sites->pdata[i]);
-        g_array_append_val(folded, worst);
+        g_array_append_val(listed, worst);
     }
-    return folded;
-}
-
-static guint64 value_of(const GArray *ranks, guint index, enum counter counter)
-{
-    return g_array_index(ranks, struct rank_counters, index).per_step.value[counter];
-}
-
-static void add_outliers(GArray *outliers, const GArray *ranks, enum counter counter)
-{
-    struct sample values = {0};
-    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < ranks->len; i++)
-        sample_add(&values, value_of(ranks, i, counter), 1);
-    guint64 usual = sample_mode(&values);
-    sample_clear(&values);
-    for (guint i = 0; i < ranks->len; i++) {
-        struct outlier outlier = {counter, value_of(ranks, i, counter), usual, NULL};
-        if (outlier.value == usual || !g_hash_table_add(done, GSIZE_TO_POINTER(outlier.value)))
-            continue;
-        g_autoptr(GArray) alike = g_array_new(FALSE, FALSE, sizeof(int));
-        for (guint j = i; j < ranks->len; j++)
-            if (value_of(ranks, j, counter) == outlier.value)
-                g_array_append_val(alike, g_array_index(ranks, struct rank_counters, j).rank);
-        if ((outlier.ranks = interned_ranges(alike)))
-            g_array_append_val(outliers, outlier);
-    }
-}
-
-GArray *find_outliers(const GArray *ranks)
-{
-    static const enum counter compared[] = {COUNTER_SYNCS, COUNTER_H2D_COPIES, COUNTER_D2H_COPIES,
-                                            COUNTER_COLLECTIVES, COUNTER_LAUNCHES};
-    GArray *outliers = g_array_new(FALSE, FALSE, sizeof(struct outlier));
-    for (size_t i = 0; i < G_N_ELEMENTS(compared); i++)
-        add_outliers(outliers, ranks, compared[i]);
-    return outliers;
+    g_array_sort(listed, accepted_last);
+    link_to_listed(own, listed);
+    return listed;
 }

@@ -1,23 +1,8 @@
-/* Folds what ranks have in common, so that those that differ stand out. */
+/* Folds the findings of all ranks into the one list that every format shows. */
 #pragma once
 
 #include "detect/finding.h"
-#include "tables/counters.h"
 
-/* Returns one finding for each site, the worst rank's, with the one to fix first at the front. */
-GArray *fold_findings(GArray *findings, gboolean is_on_gpu);
-
-struct rank_counters {
-    int rank;
-    struct counters per_step;
-};
-
-/* Ranks whose count per step is not that of most. */
-struct outlier {
-    enum counter counter;
-    guint64 value, usual;
-    const char *ranks; /* interned */
-};
-
-/* From an array of struct rank_counters, to one of struct outlier. */
-GArray *find_outliers(const GArray *ranks);
+/* Returns one finding for each site, the worst rank's. The one to fix first is at the front, and
+ * accepted ones are last. Sets `listed` in each of `own`, which are the ranks' findings. */
+GArray *fold_findings(GArray *own, gboolean is_on_gpu);

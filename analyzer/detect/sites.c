@@ -57,8 +57,9 @@ struct walk {
     const struct event *last_stall;
 };
 
-/* Whether another thread has queued work by the time of a wait is a race, so all of a loader's or a
- * collective's waits count. So do all in a trace that does not say. */
+/* A wider test than wait_is_stall, so that a site's stalls are the same in every run. On a loader's
+ * or a collective's thread, whether work was queued before a wait is a race, so all of its waits
+ * count. So do all waits in a trace that does not record it. */
 static gboolean counts_as_stall(const Timeline *timeline, const struct host_wait *wait)
 {
     return wait_is_steady(wait) &&
@@ -101,10 +102,44 @@ static guint32 phase_of(struct phases *phases, const struct event *event)
     return phases->number += crosses || event_is_boundary(event);
 }
 
-static GPtrArray *collect_sites(const Timeline *timeline)
+/* For each rule that selects in context, the variant of each event. NULL for the others. */
+static GPtrArray *select_in_context(const Timeline *timeline, const GPtrArray *rules)
+{
+    GPtrArray *all = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < rules->len; i++) {
+        const struct rule *rule = rules->pdata[i];
+        guint8 *variants = rule->select_in_context ? g_malloc0(timeline->events->len + 1) : NULL;
+        if (variants)
+            rule->select_in_context(timeline, variants);
+        g_ptr_array_add(all, variants);
+    }
+    return all;
+}
+
+static struct site *site_for(GHashTable *index, GPtrArray *sites, const struct rule *rule,
+                             int variant, const struct event *event)
+{
+    const struct finding key = {rule, event->origin, .variant = variant, .wait = event->wait};
+    struct site *site = g_hash_table_lookup(index, &key);
+    if (site)
+        return site;
+    site = g_new0(struct site, 1);
+    site->finding = finding_new(rule, event->origin);
+    site->finding.variant = variant;
+    site->finding.has_steps = TRUE;
+    site->finding.syncs_after_call = event->blocks && (event->record.flags & EVENT_ASYNC);
+    site->firings = g_array_new(FALSE, FALSE, sizeof(struct firing));
+    finding_show_event(&site->finding, event);
+    g_ptr_array_add(sites, site);
+    g_hash_table_add(index, site);
+    return site;
+}
+
+static GPtrArray *collect_sites(const Timeline *timeline, const GPtrArray *rules)
 {
     GPtrArray *sites = g_ptr_array_new_with_free_func(site_free);
     g_autoptr(GHashTable) index = g_hash_table_new(finding_site_hash, findings_same_site);
+    g_autoptr(GPtrArray) in_context = select_in_context(timeline, rules);
     struct phases phases = {0};
     struct walk walk = {.timeline = timeline};
     for (guint i = 0; i < timeline->events->len; i++) {
@@ -113,24 +148,15 @@ static GPtrArray *collect_sites(const Timeline *timeline)
             continue;
         guint32 phase = phase_of(&phases, event);
         struct position position = progress_advance(&walk.progress, timeline, event);
-        for (const struct rule *const *rule = all_rules; *rule; rule++) {
-            int variant = (*rule)->select ? (*rule)->select(event) : 0;
-            if (!variant || event->origin->is_exempt)
+        for (guint j = 0; j < rules->len && !event->origin->is_exempt; j++) {
+            const struct rule *rule = rules->pdata[j];
+            const guint8 *variants = in_context->pdata[j];
+            int variant = variants ? variants[i] : rule->select(event);
+            if (!variant)
                 continue;
-            struct finding key = {*rule, event->origin, .variant = variant, .has_steps = TRUE,
-                                  .wait = event->wait};
-            struct site *site = g_hash_table_lookup(index, &key);
-            if (!site) {
-                site = g_new0(struct site, 1);
-                site->finding = key;
-                site->finding.syncs_after_call =
-                    event->blocks && (event->record.flags & EVENT_ASYNC);
-                site->firings = g_array_new(FALSE, FALSE, sizeof(struct firing));
-                g_ptr_array_add(sites, site);
-                g_hash_table_add(index, site);
-            }
+            struct site *site = site_for(index, sites, rule, variant, event);
             /* Show a stack from training, not from set-up or the epilogue. */
-            if (event->step < timeline->steps->len || site->firings->len == 0)
+            if (event->step < timeline->steps->len)
                 finding_show_event(&site->finding, event);
             add_event(site, event, phase);
             if (walk.progress.is_training)
@@ -175,7 +201,7 @@ static guint find_warm_up(GPtrArray *sites, const Timeline *timeline)
                          ? 0
                          : stops_after_step(site, steps);
         site->finding.stops_after_step = last;
-        /* A longer-lived one becomes a note, and does not use up the run. */
+        /* A site that stops later becomes a note. As warm-up, it would leave too few steps. */
         if (last <= steps / 2)
             warm_up = MAX(warm_up, last);
     }
@@ -184,10 +210,10 @@ static guint find_warm_up(GPtrArray *sites, const Timeline *timeline)
 
 static gboolean is_regular(const struct site *site, const struct steady *steady)
 {
-    g_autofree guint64 *series = steady_new_series(steady);
+    g_auto(Series) series = {0};
     for (guint i = 0; i < site->firings->len; i++)
-        series[firing_at(site, i)->step] = firing_at(site, i)->count;
-    return steady_is_regular(steady, series);
+        series_add(&series, firing_at(site, i)->step, firing_at(site, i)->count);
+    return steady_is_regular(steady, &series);
 }
 
 enum span {
@@ -225,7 +251,6 @@ static struct finding summarise(const struct site *site, const struct steady *st
         finding.most_bytes = MAX(finding.most_bytes, firing->most_bytes);
         finding.blocked_ns += (double)firing->blocked_ns / MAX(steady->count, 1);
     }
-    finding.ranks = 1;
     finding.parameters = timeline->parameters;
     finding.steady_steps = steady->count;
     finding.steps_fired = span == STEADY_STEPS ? (guint)counts.size : 0;
@@ -245,17 +270,17 @@ static struct finding summarise(const struct site *site, const struct steady *st
 static void add_frequencies(struct finding *finding, const struct site *site,
                             const struct steady *steady)
 {
-    g_autofree guint64 *events = steady_new_series(steady);
-    g_autofree guint64 *stalls = steady_new_series(steady);
+    g_auto(Series) events = {0};
+    g_auto(Series) stalls = {0};
     for (guint i = 0; i < site->firings->len; i++) {
-        events[firing_at(site, i)->step] = firing_at(site, i)->in_training;
-        stalls[firing_at(site, i)->step] = firing_at(site, i)->stalls;
+        series_add(&events, firing_at(site, i)->step, firing_at(site, i)->in_training);
+        series_add(&stalls, firing_at(site, i)->step, firing_at(site, i)->stalls);
     }
-    finding->events = frequency_of(steady, events);
-    finding->stalls = frequency_of(steady, stalls);
+    finding->events = frequency_of(steady, &events);
+    finding->stalls = frequency_of(steady, &stalls);
 }
 
-/* Leaving a step out must not hide what happens only there. */
+/* A site that no steady step has is summed over the other steps, so that it is not lost. */
 static struct finding summarise_site(const struct site *site, const struct steady *steady)
 {
     struct finding finding = summarise(site, steady, steady->count ? STEADY_STEPS : WHOLE_RUN);
@@ -273,9 +298,9 @@ static struct finding summarise_site(const struct site *site, const struct stead
     return finding;
 }
 
-/* What is not part of the usual step is a note, unless it comes back and adds up to much: a rollout
- * between updates may be most of the job. Waits that only warm-up or the end has are listed only
- * if they are that many. */
+/* A site that is not part of the usual step is a note. It may stay a warning if it recurs and waits
+ * very often, since a rollout between updates may be most of the job. A site in warm-up or after
+ * the last step is listed only if it waits that often. */
 static void allow_for_rarity(struct finding *finding, const struct site *site,
                              const struct steady *steady)
 {
@@ -309,27 +334,21 @@ static void allow_for_background(struct finding *finding)
     finding->fix = "none is needed, unless the loop waits for this thread.";
 }
 
-struct steady sites_detect(Timeline *timeline, GArray *findings, GArray *unlisted)
+struct steady sites_detect(const Timeline *timeline, const GPtrArray *rules, GArray *findings)
 {
-    for (const struct rule *const *rule = all_rules; *rule; rule++)
-        if ((*rule)->mark)
-            (*rule)->mark(timeline);
-    g_autoptr(GPtrArray) sites = collect_sites(timeline);
+    g_autoptr(GPtrArray) sites = collect_sites(timeline, rules);
     struct steady steady = steady_after(timeline, find_warm_up(sites, timeline));
     for (guint i = 0; i < sites->len; i++) {
         const struct site *site = sites->pdata[i];
         struct finding finding = summarise_site(site, &steady);
-        if (finding.total == 0)
-            continue;
-        finding.rule->judge(&finding);
-        if (!finding.message)
+        if (finding.total == 0 || (finding.rule->judge && !finding.rule->judge(&finding)))
             continue;
         if (finding.origin->is_stock)
             allow_for_stock_layer(&finding);
         if (finding.wait.is_background)
             allow_for_background(&finding);
         allow_for_rarity(&finding, site, &steady);
-        g_array_append_val(finding.is_unlisted ? unlisted : findings, finding);
+        g_array_append_val(findings, finding);
     }
     return steady;
 }

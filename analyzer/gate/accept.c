@@ -16,7 +16,7 @@ static int find_acceptance(const Config *config, gboolean *used, const char *rul
     return first;
 }
 
-static void doubt_reads(Analysis *analysis, const Config *config, gboolean *used)
+static void note_unaccepted_reads(Analysis *analysis, const Config *config, gboolean *used)
 {
     const struct frame *first = NULL;
     guint others = 0;
@@ -30,39 +30,38 @@ static void doubt_reads(Analysis *analysis, const Config *config, gboolean *used
         first = first ? first : read->origin->location;
     }
     if (first)
-        notices_add(
-            analysis->notices, "steady-uncomputed-read", EFFECT_INCONCLUSIVE,
-            "The loop reads a value that was not computed, at %s:%u%s. If no branch depends "
-            "on it, as with a logged loss, add this to %s: accept " UNCOMPUTED_READ
-            " in %s:%s because REASON",
-            first->file, first->line, others ? " and elsewhere" : "",
-            config->path ? config->path : DEFAULT_CONFIG, first->file, first->function);
+        notices_add(analysis->notices, NOTICE_STEADY_UNCOMPUTED_READ, first->file, first->line,
+                    others ? " and elsewhere" : "", config->path ? config->path : DEFAULT_CONFIG,
+                    first->file, first->function);
 }
 
-static int accepted_last(const void *left, const void *right)
+struct acceptor {
+    const Config *config;
+    gboolean *used; /* for each acceptance */
+};
+
+static const struct statement *accept_finding(const struct finding *finding, void *data)
 {
-    return (((const struct finding *)left)->accepted_by != NULL) -
-           (((const struct finding *)right)->accepted_by != NULL);
+    const struct acceptor *acceptor = data;
+    const Config *config = acceptor->config;
+    int index = find_acceptance(config, acceptor->used, finding->rule->name, finding->origin);
+    return index < 0 ? NULL : &g_array_index(config->accepted, struct acceptance, index).statement;
 }
 
-void gate_accept(Analysis *analysis, const Config *config)
+Analysis *analyse_with_config(struct analysis_request request, const Config *config, GError **error)
 {
     g_autofree gboolean *used = g_new0(gboolean, config->accepted->len + 1);
-    guint listed = analysis->findings->len;
-    for (guint i = 0; i < listed + analysis->rank_findings->len; i++) {
-        GArray *list = i < listed ? analysis->findings : analysis->rank_findings;
-        struct finding *finding = &g_array_index(list, struct finding, i < listed ? i : i - listed);
-        int index = find_acceptance(config, used, finding->rule->name, finding->origin);
-        if (index < 0)
-            continue;
-        finding->accepted_by = &g_array_index(config->accepted, struct acceptance, index).statement;
-        analysis->severities[finding->severity] -= i < listed;
-    }
-    g_array_sort(analysis->findings, accepted_last);
-    doubt_reads(analysis, config, used);
+    request.more_rules = config->path ? config->category_rules : NULL;
+    request.more_rules_name = config->path;
+    request.accept = accept_finding;
+    request.accept_data = &(struct acceptor){config, used};
+    Analysis *analysis = analyse_job(&request, error);
+    if (!analysis)
+        return NULL;
+    note_unaccepted_reads(analysis, config, used);
     for (guint i = 0; i < config->accepted->len; i++)
         if (!used[i])
-            notices_add(analysis->notices, "unused-accept", EFFECT_NONE,
-                        "%s:%u accepts nothing that this run has.", config->path,
+            notices_add(analysis->notices, NOTICE_UNUSED_ACCEPT, config->path,
                         g_array_index(config->accepted, struct acceptance, i).statement.line);
+    return analysis;
 }

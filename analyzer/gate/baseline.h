@@ -16,6 +16,7 @@ enum {
 struct site_text {
     const char *name;
     size_t offset; /* in a struct gate_site */
+    gboolean is_required;
 };
 
 extern const struct site_text site_texts[]; /* the last has no name */

@@ -120,9 +120,8 @@ static gboolean read_version_1(Digest *digest, json_t *row, struct gate_site *si
         return fail(error, "\"steps_fired\" must be from 0 to \"steady_steps\"");
     site->frequency =
         frequency_from_steps(site->frequency.usual, (guint)fired, digest->steady_steps);
-    site->is_wait = !g_strcmp0(site->rule, sync_h2d_copy.name) ||
-                    !g_strcmp0(site->rule, sync_d2h_copy.name) ||
-                    !g_strcmp0(site->rule, explicit_sync.name);
+    static const char *const waits[] = {"sync-h2d-copy", "sync-d2h-copy", "explicit-sync", NULL};
+    site->is_wait = g_strv_contains(waits, site->rule);
     site->is_cause = site->severity > SEVERITY_NOTE;
     return TRUE;
 }
@@ -150,7 +149,7 @@ static gboolean read_site(Digest *digest, json_t *row, GError **error)
                *count = site.counts_stalls ? "stalls" : "count";
     for (const struct site_text *text = site_texts; text->name; text++)
         if (!(G_STRUCT_MEMBER(const char *, &site, text->offset) = text_in(row, text->name)) &&
-            text < site_texts + 4)
+            text->is_required)
             return fail(error, "\"%s\" is missing, or is not text", text->name);
     while (site.severity < SEVERITY_COUNT && g_strcmp0(severity, severity_name(site.severity)) != 0)
         site.severity++;

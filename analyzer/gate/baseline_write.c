@@ -2,32 +2,34 @@
 #include "base/text.h"
 #include "gate/baseline.h"
 
-#define AT(field) offsetof(struct gate_site, field)
+#define AT(field) .offset = offsetof(struct gate_site, field)
+#define REQUIRED .is_required = TRUE
 
 // clang-format off
 const struct site_text site_texts[] = {
-    {"file", AT(place.file)}, {"function", AT(place.function)}, {"rule", AT(rule)}, {"operation", AT(operation)},
+    {"file", AT(place.file), REQUIRED}, {"function", AT(place.function), REQUIRED},
+    {"rule", AT(rule), REQUIRED}, {"operation", AT(operation), REQUIRED},
     {"ranks", AT(ranks)}, {"category", AT(category)}, {"memory", AT(memory)}, {"code", AT(place.code)},
     {"stage", AT(position.stage)}, {"after", AT(position.after)}, {"follows", AT(follows)},
     {"caller", AT(callers[0])}, {"caller2", AT(callers[1])}, {"caller3", AT(callers[2])}, {0},
 };
 // clang-format on
 
-static json_t *figure(double value, gboolean wobbles)
+static json_t *figure(double value, gboolean is_noisy)
 {
     char digits[G_ASCII_DTOSTR_BUF_SIZE];
-    if (wobbles)
+    if (is_noisy)
         value = g_ascii_strtod(g_ascii_formatd(digits, sizeof digits, "%.2g", value), NULL);
     return value < 1e18 && value == (double)(json_int_t)value ? json_integer((json_int_t)value)
                                                               : json_real(value);
 }
 
-static json_t *spread_json(struct spread spread, gboolean wobbles)
+static json_t *spread_json(struct spread spread, gboolean is_noisy)
 {
     if (spread.least == spread.most)
-        return figure(spread.usual, wobbles);
-    return json_pack("[ooo]", figure(spread.least, wobbles), figure(spread.usual, wobbles),
-                     figure(spread.most, wobbles));
+        return figure(spread.usual, is_noisy);
+    return json_pack("[ooo]", figure(spread.least, is_noisy), figure(spread.usual, is_noisy),
+                     figure(spread.most, is_noisy));
 }
 
 static json_t *run_json(const Digest *digest)
@@ -52,7 +54,7 @@ static json_t *counts_json(const Digest *digest, const struct figures *figures)
         if (digest->has[count] &&
             (figures == &digest->worst || (differs && count_is_kept_by_rank(count))))
             json_object_set_new(object, count_table[count].name,
-                                spread_json(own, count_table[count].wobbles));
+                                spread_json(own, count_table[count].is_noisy));
     }
     return object;
 }
@@ -133,7 +135,7 @@ static json_t *lines_json(const Digest *digest)
         for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
             if (line->value[count] > 0)
                 json_object_set_new(row, count_table[count].name,
-                                    figure(line->value[count], count_table[count].wobbles));
+                                    figure(line->value[count], count_table[count].is_noisy));
         json_array_append_new(array, row);
     }
     return array;

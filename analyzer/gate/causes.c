@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "gate/ledger.h"
+#include "rules/rules.h"
 
 /* NULL is not known, and so does not disagree. */
 static gboolean agree(const char *one, const char *other)
@@ -106,11 +107,11 @@ gboolean shares_stall(const struct ledger *ledger, const struct gate_site *old,
 /* A blocking copy that is made non-blocking may still use pageable memory, or need one sync. */
 static gboolean is_lesser_form(const struct gate_site *old, const struct gate_site *now)
 {
-    const char *const reads[] = {sync_d2h_copy.name, pageable_async_copy.name, NULL};
-    if (g_str_equal(now->rule, pageable_async_copy.name) && !now->is_wait)
-        return g_str_equal(old->rule, sync_h2d_copy.name);
-    return old->is_wait && g_strv_contains(reads, old->rule) &&
-           (g_strv_contains(reads, now->rule) || !g_strcmp0(now->position.after, AFTER_DOWNLOAD));
+    const struct rule *was = rule_named(old->rule), *is = rule_named(now->rule);
+    if (is && is->left_by_fix_of && !now->is_wait)
+        return g_str_equal(old->rule, is->left_by_fix_of);
+    return old->is_wait && was && was->waits_to_read &&
+           ((is && is->waits_to_read) || !g_strcmp0(now->position.after, AFTER_DOWNLOAD));
 }
 
 /* Whether a fix of the old one could leave it behind. A fix may take a wait out of the model and

@@ -13,7 +13,7 @@ struct statement {
     const char *reason; /* or NULL */
 };
 
-/* It has a detector, or a function, or else a count. */
+/* It has a rule, or a function, or else a count. */
 struct budget {
     struct statement statement;
     const struct rule *rule;

@@ -3,10 +3,20 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "rules/rules.h"
 
-const char *const fact_names[FACT_COUNT] = {"source",    "device",     "gpu",           "values",
-                                            "ranks",     "world_size", "gpus_per_host", "pytorch",
-                                            "precision", "rules"};
+const char *const fact_names[FACT_COUNT] = {
+    [FACT_SOURCE] = "source",
+    [FACT_DEVICE] = "device",
+    [FACT_GPU] = "gpu",
+    [FACT_VALUES] = "values",
+    [FACT_RANKS] = "ranks",
+    [FACT_WORLD_SIZE] = "world_size",
+    [FACT_GPUS_PER_HOST] = "gpus_per_host",
+    [FACT_PYTORCH] = "pytorch",
+    [FACT_PRECISION] = "precision",
+    [FACT_RULES] = "rules",
+};
 
 int sites_compare(const void *left, const void *right)
 {
@@ -19,6 +29,12 @@ int sites_compare(const void *left, const void *right)
 gboolean digest_is_of_memory(const Digest *digest)
 {
     return g_strcmp0(digest->facts[FACT_DEVICE], device_name(DEVICE_UNKNOWN)) == 0;
+}
+
+gboolean digest_knows_rule(const Digest *digest, const char *rule)
+{
+    g_auto(GStrv) rules = g_strsplit(digest->facts[FACT_RULES], " ", -1);
+    return g_strv_contains((const char *const *)rules, rule);
 }
 
 const struct figures *digest_rank(const Digest *digest, int rank)
@@ -72,6 +88,14 @@ static void add_row(Digest *digest, GArray *all, guint first)
     g_array_append_val(digest->sites, row);
 }
 
+/* Within a site, ranks stay in order, and the findings that are only for the gate come first. */
+static int compare_own_sites(const void *left, const void *right)
+{
+    const struct gate_site *a = left, *b = right;
+    int order = sites_compare(a, b);
+    return order ? order : b->finding->is_unlisted - a->finding->is_unlisted;
+}
+
 static void add_sites(Digest *digest, const Analysis *analysis)
 {
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct gate_site));
@@ -80,7 +104,7 @@ static void add_sites(Digest *digest, const Analysis *analysis)
         if (!finding->is_harmless)
             g_array_append_vals(all, (struct gate_site[]){site_of(analysis, finding)}, 1);
     }
-    g_array_sort(all, sites_compare);
+    g_array_sort(all, compare_own_sites);
     for (guint i = 0; i < all->len; i++)
         if (g_array_index(all, struct gate_site, i).finding)
             add_row(digest, all, i);
@@ -123,9 +147,9 @@ static void add_facts(const char **facts, const Analysis *analysis)
         facts[FACT_GPUS_PER_HOST] = text_intern("%u", analysis->gpus_per_host);
     facts[FACT_PYTORCH] = analysis->pytorch;
     facts[FACT_PRECISION] = figures_precision(&analysis->figures);
-    facts[FACT_RULES] = all_rules[0]->name;
-    for (const struct rule *const *rule = all_rules + 1; *rule; rule++)
-        facts[FACT_RULES] = text_intern("%s %s", facts[FACT_RULES], (*rule)->name);
+    g_autofree const char **names = rule_names();
+    g_autofree char *rules = g_strjoinv(" ", (char **)names);
+    facts[FACT_RULES] = g_intern_string(rules);
 }
 
 Digest *digest_of(const Analysis *analysis)

@@ -4,7 +4,7 @@
 
 #include "job/analysis.h"
 
-/* Two runs must share those before FACT_PYTORCH, or nothing is compared. */
+/* How a run was recorded. */
 enum fact {
     FACT_SOURCE,
     FACT_DEVICE,
@@ -66,6 +66,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Digest, digest_free)
 
 /* Whether it is of PyTorch's memory snapshots, whose peak can be judged with no steps. */
 gboolean digest_is_of_memory(const Digest *digest);
+
+/* Whether the release that made it had the rule. */
+gboolean digest_knows_rule(const Digest *digest, const char *rule);
 
 /* The worst rank's figures, for a rank that it does not have. */
 const struct figures *digest_rank(const Digest *digest, int rank);

@@ -1,32 +1,42 @@
-#include <string.h>
-
 #include "base/text.h"
 #include "gate/judges.h"
 #include "tables/memory_levels.h"
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {
+        [VERDICT_PASS] = "pass", [VERDICT_FAIL] = "fail", [VERDICT_INCONCLUSIVE] = "inconclusive"};
+    return names[verdict];
+}
+
+/* FACT_COUNT if the runs share all that they must. */
+static enum fact first_difference(const char *const *before, const char *const *now)
+{
+    static const enum fact must_match[] = {FACT_SOURCE,       FACT_DEVICE, FACT_GPU,
+                                           FACT_VALUES,       FACT_RANKS,  FACT_WORLD_SIZE,
+                                           FACT_GPUS_PER_HOST};
+    for (size_t i = 0; i < G_N_ELEMENTS(must_match); i++)
+        if (before[must_match[i]] != now[must_match[i]])
+            return must_match[i];
+    return FACT_COUNT;
+}
 
 static gboolean runs_are_alike(Gate *gate)
 {
     const char *const *before = gate->before.digest->facts;
     const char *const *now = gate->now.digest->facts;
-    enum fact fact = 0;
-    while (fact < FACT_PYTORCH && before[fact] == now[fact])
-        fact++;
+    enum fact fact = first_difference(before, now);
     if (fact == FACT_SOURCE)
-        notices_add(gate->notices, "other-setup", EFFECT_INCONCLUSIVE,
-                    "Nothing was compared: this run is from %s, and %s is from %s. They do not see "
-                    "the same things.",
-                    now[fact] ? now[fact] : "the recorder", gate->before.name,
-                    before[fact] ? before[fact] : "the recorder");
-    else if (fact < FACT_PYTORCH)
-        notices_add(gate->notices, "other-setup", EFFECT_INCONCLUSIVE,
-                    "Nothing was compared: this run has %s %s, and %s has %s. Record both alike.",
-                    fact_names[fact], now[fact] ? now[fact] : "unset", gate->before.name,
+        notices_add(gate->notices, NOTICE_OTHER_SOURCE, now[fact] ? now[fact] : "the recorder",
+                    gate->before.name, before[fact] ? before[fact] : "the recorder");
+    else if (fact != FACT_COUNT)
+        notices_add(gate->notices, NOTICE_OTHER_SETUP, fact_names[fact],
+                    now[fact] ? now[fact] : "unset", gate->before.name,
                     before[fact] ? before[fact] : "it unset");
     if (before[FACT_PYTORCH] && now[FACT_PYTORCH] && before[FACT_PYTORCH] != now[FACT_PYTORCH])
-        notices_add(gate->notices, "other-pytorch", EFFECT_NONE,
-                    "This run has PyTorch %s, and %s has %s. That alone can change counts.",
-                    now[FACT_PYTORCH], gate->before.name, before[FACT_PYTORCH]);
-    return fact == FACT_PYTORCH;
+        notices_add(gate->notices, NOTICE_OTHER_PYTORCH, now[FACT_PYTORCH], gate->before.name,
+                    before[FACT_PYTORCH]);
+    return fact == FACT_COUNT;
 }
 
 static void add_difference(GString *text, const char *name, const char *before, const char *now)
@@ -34,6 +44,15 @@ static void add_difference(GString *text, const char *name, const char *before, 
     if (before && now && before != now)
         g_string_append_printf(text, "%s%s from %s to %s", text->len ? ", " : "", name, before,
                                now);
+}
+
+static gboolean has_new_rule(const Digest *before, const Digest *now)
+{
+    g_auto(GStrv) rules = g_strsplit(now->facts[FACT_RULES], " ", -1);
+    for (char **rule = rules; *rule; rule++)
+        if (!digest_knows_rule(before, *rule))
+            return TRUE;
+    return FALSE;
 }
 
 static void compare_jobs(Gate *gate)
@@ -56,27 +75,12 @@ static void compare_jobs(Gate *gate)
     add_difference(text, "precision", before->facts[FACT_PRECISION], now->facts[FACT_PRECISION]);
     gate->has_job_changed = text->len > 0;
     if (gate->has_job_changed)
-        notices_add(gate->notices, "job-changed", EFFECT_NONE,
-                    "The job changed (%s), so launches, bytes and memory are only shown.",
-                    text->str);
+        notices_add(gate->notices, NOTICE_JOB_CHANGED, text->str);
     gate->is_baseline_older = (before->is_version_1 && !now->is_version_1) ||
-                              strlen(before->facts[FACT_RULES]) < strlen(now->facts[FACT_RULES]) ||
+                              has_new_rule(before, now) ||
                               (!before->has[COUNTER_STALLS] && now->has[COUNTER_STALLS]);
     if (gate->is_baseline_older)
-        notices_add(gate->notices, "older-baseline", EFFECT_NONE,
-                    "%s is from an earlier release, and gates only on what it holds.",
-                    gate->before.name);
-}
-
-static void copy_earlier_doubts(Gate *gate)
-{
-    const GPtrArray *earlier = gate->before.analysis ? gate->before.analysis->notices : NULL;
-    for (guint i = 0; earlier && i < earlier->len; i++) {
-        const struct notice *notice = earlier->pdata[i];
-        if (notice->effect != EFFECT_NONE)
-            notices_add(gate->notices, notice->kind, EFFECT_INCONCLUSIVE, "In %s: %s",
-                        gate->before.name, notice->message);
-    }
+        notices_add(gate->notices, NOTICE_OLDER_BASELINE, gate->before.name);
 }
 
 static guint steps_needed(const Digest *digest)
@@ -94,13 +98,11 @@ static gboolean has_sites(const Digest *digest)
     return !digest_is_of_memory(digest) || digest->steady_steps >= LEVELS_FOR_A_TREND;
 }
 
-/* With nearly no rule to run, finding nothing says nothing. */
-static void doubt_unjudged_memory(Gate *gate, const Config *config)
+/* Few rules can run on a memory snapshot, so having no finding is not enough to pass. */
+static void note_unjudged_memory(Gate *gate, const Config *config)
 {
     if (digest_is_of_memory(gate->now.digest) && config->budgets->len == 0)
-        notices_add(gate->notices, "nothing-to-judge", EFFECT_INCONCLUSIVE,
-                    "To pass, a memory snapshot needs a baseline, or a config with a budget for "
-                    "peak_bytes.");
+        notices_add(gate->notices, NOTICE_NOTHING_TO_JUDGE);
 }
 
 /* With no baseline. */
@@ -134,29 +136,34 @@ static void judge_findings(Gate *gate)
 
 static void compare(Gate *gate, const Config *config)
 {
-    double allowance[COUNT_TABLE_SIZE] = {0};
-    copy_earlier_doubts(gate);
+    if (gate->before.analysis)
+        notices_add_from(gate->notices, gate->before.analysis->notices, gate->before.name);
     gate->is_compared = runs_are_alike(gate) && can_be_judged(gate->before.digest) &&
                         can_be_judged(gate->now.digest);
     if (gate->is_compared) {
         compare_jobs(gate);
+        struct allowance allowance = {0};
         if (has_sites(gate->before.digest) && has_sites(gate->now.digest))
-            judge_sites(gate, config, allowance);
+            allowance = judge_sites(gate, config);
         judge_figures(gate, config, allowance);
-    } else if (notices_worst(gate->notices) == EFFECT_NONE) {
-        notices_add(gate->notices, "too-few-steps", EFFECT_INCONCLUSIVE,
-                    "Nothing was compared: a baseline needs %u steady steps.",
-                    steps_needed(gate->now.digest));
+    } else if (!notices_are_inconclusive(gate->notices)) {
+        notices_add(gate->notices, NOTICE_TOO_FEW_STEPS_TO_COMPARE, steps_needed(gate->now.digest));
     }
 }
 
 static int compare_changes(const void *left, const void *right)
 {
     const struct change *a = left, *b = right;
+    static const int outcome_order[] = {[OUTCOME_REGRESSED] = 1,
+                                        [OUTCOME_IMPROVED] = 2,
+                                        [OUTCOME_ACCEPTED] = 3,
+                                        [OUTCOME_SHOWN] = 4};
+    static const int subject_order[] = {
+        [SUBJECT_SITE] = 1, [SUBJECT_BUDGET] = 2, [SUBJECT_FIGURE] = 3};
     if (a->outcome != b->outcome)
-        return (int)a->outcome - (int)b->outcome;
+        return outcome_order[a->outcome] - outcome_order[b->outcome];
     if (a->subject != b->subject)
-        return (int)a->subject - (int)b->subject;
+        return subject_order[a->subject] - subject_order[b->subject];
     /* As in a report, whose findings are in one array with the worst first. */
     if (a->listed && b->listed)
         return (a->listed > b->listed) - (a->listed < b->listed);
@@ -165,17 +172,18 @@ static int compare_changes(const void *left, const void *right)
 
 static void decide(Gate *gate)
 {
-    enum effect worst = notices_worst(gate->notices);
+    gboolean is_inconclusive = notices_are_inconclusive(gate->notices);
     for (guint i = 0; i < gate->changes->len; i++) {
         struct change *change = &g_array_index(gate->changes, struct change, i);
         /* What seems to be gone may only not have been seen. */
-        if (change->outcome == OUTCOME_IMPROVED && worst != EFFECT_NONE)
+        if (change->outcome == OUTCOME_IMPROVED && is_inconclusive)
             change->outcome = OUTCOME_SHOWN;
         gate->outcomes[change->outcome]++;
+        gate->over_budget += change->subject == SUBJECT_BUDGET;
     }
     g_array_sort(gate->changes, compare_changes);
     gate->verdict = gate->outcomes[OUTCOME_REGRESSED] > 0 ? VERDICT_FAIL
-                    : worst != EFFECT_NONE                ? VERDICT_INCONCLUSIVE
+                    : is_inconclusive                     ? VERDICT_INCONCLUSIVE
                                                           : VERDICT_PASS;
 }
 
@@ -191,7 +199,7 @@ Gate *gate_new(struct side before, struct side now, const Config *config)
         compare(gate, config);
     } else if (now.analysis) {
         judge_findings(gate);
-        doubt_unjudged_memory(gate, config);
+        note_unjudged_memory(gate, config);
     }
     if (now.analysis && can_be_judged(now.digest))
         judge_budgets(gate, config);

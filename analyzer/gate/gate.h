@@ -4,7 +4,12 @@
 #include "gate/config.h"
 #include "gate/digest.h"
 
-/* In the order that they are shown. */
+enum verdict {
+    VERDICT_PASS,
+    VERDICT_FAIL,
+    VERDICT_INCONCLUSIVE,
+};
+
 enum outcome {
     OUTCOME_REGRESSED, /* it fails the gate */
     OUTCOME_IMPROVED,
@@ -25,7 +30,7 @@ enum subject {
 struct change {
     enum subject subject;
     enum outcome outcome;
-    const char *rule;    /* a detector's rule, a count's name, "calls" or "budget" */
+    const char *rule;    /* the name of a rule or a count, "calls" or "budget" */
     const char *name;    /* what it is about: the rule, "launches", "calls of f per backward" */
     const char *summary; /* a sentence that stands alone, but for the place */
 
@@ -38,6 +43,7 @@ struct change {
     struct place place;
     const char *operation;         /* a site's, or NULL */
     gboolean is_wait;              /* a site's */
+    gboolean sums_waits;           /* a count that only adds up what the sites of waits did */
     const char *causes;            /* "+3 in forward (model.py), ...", or NULL */
     const char *fix;               /* or NULL */
     const struct finding *finding; /* or NULL */
@@ -63,12 +69,13 @@ typedef struct gate {
     GArray *changes;     /* struct change: by outcome, then by subject, then worst first */
     GPtrArray *findings; /* those of changes that are not the analysis's */
     guint outcomes[OUTCOME_COUNT];
+    guint over_budget;    /* of the regressions */
     char *update_command; /* that makes the run the baseline, or NULL. The caller sets it. */
 } Gate;
 
-/* Marks the findings that the config accepts, and adds notices about uncomputed reads. It reorders
- * the findings, so take the snapshot afterwards. */
-void gate_accept(Analysis *analysis, const Config *config);
+/* As analyse_job does, with the config's category rules and accepted findings. */
+Analysis *analyse_with_config(struct analysis_request request, const Config *config,
+                              GError **error);
 
 Gate *gate_new(struct side before, struct side now, const Config *config);
 void gate_free(Gate *gate);
@@ -78,3 +85,11 @@ static inline const struct change *gate_change(const Gate *gate, guint index)
 {
     return &g_array_index(gate->changes, struct change, index);
 }
+
+/* Whether it is a regression or an improvement, which a new baseline would take in. */
+static inline gboolean outcome_gates(enum outcome outcome)
+{
+    return outcome == OUTCOME_REGRESSED || outcome == OUTCOME_IMPROVED;
+}
+
+const char *verdict_name(enum verdict verdict);

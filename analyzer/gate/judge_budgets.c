@@ -75,9 +75,8 @@ static void judge_budget(Gate *gate, const struct budget *budget)
     struct change change = {SUBJECT_BUDGET, OUTCOME_REGRESSED, "budget",
                             .before_value = budget->limit, .statement = statement};
     if (!measure_budget(&change, &gate->now, budget)) {
-        notices_add(gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
-                    "%s:%u has a budget for %s, which this run did not record.%s%s",
-                    statement->file, statement->line, change.name,
+        notices_add(gate->notices, NOTICE_BUDGET_NOT_RECORDED, statement->file, statement->line,
+                    change.name,
                     budget->function ? " Check the name, and record with --count " : "",
                     budget->function ? budget->function : "");
         return;

@@ -1,6 +1,7 @@
 /* The counts of a whole step, and the calls of counted functions. */
 #include "base/text.h"
 #include "gate/judges.h"
+#include "rules/rules.h"
 
 #define MEAN_SHARE 0.25
 
@@ -40,9 +41,12 @@ static void add_change(Gate *gate, struct change change, const char *period)
 static gboolean peaks_compare(const Gate *gate, gboolean is_default)
 {
     const Digest *before = gate->before.digest, *now = gate->now.digest;
-    for (guint i = 0; before->steps != now->steps && i < before->sites->len; i++)
-        if (g_str_equal(g_array_index(before->sites, struct gate_site, i).rule, memory_growth.name))
+    for (guint i = 0; before->steps != now->steps && i < before->sites->len; i++) {
+        const struct rule *rule =
+            rule_named(g_array_index(before->sites, struct gate_site, i).rule);
+        if (rule && rule->raises_peak)
             return FALSE;
+    }
     struct spread was = before->worst.value[COUNTER_INPUT_SIZE];
     guint step = gate->now.analysis ? gate->now.analysis->memory.peak.step : 0;
     return !is_default ||
@@ -97,15 +101,11 @@ static gboolean both_have(Gate *gate, const struct setting *setting, enum counte
     const struct count_kind *kind = &count_table[count];
     gboolean is_stalls = kind->policy == POLICY_BY_CAUSE && !setting->is_off;
     if (before->has[count] && !now->has[count] && (gating || is_stalls))
-        notices_add(
-            gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
-            "%s has %s, and this run does not. To do without, add to the config: tolerance %s off",
-            gate->before.name, kind->name, kind->name);
+        notices_add(gate->notices, NOTICE_COUNT_NOT_RECORDED, gate->before.name, kind->name,
+                    kind->name);
     if (!before->has[count] && setting->is_set && gating &&
         (now->has[count] || kind->unit == UNIT_MILLISECONDS))
-        notices_add(gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
-                    "The config has a tolerance for %s, which %s does not have.", kind->name,
-                    gate->before.name);
+        notices_add(gate->notices, NOTICE_TOLERANCE_NOT_IN_BASELINE, kind->name, gate->before.name);
     if (!before->has[count] && now->has[count] && is_stalls && now->worst.value[count].most > 0) {
         struct change change =
             change_of(kind->name, kind->name, kind->unit, spread_exact(0), now->worst.value[count]);
@@ -166,6 +166,7 @@ static void judge_count(Gate *gate, const Config *config, enum counter count, do
     struct change change = change_of(
         kind->name, rank < 0 ? kind->name : text_intern("%s on rank %d", kind->name, rank),
         kind->unit, digest_rank(before, rank)->value[count], digest_rank(now, rank)->value[count]);
+    change.sums_waits = kind->policy == POLICY_BY_CAUSE;
     change.outcome = gating && direction ? outcome : OUTCOME_SHOWN;
     change.fix = count_fix(count);
     change_lay_blame(&change, before, now, count);
@@ -179,15 +180,12 @@ static void judge_calls(Gate *gate, const struct counted_calls *before)
 {
     const struct counted_calls *now = counted_calls_named(gate->now.digest->calls, before->name);
     if (!now) {
-        notices_add(gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
-                    "%s has the calls of %s, and this run does not. Record with --count %s",
-                    gate->before.name, before->name, before->name);
+        notices_add(gate->notices, NOTICE_CALLS_NOT_RECORDED, gate->before.name, before->name,
+                    before->name);
         return;
     }
     if (now->total == 0 && before->spread.most > 0) {
-        notices_add(gate->notices, "missing-count", EFFECT_INCONCLUSIVE,
-                    "%s was never called. If it was renamed, count the new name; then update %s.",
-                    before->name, gate->before.name);
+        notices_add(gate->notices, NOTICE_CALLS_GONE, before->name, gate->before.name);
         return;
     }
     const struct spread pairs[][2] = {
@@ -208,17 +206,17 @@ static void judge_calls(Gate *gate, const struct counted_calls *before)
     }
 }
 
-void judge_figures(Gate *gate, const Config *config, double *allowance)
+void judge_figures(Gate *gate, const Config *config, struct allowance allowance)
 {
     const struct figures *was = &gate->before.digest->worst, *is = &gate->now.digest->worst;
     double kept_near =
         was->value[COUNTER_CROSS_HOST_BYTES].usual - is->value[COUNTER_CROSS_HOST_BYTES].usual;
     /* A gather within one host gives each rank a larger share. */
-    allowance[COUNTER_COLLECTIVE_BYTES] += MAX(kept_near, 0);
+    allowance.counts[COUNTER_COLLECTIVE_BYTES] += MAX(kept_near, 0);
     const GArray *calls = gate->before.digest->calls;
     for (guint i = 0; i < calls->len; i++)
         if (!g_array_index(calls, struct counted_calls, i).is_missing)
             judge_calls(gate, &g_array_index(calls, struct counted_calls, i));
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
-        judge_count(gate, config, count, allowance[count_whole(count)]);
+        judge_count(gate, config, count, allowance.counts[count_whole(count)]);
 }

@@ -28,7 +28,7 @@ static const char *summary_of(const struct change *change, const struct entry *e
     if (!entry->old)
         return text_intern("New %s %s%s%s%s.", change->rule, severity_name(entry->now->severity),
                            has_count ? ", " : "", has_count ? change->after : "", end);
-    if (entry->reason && entry->outcome <= OUTCOME_IMPROVED)
+    if (entry->reason && outcome_gates(entry->outcome))
         return text_intern("%s changed%s.", change->rule, end);
     return text_intern("%s %s from %s to %s%s.", entry->old->rule,
                        entry->outcome == OUTCOME_IMPROVED ? "fell" : "rose", change->before,
@@ -78,7 +78,7 @@ static void add_change(Gate *gate, const struct entry *entry, double *allowance)
         own->ranks = entry->ranks->len;
         own->rank_list = g_intern_string(ranks);
         g_ptr_array_add(gate->findings, own);
-        change.listed = analysis_listed_finding(gate->now.analysis, own);
+        change.listed = own->listed;
         change.finding = is_on_all && change.listed ? change.listed : own;
         change.fix = own->fix;
         change.statement = entry->outcome == OUTCOME_ACCEPTED ? own->accepted_by : NULL;
@@ -110,8 +110,7 @@ static void note(GArray *entries, struct entry entry, int rank)
 static gboolean predates(const Digest *baseline, const struct gate_site *site)
 {
     const struct finding *finding = site->finding;
-    g_auto(GStrv) rules = g_strsplit(baseline->facts[FACT_RULES], " ", -1);
-    if (!g_strv_contains((const char *const *)rules, site->rule))
+    if (!digest_knows_rule(baseline, site->rule))
         return TRUE;
     return finding &&
            ((!baseline->has[COUNTER_STALLS] && finding_needs_all_waits(finding)) ||
@@ -193,7 +192,7 @@ static void note_new_stalls(const Gate *gate, const Config *config, int rank, co
     gboolean has_risen = !before->is_version_1 && !gate->has_job_changed &&
                          is_past_tolerance(gate, config, rank, COUNTER_STALLS);
     for (guint i = 0; i < entries->len; i++)
-        has_risen &= g_array_index(entries, struct entry, i).outcome > OUTCOME_IMPROVED;
+        has_risen &= !outcome_gates(g_array_index(entries, struct entry, i).outcome);
     for (guint i = 0; has_risen && i < fresh->len; i++) {
         const struct account *each = &g_array_index(fresh, struct account, i);
         const struct gate_site *old = each->partner ? each->partner->site : NULL;
@@ -239,14 +238,16 @@ static void judge_rank(const Gate *gate, const Config *config, int rank, GArray 
     note_new_stalls(gate, config, rank, fresh, entries);
 }
 
-void judge_sites(Gate *gate, const Config *config, double *allowance)
+struct allowance judge_sites(Gate *gate, const Config *config)
 {
+    struct allowance allowance = {0};
     const GArray *ranks = gate->now.digest->ranks;
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
     for (guint i = 0; i < ranks->len; i++)
         judge_rank(gate, config, g_array_index(ranks, struct figures, i).rank, entries);
     for (guint i = 0; i < entries->len; i++) {
-        add_change(gate, &g_array_index(entries, struct entry, i), allowance);
+        add_change(gate, &g_array_index(entries, struct entry, i), allowance.counts);
         g_array_unref(g_array_index(entries, struct entry, i).ranks);
     }
+    return allowance;
 }

@@ -3,9 +3,13 @@
 
 #include "gate/gate.h"
 
-/* The first fills `allowance`, with how much each count may rise for what happened to sites. */
-void judge_sites(Gate *gate, const Config *config, double *allowance);
-void judge_figures(Gate *gate, const Config *config, double *allowance);
+/* How much each count may rise because of what happened to sites. */
+struct allowance {
+    double counts[COUNT_TABLE_SIZE];
+};
+
+struct allowance judge_sites(Gate *gate, const Config *config);
+void judge_figures(Gate *gate, const Config *config, struct allowance allowance);
 void judge_budgets(Gate *gate, const Config *config);
 
 /* Sets the change's place and causes to the functions whose part of the count moved with it. With

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "rules/rules.h"
 
 #define DIGITS G_CSET_DIGITS
 
@@ -124,7 +125,7 @@ static gboolean take_category_count(char ***words, struct budget *budget, GError
         return FALSE;
     budget->count = count_named(choices->pdata[index]);
     ++*words;
-    return count_source(budget->count) != COUNTER_COUNT ||
+    return count_is_event_sum(budget->count) ||
            fail(error, "%s is not divided by category", count_table[budget->count].name);
 }
 
@@ -143,7 +144,7 @@ static gboolean take_subject(char ***words, const Categories *categories, struct
     if (index < first_rule) {
         budget->count = count_named(choices->pdata[index]);
     } else if (index < calls) {
-        budget->rule = all_rules[index - first_rule];
+        budget->rule = rule_named(choices->pdata[index]);
     } else if (index > calls) {
         budget->category = g_intern_string(choices->pdata[index]);
         return take_category_count(words, budget, error);

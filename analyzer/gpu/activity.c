@@ -213,13 +213,9 @@ static void add_work(GpuActivity *activity, const struct rank *rank, const GArra
     place_losses(activity, checked.lost_ns, step_ends);
     g_array_unref(checked.lost_ns);
     if (checked.shift_ns)
-        notices_add(rank->notices, "gpu-clock", EFFECT_NONE,
-                    "The GPU's clock was out of step with the host's. Its times were moved by an "
-                    "estimate, so that the promptest work starts just after its call.");
+        notices_add(rank->notices, NOTICE_GPU_CLOCK_SHIFTED);
     if (checked.impossible)
-        notices_add(rank->notices, "gpu-clock", EFFECT_NONE,
-                    "Some of the GPU's work has impossible times, before its call or long after "
-                    "its record was fetched. It is taken as unfinished.");
+        notices_add(rank->notices, NOTICE_IMPOSSIBLE_GPU_TIMES);
 }
 
 GpuActivity *gpu_activity_new(const struct rank *rank)

@@ -1,6 +1,5 @@
 #include "gpu/times.h"
 
-#include "price/idle_time.h"
 #include "rank/notices.h"
 
 static void count_work(struct gpu_figures *figures, const GpuActivity *activity)
@@ -139,8 +138,8 @@ static void show_rank(struct gpu_times *times, const struct rank *rank, GArray *
 }
 
 /* Figures that can be trusted come before those that look worse. */
-static gboolean says_more(const struct gpu_times *times, const GpuActivity *activity,
-                          const struct gpu_figures *figures)
+static gboolean is_shown_before(const struct gpu_times *times, const GpuActivity *activity,
+                                const struct gpu_figures *figures)
 {
     if (!times->devices)
         return TRUE;
@@ -164,16 +163,14 @@ static void note_lost_records(const struct rank *rank)
         is_any_lost |=
             (g_array_index(work, struct gpu_work_record, i).flags & GPU_WORK_UNTIMED) != 0;
     if (is_any_lost)
-        notices_add(rank->notices, "lost-gpu-records", EFFECT_NONE,
-                    "Some records of the GPU's work were dropped or unfinished, which makes idle "
-                    "time look larger. %s",
+        notices_add(rank->notices, NOTICE_LOST_GPU_RECORDS,
                     !rank->gpu || rank->gpu->is_whole
                         ? "The steps that they belong to are left out of GPU times."
                         : "GPU times include those steps, and no finding is priced.");
 }
 
 gboolean gpu_times_add_rank(struct gpu_times *times, const struct rank *rank,
-                            struct finding *findings, guint count)
+                            struct gpu_figures *own)
 {
     const GpuActivity *activity = rank->gpu;
     note_lost_records(rank);
@@ -187,9 +184,8 @@ gboolean gpu_times_add_rank(struct gpu_times *times, const struct rank *rank,
     if (!times->ranks)
         times->ranks = g_array_new(FALSE, FALSE, sizeof row);
     g_array_append_val(times->ranks, row);
-    if (activity->is_whole)
-        gpu_price_findings(activity, busiest, findings, count);
-    if (!says_more(times, activity, busiest))
+    *own = *busiest;
+    if (!is_shown_before(times, activity, busiest))
         return FALSE;
     show_rank(times, rank, devices);
     return TRUE;

@@ -53,11 +53,10 @@ struct gpu_times {
     GArray *window_rows; /* struct gpu_window_row */
 };
 
-struct finding;
-
-/* Prices the rank's findings, if it has GPU times. TRUE if its figures are now the job's. */
+/* If the rank has GPU times, `own` is set to those of its busiest device. TRUE if they are now the
+ * ones that the job shows. */
 gboolean gpu_times_add_rank(struct gpu_times *times, const struct rank *rank,
-                            struct finding *findings, guint count);
+                            struct gpu_figures *own);
 void gpu_times_clear(struct gpu_times *times);
 
 static inline const struct gpu_figures *gpu_figures_at(const struct gpu_times *times, guint index)

@@ -1,11 +1,15 @@
 #include "job/analysis.h"
 
 #include "api/null_settings.h"
+#include "detect/folding.h"
 #include "job/job.h"
 
 const char *device_name(enum device device)
 {
-    static const char *const names[] = {"none", "gpu", "null", "unknown"};
+    static const char *const names[] = {[DEVICE_NONE] = "none",
+                                        [DEVICE_GPU] = "gpu",
+                                        [DEVICE_NULL] = "null",
+                                        [DEVICE_UNKNOWN] = "unknown"};
     return names[device];
 }
 
@@ -16,33 +20,18 @@ const char *values_name(const Analysis *analysis)
     return analysis->device == DEVICE_NULL ? null_values_name(analysis->values) : "real";
 }
 
-const char *verdict_name(enum verdict verdict)
+static void list_findings(Analysis *analysis, const struct analysis_request *request)
 {
-    static const char *const names[] = {"pass", "fail", "inconclusive"};
-    return names[verdict];
-}
-
-const struct finding *analysis_listed_finding(const Analysis *analysis, const struct finding *own)
-{
-    for (guint i = 0; i < analysis->findings->len; i++) {
-        const struct finding *each = &g_array_index(analysis->findings, struct finding, i);
-        if (own->is_unlisted ? each->rule == own->rule && !each->has_steps &&
-                                   each->origin->location == own->origin->location
-                             : findings_same_site(each, own))
-            return each;
+    for (guint i = 0; request->accept && i < analysis->rank_findings->len; i++) {
+        struct finding *finding = &g_array_index(analysis->rank_findings, struct finding, i);
+        finding->accepted_by = request->accept(finding, request->accept_data);
     }
-    return NULL;
-}
-
-static void decide(Analysis *analysis)
-{
-    enum effect worst = notices_worst(analysis->notices);
-    for (guint i = 0; i < analysis->findings->len; i++)
-        analysis->severities[g_array_index(analysis->findings, struct finding, i).severity]++;
-    analysis->is_complete = worst != EFFECT_INCOMPLETE;
-    analysis->verdict = analysis->severities[SEVERITY_ERROR] > 0 ? VERDICT_FAIL
-                        : worst != EFFECT_NONE                   ? VERDICT_INCONCLUSIVE
-                                                                 : VERDICT_PASS;
+    analysis->findings = fold_findings(analysis->rank_findings, analysis->device == DEVICE_GPU);
+    for (guint i = 0; i < analysis->findings->len; i++) {
+        const struct finding *finding = &g_array_index(analysis->findings, struct finding, i);
+        if (!finding->accepted_by)
+            analysis->severities[finding->severity]++;
+    }
 }
 
 Analysis *analyse_job(const struct analysis_request *request, GError **error)
@@ -56,7 +45,6 @@ Analysis *analyse_job(const struct analysis_request *request, GError **error)
     analysis->categories = g_steal_pointer(&categories);
     analysis->stacks = stack_table_new();
     analysis->classifier = classifier_new(analysis->categories);
-    analysis->findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
     analysis->notices = notices_new();
     analysis->hooks = hook_table_new();
     analysis->counted_calls = counted_calls_new();
@@ -69,10 +57,8 @@ Analysis *analyse_job(const struct analysis_request *request, GError **error)
     analysis->charts = request->extras.wants_charts ? charts_new() : NULL;
     if (!job_read(analysis, request, error))
         return NULL;
-    g_autoptr(GArray) of_each_rank = analysis->findings;
-    g_array_append_vals(analysis->rank_findings, of_each_rank->data, of_each_rank->len);
-    analysis->findings = fold_findings(of_each_rank, analysis->device == DEVICE_GPU);
-    decide(analysis);
+    list_findings(analysis, request);
+    analysis->is_complete = !notices_are_incomplete(analysis->notices);
     return g_steal_pointer(&analysis);
 }
 
@@ -85,7 +71,7 @@ Analysis *analyse(const char *directory, const char *const *rule_paths, GError *
 
 void analysis_free(Analysis *analysis)
 {
-    g_array_unref(analysis->findings);
+    g_clear_pointer(&analysis->findings, g_array_unref);
     g_ptr_array_unref(analysis->notices);
     collective_table_clear(&analysis->collectives);
     g_clear_pointer(&analysis->outliers, g_array_unref);

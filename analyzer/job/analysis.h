@@ -1,19 +1,19 @@
-/* Everything that a report says about one job. */
+/* Everything that a report says about one job, but for the verdict, which is the gate's. */
 #pragma once
 
 #include "charts/charts.h"
-#include "detect/folding.h"
 #include "gpu/times.h"
+#include "job/figures.h"
 #include "job/sources.h"
 #include "rank/notices.h"
 #include "tables/collective_table.h"
 #include "tables/counted_calls.h"
 #include "tables/counters.h"
 #include "tables/counts_only.h"
-#include "tables/figures.h"
 #include "tables/hook_table.h"
 #include "tables/line_table.h"
 #include "tables/memory_peak.h"
+#include "tables/outliers.h"
 #include "tables/stack_totals.h"
 #include "tables/uncomputed.h"
 
@@ -24,14 +24,7 @@ enum device {
     DEVICE_UNKNOWN, /* a memory snapshot does not say */
 };
 
-enum verdict {
-    VERDICT_PASS,
-    VERDICT_FAIL,
-    VERDICT_INCONCLUSIVE,
-};
-
 typedef struct analysis {
-    enum verdict verdict; /* on its own; gate/gate.h has the last word */
     gboolean is_complete;
     struct sources sources;
     enum device device;
@@ -60,9 +53,9 @@ typedef struct analysis {
     struct gpu_times gpu_times;
     GArray *counted_calls; /* struct counted_calls */
     GArray *uncomputed_reads;
-    GArray *findings;      /* struct finding, the one to fix first at the front */
-    GArray *rank_findings; /* struct finding: each rank's own, the unlisted ones included */
-    guint severities[SEVERITY_COUNT];
+    GArray *findings; /* struct finding: what every format shows, as fold_findings orders them */
+    GArray *rank_findings;            /* struct finding: each rank's own, which the gate compares */
+    guint severities[SEVERITY_COUNT]; /* of the findings that are not accepted */
     GPtrArray *notices;
 
     /* NULL unless the request wants them. */
@@ -78,7 +71,7 @@ typedef struct analysis {
 struct analysis_extras {
     gboolean wants_stack_totals, wants_charts;
 
-    /* NULL, or called with each process that counts, in order of rank, after its detectors. The
+    /* NULL, or called with each process that counts, in order of rank, after its rules. The
      * rank lasts only for the call, and the analysis is not finished. */
     void (*visit)(const Analysis *analysis, const struct rank *rank, void *data);
     void *data;
@@ -91,6 +84,10 @@ struct analysis_request {
     const GString *more_rules;                    /* or NULL. They come before the others. */
     const char *more_rules_name;
     struct analysis_extras extras;
+
+    /* NULL, or returns what accepts a rank's finding, if anything does. */
+    const struct statement *(*accept)(const struct finding *finding, void *data);
+    void *accept_data;
 };
 
 /* Fails if the directories hold nothing that can be read. Saves names into them where it can. */
@@ -101,15 +98,11 @@ Analysis *analyse(const char *directory, const char *const *rule_paths, GError *
 void analysis_free(Analysis *analysis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
 
-/* Then it has memory, and no other counts or times. */
+/* An analysis of memory snapshots has memory, and no other counts or times. */
 static inline gboolean analysis_is_of_snapshots(const Analysis *analysis)
 {
     return analysis->device == DEVICE_UNKNOWN;
 }
 
-/* The one of `findings` that stands for a rank's own, or NULL. */
-const struct finding *analysis_listed_finding(const Analysis *analysis, const struct finding *own);
-
 const char *device_name(enum device device);
 const char *values_name(const Analysis *analysis);
-const char *verdict_name(enum verdict verdict);

@@ -8,10 +8,12 @@
 #include "base/error.h"
 #include "classify/classify.h"
 #include "classify/snapshot_batches.h"
-#include "detect/sites.h"
+#include "detect/detect.h"
+#include "job/recording_notices.h"
+#include "job/totals.h"
 #include "model/collectives.h"
 #include "model/tail.h"
-#include "rules/collective_mismatch.h"
+#include "rules/rules.h"
 #include "symbols/pytorch_version.h"
 
 enum {
@@ -23,7 +25,7 @@ struct job {
     const struct analysis_request *request;
     Roster *roster;
     GPtrArray *names; /* of each directory */
-    Sequences *sequences;
+    Detection *detection;
     GArray *rank_counters;
     GArray *unfinished; /* int: ranks */
     GError *first_error;
@@ -53,17 +55,12 @@ static gboolean any_event(const Timeline *timeline, gboolean (*test)(const struc
     return FALSE;
 }
 
-static gboolean is_snapshot(const Trace *trace)
-{
-    return (trace->process.flags & PROCESS_FROM_SNAPSHOT) != 0;
-}
-
 static void add_steps(struct job *job, const Trace *trace, const struct steady *steady)
 {
     Analysis *analysis = job->analysis;
     const Timeline *timeline = steady->timeline;
     gboolean has_steps = timeline->steps->len > 0;
-    if (!is_snapshot(trace))
+    if (!trace_is_snapshot(trace))
         notices_for_steps(has_steps ? analysis->notices : job->without_steps, trace, steady);
     job->ranks_without_steps += !has_steps;
     if (!has_steps && analysis->steps == 0)
@@ -78,113 +75,41 @@ static void add_steps(struct job *job, const Trace *trace, const struct steady *
     analysis->steady_steps = steady->count;
 }
 
-static void add_extras(struct job *job, const struct rank *rank, const struct counters *per_step)
-{
-    const struct analysis_extras *extras = &job->request->extras;
-    if (job->analysis->stack_totals)
-        stack_totals_add_rank(job->analysis->stack_totals, rank);
-    if (job->analysis->charts)
-        charts_add_rank(job->analysis->charts, rank, per_step, &job->analysis->memory);
-    if (extras->visit)
-        extras->visit(job->analysis, rank, extras->data);
-}
-
-static void add_gpu_times(Analysis *analysis, const struct rank *rank, guint first_finding)
-{
-    guint count = analysis->findings->len - first_finding;
-    struct finding *own =
-        count ? &g_array_index(analysis->findings, struct finding, first_finding) : NULL;
-    if (gpu_times_add_rank(&analysis->gpu_times, rank, own, count) && analysis->charts)
-        charts_show_gpu(analysis->charts, rank->gpu, &analysis->gpu_times);
-}
-
-/* A rank's helpers share its entry, and processes with no rank that of rank 0. */
-static void add_figures(Analysis *analysis, const struct rank *rank, const struct spread *sums,
-                        guint first_finding, GArray *unlisted)
-{
-    GArray *all = analysis->rank_figures;
-    const GArray *listed = analysis->findings;
-    for (guint i = 0; i < unlisted->len; i++)
-        g_array_index(unlisted, struct finding, i).rank = rank->process->rank;
-    g_array_append_vals(analysis->rank_findings, unlisted->data, unlisted->len);
-    for (guint i = first_finding; i < listed->len; i++)
-        g_array_append_val(unlisted, g_array_index(listed, struct finding, i));
-    struct figures own = figures_of_rank(rank, sums, unlisted);
-    figures_keep_worst(&analysis->figures, &own);
-    for (guint i = all->len; i-- > 0;) {
-        if (g_array_index(all, struct figures, i).rank == own.rank) {
-            figures_keep_worst(&g_array_index(all, struct figures, i), &own);
-            return;
-        }
-    }
-    g_array_append_val(all, own);
-}
-
-static void detect(struct job *job, const struct process *process, const Trace *trace,
-                   Timeline *timeline)
+static void add_rank(struct job *job, const struct process *process, const Trace *trace,
+                     Timeline *timeline)
 {
     Analysis *analysis = job->analysis;
-    guint first_finding = analysis->findings->len;
-    g_autoptr(GArray) unlisted = g_array_new(FALSE, FALSE, sizeof(struct finding));
-    struct spread sums[COUNTER_COUNT];
+    const struct analysis_extras *extras = &job->request->extras;
     classify_timeline(analysis->classifier, timeline);
-    if (is_snapshot(trace))
+    if (trace_is_snapshot(trace))
         classify_snapshot_batches(analysis->classifier, timeline);
     struct rank rank = {process,
                         trace,
                         timeline,
-                        sites_detect(timeline, analysis->findings, unlisted),
-                        analysis->classifier,
-                        analysis->stacks,
-                        analysis->notices,
-                        NULL};
-    g_autoptr(GpuActivity) gpu = gpu_activity_new(&rank);
-    rank.gpu = gpu;
-    for (const struct rule *const *rule = all_rules; *rule; rule++)
-        if ((*rule)->examine)
-            (*rule)->examine(&rank, analysis->findings);
-    sources_drop_guesses(trace, analysis->findings, first_finding);
-    for (guint i = first_finding; i < analysis->findings->len; i++) {
-        struct finding *finding = &g_array_index(analysis->findings, struct finding, i);
-        finding->rank = process->rank;
-        if (!finding->has_steps)
-            finding->events.outside.first_step = finding->first_step;
-        if (!finding->has_steps && !finding->rule->count_varies)
-            finding->events.usual = spread_exact(finding->per_step);
-    }
-    add_gpu_times(analysis, &rank, first_finding);
-    struct rank_counters own = {
-        process->rank,
-        counts_add_rank(&analysis->counts, &rank, category_count(analysis->categories), sums)};
-    add_figures(analysis, &rank, sums, first_finding, unlisted);
-    double step_ns = steady_step_ns(&rank.steady);
+                        coverage_of(trace, timeline),
+                        .classifier = analysis->classifier,
+                        .stacks = analysis->stacks,
+                        .notices = analysis->notices};
+    g_autoptr(GArray) findings = detection_enter_rank(job->detection, &rank);
+    struct rank_counters own = {process->rank, totals_add_rank(analysis, &rank, findings)};
     if (rank.steady.count > 0)
         g_array_append_val(job->rank_counters, own);
-    analysis->step_ns = MAX(analysis->step_ns, step_ns);
-    line_table_add_rank(analysis->lines, &rank);
-    hook_table_add_rank(&analysis->hooks, &rank);
-    memory_peak_add_rank(&analysis->memory, &rank);
-    counts_only_add_rank(&analysis->counts_only, &rank, &analysis->counts, &analysis->memory);
-    counted_calls_add_rank(analysis->counted_calls, &rank);
-    uncomputed_reads_add_rank(analysis->uncomputed_reads, &rank);
-    collective_table_add_rank(&analysis->collectives, &rank);
-    sources_add_rank(&analysis->sources, &rank, &analysis->counts);
-    /* The profiles of two ranks need not begin at the same collective. */
-    if (!trace_is_profile(trace))
-        sequences_add_rank(job->sequences, &rank);
     add_steps(job, trace, &rank.steady);
-    add_extras(job, &rank, &own.per_step);
+    if (extras->visit)
+        extras->visit(analysis, &rank, extras->data);
+    detection_leave_rank(&rank);
 }
 
 /* One rank on the null device is enough to make the job's times meaningless. */
 static void add_device(Analysis *analysis, const Trace *trace)
 {
-    if (is_snapshot(trace) || analysis_is_of_snapshots(analysis)) {
+    if (trace_is_snapshot(trace) || analysis_is_of_snapshots(analysis)) {
         analysis->device = DEVICE_UNKNOWN;
         return;
     }
     if (!(trace->process.flags & PROCESS_NULL_DEVICE)) {
-        analysis->device = MAX(analysis->device, DEVICE_GPU);
+        if (analysis->device == DEVICE_NONE)
+            analysis->device = DEVICE_GPU;
         return;
     }
     if (analysis->device != DEVICE_NULL || analysis->values == VALUES_TRUE ||
@@ -223,11 +148,9 @@ static void add_process(struct job *job, const struct process *process, const Tr
     notices_for_rank(analysis->notices, trace, timeline);
     if (!collectives_attach(timeline, process) && !trace_is_profile(trace)) {
         analysis->counts.is_missing[COUNTER_CROSS_HOST_BYTES] = TRUE;
-        notices_add(analysis->notices, "unknown-group", EFFECT_INCOMPLETE,
-                    "Some collectives ran on a group that was not seen being made, so their ranks "
-                    "and hosts are not known.");
+        notices_add(analysis->notices, NOTICE_UNKNOWN_GROUP);
     }
-    detect(job, process, trace, timeline);
+    add_rank(job, process, trace, timeline);
 }
 
 /* Each file is read twice, and the second time takes most of the work. */
@@ -238,7 +161,7 @@ static void advance(struct job *job, guint units)
         job->request->progress(job->progress / (4.0 * job->files), job->files);
 }
 
-static void enrol(struct job *job, const char *directory, const GPtrArray *paths)
+static void add_to_roster(struct job *job, const char *directory, const GPtrArray *paths)
 {
     Names *names = names_open(directory);
     notices_for_directory(job->analysis->notices, directory);
@@ -284,8 +207,7 @@ static void read_process(struct job *job, const struct process *process)
         add_process(job, process, trace);
         return;
     }
-    notices_add(job->analysis->notices, "unreadable-trace", EFFECT_INCOMPLETE,
-                "%s. It is left out.", cause->message);
+    notices_add(job->analysis->notices, NOTICE_UNREADABLE_TRACE, cause->message);
     if (!job->first_error)
         job->first_error = g_steal_pointer(&cause);
 }
@@ -304,13 +226,14 @@ static void settle_notices(struct job *job)
     if (analysis->steps == 0)
         g_ptr_array_extend_and_steal(notices, g_steal_pointer(&job->without_steps));
     else if (job->ranks_without_steps > 0)
-        notices_add(notices, "no-steps", EFFECT_NONE,
-                    "%u of the processes had no steps, so their findings are only notes.",
-                    job->ranks_without_steps);
-    gboolean nothing_ran = analysis->ranks == 0 || notices_have(notices, "failed-calls");
-    if (analysis->device == DEVICE_NONE && !notices_have(notices, "no-cuda-calls"))
-        notices_add(notices, "no-gpu-work", nothing_ran ? EFFECT_INCONCLUSIVE : EFFECT_NONE,
-                    "No GPU work was recorded. On a machine with no GPU, run with --null-device.");
+        notices_add(notices, NOTICE_SOME_WITHOUT_STEPS, job->ranks_without_steps);
+    gboolean nothing_ran = analysis->ranks == 0 || notices_have(notices, NOTICE_FAILED_CALLS);
+    gboolean has_no_work =
+        analysis->device == DEVICE_NONE && !notices_have(notices, NOTICE_HIDDEN_CUDA_CALLS);
+    if (has_no_work && nothing_ran)
+        notices_add(notices, NOTICE_NOTHING_RAN);
+    else if (has_no_work)
+        notices_add(notices, NOTICE_ONLY_CPU_WORK);
     counts_only_add_notices(&analysis->counts_only, notices);
     counted_calls_add_notices(analysis->counted_calls, notices);
     uncomputed_reads_add_notices(analysis->uncomputed_reads, notices);
@@ -325,7 +248,7 @@ static gboolean read_all(struct job *job, GError **error)
     for (guint i = 0; i < listings->len; i++)
         job->files += ((const GPtrArray *)listings->pdata[i])->len;
     for (guint i = 0; i < listings->len; i++)
-        enrol(job, directories[i], listings->pdata[i]);
+        add_to_roster(job, directories[i], listings->pdata[i]);
     roster_settle(job->roster);
     for (guint i = 0; i < job->roster->processes->len; i++) {
         const struct process *process = job->roster->processes->pdata[i];
@@ -336,15 +259,6 @@ static gboolean read_all(struct job *job, GError **error)
     if (job->first_error && job->readable == 0)
         return fail(error, "no trace in %s can be read: %s", directories[0],
                     job->first_error->message);
-    sequences_find_mismatches(job->sequences, job->analysis->findings);
-    collective_table_settle(&job->analysis->collectives);
-    if (job->analysis->stack_totals)
-        stack_totals_settle(job->analysis->stack_totals);
-    job->analysis->outliers = find_outliers(job->rank_counters);
-    if (job->analysis->gpu_times.ranks)
-        job->analysis->figures.value[COUNTER_GPU_IDLE_MS] =
-            spread_exact(gpu_figures_at(&job->analysis->gpu_times, 0)->starved_ns / 1e6);
-    settle_notices(job);
     return TRUE;
 }
 
@@ -352,20 +266,24 @@ gboolean job_read(Analysis *analysis, const struct analysis_request *request, GE
 {
     g_autoptr(Roster) roster = roster_new();
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func((GDestroyNotify)names_free);
-    g_autoptr(Sequences) sequences = sequences_new();
     g_autoptr(GArray) rank_counters = g_array_new(FALSE, FALSE, sizeof(struct rank_counters));
     g_autoptr(GArray) unfinished = g_array_new(FALSE, FALSE, sizeof(int));
     struct job job = {analysis,
                       request,
                       roster,
                       names,
-                      sequences,
+                      detection_new(all_rules),
                       rank_counters,
                       unfinished,
                       .without_ranks = notices_new(),
                       .with_ranks = notices_new(),
                       .without_steps = notices_new()};
     gboolean succeeded = read_all(&job, error);
+    detection_finish(job.detection, analysis->rank_findings);
+    if (succeeded) {
+        totals_settle(analysis, rank_counters);
+        settle_notices(&job);
+    }
     g_clear_error(&job.first_error);
     g_clear_pointer(&job.without_ranks, g_ptr_array_unref);
     g_clear_pointer(&job.with_ranks, g_ptr_array_unref);

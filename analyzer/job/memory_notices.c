@@ -31,8 +31,6 @@ void memory_notices_add_failures(const struct rank *rank)
                                ? g_strdup("The job")
                                : g_strdup_printf("Rank %d", rank->process->rank);
     g_autofree char *times = count > 1 ? g_strdup_printf(" %u times. The last", count) : NULL;
-    notices_add(rank->notices, "out-of-memory", EFFECT_INCONCLUSIVE,
-                "%s ran out of memory%s request was for %s%s, with %s allocated and %s free "
-                "on the device.",
-                who, times ? times : ". The", wanted, place, live, spare);
+    notices_add(rank->notices, NOTICE_OUT_OF_MEMORY, who, times ? times : ". The", wanted, place,
+                live, spare);
 }

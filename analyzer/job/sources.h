@@ -1,9 +1,7 @@
 /* Where a job's traces came from, and what those that were imported cannot tell. */
 #pragma once
 
-#include "detect/finding.h"
-#include "rank/notices.h"
-#include "tables/counters.h"
+#include "detect/rule.h"
 
 enum source_kind {
     SOURCE_RECORDER = 1 << 0,
@@ -14,17 +12,15 @@ enum source_kind {
 struct sources {
     guint kinds;
     guint32 in_any, not_in_all; /* enum profile_flag, of the profiles */
-    guint32 rules_not_run;      /* on some rank: a bit for each row of `detectors` */
+    guint lacks;                /* enum evidence, on some rank */
+    guint fewest_steps;         /* steady ones, of an imported rank */
 };
 
-/* Also marks the counts that the rank's source does not have. */
-void sources_add_rank(struct sources *sources, const struct rank *rank, struct counts *counts);
-
-/* Removes the rank's findings, from `first` on, that rest on a sync not being in its profile. */
-void sources_drop_guesses(const Trace *trace, GArray *findings, guint first);
+void sources_add_rank(struct sources *sources, const struct rank *rank);
 
 void sources_add_notices(const struct sources *sources, GPtrArray *notices);
 
+/* Whether every rank had all that the rule needs. */
 gboolean sources_ran_rule(const struct sources *sources, const struct rule *rule);
 
 /* "recorder", "profile", "snapshot" or "mixed". */

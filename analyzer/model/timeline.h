@@ -27,8 +27,7 @@ struct event {
     bool ends_copy;      /* the sync of such a copy, whose duration now includes it */
     bool repeats_upload; /* the same bytes from the same address as lately */
     bool failed;         /* a collective that returned an error */
-    bool repeats_gather, is_reduced_again; /* marked by their detectors */
-    const struct membership *membership;   /* a collective's, if its group is known */
+    const struct membership *membership; /* a collective's, if its group is known */
     const struct stack *stack;
     const struct hook *hook;     /* or NULL */
     const struct origin *origin; /* these two are filled in by classify */

@@ -1,9 +1,15 @@
 /* Without a wait, the host would be ahead by the time that it waited. That lead is a credit, which
  * pays for the GPU's later starving until it is spent. The latest wait's credit is spent first,
- * since an earlier wait's lead would end there. docs/gpu-times.md has the argument. */
+ * since an earlier wait's lead would end there.
+ *
+ * No gap is charged twice, and a wait that stays ends the lead of all before it. So fixing any set
+ * of lines gains at most the sum of their prices, as long as the GPU's work stays the same. A fix
+ * that lets streams overlap may gain more. A wait that stays keeps its own few microseconds, though
+ * fixing an earlier one might hide them. CUDA's limit on how far the host runs ahead is ignored. */
 #include "price/idle_time.h"
 
 #include "base/times.h"
+#include "rules/rules.h"
 
 struct account {
     guint64 waits;
@@ -29,7 +35,7 @@ struct ledger {
 static struct account *account_of(const struct ledger *ledger, const struct event *event)
 {
     for (const struct rule *const *rule = all_rules; *rule; rule++) {
-        int variant = (*rule)->blocks && !event->origin->is_exempt && (*rule)->select
+        int variant = (*rule)->finds_waits && !event->origin->is_exempt && (*rule)->select
                           ? (*rule)->select(event)
                           : 0;
         if (variant)
@@ -149,16 +155,19 @@ static void settle(struct finding *finding, const struct account *account,
     price->share = gpu_share(figures, price->idle_ns);
 }
 
-void gpu_price_findings(const GpuActivity *activity, const struct gpu_figures *figures,
-                        struct finding *findings, guint count)
+void price_in_idle_time(const GpuActivity *activity, const struct gpu_figures *figures,
+                        GArray *findings)
 {
-    g_autofree struct account *accounts = g_new0(struct account, count);
+    struct finding *all = (void *)findings->data;
+    g_autofree struct account *accounts = g_new0(struct account, findings->len);
     g_autoptr(GHashTable) by_finding = g_hash_table_new(finding_site_hash, findings_same_site);
     g_autoptr(GArray) credits = g_array_new(FALSE, FALSE, sizeof(struct credit));
-    for (guint i = 0; i < count; i++)
-        g_hash_table_insert(by_finding, &findings[i], &accounts[i]);
+    for (guint i = 0; i < findings->len; i++)
+        if (all[i].has_steps && !all[i].is_unlisted)
+            g_hash_table_insert(by_finding, &all[i], &accounts[i]);
     price_runs(&(struct ledger){activity, gpu_lane(activity, figures->lane), by_finding,
                                 .credits = credits});
-    for (guint i = 0; i < count; i++)
-        settle(&findings[i], &accounts[i], figures, activity->steps);
+    for (guint i = 0; i < findings->len; i++)
+        if (!all[i].is_unlisted)
+            settle(&all[i], &accounts[i], figures, activity->steps);
 }

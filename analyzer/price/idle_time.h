@@ -5,5 +5,5 @@
 #include "gpu/times.h"
 
 /* `findings` are the rank's own, and `figures` those of its busiest device. */
-void gpu_price_findings(const GpuActivity *activity, const struct gpu_figures *figures,
-                        struct finding *findings, guint count);
+void price_in_idle_time(const GpuActivity *activity, const struct gpu_figures *figures,
+                        GArray *findings);

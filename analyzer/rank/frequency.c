@@ -1,7 +1,7 @@
 #include "rank/frequency.h"
 
 #include "base/text.h"
-#include "tables/count_table.h"
+#include "rank/spread.h"
 
 #define DATA_SLACK 1.1 /* an evaluation's count may follow its data */
 #define LENGTH_SLACK 1.25
@@ -10,29 +10,34 @@ enum {
     FAR_ABOVE_MEDIAN = 3,
 };
 
-/* A line may run in training and in evaluation, whose steps must not widen the usual range. */
-static struct spread usual_of(const struct steady *steady, const guint64 *series, guint64 median)
+/* Steps far above the median are left out: a line may run in evaluation too, which must not widen
+ * its usual range. */
+static struct spread usual_of(const struct steady *steady, const Series *series, guint64 median)
 {
     struct sample counts = {0};
-    gboolean is_in_every_step = median > 0;
-    for (guint step = 0; is_in_every_step && step < steady->timeline->steps->len; step++) {
-        if (!steady_holds(steady, step))
+    guint steps_fired = 0;
+    for (guint i = 0; i < series_length(series); i++) {
+        struct point point = series_point(series, i);
+        if (!steady_holds(steady, point.step))
             continue;
-        is_in_every_step = series[step] > 0;
-        sample_add(&counts, series[step], series[step] <= FAR_ABOVE_MEDIAN * median);
+        steps_fired++;
+        if (point.value <= FAR_ABOVE_MEDIAN * median)
+            sample_add(&counts, point.value, 1);
     }
-    struct spread usual = is_in_every_step ? sample_spread(&counts) : spread_exact(0);
+    struct spread usual = steps_fired == steady->count ? sample_spread(&counts) : spread_exact(0);
     sample_clear(&counts);
     return usual;
 }
 
-struct frequency frequency_of(const struct steady *steady, const guint64 *series)
+struct frequency frequency_of(const struct steady *steady, const Series *series)
 {
     const Timeline *timeline = steady->timeline;
     double median = steady_spread(steady, series).usual;
     struct frequency frequency = {.usual = usual_of(steady, series, (guint64)median)};
-    for (guint step = 0; step <= timeline->steps->len; step++) {
-        double count = (double)series[step], extra = count - frequency.usual.usual;
+    for (guint i = 0; i < series_length(series); i++) {
+        guint step = series_point(series, i).step;
+        double count = (double)series_point(series, i).value;
+        double extra = count - frequency.usual.usual;
         /* A count that follows the data is a little higher now and then, and a step with a skipped
          * update is several usual ones. */
         gboolean is_merged =

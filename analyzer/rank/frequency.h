@@ -20,8 +20,7 @@ struct frequency {
     double beyond_median;
 };
 
-/* `series` is as steady_new_series makes it. */
-struct frequency frequency_of(const struct steady *steady, const guint64 *series);
+struct frequency frequency_of(const struct steady *steady, const Series *series);
 
 /* From less: a count, and how many of the steady steps have it. */
 struct frequency frequency_from_steps(struct spread count, guint steps, guint steady_steps);

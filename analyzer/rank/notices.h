@@ -1,8 +1,10 @@
-/* What a reader must know about a recording itself: above all, what it could not see. */
+/* What a reader must know about a recording itself: above all, what it could not see. A new notice
+ * is a row in notice_rows.h. */
 #pragma once
 
-#include "model/roster.h"
-#include "rank/steady.h"
+#include <glib.h>
+
+#include "rank/notice_rows.h"
 
 enum effect {
     EFFECT_NONE,
@@ -10,8 +12,17 @@ enum effect {
     EFFECT_INCOMPLETE,   /* data is missing, which is inconclusive too */
 };
 
+#define NOTICE_ID(id, ...) id,
+enum notice_id {
+    NOTICE_ROWS(NOTICE_ID)
+};
+
+/* Each text is a constant, so that the compiler checks the arguments of notices_add against it. */
+#define NOTICE_TEXT(id, name, effect, text) static const char id##_text[] = text;
+NOTICE_ROWS(NOTICE_TEXT)
+
 struct notice {
-    const char *kind;
+    const char *name;
     enum effect effect;
     char *message;
     guint processes;
@@ -20,30 +31,26 @@ struct notice {
 /* An array of struct notice. */
 GPtrArray *notices_new(void);
 
-/* A message that is already there is counted, not repeated. */
-void notices_add(GPtrArray *notices, const char *kind, enum effect effect, const char *format, ...)
-    G_GNUC_PRINTF(4, 5);
+/* Takes the arguments of the row's text. A message that is there already is counted, not repeated.
+ */
+#define notices_add(notices, id, ...) notices_format(notices, id, id##_text, ##__VA_ARGS__)
+void notices_format(GPtrArray *notices, enum notice_id id, const char *text, ...)
+    G_GNUC_PRINTF(3, 4);
 
-enum effect notices_worst(const GPtrArray *notices);
-gboolean notices_have(const GPtrArray *notices, const char *kind);
+/* For a row that is chosen at run time. Its text must take one string. */
+void notices_add_detail(GPtrArray *notices, enum notice_id id, const char *detail);
 
-/* Ranks that are missing or superseded, and those in `unfinished`, an array of int. */
-void notices_for_job(GPtrArray *notices, const Roster *roster, GArray *unfinished,
-                     gboolean is_profile);
+/* Copies those that make another run inconclusive, each after "In NAME: ". */
+void notices_add_from(GPtrArray *notices, const GPtrArray *others, const char *name);
 
-/* Says which files are only named like traces. */
-void notices_for_directory(GPtrArray *notices, const char *directory);
+/* Whether it has the row's name. */
+gboolean notice_is(const struct notice *notice, enum notice_id id);
+gboolean notices_have(const GPtrArray *notices, enum notice_id id);
 
-/* Says which names could not be had or saved. Those of a running job are not to be saved: they
- * could replace the ones that `run` saves at its end, or call a source missing that it can see. */
-void notices_for_names(GPtrArray *notices, const Names *names, gboolean saves);
+/* Whether any keeps the run from passing. */
+gboolean notices_are_inconclusive(const GPtrArray *notices);
+gboolean notices_are_incomplete(const GPtrArray *notices);
 
-/* These two are for a process whose work is reported: how its trace ends, then its gaps and its
- * failed calls. */
-void notices_for_ending(GPtrArray *notices, const Trace *trace);
-void notices_for_rank(GPtrArray *notices, const Trace *trace, const Timeline *timeline);
-
-/* For a process that did no work that we saw, in a job where others did. */
-void notices_for_bystander(GPtrArray *notices, const Trace *trace);
-
-void notices_for_steps(GPtrArray *notices, const Trace *trace, const struct steady *steady);
+/* "none" in the JSON report, and "Notice" for people. */
+const char *effect_name(enum effect effect);
+const char *effect_label(enum effect effect);

@@ -3,6 +3,7 @@
 
 #include "classify/origin.h"
 #include "model/roster.h"
+#include "rank/evidence.h"
 #include "rank/steady.h"
 
 struct gpu_activity; /* gpu/activity.h */
@@ -11,6 +12,7 @@ struct rank {
     const struct process *process;
     const Trace *trace;
     const Timeline *timeline;
+    struct coverage coverage;
     struct steady steady;
 
     /* The whole job's, which outlast the rest. */
@@ -18,5 +20,5 @@ struct rank {
     StackTable *stacks;
     GPtrArray *notices;
 
-    const struct gpu_activity *gpu; /* NULL without GPU times */
+    struct gpu_activity *gpu; /* NULL without GPU times */
 };

@@ -5,14 +5,46 @@ enum {
     REGULAR_UPDATE_DIVISOR = 8,
 };
 
+static guint count_in(GHashTable *counts, const void *key)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(counts, key));
+}
+
+/* Returns the key's new count. */
+static guint count_one(GHashTable *counts, const void *key)
+{
+    guint count = count_in(counts, key) + 1;
+    g_hash_table_insert(counts, (void *)key, GUINT_TO_POINTER(count));
+    return count;
+}
+
 struct steady steady_after(const Timeline *timeline, guint warm_up)
 {
+    guint steps = timeline->steps->len;
     /* The eager steps before a capture say nothing of the loop that replays it. */
     warm_up = MAX(warm_up, timeline->steps_to_first_replay);
-    struct steady steady = {.timeline = timeline, .warm_up = MIN(warm_up, timeline->steps->len)};
-    for (guint step = steady.warm_up; step < timeline->steps->len; step++)
-        ++*(timeline_step(timeline, step)->is_merged ? &steady.merged : &steady.count);
+    struct steady steady = {.timeline = timeline,
+                            .warm_up = MIN(warm_up, steps),
+                            .count_before = g_new0(guint, steps + 1),
+                            .count_by_update = g_hash_table_new(NULL, NULL)};
+    g_auto(Series) durations = {0};
+    for (guint step = 0; step < steps; step++) {
+        series_add(&durations, step, timeline_step(timeline, step)->duration_ns);
+        if (steady_holds(&steady, step)) {
+            steady.count++;
+            count_one(steady.count_by_update, timeline_step(timeline, step)->update_site);
+        }
+        steady.count_before[step + 1] = steady.count;
+    }
+    steady.merged = steps - steady.warm_up - steady.count;
+    steady.step_ns = steady_per_step(&steady, &durations);
     return steady;
+}
+
+void steady_clear(struct steady *steady)
+{
+    g_clear_pointer(&steady->count_before, g_free);
+    g_clear_pointer(&steady->count_by_update, g_hash_table_unref);
 }
 
 gboolean steady_holds(const struct steady *steady, guint step)
@@ -21,73 +53,57 @@ gboolean steady_holds(const struct steady *steady, guint step)
            !timeline_step(steady->timeline, step)->is_merged;
 }
 
-guint64 *steady_new_series(const struct steady *steady)
+guint steady_count_after(const struct steady *steady, guint step)
 {
-    return g_new0(guint64, steady->timeline->steps->len + 1);
+    return steady->count - steady->count_before[MIN(step + 1, steady->timeline->steps->len)];
 }
 
-double steady_per_step(const struct steady *steady, const guint64 *series)
+/* One value for each steady step, zeros included. */
+static struct sample sample_of(const struct steady *steady, const Series *series)
 {
     struct sample values = {0};
+    for (guint i = 0; i < series_length(series); i++)
+        if (steady_holds(steady, series_point(series, i).step))
+            sample_add(&values, series_point(series, i).value, 1);
+    sample_add(&values, 0, steady->count - values.size);
+    return values;
+}
+
+double steady_per_step(const struct steady *steady, const Series *series)
+{
     double sum = 0;
-    for (guint step = 0; step <= steady->timeline->steps->len; step++) {
-        if (steady->count > 0 && !steady_holds(steady, step))
-            continue;
-        sample_add(&values, series[step], 1);
-        sum += (double)series[step];
-    }
-    guint64 median = sample_median(&values);
-    sample_clear(&values);
+    for (guint i = 0; i < series_length(series); i++)
+        if (steady->count == 0 || steady_holds(steady, series_point(series, i).step))
+            sum += (double)series_point(series, i).value;
     if (steady->count == 0)
         return sum;
-    return median > 0 ? (double)median : sum / steady->count;
+    double median = steady_spread(steady, series).usual;
+    return median > 0 ? median : sum / steady->count;
 }
 
-struct spread steady_spread(const struct steady *steady, const guint64 *series)
+struct spread steady_spread(const struct steady *steady, const Series *series)
 {
-    struct sample values = {0};
-    for (guint step = 0; step < steady->timeline->steps->len; step++)
-        sample_add(&values, series[step], steady_holds(steady, step) ? 1 : 0);
+    struct sample values = sample_of(steady, series);
     struct spread spread = sample_spread(&values);
     sample_clear(&values);
     return spread;
 }
 
-double steady_step_ns(const struct steady *steady)
+gboolean steady_is_regular(const struct steady *steady, const Series *series)
 {
-    g_autofree guint64 *series = steady_new_series(steady);
-    for (guint step = 0; step < steady->timeline->steps->len; step++)
-        series[step] = timeline_step(steady->timeline, step)->duration_ns;
-    return steady_per_step(steady, series);
-}
-
-struct update {
-    guint steps;
-    guint fired;
-};
-
-gboolean steady_is_regular(const struct steady *steady, const guint64 *series)
-{
-    g_autoptr(GHashTable) updates = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) fired_by_update = g_hash_table_new(NULL, NULL);
     guint fired = 0;
-    for (guint step = 0; step < steady->timeline->steps->len; step++) {
+    for (guint i = 0; i < series_length(series); i++) {
+        guint step = series_point(series, i).step;
         if (!steady_holds(steady, step))
             continue;
-        void *site = (void *)timeline_step(steady->timeline, step)->update_site;
-        struct update *update = g_hash_table_lookup(updates, site);
-        if (!update)
-            g_hash_table_insert(updates, site, update = g_new0(struct update, 1));
-        update->steps++;
-        update->fired += series[step] > 0;
-        fired += series[step] > 0;
-    }
-    GHashTableIter each;
-    void *value;
-    for (g_hash_table_iter_init(&each, updates); g_hash_table_iter_next(&each, NULL, &value);) {
-        const struct update *update = value;
-        if (update->fired > 1 && update->steps >= steady->count / REGULAR_UPDATE_DIVISOR &&
-            steady_is_half(update->fired, update->steps))
+        const struct stack *update = timeline_step(steady->timeline, step)->update_site;
+        guint fired_in_update = count_one(fired_by_update, update);
+        guint update_steps = count_in(steady->count_by_update, update);
+        if (fired_in_update > 1 && update_steps >= steady->count / REGULAR_UPDATE_DIVISOR &&
+            steady_is_half(fired_in_update, update_steps))
             return TRUE;
+        fired++;
     }
     return steady_is_half(fired, steady->count);
 }

@@ -3,6 +3,7 @@
 
 #include "base/sample.h"
 #include "model/timeline.h"
+#include "rank/series.h"
 
 enum {
     LEAST_WARM_UP_STEPS = 2,
@@ -19,35 +20,38 @@ static inline guint steady_steps_for_a_gate(gboolean is_imported)
 struct steady {
     const Timeline *timeline;
     guint warm_up;
-    guint merged; /* after warm-up */
+    guint merged; /* steps after warm-up that hold a skipped update */
     guint count;
+    double step_ns; /* the usual steady step's duration */
+
+    /* With these, no question about a series has to walk all steps. */
+    guint *count_before;         /* for each step, the steady ones before it */
+    GHashTable *count_by_update; /* the steady steps that each optimizer call site ends */
 };
 
 struct steady steady_after(const Timeline *timeline, guint warm_up);
+void steady_clear(struct steady *steady);
 
 /* `step` may be the number that follows the last step. */
 gboolean steady_holds(const struct steady *steady, guint step);
 
-/* Half is rounded down, or a site in every other step would flap with the run's length. Once in
- * two or three steps is no habit. */
+/* How many steady steps come later than `step`. */
+guint steady_count_after(const struct steady *steady, guint step);
+
+/* Half is rounded down, or a site in every other step would come and go with the run's length. In
+ * a run of two or three steps, a site must fire twice to count as regular. */
 static inline gboolean steady_is_half(guint part, guint whole)
 {
     return part > 0 && part >= MAX(whole / 2, MIN(whole, 2));
 }
 
-/* A series has a value for each step, and one for what follows the last. Free it with g_free. */
-guint64 *steady_new_series(const struct steady *steady);
-
 /* The median over steady steps, or the mean if it is 0 in most of them. With no steady steps, the
  * sum over the whole run. */
-double steady_per_step(const struct steady *steady, const guint64 *series);
+double steady_per_step(const struct steady *steady, const Series *series);
 
 /* Over steady steps. */
-struct spread steady_spread(const struct steady *steady, const guint64 *series);
-
-/* The usual steady step's duration. */
-double steady_step_ns(const struct steady *steady);
+struct spread steady_spread(const struct steady *steady, const Series *series);
 
 /* Whether what happens in the steps where the series is not 0 is part of the loop: it is in half of
  * the steady steps, or in half of those of one regular update, such as a GAN's generator. */
-gboolean steady_is_regular(const struct steady *steady, const guint64 *series);
+gboolean steady_is_regular(const struct steady *steady, const Series *series);

@@ -2,22 +2,23 @@
  *
  * One empty_cache() makes PyTorch allocate again at many lines, so all that a cache does is one
  * finding, placed where it gives memory back if it does. */
-#include "detect/finding.h"
+#include "rules/rules.h"
 
 enum variant {
     DEVICE_CACHE = 1,
     PINNED_CACHE,
     DEVICE,
     PINNED,
+    VARIANT_COUNT
 };
 
 struct churn {
-    enum variant variant;
+    enum variant variant;         /* these two are its key */
     const struct frame *location; /* NULL for a cache */
     const struct event *allocation, *release;
-    struct host_wait wait;           /* the last that its frees made */
-    guint64 *allocations, *releases; /* by step */
-    guint64 *unpolled;               /* the allocations that a GPU which kept up would see too */
+    struct host_wait wait; /* the last that its frees made */
+    Series allocations, releases;
+    Series unpolled; /* the allocations that a GPU which kept up would see too */
     guint64 least_bytes, most_bytes, duration_ns;
 };
 
@@ -68,30 +69,48 @@ static enum variant variant_of(const struct event *event)
     return 0;
 }
 
-static void churn_clear(void *churn)
+static gboolean is_cache(int variant)
 {
-    g_free(((struct churn *)churn)->allocations);
-    g_free(((struct churn *)churn)->releases);
-    g_free(((struct churn *)churn)->unpolled);
+    return variant == DEVICE_CACHE || variant == PINNED_CACHE;
 }
 
-static struct churn *churn_for(GArray *all, const struct rank *rank, const struct event *event,
+static void churn_free(void *data)
+{
+    struct churn *churn = data;
+    series_clear(&churn->allocations);
+    series_clear(&churn->releases);
+    series_clear(&churn->unpolled);
+    g_free(churn);
+}
+
+static guint hash_churn(const void *churn)
+{
+    return g_direct_hash(((const struct churn *)churn)->location);
+}
+
+static gboolean same_churn(const void *left, const void *right)
+{
+    const struct churn *a = left, *b = right;
+    return a->variant == b->variant && a->location == b->location;
+}
+
+struct churns {
+    GPtrArray *all; /* in the order that the job met them */
+    GHashTable *index;
+};
+
+static struct churn *churn_for(const struct churns *churns, const struct event *event,
                                enum variant variant)
 {
-    const struct frame *location = variant >= DEVICE ? event->origin->location : NULL;
-    for (guint i = 0; i < all->len; i++) {
-        struct churn *churn = &g_array_index(all, struct churn, i);
-        if (churn->variant == variant && churn->location == location)
-            return churn;
+    struct churn key = {variant, is_cache(variant) ? NULL : event->origin->location,
+                        .least_bytes = G_MAXUINT64};
+    struct churn *churn = g_hash_table_lookup(churns->index, &key);
+    if (!churn) {
+        churn = g_memdup2(&key, sizeof key);
+        g_ptr_array_add(churns->all, churn);
+        g_hash_table_add(churns->index, churn);
     }
-    struct churn churn = {variant,
-                          location,
-                          .allocations = steady_new_series(&rank->steady),
-                          .releases = steady_new_series(&rank->steady),
-                          .unpolled = steady_new_series(&rank->steady),
-                          .least_bytes = G_MAXUINT64};
-    g_array_append_val(all, churn);
-    return &g_array_index(all, struct churn, all->len - 1);
+    return churn;
 }
 
 /* gloo stages each tensor in pinned memory, which is free again once its own threads get to it. */
@@ -107,27 +126,31 @@ static void add_event(struct churn *churn, const struct event *event)
 {
     guint kind = event->record.kind;
     gboolean allocates = kind == EVENT_DEVICE_ALLOC || kind == EVENT_PINNED_ALLOC;
-    *(allocates ? &churn->allocation : &churn->release) = event;
-    (allocates ? churn->allocations : churn->releases)[event->step]++;
+    if (allocates)
+        churn->allocation = event;
+    else
+        churn->release = event;
+    series_add(allocates ? &churn->allocations : &churn->releases, event->step, 1);
     if (event->wait.kind)
         churn->wait = event->wait;
-    churn->unpolled[event->step] += allocates && !depends_on_timing(event);
+    series_add(&churn->unpolled, event->step, allocates && !depends_on_timing(event));
     churn->least_bytes = MIN(churn->least_bytes, event->record.amount);
     churn->most_bytes = MAX(churn->most_bytes, event->record.amount);
     churn->duration_ns += event->record.duration_ns;
 }
 
-/* FALSE if it has settled, as a cache does once it has met every shape. */
-static gboolean describe(struct finding *finding, const struct steady *steady,
-                         const guint64 *series)
+/* Fills in how often it happens. FALSE if it has stopped, as a cache's growth does once it has met
+ * every shape. */
+static gboolean describe(struct finding *finding, const struct steady *steady, const Series *series)
 {
-    guint later_steps = 0; /* steady ones, after the last in which it happened */
-    for (guint step = 0; step < steady->timeline->steps->len; step++) {
-        later_steps = series[step] > 0 ? 0 : later_steps + steady_holds(steady, step);
-        finding->total += series[step];
-        finding->steps_fired += series[step] > 0;
-        if (series[step] > 0 && !finding->first_step)
-            finding->first_step = step + 1;
+    guint later_steps = steady->count; /* steady ones, after the last in which it happened */
+    finding->steps_fired = series_length(series);
+    for (guint i = 0; i < series_length(series); i++)
+        finding->total += series_point(series, i).value;
+    if (finding->steps_fired > 0) {
+        finding->first_step = series_point(series, 0).step + 1;
+        later_steps =
+            steady_count_after(steady, series_point(series, finding->steps_fired - 1).step);
     }
     finding->is_rare = !steady_is_half(finding->steps_fired, steady->count);
     finding->per_step = steady_per_step(steady, series);
@@ -137,32 +160,17 @@ static gboolean describe(struct finding *finding, const struct steady *steady,
     return finding->steps_fired > 1 && later_steps < steady->count / 2;
 }
 
-/* A free that only undoes the allocation at another line is left to that one's finding. */
-static gboolean has_allocations(const GArray *all, enum variant variant)
-{
-    for (guint i = 0; i < all->len; i++) {
-        const struct churn *churn = &g_array_index(all, struct churn, i);
-        if (churn->variant == variant && churn->allocation)
-            return TRUE;
-    }
-    return FALSE;
-}
-
 static void add_finding(GArray *findings, const struct steady *steady, const struct churn *churn)
 {
-    struct finding allocating = {
-        &allocator_churn,
-        .variant = (int)churn->variant,
-        .steady_steps = steady->count,
-        .least_bytes = churn->least_bytes,
-        .most_bytes = churn->most_bytes,
-        .blocked_ns = (double)churn->duration_ns / steady->count,
-        .ranks = 1,
-    };
+    struct finding allocating = finding_new(&allocator_churn, NULL);
+    allocating.variant = (int)churn->variant;
+    allocating.least_bytes = churn->least_bytes;
+    allocating.most_bytes = churn->most_bytes;
+    allocating.blocked_ns = (double)churn->duration_ns / steady->count;
     struct finding releasing = allocating, unpolled = allocating;
-    gboolean allocates = describe(&allocating, steady, churn->allocations);
-    /* Even one is kept if it waits, so that a baseline of a short run has it too. */
-    gboolean releases = describe(&releasing, steady, churn->releases) ||
+    gboolean allocates = describe(&allocating, steady, &churn->allocations);
+    /* A single free is reported if it waits, so that a baseline of a short run has it too. */
+    gboolean releases = describe(&releasing, steady, &churn->releases) ||
                         (!churn->location && releasing.total > 0 && wait_is_steady(&churn->wait));
     gboolean is_emptied = !churn->location && releases && releasing.severity >= allocating.severity;
     if (!allocates && !releases)
@@ -172,7 +180,7 @@ static void add_finding(GArray *findings, const struct steady *steady, const str
     const struct advice *advice = &by_variant[churn->variant];
     if (is_emptied)
         advice = churn->release->record.flags & EVENT_ASYNC ? &unmapped : &emptied;
-    gboolean goes_on = describe(&unpolled, steady, churn->unpolled);
+    gboolean goes_on = describe(&unpolled, steady, &churn->unpolled);
     if (!shows_release && unpolled.total < finding.total &&
         (!goes_on || unpolled.severity == SEVERITY_NOTE)) {
         /* Any cache takes one more block now and then, when the GPU is a little behind. */
@@ -193,21 +201,28 @@ static void add_finding(GArray *findings, const struct steady *steady, const str
 
 static void examine(const struct rank *rank, GArray *findings)
 {
-    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct churn));
-    g_array_set_clear_func(all, churn_clear);
+    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(churn_free);
+    g_autoptr(GHashTable) index = g_hash_table_new(hash_churn, same_churn);
+    const struct churns churns = {all, index};
     for (guint i = 0; i < rank->timeline->events->len; i++) {
         const struct event *event = timeline_event(rank->timeline, i);
         if (!steady_holds(&rank->steady, event->step) || event->origin->is_exempt)
             continue;
         if (variant_of(event))
-            add_event(churn_for(all, rank, event, variant_of(event)), event);
+            add_event(churn_for(&churns, event, variant_of(event)), event);
         else if (event->wait.kind == WAIT_FREE && !event->wait.depends_on_timing)
             /* An expandable segment syncs its stream, since unmapping does not wait. */
-            churn_for(all, rank, event, DEVICE_CACHE)->wait = event->wait;
+            churn_for(&churns, event, DEVICE_CACHE)->wait = event->wait;
     }
+    gboolean is_allocated[VARIANT_COUNT] = {FALSE};
     for (guint i = 0; i < all->len; i++) {
-        const struct churn *churn = &g_array_index(all, struct churn, i);
-        if (churn->allocation || !has_allocations(all, churn->variant))
+        const struct churn *churn = all->pdata[i];
+        is_allocated[churn->variant] |= churn->allocation != NULL;
+    }
+    /* A free that only undoes the allocation at another line is left to that line's finding. */
+    for (guint i = 0; i < all->len; i++) {
+        const struct churn *churn = all->pdata[i];
+        if (churn->allocation || !is_allocated[churn->variant])
             add_finding(findings, &rank->steady, churn);
     }
 }
@@ -220,11 +235,44 @@ static int select_wait(const struct event *event)
     return variant_of(event) ? (int)variant_of(event) : DEVICE_CACHE;
 }
 
-static void judge_wait(struct finding *finding)
+static gboolean judge_wait(struct finding *finding)
 {
     finding->is_unlisted = TRUE;
-    finding_advise(finding, finding->variant >= DEVICE ? &by_variant[finding->variant] : &emptied);
+    finding->severity = SEVERITY_NOTE;
+    finding_advise(finding, is_cache(finding->variant) ? &emptied : &by_variant[finding->variant]);
+    return TRUE;
 }
 
-const struct rule allocator_churn = {"allocator-churn", .select = select_wait, .judge = judge_wait,
-                                     .examine = examine, .count_varies = TRUE};
+// clang-format off
+static const char change[] =
+    " for x in batches:\n"
+    "     step(x.repeat(1024, 1))\n"
+    "-    torch.cuda.empty_cache()\n";
+
+static const char details[] =
+    "It is a note in under half of the steps, but a free also waits for the GPU, so that note\n"
+    "can fail the gate. A cache that has stopped growing by the middle of the run is not\n"
+    "reported. One that grows only while the GPU still uses the blocks that would fit is at\n"
+    "most a note.\n"
+    "\n"
+    "All that one of PyTorch's caches does is one finding, placed where it frees memory or\n"
+    "else where it last grew.\n";
+// clang-format on
+
+const struct rule allocator_churn = {
+    .name = "allocator-churn",
+    .title = "Allocator churn",
+    .severity = SEVERITY_WARNING,
+    .message =
+        "The steady loop goes on asking CUDA for device or pinned memory, or giving it back.",
+    .fix = "Reuse buffers, and do not empty the allocator's cache in the loop.",
+    .example = {change, "warning  allocator-churn  UNKNOWN  3 per step, 20 MB each"},
+    .details = details,
+    .needs = HAS_CUDA_CALLS,
+    .least_imported_steps = 2,
+    .select = select_wait,
+    .judge = judge_wait,
+    .examine = examine,
+    .finds_waits = TRUE,
+    .count_varies = TRUE,
+};

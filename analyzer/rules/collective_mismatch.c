@@ -1,15 +1,15 @@
-#include "rules/collective_mismatch.h"
-
+/* The ranks of a group disagree on a collective. Only one sequence of calls is kept for each group,
+ * and where each other rank first departs from it. */
 #include "base/text.h"
 #include "model/collectives.h"
+#include "rules/rules.h"
 
 enum {
     SIDES_SHOWN = 4
 };
 
-const struct rule collective_mismatch = {.name = "collective-mismatch", .count_varies = TRUE};
-
-/* An operation of 0 stands for a rank that has ended well, and so will make no more. */
+/* One collective call. An operation of 0 stands for a rank that has ended well and makes no more.
+ */
 struct item {
     const struct origin *origin;
     guint64 bytes;
@@ -18,12 +18,13 @@ struct item {
     guint32 root;
 };
 
+/* One rank of one group. */
 struct party {
     const struct membership *member;
     guint agreed;      /* how many of its collectives are those of the sequence */
     gboolean departs;  /* it then makes `item` */
     struct item item;  /* else its last */
-    gboolean is_final; /* else it was cut short, and its tail says nothing */
+    gboolean is_final; /* it ended well. Otherwise it may have made calls that were not recorded. */
 };
 
 struct sequence {
@@ -31,10 +32,10 @@ struct sequence {
     GArray *parties;
 };
 
-struct sequences {
+typedef struct sequences {
     GHashTable *by_group;
     GPtrArray *all;
-};
+} Sequences;
 
 static void sequence_free(void *data)
 {
@@ -43,13 +44,13 @@ static void sequence_free(void *data)
     g_free(data);
 }
 
-Sequences *sequences_new(void)
+static void *start(void)
 {
     Sequences made = {g_hash_table_new(NULL, NULL), g_ptr_array_new_with_free_func(sequence_free)};
     return g_memdup2(&made, sizeof made);
 }
 
-void sequences_free(Sequences *sequences)
+static void sequences_free(Sequences *sequences)
 {
     g_hash_table_unref(sequences->by_group);
     g_ptr_array_unref(sequences->all);
@@ -91,8 +92,9 @@ static void follow(struct party *party, GArray *items, const struct event *event
     party->agreed += !party->departs;
 }
 
-void sequences_add_rank(Sequences *sequences, const struct rank *rank)
+static void add_rank(void *state, const struct rank *rank)
 {
+    Sequences *sequences = state;
     const GArray *memberships = rank->process->memberships;
     g_autofree struct party *parties = g_new0(struct party, memberships->len + 1);
     for (guint i = 1; i < memberships->len; i++)
@@ -179,7 +181,7 @@ static GArray *find_sides(const struct sequence *sequence, guint place)
     return sides;
 }
 
-/* More than half of the whole group, or NULL: ranks that were not heard might tie the vote. */
+/* More than half of the whole group, or NULL. Ranks with no trace might be on any side. */
 static const struct side *find_majority(const struct dispute *dispute)
 {
     for (guint i = 0; i < dispute->sides->len; i++)
@@ -216,16 +218,12 @@ static struct finding mismatch(const struct dispute *dispute, const struct item 
         dispute->member->process->record.flags & PROCESS_NULL_DEVICE
             ? " On the null device, a branch on an uncomputed value may be the cause."
             : "");
-    return (struct finding){
-        &collective_mismatch,
-        shown->origin,
-        .total = 1,
-        .ranks = 1,
-        .severity = SEVERITY_ERROR,
-        .message = g_intern_string(message),
-        .fix = "make every rank call the same collectives in the same order. Look for a branch "
-               "on the rank or on the data, and for ranks with fewer batches.",
-    };
+    struct finding finding = finding_new(&collective_mismatch, shown->origin);
+    finding.total = 1;
+    finding.message = g_intern_string(message);
+    finding.fix = "make every rank call the same collectives in the same order. Look for a branch "
+                  "on the rank or on the data, and for ranks with fewer batches.";
+    return finding;
 }
 
 static void blame_minority(const struct dispute *dispute, const struct item *usual,
@@ -285,8 +283,11 @@ static void show_all_sides(const struct dispute *dispute, GArray *findings)
     }
 }
 
-void sequences_find_mismatches(Sequences *sequences, GArray *findings)
+/* Appends a finding for each rank that is in the minority at a group's first disagreement, or for
+ * every rank if there is no majority. */
+static void finish(void *state, GArray *findings)
 {
+    Sequences *sequences = state;
     for (guint i = 0; i < sequences->all->len; i++) {
         const struct sequence *sequence = sequences->all->pdata[i];
         guint place = first_disagreement(sequence);
@@ -301,4 +302,34 @@ void sequences_find_mismatches(Sequences *sequences, GArray *findings)
         else
             show_all_sides(&dispute, findings);
     }
+    sequences_free(sequences);
 }
+
+// clang-format off
+static const char change[] =
+    " for x in batches:\n"
+    "     loss = step(x)\n"
+    "-    dist.all_reduce(loss.repeat(1 + rank))\n"
+    "+    dist.all_reduce(loss)\n";
+
+static const char details[] =
+    "On a GPU this hangs the job, or mixes up data. It also fires for another type or root,\n"
+    "and when one rank ends well while others go on. The finding is at the first such call,\n"
+    "on the ranks that differ from the majority. With no majority it gives each side.\n"
+    "\n"
+    "These are not compared: sends and receives, the kind of reduction, the order of calls on\n"
+    "different groups, and what a killed rank never reached.\n";
+// clang-format on
+
+const struct rule collective_mismatch = {
+    .name = "collective-mismatch",
+    .title = "Ranks disagree on a collective",
+    .severity = SEVERITY_ERROR,
+    .message = "A group's ranks differ in the operation, size or order of their collectives.",
+    .fix = "Make every rank of the group take the same path to its collectives.",
+    .example = {change, "error  collective-mismatch  NET  1 in the run, on ranks 0-1"},
+    .details = details,
+    .needs = HAS_WHOLE_RUN,
+    .across_ranks = {start, add_rank, finish},
+    .count_varies = TRUE,
+};

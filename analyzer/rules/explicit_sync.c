@@ -1,5 +1,5 @@
 /* A wait that is no part of a copy or a free: a sync, a loop of queries or a barrier. */
-#include "detect/finding.h"
+#include "rules/rules.h"
 
 enum variant {
     DEVICE = 1,
@@ -82,14 +82,14 @@ static int select_event(const struct event *event)
     return event->origin->category == CATEGORY_NET ? BLOCKING_COLLECTIVE : QUERY_LOOP;
 }
 
-static void judge(struct finding *finding)
+static gboolean judge(struct finding *finding)
 {
     finding->severity = verdicts[finding->variant].severity;
     finding->message = verdicts[finding->variant].message;
     finding->fix = verdicts[finding->variant].fix;
     finding->is_harmless = finding->variant == OVERLAPPED_COPY || finding->variant == POLLED;
     if (finding->severity != SEVERITY_WARNING || !finding_is_in_every_hook(finding))
-        return;
+        return TRUE;
     finding->severity = SEVERITY_ERROR;
     if (finding->origin->category != CATEGORY_NET) {
         finding->message = "The host waits for the GPU in hook after hook, so the backward pass "
@@ -97,7 +97,35 @@ static void judge(struct finding *finding)
         finding->fix = "let one stream wait for the other on the GPU (wait_stream, wait_event), or "
                        "wait once, after the pass.";
     }
+    return TRUE;
 }
 
-const struct rule explicit_sync = {"explicit-sync", .select = select_event, .judge = judge,
-                                   .blocks = TRUE};
+// clang-format off
+static const char change[] =
+    " for x in batches:\n"
+    "     step(x)\n"
+    "-    torch.cuda.synchronize()\n";
+
+static const char details[] =
+    "- It is an error if it comes in at least half of a hook's calls in a backward pass, and\n"
+    "  more than once.\n"
+    "- It is a note if it waits for an earlier non-blocking copy while the GPU has later\n"
+    "  work, which is the right way to read a value late. So is a wait on gloo's own thread,\n"
+    "  and one that only keeps the host from running far ahead, as in ZeRO-3.\n";
+// clang-format on
+
+const struct rule explicit_sync = {
+    .name = "explicit-sync",
+    .title = "Explicit sync",
+    .severity = SEVERITY_WARNING,
+    .message =
+        "The host waits for a device, a stream, an event or a barrier, by a sync or a loop of "
+        "queries.",
+    .fix = "Remove the sync, or make one stream wait for the other's event.",
+    .example = {change, "warning  explicit-sync  UNKNOWN  1 per step"},
+    .details = details,
+    .needs = HAS_SYNCS,
+    .select = select_event,
+    .judge = judge,
+    .finds_waits = TRUE,
+};

@@ -1,5 +1,5 @@
 /* Device memory that is live at the end of each step, and more of it each time. */
-#include "detect/finding.h"
+#include "rules/rules.h"
 #include "tables/memory_levels.h"
 #include "tables/memory_peak.h"
 
@@ -30,21 +30,17 @@ static GArray *kept_sites(const struct rank *rank, guint pool, struct span span,
     return memory_sites(kept);
 }
 
-static struct finding growth_at(const struct rank *rank, struct span span,
-                                const struct origin *origin, double bytes_per_step)
+static struct finding growth_at(struct span span, const struct origin *origin,
+                                double bytes_per_step)
 {
     guint rises = levels_count_changes(span, TRUE);
-    return (struct finding){
-        &memory_growth,
-        origin,
-        .total = rises,
-        .steps_fired = rises,
-        .steady_steps = rank->steady.count,
-        .per_step = (double)rises / (span.count - 1),
-        .growth_bytes = bytes_per_step,
-        .ranks = 1,
-        .severity = steady_is_half(rises, span.count) ? SEVERITY_WARNING : SEVERITY_NOTE,
-    };
+    struct finding finding = finding_new(&memory_growth, origin);
+    finding.total = finding.steps_fired = rises;
+    finding.per_step = (double)rises / (span.count - 1);
+    finding.growth_bytes = bytes_per_step;
+    if (!steady_is_half(rises, span.count))
+        finding.severity = SEVERITY_NOTE;
+    return finding;
 }
 
 static void add_site(GArray *findings, struct finding finding, const struct memory_site *site,
@@ -96,7 +92,8 @@ static guint64 bytes_at(const GArray *sites, const struct origin *origin)
     return 0;
 }
 
-/* No old block is kept, but one is replaced by a larger. If the batch grows too, that is why. */
+/* Looks for a kept tensor that each step replaces with a larger one. If the forward pass grows too,
+ * the cause is a growing batch, which is no finding. */
 static void add_replaced(GArray *findings, struct finding finding, const struct rank *rank,
                          guint pool, guint first, guint last)
 {
@@ -122,7 +119,7 @@ static void add_other_growth(GArray *findings, const struct rank *rank, guint po
 {
     double growth = (double)(span.levels[span.count - 1].bytes - span.levels[0].bytes);
     struct finding finding =
-        growth_at(rank, span, classifier_origin(rank->classifier, NULL), growth / (span.count - 1));
+        growth_at(span, classifier_origin(rank->classifier, NULL), growth / (span.count - 1));
     finding.is_harmless = finding.growth_bytes <= FEW_SCALARS;
     if (finding.is_harmless)
         finding.severity = SEVERITY_NOTE;
@@ -161,8 +158,8 @@ static gboolean examine_span(const struct rank *rank, guint pool, struct span sp
         if (site->steps < MIN(examined, 2) || site->bytes < largest / LEAST_SHARE_DIVISOR)
             continue;
         largest = MAX(largest, site->bytes);
-        add_site(findings, growth_at(rank, span, site->origin, (double)site->bytes / examined),
-                 site, examined);
+        add_site(findings, growth_at(span, site->origin, (double)site->bytes / examined), site,
+                 examined);
     }
     if (findings->len == before && levels_count_changes(span, FALSE) == 0)
         add_other_growth(findings, rank, pool, span, sites);
@@ -180,4 +177,42 @@ static void examine(const struct rank *rank, GArray *findings)
                      findings);
 }
 
-const struct rule memory_growth = {"memory-growth", .examine = examine, .count_varies = TRUE};
+static void add_counts(const struct finding *finding, double *counts)
+{
+    counts[COUNTER_PEAK_BYTES] += finding->growth_bytes * finding->steady_steps;
+}
+
+// clang-format off
+static const char change[] =
+    "-outputs = []\n"
+    "+total = 0\n"
+    " for x in batches:\n"
+    "     step(x)\n"
+    "-    outputs.append(model(x))\n"
+    "+    total = total + model(x).detach()\n";
+
+static const char details[] =
+    "It needs 8 steady steps. The lowest level must rise from each quarter of them to the\n"
+    "next, or of their second half, and must not have levelled off. So batches of varying\n"
+    "size, a bounded queue and a list that is flushed are not reported.\n"
+    "\n"
+    "It names each line whose tensors from several steps are still live, or else the line\n"
+    "whose tensor keeps getting larger. It is a note for scalars, such as a list of losses,\n"
+    "and for growth in under half of the steps.\n";
+// clang-format on
+
+const struct rule memory_growth = {
+    .name = "memory-growth",
+    .title = "Growing device memory",
+    .severity = SEVERITY_WARNING,
+    .message = "Live device memory grows step after step.",
+    .fix = "Detach what is kept between steps, or stop keeping it.",
+    .example = {change, "warning  memory-growth  FORWARD  32 KB more per step"},
+    .details = details,
+    .needs = HAS_MEMORY_LEVELS,
+    .least_imported_steps = LEVELS_FOR_A_TREND,
+    .examine = examine,
+    .count_varies = TRUE,
+    .raises_peak = TRUE,
+    .add_counts = add_counts,
+};

@@ -1,6 +1,6 @@
 /* A "non-blocking" copy that uses pageable memory. A download waits; an upload may, if CUDA cannot
  * stage it at once. */
-#include "detect/finding.h"
+#include "rules/rules.h"
 
 static int select_event(const struct event *event)
 {
@@ -9,7 +9,7 @@ static int select_event(const struct event *event)
     return is_pageable ? event->record.kind : 0;
 }
 
-static void judge(struct finding *finding)
+static gboolean judge(struct finding *finding)
 {
     gboolean is_download = finding->variant == EVENT_COPY_D2H;
     /* One small read a step is a logged loss, as it is with item(). */
@@ -31,7 +31,46 @@ static void judge(struct finding *finding)
         finding->fix = "pin it: pin_memory=True in a DataLoader, or pin_memory() on the tensor.";
     else
         finding->fix = "create the CPU tensor once with pin_memory=True, and reuse it.";
+    return TRUE;
 }
 
-const struct rule pageable_async_copy = {"pageable-async-copy", .select = select_event,
-                                         .judge = judge, .blocks = TRUE};
+static void add_counts(const struct finding *finding, double *counts)
+{
+    if (finding->wait.kind) {
+        finding_add_events(finding, counts, COUNTER_D2H_COPIES, COUNTER_D2H_BYTES);
+    } else {
+        finding_add_events(finding, counts, COUNTER_H2D_COPIES, COUNTER_H2D_BYTES);
+        finding_add_events(finding, counts, COUNTER_TENSOR_ALLOCS, COUNTER_TENSOR_BYTES);
+    }
+}
+
+// clang-format off
+static const char change[] =
+    " for x in batches:\n"
+    "-    noise = torch.randn(512, 64)\n"
+    "+    noise = torch.randn(512, 64, pin_memory=True)\n"
+    "     step(noise.cuda(non_blocking=True))\n";
+
+static const char details[] =
+    "It is a warning above 64 KB, which is as much as CUDA stages at once, and for more than\n"
+    "one download in a step.\n";
+// clang-format on
+
+const struct rule pageable_async_copy = {
+    .name = "pageable-async-copy",
+    .title = "Non-blocking copy of pageable memory",
+    .severity = SEVERITY_NOTE,
+    .message =
+        "A copy that is meant not to block uses pageable memory. A download then blocks, and an "
+        "upload may.",
+    .fix = "Pin the host memory.",
+    .example = {change, "warning  pageable-async-copy  DATA  1 per step, 128 KB each"},
+    .details = details,
+    .needs = HAS_SYNCS | HAS_PINNING,
+    .select = select_event,
+    .judge = judge,
+    .finds_waits = TRUE,
+    .waits_to_read = TRUE,
+    .left_by_fix_of = "sync-h2d-copy",
+    .add_counts = add_counts,
+};

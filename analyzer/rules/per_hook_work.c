@@ -1,7 +1,7 @@
 /* Each of n autograd hooks does work that grows with n. Hooks are traced in a few steps only, so
  * this weighs what those steps show. */
-#include "detect/finding.h"
 #include "rank/notices.h"
+#include "rules/rules.h"
 #include "tables/hook_scans.h"
 #include "tables/hook_table.h"
 
@@ -29,8 +29,8 @@ static const struct {
 
 /* What is known of one hook over the run. */
 struct history {
-    guint64 *busy; /* a series: its passes with many invocations */
-    guint busy_steps, traced_steps, last_traced_step;
+    Series busy; /* its passes with many invocations */
+    guint traced_steps, last_traced_step;
     gboolean has_steady_trace, was_displaced;
 };
 
@@ -75,7 +75,9 @@ static struct suspect *suspect_for(GArray *suspects, const struct frame *functio
            g_array_index(suspects, struct suspect, index).function != function)
         index++;
     if (index == suspects->len)
-        g_array_append_vals(suspects, &(struct suspect){.function = function}, 1);
+        g_array_append_vals(
+            suspects, &(struct suspect){finding_new(&per_hook_work, NULL), .function = function},
+            1);
     return &g_array_index(suspects, struct suspect, index);
 }
 
@@ -123,17 +125,15 @@ static struct finding judge(const struct rank *rank, const struct suspect *suspe
                             const struct history *history)
 {
     struct finding finding = suspect->finding;
-    double whole_ns = steady_step_ns(&rank->steady);
-    finding.rule = &per_hook_work;
-    finding.steady_steps = rank->steady.count;
-    finding.ranks = 1;
+    double whole_ns = rank->steady.step_ns;
     finding.work.host_ns = suspect->host_ns / suspect->passes;
     finding.work.share_of_step = whole_ns > 0 ? MIN(finding.work.host_ns / whole_ns, 1) : 0;
     finding.message = verdicts[finding.work.evidence].message;
     finding.fix = verdicts[finding.work.evidence].fix;
+    /* It must be in the latest traced step and in most others, under a hook that runs regularly. */
     gboolean goes_on = 2 * finding.steps_fired > history->traced_steps &&
                        suspect->pass->step >= history->last_traced_step &&
-                       steady_is_regular(&rank->steady, history->busy);
+                       steady_is_regular(&rank->steady, &history->busy);
     finding.severity = goes_on ? verdicts[finding.work.evidence].severity : SEVERITY_NOTE;
     return finding;
 }
@@ -149,9 +149,7 @@ static struct history *read_histories(const struct rank *rank)
             MAX(tally->invocations, tally->traced) < TRACE_MANY_HOOK_CALLS)
             continue;
         struct history *history = &histories[tally->hook];
-        if (!history->busy)
-            history->busy = steady_new_series(&rank->steady);
-        history->busy_steps += history->busy[summary->step]++ == 0;
+        series_add(&history->busy, summary->step, 1);
         history->was_displaced |= tally->untraceable > 0;
         history->has_steady_trace |=
             hook_scans_were_traced(summary) && steady_holds(&rank->steady, summary->step);
@@ -159,7 +157,7 @@ static struct history *read_histories(const struct rank *rank)
     return histories;
 }
 
-/* Steps outside the steady ones are used only for want of those. */
+/* Other steps are used only if no steady one was traced. */
 static void find_suspects(GArray *suspects, const struct rank *rank, struct history *histories)
 {
     for (guint i = 0; i < rank->timeline->summaries->len; i++) {
@@ -182,11 +180,10 @@ static void note_if_unseen(const struct rank *rank, const struct hook *hook,
                            const struct history *history)
 {
     const struct frame *function = hook->function;
-    if (function->kind == FRAME_PYTHON && history->busy_steps >= FIRST_TRACED_STEP &&
+    if (function->kind == FRAME_PYTHON && series_length(&history->busy) >= FIRST_TRACED_STEP &&
         history->traced_steps == 0)
-        notices_add(rank->notices, "hook-not-traced", EFFECT_INCOMPLETE,
-                    "Could not look for repeated work in the hook %s (%s:%u): %s.",
-                    function->function, function->file, function->line,
+        notices_add(rank->notices, NOTICE_HOOK_NOT_TRACED, function->function, function->file,
+                    function->line,
                     history->was_displaced
                         ? "a debugger or another tool took Python's trace function while it ran"
                         : "too few of its calls could be traced, so run more steps");
@@ -205,8 +202,42 @@ static void examine(const struct rank *rank, GArray *findings)
     }
     for (guint hook = 1; hook < rank->timeline->hooks->len; hook++) {
         note_if_unseen(rank, timeline_hook(rank->timeline, hook), &histories[hook]);
-        g_free(histories[hook].busy);
+        series_clear(&histories[hook].busy);
     }
 }
 
-const struct rule per_hook_work = {"per-hook-work", .examine = examine};
+// clang-format off
+static const char change[] =
+    " def count_trainable():\n"
+    "     return sum(p.requires_grad for p in model.parameters())\n"
+    "\n"
+    "+trainable = count_trainable()\n"
+    " def when_ready(parameter):\n"
+    "-    parameter.grad /= count_trainable()\n"
+    "+    parameter.grad /= trainable\n"
+    "\n"
+    " for p in model.parameters():\n"
+    "     p.register_post_accumulate_grad_hook(when_ready)\n"
+    " for x in batches:\n"
+    "     step(x)\n";
+
+static const char details[] =
+    "DeepSpeed 0.18.6 does this. It is an error if the hooks visit the same parameters, a\n"
+    "warning if a loop runs once for each hook or parameter, and a note if only native code's\n"
+    "allocations suggest such a loop. It is also a note if it stops, or is in under half of\n"
+    "the steps.\n";
+// clang-format on
+
+const struct rule per_hook_work = {
+    .name = "per-hook-work",
+    .title = "Quadratic work in autograd hooks",
+    .severity = SEVERITY_ERROR,
+    .message =
+        "Each of n hooks does work that grows with n, so backward grows with the model's square.",
+    .fix = "Compute it once per backward pass.",
+    .example = {change, "error  per-hook-work  BACKWARD  32 calls per backward, each visiting 32 "
+                        "parameters, 9.7 ms of host time per step"},
+    .details = details,
+    .needs = HAS_HOOKS,
+    .examine = examine,
+};

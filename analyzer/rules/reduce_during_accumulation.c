@@ -1,6 +1,6 @@
 /* DDP reduces a bucket, and then reduces it again before the optimizer has used it. */
-#include "detect/finding.h"
 #include "model/collectives.h"
+#include "rules/rules.h"
 
 static gboolean reduces_a_bucket(const struct event *event)
 {
@@ -17,9 +17,9 @@ static gboolean is_in_communication_hook(const struct event *event)
     return FALSE;
 }
 
-/* A bucket is told by its address, so two models that each have one pass are not confused. A
- * communication hook sends a temporary instead, which leaves its stack and its place in the pass.
- */
+/* A bucket is known by its address, so two models that each have one pass are not confused. A
+ * communication hook sends a temporary tensor, so there it is known by its stack and its place in
+ * the pass. */
 static void *bucket_of(const struct event *event, guint place)
 {
     return GSIZE_TO_POINTER(is_in_communication_hook(event)
@@ -27,7 +27,7 @@ static void *bucket_of(const struct event *event, guint place)
                                 : event->record.address);
 }
 
-static void mark(Timeline *timeline)
+static void select_in_context(const Timeline *timeline, guint8 *variants)
 {
     g_autoptr(GHashTable) earlier = g_hash_table_new(NULL, NULL); /* in this step's other passes */
     g_autoptr(GPtrArray) in_pass = g_ptr_array_new();
@@ -48,24 +48,48 @@ static void mark(Timeline *timeline)
         struct event *before = g_hash_table_lookup(earlier, bucket_of(event, in_pass->len));
         if (before && before->record.amount == event->record.amount &&
             before->membership == event->membership)
-            before->is_reduced_again = true;
+            variants[before - timeline_event(timeline, 0)] = TRUE;
         g_ptr_array_add(in_pass, event);
     }
 }
 
-static int select_event(const struct event *event)
+static gboolean judge(struct finding *finding)
 {
-    return event->is_reduced_again;
-}
-
-static void judge(struct finding *finding)
-{
-    finding->severity = SEVERITY_WARNING;
+    /* This takes the slowest link, grows with the model, and shows in none of the host's time. */
+    finding->is_urgent = finding->crosses_hosts;
     finding->message = "DDP all-reduces the gradients in this backward pass, and again in a later "
                        "one before the optimizer uses them.";
     finding->fix = "run the forward and backward of all but the last micro-batch under "
                    "model.no_sync().";
+    return TRUE;
 }
 
-const struct rule reduce_during_accumulation = {"reduce-during-accumulation", .mark = mark,
-                                                .select = select_event, .judge = judge};
+// clang-format off
+static const char change[] =
+    " ddp = torch.nn.parallel.DistributedDataParallel(model)\n"
+    " for x in batches:\n"
+    "-    ddp(x[:4]).sum().backward()\n"
+    "+    with ddp.no_sync():\n"
+    "+        ddp(x[:4]).sum().backward()\n"
+    "     ddp(x[4:]).sum().backward()\n"
+    "     optimizer.step()\n";
+
+static const char details[] =
+    "It fires when DDP all-reduces a bucket twice before the optimizer's step. Across hosts\n"
+    "it is listed before errors. ZeRO and FSDP reduce in each backward pass by design, and\n"
+    "are not reported.\n";
+// clang-format on
+
+const struct rule reduce_during_accumulation = {
+    .name = "reduce-during-accumulation",
+    .title = "Reduction in every micro-batch",
+    .severity = SEVERITY_WARNING,
+    .message = "Gradients are reduced in every micro-batch, though only their sum is used.",
+    .fix = "Run all but the last micro-batch under no_sync().",
+    .example = {change,
+                "warning  reduce-during-accumulation  NET  1 per step, 260 KB each, on ranks 0-1"},
+    .details = details,
+    .needs = HAS_HOOKS,
+    .select_in_context = select_in_context,
+    .judge = judge,
+};

@@ -1,7 +1,7 @@
 /* Weights that are gathered across hosts again in a later micro-batch, although they have not
  * changed and a group on this host gathers the same ones. */
-#include "detect/finding.h"
 #include "model/collectives.h"
+#include "rules/rules.h"
 
 /* One line's all-gathers of one total size, in one step. */
 struct gathers {
@@ -39,7 +39,8 @@ static struct gathers *gathers_of(GHashTable *all, const struct event *event)
     return known;
 }
 
-static void mark_step(GHashTable *all, Timeline *timeline, guint first, const struct step *step)
+static void select_in_step(GHashTable *all, const Timeline *timeline, guint first,
+                           const struct step *step, guint8 *variants)
 {
     g_hash_table_remove_all(all);
     for (guint i = first; i <= step->last_event; i++) {
@@ -50,42 +51,71 @@ static void mark_step(GHashTable *all, Timeline *timeline, guint first, const st
     }
     guint micro_batch = 1;
     for (guint i = first; i <= step->last_event && micro_batch <= step->backward_passes; i++) {
-        struct event *event = timeline_event(timeline, i);
+        const struct event *event = timeline_event(timeline, i);
         struct gathers *gathers = gathers_of(all, event);
         micro_batch += event->record.kind == EVENT_BACKWARD_END;
         if (!gathers || event->membership->far == 0 || event->record.phase > 0)
             continue;
         if (gathers->first_micro_batch == 0)
             gathers->first_micro_batch = micro_batch;
-        event->repeats_gather =
-            gathers->is_gathered_nearby && micro_batch > gathers->first_micro_batch;
+        variants[i] = gathers->is_gathered_nearby && micro_batch > gathers->first_micro_batch;
     }
 }
 
-static void mark(Timeline *timeline)
+static void select_in_context(const Timeline *timeline, guint8 *variants)
 {
     g_autoptr(GHashTable) all = g_hash_table_new_full(hash_gathers, same_gathers, g_free, NULL);
     for (guint index = 0, first = 0; index < timeline->steps->len; index++) {
         const struct step *step = timeline_step(timeline, index);
         if (step->backward_passes > 1 && !step->is_merged)
-            mark_step(all, timeline, first, step);
+            select_in_step(all, timeline, first, step, variants);
         first = step->last_event + 1;
     }
 }
 
-static int select_event(const struct event *event)
+static gboolean judge(struct finding *finding)
 {
-    return event->repeats_gather;
-}
-
-static void judge(struct finding *finding)
-{
-    finding->severity = SEVERITY_WARNING;
+    /* This takes the slowest link, grows with the model, and shows in none of the host's time. */
+    finding->is_urgent = finding->crosses_hosts;
     finding->message = "Weights are gathered across hosts again in a later micro-batch. They have "
                        "not changed since, and a group on this host gathers the same ones.";
     finding->fix = "keep the copy on the host until the optimizer's step, and gather from that. "
                    "DeepSpeed's hpZ does from 0.13.2.";
+    return TRUE;
 }
 
-const struct rule repeated_gather = {"repeated-gather", .mark = mark, .select = select_event,
-                                     .judge = judge};
+// clang-format off
+static const char change[] =
+    " this_host, everyone = dist.new_subgroups(2)[0], dist.group.WORLD\n"
+    " weights = torch.zeros(4096, device=\"cuda\")\n"
+    " def gather(group):\n"
+    "     dist.all_gather_into_tensor(weights, weights.chunk(group.size())[group.rank()], group)\n"
+    "\n"
+    " for x in batches:\n"
+    "     for micro_batch in range(2):\n"
+    "-        gather(everyone)\n"
+    "+        gather(everyone if micro_batch == 0 else this_host)\n"
+    "         loss = model(x).sum()\n"
+    "         gather(this_host)\n"
+    "         loss.backward()\n"
+    "     optimizer.step()\n";
+
+static const char details[] =
+    "It fires when a line all-gathers the same total size across hosts in two micro-batches\n"
+    "of a step, and also gathers that size within one host. DeepSpeed's hpZ did this up to\n"
+    "0.13.1. It is listed before errors, since it takes the slowest link.\n";
+// clang-format on
+
+const struct rule repeated_gather = {
+    .name = "repeated-gather",
+    .title = "Repeated gather across hosts",
+    .severity = SEVERITY_WARNING,
+    .message = "Weights are gathered across hosts again in a later micro-batch, though each host "
+               "has them.",
+    .fix = "Keep the host's copy until the optimizer changes the weights.",
+    .example = {change, "warning  repeated-gather  NET  1 per step, 4 KB each, on ranks 0-3"},
+    .details = details,
+    .needs = HAS_COLLECTIVE_SIZES | HAS_HOSTS,
+    .select_in_context = select_in_context,
+    .judge = judge,
+};

@@ -1,12 +1,12 @@
 /* The same large block of host memory, uploaded again and again. */
-#include "detect/finding.h"
+#include "rules/rules.h"
 
 static int select_event(const struct event *event)
 {
     return event->repeats_upload;
 }
 
-static void judge(struct finding *finding)
+static gboolean judge(struct finding *finding)
 {
     /* A benchmark's batch never changes. */
     finding->is_harmless = finding->origin->category == CATEGORY_DATA;
@@ -16,6 +16,38 @@ static void judge(struct finding *finding)
                        ? "upload them once, and keep them in device memory."
                        : "move the tensor to the GPU once and keep it there; in a module, use "
                          "register_buffer.";
+    return TRUE;
 }
 
-const struct rule repeated_upload = {"repeated-upload", .select = select_event, .judge = judge};
+static void add_counts(const struct finding *finding, double *counts)
+{
+    finding_add_events(finding, counts, COUNTER_EVENTS, COUNTER_H2D_BYTES);
+}
+
+// clang-format off
+static const char change[] =
+    "-table = torch.randn(512, 64).pin_memory()\n"
+    "+table = torch.randn(512, 64).cuda()\n"
+    " for x in batches:\n"
+    "     step(x @ table.cuda(non_blocking=True)[:64])\n";
+
+static const char details[] =
+    "It fires when 64 KB or more are uploaded from one address with the same contents, within\n"
+    "two of the steps in which the line uploads. In DATA it is a note. Contents are compared\n"
+    "by a hash of 2 KB of them, and of up to 4 MB in examined steps. On the null device it\n"
+    "stops firing once a large block that was not computed has been downloaded.\n";
+// clang-format on
+
+const struct rule repeated_upload = {
+    .name = "repeated-upload",
+    .title = "Repeated upload",
+    .severity = SEVERITY_WARNING,
+    .message = "The same data is copied to the GPU again and again.",
+    .fix = "Upload it once, and keep it there.",
+    .example = {change, "warning  repeated-upload  UNKNOWN  1 per step, 128 KB each"},
+    .details = details,
+    .needs = HAS_UPLOAD_CONTENTS,
+    .select = select_event,
+    .judge = judge,
+    .add_counts = add_counts,
+};

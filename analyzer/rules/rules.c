@@ -1,17 +1,20 @@
-#include "detect/finding.h"
+#include "rules/rules.h"
 
-const struct rule *const all_rules[] = {
-    &sync_h2d_copy,
-    &sync_d2h_copy,
-    &explicit_sync,
-    &pageable_async_copy,
-    &repeated_upload,
-    &small_collectives,
-    &per_hook_work,
-    &allocator_churn,
-    &memory_growth,
-    &repeated_gather,
-    &reduce_during_accumulation,
-    &collective_mismatch,
-    NULL,
-};
+#define ADDRESS(rule) &(rule),
+const struct rule *const all_rules[] = {RULE_ROWS(ADDRESS) NULL};
+
+const char **rule_names(void)
+{
+    const char **names = g_new0(const char *, G_N_ELEMENTS(all_rules));
+    for (guint i = 0; all_rules[i]; i++)
+        names[i] = all_rules[i]->name;
+    return names;
+}
+
+const struct rule *rule_named(const char *name)
+{
+    const struct rule *const *rule = all_rules;
+    while (*rule && !g_str_equal((*rule)->name, name))
+        rule++;
+    return *rule;
+}

@@ -1,6 +1,6 @@
 /* Collectives that cost a launch and the network's latency, and move next to nothing. */
-#include "detect/finding.h"
 #include "model/collectives.h"
+#include "rules/rules.h"
 
 enum {
     SMALL_BYTES = 64 * 1024,
@@ -32,16 +32,15 @@ static int select_event(const struct event *event)
     return is_tiny && !is_part_of_model(event) ? TINY : 0;
 }
 
-static void judge(struct finding *finding)
+static gboolean judge(struct finding *finding)
 {
-    finding->severity = SEVERITY_WARNING;
     if (finding->variant == ALONE) {
         finding->message = "This collective runs on a group of one rank, so it only costs time.";
         finding->fix = "skip it when the group's size is 1.";
-        return;
+        return TRUE;
     }
     if (finding->total < (guint64)MANY_PER_STEP * MAX(finding->steps_fired, 1))
-        return;
+        return FALSE;
     finding->message = "This line starts many tiny collectives, and each pays the network's full "
                        "latency.";
     finding->fix = "where they do not depend on one another, stack the tensors and send them in "
@@ -53,6 +52,41 @@ static void judge(struct finding *finding)
         finding->fix = "gather the tensors into a bucket and send that once it is full, as DDP "
                        "does, or reduce them together after the pass.";
     }
+    return TRUE;
 }
 
-const struct rule small_collectives = {"small-collectives", .select = select_event, .judge = judge};
+static void add_counts(const struct finding *finding, double *counts)
+{
+    finding_add_events(finding, counts, COUNTER_COLLECTIVES, COUNTER_COLLECTIVE_BYTES);
+}
+
+// clang-format off
+static const char change[] =
+    " for x in batches:\n"
+    "     step(x)\n"
+    "     norms = [p.detach().norm() for p in model.parameters()]\n"
+    "-    for norm in norms:\n"
+    "-        dist.all_reduce(norm)\n"
+    "+    dist.all_reduce(torch.stack(norms))\n";
+
+static const char details[] =
+    "It fires for 16 or more collectives of under 64 KB in a step, and is an error if most\n"
+    "calls of a hook make one. All-gathers, reduce-scatters, the buckets of DDP and FSDP,\n"
+    "sends and receives are left out, and an NCCL group counts once. It also fires for any\n"
+    "collective on a group of one rank, in a job of several.\n";
+// clang-format on
+
+const struct rule small_collectives = {
+    .name = "small-collectives",
+    .title = "Many small collectives",
+    .severity = SEVERITY_WARNING,
+    .message =
+        "One line makes many small collectives in a step, and each pays the network's latency.",
+    .fix = "Put the tensors into one, and make one call.",
+    .example = {change, "warning  small-collectives  NET  32 per step, 4 B each, on ranks 0-1"},
+    .details = details,
+    .needs = HAS_COLLECTIVE_SIZES,
+    .select = select_event,
+    .judge = judge,
+    .add_counts = add_counts,
+};

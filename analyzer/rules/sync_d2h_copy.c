@@ -1,6 +1,6 @@
 /* A read from the GPU, which cannot return until the work before it is done. */
 #include "classify/operation.h"
-#include "detect/finding.h"
+#include "rules/rules.h"
 
 #define WAITS ", so the host waits for all queued GPU work."
 
@@ -121,42 +121,87 @@ static gboolean loops_over_model(const struct finding *finding)
             finding->burst % finding->parameters == 0);
 }
 
-static void judge(struct finding *finding)
+static enum severity severity_of_read(const struct finding *finding)
 {
     const struct origin *origin = finding->origin;
-    if (finding->variant == OBJECTS) {
-        finding->severity = SEVERITY_WARNING;
-        finding_advise(finding, for_objects);
-        return;
-    }
     gboolean in_optimizer =
         origin->category == CATEGORY_OPTIMIZER &&
         (origin->location->is_installed || operation_is(origin->operation, "GradScaler.step"));
     /* Each of several optimizers has its own overflow check. */
     gboolean reads_once = finding->per_step <= 1 || (in_optimizer && finding->burst == 1);
     if (loops_over_model(finding))
-        finding->severity = SEVERITY_ERROR;
-    else if (reads_once && !origin->in_hook && origin->category != CATEGORY_CLIP)
-        finding->severity = SEVERITY_NOTE;
-    else
-        finding->severity = SEVERITY_WARNING;
-
-    gboolean is_seldom = finding->is_rare && finding->steady_steps > 0 &&
-                         finding->count.most == 1 &&
-                         operation_is(origin->operation, "item __float__ __int__");
-    if (is_seldom)
-        finding_advise(finding, for_seldom_read);
-    else if (finding_calls_cuda_directly(finding))
-        finding_advise(finding, for_cuda_call);
-    else if (finding->severity == SEVERITY_ERROR)
-        finding_advise(finding, for_loop);
-    else if (origin->category == CATEGORY_OPTIMIZER || origin->category == CATEGORY_CLIP)
-        finding_advise(finding, for_update);
-    if (!finding->message && finding->flags & EVENT_PAGEABLE)
-        finding_advise(finding, for_pageable_target);
-    if (!finding->message)
-        finding_advise(finding, by_operation);
+        return SEVERITY_ERROR;
+    gboolean is_logging = reads_once && !origin->in_hook && origin->category != CATEGORY_CLIP;
+    return is_logging ? SEVERITY_NOTE : SEVERITY_WARNING;
 }
 
-const struct rule sync_d2h_copy = {"sync-d2h-copy", .select = select_event, .judge = judge,
-                                   .blocks = TRUE};
+/* NULL if nothing is special about where or how often it reads. */
+static const struct advice *advice_for_context(const struct finding *finding)
+{
+    const struct origin *origin = finding->origin;
+    if (finding->is_rare && finding->steady_steps > 0 && finding->count.most == 1 &&
+        operation_is(origin->operation, "item __float__ __int__"))
+        return for_seldom_read;
+    if (finding_calls_cuda_directly(finding))
+        return for_cuda_call;
+    if (finding->severity == SEVERITY_ERROR)
+        return for_loop;
+    if (origin->category == CATEGORY_OPTIMIZER || origin->category == CATEGORY_CLIP)
+        return for_update;
+    return NULL;
+}
+
+static gboolean judge(struct finding *finding)
+{
+    if (finding->variant == OBJECTS) {
+        finding_advise(finding, for_objects);
+        return TRUE;
+    }
+    finding->severity = severity_of_read(finding);
+    const struct advice *advice = advice_for_context(finding);
+    gboolean is_advised = advice && finding_advise(finding, advice);
+    if (!is_advised && finding->flags & EVENT_PAGEABLE)
+        is_advised = finding_advise(finding, for_pageable_target);
+    if (!is_advised)
+        finding_advise(finding, by_operation);
+    return TRUE;
+}
+
+static void add_counts(const struct finding *finding, double *counts)
+{
+    finding_add_events(finding, counts, COUNTER_D2H_COPIES, COUNTER_D2H_BYTES);
+}
+
+// clang-format off
+static const char change[] =
+    " for x in batches:\n"
+    "     step(x)\n"
+    "-    norms = [p.norm().item() for p in model.parameters()]\n"
+    "+    norms = torch.stack([p.norm() for p in model.parameters()])\n";
+
+static const char details[] =
+    "Common causes are `.item()`, `if t:`, `.cpu()`, indexing with a mask, and\n"
+    "`all_gather_object`.\n"
+    "\n"
+    "- It is an error if it repeats in the hooks of one backward pass, or 4 times in one pass\n"
+    "  through the model or in one update. Code in no category needs 16 reads, or a multiple\n"
+    "  of the number of parameters. DATA and METRICS are never errors.\n"
+    "- It is a note if it is one read in each step, outside hooks and CLIP, such as a logged\n"
+    "  loss.\n";
+// clang-format on
+
+const struct rule sync_d2h_copy = {
+    .name = "sync-d2h-copy",
+    .title = "Blocking copy from the GPU",
+    .severity = SEVERITY_WARNING,
+    .message = "The host reads a value from the GPU, and waits for all queued GPU work to get it.",
+    .fix = "Keep values on the GPU, and read them only when they are logged.",
+    .example = {change, "error  sync-d2h-copy  UNKNOWN  32 per step, 4 B each"},
+    .details = details,
+    .needs = HAS_CUDA_CALLS,
+    .select = select_event,
+    .judge = judge,
+    .finds_waits = TRUE,
+    .waits_to_read = TRUE,
+    .add_counts = add_counts,
+};

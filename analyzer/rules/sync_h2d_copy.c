@@ -1,5 +1,5 @@
 /* A copy from the host that waits for the GPU. */
-#include "detect/finding.h"
+#include "rules/rules.h"
 
 #define WAITS "with a blocking copy, so the host waits for all queued GPU work."
 
@@ -68,7 +68,7 @@ static enum source source_of(const struct finding *finding)
     return finding->flags & EVENT_MEMORY_UNKNOWN ? UNKNOWN : PINNED;
 }
 
-static void judge(struct finding *finding)
+static gboolean judge(struct finding *finding)
 {
     gboolean in_data = finding->origin->category == CATEGORY_DATA;
     enum source source = source_of(finding);
@@ -76,12 +76,49 @@ static void judge(struct finding *finding)
     /* A benchmark's batch never changes, and is still its input. */
     finding->severity =
         in_data || finding->origin->is_input_batch ? SEVERITY_WARNING : SEVERITY_ERROR;
-    finding_advise(finding, finding_calls_cuda_directly(finding) ? &for_cuda_call[source]
-                            : in_data                            ? &for_batch[source]
-                                                                 : by_operation);
-    if (!finding->message)
+    if (finding_calls_cuda_directly(finding))
+        finding_advise(finding, &for_cuda_call[source]);
+    else if (in_data)
+        finding_advise(finding, &for_batch[source]);
+    else if (!finding_advise(finding, by_operation))
         finding_advise(finding, &for_tensor[source]);
+    return TRUE;
 }
 
-const struct rule sync_h2d_copy = {"sync-h2d-copy", .select = select_event, .judge = judge,
-                                   .blocks = TRUE};
+static void add_counts(const struct finding *finding, double *counts)
+{
+    finding_add_events(finding, counts, COUNTER_H2D_COPIES, COUNTER_H2D_BYTES);
+    finding_add_events(finding, counts, COUNTER_TENSOR_ALLOCS, COUNTER_TENSOR_BYTES);
+}
+
+// clang-format off
+static const char change[] =
+    " for x in batches:\n"
+    "-    step(x * torch.tensor(0.5, device=\"cuda\"))\n"
+    "+    step(x * torch.full((), 0.5, device=\"cuda\"))\n";
+
+static const char details[] =
+    "Common causes are `cpu_tensor.to(\"cuda\")`, `torch.tensor(0.0, device=\"cuda\")` and `t[[1,\n"
+    "2]]`.\n"
+    "\n"
+    "Uploading the input batch is only a warning. That is any upload in DATA. It is also an\n"
+    "upload in no category that a forward or backward pass follows, if it comes before the\n"
+    "forward pass or its contents change. It must move 32 bytes or more, or build 256 from\n"
+    "Python values. A mask or noise that the loop makes on the CPU cannot be told from input.\n";
+// clang-format on
+
+const struct rule sync_h2d_copy = {
+    .name = "sync-h2d-copy",
+    .title = "Blocking copy to the GPU",
+    .severity = SEVERITY_ERROR,
+    .message =
+        "A copy to the GPU makes the host wait for all queued GPU work, however small the copy is.",
+    .fix = "Create the tensor on the device, or pin it and pass non_blocking=True.",
+    .example = {change, "error  sync-h2d-copy  UNKNOWN  1 per step, 4 B each"},
+    .details = details,
+    .needs = HAS_SYNCS,
+    .select = select_event,
+    .judge = judge,
+    .finds_waits = TRUE,
+    .add_counts = add_counts,
+};

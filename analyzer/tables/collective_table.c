@@ -12,7 +12,7 @@ enum figure {
 
 struct tally {
     struct collective_row row; /* first, so that it is the key */
-    guint64 *series[FIGURE_COUNT];
+    Series series[FIGURE_COUNT];
 };
 
 static guint hash_row(const void *key)
@@ -33,12 +33,11 @@ static gboolean same_row(const void *left, const void *right)
 static void tally_free(void *data)
 {
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
-        g_free(((struct tally *)data)->series[figure]);
+        series_clear(&((struct tally *)data)->series[figure]);
     g_free(data);
 }
 
-static void add_event(GHashTable *index, GPtrArray *tallies, const struct rank *rank,
-                      const struct event *event)
+static void add_event(GHashTable *index, GPtrArray *tallies, const struct event *event)
 {
     const struct group *group = event->membership ? event->membership->group : NULL;
     struct collective_row key = {event->origin, collective_operation_of(event),
@@ -46,18 +45,19 @@ static void add_event(GHashTable *index, GPtrArray *tallies, const struct rank *
                                  .hosts = group ? group->hosts : 0};
     struct tally *tally = g_hash_table_lookup(index, &key);
     if (!tally) {
-        tally = g_new(struct tally, 1);
+        tally = g_new0(struct tally, 1);
         tally->row = key;
-        for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
-            tally->series[figure] = steady_new_series(&rank->steady);
         g_ptr_array_add(tallies, tally);
         g_hash_table_add(index, tally);
     }
     tally->row.lacks_size |= (event->record.flags & EVENT_SIZE_UNKNOWN) != 0;
     struct traffic traffic = collective_traffic(event);
-    const guint64 amounts[FIGURE_COUNT] = {1, event->record.amount, traffic.near, traffic.far};
+    const guint64 amounts[FIGURE_COUNT] = {[CALLS] = 1,
+                                           [BYTES] = event->record.amount,
+                                           [NEAR_BYTES] = traffic.near,
+                                           [FAR_BYTES] = traffic.far};
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
-        tally->series[figure][event->step] += amounts[figure];
+        series_add(&tally->series[figure], event->step, amounts[figure]);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -72,18 +72,6 @@ static int compare_rows(const void *left, const void *right)
     return 0;
 }
 
-static void keep_busiest(GArray *rows, const struct collective_row *row)
-{
-    for (guint i = 0; i < rows->len; i++) {
-        struct collective_row *known = &g_array_index(rows, struct collective_row, i);
-        if (same_row(known, row)) {
-            *known = compare_rows(row, known) < 0 ? *row : *known;
-            return;
-        }
-    }
-    g_array_append_vals(rows, row, 1);
-}
-
 static void add_rows(GArray *rows, const struct rank *rank)
 {
     g_autoptr(GPtrArray) tallies = g_ptr_array_new_with_free_func(tally_free);
@@ -92,16 +80,26 @@ static void add_rows(GArray *rows, const struct rank *rank)
         const struct event *event = timeline_event(rank->timeline, i);
         if (event_is_collective(event) &&
             (rank->steady.count == 0 || steady_holds(&rank->steady, event->step)))
-            add_event(index, tallies, rank, event);
+            add_event(index, tallies, event);
     }
     for (guint i = 0; i < tallies->len; i++) {
         struct tally *tally = tallies->pdata[i];
-        struct collective_row row = tally->row;
-        double *figures[FIGURE_COUNT] = {&row.calls, &row.bytes, &row.near_bytes, &row.far_bytes};
-        for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
-            *figures[figure] = steady_per_step(&rank->steady, tally->series[figure]);
-        keep_busiest(rows, &row);
+        tally->row.calls = steady_per_step(&rank->steady, &tally->series[CALLS]);
+        tally->row.bytes = steady_per_step(&rank->steady, &tally->series[BYTES]);
+        tally->row.near_bytes = steady_per_step(&rank->steady, &tally->series[NEAR_BYTES]);
+        tally->row.far_bytes = steady_per_step(&rank->steady, &tally->series[FAR_BYTES]);
     }
+    /* A row that an earlier rank has is replaced if this rank moves more. The rest are new. */
+    for (guint i = 0; i < rows->len; i++) {
+        struct collective_row *known = &g_array_index(rows, struct collective_row, i);
+        const struct collective_row *own = g_hash_table_lookup(index, known);
+        if (own && compare_rows(own, known) < 0)
+            *known = *own;
+        g_hash_table_remove(index, known);
+    }
+    for (guint i = 0; i < tallies->len; i++)
+        if (g_hash_table_contains(index, tallies->pdata[i]))
+            g_array_append_vals(rows, tallies->pdata[i], 1);
 }
 
 static struct last_collective last_of(const struct rank *rank)

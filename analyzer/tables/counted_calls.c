@@ -35,7 +35,7 @@ static guint64 usual_pass(const struct rank *rank, const guint64 *by_pass)
 static void add_function(struct counted_calls *entry, const struct rank *rank, guint function)
 {
     const Timeline *timeline = rank->timeline;
-    g_autofree guint64 *by_step = steady_new_series(&rank->steady);
+    g_auto(Series) by_step = {0};
     g_autofree guint64 *by_pass = g_new0(guint64, timeline->passes->len + 1);
     for (guint i = 0; i < timeline->summaries->len; i++) {
         const struct summary *summary = timeline_summary(timeline, i);
@@ -43,15 +43,15 @@ static void add_function(struct counted_calls *entry, const struct rank *rank, g
         if (summary->record.type != RECORD_COUNTED_TALLY || tally->function != function)
             continue;
         entry->total += tally->calls;
-        by_step[summary->step] += tally->calls;
+        series_add(&by_step, summary->step, tally->calls);
         if (summary->pass)
             by_pass[summary->pass - &g_array_index(timeline->passes, struct pass, 0)] +=
                 tally->calls;
     }
-    double per_step = steady_per_step(&rank->steady, by_step);
+    double per_step = steady_per_step(&rank->steady, &by_step);
     guint64 per_backward = usual_pass(rank, by_pass);
     entry->per_step = MAX(entry->per_step, per_step);
-    entry->spread = spread_worst(entry->spread, steady_spread(&rank->steady, by_step));
+    entry->spread = spread_worst(entry->spread, steady_spread(&rank->steady, &by_step));
     entry->per_backward = MAX(entry->per_backward, per_backward);
 }
 
@@ -72,9 +72,7 @@ void counted_calls_add_notices(const GArray *all, GPtrArray *notices)
     for (guint i = 0; i < all->len; i++) {
         const struct counted_calls *entry = &g_array_index(all, struct counted_calls, i);
         if (entry->total == 0 && !entry->is_missing)
-            notices_add(notices, "never-called", EFFECT_NONE,
-                        "--count %s: no process that trains called a Python function of that name.",
-                        entry->name);
+            notices_add(notices, NOTICE_NEVER_CALLED, entry->name);
     }
 }
 

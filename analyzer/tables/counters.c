@@ -69,13 +69,6 @@ void counters_add(struct counters *counters, const struct event *event)
         add_wait(counters, event);
 }
 
-gboolean counter_needs_examined_step(enum counter counter)
-{
-    return (counter >= COUNTER_D2D_COPIES && counter <= COUNTER_DEVICE_ALLOCS) ||
-           (counter >= COUNTER_CPU_TENSOR_ALLOCS && counter <= COUNTER_HOST_ALLOCS) ||
-           counter == COUNTER_EVENTS;
-}
-
 /* Host allocations are in the trace twice: all in a tally, and by category through samples. */
 static void count_event(struct counters *whole, struct counters *category,
                         const struct event *event)
@@ -86,16 +79,12 @@ static void count_event(struct counters *whole, struct counters *category,
         counters_add(category, event);
 }
 
-static void note_missing(struct counts *counts, const Trace *trace)
+static void note_missing(struct counts *counts, const struct rank *rank)
 {
-    gboolean lacks_host_work = !(trace->process.flags & PROCESS_SEES_HOST_WORK);
-    counts->lacks_hooks |= lacks_host_work;
-    /* What a profile lacks is noted with its source. */
-    for (enum counter counter = COUNTER_CPU_TENSOR_ALLOCS; counter < COUNTER_COUNT; counter++)
-        counts->is_missing[counter] |= lacks_host_work && !trace_is_profile(trace);
-    counts->is_missing[COUNTER_STALLS] |= !(trace->process.flags & PROCESS_SEES_ALL_WAITS);
-    counts->is_missing[COUNTER_BACKGROUND_SYNCS] |= counts->is_missing[COUNTER_STALLS];
-    counts->is_missing[COUNTER_HOST_ALLOCS] |= trace_has_gap(trace, GAP_HOST_ALLOCS);
+    counts->lacks_hooks |= !(rank->trace->process.flags & PROCESS_SEES_HOST_WORK);
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        counts->is_missing[counter] |=
+            !evidence_covers(rank->coverage.whole, count_table[counter].needs);
 }
 
 static gboolean any_examined(const struct steady *steady)
@@ -115,7 +104,7 @@ struct row {
 static void close_step(struct row *row, gboolean has_all_categories)
 {
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-        if (has_all_categories || !counter_needs_examined_step(counter))
+        if (has_all_categories || !count_table[counter].needs_examined_step)
             sample_add(&row->samples[counter], row->this_step.value[counter], 1);
     row->this_step = (struct counters){0};
 }
@@ -193,6 +182,6 @@ struct counters counts_add_rank(struct counts *counts, const struct rank *rank, 
     keep_worst(&own, whole, FALSE);
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
         counts->per_step.value[counter] = MAX(counts->per_step.value[counter], own.value[counter]);
-    note_missing(counts, rank->trace);
+    note_missing(counts, rank);
     return own;
 }

@@ -31,8 +31,5 @@ struct counts {
 struct counters counts_add_rank(struct counts *counts, const struct rank *rank, guint categories,
                                 struct spread *spreads);
 
-/* Whether its events have a stack, and so a category, only in examined steps. */
-gboolean counter_needs_examined_step(enum counter counter);
-
 /* Adds one event, as the per-step counts do. */
 void counters_add(struct counters *counters, const struct event *event);

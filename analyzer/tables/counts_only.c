@@ -11,7 +11,9 @@ enum {
 };
 
 const char *const step_count_names[STEP_COUNTS] = {
-    "unpolled_syncs", "h2d_copies", "d2h_copies", "launches", "tensor_allocs", "collectives",
+    [STEP_SYNCS] = "unpolled_syncs",        [STEP_H2D_COPIES] = "h2d_copies",
+    [STEP_D2H_COPIES] = "d2h_copies",       [STEP_LAUNCHES] = "launches",
+    [STEP_TENSOR_ALLOCS] = "tensor_allocs", [STEP_COLLECTIVES] = "collectives",
 };
 
 static void add_totals(struct counters *totals, const struct rank *rank)
@@ -39,28 +41,6 @@ static void add_to_race(struct collective_race *race, const struct rank *rank)
     race->most = MAX(race->most, collectives);
 }
 
-static void raise_peak(struct memory_peak *memory, const struct rank *rank)
-{
-    const struct totals_record *totals = rank->trace->totals;
-    const struct tail_peak *peak =
-        totals->tensors.memory.peak_bytes ? &totals->tensors : &totals->direct;
-    guint before = rank->timeline->steps->len;
-    if (peak->memory.peak_bytes > memory->peak.bytes &&
-        memory_fullest_pool(rank->timeline).bytes > 0) {
-        memory->peak.bytes = 0; /* so that the breakdown is this rank's too */
-        memory_peak_add_rank(memory, rank);
-    }
-    if (memory->rank != rank->process->rank)
-        return;
-    memory->steps = (guint)MIN(before + tail_steps(rank->trace), G_MAXUINT);
-    memory->peak.cached_bytes = MAX(memory->peak.cached_bytes, peak->memory.cached_bytes);
-    if (peak->memory.peak_bytes > memory->peak.bytes) {
-        memory->peak.pool = peak->memory.pool % POOL_COUNT;
-        memory->peak.bytes = peak->memory.peak_bytes;
-        memory->peak.step = (guint)MIN(before + peak->step, G_MAXUINT);
-    }
-}
-
 static int compare_counts(const void *left, const void *right)
 {
     guint64 a = *(const guint64 *)left, b = *(const guint64 *)right;
@@ -72,7 +52,7 @@ static int compare_counts(const void *left, const void *right)
 static void measure_before(struct counts_only *own, const struct rank *rank)
 {
     const Timeline *timeline = rank->timeline;
-    g_autofree guint64 *series = steady_new_series(&rank->steady);
+    g_autofree guint64 *series = g_new0(guint64, timeline->steps->len + 1);
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
         if (wait_sort_is_steady(trace_wait_sort(&event->record, timeline->sees_all_waits)))
@@ -149,7 +129,7 @@ static void keep_few_blocks(struct counts_only *own)
     g_array_set_size(own->blocks, kept);
 }
 
-static gboolean says_more(const struct counts_only *own, const struct counts_only *known)
+static gboolean is_shown_before(const struct counts_only *own, const struct counts_only *known)
 {
     if (own->rise_step || known->rise_step)
         return own->rise_step && (!known->rise_step || own->rise_step < known->rise_step);
@@ -158,15 +138,13 @@ static gboolean says_more(const struct counts_only *own, const struct counts_onl
     return known->processes == 0 || own->from_step < known->from_step;
 }
 
-void counts_only_add_rank(struct counts_only *all, const struct rank *rank, struct counts *counts,
-                          struct memory_peak *memory)
+void counts_only_add_rank(struct counts_only *all, const struct rank *rank, struct counts *counts)
 {
     if (!rank->trace->totals)
         return;
     add_totals(&counts->totals, rank);
     if (rank->trace->ending != TRACE_FINISHED && !rank->process->is_helper)
         add_to_race(&all->race, rank);
-    raise_peak(memory, rank);
     struct counts_only own = {.rank = rank->process->rank,
                               .from_step = rank->timeline->steps->len + 1,
                               .steps = tail_steps(rank->trace),
@@ -179,7 +157,7 @@ void counts_only_add_rank(struct counts_only *all, const struct rank *rank, stru
         own.most_before = own.most_after; /* there is nothing to compare with */
     guint processes = all->processes + 1;
     own.race = all->race;
-    if (says_more(&own, all)) {
+    if (is_shown_before(&own, all)) {
         counts_only_clear(all);
         *all = own;
     } else {
@@ -195,12 +173,7 @@ static void note_rise(const struct counts_only *all, GPtrArray *notices)
             ? g_strdup_printf("at step %" G_GUINT64_FORMAT, all->rise_step)
             : g_strdup_printf("between steps %" G_GUINT64_FORMAT " and %" G_GUINT64_FORMAT,
                               all->rise_step, all->latest_rise_step);
-    notices_add(notices, "late-syncs", EFFECT_INCONCLUSIVE,
-                "Blocking calls rose from %" G_GUINT64_FORMAT
-                " per step to %.3g or more, %s, where "
-                "no stacks were kept. To find their lines, record from a checkpoint before it, or "
-                "with a larger --max-size.",
-                all->usual_before, all->mean_in_rise, when);
+    notices_add(notices, NOTICE_LATE_SYNCS, all->usual_before, all->mean_in_rise, when);
 }
 
 void counts_only_add_notices(const struct counts_only *all, GPtrArray *notices)
@@ -215,19 +188,12 @@ void counts_only_add_notices(const struct counts_only *all, GPtrArray *notices)
             : g_strdup_printf(" A later step has %" G_GUINT64_FORMAT " blocking calls, and no "
                               "earlier steady one more than %" G_GUINT64_FORMAT ".",
                               all->most_after, all->most_before);
-    notices_add(notices, "counts-only", EFFECT_NONE,
-                "%s reached --max-size, so only counts were kept from step %" G_GUINT64_FORMAT
-                " on. Findings and figures per step are from before that.%s",
-                whose, all->from_step, all->rise_step ? "" : busiest);
+    notices_add(notices, NOTICE_COUNTS_ONLY, whose, all->from_step, all->rise_step ? "" : busiest);
     if (all->rise_step)
         note_rise(all, notices);
     if (all->race.fewest < all->race.most)
-        notices_add(
-            notices, "fewest-collectives", EFFECT_NONE,
-            "If the job hung: of the %u unfinished ranks that kept only counts, rank %d had "
-            "called the fewest collectives, %" G_GUINT64_FORMAT ", and another %" G_GUINT64_FORMAT
-            ".",
-            all->race.ranks, all->race.last_rank, all->race.fewest, all->race.most);
+        notices_add(notices, NOTICE_FEWEST_COLLECTIVES, all->race.ranks, all->race.last_rank,
+                    all->race.fewest, all->race.most);
 }
 
 void counts_only_clear(struct counts_only *all)

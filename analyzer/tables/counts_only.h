@@ -2,7 +2,6 @@
 #pragma once
 
 #include "tables/counters.h"
-#include "tables/memory_peak.h"
 
 /* As in the JSON report. */
 extern const char *const step_count_names[STEP_COUNTS];
@@ -28,9 +27,8 @@ struct counts_only {
     } race;
 };
 
-/* Adds the rank's tail to the totals and the peak too, so call it after theirs. */
-void counts_only_add_rank(struct counts_only *all, const struct rank *rank, struct counts *counts,
-                          struct memory_peak *memory);
+/* Adds the rank's tail to the totals of `counts` too. */
+void counts_only_add_rank(struct counts_only *all, const struct rank *rank, struct counts *counts);
 
 void counts_only_add_notices(const struct counts_only *all, GPtrArray *notices);
 void counts_only_clear(struct counts_only *all);

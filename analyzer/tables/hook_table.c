@@ -21,80 +21,73 @@ const char *hook_kind_name(enum hook_kind kind)
     return names[kind];
 }
 
-static const struct hook_tally_record *tally_of(const struct summary *summary, guint hook)
-{
-    const struct trace_summary *record = &summary->record;
-    return record->type == RECORD_HOOK_TALLY &&
-                   (hook == ALL_HOOKS || record->hook_tally.hook == hook)
-               ? &record->hook_tally
-               : NULL;
-}
-
-/* A traced pass is taken to last as long, for each invocation, as the latest one that was not. */
-double hook_host_ns(const struct rank *rank, guint hook)
-{
-    g_autofree guint64 *series = steady_new_series(&rank->steady);
-    guint64 each_ns = 0;
-    for (guint i = 0; i < rank->timeline->summaries->len; i++) {
-        const struct summary *summary = timeline_summary(rank->timeline, i);
-        const struct hook_tally_record *tally = tally_of(summary, hook);
-        if (!tally || tally->invocations == 0)
-            continue;
-        if (tally->traced == 0 && tally->untraceable == 0)
-            each_ns = tally->duration_ns / tally->invocations;
-        series[summary->step] += each_ns * tally->invocations;
-    }
-    return steady_per_step(&rank->steady, series);
-}
-
-struct tallies {
-    guint64 *invocations, *host_allocs; /* series */
+/* One hook's figures, or the sum of all hooks'. */
+struct tally {
+    Series invocations, host_allocs, host_ns, syncs, collectives;
+    guint64 each_ns; /* an invocation's time in the latest pass that was not traced */
 };
 
-static struct tallies tallies_of(const struct rank *rank, guint hook)
+static void tally_clear(struct tally *tally)
 {
-    guint64 *invocations = steady_new_series(&rank->steady);
-    guint64 *host_allocs = steady_new_series(&rank->steady);
+    series_clear(&tally->invocations);
+    series_clear(&tally->host_allocs);
+    series_clear(&tally->host_ns);
+    series_clear(&tally->syncs);
+    series_clear(&tally->collectives);
+}
+
+/* Tracing slows a hook down, so a traced pass is given the time of the latest one that was not. */
+static void add_summary(struct tally *tally, const struct summary *summary)
+{
+    const struct hook_tally_record *record = &summary->record.hook_tally;
+    series_add(&tally->invocations, summary->step, record->invocations);
+    series_add(&tally->host_allocs, summary->step, record->host_allocs);
+    if (record->invocations > 0 && record->traced == 0 && record->untraceable == 0)
+        tally->each_ns = record->duration_ns / record->invocations;
+    series_add(&tally->host_ns, summary->step, tally->each_ns * record->invocations);
+}
+
+/* `hook` may be ALL_HOOKS. It has no syncs or collectives. */
+static struct tally tally_of(const struct rank *rank, guint hook)
+{
+    struct tally tally = {0};
     for (guint i = 0; i < rank->timeline->summaries->len; i++) {
         const struct summary *summary = timeline_summary(rank->timeline, i);
-        const struct hook_tally_record *tally = tally_of(summary, hook);
-        if (tally) {
-            invocations[summary->step] += tally->invocations;
-            host_allocs[summary->step] += tally->host_allocs;
-        }
+        if (summary->record.type == RECORD_HOOK_TALLY &&
+            (hook == ALL_HOOKS || summary->record.hook_tally.hook == hook))
+            add_summary(&tally, summary);
     }
-    return (struct tallies){invocations, host_allocs};
+    return tally;
 }
 
-static void tallies_clear(struct tallies *tallies)
+/* A new array, with a tally for each hook. */
+static struct tally *tally_each_hook(const Timeline *timeline)
 {
-    g_free(tallies->invocations);
-    g_free(tallies->host_allocs);
-}
-
-static void add_tallies(struct hook_row *row, const struct rank *rank, guint hook)
-{
-    struct tallies own = tallies_of(rank, hook);
-    row->invocations = steady_per_step(&rank->steady, own.invocations);
-    row->host_allocs = steady_per_step(&rank->steady, own.host_allocs);
-    tallies_clear(&own);
-}
-
-static void add_events(struct hook_row *row, const struct rank *rank, guint hook)
-{
-    g_autofree guint64 *syncs = steady_new_series(&rank->steady);
-    g_autofree guint64 *collectives = steady_new_series(&rank->steady);
-    for (guint i = 0; i < rank->timeline->events->len; i++) {
-        const struct event *event = timeline_event(rank->timeline, i);
-        if (event->record.hook != hook || event->origin->is_exempt)
+    struct tally *tallies = g_new0(struct tally, timeline->hooks->len);
+    for (guint i = 0; i < timeline->summaries->len; i++) {
+        const struct summary *summary = timeline_summary(timeline, i);
+        if (summary->record.type == RECORD_HOOK_TALLY)
+            add_summary(&tallies[summary->record.hook_tally.hook], summary);
+    }
+    for (guint i = 0; i < timeline->events->len; i++) {
+        const struct event *event = timeline_event(timeline, i);
+        if (!event->hook || event->origin->is_exempt)
             continue;
+        struct tally *tally = &tallies[event->record.hook];
         struct counters counters = {0};
         counters_add(&counters, event);
-        syncs[event->step] += counters.value[COUNTER_SYNCS];
-        collectives[event->step] += counters.value[COUNTER_COLLECTIVES];
+        series_add(&tally->syncs, event->step, counters.value[COUNTER_SYNCS]);
+        series_add(&tally->collectives, event->step, counters.value[COUNTER_COLLECTIVES]);
     }
-    row->syncs = steady_per_step(&rank->steady, syncs);
-    row->collectives = steady_per_step(&rank->steady, collectives);
+    return tallies;
+}
+
+double hook_host_ns(const struct rank *rank, guint hook)
+{
+    struct tally tally = tally_of(rank, hook);
+    double host_ns = steady_per_step(&rank->steady, &tally.host_ns);
+    tally_clear(&tally);
+    return host_ns;
 }
 
 static void keep_slowest(GArray *rows, const struct hook_row *row)
@@ -118,37 +111,42 @@ static int compare_rows(const void *left, const void *right)
 
 static void add_passes(struct hook_table *table, const struct rank *rank)
 {
-    g_autofree guint64 *passes = steady_new_series(&rank->steady);
-    g_autofree guint64 *phases = steady_new_series(&rank->steady);
+    g_auto(Series) passes = {0};
+    g_auto(Series) phases = {0};
     for (guint i = 0; i < rank->timeline->passes->len; i++) {
         const struct pass *pass = &g_array_index(rank->timeline->passes, struct pass, i);
-        passes[pass->step]++;
-        phases[pass->step] += pass->phases;
+        series_add(&passes, pass->step, 1);
+        series_add(&phases, pass->step, pass->phases);
     }
-    double rank_passes = steady_per_step(&rank->steady, passes);
-    double rank_phases = steady_per_step(&rank->steady, phases);
+    double rank_passes = steady_per_step(&rank->steady, &passes);
+    double rank_phases = steady_per_step(&rank->steady, &phases);
     table->passes = MAX(table->passes, rank_passes);
     table->phases = MAX(table->phases, rank_phases);
 }
 
 void hook_totals(const struct rank *rank, struct spread *invocations, struct spread *host_allocs)
 {
-    struct tallies all = tallies_of(rank, ALL_HOOKS);
-    *invocations = steady_spread(&rank->steady, all.invocations);
-    *host_allocs = steady_spread(&rank->steady, all.host_allocs);
-    tallies_clear(&all);
+    struct tally all = tally_of(rank, ALL_HOOKS);
+    *invocations = steady_spread(&rank->steady, &all.invocations);
+    *host_allocs = steady_spread(&rank->steady, &all.host_allocs);
+    tally_clear(&all);
 }
 
 void hook_table_add_rank(struct hook_table *table, const struct rank *rank)
 {
-    for (guint hook = 1; hook < rank->timeline->hooks->len; hook++) {
-        struct hook_row row = {.hook = *timeline_hook(rank->timeline, hook)};
-        add_tallies(&row, rank, hook);
-        if (row.invocations == 0)
-            continue;
-        add_events(&row, rank, hook);
-        row.host_ns = hook_host_ns(rank, hook);
-        keep_slowest(table->rows, &row);
+    const struct steady *steady = &rank->steady;
+    g_autofree struct tally *tallies = tally_each_hook(rank->timeline);
+    for (guint hook = 0; hook < rank->timeline->hooks->len; hook++) {
+        struct tally *tally = &tallies[hook];
+        struct hook_row row = {.hook = *timeline_hook(rank->timeline, hook),
+                               .invocations = steady_per_step(steady, &tally->invocations),
+                               .host_allocs = steady_per_step(steady, &tally->host_allocs),
+                               .host_ns = steady_per_step(steady, &tally->host_ns),
+                               .syncs = steady_per_step(steady, &tally->syncs),
+                               .collectives = steady_per_step(steady, &tally->collectives)};
+        if (row.invocations > 0)
+            keep_slowest(table->rows, &row);
+        tally_clear(tally);
     }
     g_array_sort(table->rows, compare_rows);
     add_passes(table, rank);

@@ -23,7 +23,7 @@ static void close_step(struct tally *tally, const Timeline *timeline)
     gboolean is_examined = timeline_step(timeline, tally->step)->is_examined;
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
         guint64 value = tally->this_step.value[counter];
-        if (!counter_needs_examined_step(counter))
+        if (!count_table[counter].needs_examined_step)
             tally->total.value[counter] += value;
         else if (is_examined && value > 0)
             sample_add(&tally->samples[counter], value, 1);

@@ -1,5 +1,7 @@
 #include "tables/memory_peak.h"
 
+#include "model/tail.h"
+
 static guint hash_site(const void *key)
 {
     const struct origin *origin = key;
@@ -86,7 +88,7 @@ static GPtrArray *blocks_at_fullest_moment(struct memory_peak *peak, const Timel
                                 : g_ptr_array_new();
 }
 
-void memory_peak_add_rank(struct memory_peak *peak, const struct rank *rank)
+static void add_recorded_steps(struct memory_peak *peak, const struct rank *rank)
 {
     struct pool_peak fullest = memory_fullest_pool(rank->timeline);
     if (fullest.bytes <= peak->peak.bytes)
@@ -102,6 +104,36 @@ void memory_peak_add_rank(struct memory_peak *peak, const struct rank *rank)
         peak->categories[site->origin->category] += site->bytes;
         peak->unattributed_bytes -= MIN(site->bytes, peak->unattributed_bytes);
     }
+}
+
+/* After --max-size a trace keeps its peak, but not what was live then. */
+static void add_tail(struct memory_peak *memory, const struct rank *rank)
+{
+    const struct totals_record *totals = rank->trace->totals;
+    const struct tail_peak *peak =
+        totals->tensors.memory.peak_bytes ? &totals->tensors : &totals->direct;
+    guint before = rank->timeline->steps->len;
+    if (peak->memory.peak_bytes > memory->peak.bytes &&
+        memory_fullest_pool(rank->timeline).bytes > 0) {
+        memory->peak.bytes = 0; /* so that the breakdown is this rank's too */
+        add_recorded_steps(memory, rank);
+    }
+    if (memory->rank != rank->process->rank)
+        return;
+    memory->steps = (guint)MIN(before + tail_steps(rank->trace), G_MAXUINT);
+    memory->peak.cached_bytes = MAX(memory->peak.cached_bytes, peak->memory.cached_bytes);
+    if (peak->memory.peak_bytes > memory->peak.bytes) {
+        memory->peak.pool = peak->memory.pool % POOL_COUNT;
+        memory->peak.bytes = peak->memory.peak_bytes;
+        memory->peak.step = (guint)MIN(before + peak->step, G_MAXUINT);
+    }
+}
+
+void memory_peak_add_rank(struct memory_peak *peak, const struct rank *rank)
+{
+    add_recorded_steps(peak, rank);
+    if (rank->trace->totals)
+        add_tail(peak, rank);
 }
 
 void memory_peak_clear(struct memory_peak *peak)

@@ -3,8 +3,13 @@
 #include "tables/counters.h"
 
 const char *const weight_names[WEIGHT_COUNT] = {
-    "syncs",    "blocked_ns",   "copied_bytes", "collective_bytes",
-    "launches", "tensor_bytes", "host_allocs",
+    [WEIGHT_SYNCS] = "syncs",
+    [WEIGHT_BLOCKED_NS] = "blocked_ns",
+    [WEIGHT_COPIED_BYTES] = "copied_bytes",
+    [WEIGHT_COLLECTIVE_BYTES] = "collective_bytes",
+    [WEIGHT_LAUNCHES] = "launches",
+    [WEIGHT_TENSOR_BYTES] = "tensor_bytes",
+    [WEIGHT_HOST_ALLOCS] = "host_allocs",
 };
 
 void weigh_event(const struct event *event, guint64 amounts[WEIGHT_COUNT])

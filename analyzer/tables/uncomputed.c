@@ -62,11 +62,8 @@ static guint add_notice(const GArray *reads, guint first, GPtrArray *notices)
             g_string_append_printf(others, "%s%s:%u", named++ == 1 ? " Also read at " : ", ",
                                    row(reads, i)->origin->location->file,
                                    row(reads, i)->origin->location->line);
-    notices_add(notices, "uncomputed-read", EFFECT_NONE,
-                "%s:%u in %s%s reads a value that was not computed. It comes from %s. Counts "
-                "after it may differ on a GPU.%s%s",
-                at->file, at->line, at->function, from ? from : "", read->cause, others->str,
-                named > 1 ? "." : "");
+    notices_add(notices, NOTICE_UNCOMPUTED_READ, at->file, at->line, at->function, from ? from : "",
+                read->cause, others->str, named > 1 ? "." : "");
     return named;
 }
 
@@ -78,7 +75,5 @@ void uncomputed_reads_add_notices(const GArray *reads, GPtrArray *notices)
         if (g_hash_table_add(causes, (void *)row(reads, i)->cause))
             left -= add_notice(reads, i, notices);
     if (left > 0)
-        notices_add(notices, "more-uncomputed-reads", EFFECT_NONE,
-                    "--format json lists %u more such read%s, in uncomputed_reads.", left,
-                    text_plural(left));
+        notices_add(notices, NOTICE_MORE_UNCOMPUTED_READS, left, text_plural(left));
 }

@@ -55,16 +55,13 @@ static void export_rank(const Analysis *analysis, const struct rank *rank, void 
 Analysis *pipeline_analyse(const char *folder, const Config *config)
 {
     struct exports exports = {fopen("/dev/null", "we"), folded_new((1U << COUNTER_COUNT) - 1), 0};
-    const struct analysis_request request = {
-        (const char *[]){folder, NULL}, .more_rules = config->category_rules,
-        .more_rules_name = "config", .extras = {TRUE, TRUE, export_rank, &exports}};
+    const struct analysis_request request = {(const char *[]){folder, NULL},
+                                             .extras = {TRUE, TRUE, export_rank, &exports}};
     g_autoptr(GError) error = NULL;
-    Analysis *analysis = analyse_job(&request, &error);
+    Analysis *analysis = analyse_with_config(request, config, &error);
     g_assert_true((analysis == NULL) != (error == NULL));
-    if (analysis) {
+    if (analysis)
         folded_write(exports.folded, exports.file);
-        gate_accept(analysis, config);
-    }
     folded_free(exports.folded);
     fclose(exports.file);
     return analysis;
@@ -115,7 +112,7 @@ gboolean pipeline_run(guint turn)
     struct side now = {"now", analysis, digest};
     const struct side earlier[] = {{0}, {0}, fixture->baseline, fixture->run};
     pipeline_judge(earlier[turn % 4], now, fixture->config, turn / 4);
-    if (notices_worst(analysis->notices) == EFFECT_NONE) {
+    if (!notices_are_inconclusive(analysis->notices)) {
         g_autoptr(Digest) again = pipeline_round_trip(digest);
         g_assert_nonnull(again);
     }

@@ -39,7 +39,7 @@ START_TEST(per_step_is_the_median)
     ck_assert_double_eq(only_finding(analysis)->per_step, 2);
     ck_assert_uint_eq(analysis->counts.per_step.value[COUNTER_SYNCS], 2);
     ck_assert_uint_eq(analysis->counts.totals.value[COUNTER_SYNCS], 45);
-    ck_assert_int_eq(analysis->verdict, VERDICT_FAIL);
+    ck_assert_int_eq(build_verdict(analysis), VERDICT_FAIL);
 }
 
 START_TEST(a_rare_site_is_a_note_with_its_mean)
@@ -47,7 +47,7 @@ START_TEST(a_rare_site_is_a_note_with_its_mean)
     g_autoptr(Analysis) analysis = analyse_pattern("0100000000010000000001");
     ck_assert_int_eq(only_finding(analysis)->severity, SEVERITY_NOTE);
     ck_assert_double_eq(only_finding(analysis)->per_step, 0.1);
-    ck_assert_int_eq(analysis->verdict, VERDICT_PASS);
+    ck_assert_int_eq(build_verdict(analysis), VERDICT_PASS);
 }
 
 START_TEST(every_other_step_is_an_error_whatever_the_length)
@@ -65,7 +65,7 @@ START_TEST(a_site_that_stops_for_good_extends_warm_up)
     g_autoptr(Analysis) analysis = analyse_pattern("11111000000000000000");
     ck_assert_uint_eq(analysis->findings->len, 0);
     ck_assert_uint_eq(analysis->warm_up_steps, 5);
-    ck_assert_int_eq(analysis->verdict, VERDICT_PASS);
+    ck_assert_int_eq(build_verdict(analysis), VERDICT_PASS);
 }
 
 START_TEST(a_site_that_only_misses_the_last_steps_has_not_stopped)
@@ -79,9 +79,9 @@ START_TEST(a_gate_needs_ten_steady_steps)
 {
     g_autoptr(Analysis) nine = analyse_pattern("10000000000");
     g_autoptr(Analysis) ten = analyse_pattern("100000000000");
-    ck_assert_int_eq(nine->verdict, VERDICT_INCONCLUSIVE);
+    ck_assert_int_eq(build_verdict(nine), VERDICT_INCONCLUSIVE);
     ck_assert(nine->is_complete);
-    ck_assert_int_eq(ten->verdict, VERDICT_PASS);
+    ck_assert_int_eq(build_verdict(ten), VERDICT_PASS);
 }
 
 START_TEST(two_updates_may_differ_in_their_passes)

@@ -255,8 +255,8 @@ START_TEST(a_window_that_lost_records_gives_no_price_and_says_so)
 {
     g_autoptr(Analysis) analysis = analyse_loop(&(struct loop){STALLS, 8, .dropped = 1});
     ck_assert(!finding_at(analysis, 1)->price.is_known && !analysis->gpu_times.is_whole);
-    ck_assert(notices_have(analysis->notices, "lost-gpu-records"));
-    ck_assert(analysis->is_complete && analysis->verdict == VERDICT_PASS);
+    ck_assert(notices_have(analysis->notices, NOTICE_LOST_GPU_RECORDS));
+    ck_assert(analysis->is_complete && build_verdict(analysis) == VERDICT_PASS);
 }
 
 START_TEST(of_two_waits_in_a_row_the_first_has_the_price_but_gains_nothing_alone)

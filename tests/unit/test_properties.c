@@ -52,8 +52,8 @@ START_TEST(a_longer_prefix_counts_no_less_and_only_the_whole_is_complete)
         g_autoptr(Analysis) analysis =
             analyse_bytes(g_bytes_get_data(file, NULL), g_bytes_get_size(file) * part / parts);
         ck_assert_ptr_nonnull(analysis);
-        ck_assert_int_eq(notices_have(analysis->notices, "truncated-trace") ||
-                             notices_have(analysis->notices, "unfinished-trace"),
+        ck_assert_int_eq(notices_have(analysis->notices, NOTICE_TRUNCATED_TRACE) ||
+                             notices_have(analysis->notices, NOTICE_UNFINISHED_TRACE),
                          part < parts);
         for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
             ck_assert_uint_ge(analysis->counts.totals.value[counter], before.value[counter]);

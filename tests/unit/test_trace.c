@@ -181,7 +181,7 @@ START_TEST(a_trace_from_before_hooks_were_recorded_claims_no_zeros)
     build_end();
     g_autoptr(Analysis) analysis = build_analyse();
     g_autoptr(GString) out = build_output(output_json, analysis, (struct output_options){0});
-    ck_assert_int_eq(analysis->verdict, VERDICT_PASS);
+    ck_assert_int_eq(build_verdict(analysis), VERDICT_PASS);
     ck_assert(strstr(out->str, "\"hooks\": null") && strstr(out->str, "\"memory\": null"));
     ck_assert(!strstr(out->str, "\"host_allocs\": 0") && !strstr(out->str, "\"collectives\": 0"));
 }

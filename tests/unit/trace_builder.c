@@ -113,6 +113,15 @@ Analysis *build_analyse(void)
     return analysis;
 }
 
+enum verdict build_verdict(Analysis *analysis)
+{
+    g_autoptr(Config) config = config_load(NULL, NULL, NULL);
+    g_autoptr(Digest) digest = digest_of(analysis);
+    g_autoptr(Gate) gate =
+        gate_new((struct side){0}, (struct side){"run", analysis, digest}, config);
+    return gate->verdict;
+}
+
 GString *build_output(output_fn *write, Analysis *analysis, struct output_options options)
 {
     g_autoptr(Config) config = config_load(NULL, NULL, NULL);

@@ -35,3 +35,6 @@ Analysis *build_analyse(void);
 GString *build_output(output_fn *write, Analysis *analysis, struct output_options options);
 
 void build_remove(void);
+
+/* With no baseline and no config. */
+enum verdict build_verdict(Analysis *analysis);

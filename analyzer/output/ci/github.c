@@ -21,7 +21,8 @@ static void append_escaped(GString *out, const char *text, gboolean is_property)
 static void annotate(GString *out, enum severity severity, const struct repository_line *line,
                      const char *title, const char *text)
 {
-    static const char *const commands[] = {"notice", "warning", "error"};
+    static const char *const commands[] = {
+        [SEVERITY_NOTE] = "notice", [SEVERITY_WARNING] = "warning", [SEVERITY_ERROR] = "error"};
     g_string_append_printf(out, "::%s ", commands[severity]);
     if (line && line->path) {
         g_autofree char *path = text_printable(line->path);
@@ -74,12 +75,12 @@ void output_github(GString *out, const Gate *gate, const struct output_options *
 {
     g_autoptr(Repository) repository = repository_find();
     g_autoptr(GArray) remarks = remarks_of(gate, repository);
-    g_autofree char *doubts = doubts_text(gate);
+    g_autofree char *inconclusive = inconclusive_text(gate);
     output_text(out, gate, options);
-    if (doubts)
-        annotate(out, SEVERITY_ERROR, NULL, "inconclusive", doubts);
+    if (inconclusive)
+        annotate(out, SEVERITY_ERROR, NULL, "inconclusive", inconclusive);
     annotate_level(out, gate, repository, remarks, SEVERITY_ERROR,
-                   MOST_OF_A_LEVEL - (doubts != NULL));
+                   MOST_OF_A_LEVEL - (inconclusive != NULL));
     annotate_level(out, gate, repository, remarks, SEVERITY_WARNING, MOST_OF_A_LEVEL);
     if (gate->update_command && gate->verdict == VERDICT_PASS) {
         g_autofree char *command = text_printable(gate->update_command);

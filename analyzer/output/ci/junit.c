@@ -28,7 +28,12 @@ static void append_escaped(GString *out, const char *before, const char *text, c
 static void add_case(struct suite *suite, enum result result, const char *name, const char *text,
                      const struct repository_line *line)
 {
-    static const char *const elements[] = {"system-out", "failure", "error", "skipped"};
+    static const char *const elements[] = {
+        [RESULT_PASSED] = "system-out",
+        [RESULT_FAILURE] = "failure",
+        [RESULT_ERROR] = "error",
+        [RESULT_SKIPPED] = "skipped",
+    };
     GString *out = suite->cases;
     suite->results[result]++;
     append_escaped(out, "    <testcase classname=\"stalltrace\" name=\"", name, "\" time=\"0\"");
@@ -78,13 +83,13 @@ void output_junit(GString *out, const Gate *gate, const struct output_options *o
 {
     g_autoptr(GString) cases = g_string_new(NULL);
     g_autoptr(GString) report = g_string_new(NULL);
-    g_autofree char *doubts = doubts_text(gate);
+    g_autofree char *inconclusive = inconclusive_text(gate);
     struct suite suite = {.cases = cases};
     struct output_options plain = *options;
     plain.colour = FALSE;
     output_text(report, gate, &plain);
-    add_case(&suite, doubts ? RESULT_ERROR : RESULT_PASSED, "the run is conclusive",
-             doubts ? doubts : "", NULL);
+    add_case(&suite, inconclusive ? RESULT_ERROR : RESULT_PASSED, "the run is conclusive",
+             inconclusive ? inconclusive : "", NULL);
     add_remarks(&suite, gate);
 
     g_string_append(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");

@@ -51,17 +51,16 @@ static void append_verdict(const struct comment *comment)
     g_string_append(out, "\n\n");
 }
 
-static void append_notices(struct comment *comment, gboolean doubts)
+static void append_notices(struct comment *comment, gboolean with_effect)
 {
-    static const char *const labels[] = {"Notice", "Inconclusive", "Incomplete"};
     GString *out = comment->page.out;
     const GPtrArray *notices = comment->page.gate->notices;
     for (guint i = 0; i < notices->len; i++) {
         const struct notice *notice = notices->pdata[i];
         gsize start = out->len;
-        if ((notice->effect != EFFECT_NONE) != doubts)
+        if ((notice->effect != EFFECT_NONE) != with_effect)
             continue;
-        g_string_append_printf(out, "> **%s:** ", labels[notice->effect]);
+        g_string_append_printf(out, "> **%s:** ", effect_label(notice->effect));
         markdown_prose(out, notice->message, IN_LINE);
         if (notice->processes > 1)
             g_string_append_printf(out, " (%u processes)", notice->processes);
@@ -111,7 +110,12 @@ static void append_improvements(struct comment *comment)
 
 static void append_figures(struct comment *comment)
 {
-    static const char *const labels[] = {"❌ worse", "✅ better", "accepted", "not gated"};
+    static const char *const labels[] = {
+        [OUTCOME_REGRESSED] = "❌ worse",
+        [OUTCOME_IMPROVED] = "✅ better",
+        [OUTCOME_ACCEPTED] = "accepted",
+        [OUTCOME_SHOWN] = "not gated",
+    };
     GString *out = comment->page.out;
     const Gate *gate = comment->page.gate;
     for (guint i = 0, shown = 0; i < gate->changes->len; i++) {
@@ -153,7 +157,7 @@ enum fold {
 
 static enum fold fold_of(const struct remark *remark)
 {
-    if (!remark->finding || remark->outcome <= OUTCOME_IMPROVED)
+    if (!remark->finding || outcome_gates(remark->outcome))
         return FOLD_NONE;
     if (remark->finding->accepted_by)
         return FOLD_ACCEPTED;
@@ -164,8 +168,12 @@ static enum fold fold_of(const struct remark *remark)
 
 static void append_fold(struct comment *comment, enum fold fold)
 {
-    static const char *const titles[] = {"Warnings", "Notes", "Accepted findings",
-                                         "Findings that the baseline has too"};
+    static const char *const titles[] = {
+        [FOLD_WARNINGS] = "Warnings",
+        [FOLD_NOTES] = "Notes",
+        [FOLD_ACCEPTED] = "Accepted findings",
+        [FOLD_UNCHANGED] = "Findings that the baseline has too",
+    };
     GString *out = comment->page.out;
     guint count = 0;
     for (guint i = 0; i < comment->remarks->len; i++)

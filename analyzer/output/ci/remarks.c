@@ -45,8 +45,7 @@ static gboolean same_cause(const Repository *repository, const struct place *a,
 static void add_count(GArray *remarks, const Repository *repository, const struct change *change)
 {
     for (guint i = 0; change->outcome == OUTCOME_REGRESSED && i < remarks->len; i++) {
-        gboolean is_sum =
-            g_str_has_suffix(change->rule, "stalls") && remark_at(remarks, i)->change->is_wait;
+        gboolean is_sum = change->sums_waits && remark_at(remarks, i)->change->is_wait;
         if (is_sum || same_cause(repository, &remark_at(remarks, i)->place, &change->place)) {
             g_ptr_array_add(remark_at(remarks, i)->effects, (void *)change);
             return;
@@ -171,9 +170,9 @@ char *remark_text(const Gate *gate, const struct remark *remark)
     return plain_page_text(&page);
 }
 
-char *doubts_text(const Gate *gate)
+char *inconclusive_text(const Gate *gate)
 {
-    if (notices_worst(gate->notices) == EFFECT_NONE)
+    if (!notices_are_inconclusive(gate->notices))
         return NULL;
     struct page page = plain_page(gate);
     for (guint i = 0; i < gate->notices->len; i++) {

@@ -33,4 +33,4 @@ char *remark_title(const struct remark *remark);
 char *remark_text(const Gate *gate, const struct remark *remark);
 
 /* The notices that keep a run from passing, one on each line; or NULL if there are none. */
-char *doubts_text(const Gate *gate);
+char *inconclusive_text(const Gate *gate);

@@ -100,9 +100,9 @@ static json_t *invocation_json(const Gate *gate)
         json_array_append_new(notifications,
                               json_pack("{ss so s{ss}}", "level",
                                         notice->effect == EFFECT_NONE ? "note" : "error", "message",
-                                        message_json(text), "properties", "kind", notice->kind));
+                                        message_json(text), "properties", "kind", notice->name));
     }
-    return json_pack("{sb so}", "executionSuccessful", notices_worst(gate->notices) == EFFECT_NONE,
+    return json_pack("{sb so}", "executionSuccessful", !notices_are_inconclusive(gate->notices),
                      "toolExecutionNotifications", notifications);
 }
 
@@ -128,11 +128,11 @@ void output_sarif(GString *out, const Gate *gate, const struct output_options *o
     (void)options;
     g_autoptr(Repository) repository = repository_find();
     g_autoptr(GArray) remarks = remarks_of(gate, repository);
-    g_autofree char *doubts = doubts_text(gate);
+    g_autofree char *inconclusive = inconclusive_text(gate);
     struct run run = {gate, repository, json_array(), json_array(), find_home(gate, repository)};
-    if (doubts) {
+    if (inconclusive) {
         json_t *result = add_result(&run, RULE_INCONCLUSIVE, SEVERITY_ERROR, RULE_INCONCLUSIVE,
-                                    doubts, &run.home);
+                                    inconclusive, &run.home);
         set_state(&run, result, "new");
         json_object_set_new(result, "suppressions", json_array());
     }

@@ -4,5 +4,5 @@
 
 #define RULE_INCONCLUSIVE "inconclusive"
 
-/* A new reportingDescriptor, for a detector's rule or any other that a change can have. */
+/* A new reportingDescriptor, for a rule, a count or any other name that a change can have. */
 json_t *sarif_rule(const char *rule);

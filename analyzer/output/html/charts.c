@@ -44,7 +44,8 @@ static json_t *parts_json(const guint64 *categories)
 
 static json_t *bars_json(const struct step_series *steps, guint series)
 {
-    static const char *const kinds[] = {"steady", "warm-up", "merged"};
+    static const char *const kinds[] = {
+        [STEP_STEADY] = "steady", [STEP_WARM_UP] = "warm-up", [STEP_MERGED] = "merged"};
     json_t *array = json_array();
     for (guint i = 0; i < step_series_bar_count(steps); i++) {
         const struct bar *bar = &steps->bars[i][series];

@@ -3,7 +3,12 @@
 
 static const char *outcome_name(enum outcome outcome)
 {
-    static const char *const names[] = {"regressed", "improved", "accepted", "shown"};
+    static const char *const names[] = {
+        [OUTCOME_REGRESSED] = "regressed",
+        [OUTCOME_IMPROVED] = "improved",
+        [OUTCOME_ACCEPTED] = "accepted",
+        [OUTCOME_SHOWN] = "shown",
+    };
     return names[outcome];
 }
 
@@ -17,7 +22,8 @@ static json_t *statement_json(const struct statement *statement)
 
 static json_t *change_json(const Gate *gate, const struct change *change)
 {
-    static const char *const subjects[] = {"site", "budget", "figure"};
+    static const char *const subjects[] = {
+        [SUBJECT_SITE] = "site", [SUBJECT_BUDGET] = "budget", [SUBJECT_FIGURE] = "figure"};
     const struct place *place = &change->place;
     const struct finding *finding = change->listed;
     const struct field fields[] = {

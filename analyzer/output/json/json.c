@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "output/json/parts.h"
+#include "rules/rules.h"
 
 enum {
     SCHEMA = 1
@@ -45,7 +46,11 @@ static json_t *rule_json(const struct origin *origin)
 
 static json_t *work_json(const Analysis *analysis, const struct repeated_work *work)
 {
-    static const char *const evidence[] = {"", "allocations", "loop", "parameters"};
+    static const char *const evidence[] = {
+        [SCAN_ALLOCATIONS] = "allocations",
+        [SCAN_LOOP] = "loop",
+        [SCAN_PARAMETERS] = "parameters",
+    };
     if (!work->evidence)
         return json_null();
     const struct field fields[] = {
@@ -152,14 +157,13 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
 
 json_t *notices_json(const GPtrArray *notices)
 {
-    static const char *const effects[] = {"none", "inconclusive", "incomplete"};
     json_t *array = json_array();
     for (guint i = 0; i < notices->len; i++) {
         const struct notice *notice = notices->pdata[i];
-        json_array_append_new(array,
-                              json_pack("{ss ss so so}", "kind", notice->kind, "effect",
-                                        effects[notice->effect], "message", string(notice->message),
-                                        "processes", integer(notice->processes)));
+        json_array_append_new(array, json_pack("{ss ss so so}", "kind", notice->name, "effect",
+                                               effect_name(notice->effect), "message",
+                                               string(notice->message), "processes",
+                                               integer(notice->processes)));
     }
     return array;
 }
@@ -195,7 +199,8 @@ static json_t *rules_not_run_json(const struct sources *sources)
 
 json_t *analysis_json(const Analysis *analysis)
 {
-    static const char *const step_sources[] = {"none", "optimizer", "named"};
+    static const char *const step_sources[] = {
+        [STEPS_NOT_FOUND] = "none", [STEPS_FROM_OPTIMIZER] = "optimizer", [STEPS_NAMED] = "named"};
     json_t *findings = json_array();
     for (guint i = 0; i < analysis->findings->len; i++)
         json_array_append_new(findings, finding_json(analysis, &g_array_index(analysis->findings,

@@ -3,7 +3,8 @@
 
 json_t *frame_json(const struct frame *frame)
 {
-    static const char *const kinds[] = {"python", "native", "cuda"};
+    static const char *const kinds[] = {
+        [FRAME_PYTHON] = "python", [FRAME_NATIVE] = "native", [FRAME_CALL] = "cuda"};
     if (!frame)
         return json_null();
     return json_pack("{so so so ss}", "function", string(frame->function), "file",

@@ -207,7 +207,9 @@ void put_finding_details(const struct page *page, const struct finding *finding)
 
 void put_finding(const struct page *page, const struct finding *finding)
 {
-    static const enum style styles[] = {STYLE_BOLD, STYLE_YELLOW, STYLE_RED};
+    static const enum style styles[] = {[SEVERITY_NOTE] = STYLE_BOLD,
+                                        [SEVERITY_WARNING] = STYLE_YELLOW,
+                                        [SEVERITY_ERROR] = STYLE_RED};
     const struct origin *origin = finding->origin;
     const struct statement *accepted = finding->accepted_by;
     put(page, accepted ? STYLE_DIM : styles[finding->severity], "%s%s", accepted ? "accepted " : "",

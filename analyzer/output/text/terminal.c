@@ -23,7 +23,10 @@ char *plain_page_text(const struct page *page)
 
 void put(const struct page *page, enum style style, const char *format, ...)
 {
-    static const char *const codes[] = {"", "1", "2", "1;31", "1;33", "1;32", "36"};
+    static const char *const codes[] = {
+        [STYLE_PLAIN] = "",      [STYLE_BOLD] = "1",     [STYLE_DIM] = "2",   [STYLE_RED] = "1;31",
+        [STYLE_YELLOW] = "1;33", [STYLE_GREEN] = "1;32", [STYLE_CYAN] = "36",
+    };
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);

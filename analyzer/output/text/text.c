@@ -15,19 +15,20 @@ static void put_totals(const struct page *page)
 {
     const Gate *gate = page->gate;
     const guint *severities = page->analysis->severities;
-    for (int severity = SEVERITY_ERROR; severity >= 0; severity--)
-        put_count(page, severity == SEVERITY_ERROR ? "  " : ", ", severities[severity],
-                  severity_name((enum severity)severity));
-    guint over_budget = gate->outcomes[OUTCOME_REGRESSED] - severities[SEVERITY_ERROR];
-    if (over_budget > 0)
-        put(page, STYLE_BOLD, ", %u over budget", over_budget);
+    put_count(page, "  ", severities[SEVERITY_ERROR], severity_name(SEVERITY_ERROR));
+    put_count(page, ", ", severities[SEVERITY_WARNING], severity_name(SEVERITY_WARNING));
+    put_count(page, ", ", severities[SEVERITY_NOTE], severity_name(SEVERITY_NOTE));
+    if (gate->over_budget > 0)
+        put(page, STYLE_BOLD, ", %u over budget", gate->over_budget);
     if (gate->outcomes[OUTCOME_ACCEPTED] > 0)
         put(page, STYLE_BOLD, ", %u accepted", gate->outcomes[OUTCOME_ACCEPTED]);
 }
 
 void put_verdict(const struct page *page)
 {
-    static const enum style styles[] = {STYLE_GREEN, STYLE_RED, STYLE_YELLOW};
+    static const enum style styles[] = {[VERDICT_PASS] = STYLE_GREEN,
+                                        [VERDICT_FAIL] = STYLE_RED,
+                                        [VERDICT_INCONCLUSIVE] = STYLE_YELLOW};
     const Gate *gate = page->gate;
     g_autofree char *verdict = g_ascii_strup(verdict_name(gate->verdict), -1);
     put(page, styles[gate->verdict], "%s", verdict);
@@ -45,8 +46,12 @@ void put_verdict(const struct page *page)
 
 void put_run(const struct page *page)
 {
-    static const char *const devices[] = {"with no GPU work", "on a GPU", "on the null device",
-                                          "from a memory snapshot"};
+    static const char *const devices[] = {
+        [DEVICE_NONE] = "with no GPU work",
+        [DEVICE_GPU] = "on a GPU",
+        [DEVICE_NULL] = "on the null device",
+        [DEVICE_UNKNOWN] = "from a memory snapshot",
+    };
     static const char *const values[] = {
         [VALUES_ZEROS] = "computed values are zeros, so branches on them may differ on a GPU",
         [VALUES_TRUE] = "values come from the CPU",
@@ -100,12 +105,11 @@ void put_outside(const struct page *page)
 
 static void put_notices(const struct page *page, gboolean with_effect)
 {
-    static const char *const labels[] = {"Notice:", "Inconclusive:", "Incomplete:"};
     for (guint i = 0; i < page->gate->notices->len; i++) {
         const struct notice *notice = page->gate->notices->pdata[i];
         if ((notice->effect != EFFECT_NONE) != with_effect)
             continue;
-        put(page, with_effect ? STYLE_YELLOW : STYLE_BOLD, "%s", labels[notice->effect]);
+        put(page, with_effect ? STYLE_YELLOW : STYLE_BOLD, "%s:", effect_label(notice->effect));
         put(page, STYLE_PLAIN, " %s", notice->message);
         if (notice->processes > 1)
             put(page, STYLE_PLAIN, " (%u processes)", notice->processes);

@@ -1,4 +1,4 @@
-#include "tables/figures.h"
+#include "job/figures.h"
 
 #include "job/analysis.h"
 
@@ -9,15 +9,15 @@ enum {
 static void add_job(struct figures *figures, const struct rank *rank)
 {
     const Timeline *timeline = rank->timeline;
-    g_autofree guint64 *inputs = steady_new_series(&rank->steady);
-    g_autofree guint64 *passes = steady_new_series(&rank->steady);
+    g_auto(Series) inputs = {0};
+    g_auto(Series) passes = {0};
     guint64 parameters = 0, tensors = 0;
     for (guint i = 0; i < timeline->passes->len; i++) {
         const struct pass *pass = &g_array_index(timeline->passes, struct pass, i);
         if (!steady_holds(&rank->steady, pass->step))
             continue;
-        passes[pass->step]++;
-        inputs[pass->step] += pass->job.input_values;
+        series_add(&passes, pass->step, 1);
+        series_add(&inputs, pass->step, pass->job.input_values);
         parameters = MAX(parameters, pass->job.parameters);
         tensors = MAX(tensors, pass->gradients);
         figures->saved_types |= pass->job.saved_types;
@@ -25,8 +25,8 @@ static void add_job(struct figures *figures, const struct rank *rank)
     }
     figures->value[COUNTER_PARAMETERS] = spread_exact((double)parameters);
     figures->value[COUNTER_PARAMETER_TENSORS] = spread_exact((double)tensors);
-    figures->value[COUNTER_INPUT_SIZE] = steady_spread(&rank->steady, inputs);
-    figures->value[COUNTER_BACKWARD_PASSES] = steady_spread(&rank->steady, passes);
+    figures->value[COUNTER_INPUT_SIZE] = steady_spread(&rank->steady, &inputs);
+    figures->value[COUNTER_BACKWARD_PASSES] = steady_spread(&rank->steady, &passes);
 }
 
 static void add_memory(struct figures *figures, const struct rank *rank)
@@ -103,14 +103,14 @@ struct figures figures_of_rank(const struct rank *rank, const struct spread *sum
     for (enum counter count = 0; count < COUNTER_COUNT; count++)
         figures.value[count] = sums[count_source(count)];
     figures.value[COUNTER_BLOCKED_MS].usual = sums[COUNTER_BLOCKED_NS].usual / 1e6;
-    figures.value[COUNTER_STEP_MS].usual = steady_step_ns(&rank->steady) / 1e6;
+    figures.value[COUNTER_STEP_MS].usual = rank->steady.step_ns / 1e6;
     hook_totals(rank, &figures.value[COUNTER_HOOK_CALLS], &figures.value[COUNTER_HOOK_ALLOCS]);
     figures.value[COUNTER_LOOPED_LAUNCHES] = looped_launches(rank);
     add_job(&figures, rank);
     add_memory(&figures, rank);
     add_outside(&figures, findings);
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
-        if (count_table[count].wobbles)
+        if (count_table[count].is_noisy)
             figures.value[count] = spread_exact(figures.value[count].usual);
     return figures;
 }

@@ -12,7 +12,7 @@ struct figures {
     guint64 saved_types, gradient_types; /* as in a job record; 0 in a trace that has none */
 };
 
-/* `findings` are that rank's own, those that a report leaves out included. */
+/* `findings` are that rank's own, with those that a report leaves out. */
 struct figures figures_of_rank(const struct rank *rank, const struct spread *sums,
                                const GArray *findings);
 

@@ -1,0 +1,80 @@
+#include "detect/detect.h"
+
+#include "detect/sites.h"
+#include "gpu/activity.h"
+
+struct detection {
+    const struct rule *const *rules;
+    GPtrArray *states; /* for each rule, that of its check across ranks, or NULL */
+};
+
+Detection *detection_new(const struct rule *const *rules)
+{
+    Detection made = {rules, g_ptr_array_new()};
+    for (; *rules; rules++)
+        g_ptr_array_add(made.states,
+                        (*rules)->across_ranks.start ? (*rules)->across_ranks.start() : NULL);
+    return g_memdup2(&made, sizeof made);
+}
+
+static gboolean can_run(const struct rule *rule, const struct rank *rank)
+{
+    return evidence_covers(rank->coverage.any, rule->needs);
+}
+
+/* The gate compares every finding by its frequency, so one that has no steps gets a plain one. */
+static void assume_frequency(struct finding *finding)
+{
+    finding->events.outside.first_step = finding->first_step;
+    if (!finding->rule->count_varies)
+        finding->events.usual = spread_exact(finding->per_step);
+}
+
+static void examine(const struct rule *rule, const struct rank *rank, GArray *findings)
+{
+    guint first = findings->len;
+    rule->examine(rank, findings);
+    for (guint i = first; i < findings->len; i++) {
+        g_array_index(findings, struct finding, i).steady_steps = rank->steady.count;
+        assume_frequency(&g_array_index(findings, struct finding, i));
+    }
+}
+
+GArray *detection_enter_rank(Detection *detection, struct rank *rank)
+{
+    GArray *findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
+    g_autoptr(GPtrArray) selecting = g_ptr_array_new();
+    for (const struct rule *const *rule = detection->rules; *rule; rule++)
+        if (can_run(*rule, rank) && ((*rule)->select || (*rule)->select_in_context))
+            g_ptr_array_add(selecting, (void *)*rule);
+    rank->steady = sites_detect(rank->timeline, selecting, findings);
+    rank->gpu = gpu_activity_new(rank);
+    for (guint i = 0; detection->rules[i]; i++) {
+        const struct rule *rule = detection->rules[i];
+        if (rule->examine && can_run(rule, rank))
+            examine(rule, rank, findings);
+        if (rule->across_ranks.add_rank && can_run(rule, rank))
+            rule->across_ranks.add_rank(detection->states->pdata[i], rank);
+    }
+    for (guint i = 0; i < findings->len; i++)
+        g_array_index(findings, struct finding, i).rank = rank->process->rank;
+    return findings;
+}
+
+void detection_leave_rank(struct rank *rank)
+{
+    g_clear_pointer(&rank->gpu, gpu_activity_free);
+    steady_clear(&rank->steady);
+}
+
+void detection_finish(Detection *detection, GArray *findings)
+{
+    guint first = findings->len;
+    for (guint i = 0; detection->rules[i]; i++)
+        if (detection->rules[i]->across_ranks.finish)
+            detection->rules[i]->across_ranks.finish(detection->states->pdata[i], findings);
+    for (guint i = first; i < findings->len; i++)
+        assume_frequency(&g_array_index(findings, struct finding, i));
+    g_ptr_array_unref(detection->states);
+    g_free(detection);
+}

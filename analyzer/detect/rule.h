@@ -1,0 +1,63 @@
+/* What a rule is. Each is one file in rules/, and one line in rules/meson.build. */
+#pragma once
+
+#include "detect/finding.h"
+
+/* A loop with the fault and its fix. A test runs both on the null device. */
+struct example {
+    const char *change; /* a diff: lines with "-" have the fault, and lines with "+" the fix */
+    const char *report; /* the first line of the finding that the fault gets */
+};
+
+/* A check that compares ranks. It sees them one at a time, since only one is in memory. */
+struct job_check {
+    void *(*start)(void);
+    void (*add_rank)(void *state, const struct rank *rank);
+    /* Appends its findings, each with its rank, and frees the state. */
+    void (*finish)(void *state, GArray *findings);
+};
+
+struct rule {
+    const char *name; /* in reports, baselines and the config */
+
+    /* `stalltrace explain`, docs/rules.md and SARIF show these. A finding starts with this
+     * severity, message and fix, and the check may give it more exact ones. */
+    const char *title;
+    enum severity severity;
+    const char *message;
+    const char *fix;
+    struct example example; /* optional */
+    const char *details;    /* optional: Markdown, on when it fires and how severe that is */
+
+    /* A recording with less cannot clear the job of this rule, which it then lists in
+     * rules_not_run. The check is skipped if no event has what it needs. */
+    guint needs;                /* enum evidence */
+    guint least_imported_steps; /* steady ones. A recording of our own always needs more. */
+
+    /* The check is one or more of the following.
+     *
+     * For one kind of event at one site: `select` returns 0 to pass an event over. Events of one
+     * site with different numbers, which are the rule's own variants, are separate findings. */
+    int (*select)(const struct event *event);
+    /* The same where other events decide. `variants` has a zero for each event of the timeline. */
+    void (*select_in_context)(const Timeline *timeline, guint8 *variants);
+    /* Optional, after either. It is given each site's totals, and returns FALSE to drop it. */
+    gboolean (*judge)(struct finding *finding);
+    /* For anything else in one rank. It appends findings, which start as finding_new makes them. */
+    void (*examine)(const struct rank *rank, GArray *findings);
+    struct job_check across_ranks;
+
+    /* What the gate and the prices need to know. */
+    gboolean finds_waits;   /* a wait that it selects counts as this rule's, and as no other's */
+    gboolean waits_to_read; /* so of several in a row, only the first holds anything up */
+    gboolean count_varies;  /* between runs of the same code: the gate asks only if it fires */
+    gboolean raises_peak;   /* the longer the run, so peaks of unequal runs are not compared */
+    const char
+        *left_by_fix_of; /* or NULL: half a fix of that rule may leave one that does not wait */
+    /* Optional. Adds a finding's part of the usual step to `counts`, by enum counter, so that
+     * accepting the finding accepts that part too. */
+    void (*add_counts)(const struct finding *finding, double *counts);
+};
+
+/* With the rule's own severity, message and fix, and no events yet. */
+struct finding finding_new(const struct rule *rule, const struct origin *origin);

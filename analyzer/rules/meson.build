@@ -1,0 +1,23 @@
+# Each rule is NAME.c, which defines `const struct rule NAME`. Lists of rules are in this order.
+rules = [
+  'sync_h2d_copy',
+  'sync_d2h_copy',
+  'explicit_sync',
+  'pageable_async_copy',
+  'repeated_upload',
+  'small_collectives',
+  'per_hook_work',
+  'allocator_churn',
+  'memory_growth',
+  'repeated_gather',
+  'reduce_during_accumulation',
+  'collective_mismatch',
+]
+
+rule_sources = files('rules.c')
+rule_rows = []
+foreach rule : rules
+  rule_sources += files(rule + '.c')
+  rule_rows += 'ROW(@0@)'.format(rule)
+endforeach
+configure_file(output: 'rule_rows.h', configuration: {'RULE_ROWS(ROW)': ' '.join(rule_rows)})
