@@ -70,7 +70,7 @@ runs:
     - id: install
       name: Install stalltrace
       shell: bash
-      run: '"$GITHUB_ACTION_PATH/scripts/github-action" install'
+      run: '"$GITHUB_ACTION_PATH/scripts/package/github-action" install'
       env:
         MATRIX_INDEX: ${{ strategy.job-index }}
 
@@ -85,7 +85,7 @@ runs:
     - id: gate
       name: Record and check
       shell: bash
-      run: '"$GITHUB_ACTION_PATH/scripts/github-action" gate'
+      run: '"$GITHUB_ACTION_PATH/scripts/package/github-action" gate'
       env:
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_BASELINE: ${{ inputs.baseline }}
@@ -107,7 +107,7 @@ runs:
     - name: Comment
       if: inputs.comment == 'true'
       shell: bash
-      run: '"$GITHUB_ACTION_PATH/scripts/github-action" comment'
+      run: '"$GITHUB_ACTION_PATH/scripts/package/github-action" comment'
       env:
         GH_TOKEN: ${{ inputs.token }}
         INPUT_NAME: ${{ inputs.name }}

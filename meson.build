@@ -95,7 +95,7 @@ foreach major : ['12', '13']
     directories = run_command(command, check: true).stdout()
   endif
   if directories == ''
-    directories = run_command('scripts/cuda-headers', major, check: true).stdout()
+    directories = run_command('scripts/package/cuda-headers', major, check: true).stdout()
   endif
   flags = []
   foreach directory : directories.strip().split('\n')
@@ -107,7 +107,7 @@ endforeach
 
 # CUDA 13's, whose folders the loop has left in `directories`. They describe 12's records too.
 cupti_directory = run_command(
-  'scripts/cuda-headers',
+  'scripts/package/cuda-headers',
   'cupti',
   directories.strip().split('\n'),
   check: true,
@@ -146,31 +146,31 @@ subdir('scripts/package')
 custom_target(
   'bundle',
   output: 'bundle.stamp',
-  command: [find_program('scripts/bundle'), stalltrace, libunwind_file, '@OUTPUT@'],
+  command: [find_program('scripts/package/bundle-build'), stalltrace, libunwind_file, '@OUTPUT@'],
   depend_files: files(
     'examples/clipping_bug.py',
     'examples/clipping_fixed.py',
     'examples/workloads.py',
     'scripts/gpu-check',
-    'scripts/gpu_check/__init__.py',
-    'scripts/gpu_check/archive.py',
-    'scripts/gpu_check/clock.py',
-    'scripts/gpu_check/examples.py',
-    'scripts/gpu_check/jobs/__init__.py',
-    'scripts/gpu_check/jobs/fork_server.py',
-    'scripts/gpu_check/jobs/gpu_profile.py',
-    'scripts/gpu_check/jobs/versions.py',
-    'scripts/gpu_check/jobs/waits.py',
-    'scripts/gpu_check/machine.py',
-    'scripts/gpu_check/null_device.py',
-    'scripts/gpu_check/outcomes.py',
-    'scripts/gpu_check/overhead.py',
-    'scripts/gpu_check/plan.py',
-    'scripts/gpu_check/processes.py',
-    'scripts/gpu_check/results.py',
-    'scripts/gpu_check/runner.py',
-    'scripts/gpu_check/times.py',
-    'scripts/gpu_check/waits.py',
+    'scripts/checks/gpu_check/__init__.py',
+    'scripts/checks/gpu_check/archive.py',
+    'scripts/checks/gpu_check/clock.py',
+    'scripts/checks/gpu_check/examples.py',
+    'scripts/checks/gpu_check/jobs/__init__.py',
+    'scripts/checks/gpu_check/jobs/fork_server.py',
+    'scripts/checks/gpu_check/jobs/gpu_profile.py',
+    'scripts/checks/gpu_check/jobs/versions.py',
+    'scripts/checks/gpu_check/jobs/waits.py',
+    'scripts/checks/gpu_check/machine.py',
+    'scripts/checks/gpu_check/null_device.py',
+    'scripts/checks/gpu_check/outcomes.py',
+    'scripts/checks/gpu_check/overhead.py',
+    'scripts/checks/gpu_check/plan.py',
+    'scripts/checks/gpu_check/processes.py',
+    'scripts/checks/gpu_check/results.py',
+    'scripts/checks/gpu_check/runner.py',
+    'scripts/checks/gpu_check/times.py',
+    'scripts/checks/gpu_check/waits.py',
   ),
   build_by_default: not is_wheel,
 )

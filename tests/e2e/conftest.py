@@ -15,7 +15,7 @@ LONG = re.compile(
     r"|flagged_and_gated.*\[(cpu-3|null-2)|by_design\[2|counted_in_pytorch\[libtcmalloc"
 )
 
-# scripts/matrix leaves these out: no version of PyTorch or Python changes what they test.
+# scripts/checks/matrix leaves these out: no version of PyTorch or Python changes what they test.
 SAME_IN_EVERY_CELL = re.compile(
     r"test_(action|export|formats|gallery|gate|help|html|install|nccl)\."
 )
@@ -26,7 +26,7 @@ def python_of(version):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--cell", action="store_true", help="run what a cell of scripts/matrix runs")
+    parser.addoption("--cell", action="store_true", help="run what a cell of scripts/checks/matrix runs")
     parser.addoption("--long", action="store_true", help="also run the tests that CI leaves out")
 
 

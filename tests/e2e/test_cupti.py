@@ -326,7 +326,7 @@ def test_torch_profiler_gets_whole_results(gpu, tmp_path, build, first, timed):
     if not (site_packages(TORCH[build]) / "nvidia/cu13").exists():
         gpu = simulated_gpu.build(tmp_path / "gpu", 12)
     job = [EXAMPLES / "clipping_bug.py", "--model=mlp", "--steps=18"]
-    script = ROOT / "scripts/gpu_check/jobs/gpu_profile.py"
+    script = ROOT / "scripts/checks/gpu_check/jobs/gpu_profile.py"
     command = [TORCH[build], script, tmp_path / "profile.json", first, 4, *job]
     env = ZEROS | {"LD_PRELOAD": gpu.in_front_of_the_null_device()}
     recording = record(tmp_path, *command, options=["--gpu-times"], env=env)

@@ -71,7 +71,7 @@ def test_a_committed_recording_reads_as_it_did(fixture, tmp_path):
 def test_every_format_version_has_a_fixture(source, constant, pattern, version_of):
     newest = int(re.search(rf"\b{constant} = (\d+)", (ROOT / source).read_text())[1])
     found = {version_of(path.read_bytes()) for each in FIXTURES for path in each.glob(pattern)}
-    assert found == set(range(1, newest + 1)), "add one with scripts/add-fixture"
+    assert found == set(range(1, newest + 1)), "add one with scripts/checks/add-fixture"
 
 
 @pytest.mark.parametrize("part", ["counts_only", "gpu_times"])

@@ -130,7 +130,7 @@ def test_a_cache_that_waits_for_the_gpu_is_a_note_and_a_leak_is_not(tmp_path):
 
 
 def test_the_flake_check_finds_no_false_alarm():
-    script = [sys.executable, ROOT / "scripts" / "flake-check", SETUPS["null"].python]
+    script = [sys.executable, ROOT / "scripts" / "checks" / "flake-check", SETUPS["null"].python]
     options = ["--packages", PACKAGES, "--jobs", "zero3", "--runs=1"]
     table = execute(*script, *options, env={"PYTHONPATH": SETUPS["null"].extras}).stdout
     polled = re.search(r"^zero3 +1 +1 +0 +0 +(\d+) to", table, re.MULTILINE)

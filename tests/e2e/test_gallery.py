@@ -1,14 +1,12 @@
-"""scripts/gallery: one real entry against the page, and what makes the script fail."""
+"""scripts/checks/gallery: one real entry against the page, and what makes the script fail."""
 
 import runpy
-import sys
 
 import pytest
 
 from harness import PACKAGES, ROOT, execute
 
-SCRIPT = ROOT / "scripts" / "gallery"
-sys.path.append(str(SCRIPT.parent))  # for the modules beside it
+SCRIPT = ROOT / "scripts" / "checks" / "gallery"
 gallery = runpy.run_path(str(SCRIPT))
 
 STACK = [{"kind": "native", "file": "libc10.so"}, {"kind": "python", "file": "a/b.py"}]

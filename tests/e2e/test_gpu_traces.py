@@ -119,7 +119,7 @@ def test_the_profilers_own_sync_is_no_finding(reports):
 
 @pytest.mark.long
 def test_idle_time_agrees_with_holistic_trace_analysis(reports):
-    install = 'source scripts/common.sh && hta_packages "$0"'
+    install = 'source scripts/lib/common.sh && hta_packages "$0"'
     env = {"PYTHONPATH": execute("bash", "-c", install, sys.executable).stdout.strip()}
     paths = [path_of(name) for name in COUNTS]
     output = execute(sys.executable, PROGRAMS / "hta_idle.py", *paths, env=env).stdout

@@ -30,7 +30,7 @@ def loop(folder, *plan, **keywords):
 
 def job_of(folder, recordings):
     """A job whose ranks are copies of these recordings, each of one process."""
-    bench, job = runpy.run_path(ROOT / "scripts" / "bench-ranks"), folder / "job"
+    bench, job = runpy.run_path(ROOT / "scripts" / "bench" / "ranks"), folder / "job"
     job.mkdir()
     shutil.copy(recordings[0].directory / "names.json", job)
     split = functools.cache(lambda d: bench["split_records"](next(d.glob("*.trace")).read_bytes()))

@@ -1,4 +1,4 @@
-"""One wheel, installed outside the checkout and then moved. scripts/try-installs has the other
+"""One wheel, installed outside the checkout and then moved. scripts/checks/try-installs has the other
 routes, and builds from nothing."""
 
 import json
@@ -30,7 +30,7 @@ def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     settings = ["-Csetup-args=-Dwerror=true"]
     for major in 12, 13:
-        headers = execute("scripts/cuda-headers", major, env={"STALLTRACE_CACHE": PACKAGES})
+        headers = execute("scripts/package/cuda-headers", major, env={"STALLTRACE_CACHE": PACKAGES})
         settings.append(f"-Csetup-args=-Dcuda{major}_include={headers.stdout.strip()}")
     env = {"PATH": f"{os.environ['PATH']}:{TOOLS}"}
     with tempfile.TemporaryDirectory(prefix="build-wheel-", dir=ROOT) as build:
@@ -189,7 +189,7 @@ def test_headers_come_from_the_builds_packages():
         return execute(*command, env={"PYTHONPATH": path}).stdout.splitlines()
 
     pins = re.findall(r'"(nvidia-\S+)"', (ROOT / "pyproject.toml").read_text())
-    assert pins and all(pin in (ROOT / "scripts" / "common.sh").read_text() for pin in pins)
+    assert pins and all(pin in (ROOT / "scripts/lib/common.sh").read_text() for pin in pins)
     twelve, thirteen = PACKAGES / "cuda-12", PACKAGES / "cuda-13"
     assert folders(12, twelve) == [f"{twelve}/nvidia/cuda_{x}/include" for x in ("runtime", "nvcc")]
     both = [thirteen, PACKAGES / "cupti-13"]

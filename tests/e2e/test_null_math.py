@@ -17,7 +17,7 @@ from harness import (
     site_packages,
 )
 
-SWEEP = ROOT / "scripts" / "sweep-ops"
+SWEEP = ROOT / "scripts" / "checks" / "sweep-ops"
 NULL_DEVICE = ROOT / "preload" / "nulldev"
 HEADERS = {
     "cublas": ["cublas_api.h"],

@@ -52,7 +52,7 @@ def job():
 
 
 def check_import(*paths, status=0, program=STALLTRACE):
-    script = ROOT / "scripts/check-import"
+    script = ROOT / "scripts/checks/check-import"
     return execute(sys.executable, script, "--stalltrace", program, *paths, status=status).stdout
 
 

@@ -21,7 +21,7 @@ def launches(report):
 @pytest.mark.long
 def test_every_count_equals_that_of_a_separate_script():
     paths = sorted(SHARED.rglob("*.json.gz"))
-    table = execute(sys.executable, ROOT / "scripts/check-import", *paths).stdout
+    table = execute(sys.executable, ROOT / "scripts/checks/check-import", *paths).stdout
     assert table.count("| the same |") == len(paths) > 0
 
 

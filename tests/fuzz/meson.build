@@ -50,5 +50,5 @@ executable(
   link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=g_intern_string,--wrap=g_intern_static_string'],
   link_with: [fuzz_library, analyzer_library],
   dependencies: fuzz,
-  build_by_default: false, # scripts/fuzz builds it, with clang
+  build_by_default: false, # scripts/checks/fuzz builds it, with clang
 )

@@ -1,4 +1,4 @@
-"""A workload of scripts/bench. It runs a step for each line of input, and prints its time."""
+"""A workload of scripts/bench/overhead. It runs a step for each line of input, and prints its time."""
 
 import argparse
 import contextlib
@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import nn
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "examples"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "examples"))
 from workloads import CLASSES, VOCABULARY, Transformer
 
 Step = Callable[[], None]

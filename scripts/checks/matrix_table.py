@@ -1,4 +1,4 @@
-"""Prints the table of scripts/matrix, from the JUnit file of each cell: FOLDER CELL..."""
+"""Prints the table of scripts/checks/matrix, from the JUnit file of each cell: FOLDER CELL..."""
 
 import sys
 from collections import Counter

@@ -1,4 +1,4 @@
-"""How scripts/bench starts each workload under each tool. It installs what is missing."""
+"""How scripts/bench/overhead starts each workload under each tool. It installs what is missing."""
 
 import os
 import subprocess
@@ -61,7 +61,7 @@ class Launcher:
     def start(self, tool: str, under: tuple[str, ...] = ()) -> Worker:
         """Any other name than a tool's is a run with none."""
         python, env = python_for(self.workload), dict(environment_of(self.workload))
-        script = [str(ROOT / "scripts" / "bench_worker.py"), self.workload, str(self.scratch)]
+        script = [str(ROOT / "scripts" / "bench" / "overhead_worker.py"), self.workload, str(self.scratch)]
         script += ["--clock", self.clock]
         command, output = [python, *script], str(self.scratch / "peer-output")
         if self.disk_delay_ms:

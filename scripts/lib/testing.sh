@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# Sourced by scripts/test and scripts/matrix: what the end-to-end tests need, and tell of in TEST_*.
+# Sourced by scripts/test and scripts/checks/matrix: what the end-to-end tests need, and tell of in TEST_*.
 
-# shellcheck source=scripts/common.sh
+# shellcheck source=scripts/lib/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 build_for_tests() {

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by the other scripts: where things are, and how missing ones are installed.
 
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 cache=${STALLTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stalltrace}
 
 # The newest PyTorch that the tests pin, and the oldest that they run.
@@ -184,7 +184,7 @@ fill_unpacked() {
         "$pip/bin/python" -m pip install -q --no-cache-dir --no-deps --target "$1" "${@:2}"
 }
 
-# Prints a folder for that Python's PYTHONPATH, with the profilers that scripts/bench compares.
+# Prints a folder for that Python's PYTHONPATH, with the profilers that scripts/bench/overhead compares.
 profiler_packages() {
     local name
     name=profilers-$("$1" -c 'import sys; print(sys.implementation.cache_tag)')
