@@ -42,7 +42,7 @@ def recorder_of(program: str) -> str:
 
 @cache
 def slow_disk_library(folder: Path) -> Path:
-    library, source = folder / "slow_disk.so", ROOT / "tests" / "programs" / "slow_disk.c"
+    library, source = folder / "slow_disk.so", ROOT / "tests/programs/safety/slow_disk.c"
     subprocess.run(["cc", "-O1", "-shared", "-fPIC", source, "-o", library], check=True)
     return library
 
@@ -61,7 +61,7 @@ class Launcher:
     def start(self, tool: str, under: tuple[str, ...] = ()) -> Worker:
         """Any other name than a tool's is a run with none."""
         python, env = python_for(self.workload), dict(environment_of(self.workload))
-        script = [str(ROOT / "scripts" / "bench" / "overhead_worker.py"), self.workload, str(self.scratch)]
+        script = [str(ROOT / "scripts/bench/overhead_worker.py"), self.workload, str(self.scratch)]
         script += ["--clock", self.clock]
         command, output = [python, *script], str(self.scratch / "peer-output")
         if self.disk_delay_ms:

@@ -1,4 +1,4 @@
-"""A workload of scripts/bench/overhead. It runs a step for each line of input, and prints its time."""
+"""A workload of the overhead benchmark. It runs a step per line of input, and prints its time."""
 
 import argparse
 import contextlib

@@ -28,8 +28,8 @@ class Program:
 
 @dataclass(frozen=True)
 class Patch:
-    folder: str
-    name: str  # with its folder: blind/log-the-rate
+    folder: str  # the set that it is scored with: blind
+    name: str  # its path below the cases, with no suffix: blind/gpt/log-the-rate
     subject: str
     program: Program
     verdict: str
@@ -71,7 +71,7 @@ def parse_header(text: str) -> dict[str, str]:
     return header
 
 
-def read_patch(path: Path, programs: dict[str, Program]) -> Patch:
+def read_patch(path: Path, name: Path, programs: dict[str, Program]) -> Patch:
     text, marker, diff = path.read_text().partition("\ndiff --git ")
     if not marker:
         raise BadPatch("there is no `diff --git` under the header")
@@ -79,8 +79,8 @@ def read_patch(path: Path, programs: dict[str, Program]) -> Patch:
     if header["Program"] not in programs:
         raise BadPatch(f"the program {header['Program']} is none of {', '.join(programs)}")
     return Patch(
-        folder=path.parent.name,
-        name=f"{path.parent.name}/{path.stem}",
+        folder=name.parts[0],
+        name=str(name),
         subject=header["Subject"],
         program=programs[header["Program"]],
         verdict=header["Verdict"],
@@ -92,9 +92,9 @@ def read_patch(path: Path, programs: dict[str, Program]) -> Patch:
 
 def read_patches(cases: Path = CASES) -> list[Patch]:
     programs, patches = read_programs(), []
-    for path in sorted(cases.glob("*/*.patch")):
+    for path in sorted(cases.glob("*/**/*.patch")):
         try:
-            patches.append(read_patch(path, programs))
+            patches.append(read_patch(path, path.relative_to(cases).with_suffix(""), programs))
         except BadPatch as fault:
             raise BadPatch(f"{path}: {fault}") from None
     return patches

@@ -184,7 +184,7 @@ fill_unpacked() {
         "$pip/bin/python" -m pip install -q --no-cache-dir --no-deps --target "$1" "${@:2}"
 }
 
-# Prints a folder for that Python's PYTHONPATH, with the profilers that scripts/bench/overhead compares.
+# Prints a folder for that Python's PYTHONPATH, with the profilers that overhead is compared with.
 profiler_packages() {
     local name
     name=profilers-$("$1" -c 'import sys; print(sys.implementation.cache_tag)')

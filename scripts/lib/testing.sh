@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Sourced by scripts/test and scripts/checks/matrix: what the end-to-end tests need, and tell of in TEST_*.
+# Builds and installs what the end-to-end tests need, and exports where it is as TEST_* variables.
+# Sourced by scripts/test and scripts/checks/matrix.
 
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"

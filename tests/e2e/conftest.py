@@ -26,7 +26,7 @@ def python_of(version):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--cell", action="store_true", help="run what a cell of scripts/checks/matrix runs")
+    parser.addoption("--cell", action="store_true", help="run one cell of the version matrix")
     parser.addoption("--long", action="store_true", help="also run the tests that CI leaves out")
 
 
@@ -81,9 +81,9 @@ def torch():
 
 @pytest.fixture(scope="session")
 def c_loop(tmp_path_factory):
-    """tests/programs/loop.c, linked to the real libcudart 13."""
+    """tests/programs/recorder/loop.c, linked to the real libcudart 13."""
     output = tmp_path_factory.mktemp("loop") / "loop"
-    return compile_c(output, PROGRAMS / "loop.c", *linked_to(real_cudart(13)))
+    return compile_c(output, PROGRAMS / "recorder/loop.c", *linked_to(real_cudart(13)))
 
 
 @pytest.fixture(scope="session", params=["cpu", "null"])
