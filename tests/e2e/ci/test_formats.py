@@ -18,7 +18,7 @@ PYTHON = [sys.executable, "-S"]
 ANALYZER = ROOT / "analyzer"
 GATED = PROGRAMS / "gate/gated.py"
 UPLOAD, READ = line_of(GATED, "# the upload"), line_of(GATED, "# the read")
-NAMES = runpy.run_path(PROGRAMS / "reports/hostile.py")["NAMES"]
+NAMES = runpy.run_path(PROGRAMS / "reports/hostile_names.py")["NAMES"]
 OWN_TAGS = {"h3", "h4", "p", "code", "pre", "strong", "blockquote", "ul", "li", "sub"}
 OWN_TAGS |= {"details", "summary", "table", "thead", "tbody", "tr", "th", "td"}
 
@@ -325,7 +325,7 @@ def spelled(name):
 @pytest.fixture(scope="module")
 def hostile(repo):
     """A check of a recording against a baseline that has none of its findings."""
-    program = PROGRAMS / "reports/hostile.py"
+    program = PROGRAMS / "reports/hostile_names.py"
     baseline = repo.baseline(repo.record("tame", ".", "clean", program=program), "`tame` | @a.json")
     traces = repo.record("::hostile", ".", program=program)
 
@@ -350,7 +350,7 @@ def test_hostile_names_in_text_and_json(hostile):
 def test_hostile_names_survive_a_baseline(repo, hostile):
     baseline = repo.baseline("::hostile/traces", "hostile.json")
     assert len(json.loads((repo.folder / baseline).read_text())["sites"]) == len(NAMES)
-    again = repo.record("hostile again", ".", program=PROGRAMS / "reports/hostile.py")
+    again = repo.record("hostile again", ".", program=PROGRAMS / "reports/hostile_names.py")
     report = json.loads(repo.check("json", again, "--baseline", baseline, status=0))
     assert report["gate"]["compared"] and report["gate"]["changes"] == []
     gone = Rendered(repo.check("markdown", "tame/traces", "--baseline", baseline, status=0))

@@ -210,7 +210,7 @@ def test_memory_events_of_2021_give_sizes_and_no_levels(tmp_path):
 
 
 @pytest.mark.parametrize(("mark", "forward"), [("model", 3), ("## Forward ##", 1)])
-def test_an_unmarked_forward_pass_is_told_by_sequence_numbers(mark, forward, tmp_path):
+def test_an_unmarked_forward_pass_is_found_by_sequence_numbers(mark, forward, tmp_path):
     def run(name, number, thread=0):
         arguments = {"Sequence number": number, "Fwd thread id": thread}
         with profile.operators(name, args=arguments):

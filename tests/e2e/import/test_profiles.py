@@ -127,7 +127,7 @@ def waits(profile):
     profile.call("cudaDeviceSynchronize")
 
 
-def test_each_kind_of_wait_is_told_from_the_others(tmp_path):
+def test_each_kind_of_wait_is_distinguished_from_the_others(tmp_path):
     report = imported(tmp_path, loop(waits)).json()
     assert sites(report, "severity", "function", "operation", "per_step") == {
         ("pageable-async-copy", "warning", "apart", "to", 1),

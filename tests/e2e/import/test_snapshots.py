@@ -125,7 +125,7 @@ def test_with_true_values_and_two_devices(tmp_path):
     assert (memory["device"], memory["peak_bytes"]) == (1, dumps.figures["two_devices"]["peak"])
 
 
-def test_running_out_is_told_with_its_line(dumps):
+def test_running_out_is_reported_with_its_line(dumps):
     message = notices(dumps["runs_out"].json())["out-of-memory"]
     assert f"for 4 TB at snapshots.py:{line_of(PROGRAM, '# too much')}," in message
 
@@ -204,7 +204,7 @@ def test_an_earlier_block_is_unsure_until_its_neighbour_shows_its_end(tmp_path):
     assert sure["memory"]["peak_bytes"] == 4.5 * MEGABYTE and "block-sizes" not in notices(sure)
 
 
-def test_a_block_that_was_cut_by_other_rules_is_told(tmp_path):
+def test_a_block_that_was_cut_by_other_rules_is_reported(tmp_path):
     entries = [entry("segment_alloc", 100, 20 * MEGABYTE), entry("alloc", 100, 2 * MEGABYTE)]
     data = snapshot(entries, [("active_allocated", 20)])
     data["segments"][0]["blocks"][0]["requested_size"] = 2 * MEGABYTE

@@ -155,9 +155,7 @@ def test_the_sweep_runs_on_the_gpu_that_it_is_given(torch):
 
 def test_the_sweep_catches_each_kind_of_fault_and_outlives_a_crash(torch, tmp_path):
     python = tmp_path / "python"
-    python.write_text(
-        f'#!/bin/sh\nexec "{torch}" "{PROGRAMS}/null_device/sabotaged_python.py" "$@"\n'
-    )
+    python.write_text(f'#!/bin/sh\nexec "{torch}" "{PROGRAMS}/null_device/inject_faults.py" "$@"\n')
     python.chmod(0o755)
     expected = {
         "add": "matches",

@@ -44,7 +44,7 @@ def loop(tmp_path_factory):
 @pytest.fixture(scope="module")
 def hostile(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hostile")
-    return record(folder, sys.executable, PROGRAMS / "reports/hostile.py", folder)
+    return record(folder, sys.executable, PROGRAMS / "reports/hostile_names.py", folder)
 
 
 def perfetto(recording, *options):

@@ -301,7 +301,7 @@ def spelled(name):
 
 
 def test_hostile_names_stay_text(tab, write, tmp_path):
-    hostile = PROGRAMS / "reports/hostile.py"
+    hostile = PROGRAMS / "reports/hostile_names.py"
     folder = tmp_path / "<b>@DATA@ @SCRIPT@ <!--<script>"
     before = record(tmp_path, sys.executable, hostile, tmp_path, "clean").directory
     now = record(folder, sys.executable, hostile, tmp_path).directory

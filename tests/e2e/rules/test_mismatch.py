@@ -6,13 +6,13 @@ import pytest
 
 from harness import NCCL, PROGRAMS, ROOT, compile_c, findings_of, line_of, record, stalltrace
 
-VOTES = PROGRAMS / "rules/votes.py"
-USUAL, OTHER = (f"({VOTES.relative_to(ROOT)}:{line_of(VOTES, n)})" for n in ("# the us", "# other"))
+RANK = PROGRAMS / "rules/mismatched_rank.py"
+USUAL, OTHER = (f"({RANK.relative_to(ROOT)}:{line_of(RANK, n)})" for n in ("# the us", "# other"))
 FOUR, EIGHT = f"broadcast of 4 bytes {USUAL}", f"broadcast of 8 bytes {USUAL}"
 
 
 @pytest.fixture(scope="module")
-def vote(tmp_path_factory):
+def job(tmp_path_factory):
     flags = ["-shared", "-fPIC", "-DLIBRARY", "-Wl,-soname,libnccl.so.2"]
     library = tmp_path_factory.mktemp("nccl") / "libnccl.so.2"
     compile_c(library, *flags, "-isystem", NCCL / "include", PROGRAMS / "mocks/nccl_calls.c")
@@ -20,8 +20,8 @@ def vote(tmp_path_factory):
     def run(calls):
         size = len(calls.split())
         script = f'for rank in $(seq 0 {size - 1}); do RANK=$rank WORLD_SIZE={size} "$@"; done; :'
-        command = ["sh", "-c", script, "sh", sys.executable, "-S", VOTES, library, *calls.split()]
-        return record(tmp_path_factory.mktemp("vote"), *command, null_device=False)
+        command = ["sh", "-c", script, "sh", sys.executable, "-S", RANK, library, *calls.split()]
+        return record(tmp_path_factory.mktemp("job"), *command, null_device=False)
 
     return run
 
@@ -40,8 +40,8 @@ def vote(tmp_path_factory):
     ],
     ids=lambda value: value if "(" not in value else "",
 )
-def test_with_no_majority_one_finding_shows_the_sides(vote, calls, ranks, sides):
-    (finding,) = findings_of(vote(calls).json(), "collective-mismatch")
+def test_with_no_majority_one_finding_shows_the_sides(job, calls, ranks, sides):
+    (finding,) = findings_of(job(calls).json(), "collective-mismatch")
     assert (finding["severity"], finding["rank_list"]) == ("error", ranks)
     assert "no side has a majority" in finding["message"] and sides in finding["message"]
 
@@ -49,19 +49,19 @@ def test_with_no_majority_one_finding_shows_the_sides(vote, calls, ranks, sides)
 @pytest.mark.parametrize(
     ("calls", "odd"), [("8 4 4", "0"), ("4 8 4 8 4", "1, 3"), ("4 4 4 8 fail", "3")]
 )
-def test_a_majority_names_the_odd_ranks(vote, calls, odd):
-    (finding,) = findings_of(vote(calls).json(), "collective-mismatch")
+def test_a_majority_names_the_odd_ranks(job, calls, odd):
+    (finding,) = findings_of(job(calls).json(), "collective-mismatch")
     assert finding["rank_list"] == odd
     assert f"{EIGHT} here, but {FOUR} on the others" in finding["message"]
 
 
-def test_ranks_that_agree_or_were_never_heard_are_no_mismatch(vote):
+def test_ranks_that_agree_or_were_never_heard_are_no_mismatch(job):
     for calls in "4 4", "4 fail":
-        assert findings_of(vote(calls).json(), "collective-mismatch") == []
+        assert findings_of(job(calls).json(), "collective-mismatch") == []
 
 
-def test_every_format_shows_both_sides_of_a_tie(vote):
-    folder = vote("4 4 reduce reduce").directory
+def test_every_format_shows_both_sides_of_a_tie(job):
+    folder = job("4 4 reduce reduce").directory
     for form in "text", "json", "markdown", "junit", "sarif", "github", "html":
         output = stalltrace("check", folder, "--format", form, status=1).stdout
         assert "on ranks 0-1; reduce of 4 bytes" in output and "on ranks 2-3" in output, form

@@ -224,7 +224,7 @@ def test_torchrun_restarts_without_mixing_attempts(tmp_path):
     assert "2 earlier traces are left out" in notices(report)["restarted"]
 
 
-def test_open_mpi_with_hosts_told_by_nccl_hostid(tmp_path):
+def test_open_mpi_with_hosts_named_by_nccl_hostid(tmp_path):
     launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "2"]
     env = {"OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_btl": "self"}
     rank = ["sh", "-c", 'NCCL_HOSTID=host$OMPI_COMM_WORLD_RANK "$@"; true', "sh", NULL.python]

@@ -1,4 +1,4 @@
-"""The recorder, built with ThreadSanitizer, under the ordeals that have threads."""
+"""The recorder, built with ThreadSanitizer, under the stress tests that have threads."""
 
 import sys
 
@@ -7,7 +7,7 @@ import pytest
 from harness import PROGRAMS, ROOT, compile_c, execute, linked_to
 from mock_runtime import mock_runtime
 from mock_torch import mock_torch
-from test_ordeals import syncs_recorded, syncs_told
+from test_stress import syncs_printed, syncs_recorded
 
 pytestmark = pytest.mark.long
 
@@ -56,7 +56,7 @@ def assert_no_race(directory, preload, *command):
     launcher = ["setarch", "-R", "env", f"LD_PRELOAD={preload}"]
     result = execute(*launcher, *command, env=env | {"STALLTRACE_DETAIL": "all"})
     assert "ThreadSanitizer" not in result.stderr, result.stderr
-    assert syncs_recorded(directory) == syncs_told(result) != {}
+    assert syncs_recorded(directory) == syncs_printed(result) != {}
 
 
 @pytest.mark.parametrize(
@@ -71,5 +71,5 @@ def test_threads_of_c(recorder, runtime, program, tmp_path, name):
 
 def test_threads_of_python_in_traced_hooks(recorder, runtime, tmp_path):
     sanitizer = execute("cc", "-print-file-name=libtsan.so").stdout.strip()
-    command = [sys.executable, PROGRAMS / "safety/ordeals.py", "threads", mock_torch(tmp_path)]
+    command = [sys.executable, PROGRAMS / "safety/stress.py", "threads", mock_torch(tmp_path)]
     assert_no_race(tmp_path, f"{recorder}:{sanitizer}:{runtime}", *command)

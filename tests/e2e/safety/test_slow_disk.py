@@ -31,8 +31,8 @@ class Disk:
         self.jobs.append(start(*command, out=self.out, env=own | env))
         return self.jobs[-1]
 
-    def start_told(self, **env):
-        return self.start(sys.executable, PROGRAMS / "safety/told.py", **env)
+    def start_interactive(self, **env):
+        return self.start(sys.executable, PROGRAMS / "safety/run_input_lines.py", **env)
 
     def calls(self):
         """Each is the thread's name and the call's."""
@@ -139,7 +139,7 @@ def test_a_disk_that_hangs_in_mid_run(long_run, disk, step, is_killed):
 
 
 def test_a_disk_that_recovers_has_each_step_at_once_again(disk):
-    job = disk.start_told()
+    job = disk.start_interactive()
     disk.hold.touch()
     tell(job, "steps(100)")
     disk.wait_until_held()
@@ -179,7 +179,7 @@ def test_a_disk_that_never_answers_lets_the_job_end(disk):
         "os._exit(5)": "",
         "os.execvp('sh', ['sh', '-c', 'exit 5'])": "",
     }
-    jobs = [disk.start_told() for _ in endings]
+    jobs = [disk.start_interactive() for _ in endings]
     for job in jobs:
         tell(job, "steps(5)")
     eventually(lambda: len(list(disk.out.glob("*.trace"))) == len(jobs))
@@ -194,7 +194,7 @@ def test_a_disk_that_never_answers_lets_the_job_end(disk):
 @pytest.mark.parametrize("kernel", [{}, {"DISK_KERNEL": "old"}], ids=["new", "old"])
 def test_a_job_may_take_every_descriptor_in_the_middle_of_a_write(disk, kernel):
     own = disk.folder / "own"
-    job = disk.start_told(**kernel)
+    job = disk.start_interactive(**kernel)
     tell(job, "steps(5)")
     disk.wait_for_total(steps_of, 5)
     disk.hold.touch()
@@ -210,7 +210,7 @@ def test_a_job_may_take_every_descriptor_in_the_middle_of_a_write(disk, kernel):
 
 def test_where_descriptors_must_be_shared_the_trace_is_opened_again(disk):
     own = disk.folder / "own"
-    job = disk.start_told(DISK_KERNEL="confined")
+    job = disk.start_interactive(DISK_KERNEL="confined")
     tell(job, "steps(5)")
     disk.wait_for_total(steps_of, 5)
     assert Path(f"/proc/{job.pid}/fd/200").resolve().suffix == ".trace"

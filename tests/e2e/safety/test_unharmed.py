@@ -157,7 +157,7 @@ def test_on_the_cpu_results_are_the_same(on_cpu, tmp_path, workers, env):
 
 def test_py_spy_sees_the_same_stack_and_the_job_goes_on(tmp_path):
     """The job waits for its input in a traced hook."""
-    command = [sys.executable, PROGRAMS / "safety/ordeals.py", "waits", mock_torch(tmp_path)]
+    command = [sys.executable, PROGRAMS / "safety/stress.py", "waits", mock_torch(tmp_path)]
     runtime = mock_runtime(tmp_path, 13)
     spy = PACKAGES / "neighbours" / "site-packages" / "bin" / "py-spy"
 

@@ -309,7 +309,7 @@ def test_the_null_device_may_differ_in_launches_but_not_in_waits_or_findings():
         ({}, {"idle_ms": 1e8}, "beside --gpu-times, torch.profiler's idle_ms"),
     ],
 )
-def test_times_that_differ_are_told(ours, beside, problem):
+def test_times_that_differ_are_reported(ours, beside, problem):
     theirs = {"work": 40, "busy_ms": 8, "idle_ms": 2}
     found = differences_in_times(theirs | ours, theirs, theirs | beside, is_rehearsal=False)
     assert [text[: len(problem or "")] for text in found] == [problem] * bool(problem)

@@ -113,13 +113,13 @@ static void die_together(int rank)
 
 int main(int argc, char **argv)
 {
-    static long untold;
-    volatile long *finished = &untold;
+    static long unshared;
+    volatile long *finished = &unshared;
     const char *progress = getenv("PROGRESS");
     ncclComm_t comm = NULL;
     arguments = argv + (argc > 0);
     if (progress)
-        finished = mmap(NULL, sizeof untold, PROT_WRITE, MAP_SHARED, open(progress, O_RDWR), 0);
+        finished = mmap(NULL, sizeof unshared, PROT_WRITE, MAP_SHARED, open(progress, O_RDWR), 0);
     meet_the_test(0);
     int rank = setting("ranks", 0) ? fork_ranks((int)setting("ranks", 0), &comm) : 0;
     if (cudaMalloc((void **)&device, 1024) || cudaMallocHost((void **)&pinned, 1024))

@@ -1,5 +1,5 @@
 /* Ways to wait for the GPU, with and without asking first: polling WAY...
- * It prints what its queries were told. */
+ * It prints what its queries returned. */
 #include <cuda_runtime_api.h>
 #include <errno.h>
 #include <stalltrace.h>

@@ -25,10 +25,10 @@ from mock_torch import mock_torch
 SYNC_DEVICE = 7
 
 
-def syncs_told(result):
+def syncs_printed(result):
     """By process id, for those that made any."""
-    told = re.findall(r"^syncs (\d+) ([1-9]\d*)$", result.stderr, re.M)
-    return {int(pid): int(count) for pid, count in told}
+    printed = re.findall(r"^syncs (\d+) ([1-9]\d*)$", result.stderr, re.M)
+    return {int(pid): int(count) for pid, count in printed}
 
 
 def syncs_recorded(directory):
@@ -48,7 +48,7 @@ def both_ways(directory, *command, env=None, status=0, counted=True, is_first=Tr
     result = execute(*command, env=env | recorder, status=status)
     assert result.stdout == plain.stdout
     assert re.sub(r"\d+", "", result.stderr) == re.sub(r"\d+", "", plain.stderr)
-    assert not counted or syncs_recorded(directory) == syncs_told(result) != {}
+    assert not counted or syncs_recorded(directory) == syncs_printed(result) != {}
     return Recording(directory, result)
 
 
@@ -136,7 +136,7 @@ def test_exit_gives_up_on_a_lock_that_another_thread_keeps(program, tmp_path):
 
 def test_every_kind_of_exec_keeps_the_trace_and_ends_it(program, tmp_path):
     recording = both_ways(tmp_path, program, "execs")
-    assert list(syncs_told(recording.result).values()) == [2] * 8
+    assert list(syncs_printed(recording.result).values()) == [2] * 8
     assert recording.result.stdout.count("a b given") == 4
     assert recording.json()["complete"]
 
@@ -158,7 +158,7 @@ def in_python(runtime):
     env = {"LD_PRELOAD": runtime, "PYTHONPATH": PACKAGES / "neighbours" / "site-packages"}
 
     def run(directory, python, name, *arguments, **options):
-        script = PROGRAMS / "safety/ordeals.py"
+        script = PROGRAMS / "safety/stress.py"
         return both_ways(directory, python, script, name, library, *arguments, env=env, **options)
 
     return run

@@ -1,5 +1,7 @@
-"""One rank of a group, on a stand-in for NCCL that waits for nobody. votes.py LIBRARY CALL..., with
-a call for each rank: a number of bytes to broadcast, or one of the words below."""
+"""One rank of a group, on a mock NCCL that never blocks: mismatched_rank.py LIBRARY CALL...
+
+Each rank makes its own last CALL: a number of bytes to broadcast, or one of the words below.
+"""
 
 import ctypes
 import os

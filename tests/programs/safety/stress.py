@@ -1,4 +1,4 @@
-"""What a Python job may do between CUDA calls, with no PyTorch: ordeals.py NAME MOCK_TORCH.
+"""What a Python job may do between CUDA calls, with no PyTorch: stress.py NAME MOCK_TORCH.
 
 Its output is the same in every run. The syncs that it made go to standard error.
 """
