@@ -7,7 +7,7 @@ import pytest
 from harness import PROGRAMS, ROOT, compile_c, execute, linked_to
 from mock_runtime import mock_runtime
 from mock_torch import mock_torch
-from test_stress import syncs_printed, syncs_recorded
+from test_stress import SOURCES, syncs_printed, syncs_recorded
 
 pytestmark = pytest.mark.long
 
@@ -46,8 +46,8 @@ def runtime(recorder):
 @pytest.fixture(scope="module")
 def program(recorder, runtime):
     libraries = [*linked_to(recorder), *linked_to(runtime), "-pthread", "-ldl"]
-    arguments = ["-fsanitize=thread", "-Dmalloc=counted_malloc", PROGRAMS / "safety/ordeals.c"]
-    return compile_c(runtime.with_name("ordeals"), *arguments, *libraries)
+    arguments = ["-fsanitize=thread", "-Dmalloc=counted_malloc", *SOURCES]
+    return compile_c(runtime.with_name("stress"), *arguments, *libraries)
 
 
 def assert_no_race(directory, preload, *command):

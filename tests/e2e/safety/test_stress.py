@@ -22,6 +22,7 @@ from harness import (
 from mock_runtime import mock_runtime
 from mock_torch import mock_torch
 
+SOURCES = sorted(PROGRAMS.glob("safety/stress/*.c"))
 SYNC_DEVICE = 7
 
 
@@ -63,14 +64,8 @@ def runtime(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def program(runtime):
-    arguments = [
-        PROGRAMS / "safety/ordeals.c",
-        "-pthread",
-        "-rdynamic",
-        "-ldl",
-        *linked_to(runtime),
-    ]
-    return compile_c(runtime.with_name("ordeals"), *arguments)
+    arguments = [*SOURCES, "-pthread", "-rdynamic", "-ldl", *linked_to(runtime)]
+    return compile_c(runtime.with_name("stress"), *arguments)
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from harness import PACKAGES, PROGRAMS, compile_c, linked_to, real_cudart, recor
 from mock_runtime import link_library, stubs_of
 from trace_reader import RECORD_EVENT, records
 
+SOURCES = PROGRAMS / "gpu_times"
 CUPTI = {12: PACKAGES / "cupti-12/nvidia/cuda_cupti", 13: PACKAGES / "cupti-13/nvidia/cu13"}
 RECORD_GPU_NAME, RECORD_GPU_WORK, RECORD_GPU_WINDOW = 25, 26, 27
 STEP_ENDS = 25, 26
@@ -69,18 +70,16 @@ class SimulatedGpu:
         return recording
 
     def in_front_of_the_null_device(self):
-        """An LD_PRELOAD that gives real PyTorch's calls a duration, and a CUPTI to tell of them."""
+        """An LD_PRELOAD that gives real PyTorch's calls a duration, and a CUPTI to record them."""
         layer = self.cupti.with_name("libsimulated.so")
-        source = PROGRAMS / "gpu_times/simulated_runtime.c"
+        source = SOURCES / "simulated_runtime.c"
         compile_c(layer, "-shared", "-fPIC", source, *linked_to(self.cupti), cuda=self.cuda)
         return f"{self.cupti}:{layer}"
 
     def with_waits(self):
         """The same, and the calls that wait on a GPU do so for torch.cuda._sleep."""
         layer = self.cupti.with_name("libwaits.so")
-        compile_c(
-            layer, "-shared", "-fPIC", PROGRAMS / "gpu_times/simulated_waits.c", cuda=self.cuda
-        )
+        compile_c(layer, "-shared", "-fPIC", SOURCES / "simulated_waits.c", cuda=self.cuda)
         return f"{layer}:{self.in_front_of_the_null_device()}"
 
 
@@ -90,12 +89,10 @@ def size_of(path):
 
 def build(folder, cuda):
     headers = ["-isystem", CUPTI[cuda] / "include"]
-    sources = [stubs_of(real_cupti(cuda), folder), PROGRAMS / "gpu_times/simulated_cupti.c"]
+    sources = [stubs_of(real_cupti(cuda), folder), *sorted(SOURCES.glob("simulated_cupti/*.c"))]
     cupti = link_library(folder / f"libcupti.so.{cuda}", cuda, *headers, *sources)
-    sources = [stubs_of(real_cudart(cuda), folder), PROGRAMS / "gpu_times/simulated_runtime.c"]
+    sources = [stubs_of(real_cudart(cuda), folder), SOURCES / "simulated_runtime.c"]
     runtime = link_library(folder / f"libcudart.so.{cuda}", cuda, *sources, *linked_to(cupti))
     linking = [*linked_to(runtime), cupti]
-    loop = compile_c(
-        folder / "loop", *headers, PROGRAMS / "gpu_times/timed_loop.c", *linking, cuda=cuda
-    )
+    loop = compile_c(folder / "loop", *headers, SOURCES / "timed_loop.c", *linking, cuda=cuda)
     return SimulatedGpu(cuda, cupti, loop)

@@ -1,4 +1,4 @@
-/* The GPU inside simulated_cupti.c: one queue, whose work takes as long as it is said to. */
+/* The GPU inside the simulated CUPTI: one queue, in which each call gives its own duration. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,13 +18,13 @@ struct simulated_call {
     const char *name;
     uint64_t duration_ns, bytes;
     unsigned more;     /* pieces of work after the first, as in a graph */
-    bool is_of_driver; /* and not of a runtime */
+    bool is_of_driver; /* a call of the driver, and not of the runtime */
     bool is_pinned;    /* the host's side of a copy */
     bool loses_its_times;
 };
 
 void simulated_gpu_queue(struct simulated_call call);
 void simulated_gpu_wait(void);
-void simulated_gpu_sync(bool is_of_device); /* a wait of which CUPTI tells */
+void simulated_gpu_sync(bool is_of_device); /* a wait that CUPTI records */
 void simulated_gpu_capture(bool is_capturing);
 void simulated_gpu_set_clock_forward(uint64_t ns);
