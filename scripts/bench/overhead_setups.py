@@ -59,7 +59,7 @@ class Launcher:
         return self.scratch / f"traces-{tool}"
 
     def start(self, tool: str, under: tuple[str, ...] = ()) -> Worker:
-        """Any other name than a tool's is a run with none."""
+        """A name that is no tool's, such as "control", starts the workload with no tool."""
         python, env = python_for(self.workload), dict(environment_of(self.workload))
         script = [str(ROOT / "scripts/bench/overhead_worker.py"), self.workload, str(self.scratch)]
         script += ["--clock", self.clock]

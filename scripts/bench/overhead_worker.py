@@ -43,7 +43,7 @@ def cpu_transformer(_: Path) -> Step:
 
 
 def null_transformer(_: Path) -> Step:
-    """Its tensors are tiny, or the null device's copying of them would hide the recorder."""
+    """The tensors are tiny, so that the null device's copies do not hide the recorder's cost."""
     return training_step(Transformer(16, 2), torch.randint(VOCABULARY, (2, 8)), "cuda")
 
 

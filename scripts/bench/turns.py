@@ -36,7 +36,7 @@ class Worker:
 
     def step(self) -> float:
         print(file=self.process.stdin, flush=True)
-        # Tools announce themselves on the same output.
+        # Skip the lines that profilers print to the same output.
         return float(next(line for line in self.lines if line[0].isdigit()))
 
     def finish(self) -> None:

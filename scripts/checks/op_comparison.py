@@ -16,7 +16,7 @@ Values = Sequence[Value]
 # As a share of a tensor's largest element, by the bytes in a real number.
 TOLERANCES = {1: 0.2, 2: 0.03, 4: 1e-4, 8: 1e-9}
 
-# Of 16 draws a side from one distribution, two in a million pairs are this far apart.
+# Two samples of 16 draws from one distribution are this far apart twice in a million.
 LARGEST_GAP = 14 / 16
 
 
@@ -48,7 +48,7 @@ def wrong_elements(actual: torch.Tensor, expected: torch.Tensor) -> torch.Tensor
 
 
 def difference(actual: Values, expected: Values, ignored: Values = ()) -> str:
-    """Say how they differ, outside the masks in `ignored`. It is empty if they do not."""
+    """Describe how the values differ outside the masks in `ignored`, or return nothing."""
     if len(actual) != len(expected):
         return f"it gave {len(actual)} values, not {len(expected)}"
     for index, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):

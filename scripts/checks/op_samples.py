@@ -83,7 +83,7 @@ def in_layout(op: OpInfo, layout: torch.layout, dtype: torch.dtype, **how: bool)
 
 
 def samples_of(op: OpInfo, dtype: torch.dtype, options: Options) -> list[Sample]:
-    """They are made for CUDA, so that a GPU would accept them, and spread over what there is."""
+    """Samples that are made for CUDA, so that a GPU would accept them, and chosen evenly."""
     has_gradient = op.supports_autograd and dtype in op.supported_backward_dtypes("cuda")
     make = partial(op.sample_inputs, "cuda")
     if options["layout"]:

@@ -259,7 +259,7 @@ configure_and_build() {
             die "meson setup failed"
         }
     elif (($#)) && ! [[ $options -nt $folder/build.ninja && $(<"$options") == "$*" ]]; then
-        # This rewrites files that a linter may be reading, so it is not done for nothing.
+        # This rewrites files that a linter may be reading, so it runs only when needed.
         meson configure "$folder" "$@" >/dev/null
     fi
     ninja -C "$folder" "${chosen[@]}" >"$folder/build.log" || {

@@ -16,7 +16,7 @@ build_for_tests() {
     export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
 }
 
-# What serves every PyTorch and every Python. Sets $tools.
+# Installs the packages that do not depend on the version of PyTorch or Python. Sets $tools.
 install_for_tests() {
     local version
     tools=$(tool_environment)

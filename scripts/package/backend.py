@@ -17,7 +17,7 @@ get_requires_for_build_wheel = mesonpy.get_requires_for_build_wheel
 
 
 def build_editable(*arguments: object, **settings: object) -> str:
-    """meson-python's own would succeed, and install no program."""
+    """Refuse an editable install, which would succeed and install no program."""
     sys.exit("stalltrace has no editable install: build it with meson, and run build/stalltrace")
 
 

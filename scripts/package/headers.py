@@ -22,7 +22,7 @@ TOO_OLD = re.compile(r"12\.[0-4]\.")  # These lack calls that the null device de
 
 
 def folders(major: str) -> list[Path]:
-    """None, unless all are there: with --no-build-isolation, these are the user's packages."""
+    """The folders, only if all are there. With --no-build-isolation, some may be missing."""
     found = []
     for name, (folder, header) in PACKAGES[major].items():
         try:

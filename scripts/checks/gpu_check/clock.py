@@ -1,4 +1,4 @@
-"""The deadline of the whole run, and that of the check in hand. Every wait polls this clock."""
+"""The deadline of the whole run, and that of the current check. Every wait polls this clock."""
 
 import math
 import signal

@@ -11,7 +11,7 @@ class Failed(Exception):
 
 
 class Skipped(Exception):
-    """The check says nothing, for or against."""
+    """The check neither passed nor failed."""
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""What does recording cost a step? These are figures, with no right answer."""
+"""What does recording cost a step? This check only measures, and fails only if a run does."""
 
 import re
 import shutil

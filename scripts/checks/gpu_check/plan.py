@@ -1,4 +1,4 @@
-"""The checks, the most telling first."""
+"""The order of the checks. The most informative come first, in case time runs out."""
 
 import argparse
 from functools import partial

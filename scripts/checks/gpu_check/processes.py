@@ -13,7 +13,7 @@ from pathlib import Path
 from .clock import POLL_SECONDS, Clock
 from .outcomes import Failed
 
-SECONDS_TO_DIE = 3  # a process inside a stuck driver never does
+SECONDS_TO_DIE = 3  # a process that is stuck in the driver never dies
 
 
 def last_line(log: Path) -> str:
@@ -35,7 +35,7 @@ class Command:
 
 
 class Process:
-    """It has a session of its own, so that all that it starts can be killed with it."""
+    """A child in a session of its own, so that its descendants can be killed with it."""
 
     def __init__(self, command: Command, log: Path, talks: bool) -> None:
         self.log = log

@@ -51,7 +51,7 @@ def carry_out(check: Check, contents: Path, clock: Clock, timeout: float) -> Res
 
 
 def say(text: str) -> None:
-    """The archive is still wanted when nobody reads the output any more."""
+    """Print, and carry on if the output is closed, since the archive is still wanted."""
     try:
         print(text, flush=True)
     except OSError:

@@ -46,7 +46,7 @@ class Runner:
     servers: dict[RunOptions | None, Process] = field(default_factory=dict)
 
     def environment(self, options: RunOptions | None) -> dict[str, str]:
-        """The user's own settings would change what is compared."""
+        """A job's variables, without the user's settings that would change the results."""
         own = ("STALLTRACE_", "TORCH_NCCL_", "PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF")
         env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
         env.pop("CUDA_LAUNCH_BLOCKING", None)
@@ -95,7 +95,7 @@ class Runner:
         require_success(status, log)
 
     def run_afresh(self, job: list[str], log: Path, options: RunOptions | None = None) -> None:
-        """In a new Python, as a user would."""
+        """Run the job in a new interpreter, as a user would, and not in a forked one."""
         argv = [str(self.sources / job[0]), *job[1:]]
         run_to_end(self.command(argv, options, log.with_suffix("")), log, self.clock)
 

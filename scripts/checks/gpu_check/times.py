@@ -11,7 +11,7 @@ TIMED_FIGURES = ["work", "busy_ms", "idle_ms"]
 TIMING_NOTICES = ["no-gpu-times", "lost-gpu-records"]
 # torch.profiler starts in step 9, while --gpu-times is listening, and records from the next.
 PROFILED_FROM, PROFILED_STEPS = 10, 16
-# The two tools time different runs, and each slows the host in its own way.
+# The two tools time different runs, and each slows the host in its own way. The limits are guesses.
 BUSY_TOLERANCE = 0.10  # of the busy time
 IDLE_TOLERANCE = 0.20  # of the step
 
@@ -51,7 +51,7 @@ def profilers_figures(log: Path) -> Figures:
 
 
 def check_times(runner: Runner, example: Example, folder: Path, outcome: Outcome) -> None:
-    """From three runs: each tool alone, and the two together."""
+    """Compare three runs: each tool alone, and the two together."""
     runner.run(profiled(runner, example, folder / "profile.json"), folder / "profiler.log")
     theirs = profilers_figures(folder / "profiler.log")
     report = runner.record(example.job(), folder / "timed", "--gpu-times")

@@ -11,14 +11,15 @@ from .runner import Runner, faults_in, result_in
 @dataclass
 class Wait:
     name: str  # of a function in jobs/waits.py
-    holds: bool  # what stalltrace believes
+    holds: bool  # whether stalltrace assumes that the call blocks the thread
     allocates: bool = False  # device memory, in every step
 
     def job(self, *arguments: str) -> list[str]:
         return ["jobs/waits.py", self.name, *arguments]
 
 
-# The first shows that the method works. Then come the beliefs that are least sure.
+# To add a wait, write its function in jobs/waits.py and give it a row here.
+# The first shows that the method works. The least certain come next, in case time runs out.
 WAITS = [
     Wait("item", True),
     Wait("pageable_download", True),

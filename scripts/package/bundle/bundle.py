@@ -39,7 +39,7 @@ def search_only(folder: str) -> list[str]:
 
 
 def copy_for_recorder(patchelf: str, libraries: dict[str, Path], folder: Path) -> None:
-    """These load into the job. Under their own names, they would answer its requests too."""
+    """Rename the libraries that load into the job, so that the job never gets them for its own."""
     for soname, path in libraries.items():
         changes = [["--replace-needed", name, private(name)] for name in needed_by(path)]
         changes += [["--set-soname", private(soname)], search_only("$ORIGIN")]

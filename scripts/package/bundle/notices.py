@@ -54,7 +54,7 @@ def rpm_package(library: Path) -> Package | None:
 
 
 def copy_notices(library: Path, package: Package | None, folder: Path) -> str:
-    """Returns what the list says of it."""
+    """Returns the library's entry for the list of licences."""
     notices = [path for path in package.notices if path.is_file()] if package else []
     if not package or not notices:
         print(f"warning: found no licence notice for {library}", file=sys.stderr)

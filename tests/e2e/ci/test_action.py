@@ -1,4 +1,4 @@
-"""The GitHub Action and the GitLab example, whose shell runs here with no service behind it."""
+"""The GitHub Action and the GitLab example, whose shell steps run here without a CI service."""
 
 import json
 import os

@@ -98,7 +98,7 @@ def test_a_checkout_of_another_user_with_its_own_diff_settings(shifted):
     shifted.check_out(shifted.merge)
     for setting in ("color.ui", "always"), ("diff.external", "false"), ("diff.context", "99"):
         git(shifted.runner.workspace, "config", *setting)
-    # The server is this user's, as a real one would not care.
+    # Only the checkout should seem to be another user's, and not the server's repository.
     upload = "env -u GIT_TEST_ASSUME_DIFFERENT_OWNER git-upload-pack"
     git(shifted.runner.workspace, "config", "remote.origin.uploadpack", upload)
     assert places(shifted.run(GIT_TEST_ASSUME_DIFFERENT_OWNER=1))[1] == UPLOAD + 2

@@ -55,7 +55,7 @@ def test_each_signal_reaches_the_job_once(tmp_path, send):
             for name, other in zip(PASSED_ON, PASSED_ON[3:] + PASSED_ON[:3], strict=True):
                 send(process.pid, signal.Signals[name])
                 assert process.stdout.readline() == f"{name}\n"
-                # A second copy would come before these have both been passed on.
+                # A duplicate of that signal would arrive before both of these have been forwarded.
                 for _ in range(2):
                     os.kill(process.pid, signal.Signals[other])
                     assert process.stdout.readline() == f"{other}\n"

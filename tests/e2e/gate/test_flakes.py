@@ -1,4 +1,4 @@
-"""What depends on how far the GPU is behind must not move the gate."""
+"""Counts that depend on how far the GPU lags must not change the gate's verdict."""
 
 import json
 import re

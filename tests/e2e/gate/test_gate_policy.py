@@ -1,4 +1,4 @@
-"""What the gate asks, as pairs of small loops. A guilty line ends in "# guilty"."""
+"""The gate's policy, as pairs of small loops. The line to blame ends in "# guilty"."""
 
 import sys
 import textwrap

@@ -1,4 +1,4 @@
-"""--gpu-times, with a stand-in for CUPTI that simulates a GPU, and with the real one on none."""
+"""--gpu-times, with a stand-in for CUPTI that simulates a GPU, and with the real one and no GPU."""
 
 import pytest
 
@@ -54,7 +54,7 @@ def assert_left_cupti_clean(recording):
 
 
 def assert_says_why(recording, reason, steps):
-    """One line, the same in the report, and nothing else is the worse for it."""
+    """One warning gives the reason, the report repeats it, and the recording is complete."""
     (line,) = [line for line in recording.result.stderr.splitlines() if "GPU times" in line]
     report = recording.json()
     assert reason in line and reason in notices(report)["no-gpu-times"]
@@ -149,7 +149,7 @@ def test_the_end_of_the_run_ends_a_round(gpu, tmp_path):
 def test_no_step_is_timed_while_the_gpu_has_unknown_work(
     gpu, tmp_path, withhold, lag, steps, timed
 ):
-    """The host is over one step ahead; or five, which makes the second round longer.
+    """The host runs over one step ahead of the GPU, or five, which lengthens the second round.
     That spans the examined steps 22 and 33, and neither they nor the next are timed."""
     env = {"SIMULATED_LAG": lag, "SIMULATED_WITHHOLD": withhold}
     timeline = gpu.record(tmp_path, steps, env=env).timeline
@@ -291,7 +291,7 @@ def plain_loop(tmp_path_factory):
 
 @pytest.mark.parametrize("cuda", [12, 13])
 def test_the_real_cupti_with_no_driver(cuda, plain_loop, c_loop, tmp_path):
-    """Any call of 13.2 would overflow the stack here, and so would either on the null device."""
+    """With no driver, calling CUPTI 13.2 overflows the stack. On the null device, 12.9 does too."""
     options = {"options": ["--gpu-times"], "env": {"LD_PRELOAD": real_cupti(cuda)}}
     recording = record(tmp_path / "none", plain_loop, 24, null_device=False, **options)
     assert_says_why(recording, "has not started a CUDA driver", 24)

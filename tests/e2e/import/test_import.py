@@ -153,7 +153,7 @@ def test_hostile_names_stay_text(tmp_path):
             profile.read(name)
             profile.launch(kernel=name)
 
-    # From the future, so that no file here is newer than the job.
+    # The job is dated in the future, so that no source file here is newer than it.
     text = loop(body, baseTimeNanoseconds=4 * 10**18).text().encode().replace(b"%n", b"%n\xff")
     (tmp_path / "input").write_bytes(text)
     recording = import_files(tmp_path / "out", tmp_path / "input")

@@ -1,4 +1,4 @@
-"""The pickle reader, against Python's own and against files that are out to harm it."""
+"""The pickle reader, against Python's own and against malicious files."""
 
 import collections
 import gzip
@@ -42,7 +42,7 @@ def spell_scalar(value):
 
 
 def spell(root):
-    """As print_pickles does."""
+    """Formats a value as print_pickles does."""
     words, seen, waiting = [], {}, [root]
     while waiting:
         value = waiting.pop()
@@ -66,7 +66,7 @@ def random_scalar(generator, protocol):
         generator.choice(NUMBERS),
         generator.uniform(-1e9, 1e9),
         "".join(generator.choices("a\0\né\ud800😀", k=length)),
-        generator.randbytes(length),  # before protocol 3, that takes a call
+        generator.randbytes(length),  # before protocol 3, bytes are pickled as a call
     ]
     return generator.choice(choices[: 4 if protocol < 3 else 5])
 

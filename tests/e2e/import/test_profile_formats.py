@@ -1,4 +1,4 @@
-"""One job reads the same from each writer of profiles, and what a writer leaves out is said."""
+"""A job imports the same from each profile format, and a notice says what a format lacks."""
 
 import sys
 from functools import partial

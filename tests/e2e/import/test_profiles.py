@@ -1,4 +1,4 @@
-"""What is made of a PyTorch profile: of those that the tests write, and of the real profiler's."""
+"""Importing PyTorch profiles: those that the tests write, and the real profiler's."""
 
 import random
 import re

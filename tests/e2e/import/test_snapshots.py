@@ -163,7 +163,7 @@ def test_the_gate_judges_the_peak_and_nothing_else(dumps):
     baseline = whole.baseline()
     assert dumps["python"].gate(baseline)["verdict"] == "pass"
     assert changes(dumps["leaks"].gate(baseline)) == ["peak_bytes"]
-    # In five steps a leak cannot be seen, so it is not gone.
+    # Five steps are too few to show a leak, so it must not count as fixed.
     assert changes(whole.gate(dumps["leaks"].baseline()), "improved") == []
 
 

@@ -47,7 +47,7 @@ def marked_lines(cases):
 
 
 def run_cases(tmp_path, python, cases, env):
-    """Exactly the lines that say so must read uncomputed memory."""
+    """Runs the cases, and checks that just the marked lines read uncomputed memory."""
     recording = record(tmp_path, python, RUNTIME, *cases, env=env | {"OMP_NUM_THREADS": 1})
     report = recording.json()
     assert "unimplemented-call" not in notices(report)

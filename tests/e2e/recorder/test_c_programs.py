@@ -125,7 +125,7 @@ def test_a_process_without_cuda_leaves_nothing(tmp_path):
 @pytest.mark.parametrize("null_device", [False, True])
 def test_a_static_runtime_is_never_reported_as_clean(tmp_path, null_device):
     program = compile_c(tmp_path / "static", LOOP, CUDA[13] / "lib" / "libcudart_static.a", "-ldl")
-    # The least that a driver can be: NVIDIA's runtime loads it, finds it wanting and closes it.
+    # An empty driver library, which NVIDIA's runtime loads, rejects and closes.
     compile_c(tmp_path / "libcuda.so.1", "-shared", "-Wl,-soname,libcuda.so.1", "-xc", "/dev/null")
     env = {"LD_LIBRARY_PATH": tmp_path}
     recording = record(tmp_path, program, null_device=null_device, env=env, status=1)

@@ -22,7 +22,7 @@ def rows_of(library):
 
 
 def expected_rule(row):
-    """None if it is not one that compilers usually make."""
+    """The rule that the recorder should read, or None for one that compilers rarely make."""
     top, bp = re.fullmatch(r"(r[sb]p)\+(\d+)", row["CFA"]), row.get("rbp", "u")
     saved = re.fullmatch(r"c-(\d+)|u|s", bp)
     if row["ra"] == "u":

@@ -104,7 +104,7 @@ def test_too_few_steps_before_the_limit_ask_for_more_room(long_run, tmp_path):
 
 
 def hide_the_tail(path):
-    """Gives its records a type that no reader knows, which is what they are to an older one."""
+    """Gives the tail's records an unknown type, so that they read as in an older release."""
     data, at = bytearray(path.read_bytes()), 16
     while at < len(data):
         if data[at + 2] > 20:

@@ -1,4 +1,4 @@
-"""Under a torch function mode or its kin, work is placed at the line that asked for it."""
+"""Under a torch function mode or another override, work is placed at the line that asked for it."""
 
 from contextlib import ExitStack
 
@@ -8,7 +8,7 @@ from harness import PROGRAMS, ZEROS, line_of, named, record
 from profiles import imported, loop
 
 MODES = PROGRAMS / "recorder/modes.py"
-WAYS = 7  # with no override, and with six
+WAYS = 7  # once with no override, and once under each of six
 
 
 def test_a_recording_places_waits_at_the_callers_line_and_a_handlers_own_in_it(torch, tmp_path):

@@ -182,7 +182,7 @@ def test_a_graver_wait_in_the_place_of_a_light_one_fails(run):
 
 def test_a_baseline_of_the_first_release_only_shows_the_waits_that_it_could_not_see(run, tmp_path):
     ways = ["pageable_download", "wait_if_busy", "spin", "barrier", "objects"]
-    # Only the waits are held to it: other counts change with PyTorch.
+    # Only syncs are compared, since other counts change with PyTorch.
     baseline = json.loads(OLD_BASELINE.read_text())
     baseline["per_step"] = {"syncs": baseline["per_step"]["syncs"]}
     path = tmp_path / "baseline.json"

@@ -37,7 +37,7 @@ def test_a_committed_recording_reads_as_it_did(fixture, tmp_path):
     expected = json.loads((fixture / "expected.json").read_text())
     assert known_part(report, expected) == expected
     assert report["complete"] and report["verdict"] == "fail"
-    # These are plain to see in train.py.
+    # These counts can be read off train.py.
     assert [report["per_step"][name] for name in ("syncs", "h2d_bytes", "d2h_bytes")] == [2, 16, 4]
 
     verdict = stalltrace("check", ".", "--baseline", "baseline.json", cwd=folder).stdout

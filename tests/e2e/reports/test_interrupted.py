@@ -9,7 +9,7 @@ import time
 import pytest
 
 from harness import PROGRAMS, STALLTRACE, ZEROS, Recording, execute, line_of, notices
-from long_runs import FOR_EVER, start
+from long_runs import FOREVER, start
 
 CUT_SHORT = {"unfinished-trace", "truncated-trace"}
 
@@ -41,7 +41,7 @@ def test_a_report_of_a_running_job_leaves_the_final_one_whole(long_run, tmp_path
 @pytest.mark.parametrize(("size", "step"), [("8M", 20), ("1M", 10000)])
 def test_a_trace_may_change_while_it_is_read(long_run, tmp_path, size, step):
     env = {"STALLTRACE_MAX_SIZE": size}
-    with start(long_run, FOR_EVER, "noisy=3", f"tell={step}", out=tmp_path, env=env) as job:
+    with start(long_run, FOREVER, "noisy=3", f"tell={step}", out=tmp_path, env=env) as job:
         try:
             job.stdout.readline()
             reports = [quick_report(tmp_path) for _ in range(3)]
@@ -72,10 +72,10 @@ def test_each_of_200_kills_leaves_every_finished_step(long_run, tmp_path):
     for kill in range(200):
         step = [0, 0, chance.randrange(50), chance.randrange(500), chance.randrange(600, 900)]
         progress.write_bytes(bytes(8))
-        command = [long_run, FOR_EVER, "syncs=30", "noisy=3", f"tell={step[kill % 5]}"]
+        command = [long_run, FOREVER, "syncs=30", "noisy=3", f"tell={step[kill % 5]}"]
         with start(*command, out=tmp_path, env={"PROGRESS": progress}) as job:
             job.stdout.readline()
-            time.sleep(10 ** chance.uniform(-5, -2.5))  # the moment, not a wait for anything
+            time.sleep(10 ** chance.uniform(-5, -2.5))  # to kill at a random moment
             job.kill()
         (finished,) = struct.unpack("q", progress.read_bytes())
         report = check_killed(tmp_path, finished)

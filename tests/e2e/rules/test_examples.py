@@ -115,7 +115,7 @@ def test_under_one_percent_of_events_are_unknown(torch, tmp_path):
 
 
 def without_host_allocs(value):
-    """They depend on the environment's size, and on timing."""
+    """Host allocations depend on the environment's size, and on timing."""
     if not isinstance(value, dict):
         return value
     return {key: without_host_allocs(item) for key, item in value.items() if key != "host_allocs"}

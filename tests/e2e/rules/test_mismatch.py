@@ -1,4 +1,4 @@
-"""Whom collective-mismatch blames."""
+"""Which ranks collective-mismatch blames."""
 
 import sys
 

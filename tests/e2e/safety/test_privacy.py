@@ -1,4 +1,4 @@
-"""What a recording must not hold, and who must not leave one."""
+"""What a recording must not hold, and which processes must not leave one."""
 
 import json
 import os

@@ -35,7 +35,7 @@ class Disk:
         return self.start(sys.executable, PROGRAMS / "safety/run_input_lines.py", **env)
 
     def calls(self):
-        """Each is the thread's name and the call's."""
+        """The calls made on the slow disk, as pairs of a thread's name and a call's."""
         return [tuple(line.split()) for line in self.log.read_text().splitlines()]
 
     def threads(self):
@@ -96,7 +96,7 @@ def test_steps_and_collectives_neither_call_a_slow_disk_nor_wait_for_it(long_run
     job = disk.start(long_run, "steps=2500", "syncs=8", "ranks=2", DISK_DELAY_MS=50, **how)
     assert job.communicate() == ("done\ndone\n", "")
     assert disk.threads() == {WRITER}
-    # Had they waited, each rank's steps and collectives would have had a write each.
+    # If the ranks had waited for the disk, each step and collective would have its own write.
     assert 0 < disk.calls().count((WRITER, "pwrite64")) < 1000
     report = disk.check()
     assert (report["verdict"], report["complete"], report["steps"]) == ("pass", True, 2500)

@@ -27,7 +27,7 @@ SYNC_DEVICE = 7
 
 
 def syncs_printed(result):
-    """By process id, for those that made any."""
+    """The number of syncs that each process says it made, by process id, unless that is 0."""
     printed = re.findall(r"^syncs (\d+) ([1-9]\d*)$", result.stderr, re.M)
     return {int(pid): int(count) for pid, count in printed}
 
@@ -191,7 +191,7 @@ def test_a_library_may_be_unloaded_past_the_recorder(in_python, runtime, plugin,
 def test_a_greenlets_stack_ends_where_it_began(in_python, tmp_path):
     report = in_python(tmp_path, sys.executable, "greenlets").json()
     assert report["per_step"]["syncs"] == 50
-    # Beyond it is only the frame with which greenlet began it.
+    # The only frame outside the body is greenlet's own entry point.
     assert {frames(finding)[-2] for finding in report["findings"]} == {"greenlets.<locals>.body"}
 
 

@@ -75,7 +75,7 @@ def build_logger(folder, cuda):
 
 
 def cuda_of(python):
-    """Without importing PyTorch."""
+    """The CUDA release of that PyTorch, found without importing it."""
     script = (
         "import importlib.util, runpy; path = importlib.util.find_spec('torch').origin\n"
         "print(runpy.run_path(path.replace('__init__', 'version'))['cuda'].split('.')[0])"

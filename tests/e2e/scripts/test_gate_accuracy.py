@@ -60,7 +60,7 @@ def test_one_miss_in_twenty_meets_the_target_and_two_do_not():
         patch = replace(PATCHES[0], folder=folder, verdict=verdict)
         return [script["Outcome"](patch, index >= misses, False, []) for index in range(20)]
 
-    under_target = script["halves_under_target"]
+    under_target = script["groups_under_target"]
     assert under_target(outcomes("a", "pass", 1) + outcomes("b", "fail", 1)) == []
     assert under_target(outcomes("a", "pass", 2) + outcomes("a", "fail", 0)) == ["harmless"]
     assert under_target(outcomes("a", "fail", 2) + outcomes("b", "fail", 0)) == ["a"]

@@ -81,7 +81,7 @@ def read_until(process, text):
 
 
 def processes_of(folder):
-    """Those that a gpu-check started, whose TMPDIR that was."""
+    """The processes of the gpu-check that had this TMPDIR."""
     found = []
     for path in Path("/proc").glob("[0-9]*/environ"):
         try:
@@ -93,7 +93,7 @@ def processes_of(folder):
 
 @pytest.fixture(scope="module")
 def rehearsal(torch, stand_in, tmp_path_factory):
-    """On a GPU whose cudaFreeHost crashes."""
+    """A rehearsal on a simulated GPU whose cudaFreeHost crashes."""
     output = tmp_path_factory.mktemp("rehearsal") / "out"
     only = ["--only", "waits/empty_host_cache", "waits/event_spin"]
     env = stand_in | {"SIMULATED_FREE_HOST": "crash"}

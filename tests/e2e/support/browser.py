@@ -1,4 +1,4 @@
-"""Opens pages in headless Chromium, and keeps what they should never do."""
+"""Opens pages in headless Chromium, and notes any log message or request."""
 
 import contextlib
 import re

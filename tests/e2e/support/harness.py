@@ -21,7 +21,7 @@ RECORDER = BUILD / "preload" / "libstalltrace.so"
 TORCH = {"newest": os.environ["TEST_TORCH_NEWEST"], "oldest": os.environ["TEST_TORCH_OLDEST"]}
 CPU_TORCH = os.environ["TEST_TORCH_CPU"]
 PACKAGES = Path(os.environ["TEST_PACKAGES"])
-# Those with compiled parts, which fit one version of Python.
+# Packages with compiled parts, which fit one version of Python.
 TORCH_PACKAGES = Path(os.environ.get("TEST_TORCH_PACKAGES", PACKAGES))
 PREFIX = Path(TORCH["newest"]).parents[1]
 # The folder with its include/ and lib/: in conda-forge's build, the environment itself.
@@ -43,7 +43,7 @@ def named(qualified):
 
 
 def environment(env):
-    """PyTorch's threads would only fight the other tests for the cores."""
+    """A job's variables. It gets one thread, since more would compete with the other tests."""
     inherited = {
         k: v for k, v in os.environ.items() if not k.startswith(("STALLTRACE_", "PYTEST_"))
     }
@@ -109,7 +109,8 @@ class Recording:
 
 
 def record_warm(directory, flags, python, *argv, env=None, status=0):
-    """What differs between tests is set after the fork. The rest may matter to an import."""
+    """Record in a fork of a warm server. `late` variables are set after the fork, so that tests
+    can share a server. The others may affect PyTorch's import, so they choose the server."""
     env = {name: str(value) for name, value in (env or {}).items()}
     late = ("PYTHON", "TRITON_", "TORCHINDUCTOR_", "CUDA_HOME", "GLOO_", "TORCHREC")
     late += ("STALLTRACE_VALUES", "STALLTRACE_NULL_TIMEOUT", "STALLTRACE_CACHE")

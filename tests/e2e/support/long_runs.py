@@ -1,4 +1,4 @@
-"""What the tests of long, killed and unlucky runs share."""
+"""Helpers for the tests of long runs, killed runs and disk faults."""
 
 import functools
 import subprocess
@@ -17,7 +17,7 @@ from harness import (
 )
 
 SMALLEST = 1 << 20  # that --max-size takes
-FOR_EVER = f"steps={10**12}"
+FOREVER = f"steps={10**12}"
 
 
 @pytest.fixture(scope="session")

@@ -43,7 +43,7 @@ class Timeline:
         self.step_ends = [event.time for event in self.events if event.kind in STEP_ENDS]
 
     def timed_steps(self):
-        """The first and last of each window, whose edges must be those of steps."""
+        """The first and last step of each window, which must begin and end between steps."""
         ends = self.step_ends
         return [(ends.index(w.begin) + 2, ends.index(w.end) + 1) for w in self.windows]
 

@@ -11,7 +11,7 @@ Event = namedtuple("Event", "kind count amount")
 
 
 def records(path):
-    """The type, the struct and the strings of each."""
+    """Yields each record's type, struct and strings."""
     data = path.read_bytes()
     (at,) = struct.unpack_from("<I", data, 12)
     while at < len(data):

@@ -1,4 +1,4 @@
-"""documented.py SCRIPT RANKS: runs an example of docs/findings.md, with the names it assumes."""
+"""documented.py SCRIPT RANKS: runs an example of docs/rules.md, with the names it assumes."""
 
 import os
 import runpy

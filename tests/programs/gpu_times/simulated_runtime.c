@@ -25,7 +25,7 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
     return PASS_ON(cudaLaunchKernel, func, gridDim, blockDim, args, sharedMem, stream);
 }
 
-/* CUDA 13's compiler calls this in place of the last. */
+/* CUDA 13's compiler calls this in place of cudaLaunchKernel. */
 cudaError_t __cudaLaunchKernel(void *kernel, dim3 grid, dim3 block, void **args, size_t shared,
                                cudaStream_t stream)
 {

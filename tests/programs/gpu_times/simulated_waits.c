@@ -25,7 +25,7 @@ enum {
 static const void *sleep_kernel;
 static _Atomic uint64_t busy_until;
 
-/* The latest records. An older one has ended. */
+/* Only the latest event records are kept. Any older one counts as finished. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct record {
     cudaEvent_t event;

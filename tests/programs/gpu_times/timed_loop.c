@@ -89,7 +89,7 @@ static void ignore(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
 {
 }
 
-/* One that is linked to CUPTI, as torch.profiler is, or one that looks its calls up. */
+/* Starts a profiler that is linked to CUPTI, as torch.profiler is, or one that uses dlsym. */
 static void start_profiler(void)
 {
     void *library = is("dlsym-profiler") ? dlopen(getenv("CUPTI_SONAME"), RTLD_NOW) : NULL;

@@ -93,7 +93,7 @@ def scaled_grouped_mm():
 
 
 def cases():
-    """Only those that a real GPU of this capability can run."""
+    """The cases that a real GPU of this capability can run."""
     for name, function in ON_ROWS.items():
         for dtype in FLOATS:
             for shape in SHAPES:

@@ -128,7 +128,7 @@ def spoiled_on_rank_one(rank):
 
 
 def marks(rank):
-    """Only rank 0 reads, so every mark that it meets has crossed over."""
+    """Only rank 0 reads, so every mark that it meets has come from rank 1."""
     summed, sent, overwritten = (spoiled_on_rank_one(rank) for _ in range(3))
     gathered, scattered, swapped, received = (uncomputed(n) for n in (8, 2, 4, 4))
     fresh = torch.empty(4, device="cuda")

@@ -156,7 +156,7 @@ def scatter_arguments(source, target):
 
 
 def library_kernels():
-    """What the runtime loads, either it or the driver can launch."""
+    """A kernel that the runtime loads can be launched by the runtime or by the driver."""
     runtime, driver = ctypes.CDLL("libcudart.so.13"), ctypes.CDLL("libcuda.so.1")
     library, kernel, again, function = (ctypes.c_void_p() for _ in range(4))
     options = [None, None, 0] * 2

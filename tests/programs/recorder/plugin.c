@@ -1,4 +1,4 @@
-/* A library that uses whichever CUDA runtime it was linked to, and prints what it hears. */
+/* A library that uses whichever CUDA runtime it was linked to, and prints the results. */
 #include <cuda_runtime_api.h>
 #include <errno.h>
 #include <stdio.h>

@@ -161,7 +161,7 @@ def collectives():
 
 
 def raises():
-    """Every step raises, in the 30th hook, so traced and untraced ones do."""
+    """The 30th hook of every step raises, so both traced and untraced hooks do."""
     model, calls, caught = build(), [], []
 
     def fails(_):

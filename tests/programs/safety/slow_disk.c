@@ -30,7 +30,7 @@ __attribute__((constructor)) static void read_settings(void)
     folder = getenv("STALLTRACE_OUT");
 }
 
-/* Past our own wrappers. It returns an error as a negative number. */
+/* Makes a system call that bypasses the wrappers here. It returns an error as a negative number. */
 static long raw(long number, long a, long b, long c, long d, long e, long f)
 {
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;

@@ -28,12 +28,12 @@ def sync():
 
 
 def busy_pass(hook, last):
-    """Only a hook that runs often is traced, from its third pass. `last` is its last argument."""
+    """Calls the hook often enough to be traced from the third pass. The last call gets `last`."""
     backward(((hook, (False,)),) * 20 + ((hook, (last,)),))
 
 
 def through_c(levels, function):
-    """Each level has native frames too."""
+    """Recurses through C, so that each level has native frames too."""
     return next(map(through_c, [levels - 1], [function])) if levels else function()
 
 
@@ -65,7 +65,7 @@ def recursion():
 
 
 def greenlets():
-    """Each is started from deep in a stack that is then gone, and written over."""
+    """Each greenlet starts deep in a stack, which is then unwound and overwritten."""
     import greenlet
 
     def body():
@@ -104,7 +104,7 @@ def greenlets_in_hooks():
 
 
 def threads():
-    """Their passes overlap, since a sync lets go of the GIL."""
+    """The threads' backward passes overlap, since a sync releases the GIL."""
 
     def train():
         for _ in range(12):
@@ -159,7 +159,7 @@ def execs_while_listing():
 
 
 def unloads_unseen():
-    """libc's own dlclose is not the recorder's. A smaller library then takes the place."""
+    """Unloads with libc's dlclose, unseen by the recorder. A smaller library takes the address."""
     for path in sys.argv[3:]:
         library = ctypes.CDLL(path)
         syncs.append(library.wait_for_device())

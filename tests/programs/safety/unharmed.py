@@ -67,7 +67,7 @@ if __name__ == "__main__":
     profiler = torch.profiler.profile(
         activities=[torch.profiler.ProfilerActivity.CPU],
         profile_memory=True,
-        with_stack=sys.version_info >= (3, 12),  # before that, it displaces --step-at
+        with_stack=sys.version_info >= (3, 12),  # before 3.12, it displaces --step-at
     )
     for step, batch in enumerate(loader, 1):
         if step == 3:  # its hooks are traced

@@ -30,7 +30,7 @@ def import_torch() -> None:
 
 
 def children_can_use_cuda() -> bool:
-    """They cannot if some import has started the driver."""
+    """Forked children cannot use CUDA if an import has already started the driver."""
     child = os.fork()
     if child == 0:
         try:

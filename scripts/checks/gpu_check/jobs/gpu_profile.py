@@ -1,7 +1,7 @@
 """Run a training script under torch.profiler, and print its GPU figures for one step, as JSON.
 
 gpu_profile.py PROFILE FIRST_STEP STEPS SCRIPT [ARGUMENT...]. gpu-check compares --gpu-times with
-these, so they owe nothing to stalltrace's own reader of profiles.
+these, so they do not use stalltrace's own reader of profiles.
 """
 
 import json

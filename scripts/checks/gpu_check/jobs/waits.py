@@ -21,9 +21,9 @@ from torch._C._distributed_c10d import HashStore
 # A GPU counts about two million cycles in a millisecond.
 CYCLES_IN_A_STEP = 40_000_000
 CYCLES_IN_A_TRIAL = 200_000_000
-CYCLES_IN_A_PROFILE = 8_000_000  # it holds every call of a spin
+CYCLES_IN_A_PROFILE = 8_000_000  # short, since a profile records every call of a spin
 STEPS, PROFILED_STEPS, TRIALS = 14, 6, 3
-LARGE = 16 << 20  # numbers: enough for a segment of their own in PyTorch's allocator
+LARGE = 16 << 20  # elements: enough for a segment of their own in PyTorch's allocator
 
 
 @dataclass
@@ -82,7 +82,7 @@ def query_then_sync() -> Workload:
 
 
 def join_group() -> torch.Tensor:
-    """Of one rank, with its communicator made. Return a tensor to reduce."""
+    """Join a group of one rank and make its communicator. Return a tensor to reduce."""
     os.environ["NCCL_SOCKET_IFNAME"] = "lo"
     device = torch.device("cuda", 0)
     dist.init_process_group("nccl", store=HashStore(), rank=0, world_size=1, device_id=device)
@@ -138,7 +138,7 @@ def background_download() -> Workload:
 
 
 def train(workload: Workload, steps: int, profiler: torch.profiler.profile | None = None) -> None:
-    """It has no matrix product, since cuBLAS is slow to load and has memory of its own."""
+    """The loop has no matrix product, since cuBLAS is slow to load and allocates memory."""
     weights = on_gpu().requires_grad_()
     optimizer = torch.optim.SGD([weights], lr=0.1)
     for _ in range(steps):
@@ -165,7 +165,7 @@ def try_once(workload: Workload) -> tuple[bool, float]:
 
 
 def measure_hold(workload: Workload) -> None:
-    """A busy host can outlast the kernel by chance, but one early return proves that it may."""
+    """A slow host can outlast the kernel by chance, so a call must hold in every trial."""
     train(workload, 2)  # a kernel's first launch loads it, which can wait
     ended, times = zip(*(try_once(workload) for _ in range(TRIALS)), strict=True)
     torch.cuda.synchronize()
