@@ -1,4 +1,4 @@
-"""The zip file that a run leaves. It is whole after every check, so even SIGKILL costs only one."""
+"""The zip file that a run leaves. It is valid after every check, so SIGKILL loses only one."""
 
 import json
 import os
