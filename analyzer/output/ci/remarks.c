@@ -1,7 +1,5 @@
 #include "output/ci/remarks.h"
 
-#include <string.h>
-
 static void clear_remark(void *remark)
 {
     g_ptr_array_unref(((struct remark *)remark)->effects);
@@ -64,18 +62,45 @@ static void add_unchanged(GArray *remarks, const Gate *gate, GHashTable *told)
     }
 }
 
-static guint count_twins_before(const GArray *remarks, const struct remark *remark)
+static int compare_titles(const struct remark *a, const struct remark *b)
 {
-    guint twins = 0, line = remark->place.frame ? remark->place.frame->line : 0;
-    for (guint i = 0; i < remarks->len; i++) {
-        const struct remark *other = remark_at(remarks, i);
-        guint other_line = other->place.frame ? other->place.frame->line : 0;
-        twins += same_function(&other->place, &remark->place) &&
-                 (other_line < line || (other_line == line && other < remark)) &&
-                 strcmp(other->rule, remark->rule) == 0 && strcmp(other->name, remark->name) == 0 &&
-                 strcmp(other->operation, remark->operation) == 0;
+    const char *const parts[][2] = {{a->place.file, b->place.file},
+                                    {a->place.function, b->place.function},
+                                    {a->rule, b->rule},
+                                    {a->name, b->name},
+                                    {a->operation, b->operation}};
+    int order = 0;
+    for (size_t i = 0; order == 0 && i < G_N_ELEMENTS(parts); i++)
+        order = g_strcmp0(parts[i][0], parts[i][1]);
+    return order;
+}
+
+static guint line_of(const struct remark *remark)
+{
+    return remark->place.frame ? remark->place.frame->line : 0;
+}
+
+static int by_title_and_line(const void *left, const void *right)
+{
+    const struct remark *a = *(const struct remark *const *)left;
+    const struct remark *b = *(const struct remark *const *)right;
+    int order = compare_titles(a, b);
+    return order ? order : (line_of(a) > line_of(b)) - (line_of(a) < line_of(b));
+}
+
+/* Remarks that would have the same title are numbered by their lines. */
+static void number_twins(GArray *remarks)
+{
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    for (guint i = 0; i < remarks->len; i++)
+        g_ptr_array_add(sorted, &g_array_index(remarks, struct remark, i));
+    g_ptr_array_sort(sorted, by_title_and_line);
+    for (guint i = 1; i < sorted->len; i++) {
+        const struct remark *before = sorted->pdata[i - 1];
+        struct remark *remark = sorted->pdata[i];
+        if (compare_titles(before, remark) == 0)
+            remark->twins_before = before->twins_before + 1;
     }
-    return twins;
 }
 
 GArray *remarks_of(const Gate *gate, const Repository *repository)
@@ -96,11 +121,11 @@ GArray *remarks_of(const Gate *gate, const Repository *repository)
     for (guint i = 0; i < remarks->len; i++) {
         struct remark *remark = &g_array_index(remarks, struct remark, i);
         const struct statement *statement = remark->change ? remark->change->statement : NULL;
-        remark->twins_before = count_twins_before(remarks, remark);
         remark->line = repository_line_of(repository, &remark->place);
         if (!remark->line.path && statement)
             remark->line = repository_line_in(repository, statement->file, statement->line);
     }
+    number_twins(remarks);
     return remarks;
 }
 
