@@ -86,15 +86,17 @@ def value_kind(option: Option) -> str:
     return " ".join(option.choices()) or "TEXT"
 
 
-def operand_kind(verb: Verb) -> str:
+def operand_kind(verb: Verb, rules: list[str]) -> str:
+    if "RULE" in verb.operands:
+        return " ".join(rules)
     if "-- " in verb.operands:
         return "COMMAND"
     return "DIR" if "DIR" in verb.operands else "FILE" if verb.operands else "TEXT"
 
 
-def completion_cases(verb: Verb) -> list[str]:
+def completion_cases(verb: Verb, rules: list[str]) -> list[str]:
     flags = " ".join(option.long for option in verb.options)
-    cases = {f"'{verb.name} OPTIONS'": flags, f"'{verb.name} OPERANDS'": operand_kind(verb)}
+    cases = {f"'{verb.name} OPTIONS'": flags, f"'{verb.name} OPERANDS'": operand_kind(verb, rules)}
     for option in verb.options:
         if option.argument:
             patterns = " | ".join(f"'{verb.name} {name}'" for name in option.names())
@@ -112,8 +114,9 @@ def main(program: str, kind: str, template: str, output: str) -> None:
         text = text.replace("@VERBS@", sections)
         text = text.replace("@VERSION@", ask(program, "--version").strip())
     else:
+        rules = re.findall(r"^[a-z][\w-]*", ask(program, "explain"), re.MULTILINE)
         cases = [f"    VERBS) REPLY='{' '.join(names)}' ;;"]
-        cases += [line for verb in verbs for line in completion_cases(verb)]
+        cases += [line for verb in verbs for line in completion_cases(verb, rules)]
         text = text.replace("    # @CASES@", "\n".join(cases))
     Path(output).write_text(text)
 

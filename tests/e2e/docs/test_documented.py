@@ -1,19 +1,14 @@
-"""Each rule's entry in docs/findings.md: its bug gives its report, and its fix gives none."""
+"""The rules' entries: each fault gets its report, its fix gets none, and the docs are current."""
 
 import os
 import re
 
 import pytest
 
-from harness import PROGRAMS, ROOT, SETUPS, alarms, findings_of, torch_release
+from harness import PROGRAMS, ROOT, SETUPS, alarms, findings_of, stalltrace, torch_release
 
-PAGE = (ROOT / "docs" / "findings.md").read_text()
-ENTRIES = {
-    rule: (change, report)
-    for rule, change, report in re.findall(
-        r"^## ([a-z0-9-]+)\n.*?```diff\n(.*?)```\n\n```\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL
-    )
-}
+PAGE = (ROOT / "docs" / "rules.md").read_text()
+ENTRIES = {entry.split()[1]: entry.strip() for entry in re.split(r"^(?=## )", PAGE, flags=re.M)[1:]}
 
 
 def run(folder, change, sign):
@@ -30,24 +25,66 @@ def run(folder, change, sign):
 
 
 def comparable(text):
-    """PyTorch's lines move with each release, and so do its cache's segments. Python 3.10 does not
-    name classes, and from 3.12 a comprehension has no frame."""
+    """Times vary, and the segments of PyTorch's cache changed in 2.16."""
     if torch_release(SETUPS["null"].python) < (2, 16):
         text = re.sub(r"(allocator-churn  \w+).*", r"\1", text)
-    text = text.replace("<listcomp>", "<module>")
-    text = re.sub(r"(torch/\S+):\d+ in (\w+\.)?", r"\1 in ", text)
-    return re.sub(r"[\d.]+ ms|/\S+/(?=train.py)", "", text)
+    return re.sub(r"[\d.]+ ms", "", text)
 
 
-def test_every_rule_has_an_entry():
-    sources = "".join(path.read_text() for path in (ROOT / "analyzer" / "detect").glob("*.c"))
-    assert set(ENTRIES) == set(re.findall(r'const struct detector \w+ = {[^"]*"(.*?)"', sources))
+def test_the_page_is_what_explain_prints():
+    assert stalltrace("explain", "--all").stdout == PAGE, "stalltrace explain --all > docs/rules.md"
+
+
+def test_explain_lists_a_rule_for_each_file_and_prints_its_entry():
+    listed = re.findall(
+        r"^([a-z\d-]+) +(?:error|warning|note) ", stalltrace("explain").stdout, re.M
+    )
+    files = {path.stem for path in (ROOT / "analyzer" / "rules").glob("*.c")} - {"rules"}
+    assert listed == list(ENTRIES) and {rule.replace("-", "_") for rule in listed} == files
+    for rule, entry in ENTRIES.items():
+        assert stalltrace("explain", rule).stdout == entry + "\n"
+    assert stalltrace("explain", "Memory-Growth").stdout.startswith("## memory-growth\n")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["sync-d2h"], "'sync-d2h' is not a rule. Did you mean sync-d2h-copy?"),
+        ([""], "'' is not a rule"),
+        (["explicit-sync", "memory-growth"], "explain takes one rule, or --all"),
+        (["--all", "memory-growth"], "explain takes one rule, or --all"),
+    ],
+)
+def test_explain_refuses_what_is_not_one_rule(words, message):
+    result = stalltrace("explain", *words, status=2)
+    assert message in result.stderr and not result.stdout
+
+
+def test_the_docs_name_every_notice_with_its_effect():
+    rows = (ROOT / "analyzer" / "rank" / "notice_rows.h").read_text()
+    effects = {}
+    for name, effect in re.findall(r'ROW\(\w+, "(.*?)", EFFECT_(\w+)', rows):
+        effects.setdefault(name, set()).add(effect.lower())
+    section = (ROOT / "docs" / "json.md").read_text().partition("## Notices")[2]
+    parts = re.split(r"have the effect `(\w+)`", section)[1:]
+    documented = {
+        name: (effect, bool(star))
+        for effect, table in zip(parts[::2], parts[1::2], strict=True)
+        for name, star in re.findall(r"^\| `([\w-]+)` ?(\\?\*)?", table, re.M)
+    }
+    assert set(documented) == set(effects)
+    for name, (effect, has_others) in documented.items():
+        assert effect in effects[name] and has_others == (len(effects[name]) > 1), name
 
 
 @pytest.mark.parametrize("rule", ENTRIES)
-def test_the_bug_gives_the_report_and_the_fix_none(tmp_path, rule):
-    change, report = ENTRIES[rule]
+def test_the_fault_gives_the_report_and_the_fix_none(tmp_path, rule):
+    change = re.search(r"```diff\n(.*?)```", ENTRIES[rule], re.DOTALL)[1]
+    report = re.search(r"is reported as `(.*?)`", ENTRIES[rule])[1]
     assert report.split()[1] == rule
-    assert comparable(report) in comparable(run(tmp_path / "bug", change, "-").text())
+    faulty = run(tmp_path / "fault", change, "-")
+    assert comparable(report) in comparable(faulty.text()).splitlines()
+    place = findings_of(faulty.json(), rule)[0]
+    assert (place["user_frame"] or place)["file"].endswith("train.py")
     fixed = run(tmp_path / "fixed", change, "+").json()
     assert (alarms(fixed), findings_of(fixed, rule), fixed["verdict"]) == ([], [], "pass")
