@@ -2,6 +2,7 @@
 
 #include <glib.h>
 
-/* A number as JSON spells it, times ten to the power of `scale`, cut to a whole one. No digit is
- * lost to a double. It saturates, and stops at a character that is no part of a number. */
+/* Parses a JSON number, multiplies it by 10^scale and truncates it to an integer. It does not go
+ * through a double, so no digit is lost. It saturates on overflow, and stops at the first character
+ * that is not part of a number. */
 gint64 decimal_scaled(const char *text, gsize length, int scale);

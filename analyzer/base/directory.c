@@ -31,7 +31,7 @@ gboolean file_name_is_taken(const char *path)
 
 gssize file_read_start(const char *path, char *start, gsize size)
 {
-    /* Opening a pipe would wait for its writer, or end the wait of one. */
+    /* Opening a FIFO would block until it has a writer, or wake a writer that is waiting. */
     FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
     if (!file)
         return -1;

@@ -6,8 +6,9 @@
 GPtrArray *directory_list(const char *directory, gboolean (*is_wanted)(const char *name),
                           GError **error);
 
-/* Whether there is anything at `path`, be it only a link that leads nowhere. */
+/* Whether anything exists at `path`. A dangling symbolic link counts. */
 gboolean file_name_is_taken(const char *path);
 
-/* Reads up to `size` bytes and returns how many; or -1, unless it is a readable regular file. */
+/* Reads up to `size` bytes and returns how many. Returns -1 if `path` is not a readable regular
+ * file. */
 gssize file_read_start(const char *path, char *start, gsize size);

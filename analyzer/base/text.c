@@ -2,12 +2,15 @@
 
 #include <string.h>
 
+#include "base/containers.h"
+
 static gboolean is_unprintable(gunichar character)
 {
     GUnicodeType type = g_unichar_type(character);
     /* XML forbids U+FFFE and U+FFFF. */
-    return (character | 1) == 0xffff || type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT ||
-           type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR;
+    return character == 0xfffe || character == 0xffff || type == G_UNICODE_CONTROL ||
+           type == G_UNICODE_FORMAT || type == G_UNICODE_LINE_SEPARATOR ||
+           type == G_UNICODE_PARAGRAPH_SEPARATOR;
 }
 
 static char *escape(const char *bytes, gboolean controls_too)
@@ -62,7 +65,7 @@ char *text_number(double value)
 
 static int compare_ints(const void *left, const void *right)
 {
-    return (*(const int *)left > *(const int *)right) - (*(const int *)left < *(const int *)right);
+    return COMPARE(*(const int *)left, *(const int *)right);
 }
 
 char *text_ranges(GArray *numbers)
@@ -85,12 +88,14 @@ char *text_ranges(GArray *numbers)
 
 gboolean text_ranges_hold(const char *ranges, guint number)
 {
-    for (const char *at = ranges; at; at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL) {
+    for (const char *at = ranges; at;) {
         char *end;
         guint64 first = g_ascii_strtoull(at, &end, 10);
         guint64 last = *end == '-' ? g_ascii_strtoull(end + 1, NULL, 10) : first;
         if (first <= number && number <= last)
             return TRUE;
+        const char *comma = strchr(at, ',');
+        at = comma ? comma + 1 : NULL;
     }
     return FALSE;
 }
@@ -129,7 +134,7 @@ const char *text_nearest(const char *word, const char *const *candidates)
     size_t least = G_MAXSIZE;
     for (; *candidates; candidates++) {
         size_t distance = edit_distance(word, *candidates);
-        /* Of two as near, the one of the same length is the likelier: letters were swapped. */
+        /* In a tie, prefer the candidate of the same length: two letters were probably swapped. */
         distance = 2 * distance + (strlen(word) != strlen(*candidates));
         if (distance < least) {
             least = distance;

@@ -9,7 +9,7 @@ char *text_valid(const char *bytes);
 /* The same, and also every character that could move a cursor or break a line. */
 char *text_printable(const char *bytes);
 
-/* Formats it, as text_valid spells it. The result is interned, and not new. */
+/* Formats the text and escapes it as text_valid does. The result is interned: do not free it. */
 const char *text_intern(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* "4 B", "1.5 KB": in units of 1,024. */
@@ -21,10 +21,10 @@ char *text_number(double value);
 /* "0-63, 65", from an array of int, which it sorts. NULL if it is empty or holds a negative one. */
 char *text_ranges(GArray *numbers);
 
-/* Whether such a text has the number. */
+/* Whether a result of text_ranges includes the number. */
 gboolean text_ranges_hold(const char *ranges, guint number);
 
-/* "rank" or "ranks", to go before such a text. */
+/* "rank" or "ranks", to go before a result of text_ranges. */
 const char *text_rank_noun(const char *ranges);
 
 /* "" for one, else "s". */

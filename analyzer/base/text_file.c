@@ -26,13 +26,17 @@ GString *text_file_normalise(const char *bytes, gsize size)
     if (g_str_has_prefix(result->str, "\xef\xbb\xbf"))
         g_string_erase(result, 0, 3);
     gsize kept = 0;
-    for (const char *at = result->str; *at; at++)
-        if (at[0] != '\r' || at[1] != '\n')
-            result->str[kept++] = (char)(*at == '\r' ? '\n' : *at);
+    for (const char *at = result->str; *at; at++) {
+        if (at[0] != '\r')
+            result->str[kept++] = at[0];
+        else if (at[1] != '\n')
+            result->str[kept++] = '\n';
+    }
     return g_string_truncate(result, kept);
 }
 
-/* A pipe may be how a shell gives a file. One that nobody opens for writing would never end. */
+/* Pipes are accepted, because a shell passes <(command) as one. This finds a named pipe that nobody
+ * has opened for writing, which would otherwise read as an empty file. */
 static gboolean is_abandoned_pipe(int file)
 {
     struct stat status;
@@ -40,7 +44,7 @@ static gboolean is_abandoned_pipe(int file)
     return fstat(file, &status) == 0 && S_ISFIFO(status.st_mode) && poll(&wanted, 1, 0) == 0;
 }
 
-/* It stops soon after `limit`. Returns an errno, or 0. */
+/* Reads to the end of the file, or to the first block past `limit`. Returns an errno, or 0. */
 static int read_up_to(int file, gsize limit, GString *bytes)
 {
     poll(&(struct pollfd){file, POLLIN, 0}, 1, WRITER_WAIT_MS);

@@ -16,5 +16,5 @@ GString *text_file_read(const char *path, const char *kind, guint max_megabytes,
 /* The words of a line, with those of its comment unless `stop_at_comment`. */
 GStrv text_file_words(const char *line, gboolean stop_at_comment);
 
-/* The place of `word` in a list that ends with NULL, whatever its case; or -1. */
+/* The index of `word` in a NULL-terminated list, ignoring case; or -1. */
 int text_file_find_word(const char *word, const char *const *words);

@@ -1,9 +1,15 @@
 #include "base/times.h"
 
+#include "base/containers.h"
+
+static guint64 time_of(const void *element)
+{
+    return *(const guint64 *)element;
+}
+
 static int compare_times(const void *left, const void *right)
 {
-    guint64 a = *(const guint64 *)left, b = *(const guint64 *)right;
-    return (a > b) - (a < b);
+    return COMPARE(time_of(left), time_of(right));
 }
 
 void times_sort(GArray *array)
@@ -13,14 +19,5 @@ void times_sort(GArray *array)
 
 guint times_until(const GArray *array, guint64 time_ns)
 {
-    gsize size = g_array_get_element_size((GArray *)array);
-    guint low = 0, high = array->len;
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (*(const guint64 *)(array->data + middle * size) <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return array_upper_bound(array, time_of, time_ns);
 }

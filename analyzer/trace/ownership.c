@@ -21,11 +21,11 @@ enum trace_owner trace_owner_of(const char *path)
 {
     char start[MAGIC_SIZE];
     gssize size = file_read_start(path, start, sizeof start);
-    gboolean agrees = size >= 0 && memcmp(start, TRACE_MAGIC, (gsize)size) == 0;
-    if (agrees && size == MAGIC_SIZE)
+    gboolean matches_magic = size >= 0 && memcmp(start, TRACE_MAGIC, (gsize)size) == 0;
+    if (matches_magic && size == MAGIC_SIZE)
         return TRACE_OWNER_US;
     if (!is_named_by_recorder(path))
         return TRACE_OWNER_USER;
     /* A kill or a full disk can end a trace before its magic is whole. */
-    return agrees ? TRACE_OWNER_US : TRACE_OWNER_UNKNOWN;
+    return matches_magic ? TRACE_OWNER_US : TRACE_OWNER_UNKNOWN;
 }

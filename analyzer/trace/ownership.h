@@ -1,5 +1,5 @@
-/* Tells our traces from the user's files: a name that ends in .trace proves nothing. A link is
- * judged by what it leads to. */
+/* Tells stalltrace's traces from the user's own files, whose names may end in .trace too. Symbolic
+ * links are followed. */
 #pragma once
 
 #include <glib.h>

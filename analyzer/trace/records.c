@@ -5,7 +5,6 @@
 struct record {
     enum record_type type;
     union {
-        guint8 bytes[sizeof(struct block_record)]; /* the largest */
         struct block_record block;
         struct process_record process;
         struct native_frame_record native;
@@ -27,19 +26,19 @@ struct record {
         struct gpu_work_record gpu_work;
         struct gpu_window_record gpu_window;
         struct profile_record profile;
-    };
+    } fixed;
     const char *strings[TRACE_MAX_STRINGS];
 };
 
-/* With the depths in trace_format.h, these keep a report's time in bounds. A recorder stays under
- * them. */
+/* These limits, with the depths in trace_format.h, bound the time that a report takes. The recorder
+ * stays under them. */
 enum {
     MAX_HOOKS = 1024,
     MAX_GAPS = 256,
     MAX_EVENTS = G_MAXINT,
 };
 
-static gboolean is_within(Trace *trace, guint count, guint most, const char *what)
+static gboolean check_limit(Trace *trace, guint count, guint most, const char *what)
 {
     if (count > most)
         trace->passed_limit = (struct trace_limit){most, what};
@@ -53,8 +52,8 @@ static gboolean decode(const char *start, struct record_header header, struct re
     const char *at = start + sizeof header;
     const char *end = start + header.size;
     record->type = header.type;
-    memset(record->bytes, 0, sizeof record->bytes);
-    memcpy(record->bytes, at, MIN(header.fixed_size, sizeof record->bytes));
+    memset(&record->fixed, 0, sizeof record->fixed);
+    memcpy(&record->fixed, at, MIN(header.fixed_size, sizeof record->fixed));
     at += header.fixed_size;
     for (size_t i = 0; i < TRACE_MAX_STRINGS; i++) {
         const char *terminator = at < end ? memchr(at, '\0', (size_t)(end - at)) : NULL;
@@ -71,11 +70,11 @@ static gboolean add_frame(Trace *trace, const struct record *record)
                                 .function = record->strings[1],
                                 .library = record->strings[2]};
     if (record->type == RECORD_NATIVE_FRAME) {
-        frame.module = record->native.module;
-        frame.address = record->native.address;
-        frame.line = record->native.line;
+        frame.module = record->fixed.native.module;
+        frame.address = record->fixed.native.address;
+        frame.line = record->fixed.native.line;
     } else if (record->type == RECORD_PYTHON_FRAME) {
-        frame.line = record->python.line;
+        frame.line = record->fixed.python.line;
     } else {
         frame.function = frame.file;
         frame.file = "";
@@ -92,7 +91,7 @@ static gboolean add_stack(struct loader *loader, struct stack_record stack)
     if (stack.frame == 0 || stack.frame >= trace->frames->len || stack.caller >= trace->stacks->len)
         return FALSE;
     guint depth = g_array_index(loader->depths, guint, stack.caller) + 1;
-    if (!is_within(trace, depth, TRACE_MAX_DEPTH, "frames in a stack"))
+    if (!check_limit(trace, depth, TRACE_MAX_DEPTH, "frames in a stack"))
         return FALSE;
     g_array_append_val(loader->depths, depth);
     g_array_append_val(trace->stacks, stack);
@@ -101,12 +100,13 @@ static gboolean add_stack(struct loader *loader, struct stack_record stack)
 
 static gboolean add_event(Trace *trace, const struct record *record)
 {
-    struct trace_event event = {.record = record->event, .count = 1};
+    struct trace_event event = {.record = record->fixed.event, .count = 1};
     guint32 kind = event.record.kind;
     if (record->type == RECORD_TALLY) {
-        kind = record->tally.kind;
-        event = (struct trace_event){
-            {.kind = (guint16)kind, .amount = record->tally.amount}, record->tally.count, TRUE};
+        kind = record->fixed.tally.kind;
+        event = (struct trace_event){{.kind = (guint16)kind, .amount = record->fixed.tally.amount},
+                                     record->fixed.tally.count,
+                                     TRUE};
     }
     if (event.record.stack >= trace->stacks->len || event.record.hook >= trace->hooks->len)
         return FALSE;
@@ -115,37 +115,38 @@ static gboolean add_event(Trace *trace, const struct record *record)
     if ((kind == EVENT_COPY_D2H || kind == EVENT_LAUNCH) &&
         event.record.cause >= trace->causes->len)
         return FALSE;
-    /* Kinds that a later recorder added are skipped, like its record types. */
-    if (kind > 0 && kind < EVENT_KIND_COUNT)
+    if (trace_knows_event_kind(kind))
         g_array_append_val(trace->events, event);
     return TRUE;
 }
 
 static gboolean add_gap(Trace *trace, const struct record *record)
 {
-    if (!is_within(trace, trace->gaps->len + 1, MAX_GAPS, "gaps"))
+    if (!check_limit(trace, trace->gaps->len + 1, MAX_GAPS, "gaps"))
         return FALSE;
-    g_array_append_vals(trace->gaps, &(struct trace_gap){record->gap.kind, record->strings[0]}, 1);
+    g_array_append_vals(trace->gaps,
+                        &(struct trace_gap){record->fixed.gap.kind, record->strings[0]}, 1);
     return TRUE;
 }
 
 static gboolean add_counted(Trace *trace, const char *name)
 {
-    if (!is_within(trace, trace->counted->len, TRACE_MAX_COUNTED, "counted functions"))
+    if (!check_limit(trace, trace->counted->len, TRACE_MAX_COUNTED, "counted functions"))
         return FALSE;
     g_array_append_val(trace->counted, name);
     return TRUE;
 }
 
-static gboolean names_one(guint32 number, const GArray *array)
+/* Whether `number` refers to a record that has been read. 0 refers to none. */
+static gboolean is_defined(guint32 number, const GArray *array)
 {
     return number > 0 && number < array->len;
 }
 
 static gboolean add_hook(Trace *trace, struct hook_record hook)
 {
-    if (!names_one(hook.function, trace->stacks) ||
-        !is_within(trace, trace->hooks->len, MAX_HOOKS, "hooks"))
+    if (!is_defined(hook.function, trace->stacks) ||
+        !check_limit(trace, trace->hooks->len, MAX_HOOKS, "hooks"))
         return FALSE;
     hook.kind = hook.kind < HOOK_KIND_COUNT ? hook.kind : 0;
     g_array_append_val(trace->hooks, hook);
@@ -155,12 +156,13 @@ static gboolean add_hook(Trace *trace, struct hook_record hook)
 static gboolean add_hook_call(struct loader *loader, struct hook_call_record call)
 {
     Trace *trace = loader->trace;
-    if (!names_one(call.hook, trace->hooks) || !names_one(call.function, trace->stacks) ||
-        call.caller >= trace->hook_calls->len ||
-        (call.caller ? !names_one(call.call_site, trace->stacks) : call.call_site != 0))
+    gboolean has_valid_site =
+        call.caller ? is_defined(call.call_site, trace->stacks) : call.call_site == 0;
+    if (!is_defined(call.hook, trace->hooks) || !is_defined(call.function, trace->stacks) ||
+        call.caller >= trace->hook_calls->len || !has_valid_site)
         return FALSE;
     guint depth = g_array_index(loader->call_depths, guint, call.caller) + 1;
-    if (!is_within(trace, depth, TRACE_MAX_CALL_DEPTH, "nested calls in a hook"))
+    if (!check_limit(trace, depth, TRACE_MAX_CALL_DEPTH, "nested calls in a hook"))
         return FALSE;
     g_array_append_val(loader->call_depths, depth);
     g_array_append_val(trace->hook_calls, call);
@@ -172,20 +174,20 @@ static gboolean add_summary(Trace *trace, const struct record *record)
     struct trace_summary summary = {.type = record->type, .position = trace->events->len};
     gboolean is_valid;
     if (record->type == RECORD_HOOK_TALLY) {
-        summary.hook_tally = record->hook_tally;
-        is_valid = names_one(summary.hook_tally.hook, trace->hooks);
+        summary.hook_tally = record->fixed.hook_tally;
+        is_valid = is_defined(summary.hook_tally.hook, trace->hooks);
     } else if (record->type == RECORD_HOOK_SCAN) {
-        summary.hook_scan = record->hook_scan;
-        is_valid = names_one(summary.hook_scan.call, trace->hook_calls);
+        summary.hook_scan = record->fixed.hook_scan;
+        is_valid = is_defined(summary.hook_scan.call, trace->hook_calls);
     } else if (record->type == RECORD_MEMORY) {
-        summary.memory = record->memory;
+        summary.memory = record->fixed.memory;
         is_valid = summary.memory.pool < POOL_COUNT;
     } else if (record->type == RECORD_JOB) {
-        summary.job = record->job;
+        summary.job = record->fixed.job;
         is_valid = TRUE;
     } else {
-        summary.counted_tally = record->counted_tally;
-        is_valid = names_one(summary.counted_tally.function, trace->counted);
+        summary.counted_tally = record->fixed.counted_tally;
+        is_valid = is_defined(summary.counted_tally.function, trace->counted);
     }
     if (is_valid)
         g_array_append_val(trace->summaries, summary);
@@ -196,7 +198,7 @@ static gboolean add_gpu_work(Trace *trace, struct gpu_work_record work)
 {
     if (work.name >= trace->gpu_names->len || work.stack >= trace->stacks->len ||
         work.start_ns > G_MAXINT64 || work.duration_ns > G_MAXINT64 - work.start_ns ||
-        !is_within(trace, trace->gpu_work->len + 1, MAX_EVENTS, "kernels and copies"))
+        !check_limit(trace, trace->gpu_work->len + 1, MAX_EVENTS, "kernels and copies"))
         return FALSE;
     if (work.kind > 0 && work.kind < GPU_WORK_KIND_COUNT)
         g_array_append_val(trace->gpu_work, work);
@@ -221,7 +223,7 @@ static gboolean add_group(Trace *trace, struct trace_group group)
 
 static void add_process(Trace *trace, const struct record *record)
 {
-    trace->process = record->process;
+    trace->process = record->fixed.process;
     trace->host = record->strings[0];
     trace->working_directory = record->strings[1];
     trace->program = record->strings[2];
@@ -231,8 +233,10 @@ static void add_process(Trace *trace, const struct record *record)
 static gboolean add_record(struct loader *loader, const struct record *record)
 {
     Trace *trace = loader->trace;
-    if ((record->type == RECORD_PROCESS) == (trace->host != NULL))
-        return FALSE; /* it comes first, and once */
+    /* The process record comes first, and only once. */
+    gboolean expects_process = trace->host == NULL;
+    if ((record->type == RECORD_PROCESS) != expects_process)
+        return FALSE;
     switch (record->type) {
     case RECORD_PROCESS:
         add_process(trace, record);
@@ -246,19 +250,19 @@ static gboolean add_record(struct loader *loader, const struct record *record)
     case RECORD_CALL_FRAME:
         return add_frame(trace, record);
     case RECORD_STACK:
-        return add_stack(loader, record->stack);
+        return add_stack(loader, record->fixed.stack);
     case RECORD_EVENT:
     case RECORD_TALLY:
-        return is_within(trace, trace->events->len + 1, MAX_EVENTS, "events") &&
+        return check_limit(trace, trace->events->len + 1, MAX_EVENTS, "events") &&
                add_event(trace, record);
     case RECORD_GAP:
         return add_gap(trace, record);
     case RECORD_HOOK:
-        return add_hook(trace, record->hook);
+        return add_hook(trace, record->fixed.hook);
     case RECORD_HOOK_CALL:
-        return add_hook_call(loader, record->hook_call);
+        return add_hook_call(loader, record->fixed.hook_call);
     case RECORD_GROUP:
-        return add_group(trace, (struct trace_group){record->group, record->strings[0]});
+        return add_group(trace, (struct trace_group){record->fixed.group, record->strings[0]});
     case RECORD_COUNTED:
         return add_counted(trace, record->strings[0]);
     case RECORD_HOOK_TALLY:
@@ -271,31 +275,33 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         g_array_append_vals(trace->causes, &record->strings[0], 1);
         return TRUE;
     case RECORD_NULL_DEVICE:
-        trace->values =
-            record->null_device.values < VALUES_COUNT ? record->null_device.values : VALUES_ZEROS;
+        trace->values = record->fixed.null_device.values < VALUES_COUNT
+                            ? record->fixed.null_device.values
+                            : VALUES_ZEROS;
         trace->gpu = record->strings[0];
         return TRUE;
     case RECORD_GPU_NAME:
         g_array_append_vals(trace->gpu_names, &record->strings[0], 1);
         return TRUE;
     case RECORD_GPU_WORK:
-        return add_gpu_work(trace, record->gpu_work);
+        return add_gpu_work(trace, record->fixed.gpu_work);
     case RECORD_GPU_WINDOW:
-        return add_gpu_window(trace, record->gpu_window);
+        return add_gpu_window(trace, record->fixed.gpu_window);
     case RECORD_PROFILE:
-        trace->profile = record->profile;
+        trace->profile = record->fixed.profile;
         return TRUE;
     case RECORD_BLOCK:
-        g_array_append_val(trace->blocks, record->block);
+        g_array_append_val(trace->blocks, record->fixed.block);
         return trace->totals != NULL;
     case RECORD_PADDING:
     case RECORD_TOTALS:
         return TRUE;
     case RECORD_END:
     case RECORD_TAIL_END:
-        trace->exit_status = record->end.exit_status;
+        trace->exit_status = record->fixed.end.exit_status;
         return TRUE;
     }
+    /* A type that a later recorder added is skipped. No recorder writes type 0. */
     return record->type != 0;
 }
 
@@ -311,7 +317,10 @@ static gboolean add_totals(Trace *trace, const char *bytes, size_t size)
 gboolean records_add(struct loader *loader, const char *start, struct record_header header)
 {
     struct record record;
-    return decode(start, header, &record) && add_record(loader, &record) &&
-           (header.type != RECORD_TOTALS ||
-            add_totals(loader->trace, start + sizeof header, header.size - sizeof header));
+    if (!decode(start, header, &record) || !add_record(loader, &record))
+        return FALSE;
+    /* The totals are too long for `fixed_size`, so they fill the whole record. */
+    if (header.type == RECORD_TOTALS)
+        return add_totals(loader->trace, start + sizeof header, header.size - sizeof header);
+    return TRUE;
 }

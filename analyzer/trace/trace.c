@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/containers.h"
 #include "base/directory.h"
 #include "base/error.h"
 #include "trace/ownership.h"
@@ -50,18 +51,20 @@ static gboolean read_header(Trace *trace, const char *data, gsize size, GError *
     return TRUE;
 }
 
-static gboolean can_hold(const Trace *trace, const char *path, GError **error)
+static gboolean check_loadable(const Trace *trace, const char *path, GError **error)
 {
     struct stat file;
     if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
         return fail(error, "%s is not a regular file", trace->name);
-    return file.st_size / sysconf(_SC_PAGESIZE) < sysconf(_SC_PHYS_PAGES) ||
-           fail(error, "%s is larger than this machine's memory", trace->name);
+    if (file.st_size / sysconf(_SC_PAGESIZE) >= sysconf(_SC_PHYS_PAGES))
+        return fail(error, "%s is larger than this machine's memory", trace->name);
+    return TRUE;
 }
 
+/* For records that are numbered from 1. */
 static GArray *numbered_array(guint element_size)
 {
-    return g_array_set_size(g_array_new(FALSE, TRUE, element_size), 1);
+    return array_new_zeroed(element_size, 1);
 }
 
 Trace *trace_load(const char *path, GError **error)
@@ -83,10 +86,10 @@ Trace *trace_load(const char *path, GError **error)
     trace->gpu_names = numbered_array(sizeof(const char *));
     trace->gpu_work = g_array_new(FALSE, FALSE, sizeof(struct gpu_work_record));
     trace->gpu_windows = g_array_new(FALSE, FALSE, sizeof(struct gpu_window_record));
-    if (!can_hold(trace, path, error))
+    if (!check_loadable(trace, path, error))
         return NULL;
-    /* Not mapped: a running job rewrites its totals, a file that is cut meanwhile would be a
-     * SIGBUS, and some file systems refuse. */
+    /* The file is read and not mapped: a running job rewrites its totals, truncating a mapped file
+     * raises SIGBUS, and some file systems do not support mmap. */
     gsize size;
     if (!g_file_get_contents(path, &trace->contents, &size, error))
         return NULL;

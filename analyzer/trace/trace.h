@@ -1,5 +1,5 @@
-/* One process's trace file, checked and loaded. Every number in it refers to something that is
- * there, so users need no checks of their own. */
+/* One process's trace file, validated and loaded. Every reference in it (to a stack, a hook, a
+ * group and so on) is in range, so callers need no checks of their own. */
 #pragma once
 
 #include <glib.h>
@@ -65,12 +65,13 @@ struct trace_gap {
     const char *detail;
 };
 
-/* Strings point into the contents. What is numbered in the file has an unused element 0. */
+/* Strings point into `contents`. Records that the file numbers from 1 are in arrays with an unused
+ * element 0, so that a number is an index. */
 typedef struct trace {
     char *contents;
     char *name;
     enum trace_ending ending;
-    struct trace_limit passed_limit; /* if that is the damage; otherwise zeros */
+    struct trace_limit passed_limit; /* zeros, unless it is TRACE_DAMAGED by a limit */
     gsize whole_bytes;
     int exit_status;
 
@@ -99,12 +100,13 @@ typedef struct trace {
     GArray *gpu_work;    /* struct gpu_work_record */
     GArray *gpu_windows; /* struct gpu_window_record */
 
-    /* NULL and empty, unless it reached --max-size. Their numbers are not checked. */
+    /* NULL and empty, unless the trace reached --max-size. These are not validated. */
     struct totals_record *totals;
     GArray *blocks; /* struct block_record */
 } Trace;
 
-/* Fails only if nothing in the file can be used. Otherwise it loads all that is whole. */
+/* Fails only if nothing in the file can be used. Otherwise it loads the records before the first
+ * damaged or incomplete one. */
 Trace *trace_load(const char *path, GError **error);
 void trace_free(Trace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
@@ -114,13 +116,19 @@ static inline gboolean trace_is_profile(const Trace *trace)
     return (trace->process.flags & PROCESS_FROM_PROFILE) != 0;
 }
 
+/* A later recorder may write kinds of event that this reader does not know. They are skipped. */
+static inline gboolean trace_knows_event_kind(guint32 kind)
+{
+    return kind != 0 && kind < EVENT_KIND_COUNT;
+}
+
 gboolean trace_has_gap(const Trace *trace, enum gap_kind kind);
 
 /* The sorted paths of a directory's trace files, which may be none. Files of the user's that are
  * only named like traces are left out. */
 GPtrArray *trace_list(const char *directory, GError **error);
 
-/* A new sentence about those files of the user's, or NULL if there are none. */
+/* A new sentence that names the files which trace_list leaves out, or NULL if there are none. */
 char *trace_describe_foreign(const char *directory);
 
 /* The traces of each of several directories, which end with NULL. Fails if one has none. A file
