@@ -5,35 +5,36 @@
 #include <setjmp.h>
 
 enum {
-    LONGEST_NAME = 4096
+    MAX_NAME_BYTES = 4096
 };
 
-struct spelling {
+struct output {
     GString *text;
     jmp_buf give_up;
 };
 
-/* A name's parts may each repeat the one before twice, so its spelling may never end. The
- * demangler holds only stack memory, and has no other way to be stopped. */
+/* Substitutions let each part of a mangled name repeat the previous part twice, so the output can
+ * grow exponentially. A longjmp is the only way to stop the demangler, and leaks nothing because it
+ * uses only stack memory. */
 static void append_part(const char *part, size_t size, void *data)
 {
-    struct spelling *spelling = data;
-    g_string_append_len(spelling->text, part, (gssize)size);
-    if (spelling->text->len > LONGEST_NAME)
-        longjmp(spelling->give_up, 1);
+    struct output *output = data;
+    g_string_append_len(output->text, part, (gssize)size);
+    if (output->text->len > MAX_NAME_BYTES)
+        longjmp(output->give_up, 1);
 }
 
-static gboolean spell(const char *name, struct spelling *spelling)
+static gboolean try_demangle(const char *name, struct output *output)
 {
-    if (setjmp(spelling->give_up))
+    if (setjmp(output->give_up))
         return FALSE;
-    return cplus_demangle_v3_callback(name, DMGL_ANSI, append_part, spelling);
+    return cplus_demangle_v3_callback(name, DMGL_ANSI, append_part, output);
 }
 
 char *demangle_bounded(const char *name)
 {
-    struct spelling spelling = {.text = g_string_new(NULL)};
-    if (!spell(name, &spelling))
-        g_string_assign(spelling.text, name);
-    return g_string_free(spelling.text, FALSE);
+    struct output output = {.text = g_string_new(NULL)};
+    if (!try_demangle(name, &output))
+        g_string_assign(output.text, name);
+    return g_string_free(output.text, FALSE);
 }

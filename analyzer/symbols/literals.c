@@ -25,7 +25,7 @@ struct quoting {
 struct statement {
     guint brackets;
     gboolean has_begun, is_decorator;
-    guint string; /* that a literal here would continue, or 0 */
+    guint string; /* the string that a literal here would be concatenated to, or 0 */
 };
 
 static void scan_code(struct scanner *scanner, gboolean is_field);
@@ -49,6 +49,12 @@ static gboolean is_quote(char byte)
 static gboolean is_at(const struct scanner *scanner, const char *wanted)
 {
     return strncmp(scanner->text + scanner->at, wanted, strlen(wanted)) == 0;
+}
+
+static void skip_if_at(struct scanner *scanner, const char *wanted)
+{
+    if (is_at(scanner, wanted))
+        scanner->at += strlen(wanted);
 }
 
 static gboolean is_prefix(const struct scanner *scanner, const char *word, gsize size)
@@ -87,44 +93,45 @@ static gboolean literal_ends_here(const struct scanner *scanner, const struct qu
            (byte == quoting->closer[0] && is_at(scanner, quoting->closer));
 }
 
-/* Stops at the literal's end, at a field, or at the end of a field's format. */
+/* Stops at the literal's end, at an f-string's field, or at the end of a format spec. */
 static void scan_piece(struct scanner *scanner, const struct quoting *quoting, guint string,
-                       gboolean is_format)
+                       gboolean is_format_spec)
 {
     struct text_piece piece = {.start = scanner->at,
                                .string = string,
                                .quote_size = (guint)strlen(quoting->closer),
-                               .is_formatted = quoting->has_fields};
+                               .is_f_string = quoting->has_fields};
     for (; !literal_ends_here(scanner, quoting); scanner->at++) {
         const char *here = scanner->text + scanner->at;
         gboolean is_brace = quoting->has_fields && here[0] == '{';
         gboolean is_escape = quoting->has_escapes && here[0] == '\\' && here[1] &&
                              !(quoting->has_fields && strchr("{}", here[1]));
-        if (is_escape || (is_brace && here[1] == '{' && !is_format))
+        if (is_escape || (is_brace && here[1] == '{' && !is_format_spec))
             scanner->at++;
-        else if (is_brace || (is_format && here[0] == '}'))
+        else if (is_brace || (is_format_spec && here[0] == '}'))
             break;
     }
     piece.end = scanner->at;
-    piece.is_cut = literal_ends_here(scanner, quoting) && !is_at(scanner, quoting->closer);
+    piece.is_unterminated = literal_ends_here(scanner, quoting) && !is_at(scanner, quoting->closer);
     g_array_append_val(scanner->found.pieces, piece);
 }
 
-/* A literal's text, or a field's format, with the fields in it. */
+/* Scans a literal's text or a field's format spec, and the fields inside it. */
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_NESTING bounds it */
 static void scan_text(struct scanner *scanner, const struct quoting *quoting, guint string,
-                      gboolean is_format)
+                      gboolean is_format_spec)
 {
     scanner->nesting++;
-    for (scan_piece(scanner, quoting, string, is_format); is_at(scanner, "{");
-         scan_piece(scanner, quoting, string, is_format)) {
+    scan_piece(scanner, quoting, string, is_format_spec);
+    while (is_at(scanner, "{")) {
         scanner->at++;
         scan_code(scanner, TRUE);
         if (is_at(scanner, ":") && scanner->nesting < MAX_NESTING) {
             scanner->at++;
             scan_text(scanner, quoting, ++scanner->found.strings, TRUE);
         }
-        scanner->at += is_at(scanner, "}") ? 1 : 0;
+        skip_if_at(scanner, "}");
+        scan_piece(scanner, quoting, string, is_format_spec);
     }
     scanner->nesting--;
 }
@@ -135,12 +142,12 @@ static void scan_literal(struct scanner *scanner, gsize prefix_size, guint strin
     struct quoting quoting =
         open_literal(scanner, scanner->text + scanner->at - prefix_size, prefix_size);
     scan_text(scanner, &quoting, string, FALSE);
-    scanner->at += is_at(scanner, quoting.closer) ? strlen(quoting.closer) : 0;
+    skip_if_at(scanner, quoting.closer);
 }
 
-/* Code that was commented out keeps its literals. The apostrophe of "don't" opens none. In lines
- * that an earlier release joined, a quotation may be the next piece of `string`, unless that is 0.
- */
+/* Quoted text in a comment counts as a literal, because it may be code that was commented out. An
+ * apostrophe inside a word, as in "don't", opens none. Earlier releases saved a statement's lines
+ * joined into one, so the quoted text may continue `string`; with 0 it begins a new one. */
 static void add_quotations(struct scanner *scanner, gsize start, gsize end, guint string)
 {
     const char *text = scanner->text;
@@ -171,10 +178,11 @@ static void scan_comment(struct scanner *scanner, const struct statement *statem
                               .text_start = scanner->at + (scanner->is_c ? 2 : 1),
                               .interrupts_statement = is_in_statement && !is_block};
     const char *closer = is_block ? "*/" : "\n";
-    for (scanner->at = comment.text_start; scanner->text[scanner->at] && !is_at(scanner, closer);)
+    scanner->at = comment.text_start;
+    while (scanner->text[scanner->at] && !is_at(scanner, closer))
         scanner->at++;
     comment.end = scanner->at;
-    scanner->at += is_at(scanner, "*/") ? 2 : 0;
+    skip_if_at(scanner, "*/");
     g_array_append_val(scanner->found.comments, comment);
     add_quotations(scanner, comment.text_start, comment.end,
                    comment.interrupts_statement ? statement->string : 0);
@@ -192,19 +200,19 @@ static gsize scan_word(struct scanner *scanner)
     return is_quote(word[size]) && is_prefix(scanner, word, size) ? size : 0;
 }
 
-static void pass_punctuation(struct scanner *scanner, struct statement *statement)
+static void scan_punctuation(struct scanner *scanner, struct statement *statement)
 {
     char byte = scanner->text[scanner->at++];
-    gboolean counts = !scanner->is_c || (byte != '{' && byte != '}');
+    gboolean can_nest = !scanner->is_c || (byte != '{' && byte != '}');
     if (byte == '\\' && scanner->text[scanner->at] == '\n')
         scanner->at++;
     else if (byte == '\n' && statement->brackets == 0 && !scanner->is_c)
         *statement = (struct statement){0};
     else if (byte != '+' && !g_ascii_isspace(byte))
         statement->string = 0;
-    if (counts && strchr("([{", byte))
+    if (can_nest && strchr("([{", byte))
         statement->brackets++;
-    else if (counts && strchr(")]}", byte) && statement->brackets > 0)
+    else if (can_nest && strchr(")]}", byte) && statement->brackets > 0)
         statement->brackets--;
     statement->is_decorator |= byte == '@' && !statement->has_begun;
 }
@@ -220,14 +228,15 @@ static void scan_code(struct scanner *scanner, gboolean is_field)
         gsize prefix_size = is_word_byte(byte) ? scan_word(scanner) : 0;
         statement.has_begun |= is_word_byte(byte);
         if (prefix_size > 0 || is_quote(byte)) {
-            statement.string = statement.string ? statement.string : ++scanner->found.strings;
+            if (!statement.string)
+                statement.string = ++scanner->found.strings;
             scan_literal(scanner, prefix_size, statement.string);
         } else if (is_word_byte(byte)) {
             statement.string = 0;
         } else if (is_at_comment(scanner)) {
             scan_comment(scanner, &statement);
         } else {
-            pass_punctuation(scanner, &statement);
+            scan_punctuation(scanner, &statement);
         }
     }
 }

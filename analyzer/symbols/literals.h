@@ -1,5 +1,5 @@
-/* Finds the string literals and comments of Python, C and C++. Any text is accepted, and places
- * are offsets into it. */
+/* Finds the string literals and comments of Python, C and C++. Any text is accepted. Positions are
+ * byte offsets into it. */
 #pragma once
 
 #include <glib.h>
@@ -9,13 +9,13 @@ struct text_piece {
     gsize start, end;
     guint string; /* the same for pieces that are joined into one string, from 1 */
     guint quote_size;
-    gboolean is_formatted;
-    gboolean is_cut; /* it has no closing quote */
+    gboolean is_f_string;
+    gboolean is_unterminated; /* it has no closing quote */
 };
 
 struct comment {
     gsize start, text_start, end;
-    gboolean interrupts_statement; /* it ends a line inside brackets, or a decorator's */
+    gboolean interrupts_statement; /* it is inside brackets, or on a decorator's line */
 };
 
 struct literals {

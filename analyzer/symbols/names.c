@@ -6,9 +6,27 @@
 #include "symbols/source_file.h"
 
 enum {
-    KEY_SIZE = 24,
-    MOST_PROBLEMS = 32,
+    MAX_PROBLEMS = 32
 };
+
+/* An address or a line number, as names.json spells it. */
+struct position_key {
+    char text[24];
+};
+
+static struct position_key address_key(guint64 address)
+{
+    struct position_key key;
+    g_snprintf(key.text, sizeof key.text, "%" G_GINT64_MODIFIER "x", address);
+    return key;
+}
+
+static struct position_key line_key(guint line)
+{
+    struct position_key key;
+    g_snprintf(key.text, sizeof key.text, "%u", line);
+    return key;
+}
 
 /* A module or a source file, and the addresses or lines that are not saved yet. */
 struct request {
@@ -48,17 +66,13 @@ static char *module_key(const struct trace_module *module)
 
 static json_t *saved_frames(const Names *names, const char *key, guint64 address)
 {
-    char position[KEY_SIZE];
-    g_snprintf(position, sizeof position, "%" G_GINT64_MODIFIER "x", address);
-    return json_object_get(json_object_get(names->modules, key), position);
+    return json_object_get(json_object_get(names->modules, key), address_key(address).text);
 }
 
 static json_t *saved_source(const Names *names, const char *path, guint line)
 {
-    char position[KEY_SIZE];
     g_autofree char *key = text_valid(path);
-    g_snprintf(position, sizeof position, "%u", line);
-    return json_object_get(json_object_get(names->sources, key), position);
+    return json_object_get(json_object_get(names->sources, key), line_key(line).text);
 }
 
 char *names_python_path(const Trace *trace, const struct trace_frame *frame)
@@ -81,8 +95,8 @@ static void request_source(struct lookup *lookup, const char *path, guint line)
                     (struct request){(char *)path, NULL, lookup->recorded_unix_ns, NULL}, line);
 }
 
-/* An imported file may come from anywhere. A profile's paths need not be this machine's, and a
- * snapshot must not get a line of any file that it likes into a report. */
+/* An imported file is not trusted. A profile's paths may be another machine's, so none is quoted. A
+ * snapshot could name any file to get a line of it into a report, so only .py files are quoted. */
 static gboolean may_quote(const Trace *trace, const char *path)
 {
     return !trace_is_profile(trace) &&
@@ -129,11 +143,11 @@ static void add_frame(const char *function, const char *file, guint line, void *
 static void add_problem(Names *names, const char *message)
 {
     guint count = names->problems->len;
-    if (count == MOST_PROBLEMS)
+    if (count == MAX_PROBLEMS)
         g_ptr_array_add(names->problems, g_strdup("At least one more library cannot be read"));
-    else if (count == 0 && names->refusal)
-        g_ptr_array_add(names->problems, g_strdup_printf("%s. %s", names->refusal, message));
-    else if (count < MOST_PROBLEMS)
+    else if (count == 0 && names->load_error)
+        g_ptr_array_add(names->problems, g_strdup_printf("%s. %s", names->load_error, message));
+    else if (count < MAX_PROBLEMS)
         g_ptr_array_add(names->problems, g_strdup(message));
 }
 
@@ -151,13 +165,11 @@ static void resolve_module(void *key, void *value, void *data)
     g_autoptr(GList) addresses = g_hash_table_get_keys(request->positions);
     lookup->recorded_unix_ns = request->recorded_unix_ns;
     for (const GList *item = addresses; item; item = item->next) {
-        char position[KEY_SIZE];
         guint64 address = GPOINTER_TO_SIZE(item->data);
-        g_snprintf(position, sizeof position, "%" G_GINT64_MODIFIER "x", address);
         lookup->frames = json_array();
         /* A return address may already be on the next line, or in the next function. */
         object_file_describe(object, address - 1, add_frame, lookup);
-        json_object_set_new(saved, position, lookup->frames);
+        json_object_set_new(saved, address_key(address).text, lookup->frames);
     }
     lookup->names->changed = TRUE;
 }
@@ -171,13 +183,13 @@ static void resolve_source(void *key, void *value, void *data)
     json_t *saved = names_member(names->sources, valid_path);
     g_autoptr(GList) numbers = g_hash_table_get_keys(request->positions);
     for (const GList *item = numbers; item; item = item->next) {
-        char position[KEY_SIZE];
         guint number = GPOINTER_TO_UINT(item->data);
         g_autofree char *text = source_file_line(lines, number);
-        /* As on reading it back, so that the first report and later ones agree. */
+        /* A saved line is blanked again when it is loaded. Doing the same now makes the first
+         * report agree with later ones. */
         g_autofree char *blanked = text ? secrets_blank_line(request->path, text) : NULL;
-        g_snprintf(position, sizeof position, "%u", number);
-        json_object_set_new(saved, position, blanked ? json_string(blanked) : json_null());
+        json_object_set_new(saved, line_key(number).text,
+                            blanked ? json_string(blanked) : json_null());
     }
     names->changed = TRUE;
 }
@@ -194,7 +206,8 @@ Names *names_open(const char *directory)
 
 void names_look_up(Names *names)
 {
-    /* One library at a time, and each once for all ranks: their tables are large. */
+    /* Symbol tables are large, so each library is opened once for all ranks, and closed before the
+     * next. */
     g_hash_table_foreach(names->wanted_modules, resolve_module, &(struct lookup){.names = names});
     g_hash_table_foreach(names->wanted_sources, resolve_source, names);
     g_hash_table_remove_all(names->wanted_modules);
@@ -208,7 +221,7 @@ void names_free(Names *names)
     g_hash_table_unref(names->wanted_modules);
     g_hash_table_unref(names->wanted_sources);
     g_free(names->directory);
-    g_free(names->refusal);
+    g_free(names->load_error);
     g_free(names);
 }
 
@@ -217,9 +230,15 @@ const GPtrArray *names_problems(const Names *names)
     return names->problems;
 }
 
+static gboolean has_requests(const Names *names)
+{
+    return g_hash_table_size(names->wanted_modules) + g_hash_table_size(names->wanted_sources) > 0;
+}
+
 gboolean names_native(const Names *names, const struct trace_module *module, guint64 address,
                       guint index, struct native_name *name)
 {
+    g_assert(!has_requests(names));
     g_autofree char *key = module_key(module);
     json_t *frame = json_array_get(saved_frames(names, key, address), index);
     json_int_t line;
@@ -232,5 +251,6 @@ gboolean names_native(const Names *names, const struct trace_module *module, gui
 
 const char *names_source(const Names *names, const char *path, guint line)
 {
+    g_assert(!has_requests(names));
     return json_string_value(saved_source(names, path, line));
 }

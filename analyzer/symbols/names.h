@@ -16,8 +16,9 @@ struct native_name {
     guint line;
 };
 
-/* Reads what is saved, the files of other hosts included. Then request each trace's names, and
- * look them up together. */
+/* names_open reads what is saved, the files of other hosts included. names_request queues a trace's
+ * addresses and lines, and names_look_up resolves the whole queue, so that each library is read
+ * once. Reading a name while some are queued fails an assertion. */
 Names *names_open(const char *directory);
 void names_request(Names *names, const Trace *trace);
 void names_look_up(Names *names);
@@ -30,11 +31,12 @@ gboolean names_save(const Names *names, GError **error);
 /* Writes a copy under this host's name, which survives when directories are copied into one. */
 gboolean names_save_for_host(const Names *names, GError **error);
 
-/* A file that may be called so is only ours if its contents say that too. */
+/* The first goes by the name alone, which a file of the user's may have too. The second checks the
+ * contents. */
 gboolean names_may_be_called(const char *file_name);
 gboolean names_file_is_ours(const char *path);
 
-/* Messages, for the first few libraries whose names could not be had. */
+/* One message for each of the first few libraries whose symbols could not be read. */
 const GPtrArray *names_problems(const Names *names);
 
 /* The frames at a return address, innermost first: FALSE once `index` is past the last. */

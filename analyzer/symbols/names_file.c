@@ -15,7 +15,8 @@ enum {
     OPENING_BYTES = 160,
 };
 
-/* How write_file begins: with a module's identity and path, or else with a source's path. */
+/* How the output of write_file begins: with a module's identity and path, or else with a source's
+ * path. */
 #define OPENING_PATTERN \
     "^\\{\"modules\":\\{(\"([0-9a-f]{16,}|[0-9]+-[0-9]+) /|\\},\"sources\":\\{\"/)"
 
@@ -71,25 +72,25 @@ static gboolean holds_names(const json_t *saved)
            is_table(json_object_get(saved, "sources"), "0123456789", JSON_STRING);
 }
 
-static gboolean opens_as_ours(const char *path)
+static gboolean begins_like_ours(const char *path)
 {
     char start[OPENING_BYTES + 1] = "";
     return file_read_start(path, start, OPENING_BYTES) > 0 &&
            g_regex_match_simple(OPENING_PATTERN, start, G_REGEX_RAW, 0);
 }
 
-/* A file that holds anything more is the user's, or a later release's. One that does not load may
- * be ours, cut short. */
+/* A file with extra members is the user's, or a later release's. A file that does not parse may be
+ * one of ours that was truncated, so its first bytes decide. */
 gboolean names_file_is_ours(const char *path)
 {
     json_t *saved = load_file(path, NULL);
     gboolean is_ours = saved ? holds_names(saved) && json_object_size(saved) == NAMES_MEMBERS
-                             : opens_as_ours(path);
+                             : begins_like_ours(path);
     json_decref(saved);
     return is_ours;
 }
 
-/* Earlier releases saved lines as they were written. */
+/* Earlier releases saved source lines without blanking their secrets. */
 static void blank_sources(json_t *sources)
 {
     const char *path, *number;
@@ -104,7 +105,7 @@ static void blank_sources(json_t *sources)
     }
 }
 
-/* Why a file was passed over is only told if names are then missing. */
+/* The error from a file that does not load is kept, and shown only if a lookup then fails too. */
 static void merge_file(Names *names, const char *path)
 {
     g_autoptr(GError) error = NULL;
@@ -113,8 +114,8 @@ static void merge_file(Names *names, const char *path)
         json_object_update_recursive(names->modules, json_object_get(saved, "modules"));
         json_object_update_recursive(names->sources, json_object_get(saved, "sources"));
     } else if (error) {
-        g_free(names->refusal);
-        names->refusal = g_strdup(error->message);
+        g_free(names->load_error);
+        names->load_error = g_strdup(error->message);
     }
     json_decref(saved);
 }
@@ -131,7 +132,7 @@ void names_file_read(Names *names, const char *directory)
     blank_sources(names->sources);
 }
 
-/* STEM.json, or if the user has that name STEM-2.json, and so on. */
+/* STEM.json, or STEM-2.json and so on if a file of the user's has that name. */
 static char *path_to_write(const char *directory, const char *stem)
 {
     char *path = g_strdup_printf("%s/%s.json", directory, stem);

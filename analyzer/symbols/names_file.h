@@ -15,7 +15,7 @@ struct names {
     json_t *modules;
     json_t *sources;
     gboolean changed;
-    char *refusal; /* why a saved file could not be read, or NULL */
+    char *load_error; /* why a saved file could not be read, or NULL */
     GPtrArray *problems;
     GHashTable *wanted_modules, *wanted_sources; /* until they are looked up */
 };
@@ -23,5 +23,5 @@ struct names {
 /* Fills in the directory and what is saved. */
 void names_file_read(Names *names, const char *directory);
 
-/* The object under `key`, which is made if there is none. */
+/* The object under `key`, which is created if it is missing. */
 json_t *names_member(json_t *parent, const char *key);

@@ -6,6 +6,7 @@
 #include <libiberty/demangle.h>
 #include <stdlib.h>
 
+#include "base/containers.h"
 #include "base/error.h"
 #include "format/module_identity.h"
 
@@ -14,8 +15,8 @@ enum {
     MAX_MANGLED_LENGTH = 16384,
 };
 
-/* How libbfd's ELF symbols begin. It has no public call for a symbol's size, without which a
- * stripped function would be given the name of the one before it. */
+/* The first fields of libbfd's private ELF symbol. There is no public call for a symbol's size, and
+ * without the size a stripped function would get the name of the one before it. */
 struct elf_symbol {
     asymbol symbol;
     bfd_vma value;
@@ -35,11 +36,14 @@ struct object_file {
     gboolean has_dwarf;
 };
 
+static guint64 start_of(const void *function)
+{
+    return ((const struct function *)function)->start;
+}
+
 static int compare_functions(const void *left, const void *right)
 {
-    const struct function *a = left;
-    const struct function *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return COMPARE(start_of(left), start_of(right));
 }
 
 static void read_functions(ObjectFile *object)
@@ -111,21 +115,15 @@ void object_file_free(ObjectFile *object)
 
 static const char *function_at(const ObjectFile *object, guint64 address)
 {
-    const struct function *functions = (const struct function *)object->functions->data;
-    guint low = 0;
-    for (guint high = object->functions->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (functions[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    gboolean covered = low > 0 && address - functions[low - 1].start < functions[low - 1].size;
-    return covered ? functions[low - 1].name : NULL;
+    guint after = array_upper_bound(object->functions, start_of, address);
+    if (after == 0)
+        return NULL;
+    const struct function *function = &g_array_index(object->functions, struct function, after - 1);
+    return address - function->start < function->size ? function->name : NULL;
 }
 
-static void report(const char *symbol, const char *file, guint line, object_frame_fn *found,
-                   void *data)
+static void report_frame(const char *symbol, const char *file, guint line, object_frame_fn *found,
+                         void *data)
 {
     /* Compilers name their clones NAME.cold, NAME.isra.0 and so on. */
     g_autofree char *name = g_strndup(symbol, strcspn(symbol, ".@"));
@@ -162,12 +160,12 @@ void object_file_describe(ObjectFile *object, guint64 address, object_frame_fn *
              depth < MAX_INLINED_FRAMES &&
              bfd_find_inliner_info(object->bfd, &outer_file, &outer_function, &outer_line);
              depth++) {
-            report(function ? function : "inlined", file, line, found, data);
+            report_frame(function ? function : "inlined", file, line, found, data);
             file = outer_file;
             function = outer_function;
             line = outer_line;
         }
     }
     if (symbol || (function && line))
-        report(symbol ? symbol : function, file, line, found, data);
+        report_frame(symbol ? symbol : function, file, line, found, data);
 }

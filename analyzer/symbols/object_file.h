@@ -1,4 +1,5 @@
-/* Names the addresses of one ELF file. This is all that sees libbfd, which is not thread-safe. */
+/* Symbolises the addresses of one ELF file. Only this module calls libbfd, which is not
+ * thread-safe. */
 #pragma once
 
 #include <glib.h>

@@ -5,5 +5,6 @@
 /* A new string with as many lines as `text`, which is a whole file with plain line ends. */
 char *secrets_blank_file(const char *path, const char *text);
 
-/* A new string, for a line whose file is not at hand. It may begin or end inside a literal. */
+/* A new string, for a single line without the rest of its file. The line may begin or end inside a
+ * literal. */
 char *secrets_blank_line(const char *path, const char *line);

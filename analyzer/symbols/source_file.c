@@ -27,7 +27,9 @@ GPtrArray *source_file_read(const char *path, guint64 job_start_unix_ns)
     for (const char *at = blanked; *at;) {
         size_t length = strcspn(at, "\n");
         g_ptr_array_add(lines, g_strndup(at, length));
-        at += length + (at[length] != '\0');
+        at += length;
+        if (*at == '\n')
+            at++;
     }
     return lines;
 }
@@ -37,7 +39,8 @@ static gboolean is_triple_quote(const char *text)
     return g_str_has_prefix(text, "\"\"\"") || g_str_has_prefix(text, "'''");
 }
 
-/* `is_in_long_string` carries a triple-quoted string from one line to the next. */
+/* The brackets that the line opens, less those that it closes. `is_in_long_string` carries a
+ * triple-quoted string from one line to the next. */
 static int open_brackets(const char *text, gboolean *is_in_long_string)
 {
     int open = 0;
@@ -49,16 +52,23 @@ static int open_brackets(const char *text, gboolean *is_in_long_string)
             *is_in_long_string = !*is_in_long_string;
             text += 2;
         } else if (!*is_in_long_string && (*text == '"' || *text == '\'')) {
-            quote = (char)(!quote ? *text : quote == *text ? '\0' : quote);
+            if (!quote)
+                quote = *text;
+            else if (quote == *text)
+                quote = '\0';
         } else if (!*is_in_long_string && !quote) {
-            open += (strchr("([", *text) != NULL) - (strchr(")]", *text) != NULL);
+            if (strchr("([", *text))
+                open++;
+            else if (strchr(")]", *text))
+                open--;
         }
     }
     return open;
 }
 
-/* A line such as `if (` says nothing alone, so the lines that close its brackets are joined on.
- * Nor does a decorator, which is where Python says that a function begins. */
+/* A line such as `if (` says nothing alone, so the lines up to its closing bracket are joined to
+ * it. A decorator is joined to its `def` too, because Python gives the decorator's line as the
+ * function's first. */
 static char *statement_at(const GPtrArray *lines, guint first)
 {
     GString *statement = g_string_new(NULL);
@@ -73,7 +83,8 @@ static char *statement_at(const GPtrArray *lines, guint first)
             !strchr(")]", line[0]))
             g_string_append_c(statement, ' ');
         g_string_append(statement, line);
-        is_decorator = open > 0 ? is_decorator : line[0] == '@';
+        if (open <= 0)
+            is_decorator = line[0] == '@';
         open += open_brackets(line, &is_in_long_string);
         if (statement->len > 4 * (gsize)MAX_LINE_CHARACTERS)
             break;
