@@ -1,8 +1,8 @@
-/* Finds the copies that block. PyTorch's never call cudaMemcpy: they are an asynchronous copy and
- * then a sync of its stream, made by one operation. */
+/* Finds the copies that block. PyTorch never calls cudaMemcpy: its blocking copy is an asynchronous
+ * copy and then a sync of the same stream, both made by one operation. */
 #include <string.h>
 
-#include "model/timeline.h"
+#include "model/timeline_parts.h"
 
 static gboolean same_place(const struct frame *a, const struct frame *b)
 {
@@ -18,8 +18,8 @@ static gboolean has_python(const GPtrArray *frames, guint from)
     return FALSE;
 }
 
-/* Under Python, an operation is one call into native code. Elsewhere it is a function that makes
- * at least one of the two calls itself. */
+/* Whether one operation made both calls. In a Python job, an operation is one call from Python into
+ * native code. In a native job it is a function that makes one of the calls directly. */
 static gboolean same_operation(const struct stack *copy_stack, const struct stack *sync_stack)
 {
     g_autoptr(GPtrArray) copy = stack_frames(copy_stack);
@@ -30,7 +30,8 @@ static gboolean same_operation(const struct stack *copy_stack, const struct stac
         shared++;
     if (has_python(copy, shared) || has_python(sync, shared))
         return FALSE;
-    /* A stripped function has a different name at each call, so only depth can be compared. */
+    /* A stripped function is named by its return address, which differs between the two calls. So
+     * only the depth of the stacks can be compared. */
     gboolean unnamed = copy->len == sync->len && shared + 2 == shortest &&
                        strchr(((const struct frame *)copy->pdata[shared])->function, '+');
     if (shared + 1 >= shortest || unnamed)
@@ -58,7 +59,8 @@ void timeline_find_blocking_copies(Timeline *timeline)
         if (g_hash_table_lookup(known_pairs, copy->stack) == event->stack ||
             same_operation(copy->stack, event->stack)) {
             g_hash_table_insert(known_pairs, (void *)copy->stack, (void *)event->stack);
-            copy->blocks = event->ends_copy = true;
+            copy->blocks = true;
+            event->ends_copy = true;
             copy->record.duration_ns += event->record.duration_ns;
         }
     }

@@ -3,10 +3,20 @@
 const char *collective_name(enum collective_operation operation)
 {
     static const char *const names[COLLECTIVE_OPERATION_COUNT] = {
-        "collective", "all-reduce", "reduce",  "broadcast", "all-gather", "reduce-scatter",
-        "all-to-all", "gather",     "scatter", "send",      "receive",    "barrier",
+        [COLLECTIVE_ALL_REDUCE] = "all-reduce",
+        [COLLECTIVE_REDUCE] = "reduce",
+        [COLLECTIVE_BROADCAST] = "broadcast",
+        [COLLECTIVE_ALL_GATHER] = "all-gather",
+        [COLLECTIVE_REDUCE_SCATTER] = "reduce-scatter",
+        [COLLECTIVE_ALL_TO_ALL] = "all-to-all",
+        [COLLECTIVE_GATHER] = "gather",
+        [COLLECTIVE_SCATTER] = "scatter",
+        [COLLECTIVE_SEND] = "send",
+        [COLLECTIVE_RECEIVE] = "receive",
+        [COLLECTIVE_BARRIER] = "barrier",
     };
-    return names[(guint)operation < COLLECTIVE_OPERATION_COUNT ? operation : 0];
+    gboolean is_known = (guint)operation < G_N_ELEMENTS(names) && names[operation];
+    return is_known ? names[operation] : "collective";
 }
 
 gboolean collectives_attach(Timeline *timeline, const struct process *process)
@@ -21,12 +31,16 @@ gboolean collectives_attach(Timeline *timeline, const struct process *process)
             guint32 number = event->record.collective.group;
             if (number > 0 && number < process->memberships->len)
                 event->membership = &g_array_index(process->memberships, struct membership, number);
-            unknown += !event->membership;
+            if (!event->membership)
+                unknown++;
             g_hash_table_insert(latest, thread, event);
-        } else if (event->record.kind == EVENT_COLLECTIVE_FAILED &&
-                   (event = g_hash_table_lookup(latest, thread))) {
-            unknown -= !event->membership && !event->failed;
-            event->failed = true;
+        } else if (event->record.kind == EVENT_COLLECTIVE_FAILED) {
+            struct event *collective = g_hash_table_lookup(latest, thread);
+            if (!collective || collective->failed)
+                continue;
+            collective->failed = true;
+            if (!collective->membership)
+                unknown--;
         }
     }
     return unknown == 0;
@@ -44,7 +58,9 @@ static struct traffic send_traffic(const struct event *event)
                    : (struct traffic){0, event->record.amount};
 }
 
-/* Each byte is counted once in the job. What has a root is shared among all ranks alike. */
+/* With each other rank of a group of n, a rank exchanges one share in an all-gather, reduce-scatter
+ * or all-to-all, 2 * size / n in an all-reduce, and size / n in an operation with a root. Each byte
+ * is counted once in the job, so a receive counts nothing. */
 struct traffic collective_traffic(const struct event *event)
 {
     const struct membership *own = event->membership;

@@ -4,7 +4,8 @@
 #include "model/roster.h"
 #include "model/timeline.h"
 
-/* Gives each its membership, and marks those that failed. FALSE if some group is not known. */
+/* Gives each collective its membership, and marks those that failed. Returns FALSE if the group of
+ * one that did not fail is unknown. */
 gboolean collectives_attach(Timeline *timeline, const struct process *process);
 
 struct traffic {

@@ -35,8 +35,10 @@ struct pool_peak memory_fullest_pool(const Timeline *timeline)
     }
     guint fullest = 0;
     for (guint pool = 0; pool < POOL_DIRECT; pool++)
-        fullest = peaks[pool].bytes > peaks[fullest].bytes ? pool : fullest;
-    fullest = peaks[fullest].bytes > 0 ? fullest : POOL_DIRECT;
+        if (peaks[pool].bytes > peaks[fullest].bytes)
+            fullest = pool;
+    if (peaks[fullest].bytes == 0)
+        fullest = POOL_DIRECT;
     peaks[fullest].pool = fullest;
     return peaks[fullest];
 }

@@ -10,12 +10,11 @@ struct pool_peak {
     guint64 cached_bytes;
 };
 
-/* The pool of tensors with the highest peak; with no tensors, what the job allocated itself. */
+/* The device pool with the highest peak. If no tensor was allocated, it is POOL_DIRECT. */
 struct pool_peak memory_fullest_pool(const Timeline *timeline);
 
 /* Whether the event allocates a block whose free will be in the trace too. */
 gboolean memory_is_block(const struct event *event, guint pool);
 
-/* The events that allocated those blocks that are live just after the event at `index`, in order.
- */
+/* The allocation events, in order, of the blocks that are live just after event `index`. */
 GPtrArray *memory_live_blocks(const Timeline *timeline, guint pool, guint index);

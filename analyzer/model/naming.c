@@ -63,7 +63,7 @@ static void add_native_frames(const struct namer *namer, GPtrArray *frames,
                           .is_installed =
                               !raw->module || is_installed_library(namer, module->path)};
     if (g_str_has_prefix(library, NULL_HOOK_PREFIX))
-        return; /* it would not be there on a GPU */
+        return; /* the null device's own frame, which a run on a GPU would not have */
     struct native_name name;
     while (raw->module && names_native(namer->names, module, raw->address, frames->len, &name)) {
         frame.function = name.function;

@@ -20,15 +20,21 @@ static const char *below_package_root(const char *path)
                                                                                   : NULL;
 }
 
+static gboolean has_any_prefix(const char *path, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (g_str_has_prefix(path, prefixes[i]))
+            return TRUE;
+    return FALSE;
+}
+
 gboolean path_is_installed(const char *path)
 {
     static const char *const prefixes[] = {"<frozen ",       "/lib/",       "/lib64/",
                                            "/usr/lib/",      "/usr/lib64/", "/usr/include/",
                                            "/usr/local/cuda"};
-    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
-        if (g_str_has_prefix(path, prefixes[i]))
-            return TRUE;
-    return below_package_root(path) != NULL;
+    return has_any_prefix(path, prefixes, G_N_ELEMENTS(prefixes)) ||
+           below_package_root(path) != NULL;
 }
 
 gboolean path_is_known_package(const char *path)
@@ -43,10 +49,7 @@ gboolean path_is_known_package(const char *path)
         "functools.py",  "runpy.py",         "threading.py",  "typing_extensions.py",
         "warnings.py",
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
-        if (g_str_has_prefix(path, prefixes[i]))
-            return TRUE;
-    return FALSE;
+    return has_any_prefix(path, prefixes, G_N_ELEMENTS(prefixes));
 }
 
 char *path_library_folder(const char *path)

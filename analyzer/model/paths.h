@@ -1,4 +1,5 @@
-/* What a path says about a file: whose it is, and the short name that holds on any machine. */
+/* Tells from a path whether a file is the user's or is installed, and gives it a short name that is
+ * the same on every machine. */
 #pragma once
 
 #include <glib.h>
@@ -14,5 +15,6 @@ char *path_library_folder(const char *path);
  * all of it. `roots` ends with NULL. */
 const char *path_shortened(const char *path, const char *const *roots);
 
-/* For a path that a profiler has cut at sys.path, which no longer says where it is installed. */
+/* Whether the path is in a well-known package. This is for profiles, whose paths are relative to
+ * sys.path and so do not show where a file is installed. */
 gboolean path_is_known_package(const char *path);

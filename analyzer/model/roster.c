@@ -1,9 +1,11 @@
 #include "model/roster.h"
 
+#include "base/containers.h"
+#include "model/roster_groups.h"
 #include "model/tail.h"
 
 enum {
-    LARGEST_WORLD = 1 << 20 /* a larger number is damage */
+    MAX_WORLD_SIZE = 1 << 20 /* a larger one comes from a damaged trace */
 };
 
 static void process_free(void *data)
@@ -39,8 +41,8 @@ void roster_free(Roster *roster)
     g_free(roster);
 }
 
-/* With torch.multiprocessing no variable tells a rank, but its largest group does. A process that
- * holds several ranks of that group has none of its own. */
+/* Under torch.multiprocessing no environment variable gives the rank, so it is taken from the
+ * process's largest group, unless the process holds several ranks of that group. */
 static void take_rank_from_groups(struct process *process)
 {
     const struct group_record *largest = NULL;
@@ -71,6 +73,7 @@ static gboolean ends_a_step(const Trace *trace)
 
 void roster_add(Roster *roster, const char *path, guint directory, const Trace *trace)
 {
+    g_assert(!roster->is_settled);
     struct process *process = g_new(struct process, 1);
     *process = (struct process){g_strdup(path), directory, .rank = -1,
                                 .memberships = g_array_new(FALSE, TRUE, sizeof(struct membership))};
@@ -95,10 +98,10 @@ static int compare_processes(const void *left, const void *right)
 {
     const struct process *a = *(struct process *const *)left;
     const struct process *b = *(struct process *const *)right;
+    /* As unsigned, an unknown rank of -1 sorts last. */
     if (a->rank != b->rank)
-        return (guint)a->rank < (guint)b->rank ? -1 : 1;
-    return (a->record.start_unix_ns > b->record.start_unix_ns) -
-           (a->record.start_unix_ns < b->record.start_unix_ns);
+        return COMPARE((guint)a->rank, (guint)b->rank);
+    return COMPARE(a->record.start_unix_ns, b->record.start_unix_ns);
 }
 
 static gboolean takes_part(const struct process *process)
@@ -106,16 +109,15 @@ static gboolean takes_part(const struct process *process)
     return process->has_steps || process->memberships->len > 1;
 }
 
-/* Whether torchrun started `later` in the place of `earlier`. It does not count a restart that a
- * change of hosts caused, so a failure also tells one. */
+/* Whether torchrun started `later` to replace `earlier`. Its restart count does not rise when a
+ * change of hosts caused the restart, so a process that failed also counts as replaced. */
 static gboolean replaces(const struct process *later, const struct process *earlier)
 {
     return earlier->record.agent && later->record.agent == earlier->record.agent &&
            later->has_steps && !earlier->ended_well;
 }
 
-/* For the processes from `first` to `end`, which have one rank and are in the order that they
- * began. Beside one that trains, the others are its children: loaders, or checkpoint writers. */
+/* The processes from `first` to `end` have the same rank, and are sorted by start time. */
 static void settle_rank(Roster *roster, guint first, guint end, gboolean any_steps)
 {
     struct process **processes = (struct process **)roster->processes->pdata;
@@ -130,10 +132,16 @@ static void settle_rank(Roster *roster, guint first, guint end, gboolean any_ste
     }
     for (guint i = first; i < end; i++) {
         struct process *process = processes[i];
-        process->is_helper = takes_part(process) ? has_trainer && !process->has_steps
-                             : rank < 0          ? any_steps
-                                                 : has_member;
-        members += takes_part(process) && !process->is_helper && !process->is_superseded;
+        /* Children inherit their parent's rank. So beside a process that trains, the others are
+         * taken for its data loaders or checkpoint writers. */
+        if (takes_part(process))
+            process->is_helper = has_trainer && !process->has_steps;
+        else if (rank < 0)
+            process->is_helper = any_steps;
+        else
+            process->is_helper = has_member;
+        if (takes_part(process) && !process->is_helper && !process->is_superseded)
+            members++;
     }
     if (rank >= 0 && members > 1)
         g_array_append_val(roster->repeated, rank);
@@ -154,8 +162,8 @@ static void drop_earlier_attempts(const GPtrArray *processes)
     }
 }
 
-/* One process that only says that there are more, as with a fake process group, is believed alone.
- */
+/* Finds the ranks that have no trace. A single process that has a world size but no peer in any
+ * group, as with a fake process group, is taken to be the whole job. */
 static void find_missing(Roster *roster)
 {
     g_autoptr(GHashTable) present = g_hash_table_new(NULL, NULL);
@@ -165,7 +173,7 @@ static void find_missing(Roster *roster)
         if (process->rank < 0 || process->is_superseded || process->is_helper)
             continue;
         g_hash_table_add(present, GINT_TO_POINTER(process->rank));
-        if (process->record.world_size <= LARGEST_WORLD)
+        if (process->record.world_size <= MAX_WORLD_SIZE)
             roster->world_size = MAX(roster->world_size, process->record.world_size);
         has_peers |= (process->record.flags & PROCESS_FROM_PROFILE) != 0; /* it may name no group */
         for (guint j = 1; j < process->memberships->len; j++)
@@ -180,6 +188,7 @@ static void find_missing(Roster *roster)
 
 void roster_settle(Roster *roster)
 {
+    g_assert(!roster->is_settled);
     GPtrArray *processes = roster->processes;
     gboolean any_steps = FALSE;
     g_ptr_array_sort(processes, compare_processes);
@@ -194,5 +203,6 @@ void roster_settle(Roster *roster)
         settle_rank(roster, first, end, any_steps);
     }
     find_missing(roster);
+    roster->is_settled = TRUE;
     roster_join_groups(roster);
 }

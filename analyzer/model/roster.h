@@ -40,6 +40,7 @@ typedef struct roster {
     guint world_size;     /* 0 if it is not known */
     GArray *missing;      /* int: ranks of the world that have no trace */
     GArray *repeated;     /* int: ranks that several processes have */
+    gboolean is_settled;
 } Roster;
 
 Roster *roster_new(void);
@@ -49,8 +50,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Roster, roster_free)
 /* `trace` is NULL if the file cannot be read. */
 void roster_add(Roster *roster, const char *path, guint directory, const Trace *trace);
 
-/* Call once, when all are added. */
+/* Sorts the processes, finds the helpers, the restarts and the missing ranks, and joins the groups.
+ * Adding a process afterwards, or settling twice, fails an assertion. */
 void roster_settle(Roster *roster);
-
-/* The part of that which joins memberships into groups. */
-void roster_join_groups(Roster *roster);

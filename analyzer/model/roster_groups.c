@@ -1,5 +1,7 @@
 /* Joins each process's memberships into the job's groups, by their keys. */
-#include "model/roster.h"
+#include "model/roster_groups.h"
+
+#include "base/containers.h"
 
 static guint rank_in_parent(const struct membership *member)
 {
@@ -13,8 +15,8 @@ static int compare_members(const void *left, const void *right)
     const struct membership *a = *(struct membership *const *)left;
     const struct membership *b = *(struct membership *const *)right;
     if (a->record.place != b->record.place)
-        return a->record.place < b->record.place ? -1 : 1;
-    return (rank_in_parent(a) > rank_in_parent(b)) - (rank_in_parent(a) < rank_in_parent(b));
+        return COMPARE(a->record.place, b->record.place);
+    return COMPARE(rank_in_parent(a), rank_in_parent(b));
 }
 
 static const char *host_of(const struct membership *member)
@@ -27,8 +29,9 @@ static const char *host_of(const struct membership *member)
     return g_intern_string(name);
 }
 
-/* Often only some ranks are profiled, and an older profile does not name its host. */
-static gboolean is_placed(const struct membership *member)
+/* Whether the hosts of the member's group are known. Often only some ranks are profiled, and an
+ * older profile does not name its host. */
+static gboolean knows_hosts(const struct membership *member)
 {
     return !(member->process->record.flags & PROCESS_FROM_PROFILE) ||
            (member->group->is_whole && member->host[0]);
@@ -40,7 +43,8 @@ static void settle_group(struct group *group, const Roster *roster)
     g_autoptr(GHashTable) on_host = g_hash_table_new(NULL, NULL);
     g_ptr_array_sort(members, compare_members);
     gboolean is_split = group->size == 0;
-    group->size = is_split ? members->len : group->size;
+    if (is_split)
+        group->size = members->len;
     group->is_whole = members->len == group->size && !(is_split && roster->missing->len > 0);
     for (guint i = 0; i < members->len; i++) {
         struct membership *member = members->pdata[i];
@@ -52,7 +56,8 @@ static void settle_group(struct group *group, const Roster *roster)
     }
     group->hosts = g_hash_table_size(on_host);
     for (guint i = 0; i < members->len; i++)
-        group->hosts = is_placed(members->pdata[i]) ? group->hosts : 0;
+        if (!knows_hosts(members->pdata[i]))
+            group->hosts = 0;
     for (guint i = 0; i < members->len; i++) {
         struct membership *member = members->pdata[i];
         guint here = GPOINTER_TO_UINT(g_hash_table_lookup(on_host, member->host));
@@ -67,13 +72,16 @@ static void settle_group(struct group *group, const Roster *roster)
 
 void roster_join_groups(Roster *roster)
 {
+    g_assert(roster->is_settled);
     g_autoptr(GHashTable) by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (guint i = 0; i < roster->processes->len; i++) {
         const struct process *process = roster->processes->pdata[i];
         for (guint j = 1; j < process->memberships->len && !process->is_superseded; j++) {
             struct membership *member = &g_array_index(process->memberships, struct membership, j);
-            /* A child's own gloo groups have the same names as its parent's. */
-            member->record.key = process->is_helper ? ~member->record.key : member->record.key;
+            /* A child process's gloo groups have the same keys as its parent's, so its keys are
+             * inverted to keep them apart. */
+            if (process->is_helper)
+                member->record.key = ~member->record.key;
             struct group *group = g_hash_table_lookup(by_key, &member->record.key);
             if (!group) {
                 group = g_new(struct group, 1);
@@ -86,7 +94,7 @@ void roster_join_groups(Roster *roster)
             g_ptr_array_add(group->members, member);
         }
     }
-    /* A parent is met before its children, so its ranks are known by then. */
+    /* A trace defines a parent group before its splits, so the parent's ranks are settled first. */
     for (guint i = 0; i < roster->groups->len; i++)
         settle_group(roster->groups->pdata[i], roster);
 }

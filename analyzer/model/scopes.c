@@ -1,16 +1,12 @@
 /* Names hooks and their call trees, and puts each summary in its step and its backward pass. */
+#include "base/containers.h"
 #include "base/sample.h"
-#include "model/timeline.h"
+#include "model/timeline_parts.h"
 
 static const struct frame *frame_numbered(const GPtrArray *stacks, guint32 number)
 {
     const struct stack *stack = stacks->pdata[number];
     return stack ? stack->frame : NULL;
-}
-
-static GArray *array_of(guint element_size, guint length)
-{
-    return g_array_set_size(g_array_new(FALSE, TRUE, element_size), length);
 }
 
 static void add_hooks(Timeline *timeline, const Trace *trace, const GPtrArray *stacks)
@@ -21,7 +17,7 @@ static void add_hooks(Timeline *timeline, const Trace *trace, const GPtrArray *s
         if (raw->type == RECORD_HOOK_TALLY)
             sample_add(&invocations[raw->hook_tally.hook], raw->hook_tally.invocations, 1);
     }
-    timeline->hooks = array_of(sizeof(struct hook), trace->hooks->len);
+    timeline->hooks = array_new_zeroed(sizeof(struct hook), trace->hooks->len);
     for (guint i = 1; i < trace->hooks->len; i++) {
         struct hook_record raw = g_array_index(trace->hooks, struct hook_record, i);
         *timeline_hook(timeline, i) = (struct hook){frame_numbered(stacks, raw.function), raw.kind,
@@ -36,7 +32,7 @@ static void add_hooks(Timeline *timeline, const Trace *trace, const GPtrArray *s
 
 static void add_hook_calls(Timeline *timeline, const Trace *trace, const GPtrArray *stacks)
 {
-    timeline->hook_calls = array_of(sizeof(struct hook_call), trace->hook_calls->len);
+    timeline->hook_calls = array_new_zeroed(sizeof(struct hook_call), trace->hook_calls->len);
     for (guint i = 1; i < trace->hook_calls->len; i++) {
         struct hook_call_record raw = g_array_index(trace->hook_calls, struct hook_call_record, i);
         *timeline_hook_call(timeline, i) = (struct hook_call){
@@ -49,7 +45,8 @@ static guint count_passes(const Timeline *timeline)
 {
     guint count = 0;
     for (guint i = 0; i < timeline->events->len; i++)
-        count += timeline_event(timeline, i)->record.kind == EVENT_BACKWARD_BEGIN;
+        if (timeline_event(timeline, i)->record.kind == EVENT_BACKWARD_BEGIN)
+            count++;
     return count;
 }
 
@@ -72,7 +69,7 @@ static void add_passes_and_summaries(Timeline *timeline, const Trace *trace)
 {
     /* Sized once, so that pointers into it stay valid. */
     timeline->passes = g_array_sized_new(FALSE, FALSE, sizeof(struct pass), count_passes(timeline));
-    timeline->summaries = array_of(sizeof(struct summary), trace->summaries->len);
+    timeline->summaries = array_new_zeroed(sizeof(struct summary), trace->summaries->len);
     struct pass *open = NULL;
     struct job_record job = {0};
     guint next = 0;
@@ -94,9 +91,10 @@ static void add_passes_and_summaries(Timeline *timeline, const Trace *trace)
     }
 }
 
-void timeline_add_scopes(Timeline *timeline, const Trace *trace, const GPtrArray *stacks)
+void timeline_add_scopes(Timeline *timeline, const Trace *trace)
 {
-    add_hooks(timeline, trace, stacks);
-    add_hook_calls(timeline, trace, stacks);
+    g_assert(timeline->steps);
+    add_hooks(timeline, trace, timeline->stacks);
+    add_hook_calls(timeline, trace, timeline->stacks);
     add_passes_and_summaries(timeline, trace);
 }

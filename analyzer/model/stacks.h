@@ -22,7 +22,7 @@ struct frame {
     gboolean is_installed; /* a package, the standard library or the system: not the user's code */
 };
 
-/* For the frames of a profile, whose library says what they are: see trace_profile.h. */
+/* An imported profile's frames have a pseudo-library that gives their kind: see trace_profile.h. */
 static inline gboolean frame_is_from(const struct frame *frame, const char *library)
 {
     return g_str_equal(frame->library, library);

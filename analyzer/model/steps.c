@@ -1,6 +1,6 @@
 /* Turns the recorder's marks into steps. */
 #include "base/sample.h"
-#include "model/timeline.h"
+#include "model/timeline_parts.h"
 
 static gboolean has_event(const Timeline *timeline, enum event_kind kind)
 {
@@ -10,13 +10,14 @@ static gboolean has_event(const Timeline *timeline, enum event_kind kind)
     return FALSE;
 }
 
-/* Its backward pass left no event: a CUDA graph replayed it. */
+/* Whether this is an optimizer call whose backward pass a CUDA graph replayed. Such a pass leaves
+ * no events of its own. */
 static gboolean follows_replay(const struct event *event)
 {
     return event->record.kind == EVENT_OPTIMIZER_END && event->record.amount > 0;
 }
 
-/* Each of these gives the indices of the events that end a step. */
+/* Each find_*_ends function appends the indices of the events that end a step. */
 
 static void find_named_ends(const Timeline *timeline, GArray *ends)
 {
@@ -43,7 +44,7 @@ static void find_optimizer_ends(const Timeline *timeline, GArray *ends)
     }
 }
 
-/* With no backward pass at all, an update lasts until one of its call sites comes round again. */
+/* In a job with no backward pass, a new update begins when an optimizer call site repeats. */
 static void find_cycle_ends(const Timeline *timeline, GArray *ends)
 {
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
@@ -64,8 +65,8 @@ static void number_events(Timeline *timeline, const GArray *ends)
 {
     struct step step = {.is_examined = TRUE};
     guint64 start_ns = 0;
-    /* Those with a stack, less those without: a loader thread may slip a few past a step's start.
-     */
+    /* CPU tensors with a stack, less those without one. A loader thread may allocate a few without
+     * a stack just after an examined step begins, so the majority decides. */
     gint64 cpu_tensors = 0;
     for (guint i = 0; i < timeline->events->len; i++) {
         struct event *event = timeline_event(timeline, i);
@@ -96,7 +97,8 @@ static void number_events(Timeline *timeline, const GArray *ends)
     }
 }
 
-/* Whether three updates in a row have this many passes, as when accumulation is ramped up. */
+/* Whether the step is one of three in a row with the same number of passes. That is a schedule, as
+ * when gradient accumulation is ramped up, and not a skipped update. */
 static gboolean is_schedule(const GPtrArray *steps, guint index)
 {
     guint passes = ((const struct step *)steps->pdata[index])->backward_passes;
@@ -106,8 +108,8 @@ static gboolean is_schedule(const GPtrArray *steps, guint index)
     return run == 3;
 }
 
-/* A skipped update leaves a step with the usual passes several times over. An extra pass from
- * another line, such as a gradient penalty's, is not that. */
+/* When an update is skipped, the step has a multiple of the usual backward passes, from the usual
+ * lines. An extra pass from another line, such as a gradient penalty's, does not count. */
 static void mark_merged(void *update_site, void *value, void *data)
 {
     (void)update_site, (void)data;
@@ -129,7 +131,8 @@ static void mark_merged(void *update_site, void *value, void *data)
     sample_clear(&sites);
 }
 
-/* "Usual" goes by the optimizer's call site, since a GAN's two updates may differ. */
+/* Steps are compared only with those that end at the same optimizer call site, because a GAN's two
+ * updates may have different passes. */
 static void find_merged_steps(Timeline *timeline)
 {
     g_autoptr(GHashTable) by_site =
@@ -148,13 +151,16 @@ void timeline_divide_into_steps(Timeline *timeline)
     g_autoptr(GArray) ends = g_array_new(FALSE, FALSE, sizeof(guint));
     find_named_ends(timeline, ends);
     gboolean named = ends->len > 0;
-    if (!named && has_event(timeline, EVENT_BACKWARD_BEGIN))
-        find_optimizer_ends(timeline, ends);
-    else if (!named)
-        find_cycle_ends(timeline, ends);
-    timeline->step_source = named       ? STEPS_NAMED
-                            : ends->len ? STEPS_FROM_OPTIMIZER
-                                        : STEPS_NOT_FOUND;
+    if (named) {
+        timeline->step_source = STEPS_NAMED;
+    } else {
+        if (has_event(timeline, EVENT_BACKWARD_BEGIN))
+            find_optimizer_ends(timeline, ends);
+        else
+            find_cycle_ends(timeline, ends);
+        timeline->step_source = ends->len > 0 ? STEPS_FROM_OPTIMIZER : STEPS_NOT_FOUND;
+    }
+    timeline->steps = g_array_new(FALSE, FALSE, sizeof(struct step));
     number_events(timeline, ends);
     if (!named)
         find_merged_steps(timeline);

@@ -2,7 +2,8 @@
 
 #include "model/roster.h"
 
-/* A process may be killed between writing a block and taking it out of its totals. */
+/* A process may be killed after it writes a block and before it removes that block from its totals,
+ * so the same steps may come twice. */
 static void add_if_new(GArray *blocks, const struct block_record *block)
 {
     struct block_record *last =
@@ -32,7 +33,7 @@ guint64 tail_steps(const Trace *trace)
     return trace->totals ? trace->totals->latest.first_step + trace->totals->latest.steps : 0;
 }
 
-/* A tail keeps no more of a wait than what the counts need. */
+/* A tail does not record what a wait was for, so every wait is given as WAIT_DEVICE. */
 static struct host_wait wait_of_row(const Trace *trace, const struct total_row *row)
 {
     const struct event_record record = {.kind = row->kind, .flags = row->flags};
@@ -60,5 +61,5 @@ gboolean tail_event(const Trace *trace, const struct total_row *row,
     event->wait = wait_of_row(trace, row);
     if (row->kind == EVENT_COLLECTIVE && row->group > 0 && row->group < membership_count)
         event->membership = &memberships[row->group];
-    return row->kind > 0 && row->kind < EVENT_KIND_COUNT;
+    return trace_knows_event_kind(row->kind);
 }

@@ -1,5 +1,5 @@
-/* The steps of which a trace kept only counts, having reached --max-size. They are never unfolded,
- * and no detector sees them. */
+/* The tail of a trace: the steps after it reached --max-size, of which it has only counts. They are
+ * not expanded into events, so no rule sees them. */
 #pragma once
 
 #include "model/timeline.h"
@@ -9,7 +9,8 @@ GArray *tail_blocks(const Trace *trace);
 
 guint64 tail_steps(const Trace *trace);
 
-/* One event with no stack, which stands for the row's. FALSE if there are none. */
+/* Fills in one tally event that stands for all the events of the row. Returns FALSE if the row is
+ * unused, or of an unknown kind. */
 gboolean tail_event(const Trace *trace, const struct total_row *row,
                     const struct membership *memberships, guint membership_count,
                     struct event *event);

@@ -1,11 +1,12 @@
 #include "model/timeline.h"
 
 #include "model/naming.h"
+#include "model/timeline_parts.h"
+#include "symbols/pytorch_names.h"
 
-#define AUTOGRAD_WORKER "torch::autograd::Engine::thread_main"
-
-/* Autograd's own threads know nothing of who called backward(). Their frames are put on top of
- * the caller's, so that a sync in a backward function still has a line of the user's. */
+/* The stack of an autograd worker thread does not show who called backward(). Its frames are put on
+ * top of the caller's, so that a sync in a backward function still leads to a line of the user's
+ * code. */
 static const struct stack *graft(StackTable *table, const struct stack *worker,
                                  const struct stack *caller)
 {
@@ -55,7 +56,6 @@ Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table
     Timeline *timeline = g_new0(Timeline, 1);
     timeline->stacks = stacks;
     timeline->events = g_array_sized_new(FALSE, FALSE, sizeof(struct event), trace->events->len);
-    timeline->steps = g_array_new(FALSE, FALSE, sizeof(struct step));
     timeline->main_thread = trace->process.pid;
     timeline->sees_all_waits = (trace->process.flags & PROCESS_SEES_ALL_WAITS) != 0;
     timeline->has_warm_up = !trace_is_profile(trace);
@@ -70,10 +70,10 @@ Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table
     }
     graft_autograd_threads(timeline, table);
     timeline_divide_into_steps(timeline);
-    timeline_add_scopes(timeline, trace, stacks);
+    timeline_add_scopes(timeline, trace);
     timeline_find_blocking_copies(timeline);
-    timeline_find_repeated_uploads(timeline, (trace->process.flags & PROCESS_NULL_DEVICE) &&
-                                                 trace->values == VALUES_ZEROS);
+    gboolean is_null_device = (trace->process.flags & PROCESS_NULL_DEVICE) != 0;
+    timeline_find_repeated_uploads(timeline, is_null_device && trace->values == VALUES_ZEROS);
     return timeline;
 }
 

@@ -21,7 +21,7 @@ struct hook {
 struct event {
     struct event_record record;
     guint64 count; /* above 1 only in a tally, which has no stack */
-    guint32 step;  /* from 0; the number of steps, for what follows the last */
+    guint32 step;  /* from 0. Events after the last step have the number of steps. */
     bool is_tally;
     bool blocks;         /* a copy to or from the host that its caller made blocking */
     bool ends_copy;      /* the sync of such a copy, whose duration now includes it */
@@ -44,7 +44,7 @@ struct step {
     guint64 duration_ns;
     guint last_event;
     guint backward_passes;
-    guint64 pass_sites;              /* the sum of its passes' stacks, as numbers */
+    guint64 pass_sites;              /* the sum of the addresses of its passes' stacks */
     const struct stack *update_site; /* of the optimizer call that ends it, or NULL */
     gboolean is_examined;            /* every event in it has a stack */
     gboolean is_merged;              /* an update was skipped, so it spans several iterations */
@@ -79,13 +79,13 @@ typedef struct timeline {
     GArray *passes;     /* struct pass */
     GArray *summaries;  /* struct summary */
     GArray *hooks;      /* struct hook, by the trace's numbers */
-    GArray *hook_calls; /* struct hook_call, the same */
-    GPtrArray *stacks;  /* struct stack, the same */
+    GArray *hook_calls; /* struct hook_call, by the trace's numbers */
+    GPtrArray *stacks;  /* struct stack, by the trace's numbers */
     enum step_source step_source;
-    guint set_up_steps; /* the first of a recording; those of a profile that it names */
+    guint set_up_steps; /* steps that hold set-up: 1, or what a profile says */
     guint32 main_thread;
     gboolean sees_all_waits;     /* see PROCESS_SEES_ALL_WAITS */
-    gboolean has_warm_up;        /* a profile is from the middle of a run */
+    gboolean has_warm_up;        /* false for a profile, which begins in mid-run */
     guint steps_to_first_replay; /* itself included. 0 if no backward pass was replayed */
     guint64 parameters;          /* the most gradients that one backward pass accumulated */
 } Timeline;
@@ -119,7 +119,7 @@ static inline struct hook_call *timeline_hook_call(const Timeline *timeline, gui
     return &g_array_index(timeline->hook_calls, struct hook_call, number);
 }
 
-/* A mark of the recorder's, not work of the job's. */
+/* The recorder's marks for passes and steps. They are not work that the job did. */
 static inline gboolean event_is_boundary(const struct event *event)
 {
     guint kind = event->record.kind;
@@ -127,7 +127,7 @@ static inline gboolean event_is_boundary(const struct event *event)
            kind == EVENT_OPTIMIZER_END || kind == EVENT_NAMED_STEP_END;
 }
 
-/* These say nothing of where the loop is: any thread may allocate, at any time. */
+/* These do not show how far the training loop is, because any thread may allocate at any time. */
 static inline gboolean event_is_host_allocation(const struct event *event)
 {
     guint kind = event->record.kind;
@@ -144,9 +144,3 @@ static inline gboolean event_reads_uncomputed(const struct event *event)
     guint kind = event->record.kind;
     return (kind == EVENT_COPY_D2H || kind == EVENT_LAUNCH) && event->record.cause != 0;
 }
-
-/* The passes that timeline_new runs over the events. */
-void timeline_divide_into_steps(Timeline *timeline);
-void timeline_add_scopes(Timeline *timeline, const Trace *trace, const GPtrArray *stacks);
-void timeline_find_blocking_copies(Timeline *timeline);
-void timeline_find_repeated_uploads(Timeline *timeline, gboolean values_are_zeros);

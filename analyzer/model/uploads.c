@@ -1,5 +1,6 @@
 /* Finds large uploads whose bytes were uploaded from the same address a moment ago. */
-#include "model/timeline.h"
+#include "base/containers.h"
+#include "model/timeline_parts.h"
 
 enum {
     /* How far back to look, in steps where the site uploads. Allocators may alternate between two
@@ -17,7 +18,7 @@ struct content {
 struct site {
     guint32 last_step;
     guint steps;
-    gboolean samples_mislead;
+    gboolean has_false_matches; /* equal sample hashes came with different dense hashes */
 };
 
 static guint hash_content(const void *key)
@@ -36,12 +37,9 @@ static gboolean contents_equal(const void *left, const void *right)
 
 static struct site *site_for(GHashTable *sites, const struct event *event)
 {
-    struct site *site = g_hash_table_lookup(sites, event->stack);
-    if (!site) {
-        site = g_new0(struct site, 1);
-        g_hash_table_insert(sites, (void *)event->stack, site);
-    }
-    site->steps += site->last_step != event->step;
+    struct site *site = table_get_or_add(sites, event->stack, sizeof *site);
+    if (site->last_step != event->step)
+        site->steps++;
     site->last_step = event->step;
     return site;
 }
@@ -57,33 +55,37 @@ static void compare_with_earlier(GHashTable *contents, struct site *site, struct
         return;
     }
     if (now.dense_hash && earlier->dense_hash && now.dense_hash != earlier->dense_hash)
-        site->samples_mislead = TRUE;
+        site->has_false_matches = TRUE;
     event->repeats_upload = now.last_seen - earlier->last_seen <= RECENT_STEPS;
     earlier->last_seen = now.last_seen;
-    earlier->dense_hash = now.dense_hash ? now.dense_hash : earlier->dense_hash;
+    if (now.dense_hash)
+        earlier->dense_hash = now.dense_hash;
 }
 
 void timeline_find_repeated_uploads(Timeline *timeline, gboolean values_are_zeros)
 {
+    g_assert(timeline->steps);
     g_autoptr(GHashTable) contents =
         g_hash_table_new_full(hash_content, contents_equal, g_free, NULL);
     g_autoptr(GHashTable) sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    gboolean zeros_came_back = FALSE, uncomputed_came_back = FALSE;
+    gboolean has_downloaded_zeros = FALSE, has_downloaded_uncomputed = FALSE;
     for (guint i = 0; i < timeline->events->len; i++) {
         struct event *event = timeline_event(timeline, i);
         const struct event_record *record = &event->record;
         if (record->amount < TRACE_LARGE_COPY)
             continue;
-        /* What the null device does not compute stays the same, where a GPU's values change. */
-        zeros_came_back |= values_are_zeros && record->kind == EVENT_COPY_D2H;
-        uncomputed_came_back |= event_reads_uncomputed(event);
-        if (record->kind == EVENT_COPY_H2D && record->sample_hash && !uncomputed_came_back &&
-            !(zeros_came_back && (record->flags & EVENT_ALL_ZEROS)))
+        /* Values that the null device does not compute are the same in every step, where a GPU's
+         * would change. Once the host has downloaded some, a repeated upload may only be those
+         * values going back. */
+        has_downloaded_zeros |= values_are_zeros && record->kind == EVENT_COPY_D2H;
+        has_downloaded_uncomputed |= event_reads_uncomputed(event);
+        if (record->kind == EVENT_COPY_H2D && record->sample_hash && !has_downloaded_uncomputed &&
+            !(has_downloaded_zeros && (record->flags & EVENT_ALL_ZEROS)))
             compare_with_earlier(contents, site_for(sites, event), event);
     }
     for (guint i = 0; i < timeline->events->len; i++) {
         struct event *event = timeline_event(timeline, i);
         const struct site *site = g_hash_table_lookup(sites, event->stack);
-        event->repeats_upload = event->repeats_upload && site && !site->samples_mislead;
+        event->repeats_upload = event->repeats_upload && site && !site->has_false_matches;
     }
 }

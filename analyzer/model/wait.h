@@ -1,12 +1,12 @@
-/* "A thread waits for the GPU", by whatever call. Each wait is one event, which has its thread, its
- * time and its duration. classify/waits.c decides which those are. */
+/* A host thread waiting for the GPU, by whatever call. Each wait belongs to one event, which has
+ * its thread, time and duration. classify/waits.c decides which events are waits. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
 enum wait_kind {
-    WAIT_NONE,
+    WAIT_NONE = 0,
     WAIT_DEVICE,
     WAIT_STREAM,
     WAIT_EVENT,
@@ -24,10 +24,10 @@ enum wait_thread {
 };
 
 struct host_wait {
-    guint8 kind;        /* enum wait_kind */
-    guint8 thread;      /* enum wait_thread. Its id differs from run to run, and is the event's. */
-    bool after_work;    /* GPU work was queued since the thread's last wait */
-    bool is_background; /* its thread holds up no training */
+    guint8 kind;            /* enum wait_kind */
+    guint8 thread;          /* enum wait_thread, because thread ids differ from run to run */
+    bool after_work;        /* GPU work was queued since the thread's last wait */
+    bool is_background;     /* its thread holds up no training */
     bool depends_on_timing; /* so it comes and goes between runs of the same code */
     bool follows_query;     /* it waits for what the thread has just asked about */
     guint64 stream; /* as in a trace. A wait for the whole device has TRACE_UNKNOWN_STREAM. */
@@ -36,7 +36,7 @@ struct host_wait {
 /* Whether it holds up training in every run. Only these can fail a gate. */
 static inline gboolean wait_is_steady(const struct host_wait *wait)
 {
-    return wait->kind && !wait->is_background && !wait->depends_on_timing;
+    return wait->kind != WAIT_NONE && !wait->is_background && !wait->depends_on_timing;
 }
 
 static inline gboolean wait_is_stall(const struct host_wait *wait)

@@ -1,0 +1,13 @@
+/* The parts of timeline_new. Nothing outside model/ calls them. */
+#pragma once
+
+#include "model/timeline.h"
+
+/* Creates `steps`, and gives each event its step. */
+void timeline_divide_into_steps(Timeline *timeline);
+
+void timeline_find_blocking_copies(Timeline *timeline);
+
+/* These two read the events' steps, and assert that `steps` exists. */
+void timeline_add_scopes(Timeline *timeline, const Trace *trace);
+void timeline_find_repeated_uploads(Timeline *timeline, gboolean values_are_zeros);
