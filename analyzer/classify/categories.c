@@ -14,14 +14,25 @@ enum {
 
 EMBED_TEXT(default_rules, "classify/default.rules");
 
+static const char *const built_in_names[BUILT_IN_CATEGORIES] = {
+    [CATEGORY_FORWARD] = "FORWARD", [CATEGORY_BACKWARD] = "BACKWARD",
+    [CATEGORY_CLIP] = "CLIP",       [CATEGORY_OPTIMIZER] = "OPTIMIZER",
+    [CATEGORY_NET] = "NET",         [CATEGORY_NET_SETUP] = "NET_SETUP",
+    [CATEGORY_FSDP] = "FSDP",       [CATEGORY_PARAMETER] = "PARAMETER",
+    [CATEGORY_DATA] = "DATA",       [CATEGORY_METRICS] = "METRICS",
+    [CATEGORY_UNKNOWN] = "UNKNOWN",
+};
+
 static const char *const trait_words[] = {
-    [TRAIT_CATEGORY] = "category",   [TRAIT_WRAPPER] = "wrapper",
-    [TRAIT_HOOK] = "hook",           [TRAIT_EXEMPT] = "exempt",
-    [TRAIT_PLUMBING] = "plumbing",   [TRAIT_STOCK] = "stock",
-    [TRAIT_ALLOCATOR] = "allocator", NULL};
+    [TRAIT_CATEGORY] = "category",   [TRAIT_WRAPPER] = "wrapper",   [TRAIT_HOOK] = "hook",
+    [TRAIT_EXEMPT] = "exempt",       [TRAIT_PLUMBING] = "plumbing", [TRAIT_STOCK] = "stock",
+    [TRAIT_ALLOCATOR] = "allocator", [TRAIT_COUNT] = NULL,
+};
+
 static const char *const matcher_words[] = {
     [MATCH_NATIVE] = "native",   [MATCH_FUNCTION] = "function",     [MATCH_FILE] = "file",
-    [MATCH_LIBRARY] = "library", [MATCH_ANNOTATION] = "annotation", NULL};
+    [MATCH_LIBRARY] = "library", [MATCH_ANNOTATION] = "annotation", [MATCHER_COUNT] = NULL,
+};
 
 static void rule_free(void *data)
 {
@@ -64,22 +75,22 @@ static gboolean parse_target(const Categories *categories, const char *word,
     int trait = text_file_find_word(word, trait_words);
     int category = text_file_find_word(word, category_words(categories));
     if (trait < 0 && category < 0) {
-        const char *pair[] = {
+        const char *nearest[] = {
             text_nearest(word, category_words(categories)), text_nearest(word, trait_words),
             categories->other_keywords ? text_nearest(word, categories->other_keywords) : NULL,
             NULL};
         return fail(error,
                     "'%s' is not a category or a keyword. Did you mean %s? For a new category, put "
                     "'category %s' on an earlier line",
-                    word, text_nearest(word, pair), word);
+                    word, text_nearest(word, nearest), word);
     }
     rule->trait = trait < 0 ? TRAIT_CATEGORY : (enum trait)trait;
     rule->category = trait < 0 ? (guint)category : CATEGORY_UNKNOWN;
     return TRUE;
 }
 
-/* A file pattern names the end of a path; one that ends in a slash names a folder anywhere in it.
- */
+/* A file pattern matches the end of a path. One that ends in a slash matches a folder anywhere in
+ * the path. */
 static char *file_glob(char **words)
 {
     g_autofree char *joined = g_strjoinv(" ", words);
@@ -162,6 +173,8 @@ Categories *categories_load(const char *const *paths, GError **error)
     g_autoptr(Categories) categories = g_new0(Categories, 1);
     categories->names = g_ptr_array_new_with_free_func(g_free);
     categories->rules = g_ptr_array_new_with_free_func(rule_free);
+    for (guint category = 0; category < BUILT_IN_CATEGORIES; category++)
+        g_ptr_array_add(categories->names, g_strdup(built_in_names[category]));
     g_ptr_array_add(categories->names, NULL);
     if (!categories_add_rules(categories, "default.rules", default_rules, strlen(default_rules),
                               error))
@@ -186,7 +199,8 @@ static gboolean function_matches(const char *pattern, const struct frame *frame)
            (separator && g_pattern_match_simple(pattern, separator + 1));
 }
 
-/* People write "## forward ##" or "Forward", and in a rule # begins a comment. */
+/* Case and # signs are ignored. People write "## forward ##" or "Forward", and a rule cannot hold a
+ * #, which begins a comment. */
 static gboolean annotation_matches(const char *pattern, const struct frame *frame)
 {
     if (!frame_is_from(frame, LIBRARY_ANNOTATION) && !frame_is_from(frame, LIBRARY_INFERRED))
@@ -196,9 +210,12 @@ static gboolean annotation_matches(const char *pattern, const struct frame *fram
     return g_pattern_match_simple(lower, g_strstrip(g_strdelimit(name, "#", ' ')));
 }
 
-/* A profiler cuts paths at sys.path, so the folder that a glob begins with may be gone. */
+/* A profile's paths are relative to sys.path, so they may lack the slash that a glob expects before
+ * its first name. */
 static gboolean file_matches(const char *glob, const char *path)
 {
+    if (!path[0])
+        return FALSE;
     return g_pattern_match_simple(glob, path) ||
            (path[0] != '/' && glob[0] == '*' && g_pattern_match_simple(glob + strlen("*/"), path));
 }
@@ -213,11 +230,12 @@ gboolean category_rule_matches(const struct category_rule *rule, const struct fr
     case MATCH_ANNOTATION:
         return annotation_matches(rule->pattern, frame);
     case MATCH_FUNCTION:
-        if (!function_matches(rule->pattern, frame))
-            return FALSE;
-        break;
+        return function_matches(rule->pattern, frame) &&
+               (!rule->file_glob || file_matches(rule->file_glob, frame->path));
     case MATCH_FILE:
+        return file_matches(rule->file_glob, frame->path);
+    case MATCHER_COUNT:
         break;
     }
-    return !rule->file_glob || (frame->path[0] && file_matches(rule->file_glob, frame->path));
+    return FALSE;
 }

@@ -3,7 +3,7 @@
 
 #include "model/stacks.h"
 
-/* What a rule says of a frame. A frame may match one rule of each. */
+/* What a rule says about a frame. A frame may match one rule of each trait. */
 enum trait {
     TRAIT_CATEGORY,
     TRAIT_WRAPPER,
@@ -15,7 +15,7 @@ enum trait {
     TRAIT_COUNT
 };
 
-/* The built-in categories, in the order that default.rules declares them. Users' ones follow. */
+/* The built-in categories. Those that the user declares are numbered after them. */
 enum category {
     CATEGORY_FORWARD,
     CATEGORY_BACKWARD,
@@ -28,6 +28,7 @@ enum category {
     CATEGORY_DATA,
     CATEGORY_METRICS,
     CATEGORY_UNKNOWN,
+    BUILT_IN_CATEGORIES,
     MAX_CATEGORIES = 64,
 };
 
@@ -37,6 +38,7 @@ enum matcher {
     MATCH_FILE,
     MATCH_LIBRARY,
     MATCH_ANNOTATION,
+    MATCHER_COUNT
 };
 
 struct category_rule {
@@ -50,9 +52,9 @@ struct category_rule {
 };
 
 typedef struct categories {
-    GPtrArray *names;                  /* names, ending with NULL */
-    GPtrArray *rules;                  /* struct rule; the first that matches a frame wins */
-    const char *const *other_keywords; /* NULL, or more for a message to suggest */
+    GPtrArray *names;                  /* by category, ending with NULL */
+    GPtrArray *rules;                  /* struct category_rule; the first match wins */
+    const char *const *other_keywords; /* NULL, or more words to suggest for a typo */
 } Categories;
 
 /* `paths` is NULL or ends with NULL. A later file's rules come before an earlier one's. */

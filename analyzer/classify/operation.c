@@ -1,4 +1,4 @@
-/* Reads the operation off the frames between the location and the CUDA call. */
+/* Finds the operation in the frames between the location and the CUDA call. */
 #include "classify/operation.h"
 
 #include <string.h>
@@ -92,14 +92,16 @@ static const char *wrapper_name(const struct frame *frame)
     return g_intern_string(g_string_append(g_string_append_c(name, '.'), frame->function)->str);
 }
 
-/* What every call of a module, an autograd Function or a handler goes through. */
+/* Functions that every call of a module, an autograd Function or a handler passes through. They do
+ * not name an operation. */
 static gboolean is_call_protocol(const char *function)
 {
     return g_str_has_suffix(function, "_call_impl") || strcmp(function, "Function.apply") == 0 ||
            strcmp(function, "handle_torch_function") == 0;
 }
 
-/* The outermost of each sort, except for `inner_aten`. */
+/* Possible names of the operation. Each is from the outermost frame of its kind, except
+ * `inner_aten`. */
 struct candidates {
     const char *node, *wrapper, *binding, *aten, *inner_aten, *other;
     gboolean has_handler;
@@ -109,35 +111,40 @@ static void consider_operator(struct candidates *names, const char *function)
 {
     if (g_str_has_prefix(function, OPERATOR_NODE)) {
         const char *last = strrchr(function, ':');
-        names->node = last + 1 + (last[1] == ' ');
+        names->node = last[1] == ' ' ? last + 2 : last + 1;
         return;
     }
-    /* Others, such as a compiled region, say less than the ATen operator in them. */
-    *(g_str_has_prefix(function, "aten::") ? &names->aten : &names->other) =
-        operator_name(function);
-    names->inner_aten = names->inner_aten ? names->inner_aten : word_after(function, "aten::");
+    /* Other operators, such as a compiled region, say less than the ATen operator inside them. */
+    if (g_str_has_prefix(function, "aten::"))
+        names->aten = operator_name(function);
+    else
+        names->other = operator_name(function);
+    if (!names->inner_aten)
+        names->inner_aten = word_after(function, "aten::");
 }
 
 static void consider(struct candidates *names, const struct frame *frame)
 {
     const char *function = frame->function, *found;
     if (override_is_handler(frame)) {
-        names->wrapper = NULL; /* how it passed the operation on is not what the user wrote */
+        names->wrapper = NULL; /* the handler called it, and the user did not */
         names->has_handler = TRUE;
     } else if (frame->kind == FRAME_PYTHON) {
         function = qualified_name(frame);
-        /* The public name, not a decorator. */
+        /* A decorator's inner function must not replace the public name inside it. */
         gboolean skips_decorators = names->wrapper || names->has_handler;
         if (!is_call_protocol(function) && !(skips_decorators && strstr(function, "<locals>")))
             names->wrapper = wrapper_name(frame);
     } else if (frame_is_from(frame, LIBRARY_OPERATOR)) {
         consider_operator(names, function);
     } else if (frame_is_from(frame, LIBRARY_BUILTIN)) {
-        names->binding = function[0] && !strchr(function, ' ') ? function : names->binding;
+        if (function[0] && !strchr(function, ' '))
+            names->binding = function;
     } else if ((found = operation_of_binding(function))) {
         names->binding = found;
     } else if ((found = word_after(function, "at::_ops::"))) {
-        names->inner_aten = names->inner_aten ? names->inner_aten : found;
+        if (!names->inner_aten)
+            names->inner_aten = found;
         names->aten = found;
     } else if ((found = word_after(function, "torch::autograd::generated::"))) {
         names->node = found;

@@ -8,5 +8,5 @@ void operation_identify(struct origin *origin);
 /* What the user wrote, if the native function is one of PyTorch's Python bindings; else NULL. */
 const char *operation_of_binding(const char *function);
 
-/* Whether the origin's operation is one of `names`, which are separated by spaces. */
+/* Whether `operation` is one of `names`, which are separated by spaces. */
 gboolean operation_is(const char *operation, const char *names);

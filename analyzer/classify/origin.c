@@ -7,7 +7,7 @@
 
 struct classifier {
     const Categories *categories;
-    GHashTable *matches; /* frame to const struct rule *[TRAIT_COUNT] */
+    GHashTable *matches; /* frame to const struct category_rule *[TRAIT_COUNT] */
     GHashTable *origins; /* by stack */
     GPtrArray *batches;
 };
@@ -73,12 +73,13 @@ static void categorise(Classifier *classifier, struct origin *origin)
     }
 }
 
-/* The innermost frame of that kind that is no wrapper, and, if asked, is the user's own. */
+/* The innermost frame of that kind that is not a wrapper. With `only_users`, installed code is
+ * skipped too. */
 static const struct frame *innermost(Classifier *classifier, const struct stack *stack,
-                                     enum frame_kind kind, gboolean own)
+                                     enum frame_kind kind, gboolean only_users)
 {
     for (; stack; stack = stack->caller)
-        if (stack->frame->kind == kind && !(own && stack->frame->is_installed) &&
+        if (stack->frame->kind == kind && !(only_users && stack->frame->is_installed) &&
             !classifier_match(classifier, stack->frame, TRAIT_WRAPPER))
             return stack->frame;
     return NULL;
@@ -94,10 +95,30 @@ static const struct frame *place_in_profile(Classifier *classifier, const struct
             continue;
         if (frame_is_from(at->frame, LIBRARY_ANNOTATION))
             return at->frame;
-        pass = !pass && frame_is_from(at->frame, LIBRARY_INFERRED) ? at->frame : pass;
-        operator_frame = frame_is_from(at->frame, LIBRARY_OPERATOR) ? at->frame : operator_frame;
+        if (!pass && frame_is_from(at->frame, LIBRARY_INFERRED))
+            pass = at->frame;
+        if (frame_is_from(at->frame, LIBRARY_OPERATOR))
+            operator_frame = at->frame;
     }
     return pass ? pass : operator_frame;
+}
+
+/* The part of the stack that ends with the frame that `location` calls. */
+static const struct stack *find_entry(const struct stack *stack, const struct frame *location,
+                                      gboolean is_vague)
+{
+    const struct stack *entry = stack;
+    while (entry && entry->caller && entry->caller->frame != location)
+        entry = entry->caller;
+    /* In a profile, that frame may be an inferred pass that began inside an annotation. A pass is
+     * not an operation, so the outermost operator or call is taken. */
+    for (const struct stack *at = stack; is_vague && at; at = at->caller) {
+        if (frame_is_from(at->frame, LIBRARY_OPERATOR) || at->frame->kind == FRAME_CALL)
+            entry = at;
+        if (at->frame == location)
+            break;
+    }
+    return entry;
 }
 
 static void locate(Classifier *classifier, struct origin *origin)
@@ -117,20 +138,11 @@ static void locate(Classifier *classifier, struct origin *origin)
     if (!origin->location)
         origin->location = &unknown_frame;
     origin->is_stock = classifier_match(classifier, origin->location, TRAIT_STOCK) != NULL;
-    const struct stack *entry = origin->stack;
-    while (entry && entry->caller && entry->caller->frame != origin->location)
-        entry = entry->caller;
-    /* An inferred pass may begin inside an annotation, and is no operation. */
-    for (const struct stack *at = origin->stack; origin->is_vague && at; at = at->caller) {
-        if (frame_is_from(at->frame, LIBRARY_OPERATOR) || at->frame->kind == FRAME_CALL)
-            entry = at;
-        if (at->frame == origin->location)
-            break;
-    }
-    origin->entry = entry;
+    origin->entry = find_entry(origin->stack, origin->location, origin->is_vague);
 }
 
-/* In a profile, the job's own thread may have no Python either. */
+/* In a profile, the job's own thread may have no Python frames either, so only gloo's annotation
+ * identifies its threads. */
 gboolean origin_is_collectives_thread(const struct origin *origin)
 {
     if (origin->is_vague)

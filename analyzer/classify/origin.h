@@ -6,7 +6,8 @@
 
 struct origin {
     const struct stack *stack;
-    /* The stack down to the operation's entry, which its allocation, copy and sync share. */
+    /* The stack down to the frame that enters the operation. An operation's allocation, copy and
+     * sync all have the same one. */
     const struct stack *entry;
     guint category;
     const struct category_rule *category_rule; /* that gave the category; NULL if none did */
@@ -21,13 +22,13 @@ struct origin {
     gboolean in_sharding;   /* an FSDP frame is on the stack, whichever category won */
     gboolean is_stock;      /* the location is in a ready-made layer */
     gboolean is_vague;      /* the location is a range of a profile, and may be many lines */
-    gboolean sends_objects; /* it is in all_gather_object or its kin */
+    gboolean sends_objects; /* it is in all_gather_object or a similar call */
     gboolean saves_checkpoint;
     gboolean is_exempt;
     gboolean is_input_batch;
 };
 
-/* Whether it is on a thread that a collective's library runs, as gloo does. */
+/* Whether it is on a worker thread of a collectives library, such as gloo's. */
 gboolean origin_is_collectives_thread(const struct origin *origin);
 
 /* Whether it is in the model's forward or backward pass. */
@@ -51,6 +52,7 @@ const struct category_rule *classifier_match(Classifier *classifier, const struc
 
 const struct origin *classifier_origin(Classifier *classifier, const struct stack *stack);
 
-/* The same origin, known to upload the input batch: DATA, unless `is_constant`. */
+/* A copy of the origin, marked as uploading the input batch. Its category becomes DATA, unless a
+ * rule gave it one or the batch `is_constant`. */
 const struct origin *classifier_input_batch(Classifier *classifier, const struct origin *origin,
                                             gboolean is_constant);

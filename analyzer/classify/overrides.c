@@ -24,20 +24,21 @@ static const char *operation_of(const struct frame *frame)
     return operation_of_binding(frame->function);
 }
 
-static const struct frame *called_by(const struct stack *stack, const struct stack *place)
+static const struct frame *operation_called_by(const struct stack *stack, const struct stack *place)
 {
     const struct frame *called = NULL;
     for (; stack != place; stack = stack->caller)
-        called = operation_of(stack->frame) ? stack->frame : called;
+        if (operation_of(stack->frame))
+            called = stack->frame;
     return called;
 }
 
-/* Whether `place`, the handler or a function under it, runs what `caller` asked for. Each of these
- * is a part of the stack, further out than the one before. */
-static gboolean passes_on(const struct stack *stack, const struct stack *place,
-                          const struct stack *handler, const struct stack *caller)
+/* Whether `place`, which is the handler or a function that it calls, runs the operation that
+ * `caller` asked for. All four arguments are nodes of one stack, from the innermost outwards. */
+static gboolean forwards_operation(const struct stack *stack, const struct stack *place,
+                                   const struct stack *handler, const struct stack *caller)
 {
-    const struct frame *called = called_by(stack, place);
+    const struct frame *called = operation_called_by(stack, place);
     if (is_dispatch_handler(handler->frame))
         return called && g_str_has_suffix(called->path, "torch/_ops.py");
     const char *operation = called ? operation_of(called) : "";
@@ -48,7 +49,8 @@ static gboolean passes_on(const struct stack *stack, const struct stack *place,
             return TRUE;
         is_request_shown |= request != NULL;
     }
-    /* A profile shows no call for `x[i]` or `if x`, as it would for one of these methods. */
+    /* A profile has no frame for `x[i]` or `if x`, so a missing request is taken for one of those.
+     * It would have a frame for these methods, so the handler called them by itself. */
     return !is_request_shown && !operation_is(operation, "item tolist cpu numpy to cuda");
 }
 
@@ -68,7 +70,7 @@ const struct stack *overrides_skip(Classifier *classifier, const struct stack *s
             continue;
         const struct stack *place = next_place(classifier, rest);
         const struct stack *caller = next_place(classifier, at->caller);
-        if (!caller || (place != caller && !passes_on(stack, place, at, caller)))
+        if (!caller || (place != caller && !forwards_operation(stack, place, at, caller)))
             break;
         rest = at->caller;
     }

@@ -23,12 +23,14 @@ int place_compare(const void *left, const void *right)
 {
     const struct place *a = left, *b = right;
     int order = strcmp(a->file, b->file);
-    order = order ? order : strcmp(a->function, b->function);
-    return order ? order : g_strcmp0(a->code, b->code);
+    if (order == 0)
+        order = strcmp(a->function, b->function);
+    if (order == 0)
+        order = g_strcmp0(a->code, b->code);
+    return order;
 }
 
-/* Frames of installed native code are left out: their names are long, and change with each build.
- */
+/* Installed native frames are left out: their names are long, and change with each build. */
 void place_find_callers(const struct place *place, Classifier *classifier,
                         const char *callers[CALLERS_KEPT])
 {
@@ -42,6 +44,7 @@ void place_find_callers(const struct place *place, Classifier *classifier,
             (frame->kind == FRAME_NATIVE && frame->is_installed) ||
             classifier_match(classifier, frame, TRAIT_WRAPPER) || function_of(frame) == inner)
             continue;
-        callers[count++] = inner = function_of(frame);
+        inner = function_of(frame);
+        callers[count++] = inner;
     }
 }

@@ -1,4 +1,4 @@
-/* A line of source, named so that it outlives shifted lines, other builds and other machines. */
+/* Identifies a line of source in a way that survives moved lines, rebuilds and other machines. */
 #pragma once
 
 #include "classify/origin.h"
@@ -20,6 +20,7 @@ struct place place_at(const struct frame *frame, const struct origin *origin);
 /* For g_array_sort: by file, function and code. */
 int place_compare(const void *left, const void *right);
 
-/* The functions that lead to it, the innermost first. It leaves the rest of `callers` alone. */
+/* Fills in the functions that call it, innermost first. Entries past the last caller are not
+ * changed. */
 void place_find_callers(const struct place *place, Classifier *classifier,
                         const char *callers[CALLERS_KEPT]);

@@ -1,14 +1,20 @@
-/* A snapshot shows no uploads, so the input batch is told by its place alone: a tensor with no
- * category that is moved to the device again and again, just before the forward pass begins. */
+/* A snapshot has no uploads, so the input batch is found by position alone: it is a tensor with no
+ * category that is repeatedly moved to the device just before the forward pass begins. */
 #include "classify/snapshot_batches.h"
 
 #include <string.h>
 
+#include "base/containers.h"
+#include "classify/batch_counts.h"
 #include "classify/operation.h"
 
-struct votes {
-    guint batch, other;
-    const struct origin *as_batch;
+enum {
+    MIN_BATCH_UPLOADS = 2
+};
+
+struct upload_site {
+    struct batch_counts counts;
+    const struct origin *batch_origin;
 };
 
 /* With no C++ frames the operation is not known, but the line may be. */
@@ -22,45 +28,39 @@ static gboolean may_be_upload(const struct origin *origin)
     return !line || strstr(line, ".to(") || strstr(line, ".cuda(") || strstr(line, "tensor(");
 }
 
-static void close_candidates(GPtrArray *candidates, gboolean are_batch)
+/* Returns a table from an origin to its struct upload_site. */
+static GHashTable *count_uploads(const Timeline *timeline)
 {
-    for (guint i = 0; i < candidates->len; i++) {
-        struct votes *votes = candidates->pdata[i];
-        ++*(are_batch ? &votes->batch : &votes->other);
-    }
-    g_ptr_array_set_size(candidates, 0);
-}
-
-static void vote(const Timeline *timeline, GHashTable *votes)
-{
+    GHashTable *sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GPtrArray) candidates = g_ptr_array_new();
     gboolean is_computing = FALSE;
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
         const struct origin *origin = event->origin;
+        g_assert(origin);
         if (event->record.kind == EVENT_TENSOR_ALLOC && may_be_upload(origin)) {
-            if (!g_hash_table_contains(votes, origin))
-                g_hash_table_insert(votes, (void *)origin, g_new0(struct votes, 1));
-            g_ptr_array_add(candidates, g_hash_table_lookup(votes, origin));
+            struct upload_site *site = table_get_or_add(sites, origin, sizeof *site);
+            g_ptr_array_add(candidates, &site->counts);
         } else if (origin->category == CATEGORY_FORWARD || event_is_boundary(event)) {
             gboolean is_forward = !event_is_boundary(event);
-            close_candidates(candidates, is_forward && !is_computing);
+            batch_counts_resolve(candidates, is_forward && !is_computing);
             is_computing = is_forward;
         }
     }
+    return sites;
 }
 
 void classify_snapshot_batches(Classifier *classifier, Timeline *timeline)
 {
-    g_autoptr(GHashTable) votes = g_hash_table_new_full(NULL, NULL, NULL, g_free); /* by origin */
-    vote(timeline, votes);
+    g_autoptr(GHashTable) sites = count_uploads(timeline);
     for (guint i = 0; i < timeline->events->len; i++) {
         struct event *event = timeline_event(timeline, i);
-        struct votes *own = g_hash_table_lookup(votes, event->origin);
-        if (!own || own->batch < 2 || own->batch <= own->other)
+        struct upload_site *site = g_hash_table_lookup(sites, event->origin);
+        if (!site || site->counts.as_batch < MIN_BATCH_UPLOADS ||
+            !batch_counts_are_mostly_batch(&site->counts))
             continue;
-        if (!own->as_batch)
-            own->as_batch = classifier_input_batch(classifier, event->origin, FALSE);
-        event->origin = own->as_batch;
+        if (!site->batch_origin)
+            site->batch_origin = classifier_input_batch(classifier, event->origin, FALSE);
+        event->origin = site->batch_origin;
     }
 }

@@ -1,12 +1,13 @@
 #include "classify/waits.h"
 
+#include "base/containers.h"
 #include "classify/origin.h"
 
 /* What a thread has done so far. */
 struct thread {
     struct event *last_copy;
-    struct event *last_wait; /* that counts */
-    bool has_unawaited_work; /* it was queued before a wait that does not count */
+    struct event *last_wait; /* of those that are counted */
+    bool has_unawaited_work; /* work was queued before a wait that is not counted */
 };
 
 static enum wait_kind kind_of_call(const struct event *event)
@@ -31,18 +32,18 @@ static enum wait_kind kind_of_call(const struct event *event)
     return trace_event_is_waiting_free(record) ? WAIT_FREE : WAIT_NONE;
 }
 
-/* A cache asks about its events at each allocation, and goes on whatever the answer. It only waits
- * in order to give memory back. */
+/* A caching allocator queries its events at each allocation and continues whatever the answer, so
+ * its queries are not a wait. It only waits in order to release memory. */
 static enum wait_kind kind_of(const struct event *event)
 {
     enum wait_kind kind = kind_of_call(event);
-    if (!kind || !event->origin->in_allocator)
+    if (kind == WAIT_NONE || !event->origin->in_allocator)
         return kind;
     return kind == WAIT_QUERY_LOOP ? WAIT_NONE : WAIT_FREE;
 }
 
-/* The thread that calls a collective waits for the collective's own threads, and the one that calls
- * backward() for autograd's. */
+/* A collective's worker threads and autograd's are not background threads, because the training
+ * thread waits for them. */
 static bool is_in_background(const struct event *event)
 {
     const struct origin *origin = event->origin;
@@ -73,13 +74,14 @@ static guint64 stream_of(const Timeline *timeline, const struct event *event)
 static struct host_wait wait_at(const Timeline *timeline, const struct event *event)
 {
     guint flags = event->record.flags;
-    /* Which of a cache's blocks still have events depends on how far the GPU is behind. */
-    bool is_caches_event = event->origin->in_allocator && event->record.kind == EVENT_SYNC_EVENT;
+    /* Which of the allocator's blocks still have pending events depends on how far the GPU is
+     * behind. */
+    bool is_allocator_event = event->origin->in_allocator && event->record.kind == EVENT_SYNC_EVENT;
     return (struct host_wait){.kind = kind_of(event),
                               .thread = thread_of(timeline, event),
                               .after_work = flags & EVENT_AFTER_WORK,
                               .is_background = is_in_background(event),
-                              .depends_on_timing = flags & EVENT_POLLED || is_caches_event,
+                              .depends_on_timing = flags & EVENT_POLLED || is_allocator_event,
                               .follows_query = flags & EVENT_AFTER_QUERY,
                               .stream = stream_of(timeline, event)};
 }
@@ -91,14 +93,14 @@ static bool is_for_cache(const struct event *event)
 
 /* One empty_cache() is one wait. How many blocks it frees varies, and after the first the GPU has
  * nothing left to do. */
-static bool goes_on_freeing(const struct event *last, const struct event *event)
+static bool continues_freeing(const struct event *last, const struct event *event)
 {
     return last && last->wait.kind == WAIT_FREE && event->wait.kind == WAIT_FREE &&
            is_for_cache(last) && is_for_cache(event) && !event->wait.after_work &&
            last->step == event->step;
 }
 
-/* `sync` ends the wait of a blocking copy, whose duration has the sync's already. */
+/* `sync` ends the wait of a blocking copy. The copy's duration already includes the sync's. */
 static void end_copy(struct event *copy, const struct host_wait *sync)
 {
     copy->wait.after_work |= sync->after_work;
@@ -115,14 +117,16 @@ static void add_event(const Timeline *timeline, struct thread *thread, struct ev
         return;
     }
     wait.after_work |= thread->has_unawaited_work;
-    /* Waits that come and go, or that only some steps have, must not change the next one. */
-    bool counts = wait.kind && !wait.depends_on_timing && !event->origin->is_exempt;
-    thread->has_unawaited_work = wait.after_work && !counts;
-    if (wait.kind)
+    /* A wait that depends on timing, or that is exempt, happens only in some steps. It must not
+     * change how the next wait is classified, so its pending work is carried over. */
+    bool is_counted =
+        wait.kind != WAIT_NONE && !wait.depends_on_timing && !event->origin->is_exempt;
+    thread->has_unawaited_work = wait.after_work && !is_counted;
+    if (wait.kind != WAIT_NONE)
         event->wait = wait;
-    if (counts && goes_on_freeing(thread->last_wait, event))
+    if (is_counted && continues_freeing(thread->last_wait, event))
         event->wait = (struct host_wait){0};
-    else if (counts)
+    else if (is_counted)
         thread->last_wait = event;
 }
 
@@ -133,10 +137,9 @@ void classify_waits(Timeline *timeline)
         struct event *event = timeline_event(timeline, i);
         if (!event_is_host_copy(event) && !trace_event_waits(&event->record))
             continue;
-        void *id = GUINT_TO_POINTER(event->record.thread);
-        struct thread *thread = g_hash_table_lookup(threads, id);
-        if (!thread)
-            g_hash_table_insert(threads, id, thread = g_new0(struct thread, 1));
+        g_assert(event->origin);
+        struct thread *thread =
+            table_get_or_add(threads, GUINT_TO_POINTER(event->record.thread), sizeof *thread);
         add_event(timeline, thread, event);
     }
 }

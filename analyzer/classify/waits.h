@@ -3,5 +3,5 @@
 
 #include "model/timeline.h"
 
-/* Fills in each event's `wait`. The events must have their origins. */
+/* Fills in each event's `wait`. It asserts that the events have their origins. */
 void classify_waits(Timeline *timeline);
