@@ -17,7 +17,7 @@ static const struct importer *const importers[] = {
 
 #define MAGIC(bytes) (bytes), sizeof(bytes) - 1
 
-/* What people are likely to try, by its first bytes. */
+/* Other formats that people are likely to try, by their first bytes. */
 static const struct {
     const char *magic;
     gsize size;

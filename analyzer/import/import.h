@@ -6,7 +6,7 @@
 
 typedef struct import Import;
 
-/* A kind of file: a row of the table in import.c. */
+/* One format that can be imported. Each is listed in `importers` in import.c. */
 struct importer {
     const char *what;            /* "a PyTorch profiler trace" */
     const char *const *suffixes; /* of the files to take from a folder, without .gz; then NULL */
@@ -23,6 +23,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Import, import_free)
 /* Imports a file, or those of a folder that are named like an importer's. */
 gboolean import_path(Import *import, const char *path, GError **error);
 
-/* For an importer. Fails if another file had that rank, or if both have none. */
+/* Begins a file's trace. Fails if an earlier file had the same rank, or if both have none. */
 TraceWriter *import_new_trace(Import *import, const Source *source, struct process_record process,
                               const char *host, GError **error);

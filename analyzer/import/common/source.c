@@ -12,7 +12,7 @@
 
 enum {
     BUFFER_BYTES = 256 * 1024,
-    ZLIB_BUFFER_BYTES = 64 * 1024, /* under half of that, so that zlib fills ours directly */
+    ZLIB_BUFFER_BYTES = 64 * 1024, /* under half of ours, so zlib skips its own buffer */
 };
 
 struct zstd {
@@ -84,7 +84,9 @@ static gboolean read_file(Source *source, guint8 *buffer, gsize *filled, GError 
         return fail(error, "cannot read %s: %s", source->name, g_strerror(cause));
     if (status == Z_BUF_ERROR)
         return fail(error, "%s is truncated: its gzip stream has no end", source->name);
-    return status == Z_OK || fail(error, "%s is damaged: gzip cannot inflate it", source->name);
+    if (status != Z_OK)
+        return fail(error, "%s is damaged: gzip cannot inflate it", source->name);
+    return TRUE;
 }
 
 /* pzstd begins a file with a frame that is to be skipped. */
@@ -103,8 +105,9 @@ static void begin_zstd(Source *source)
     zstd->stream = ZSTD_createDStream();
     if (!zstd->stream)
         g_error("out of memory");
-    zstd->input =
-        (ZSTD_inBuffer){memcpy(zstd->buffer, source->buffer, source->filled), source->filled, 0};
+    /* The bytes that were read to find the magic number are zstd's first input. */
+    memcpy(zstd->buffer, source->buffer, source->filled);
+    zstd->input = (ZSTD_inBuffer){.src = zstd->buffer, .size = source->filled};
     source->filled = 0;
 }
 
@@ -159,6 +162,7 @@ const guint8 *source_peek(Source *source, gsize *size, GError **error)
 
 void source_skip(Source *source, gsize size)
 {
+    g_assert(size <= source->filled - source->next);
     source->next += size;
     source->offset += size;
 }

@@ -4,6 +4,7 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
+#include "base/containers.h"
 #include "base/error.h"
 
 struct trace_writer {
@@ -44,7 +45,19 @@ void trace_writer_add(TraceWriter *writer, enum record_type type, const void *fi
     put(writer, writer->record->data, writer->record->len);
 }
 
-/* A record begins with its size, so it is a key as it stands. */
+void trace_writer_gap(TraceWriter *writer, enum gap_kind kind, const char *detail)
+{
+    struct gap_record gap = {kind};
+    trace_writer_add(writer, RECORD_GAP, &gap, sizeof gap, (const char *[]){detail, NULL});
+}
+
+void trace_writer_memory_level(TraceWriter *writer, struct memory_record *level)
+{
+    trace_writer_add(writer, RECORD_MEMORY, level, sizeof *level, NULL);
+    level->peak_bytes = level->live_bytes;
+}
+
+/* An encoded record begins with its own size, so its bytes can be a hash table's key. */
 static guint16 size_of_record(const void *record)
 {
     return ((const struct record_header *)record)->size;
@@ -64,8 +77,9 @@ static gboolean records_equal(const void *left, const void *right)
            memcmp(left, right, size_of_record(left)) == 0;
 }
 
-static guint32 define(TraceWriter *writer, GHashTable *known, enum record_type type,
-                      const void *fixed, size_t size, const char *const *strings)
+/* Writes the record unless an equal one was written before, and returns its number. */
+static guint32 intern_record(TraceWriter *writer, GHashTable *known, enum record_type type,
+                             const void *fixed, size_t size, const char *const *strings)
 {
     GByteArray *record = writer->record;
     encode(record, type, fixed, size, strings);
@@ -81,27 +95,29 @@ static guint32 define(TraceWriter *writer, GHashTable *known, enum record_type t
 guint32 trace_writer_python_frame(TraceWriter *writer, const char *file, const char *function,
                                   guint32 line)
 {
-    return define(writer, writer->frames, RECORD_PYTHON_FRAME, &(struct python_frame_record){line},
-                  sizeof(struct python_frame_record), (const char *[]){file, function, NULL});
+    return intern_record(writer, writer->frames, RECORD_PYTHON_FRAME,
+                         &(struct python_frame_record){line}, sizeof(struct python_frame_record),
+                         (const char *[]){file, function, NULL});
 }
 
 guint32 trace_writer_native_frame(TraceWriter *writer, const char *file, const char *function,
                                   guint32 line)
 {
-    return define(writer, writer->frames, RECORD_NATIVE_FRAME,
-                  &(struct native_frame_record){.line = line}, sizeof(struct native_frame_record),
-                  (const char *[]){file, function, NULL});
+    return intern_record(
+        writer, writer->frames, RECORD_NATIVE_FRAME, &(struct native_frame_record){.line = line},
+        sizeof(struct native_frame_record), (const char *[]){file, function, NULL});
 }
 
 guint32 trace_writer_library_frame(TraceWriter *writer, const char *library, const char *function)
 {
-    return define(writer, writer->frames, RECORD_NATIVE_FRAME, NULL, 0,
-                  (const char *[]){"", function, library, NULL});
+    return intern_record(writer, writer->frames, RECORD_NATIVE_FRAME, NULL, 0,
+                         (const char *[]){"", function, library, NULL});
 }
 
 guint32 trace_writer_call_frame(TraceWriter *writer, const char *name)
 {
-    return define(writer, writer->frames, RECORD_CALL_FRAME, NULL, 0, (const char *[]){name, NULL});
+    return intern_record(writer, writer->frames, RECORD_CALL_FRAME, NULL, 0,
+                         (const char *[]){name, NULL});
 }
 
 guint32 trace_writer_push(TraceWriter *writer, guint32 caller, guint32 frame)
@@ -110,7 +126,8 @@ guint32 trace_writer_push(TraceWriter *writer, guint32 caller, guint32 frame)
     if (depth > TRACE_MAX_DEPTH)
         return caller;
     struct stack_record record = {frame, caller};
-    guint32 stack = define(writer, writer->stacks, RECORD_STACK, &record, sizeof record, NULL);
+    guint32 stack =
+        intern_record(writer, writer->stacks, RECORD_STACK, &record, sizeof record, NULL);
     if (stack == writer->depths->len)
         g_array_append_val(writer->depths, depth);
     return stack;
@@ -118,8 +135,8 @@ guint32 trace_writer_push(TraceWriter *writer, guint32 caller, guint32 frame)
 
 guint32 trace_writer_gpu_name(TraceWriter *writer, const char *name)
 {
-    return define(writer, writer->gpu_names, RECORD_GPU_NAME, NULL, 0,
-                  (const char *[]){name, NULL});
+    return intern_record(writer, writer->gpu_names, RECORD_GPU_NAME, NULL, 0,
+                         (const char *[]){name, NULL});
 }
 
 static GHashTable *new_record_table(void)
@@ -145,7 +162,7 @@ TraceWriter *trace_writer_new(const char *path, struct process_record process, c
         .frames = new_record_table(),
         .stacks = new_record_table(),
         .gpu_names = new_record_table(),
-        .depths = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(guint)), 1),
+        .depths = array_new_zeroed(sizeof(guint), 1),
     };
     struct trace_header header = {.version = TRACE_VERSION, .size = sizeof header};
     memcpy(header.magic, TRACE_MAGIC, sizeof header.magic);
@@ -163,8 +180,9 @@ gboolean trace_writer_finish(TraceWriter *writer, GError **error)
         writer->failure = errno;
     if (!writer->failure && g_rename(writer->unnamed_path, writer->path) != 0)
         writer->failure = errno;
-    return !writer->failure ||
-           fail(error, "cannot write %s: %s", writer->path, g_strerror(writer->failure));
+    if (writer->failure)
+        return fail(error, "cannot write %s: %s", writer->path, g_strerror(writer->failure));
+    return TRUE;
 }
 
 void trace_writer_free(TraceWriter *writer)

@@ -23,6 +23,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TraceWriter, trace_writer_free)
 void trace_writer_add(TraceWriter *writer, enum record_type type, const void *fixed, size_t size,
                       const char *const *strings);
 
+void trace_writer_gap(TraceWriter *writer, enum gap_kind kind, const char *detail);
+
+/* Writes a pool's memory record, and resets its peak for the next one. */
+void trace_writer_memory_level(TraceWriter *writer, struct memory_record *level);
+
 /* Each returns a frame's number. A native frame's file may be "". */
 guint32 trace_writer_python_frame(TraceWriter *writer, const char *file, const char *function,
                                   guint32 line);

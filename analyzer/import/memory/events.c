@@ -1,6 +1,7 @@
 #include "import/memory/events.h"
 
-/* A snapshot has no threads, but the analyzer needs to tell autograd's from its caller's. */
+/* A snapshot has no thread ids. These stand in, so that the analyzer can tell autograd's thread
+ * from its caller's. */
 enum {
     CALLING_THREAD = 1,
     AUTOGRAD_THREAD = 2,
@@ -11,7 +12,7 @@ struct pool {
     guint next; /* entry */
     guint64 reserved, slack;
     struct memory_record memory;
-    struct written written;
+    struct history_summary summary;
 };
 
 struct writing {
@@ -27,7 +28,8 @@ struct writing {
 
 static void put_event(const struct writing *writing, struct event_record event)
 {
-    event.thread = event.thread ? event.thread : CALLING_THREAD;
+    if (!event.thread)
+        event.thread = CALLING_THREAD;
     event.time_ns = (writing->now_us - writing->start_us) * 1000;
     trace_writer_add(writing->writer, RECORD_EVENT, &event, sizeof event, NULL);
 }
@@ -43,13 +45,13 @@ static void end_backward(struct writing *writing)
  * The pass lasts until that thread allocates again. */
 static void follow_backward(struct writing *writing, struct snapshot_stack stack)
 {
-    if (stack.is_autograds && !writing->in_backward) {
+    if (stack.is_autograd_thread && !writing->in_backward) {
         guint32 caller = writing->backward_caller
                              ? writing->backward_caller
                              : snapshot_stack_of_unknown_caller(writing->stacks);
         put_event(writing, (struct event_record){caller, .kind = EVENT_BACKWARD_BEGIN});
         writing->in_backward = TRUE;
-    } else if (!stack.is_autograds && stack.root &&
+    } else if (!stack.is_autograd_thread && stack.root &&
                (stack.backward_caller || !writing->backward_root ||
                 stack.root == writing->backward_root)) {
         end_backward(writing);
@@ -59,7 +61,8 @@ static void follow_backward(struct writing *writing, struct snapshot_stack stack
     }
 }
 
-/* Where only Python's frames are kept, what has none is on a thread of PyTorch's own. */
+/* In a snapshot that keeps only Python frames, an allocation with no frames comes from a thread
+ * that runs no Python. That is taken to be autograd's. */
 static void put_with_stack(struct writing *writing, const struct pool *pool,
                            struct event_record event, pickle_value frames, gboolean is_earlier)
 {
@@ -70,7 +73,7 @@ static void put_with_stack(struct writing *writing, const struct pool *pool,
     }
     follow_backward(writing, stack);
     event.stack = stack.number;
-    event.thread = stack.is_autograds ? AUTOGRAD_THREAD : CALLING_THREAD;
+    event.thread = stack.is_autograd_thread ? AUTOGRAD_THREAD : CALLING_THREAD;
     event.pool = (guint8)pool->memory.pool;
     event.live_bytes = pool->memory.live_bytes;
     put_event(writing, event);
@@ -82,8 +85,9 @@ static void allocate(struct writing *writing, struct pool *pool, const struct bl
     memory->live_bytes += block->size;
     memory->peak_bytes = MAX(memory->peak_bytes, memory->live_bytes);
     pool->slack += block->slack;
-    pool->written.peak_bytes = MAX(pool->written.peak_bytes, memory->live_bytes);
-    pool->written.most_bytes = MAX(pool->written.most_bytes, memory->live_bytes + pool->slack);
+    pool->summary.peak_bytes = MAX(pool->summary.peak_bytes, memory->live_bytes);
+    pool->summary.max_peak_bytes =
+        MAX(pool->summary.max_peak_bytes, memory->live_bytes + pool->slack);
     put_with_stack(writing, pool,
                    (struct event_record){.kind = EVENT_TENSOR_ALLOC,
                                          .amount = block->size,
@@ -103,14 +107,14 @@ static void release(const struct writing *writing, struct pool *pool, const stru
 static void put_entry(struct writing *writing, struct pool *pool, const struct entry *entry)
 {
     writing->now_us = MAX(writing->now_us, entry->time_us);
-    pool->written.has_history |= entry->block != NULL;
+    pool->summary.has_history |= entry->block != NULL;
     if (entry->block && entry->action == ACTION_ALLOC)
         allocate(writing, pool, entry->block);
     else if (entry->block)
         release(writing, pool, entry->block);
-    else if (entry->action == ACTION_SEGMENT_ALLOC || entry->action == ACTION_SEGMENT_MAP)
+    else if (action_reserves(entry->action))
         pool->reserved += entry->size;
-    else if (entry->action == ACTION_SEGMENT_FREE || entry->action == ACTION_SEGMENT_UNMAP)
+    else if (action_unreserves(entry->action))
         pool->reserved -= MIN(entry->size, pool->reserved);
     else if (entry->action == ACTION_OOM)
         put_with_stack(writing, pool,
@@ -123,13 +127,11 @@ static void put_entry(struct writing *writing, struct pool *pool, const struct e
 
 static void put_levels(const struct writing *writing)
 {
-    for (guint i = 0; i < writing->pool_count; i++) {
-        struct memory_record *memory = &writing->pools[i].memory;
-        trace_writer_add(writing->writer, RECORD_MEMORY, memory, sizeof *memory, NULL);
-        memory->peak_bytes = memory->live_bytes;
-    }
+    for (guint i = 0; i < writing->pool_count; i++)
+        trace_writer_memory_level(writing->writer, &writing->pools[i].memory);
 }
 
+/* A CUDA graph's replays allocate nothing, so the steps that they run cannot be told apart. */
 static void end_step(struct writing *writing, guint64 time_us)
 {
     writing->now_us = MAX(writing->now_us, time_us);
@@ -154,8 +156,9 @@ static struct pool *earliest_pool(const struct writing *writing)
     return earliest;
 }
 
-/* Annotations are kept apart, so they may reach further back than the entries. An optimizer call
- * with no entry since the last one ends nothing. */
+/* Merges the devices' entries and the optimizer calls by time. PyTorch keeps annotations in a
+ * separate buffer, so they may go further back than the entries. An optimizer call ends a step only
+ * if there was an entry since the previous call. */
 static void put_history(struct writing *writing, const GArray *optimizer_ends)
 {
     guint next_end = 0;
@@ -187,11 +190,11 @@ static void begin_pool(struct writing *writing, struct pool *pool, const Replay 
         if (block->is_earlier && block->is_allocated)
             allocate(writing, pool, block);
     }
-    pool->written.earlier_bytes = pool->memory.live_bytes;
+    pool->summary.earlier_bytes = pool->memory.live_bytes;
 }
 
-/* By the first allocation in the history that has frames. With context="state" none has,
- * and then no frames say nothing about the thread. */
+/* Decided by the history's first allocation that has frames. With context="state" none has any, so
+ * missing frames say nothing about the thread, and the result is FALSE. */
 static gboolean is_python_only(SnapshotStacks *stacks, const GPtrArray *replays)
 {
     for (guint i = 0; i < replays->len; i++) {
@@ -207,17 +210,17 @@ static gboolean is_python_only(SnapshotStacks *stacks, const GPtrArray *replays)
     return FALSE;
 }
 
-struct written snapshot_write_events(TraceWriter *writer, SnapshotStacks *stacks,
-                                     const GPtrArray *replays, const GArray *optimizer_ends,
-                                     guint64 start_us)
+struct history_summary snapshot_write_events(TraceWriter *writer, SnapshotStacks *stacks,
+                                             const GPtrArray *replays, const GArray *optimizer_ends,
+                                             guint64 start_us)
 {
     g_autofree struct pool *pools = g_new(struct pool, replays->len);
-    struct writing writing = {writer,
-                              stacks,
-                              pools,
-                              replays->len,
-                              start_us,
-                              start_us,
+    struct writing writing = {.writer = writer,
+                              .stacks = stacks,
+                              .pools = pools,
+                              .pool_count = replays->len,
+                              .start_us = start_us,
+                              .now_us = start_us,
                               .is_python_only = is_python_only(stacks, replays)};
     for (guint i = 0; i < replays->len; i++)
         begin_pool(&writing, &pools[i], replays->pdata[i]);
@@ -225,10 +228,10 @@ struct written snapshot_write_events(TraceWriter *writer, SnapshotStacks *stacks
     put_history(&writing, optimizer_ends);
     end_backward(&writing);
     put_levels(&writing);
-    struct written fullest = {0};
+    struct history_summary fullest = {0};
     for (guint i = 0; i < replays->len; i++)
-        if (pools[i].written.peak_bytes > fullest.peak_bytes)
-            fullest = pools[i].written;
+        if (pools[i].summary.peak_bytes > fullest.peak_bytes)
+            fullest = pools[i].summary;
     fullest.guessed_autograd = writing.guessed_autograd;
     return fullest;
 }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "format/trace_format.h"
+#include "symbols/pytorch_names.h"
 
 /* These keep sums and times in nanoseconds from overflowing. */
 #define LARGEST_SIZE ((gint64)1 << 48)
@@ -29,37 +30,31 @@ static gboolean damaged(const struct reading *reading, const char *what, const c
                 reading->name, what, key);
 }
 
-/* Each record is an object of its own, so more records than objects means lists that repeat. */
+/* In a real snapshot each record is its own object. More records than objects means that lists
+ * share their items, which could make the walk take quadratic time. */
 static gboolean count_record(struct reading *reading)
 {
-    return reading->records_left-- > 0 ||
-           fail(reading->error,
-                "%s is a damaged memory snapshot: its lists repeat the same entries",
-                reading->name);
+    if (reading->records_left == 0)
+        return fail(reading->error,
+                    "%s is a damaged memory snapshot: its lists repeat the same entries",
+                    reading->name);
+    reading->records_left--;
+    return TRUE;
 }
 
 static gboolean read_number(const struct reading *reading, pickle_value record, const char *what,
                             const char *key, gint64 most, guint64 *number)
 {
-    gint64 value = pickle_integer(reading->pickle, pickle_get(reading->pickle, record, key), -1);
+    gint64 value = pickle_get_integer(reading->pickle, record, key, -1);
     *number = (guint64)value;
-    return (value >= 0 && value <= most) || damaged(reading, what, key);
-}
-
-static gint64 number_or(const Pickle *pickle, pickle_value record, const char *key,
-                        gint64 otherwise)
-{
-    return pickle_integer(pickle, pickle_get(pickle, record, key), otherwise);
-}
-
-static const char *text_of(const Pickle *pickle, pickle_value record, const char *key)
-{
-    return pickle_bytes(pickle, pickle_get(pickle, record, key));
+    if (value < 0 || value > most)
+        return damaged(reading, what, key);
+    return TRUE;
 }
 
 static guint64 time_of(const Pickle *pickle, pickle_value record)
 {
-    gint64 time_us = number_or(pickle, record, "time_us", 0);
+    gint64 time_us = pickle_get_integer(pickle, record, "time_us", 0);
     return (guint64)CLAMP(time_us, 0, LATEST_US);
 }
 
@@ -85,10 +80,12 @@ static struct device_history *device_numbered(const struct reading *reading, gin
     if (index >= devices->len)
         g_ptr_array_set_size(devices, (gint)index + 1);
     if (!devices->pdata[index]) {
-        struct device_history device = {(guint)index,
-                                        g_array_new(FALSE, FALSE, sizeof(struct entry)),
-                                        g_array_new(FALSE, FALSE, sizeof(struct segment)),
-                                        g_array_new(FALSE, FALSE, sizeof(struct block))};
+        struct device_history device = {
+            .index = (guint)index,
+            .entries = g_array_new(FALSE, FALSE, sizeof(struct entry)),
+            .segments = g_array_new(FALSE, FALSE, sizeof(struct segment)),
+            .blocks = g_array_new(FALSE, FALSE, sizeof(struct block)),
+        };
         devices->pdata[index] = g_memdup2(&device, sizeof device);
     }
     return devices->pdata[index];
@@ -104,14 +101,15 @@ static gboolean read_blocks(struct reading *reading, pickle_value list, struct s
     guint64 used = 0;
     for (guint32 i = 0; i < pickle_length(pickle, list); i++) {
         pickle_value record = pickle_item(pickle, list, i);
-        const char *state = text_of(pickle, record, "state");
+        const char *state = pickle_get_text(pickle, record, "state");
         struct block block = {
             segment.address + used, .frames = pickle_get(pickle, record, "frames"),
             .is_allocated = strcmp(state, "active_allocated") == 0, .is_final = TRUE};
         if (!count_record(reading) || !read_number(reading, record, "a block", "size",
                                                    (gint64)(segment.size - used), &block.size))
             return FALSE;
-        block.requested = MIN((guint64)number_or(pickle, record, "requested_size", -1), block.size);
+        block.requested =
+            MIN((guint64)pickle_get_integer(pickle, record, "requested_size", -1), block.size);
         used += block.size;
         if (g_str_has_prefix(state, "active") && block.size > 0)
             g_array_append_val(blocks, block);
@@ -122,9 +120,10 @@ static gboolean read_blocks(struct reading *reading, pickle_value list, struct s
 static gboolean read_segment(struct reading *reading, pickle_value record)
 {
     const Pickle *pickle = reading->pickle;
-    struct segment segment = {.is_expandable = number_or(pickle, record, "is_expandable", 0) != 0};
+    struct segment segment = {.is_expandable =
+                                  pickle_get_integer(pickle, record, "is_expandable", 0) != 0};
     struct device_history *device =
-        device_numbered(reading, number_or(pickle, record, "device", 0));
+        device_numbered(reading, pickle_get_integer(pickle, record, "device", 0));
     if (!device || !count_record(reading) ||
         !read_number(reading, record, "a segment", "address", LARGEST_ADDRESS, &segment.address) ||
         !read_number(reading, record, "a segment", "total_size", LARGEST_SIZE, &segment.size))
@@ -133,11 +132,19 @@ static gboolean read_segment(struct reading *reading, pickle_value record)
     return read_blocks(reading, pickle_get(pickle, record, "blocks"), segment, device->blocks);
 }
 
+/* ACTION_COUNT if the name is not known. */
 static enum action action_named(const char *name)
 {
     static const char *const names[ACTION_COUNT] = {
-        "alloc",        "free_requested", "free_completed", "segment_alloc",
-        "segment_free", "segment_map",    "segment_unmap",  "oom"};
+        [ACTION_ALLOC] = "alloc",
+        [ACTION_FREE_REQUESTED] = "free_requested",
+        [ACTION_FREE_COMPLETED] = "free_completed",
+        [ACTION_SEGMENT_ALLOC] = "segment_alloc",
+        [ACTION_SEGMENT_FREE] = "segment_free",
+        [ACTION_SEGMENT_MAP] = "segment_map",
+        [ACTION_SEGMENT_UNMAP] = "segment_unmap",
+        [ACTION_OOM] = "oom",
+    };
     enum action action = 0;
     while (action < ACTION_COUNT && strcmp(name, names[action]) != 0)
         action++;
@@ -148,7 +155,7 @@ static enum action action_named(const char *name)
 static gboolean read_entry(struct reading *reading, pickle_value record, GArray *entries)
 {
     const Pickle *pickle = reading->pickle;
-    const char *action = text_of(pickle, record, "action");
+    const char *action = pickle_get_text(pickle, record, "action");
     struct entry entry = {.time_us = time_of(pickle, record),
                           .frames = pickle_get(pickle, record, "frames"),
                           .action = action_named(action)};
@@ -182,24 +189,24 @@ static gboolean read_entries(struct reading *reading, pickle_value list, guint32
 static void read_settings(const Pickle *pickle, pickle_value record,
                           struct allocator_settings *settings)
 {
-    settings->max_split_size = (guint64)number_or(pickle, record, "max_split_size", -1);
-    settings->is_expandable = number_or(pickle, record, "expandable_segments", 0) != 0;
+    settings->max_split_size = (guint64)pickle_get_integer(pickle, record, "max_split_size", -1);
+    settings->is_expandable = pickle_get_integer(pickle, record, "expandable_segments", 0) != 0;
     pickle_value divisions = pickle_get(pickle, record, "roundup_power2_divisions");
     for (guint i = 0; i < ROUNDING_RANGES; i++) {
         g_autofree char *megabytes = g_strdup_printf("%u", 1U << i);
-        gint64 count = number_or(pickle, divisions, megabytes, 0);
+        gint64 count = pickle_get_integer(pickle, divisions, megabytes, 0);
         settings->divisions[i] = (guint64)CLAMP(count, 0, G_MAXINT32);
     }
 }
 
-/* PyTorch's optimizers wrap each step in a record_function. */
+/* Finds the times at which optimizer steps end. */
 static void read_annotations(const Pickle *pickle, pickle_value list, GArray *ends)
 {
     for (guint32 i = 0; i < pickle_length(pickle, list); i++) {
         pickle_value record = pickle_item(pickle, list, i);
         guint64 time_us = time_of(pickle, record);
-        if (strcmp(text_of(pickle, record, "stage"), "END") == 0 &&
-            g_str_has_prefix(text_of(pickle, record, "name"), "Optimizer.step#") &&
+        if (strcmp(pickle_get_text(pickle, record, "stage"), "END") == 0 &&
+            g_str_has_prefix(pickle_get_text(pickle, record, "name"), OPTIMIZER_STEP_PREFIX) &&
             (ends->len == 0 || time_us >= g_array_index(ends, guint64, ends->len - 1)))
             g_array_append_val(ends, time_us);
     }
@@ -209,7 +216,7 @@ static gboolean refuse_other_data(const struct reading *reading, pickle_value ro
 {
     const Pickle *pickle = reading->pickle;
     enum pickle_type type = pickle_type(pickle, root);
-    /* The format that torch.save had before the zip begins with a number of 10 bytes. */
+    /* torch.save's format from before the zip archive begins with this 10-byte magic number. */
     if (type == PICKLE_BIG_INT &&
         g_str_has_prefix(pickle_bytes(pickle, root), "\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"))
         return fail(reading->error, "%s is a checkpoint from torch.save, and not " SNAPSHOT_WHAT,

@@ -9,7 +9,7 @@
 enum action {
     ACTION_ALLOC,
     ACTION_FREE_REQUESTED, /* the block no longer counts as allocated */
-    ACTION_FREE_COMPLETED, /* its place can be used again */
+    ACTION_FREE_COMPLETED, /* its addresses can be used again */
     ACTION_SEGMENT_ALLOC,
     ACTION_SEGMENT_FREE,
     ACTION_SEGMENT_MAP, /* these two are for expandable segments */
@@ -18,13 +18,30 @@ enum action {
     ACTION_COUNT
 };
 
+static inline gboolean action_is_on_block(enum action action)
+{
+    return action == ACTION_ALLOC || action == ACTION_FREE_REQUESTED ||
+           action == ACTION_FREE_COMPLETED;
+}
+
+/* These two say whether the allocator's reserved memory grows or shrinks by the entry's size. */
+static inline gboolean action_reserves(enum action action)
+{
+    return action == ACTION_SEGMENT_ALLOC || action == ACTION_SEGMENT_MAP;
+}
+
+static inline gboolean action_unreserves(enum action action)
+{
+    return action == ACTION_SEGMENT_FREE || action == ACTION_SEGMENT_UNMAP;
+}
+
 struct entry {
     guint64 address; /* out of memory: the bytes that the device had free */
     guint64 size;    /* as it was requested */
     guint64 time_us;
     pickle_value frames;
     enum action action;
-    struct block *block; /* set by the replay: the one that it starts or stops counting */
+    struct block *block; /* set by the replay, if the entry changes the allocated bytes */
 };
 
 struct block {
@@ -33,8 +50,8 @@ struct block {
     guint64 slack; /* it may be larger by this much */
     pickle_value frames;
     gboolean is_allocated; /* when it is first seen */
-    gboolean is_earlier;   /* than the history */
-    gboolean is_final;     /* it is there at the end, so its size was given */
+    gboolean is_earlier;   /* it was allocated before the history begins */
+    gboolean is_final;     /* it is live at the end, so the snapshot gives its size */
 };
 
 struct segment {
@@ -50,7 +67,7 @@ struct device_history {
 };
 
 enum {
-    ROUNDING_RANGES = 16 /* of sizes: below 2 MB, and then one for each power of two */
+    ROUNDING_RANGES = 16 /* for roundup_power2_divisions: below 2 MB, then each power of two */
 };
 
 struct allocator_settings {
@@ -65,7 +82,7 @@ typedef struct history {
     struct allocator_settings settings;
 } History;
 
-/* Its frames are values of the pickle. `name` is for messages. */
+/* The history refers to frames in the pickle, which must outlive it. `name` is for messages. */
 History *history_read(const Pickle *pickle, const char *name, GError **error);
 void history_free(History *history);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(History, history_free)

@@ -9,7 +9,7 @@ enum {
     OLDEST_PROTOCOL = 2,
     NEWEST_PROTOCOL = 5,
     TO_MARK = -1, /* as a count of items */
-    /* A declared length is believed only this far ahead of the bytes that came. */
+    /* Memory for a declared length is allocated this much at a time, as the bytes arrive. */
     PIECE_BYTES = 64 * 1024,
     LONGEST_NAME = 80,
 };
@@ -32,7 +32,7 @@ struct reader {
 struct opcode {
     const char *name;
     gboolean (*run)(struct reader *reader);
-    guint operand_bytes; /* a little-endian number that follows it */
+    guint operand_bytes; /* the size of the little-endian number that follows it */
     enum pickle_type type;
     int count; /* of the items that it takes, or a constant */
 };
@@ -56,15 +56,15 @@ static gsize height(const struct reader *reader)
     return reader->stack.size / sizeof(pickle_value);
 }
 
-/* Nothing reaches below the latest mark. */
-static gsize above_mark(const struct reader *reader)
+/* The number of values above the latest mark. No opcode may use those below it. */
+static gsize count_above_mark(const struct reader *reader)
 {
     return height(reader) - reader->marks[reader->open_marks];
 }
 
 static pickle_value top(const struct reader *reader)
 {
-    return above_mark(reader) ? ((pickle_value *)reader->stack.data)[height(reader) - 1] : 0;
+    return count_above_mark(reader) ? ((pickle_value *)reader->stack.data)[height(reader) - 1] : 0;
 }
 
 static gboolean push(struct reader *reader, pickle_value value)
@@ -76,30 +76,32 @@ static gboolean push(struct reader *reader, pickle_value value)
     return TRUE;
 }
 
-struct taken {
+struct popped {
     const pickle_value *items; /* valid until the next push */
     gsize count;
 };
 
-static gboolean take(struct reader *reader, int count, struct taken *taken)
+static gboolean pop(struct reader *reader, int count, struct popped *popped)
 {
     if (count == TO_MARK && reader->open_marks == 0)
         return damaged(reader, "has no MARK before it");
-    taken->count = count == TO_MARK ? above_mark(reader) : (gsize)count;
-    if (taken->count > above_mark(reader))
+    popped->count = count == TO_MARK ? count_above_mark(reader) : (gsize)count;
+    if (popped->count > count_above_mark(reader))
         return damaged(reader, "has too few values before it");
-    reader->open_marks -= count == TO_MARK;
-    reader->stack.size -= taken->count * sizeof(pickle_value);
-    taken->items = taken->count ? (pickle_value *)reader->stack.data + height(reader) : NULL;
+    if (count == TO_MARK)
+        reader->open_marks--;
+    reader->stack.size -= popped->count * sizeof(pickle_value);
+    popped->items = popped->count ? (pickle_value *)reader->stack.data + height(reader) : NULL;
     return TRUE;
 }
 
 static gboolean run_protocol(struct reader *reader)
 {
-    return (reader->operand >= OLDEST_PROTOCOL && reader->operand <= NEWEST_PROTOCOL) ||
-           fail(reader->error, "%s is a pickle of protocol %u, and only %d to %d are read",
-                source_name(reader->source), (guint)reader->operand, OLDEST_PROTOCOL,
-                NEWEST_PROTOCOL);
+    if (reader->operand < OLDEST_PROTOCOL || reader->operand > NEWEST_PROTOCOL)
+        return fail(reader->error, "%s is a pickle of protocol %u, and only %d to %d are read",
+                    source_name(reader->source), (guint)reader->operand, OLDEST_PROTOCOL,
+                    NEWEST_PROTOCOL);
+    return TRUE;
 }
 
 /* A frame's length is only a hint for reading ahead. */
@@ -112,7 +114,9 @@ static gboolean run_frame(struct reader *reader)
 static gboolean run_stop(struct reader *reader)
 {
     reader->pickle->root = top(reader);
-    return reader->pickle->root || damaged(reader, "has no value before it");
+    if (!reader->pickle->root)
+        return damaged(reader, "has no value before it");
+    return TRUE;
 }
 
 static gboolean run_mark(struct reader *reader)
@@ -127,7 +131,8 @@ static gboolean run_mark(struct reader *reader)
 /* With no value above it, POP takes the mark. */
 static gboolean run_pop(struct reader *reader)
 {
-    return take(reader, above_mark(reader) ? reader->opcode->count : TO_MARK, &(struct taken){0});
+    return pop(reader, count_above_mark(reader) ? reader->opcode->count : TO_MARK,
+               &(struct popped){0});
 }
 
 static gboolean run_duplicate(struct reader *reader)
@@ -147,7 +152,7 @@ static gint64 sign_extended(guint64 number, guint64 bytes)
     return (gint64)((number ^ sign) - sign);
 }
 
-/* Only the widest form has a sign. */
+/* Only the 4-byte form is signed. Extending a shorter one from 4 bytes leaves it as it is. */
 static gboolean run_integer(struct reader *reader)
 {
     return push(reader,
@@ -198,29 +203,31 @@ static gboolean run_long(struct reader *reader)
 
 static gboolean run_new(struct reader *reader)
 {
-    struct taken taken = {0};
-    if (!take(reader, reader->opcode->count, &taken))
+    struct popped popped = {0};
+    if (!pop(reader, reader->opcode->count, &popped))
         return FALSE;
     pickle_value container = pickle_add(reader->pickle, reader->opcode->type);
-    if (!container || !pickle_append(reader->pickle, container, taken.items, taken.count))
+    if (!container || !pickle_append(reader->pickle, container, popped.items, popped.count))
         return too_large(reader);
     return push(reader, container);
 }
 
 static gboolean run_extend(struct reader *reader)
 {
-    struct taken taken = {0};
-    if (!take(reader, reader->opcode->count, &taken))
+    struct popped popped = {0};
+    if (!pop(reader, reader->opcode->count, &popped))
         return FALSE;
     if (pickle_type(reader->pickle, top(reader)) != reader->opcode->type)
         return damaged(reader, "adds to a value of the wrong type");
-    if (reader->opcode->type == PICKLE_DICT && taken.count % 2 != 0)
+    if (reader->opcode->type == PICKLE_DICT && popped.count % 2 != 0)
         return damaged(reader, "has a key with no value");
-    return pickle_append(reader->pickle, top(reader), taken.items, taken.count) ||
-           too_large(reader);
+    if (!pickle_append(reader->pickle, top(reader), popped.items, popped.count))
+        return too_large(reader);
+    return TRUE;
 }
 
-/* Picklers count from 0 or 1, so an index past the bytes that came is no reason to allocate. */
+/* Picklers number the memo from 0 or 1, so an index larger than the bytes read so far is damage.
+ * Refusing it keeps a small file from allocating a huge memo. */
 static gboolean run_put(struct reader *reader)
 {
     guint64 index = reader->opcode->operand_bytes ? reader->operand : reader->memo_count;
@@ -237,7 +244,8 @@ static gboolean run_put(struct reader *reader)
         memset(place, 0, more);
     }
     pickle_value *place = (pickle_value *)reader->memo.data + index;
-    reader->memo_count += *place == 0;
+    if (*place == 0)
+        reader->memo_count++;
     *place = top(reader);
     return TRUE;
 }
@@ -270,7 +278,7 @@ static gboolean refuse_object(struct reader *reader)
     return refuse_for(reader, "would make a Python object");
 }
 
-/* Two lines follow it. */
+/* GLOBAL and INST are followed by two lines: a module and a name. */
 static gboolean refuse_global(struct reader *reader)
 {
     gsize size;
@@ -283,11 +291,11 @@ static gboolean refuse_global(struct reader *reader)
 
 static gboolean refuse_stack_global(struct reader *reader)
 {
-    struct taken taken = {0};
-    if (above_mark(reader) < 2 || !take(reader, 2, &taken) || !taken.items)
+    struct popped popped = {0};
+    if (count_above_mark(reader) < 2 || !pop(reader, 2, &popped) || !popped.items)
         return refuse_object(reader);
-    return refuse_import(reader, pickle_bytes(reader->pickle, taken.items[0]),
-                         pickle_bytes(reader->pickle, taken.items[1]));
+    return refuse_import(reader, pickle_bytes(reader->pickle, popped.items[0]),
+                         pickle_bytes(reader->pickle, popped.items[1]));
 }
 
 static gboolean refuse_outside(struct reader *reader)

@@ -9,7 +9,8 @@
 
 typedef struct pickle Pickle;
 
-/* Equal for two references to one object. 0 is no value, which every function here accepts. */
+/* A reference to a value. Two references to one object are equal. 0 means no value, and every
+ * function here accepts it. */
 typedef guint32 pickle_value;
 
 enum pickle_type {
@@ -18,15 +19,13 @@ enum pickle_type {
     PICKLE_BOOL,
     PICKLE_INT,
     PICKLE_FLOAT,
-    /* These have bytes. */
-    PICKLE_BIG_INT, /* past 64 bits: two's complement, the lowest byte first */
+    PICKLE_BIG_INT, /* past 64 bits. Its bytes are two's complement, the lowest first. */
     PICKLE_STRING,
     PICKLE_BYTES,
-    /* These have items. */
     PICKLE_TUPLE,
     PICKLE_LIST,
     PICKLE_SET,
-    PICKLE_DICT, /* keys and values in turn */
+    PICKLE_DICT, /* its items are keys and values in turn */
 };
 
 enum {
@@ -60,4 +59,16 @@ double pickle_float(const Pickle *pickle, pickle_value value);
 const char *pickle_bytes(const Pickle *pickle, pickle_value value); /* a NUL follows them */
 pickle_value pickle_item(const Pickle *pickle, pickle_value value, guint32 index);
 
+/* The value of a string key, or 0. */
 pickle_value pickle_get(const Pickle *pickle, pickle_value dict, const char *key);
+
+static inline gint64 pickle_get_integer(const Pickle *pickle, pickle_value dict, const char *key,
+                                        gint64 otherwise)
+{
+    return pickle_integer(pickle, pickle_get(pickle, dict, key), otherwise);
+}
+
+static inline const char *pickle_get_text(const Pickle *pickle, pickle_value dict, const char *key)
+{
+    return pickle_bytes(pickle, pickle_get(pickle, dict, key));
+}

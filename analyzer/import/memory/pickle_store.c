@@ -2,8 +2,27 @@
 
 #include <string.h>
 
-/* With this bit, a value is a small integer itself. Without it, it numbers an object. */
+/* A value with this bit set is a small integer, held in the other bits. Any other value is an
+ * object's index. */
 #define SMALL_INTEGER 0x80000000U
+
+static const struct {
+    const char *name;
+    gboolean has_bytes, has_items;
+} types[] = {
+    [PICKLE_MISSING] = {.name = "nothing"},
+    [PICKLE_NONE] = {.name = "None"},
+    [PICKLE_BOOL] = {.name = "a bool"},
+    [PICKLE_INT] = {.name = "an integer"},
+    [PICKLE_FLOAT] = {.name = "a float"},
+    [PICKLE_BIG_INT] = {.name = "an integer", .has_bytes = TRUE},
+    [PICKLE_STRING] = {.name = "a string", .has_bytes = TRUE},
+    [PICKLE_BYTES] = {.name = "bytes", .has_bytes = TRUE},
+    [PICKLE_TUPLE] = {.name = "a tuple", .has_items = TRUE},
+    [PICKLE_LIST] = {.name = "a list", .has_items = TRUE},
+    [PICKLE_SET] = {.name = "a set", .has_items = TRUE},
+    [PICKLE_DICT] = {.name = "a dict", .has_items = TRUE},
+};
 
 struct object {
     enum pickle_type type;
@@ -12,8 +31,8 @@ struct object {
         gint64 integer;
         double real;
         struct {
-            guint32 start; /* among the bytes or the items */
-            guint32 room;  /* for items */
+            guint32 start;    /* among the bytes or the items */
+            guint32 capacity; /* for items */
         };
     };
 };
@@ -21,15 +40,17 @@ struct object {
 void *pickle_grow(Pickle *pickle, struct pickle_area *area, gsize size)
 {
     gsize needed = area->size + size;
-    if (needed > area->room || !area->data) {
-        if (needed - area->room > pickle->bytes_left)
+    if (needed > area->capacity || !area->data) {
+        gsize shortfall = needed - area->capacity;
+        if (shortfall > pickle->bytes_left)
             return NULL;
-        gsize room = needed + MIN(needed / 8 + 64, pickle->bytes_left - (needed - area->room));
-        void *data = g_try_realloc(area->data, room);
+        gsize spare = MIN(needed / 8 + 64, pickle->bytes_left - shortfall);
+        gsize capacity = needed + spare;
+        void *data = g_try_realloc(area->data, capacity);
         if (!data)
             return NULL;
-        pickle->bytes_left -= room - area->room;
-        *area = (struct pickle_area){data, area->size, room};
+        pickle->bytes_left -= capacity - area->capacity;
+        *area = (struct pickle_area){data, area->size, capacity};
     }
     area->size = needed;
     return (char *)area->data + needed - size;
@@ -47,7 +68,7 @@ static pickle_value add_object(Pickle *pickle, struct object object)
 Pickle *pickle_new(guint megabytes)
 {
     Pickle *pickle = g_new0(Pickle, 1);
-    /* So every place in an area fits 32 bits. */
+    /* With this limit, every offset into an area fits in 32 bits. */
     pickle->bytes_left = MIN((guint64)megabytes << 20, G_MAXUINT32);
     pickle_add(pickle, PICKLE_MISSING);
     if (pickle_object_count(pickle) == 0)
@@ -100,16 +121,17 @@ static pickle_value *items_of(const Pickle *pickle, const struct object *object)
     return (pickle_value *)pickle->items.data + object->start;
 }
 
-/* Most containers are filled at once, and get no spare room. The others double as they move. */
+/* Most containers are filled by one opcode, so they get no spare capacity. One that grows again is
+ * moved, and its capacity doubles. */
 static gboolean make_room(Pickle *pickle, struct object *object, gsize count)
 {
-    gsize room = MAX(object->length + count, 2 * (gsize)object->length);
-    pickle_value *place = pickle_grow(pickle, &pickle->items, room * sizeof *place);
+    gsize capacity = MAX(object->length + count, 2 * (gsize)object->length);
+    pickle_value *place = pickle_grow(pickle, &pickle->items, capacity * sizeof *place);
     if (!place)
         return FALSE;
     memcpy(place, items_of(pickle, object), object->length * sizeof *place);
     object->start = (guint32)(place - (pickle_value *)pickle->items.data);
-    object->room = (guint32)room;
+    object->capacity = (guint32)capacity;
     return TRUE;
 }
 
@@ -119,7 +141,7 @@ gboolean pickle_append(Pickle *pickle, pickle_value container, const pickle_valu
     struct object *object = object_of(pickle, container);
     if (count == 0)
         return TRUE;
-    if (object->length + count > object->room && !make_room(pickle, object, count))
+    if (object->length + count > object->capacity && !make_room(pickle, object, count))
         return FALSE;
     memcpy(items_of(pickle, object) + object->length, items, count * sizeof *items);
     object->length += (guint32)count;
@@ -143,10 +165,7 @@ enum pickle_type pickle_type(const Pickle *pickle, pickle_value value)
 
 const char *pickle_type_name(enum pickle_type type)
 {
-    static const char *const names[] = {"nothing", "None",       "a bool",   "an integer",
-                                        "a float", "an integer", "a string", "bytes",
-                                        "a tuple", "a list",     "a set",    "a dict"};
-    return names[type];
+    return types[type].name;
 }
 
 guint32 pickle_length(const Pickle *pickle, pickle_value value)
@@ -171,15 +190,14 @@ double pickle_float(const Pickle *pickle, pickle_value value)
 const char *pickle_bytes(const Pickle *pickle, pickle_value value)
 {
     const struct object *object = object_of(pickle, value);
-    gboolean has_bytes = object->type >= PICKLE_BIG_INT && object->type <= PICKLE_BYTES;
-    return has_bytes ? (const char *)pickle->bytes.data + object->start : "";
+    return types[object->type].has_bytes ? (const char *)pickle->bytes.data + object->start : "";
 }
 
 pickle_value pickle_item(const Pickle *pickle, pickle_value value, guint32 index)
 {
     const struct object *object = object_of(pickle, value);
-    return object->type >= PICKLE_TUPLE && index < object->length ? items_of(pickle, object)[index]
-                                                                  : 0;
+    gboolean exists = types[object->type].has_items && index < object->length;
+    return exists ? items_of(pickle, object)[index] : 0;
 }
 
 /* From the end, since a key that is set twice has its last value. */

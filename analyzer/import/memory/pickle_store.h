@@ -3,10 +3,10 @@
 
 #include "import/memory/pickle.h"
 
-/* Bytes that grow within their pickle's limit. Growing may move them. */
+/* A growable buffer that counts against its pickle's memory limit. Growing may move it. */
 struct pickle_area {
     void *data;
-    gsize size, room;
+    gsize size, capacity;
 };
 
 struct pickle {
@@ -15,10 +15,11 @@ struct pickle {
     pickle_value root;
 };
 
-/* Each of these fails, with NULL, 0 or FALSE, only for want of memory. */
+/* These return NULL, 0 or FALSE only when memory runs out. */
 Pickle *pickle_new(guint megabytes);
 
-/* Returns the new bytes, which are not set. What an area once held is not counted again. */
+/* Adds `size` uninitialised bytes to the area, and returns them. Only capacity counts against the
+ * limit, so an area can shrink and grow again at no cost. */
 void *pickle_grow(Pickle *pickle, struct pickle_area *area, gsize size);
 
 /* None, or an empty container. */
@@ -26,7 +27,7 @@ pickle_value pickle_add(Pickle *pickle, enum pickle_type type);
 pickle_value pickle_add_integer(Pickle *pickle, enum pickle_type type, gint64 number);
 pickle_value pickle_add_float(Pickle *pickle, double number);
 
-/* Its bytes are those that `bytes` has from `start` on. */
+/* The new value's bytes are those from `start` to the end of the `bytes` area. */
 pickle_value pickle_add_bytes(Pickle *pickle, enum pickle_type type, gsize start);
 
 gboolean pickle_append(Pickle *pickle, pickle_value container, const pickle_value *items,

@@ -1,7 +1,11 @@
-/* Works out the blocks of one device's history, and what was there before it.
+/* Replays the caching allocator over one device's history, to find the size of each block and
+ * the blocks that were live before the history began.
  *
- * An entry holds the size that was requested, but PyTorch counts whole blocks: the size is rounded
- * up, and takes the rest of its free range too, where that rest is not worth splitting off. */
+ * An entry has the requested size, but PyTorch counts whole blocks: it rounds the size up, and
+ * adds the remainder of the free range if that is not worth splitting off.
+ *
+ * The sizes are only estimates if the allocator's settings changed during the history, if a pool
+ * has no_split, or if skip_actions left segments out. With no_split the peak can be far too low. */
 #pragma once
 
 #include "import/memory/history.h"
@@ -10,7 +14,7 @@ typedef struct replay {
     struct device_history *device;
     GPtrArray *blocks;      /* struct block */
     guint64 first_reserved; /* as the history begins */
-    guint surprises;        /* blocks that turned out to have another size than the rules give */
+    guint size_mismatches;  /* blocks whose real size is not the predicted one */
     gboolean is_broken;     /* its entries contradicted each other, and were dropped */
 } Replay;
 

@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "import/memory/events.h"
 
-/* A snapshot does not hold its rank, so it is the number after "rank" in the file's path, or else
- * the one that ends its name, unless that counts something else. */
+/* A snapshot does not record its rank, so it is taken from the path: the number after "rank", or
+ * else the number that ends the file's name, unless that follows a word like "step". */
 static gint32 rank_named_by(const char *path)
 {
     static const char *const patterns[] = {
@@ -43,36 +43,32 @@ static guint64 first_time_us(const GPtrArray *replays)
     return first == G_MAXUINT64 ? 0 : first;
 }
 
-static void put_gap(TraceWriter *writer, enum gap_kind kind, const char *detail)
+static void put_gaps(TraceWriter *writer, const GPtrArray *replays, struct history_summary summary)
 {
-    trace_writer_add(writer, RECORD_GAP, &(struct gap_record){kind}, sizeof(struct gap_record),
-                     (const char *[]){detail, NULL});
-}
-
-static void put_gaps(TraceWriter *writer, const GPtrArray *replays, struct written written)
-{
-    gboolean is_broken = FALSE, has_surprises = FALSE;
+    gboolean is_broken = FALSE, has_mismatches = FALSE;
     for (guint i = 0; i < replays->len; i++) {
         is_broken |= ((const Replay *)replays->pdata[i])->is_broken;
-        has_surprises |= ((const Replay *)replays->pdata[i])->surprises > 0;
+        has_mismatches |= ((const Replay *)replays->pdata[i])->size_mismatches > 0;
     }
-    g_autofree char *slack = text_bytes((double)(written.most_bytes - written.peak_bytes));
+    g_autofree char *slack = text_bytes((double)(summary.max_peak_bytes - summary.peak_bytes));
     g_autofree char *unsure = g_strdup_printf(
         "blocks from before the history may be larger than was requested, by %s in all", slack);
     if (is_broken)
-        put_gap(writer, GAP_NO_HISTORY, "its entries do not fit together, as with skip_actions");
-    else if (!written.has_history)
-        put_gap(writer, GAP_NO_HISTORY,
-                "call torch.cuda.memory._record_memory_history() first, and dump while it is on");
-    else if (written.earlier_bytes > 0)
-        put_gap(writer, GAP_LATE_HISTORY, "");
-    if (has_surprises)
-        put_gap(writer, GAP_BLOCK_SIZES,
-                "some blocks were not cut as the allocator's last settings say");
-    else if (written.most_bytes > written.peak_bytes)
-        put_gap(writer, GAP_BLOCK_SIZES, unsure);
-    if (written.guessed_autograd)
-        put_gap(writer, GAP_PYTHON_FRAMES_ONLY, "");
+        trace_writer_gap(writer, GAP_NO_HISTORY,
+                         "its entries do not fit together, as with skip_actions");
+    else if (!summary.has_history)
+        trace_writer_gap(
+            writer, GAP_NO_HISTORY,
+            "call torch.cuda.memory._record_memory_history() first, and dump while it is on");
+    else if (summary.earlier_bytes > 0)
+        trace_writer_gap(writer, GAP_LATE_HISTORY, "");
+    if (has_mismatches)
+        trace_writer_gap(writer, GAP_BLOCK_SIZES,
+                         "some blocks were not cut as the allocator's last settings say");
+    else if (summary.max_peak_bytes > summary.peak_bytes)
+        trace_writer_gap(writer, GAP_BLOCK_SIZES, unsure);
+    if (summary.guessed_autograd)
+        trace_writer_gap(writer, GAP_PYTHON_FRAMES_ONLY, "");
 }
 
 static gboolean write_trace(Source *source, Import *import, const Pickle *pickle,
@@ -87,17 +83,17 @@ static gboolean write_trace(Source *source, Import *import, const Pickle *pickle
     if (!writer)
         return FALSE;
     g_autoptr(SnapshotStacks) stacks = snapshot_stacks_new(pickle, writer);
-    struct written written =
+    struct history_summary summary =
         snapshot_write_events(writer, stacks, replays, history->optimizer_ends, start_us);
     if (snapshot_stacks_overflowed(stacks))
         return fail(error, "%s passes the limit of %d MB for the names of its frames", name,
                     SNAPSHOT_MOST_NAME_MEGABYTES);
-    if (written.peak_bytes == 0)
+    if (summary.peak_bytes == 0)
         return fail(error,
                     "%s is a memory snapshot with no allocated memory. Call "
                     "torch.cuda.memory._record_memory_history() before the work, and dump after it",
                     name);
-    put_gaps(writer, replays, written);
+    put_gaps(writer, replays, summary);
     return trace_writer_finish(writer, error);
 }
 

@@ -2,13 +2,14 @@
 
 #include <string.h>
 
-#define AUTOGRAD_WORKER "torch::autograd::Engine::thread_main"
+#include "symbols/pytorch_names.h"
 
 /* A snapshot does not say which language a frame is in. */
 enum language {
     LANGUAGE_PYTHON,
     LANGUAGE_CPP,
-    /* Among native frames it is C, from the interpreter or libc. Else a script with no suffix. */
+    /* Among native frames, this is a C function of the interpreter or of libc. Otherwise it is a
+     * Python script whose name has no suffix. */
     LANGUAGE_UNCLEAR,
 };
 
@@ -24,7 +25,7 @@ struct snapshot_stacks {
     TraceWriter *writer;
     GHashTable *frames; /* by value: struct frame_facts */
     GHashTable *lists;  /* by value: struct snapshot_stack */
-    GArray *chosen;     /* struct frame_facts, of the list in hand */
+    GArray *chosen;     /* struct frame_facts, of the list that is being read */
     guint32 frame_count;
     gsize name_bytes;
 };
@@ -61,7 +62,7 @@ static enum language language_of(const char *file, const char *function)
                : LANGUAGE_UNCLEAR;
 }
 
-/* What takes the stack, and what would not be there on a GPU. */
+/* The frames that capture the stack, and the null device's, which a run on a GPU would not have. */
 static gboolean is_left_out(const char *file, const char *function)
 {
     return g_str_has_prefix(function, "torch::unwind::") ||
@@ -79,7 +80,8 @@ static void cut_parameters(char *function)
     if (!end || strstr(end, "::"))
         return;
     for (char *at = end; at > function; at--) {
-        depth += *at == ')';
+        if (*at == ')')
+            depth++;
         if (*at == '(' && --depth == 0) {
             *at = '\0';
             return;
@@ -100,9 +102,9 @@ static guint32 write_native_frame(TraceWriter *writer, const char *file, char *f
                                      is_library ? 0 : line);
 }
 
-static char *text_of(const Pickle *pickle, pickle_value frame, const char *key)
+static char *copy_text(const Pickle *pickle, pickle_value frame, const char *key)
 {
-    const char *text = pickle_bytes(pickle, pickle_get(pickle, frame, key));
+    const char *text = pickle_get_text(pickle, frame, key);
     return g_strndup(text, strnlen(text, TRACE_MAX_STRING - 1));
 }
 
@@ -115,10 +117,11 @@ static struct frame_facts read_frame(SnapshotStacks *stacks, pickle_value frame,
                                      gboolean is_among_native)
 {
     const Pickle *pickle = stacks->pickle;
-    g_autofree char *file = text_of(pickle, frame, "filename");
-    g_autofree char *function = text_of(pickle, frame, "name");
-    gint64 line = pickle_integer(pickle, pickle_get(pickle, frame, "line"), 0);
-    line = line < 0 || line > G_MAXINT32 ? 0 : line;
+    g_autofree char *file = copy_text(pickle, frame, "filename");
+    g_autofree char *function = copy_text(pickle, frame, "name");
+    gint64 line = pickle_get_integer(pickle, frame, "line", 0);
+    if (line < 0 || line > G_MAXINT32)
+        line = 0;
     struct frame_facts facts = {
         .function = (g_str_hash(file) * 31 + g_str_hash(function)) | 1,
         .language = (guint8)language_of(file, function),
@@ -171,10 +174,10 @@ static gboolean choose_frames(SnapshotStacks *stacks, pickle_value list)
     return has_native;
 }
 
-/* PyTorch puts one Python frame at each call of the evaluator, and the rest at the very end. Since
- * Python 3.11 one call runs many, so on autograd's threads the rest seem to have started the
- * thread.
- */
+/* PyTorch merges the two stacks by putting one Python frame at each native call of the interpreter,
+ * and any Python frames that are left over at the outer end. Since Python 3.11 one such call runs
+ * many Python frames, so on autograd's threads the leftovers seem to have started the thread. This
+ * moves them next to the other Python frames. */
 static void move_leftover_python_frames(SnapshotStacks *stacks)
 {
     guint end = stacks->chosen->len, leftover = end;
@@ -195,7 +198,7 @@ struct snapshot_stack snapshot_stack_of_autograd(SnapshotStacks *stacks)
 {
     guint32 worker = trace_writer_native_frame(stacks->writer, "", AUTOGRAD_WORKER, 0);
     return (struct snapshot_stack){trace_writer_push(stacks->writer, 0, worker),
-                                   .is_autograds = TRUE};
+                                   .is_autograd_thread = TRUE};
 }
 
 guint32 snapshot_stack_of_unknown_caller(SnapshotStacks *stacks)
@@ -215,7 +218,7 @@ static struct snapshot_stack read_list(SnapshotStacks *stacks, pickle_value list
     for (guint i = count; i-- > 0;) {
         const struct frame_facts *facts = chosen_at(stacks, i);
         stack.number = trace_writer_push(stacks->writer, stack.number, facts->number);
-        stack.is_autograds |= facts->is_worker && !stack.root;
+        stack.is_autograd_thread |= facts->is_worker && !stack.root;
         if (!stack.root && facts->language != LANGUAGE_CPP)
             stack.root = facts->function;
         if (!stack.backward_caller && facts->calls_backward)

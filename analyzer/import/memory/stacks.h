@@ -11,12 +11,12 @@ enum {
     SNAPSHOT_MOST_NAME_MEGABYTES = 64
 };
 
-/* Numbers are the trace's, and all are 0 for a list with no frames. */
+/* All fields are 0 for a list with no frames. */
 struct snapshot_stack {
-    guint32 number;
-    guint32 root; /* stands for its outermost Python function, which tells threads apart */
-    guint32 backward_caller; /* its part down to backward(), if it is in that on the same thread */
-    gboolean is_autograds;   /* it is on one of autograd's own threads */
+    guint32 number; /* in the trace */
+    guint32 root;   /* a hash of its outermost Python function, which tells threads apart */
+    guint32 backward_caller;     /* the stack down to backward(), if this thread is inside that */
+    gboolean is_autograd_thread; /* it is on one of autograd's own threads */
     gboolean has_native_frames;
 };
 
@@ -27,7 +27,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SnapshotStacks, snapshot_stacks_free)
 
 struct snapshot_stack snapshot_stack_of(SnapshotStacks *stacks, pickle_value frames);
 
-/* For one of autograd's threads, where only Python's frames were kept and it had none. */
+/* Stands for the stack of an autograd thread, in a snapshot that keeps only Python frames. */
 struct snapshot_stack snapshot_stack_of_autograd(SnapshotStacks *stacks);
 
 /* Stands for the line that called backward(), where that is not known. */

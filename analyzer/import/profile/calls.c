@@ -1,41 +1,41 @@
-/* CUDA's or HIP's calls, and the GPU's work for them. A profile has few of a call's arguments, so
- * what a copy was is taken from its work, and what a sync waited for from the calls around it. */
+/* Replays CUDA's or HIP's calls, and the GPU work that they queued. A profile has few of a call's
+ * arguments. So a copy's direction and size come from its work, and what a sync waited for is
+ * inferred from the calls around it. */
 #include <string.h>
 
+#include "base/containers.h"
 #include "import/profile/replay.h"
 
 enum {
     LOOK_AHEAD = 64, /* spans, of all threads */
-    /* No time is negative, and 0 is for one that is not known. */
+    /* Times are unsigned and 0 means unknown, so 1 stands for any time before the window. */
     BEFORE_WINDOW_NS = 1,
     WINDOW_BEGIN_NS = 2,
 };
 
 /* The work of one call. */
-struct works {
+struct work_range {
     struct work *first, *end;
 };
 
-static struct works work_for(const Profile *profile, guint32 correlation)
+static guint64 correlation_of(const void *work)
 {
-    if (correlation == 0 || profile->work->len == 0)
-        return (struct works){0};
-    struct work *all = &g_array_index(profile->work, struct work, 0);
-    guint low = 0, high = profile->work->len;
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (all[middle].correlation < correlation)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    while (high < profile->work->len && all[high].correlation == correlation &&
-           !all[high].is_written)
-        high++;
-    return low < high ? (struct works){all + low, all + high} : (struct works){0};
+    return ((const struct work *)work)->correlation;
 }
 
-/* The report leaves out the step that queued it. */
+static struct work_range work_for(const Profile *profile, guint32 correlation)
+{
+    if (correlation == 0 || profile->work->len == 0)
+        return (struct work_range){0};
+    struct work *all = &g_array_index(profile->work, struct work, 0);
+    guint first = array_upper_bound(profile->work, correlation_of, correlation - 1);
+    guint end = first;
+    while (end < profile->work->len && all[end].correlation == correlation && !all[end].is_written)
+        end++;
+    return first < end ? (struct work_range){all + first, all + end} : (struct work_range){0};
+}
+
+/* For work that has no times. The report's GPU times leave out the step that queued it. */
 static void write_untimed(struct replay *replay, guint64 queued_ns)
 {
     const struct gpu_work_record record = {
@@ -49,7 +49,7 @@ static void write_untimed(struct replay *replay, guint64 queued_ns)
 /* `record` has what is known of the call. */
 static void write_work(struct replay *replay, struct work *work, struct gpu_work_record record)
 {
-    /* A copy within the host is no work of the GPU's. */
+    /* EVENT_COPY_H2H is left out, because the GPU takes no part in it. */
     static const guint8 kinds[EVENT_KIND_COUNT] = {
         [EVENT_LAUNCH] = GPU_KERNEL,         [EVENT_COPY_H2D] = GPU_COPY_H2D,
         [EVENT_COPY_D2H] = GPU_COPY_D2H,     [EVENT_COPY_D2D] = GPU_COPY_D2D,
@@ -77,57 +77,59 @@ static void write_work(struct replay *replay, struct work *work, struct gpu_work
     trace_writer_add(replay->writer, RECORD_GPU_WORK, &record, sizeof record, NULL);
 }
 
-static gboolean is_copy(enum event_kind kind)
-{
-    return kind >= EVENT_COPY_H2D && kind <= EVENT_COPY_UNKNOWN;
-}
-
 static guint64 queued_time(const struct replay *replay, const struct span *call)
 {
     return MAX(replay_time(replay, call->start_ns), WINDOW_BEGIN_NS);
 }
 
-/* A profiler that is stopped by the clock loses the work of its last launches. */
+/* A profiler that is stopped by a timer loses the work of its last launches. */
 static void note_whether_lost(struct replay *replay, const struct span *launch, gboolean is_lost)
 {
-    if (is_lost && replay->lost_at_end == 0)
+    if (!is_lost) {
+        replay->lost_at_end = 0;
+        return;
+    }
+    if (replay->lost_at_end == 0)
         replay->first_lost_at_end_ns = launch->start_ns;
-    if (is_lost)
-        write_untimed(replay, queued_time(replay, launch));
-    replay->lost_at_end = is_lost ? replay->lost_at_end + 1 : 0;
+    replay->lost_at_end++;
+    write_untimed(replay, queued_time(replay, launch));
 }
 
-/* The work gives a copy its direction, and its kind to a call whose name is not known. */
-static gboolean work_tells_kind(enum event_kind named, const struct work *work)
+/* Whether an event's kind is taken from its work. The work gives the direction of a copy, and the
+ * kind of a call whose name is not known. */
+static gboolean takes_kind_from_work(enum event_kind named, const struct work *work)
 {
-    return is_copy(named) ? is_copy(work->event) : named != EVENT_LAUNCH && named != EVENT_MEMSET;
+    return kind_is_copy(named) ? kind_is_copy(work->event)
+                               : named != EVENT_LAUNCH && named != EVENT_MEMSET;
 }
 
-/* ROCm does many a copy or memset with a kernel, and records one that uses pinned memory as from
- * device to device. So a call's own name and arguments come first. */
+/* ROCm runs many copies and memsets as kernels, and records a copy of pinned memory as device to
+ * device. So the call's own name and arguments take priority over its work. */
 static void describe_call(const Profile *profile, const struct span *call,
-                          struct event_record *event, struct works works)
+                          struct event_record *event, struct work_range queued)
 {
     const struct copy_call *copy =
         g_hash_table_lookup(profile->copy_calls, GUINT_TO_POINTER(call->detail));
-    if (copy && is_copy(event->kind) && copy->event != EVENT_COPY_UNKNOWN) {
+    if (copy && kind_is_copy(event->kind) && copy->event != EVENT_COPY_UNKNOWN) {
         event->kind = copy->event;
-        for (struct work *work = works.first; work != works.end; work++)
-            work->event = is_copy(work->event) ? copy->event : work->event;
-    } else if (works.first && work_tells_kind(event->kind, works.first)) {
-        event->kind = works.first->event;
+        for (struct work *work = queued.first; work != queued.end; work++)
+            if (kind_is_copy(work->event))
+                work->event = copy->event;
+    } else if (queued.first && takes_kind_from_work(event->kind, queued.first)) {
+        event->kind = queued.first->event;
     }
-    for (const struct work *work = works.first; work != works.end; work++) {
-        event->amount += event->kind == EVENT_LAUNCH ? 0 : work->bytes;
-        if (is_copy(event->kind) && work->flags & GPU_WORK_PAGEABLE)
+    for (const struct work *work = queued.first; work != queued.end; work++) {
+        if (event->kind != EVENT_LAUNCH)
+            event->amount += work->bytes;
+        if (kind_is_copy(event->kind) && work->flags & GPU_WORK_PAGEABLE)
             event->flags |= EVENT_PAGEABLE;
     }
-    if (copy && is_copy(event->kind))
+    if (copy && kind_is_copy(event->kind))
         event->amount = copy->bytes;
 }
 
-/* For a profile that lacks the sync after it. Only copy_ can be told not to block, and not even
- * that for pageable memory. */
+/* For a profile without sync calls: whether the download is known to block. Only a copy operator
+ * takes non_blocking, and a download to pageable memory blocks even then. */
 static gboolean is_blocking_download(const struct replay *replay, const struct span *call,
                                      const struct event_record *event)
 {
@@ -139,18 +141,18 @@ static gboolean is_blocking_download(const struct replay *replay, const struct s
 }
 
 static enum event_kind queue_work(struct replay *replay, const struct span *call,
-                                  struct event_record event, struct works works)
+                                  struct event_record event, struct work_range queued)
 {
     const char *name = profile_name(replay->profile, call->name)->text;
-    gboolean is_async = strstr(name, "Async") != NULL || !is_copy(event.kind);
-    if (!works.first && replay->captures > 0 && is_async)
+    gboolean is_async = strstr(name, "Async") != NULL || !kind_is_copy(event.kind);
+    if (!queued.first && replay->captures > 0 && is_async)
         event.kind = EVENT_CAPTURED_CALL;
     else
-        describe_call(replay->profile, call, &event, works);
+        describe_call(replay->profile, call, &event, queued);
     if (replay->profile->lacks_syncs && is_blocking_download(replay, call, &event))
         is_async = FALSE;
     if (event.kind == EVENT_LAUNCH)
-        note_whether_lost(replay, call, !works.first);
+        note_whether_lost(replay, call, !queued.first);
     if (event.kind == EVENT_COPY_UNKNOWN)
         replay->flags |= PROFILE_LACKS_COPIES;
     struct gpu_work_record record = {
@@ -159,15 +161,16 @@ static enum event_kind queue_work(struct replay *replay, const struct span *call
         .thread = g_array_index(replay->profile->threads, guint32, call->thread),
         .stack = event.stack,
     };
-    for (struct work *work = works.first; work != works.end; work++) {
+    for (struct work *work = queued.first; work != queued.end; work++) {
         write_work(replay, work, record);
         replay_collective_kernel(replay, call, event.stack, work);
     }
-    event.flags |= is_copy(event.kind) && is_async ? EVENT_ASYNC : 0;
-    if (is_copy(event.kind) && (replay->profile->is_from_rocm || !works.first))
+    if (kind_is_copy(event.kind) && is_async)
+        event.flags |= EVENT_ASYNC;
+    if (kind_is_copy(event.kind) && (replay->profile->is_from_rocm || !queued.first))
         event.flags |= EVENT_MEMORY_UNKNOWN;
     replay->work_queued++;
-    replay_use_stream(replay, &replay->threads[call->thread], works.first);
+    replay_use_stream(replay, &replay->threads[call->thread], queued.first);
     replay_describe_wait(replay, &replay->threads[call->thread], &event);
     replay_write(replay, call, event);
     return event.kind;
@@ -180,7 +183,8 @@ static gboolean follows_last_call(const struct thread *thread)
            thread->last_operator_ns <= thread->last_call->start_ns;
 }
 
-/* In Python, query() and synchronize() are different callers. */
+/* Whether the thread's last call was that kind of query. The two calls need the same caller only
+ * inside an operator, because from Python, query() and synchronize() are different built-ins. */
 static gboolean follows_poll(const struct replay *replay, const struct thread *thread,
                              enum role poll)
 {
@@ -190,7 +194,8 @@ static gboolean follows_poll(const struct replay *replay, const struct thread *t
            (!caller || caller->kind != SPAN_OPERATOR || caller == replay_innermost(thread));
 }
 
-/* A profile does not say which event a sync is for, so any query before it may be back-pressure. */
+/* A profile does not say which event a sync is for. So a sync that follows any event query is
+ * marked EVENT_POLLED: the thread may only be limiting how far it runs ahead. */
 static guint16 sync_flags(const struct replay *replay, struct thread *thread, enum event_kind kind)
 {
     if (kind == EVENT_SYNC_STREAM) {
@@ -202,9 +207,18 @@ static guint16 sync_flags(const struct replay *replay, struct thread *thread, en
     if (kind != EVENT_SYNC_EVENT)
         return 0;
     gboolean overlaps = thread->marked_downloads > 0 && replay->work_queued > thread->work_at_mark;
-    thread->marked_downloads -= thread->marked_downloads > 0;
+    if (thread->marked_downloads > 0)
+        thread->marked_downloads--;
     return (overlaps ? EVENT_AWAITS_COPY : 0) |
            (follows_poll(replay, thread, ROLE_EVENT_QUERY) ? EVENT_POLLED : 0);
+}
+
+static const struct span *innermost_record_function(const struct thread *thread)
+{
+    for (guint i = thread->open->len; i-- > 0;)
+        if (span_is_record_function(open_at(thread, i)->span))
+            return open_at(thread, i)->span;
+    return NULL;
 }
 
 /* In some steps, DDP begins its forward pass by waiting for pairs of events and timing them. */
@@ -212,10 +226,7 @@ static gboolean is_ddp_timer(const struct replay *replay, const struct thread *t
                              const struct span *sync)
 {
     const Profile *profile = replay->profile;
-    guint depth = thread->open->len;
-    const struct span *range = NULL;
-    while (depth > 0 && (!range || range->kind < SPAN_ANNOTATION))
-        range = g_array_index(thread->open, struct open_span, --depth).span;
+    const struct span *range = innermost_record_function(thread);
     if (!range || span_role(profile, range) != ROLE_DDP_FORWARD ||
         thread->last_operator_ns > range->start_ns)
         return FALSE;
@@ -240,12 +251,18 @@ static guint32 stack_of_call(struct replay *replay, struct thread *thread, const
     return replay_push_call(replay, stack, call);
 }
 
+static gboolean allocates_or_frees(enum event_kind kind)
+{
+    return kind == EVENT_DEVICE_ALLOC || kind == EVENT_DEVICE_FREE || kind == EVENT_POOL_ALLOC ||
+           kind == EVENT_POOL_FREE || kind == EVENT_PINNED_ALLOC || kind == EVENT_PINNED_FREE;
+}
+
 static guint16 cache_flags(const struct replay *replay, const struct thread *thread,
                            const struct span *call, enum event_kind kind)
 {
+    const char *name = profile_name(replay->profile, call->name)->text;
     if (kind == EVENT_DEVICE_FREE || kind == EVENT_PINNED_FREE)
-        return strstr(profile_name(replay->profile, call->name)->text, "MemRelease") ? EVENT_ASYNC
-                                                                                     : 0;
+        return strstr(name, "MemRelease") ? EVENT_ASYNC : 0;
     return follows_poll(replay, thread, ROLE_EVENT_QUERY) ? EVENT_POLLED : 0;
 }
 
@@ -261,19 +278,23 @@ static void write_query_loop(struct replay *replay, struct thread *thread, const
 }
 
 static enum event_kind write_call(struct replay *replay, struct thread *thread,
-                                  const struct span *call, enum event_kind kind, struct works works)
+                                  const struct span *call, enum event_kind kind,
+                                  struct work_range queued)
 {
     struct event_record event = {stack_of_call(replay, thread, call, kind), .kind = kind,
                                  .duration_ns = call->duration_ns};
-    if (works.first || is_copy(kind) || kind == EVENT_LAUNCH || kind == EVENT_MEMSET)
-        return queue_work(replay, call, event, works);
+    if (queued.first || kind_queues_work(kind))
+        return queue_work(replay, call, event, queued);
     event.flags = sync_flags(replay, thread, kind);
-    /* A profile does not say who allocates. In a PyTorch job it is nearly always the cache. */
-    if (kind >= EVENT_DEVICE_ALLOC && kind <= EVENT_PINNED_FREE)
+    /* A profile does not say who allocates. In a PyTorch job it is nearly always the caching
+     * allocator. */
+    if (allocates_or_frees(kind))
         event.flags = EVENT_FOR_CACHE | cache_flags(replay, thread, call, kind);
     replay_describe_wait(replay, thread, &event);
-    replay->captures += kind == EVENT_CAPTURE_BEGIN;
-    replay->captures -= kind == EVENT_CAPTURE_END && replay->captures > 0;
+    if (kind == EVENT_CAPTURE_BEGIN)
+        replay->captures++;
+    else if (kind == EVENT_CAPTURE_END && replay->captures > 0)
+        replay->captures--;
     replay_write(replay, call, event);
     return kind;
 }
@@ -289,8 +310,9 @@ static void note_event_record(const struct replay *replay, struct thread *thread
 void replay_call(struct replay *replay, struct thread *thread, const struct span *call)
 {
     const struct name *name = profile_name(replay->profile, call->name);
-    gboolean is_poll = name->role == ROLE_EVENT_QUERY || name->role == ROLE_STREAM_QUERY;
-    struct works works = is_poll ? (struct works){0} : work_for(replay->profile, call->detail);
+    gboolean is_poll = role_is_query(name->role);
+    struct work_range queued =
+        is_poll ? (struct work_range){0} : work_for(replay->profile, call->detail);
     /* The runtime calls the driver, which may be in the profile too. */
     gboolean is_inner =
         call->start_ns < thread->call_end_ns && span_end(call) <= thread->call_end_ns &&
@@ -300,17 +322,17 @@ void replay_call(struct replay *replay, struct thread *thread, const struct span
         replay->first_correlation = call->detail;
     if (name->role == ROLE_EVENT_RECORD)
         note_event_record(replay, thread);
-    if (is_inner || (!name->event && !works.first && !is_poll))
+    if (is_inner || (!name->event && !queued.first && !is_poll))
         return;
     if (is_poll)
         write_query_loop(replay, thread, call);
-    thread->last_event = is_poll ? 0 : write_call(replay, thread, call, name->event, works);
+    thread->last_event = is_poll ? 0 : write_call(replay, thread, call, name->event, queued);
     thread->last_call = call;
     thread->last_caller = replay_innermost(thread);
 }
 
-/* A GPU that is behind the host begins a profile with work from before it. Correlation ids rise
- * from call to call, which tells that work. */
+/* If the GPU runs behind the host, a profile begins with work that was queued before it.
+ * Correlation ids rise from call to call, so that work has a lower id than the first call. */
 static void write_work_without_calls(struct replay *replay)
 {
     const Profile *profile = replay->profile;
@@ -328,13 +350,11 @@ void replay_finish_gpu(struct replay *replay)
     const Profile *profile = replay->profile;
     write_work_without_calls(replay);
     gint64 end_ns = replay->lost_at_end ? replay->first_lost_at_end_ns : profile->end_ns;
-    struct gpu_window_record window = {replay->first_correlation ? WINDOW_BEGIN_NS : 0,
-                                       MAX(replay_time(replay, end_ns), WINDOW_BEGIN_NS),
+    struct gpu_window_record window = {.begin_ns = replay->first_correlation ? WINDOW_BEGIN_NS : 0,
+                                       .end_ns = MAX(replay_time(replay, end_ns), WINDOW_BEGIN_NS),
                                        .unfinished = replay->unplaced};
     if (profile->work->len > 0)
         trace_writer_add(replay->writer, RECORD_GPU_WINDOW, &window, sizeof window, NULL);
     else if (replay->lost_at_end)
-        trace_writer_add(replay->writer, RECORD_GAP, &(struct gap_record){GAP_GPU_TIMES},
-                         sizeof(struct gap_record),
-                         (const char *[]){"the profile has launches, but no kernel", NULL});
+        trace_writer_gap(replay->writer, GAP_GPU_TIMES, "the profile has launches, but no kernel");
 }

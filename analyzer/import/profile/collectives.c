@@ -4,37 +4,40 @@
 
 #include "import/profile/replay.h"
 
-static const struct transfer *transfer_numbered(const Profile *profile, guint32 number)
+static const struct collective *collective_numbered(const Profile *profile, guint32 number)
 {
-    return &g_array_index(profile->transfers, struct transfer, number - 1);
+    return &g_array_index(profile->collectives, struct collective, number - 1);
 }
 
-/* A long list of ranks is cut, but only one with no stride is needed. -1 if it is not known. */
-static gint64 place_in_group(const Profile *profile, const struct transfer *transfer)
+/* This process's rank in the group, or -1 if it is not known. The profiler cuts a long list of
+ * ranks short with "...", so the list is used only if the group has no stride. */
+static gint64 rank_in_group(const Profile *profile, const struct collective *collective)
 {
-    if (transfer->rank_stride > 0)
-        return ((gint64)profile->rank - transfer->first_rank) / transfer->rank_stride;
-    const char *at = profile_name(profile, transfer->group_ranks)->text;
+    if (collective->rank_stride > 0)
+        return ((gint64)profile->rank - collective->first_rank) / collective->rank_stride;
+    const char *at = profile_name(profile, collective->group_ranks)->text;
     for (gint64 place = 0; (at = strpbrk(at, G_CSET_DIGITS ".")) && *at != '.'; place++)
         if (g_ascii_strtoll(at, (char **)&at, 10) == profile->rank)
             return place;
-    return transfer->group_size == 1 ? 0 : -1;
+    return collective->group_size == 1 ? 0 : -1;
 }
 
-static guint32 group_of(struct replay *replay, const struct transfer *transfer)
+static guint32 group_of(struct replay *replay, const struct collective *collective)
 {
     const Profile *profile = replay->profile;
-    if (transfer->group_size == 0)
+    if (collective->group_size == 0)
         return 0;
     guint64 key =
-        (guint64)g_str_hash(profile_name(profile, transfer->group_name)->text) << 32 |
-        (g_str_hash(profile_name(profile, transfer->group_ranks)->text) + transfer->group_size);
+        (guint64)g_str_hash(profile_name(profile, collective->group_name)->text) << 32 |
+        (g_str_hash(profile_name(profile, collective->group_ranks)->text) + collective->group_size);
     guint32 number = GPOINTER_TO_UINT(g_hash_table_lookup(replay->groups, &key));
     if (number)
         return number;
-    gint64 place = place_in_group(profile, transfer);
-    struct group_record group = {key, 0, transfer->group_size, (gint32)CLAMP(place, -1, G_MAXINT32),
-                                 BACKEND_NCCL};
+    gint64 place = rank_in_group(profile, collective);
+    struct group_record group = {.key = key,
+                                 .size = collective->group_size,
+                                 .place = (gint32)CLAMP(place, -1, G_MAXINT32),
+                                 .backend = BACKEND_NCCL};
     trace_writer_add(replay->writer, RECORD_GROUP, &group, sizeof group,
                      (const char *[]){profile->host->str, NULL});
     number = g_hash_table_size(replay->groups) + 1;
@@ -42,31 +45,33 @@ static guint32 group_of(struct replay *replay, const struct transfer *transfer)
     return number;
 }
 
-/* As a recording has it. Without a group's size, the input is all that is known. */
-static guint64 share_of(const struct transfer *transfer)
+/* One rank's share of the bytes, as the recorder counts it. If the group's size is not known, an
+ * all-to-all counts its whole input. */
+static guint64 share_of(const struct collective *collective)
 {
-    switch (transfer->operation) {
+    switch (collective->operation) {
     case COLLECTIVE_REDUCE_SCATTER:
     case COLLECTIVE_SCATTER:
     case COLLECTIVE_RECEIVE:
-        return transfer->out_bytes ? transfer->out_bytes : transfer->in_bytes;
+        return collective->out_bytes ? collective->out_bytes : collective->in_bytes;
     case COLLECTIVE_ALL_TO_ALL:
-        return transfer->in_bytes / MAX(transfer->group_size, 1);
+        return collective->in_bytes / MAX(collective->group_size, 1);
     default:
-        return transfer->in_bytes;
+        return collective->in_bytes;
     }
 }
 
 static void write_collective(struct replay *replay, const struct span *span, guint32 stack,
-                             const struct transfer *transfer)
+                             const struct collective *collective)
 {
-    replay->flags |= transfer->has_size ? 0 : PROFILE_LACKS_COLLECTIVE_SIZES;
+    if (!collective->has_size)
+        replay->flags |= PROFILE_LACKS_COLLECTIVE_SIZES;
     struct event_record event = {stack, .kind = EVENT_COLLECTIVE,
-                                 .flags = transfer->has_size ? 0 : EVENT_SIZE_UNKNOWN,
-                                 .amount = share_of(transfer), .peer = G_MAXUINT32};
+                                 .flags = collective->has_size ? 0 : EVENT_SIZE_UNKNOWN,
+                                 .amount = share_of(collective), .peer = G_MAXUINT32};
     /* An initialiser for these would leave the rest of their union undefined. */
-    event.collective.group = group_of(replay, transfer);
-    event.collective.operation = transfer->operation;
+    event.collective.group = group_of(replay, collective);
+    event.collective.operation = collective->operation;
     replay_write(replay, span, event);
 }
 
@@ -77,15 +82,17 @@ void replay_collective_span(struct replay *replay, struct thread *thread, const 
         replay->collective_callers[name->operation] = replay_stack(replay, thread);
     if (!span->detail)
         return;
+    /* A collective is written once, for the outermost span that describes it. */
     for (guint i = 0; i < thread->open->len; i++) {
-        const struct span *outer = g_array_index(thread->open, struct open_span, i).span;
-        if (outer != span && outer->kind >= SPAN_ANNOTATION && outer->detail)
+        const struct span *outer = open_at(thread, i)->span;
+        if (outer != span && span_is_record_function(outer) && outer->detail)
             return;
     }
-    const struct transfer *transfer = transfer_numbered(replay->profile, span->detail);
-    /* gloo's own threads know nothing of who asked. */
-    guint32 caller = thread->open->len == 1 ? replay->collective_callers[transfer->operation] : 0;
-    write_collective(replay, span, caller ? caller : replay_stack(replay, thread), transfer);
+    const struct collective *collective = collective_numbered(replay->profile, span->detail);
+    /* On gloo's worker threads the span has no caller, so it gets the stack of the latest call for
+     * the same operation. */
+    guint32 caller = thread->open->len == 1 ? replay->collective_callers[collective->operation] : 0;
+    write_collective(replay, span, caller ? caller : replay_stack(replay, thread), collective);
 }
 
 void replay_collective_kernel(struct replay *replay, const struct span *call, guint32 stack,
@@ -96,6 +103,6 @@ void replay_collective_kernel(struct replay *replay, const struct span *call, gu
     if (profile->has_collectives || name->role != ROLE_COLLECTIVE)
         return;
     write_collective(replay, call, stack,
-                     kernel->transfer ? transfer_numbered(profile, kernel->transfer)
-                                      : &(struct transfer){.operation = name->operation});
+                     kernel->collective ? collective_numbered(profile, kernel->collective)
+                                        : &(struct collective){.operation = name->operation});
 }

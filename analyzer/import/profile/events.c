@@ -11,17 +11,20 @@ enum {
     DEVICE_TYPE_CUDA = 1,
 };
 
-/* Far enough from overflow that two can be added. */
-static const gint64 latest_ns = G_MAXINT64 / 2, longest_ns = ((gint64)1 << SPAN_DURATION_BITS) - 1;
+/* HIP's own numbers for hipMemcpyKind. */
+enum {
+    HIP_HOST_TO_HOST = 0,
+    HIP_HOST_TO_DEVICE = 1,
+    HIP_DEVICE_TO_HOST = 2,
+    HIP_DEVICE_TO_DEVICE = 3,
+};
 
-static gboolean has(const struct raw_event *event, enum number_field field)
-{
-    return (event->has_number >> field & 1) != 0;
-}
+/* Limits for times, and for durations and sizes. Two such values can be added without overflow. */
+static const gint64 latest_ns = G_MAXINT64 / 2, max_amount = ((gint64)1 << SPAN_DURATION_BITS) - 1;
 
 static guint64 amount_of(const struct raw_event *event, enum number_field field)
 {
-    return (guint64)CLAMP(event->numbers[field], 0, longest_ns);
+    return (guint64)CLAMP(event->numbers[field], 0, max_amount);
 }
 
 static guint thread_of(Profile *profile, const struct raw_event *event)
@@ -39,56 +42,57 @@ static guint thread_of(Profile *profile, const struct raw_event *event)
 static struct span span_of(Profile *profile, const struct raw_event *event, enum span_kind kind)
 {
     gboolean has_name = kind != SPAN_LINK && kind != SPAN_MEMORY;
-    return (struct span){event->numbers[NUMBER_START],
-                         amount_of(event, NUMBER_DURATION),
-                         thread_of(profile, event),
-                         has_name ? profile_intern(profile, kind, event->texts[TEXT_NAME]) : 0,
-                         kind,
-                         0};
+    return (struct span){
+        .start_ns = event->numbers[NUMBER_START],
+        .duration_ns = amount_of(event, NUMBER_DURATION),
+        .thread = thread_of(profile, event),
+        .name = has_name ? profile_intern(profile, kind, event->texts[TEXT_NAME]) : 0,
+        .kind = kind,
+    };
 }
 
-static void keep(Profile *profile, struct span span)
+static void add_span(Profile *profile, struct span span)
 {
     profile->counts[span.kind]++;
     g_array_append_val(profile->spans, span);
 }
 
-static guint32 keep_transfer(Profile *profile, struct transfer transfer)
+static guint32 add_collective(Profile *profile, struct collective collective)
 {
-    return g_array_append_val(profile->transfers, transfer)->len;
+    return g_array_append_val(profile->collectives, collective)->len;
 }
 
 /* From the arguments of record_param_comms, or of its kernel. Returns its number, or 0. */
-static guint32 add_described_transfer(Profile *profile, const struct raw_event *event)
+static guint32 add_described_collective(Profile *profile, const struct raw_event *event)
 {
     if (!event->texts[TEXT_COLLECTIVE][0])
         return 0;
     guint size = name_element_size(event->texts[TEXT_TYPE]);
-    struct transfer transfer = {
-        amount_of(event, NUMBER_IN_ELEMENTS) * size,
-        amount_of(event, NUMBER_OUT_ELEMENTS) * size,
-        size > 0 && has(event, NUMBER_IN_ELEMENTS),
-        name_collective(event->texts[TEXT_COLLECTIVE]),
-        (guint32)MIN(amount_of(event, NUMBER_GROUP_SIZE), G_MAXINT32),
-        profile_intern(profile, SPAN_MEMORY, event->texts[TEXT_GROUP_NAME]),
-        profile_intern(profile, SPAN_MEMORY, event->texts[TEXT_GROUP_RANKS]),
-        (gint32)event->numbers[NUMBER_FIRST_RANK],
-        (gint32)event->numbers[NUMBER_RANK_STRIDE],
+    struct collective collective = {
+        .in_bytes = amount_of(event, NUMBER_IN_ELEMENTS) * size,
+        .out_bytes = amount_of(event, NUMBER_OUT_ELEMENTS) * size,
+        .has_size = size > 0 && raw_event_has(event, NUMBER_IN_ELEMENTS),
+        .operation = name_collective(event->texts[TEXT_COLLECTIVE]),
+        .group_size = (guint32)MIN(amount_of(event, NUMBER_GROUP_SIZE), G_MAXINT32),
+        .group_name = profile_intern(profile, SPAN_PLAIN_TEXT, event->texts[TEXT_GROUP_NAME]),
+        .group_ranks = profile_intern(profile, SPAN_PLAIN_TEXT, event->texts[TEXT_GROUP_RANKS]),
+        .first_rank = (gint32)event->numbers[NUMBER_FIRST_RANK],
+        .rank_stride = (gint32)event->numbers[NUMBER_RANK_STRIDE],
     };
-    return transfer.operation ? keep_transfer(profile, transfer) : 0;
+    return collective.operation ? add_collective(profile, collective) : 0;
 }
 
 /* A backend's annotation has its input's shape, if shapes were recorded. */
-static guint32 add_annotated_transfer(Profile *profile, const struct raw_event *event,
-                                      const struct name *name)
+static guint32 add_annotated_collective(Profile *profile, const struct raw_event *event,
+                                        const struct name *name)
 {
     guint size = name_element_size(event->texts[TEXT_INPUT_TYPE]);
     guint64 elements =
-        has(event, NUMBER_INPUT_ELEMENTS) ? amount_of(event, NUMBER_INPUT_ELEMENTS) : 1;
-    struct transfer transfer = {.in_bytes = elements * size,
-                                .has_size = size > 0 || name->operation == COLLECTIVE_BARRIER,
-                                .operation = name->operation};
-    return transfer.operation ? keep_transfer(profile, transfer) : 0;
+        raw_event_has(event, NUMBER_INPUT_ELEMENTS) ? amount_of(event, NUMBER_INPUT_ELEMENTS) : 1;
+    struct collective collective = {.in_bytes = elements * size,
+                                    .has_size = size > 0 || name->operation == COLLECTIVE_BARRIER,
+                                    .operation = name->operation};
+    return collective.operation ? add_collective(profile, collective) : 0;
 }
 
 static void note_sequence(Profile *profile, const struct raw_event *event, const struct span *span)
@@ -106,7 +110,8 @@ static void note_sequence(Profile *profile, const struct raw_event *event, const
     }
 }
 
-/* A range's stack is where it was entered, which is not that of what runs in it. */
+/* A call stack that ends in __enter__ is skipped. It shows where a `with` block was entered, and
+ * not the lines that run inside the block. */
 static void add_call_stack(Profile *profile, const char *text, struct span span)
 {
     static const char entry[] = "): __enter__";
@@ -116,7 +121,7 @@ static void add_call_stack(Profile *profile, const char *text, struct span span)
     span.kind = SPAN_CALL_STACK;
     span.name = profile_intern(profile, SPAN_CALL_STACK, text);
     span.detail = 0;
-    keep(profile, span);
+    add_span(profile, span);
 }
 
 static void add_host_span(Profile *profile, struct raw_event *event, enum span_kind kind)
@@ -127,18 +132,18 @@ static void add_host_span(Profile *profile, struct raw_event *event, enum span_k
         g_array_append_val(profile->steps, span);
         return;
     }
-    span.detail = name->role == ROLE_COLLECTIVE ? add_annotated_transfer(profile, event, name)
-                                                : add_described_transfer(profile, event);
+    span.detail = name->role == ROLE_COLLECTIVE ? add_annotated_collective(profile, event, name)
+                                                : add_described_collective(profile, event);
     profile->has_collectives |= span.detail != 0;
     profile->pid = (guint32)event->numbers[NUMBER_PID];
-    keep(profile, span);
-    if (kind != SPAN_ANNOTATION && has(event, NUMBER_SEQUENCE))
+    add_span(profile, span);
+    if (kind != SPAN_ANNOTATION && raw_event_has(event, NUMBER_SEQUENCE))
         note_sequence(profile, event, &span);
     if (kind == SPAN_OPERATOR)
         add_call_stack(profile, event->texts[TEXT_CALL_STACK], span);
     if (name->role == ROLE_OPTIMIZER)
-        keep(profile,
-             (struct span){span_end(&span), .thread = span.thread, .kind = SPAN_OPTIMIZER_END});
+        add_span(profile,
+                 (struct span){span_end(&span), .thread = span.thread, .kind = SPAN_OPTIMIZER_END});
 }
 
 static void add_operator(Profile *profile, struct raw_event *event)
@@ -164,16 +169,24 @@ static void add_python(Profile *profile, struct raw_event *event)
     span.detail = line ? (guint32)g_ascii_strtoull(line + 1, NULL, 10) : 0;
     /* Older releases give the line only for modules. */
     profile->has_call_lines |= span.detail && span.kind == SPAN_PYTHON;
-    keep(profile, span);
+    add_span(profile, span);
+}
+
+static enum event_kind hip_copy_direction(guint64 kind)
+{
+    static const enum event_kind directions[] = {
+        [HIP_HOST_TO_HOST] = EVENT_COPY_H2H,
+        [HIP_HOST_TO_DEVICE] = EVENT_COPY_H2D,
+        [HIP_DEVICE_TO_HOST] = EVENT_COPY_D2H,
+        [HIP_DEVICE_TO_DEVICE] = EVENT_COPY_D2D,
+    };
+    return kind < G_N_ELEMENTS(directions) ? directions[kind] : EVENT_COPY_UNKNOWN;
 }
 
 static void add_copy_call(Profile *profile, const struct raw_event *event, guint32 correlation)
 {
-    static const enum event_kind directions[] = {EVENT_COPY_H2H, EVENT_COPY_H2D, EVENT_COPY_D2H,
-                                                 EVENT_COPY_D2D, EVENT_COPY_UNKNOWN};
-    struct copy_call call = {
-        amount_of(event, NUMBER_COPY_BYTES),
-        directions[MIN(amount_of(event, NUMBER_COPY_KIND), G_N_ELEMENTS(directions) - 1)]};
+    struct copy_call call = {.bytes = amount_of(event, NUMBER_COPY_BYTES),
+                             .event = hip_copy_direction(amount_of(event, NUMBER_COPY_KIND))};
     g_hash_table_insert(profile->copy_calls, GUINT_TO_POINTER(correlation),
                         g_memdup2(&call, sizeof call));
 }
@@ -183,11 +196,11 @@ static void add_call(Profile *profile, struct raw_event *event)
     struct span span = span_of(profile, event, SPAN_CALL);
     span.detail = (guint32)event->numbers[NUMBER_CORRELATION];
     profile->is_from_rocm |= g_str_has_prefix(event->texts[TEXT_NAME], "hip");
-    if (span.detail && has(event, NUMBER_COPY_KIND) &&
+    if (span.detail && raw_event_has(event, NUMBER_COPY_KIND) &&
         profile_name(profile, span.name)->event == EVENT_COPY_UNKNOWN)
         add_copy_call(profile, event, span.detail);
     profile->pid = (guint32)event->numbers[NUMBER_PID];
-    keep(profile, span);
+    add_span(profile, span);
 }
 
 static void add_old_call(Profile *profile, struct raw_event *event)
@@ -199,12 +212,14 @@ static void add_old_call(Profile *profile, struct raw_event *event)
 static struct work work_of(const struct raw_event *event, enum event_kind kind)
 {
     return (struct work){
-        event->numbers[NUMBER_START],
-        amount_of(event, NUMBER_DURATION),
-        amount_of(event, NUMBER_COPY_BYTES),
-        (guint32)event->numbers[NUMBER_CORRELATION],
-        .stream = (guint32)event->numbers[has(event, NUMBER_STREAM) ? NUMBER_STREAM : NUMBER_TID],
-        .device = (guint16)event->numbers[has(event, NUMBER_DEVICE) ? NUMBER_DEVICE : NUMBER_PID],
+        .start_ns = event->numbers[NUMBER_START],
+        .duration_ns = amount_of(event, NUMBER_DURATION),
+        .bytes = amount_of(event, NUMBER_COPY_BYTES),
+        .correlation = (guint32)event->numbers[NUMBER_CORRELATION],
+        .stream = (guint32)event
+                      ->numbers[raw_event_has(event, NUMBER_STREAM) ? NUMBER_STREAM : NUMBER_TID],
+        .device = (guint16)event
+                      ->numbers[raw_event_has(event, NUMBER_DEVICE) ? NUMBER_DEVICE : NUMBER_PID],
         .event = kind,
     };
 }
@@ -212,10 +227,12 @@ static struct work work_of(const struct raw_event *event, enum event_kind kind)
 static void add_kernel(Profile *profile, struct raw_event *event)
 {
     struct work work = work_of(event, EVENT_LAUNCH);
-    /* Cuspy does not name itself, but only Kineto works out a kernel's occupancy. */
-    profile->is_from_cuspy |= has(event, NUMBER_CHANNEL_TYPE) && !has(event, NUMBER_WARPS);
-    work.name = profile_intern(profile, SPAN_KIND_COUNT, event->texts[TEXT_NAME]);
-    work.transfer = add_described_transfer(profile, event);
+    /* A profile does not say that Cuspy wrote it. Cuspy's kernels have a channel type, and lack the
+     * occupancy that Kineto computes. */
+    profile->is_from_cuspy |=
+        raw_event_has(event, NUMBER_CHANNEL_TYPE) && !raw_event_has(event, NUMBER_WARPS);
+    work.name = profile_intern(profile, SPAN_KERNEL, event->texts[TEXT_NAME]);
+    work.collective = add_described_collective(profile, event);
     g_array_append_val(profile->work, work);
 }
 
@@ -224,7 +241,8 @@ static gboolean is_on_host(const char *memory)
     return g_str_equal(memory, "pageable") || g_str_equal(memory, "pinned");
 }
 
-/* Kineto describes a copy in its name. Cuspy does in its arguments, and has no word for HtoH. */
+/* Kineto describes a copy in its name. Cuspy describes it in its arguments, and has no name for the
+ * host-to-host direction. */
 static void add_copy(Profile *profile, struct raw_event *event)
 {
     const char *name = event->texts[TEXT_NAME], *direction = event->texts[TEXT_DIRECTION];
@@ -246,7 +264,7 @@ static void add_memset(Profile *profile, struct raw_event *event)
 
 static void add_link(Profile *profile, struct raw_event *event)
 {
-    keep(profile, span_of(profile, event, SPAN_LINK));
+    add_span(profile, span_of(profile, event, SPAN_LINK));
 }
 
 static void add_profiler(Profile *profile, struct raw_event *event)
@@ -258,23 +276,24 @@ static void add_profiler(Profile *profile, struct raw_event *event)
 static void add_memory(Profile *profile, struct raw_event *event)
 {
     gint64 type = event->numbers[NUMBER_DEVICE_TYPE];
-    struct block block = {
-        (guint64)event->numbers[NUMBER_ADDRESS],
-        CLAMP(event->numbers[NUMBER_BLOCK_BYTES], -longest_ns, longest_ns),
-        amount_of(event, NUMBER_LIVE_BYTES),
-        amount_of(event, NUMBER_CACHED_BYTES),
-        type == DEVICE_TYPE_CPU ? -1
-                                : (gint32)MIN(amount_of(event, NUMBER_DEVICE_ID), POOL_DIRECT - 1),
-    };
     if (type != DEVICE_TYPE_CPU && type != DEVICE_TYPE_CUDA)
         return;
-    profile->lacks_memory_levels |= type == DEVICE_TYPE_CUDA && !has(event, NUMBER_LIVE_BYTES);
+    gint32 device = (gint32)MIN(amount_of(event, NUMBER_DEVICE_ID), POOL_DIRECT - 1);
+    struct block block = {
+        .address = (guint64)event->numbers[NUMBER_ADDRESS],
+        .bytes = CLAMP(event->numbers[NUMBER_BLOCK_BYTES], -max_amount, max_amount),
+        .live_bytes = amount_of(event, NUMBER_LIVE_BYTES),
+        .cached_bytes = amount_of(event, NUMBER_CACHED_BYTES),
+        .device = type == DEVICE_TYPE_CPU ? -1 : device,
+    };
+    profile->lacks_memory_levels |=
+        type == DEVICE_TYPE_CUDA && !raw_event_has(event, NUMBER_LIVE_BYTES);
     struct span span = span_of(profile, event, SPAN_MEMORY);
     span.detail = g_array_append_val(profile->blocks, block)->len;
-    keep(profile, span);
+    add_span(profile, span);
 }
 
-/* Each has the spelling of today, and then those of older releases. */
+/* Each category's current name comes first, and then its names in older releases. */
 static const struct {
     char phase;
     const char *category;
@@ -301,7 +320,7 @@ static const struct {
 const char *profile_add_event(Profile *profile, struct raw_event *event)
 {
     char phase = event->texts[TEXT_PHASE][0];
-    if (!has(event, NUMBER_START))
+    if (!raw_event_has(event, NUMBER_START))
         return NULL;
     event->numbers[NUMBER_START] = CLAMP(event->numbers[NUMBER_START], 0, latest_ns);
     if (strcmp(event->texts[TEXT_NAME], "[memory]") == 0)

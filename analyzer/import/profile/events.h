@@ -1,4 +1,4 @@
-/* Files one event of a profile where it belongs. */
+/* Adds one JSON event of a profile to the store. */
 #pragma once
 
 #include "import/profile/store.h"
@@ -9,7 +9,7 @@ enum text_field {
     TEXT_NAME,
     TEXT_CALL_FROM,
     TEXT_CALL_STACK,
-    TEXT_DIRECTION, /* these three are of a copy of Cuspy's */
+    TEXT_DIRECTION, /* these three describe a copy in a profile from Cuspy */
     TEXT_SOURCE_MEMORY,
     TEXT_TARGET_MEMORY,
     TEXT_COLLECTIVE,
@@ -49,12 +49,19 @@ enum number_field {
     NUMBER_FIELD_COUNT
 };
 
-/* What it lacks is empty, or 0. */
+/* A field that the event lacks is empty, or 0. */
 struct raw_event {
-    guint32 has_number; /* a bit for each */
+    guint32 has_number; /* a bit for each enum number_field */
     gint64 numbers[NUMBER_FIELD_COUNT];
     char texts[TEXT_FIELD_COUNT][TRACE_MAX_STRING];
 };
 
-/* Returns NULL, or the limit that the profile has passed. It may change the event. */
+static_assert(NUMBER_FIELD_COUNT <= 32, "each number has a bit in has_number");
+
+static inline gboolean raw_event_has(const struct raw_event *event, enum number_field field)
+{
+    return (event->has_number & 1U << field) != 0;
+}
+
+/* Returns NULL, or the text of a limit that the profile now exceeds. It may change the event. */
 const char *profile_add_event(Profile *profile, struct raw_event *event);

@@ -15,35 +15,36 @@ enum {
     MAX_TOKEN_MEGABYTES = 8,
 };
 
-/* What a value is, by its key and where that is. */
-enum place {
-    PLACE_OTHER,
-    PLACE_ROOT,
-    PLACE_EVENTS,
-    PLACE_EVENT,
-    PLACE_ARGUMENTS,
-    PLACE_JOB,
-    PLACE_TEXT,
-    PLACE_NUMBER,
-    PLACE_SHAPES,
-    PLACE_FIRST_SHAPE,
-    PLACE_DIMENSION,
-    PLACE_TYPES,
-    PLACE_RANK,
-    PLACE_WORLD_SIZE,
-    PLACE_BASE_TIME,
-    PLACE_HOST,
+/* What a JSON value means, given its key and the object or array that holds it. */
+enum context {
+    CONTEXT_OTHER = 0,
+    CONTEXT_ROOT,
+    CONTEXT_EVENTS,
+    CONTEXT_EVENT,
+    CONTEXT_ARGUMENTS,
+    CONTEXT_JOB,
+    CONTEXT_TEXT,
+    CONTEXT_NUMBER,
+    CONTEXT_SHAPES,
+    CONTEXT_FIRST_SHAPE,
+    CONTEXT_DIMENSION,
+    CONTEXT_TYPES,
+    CONTEXT_RANK,
+    CONTEXT_WORLD_SIZE,
+    CONTEXT_BASE_TIME,
+    CONTEXT_HOST,
+    CONTEXT_COUNT
 };
 
-struct slot {
-    enum place place;
-    int field;
+struct target {
+    enum context context;
+    int field; /* enum text_field or enum number_field */
 };
 
 struct key {
     const char *text;
     size_t length;
-    struct slot slot;
+    struct target target;
 };
 
 #define KEY(text, ...)         \
@@ -55,93 +56,96 @@ struct key {
     }
 
 static const struct key root_keys[] = {
-    KEY("traceEvents", PLACE_EVENTS, 0),
-    KEY("distributedInfo", PLACE_JOB, 0),
-    KEY("baseTimeNanoseconds", PLACE_BASE_TIME, 0),
-    KEY("host_name", PLACE_HOST, 0),
+    KEY("traceEvents", CONTEXT_EVENTS, 0),
+    KEY("distributedInfo", CONTEXT_JOB, 0),
+    KEY("baseTimeNanoseconds", CONTEXT_BASE_TIME, 0),
+    KEY("host_name", CONTEXT_HOST, 0),
     {0},
 };
 
 static const struct key job_keys[] = {
-    KEY("rank", PLACE_RANK, 0),
-    KEY("world_size", PLACE_WORLD_SIZE, 0),
+    KEY("rank", CONTEXT_RANK, 0),
+    KEY("world_size", CONTEXT_WORLD_SIZE, 0),
     {0},
 };
 
 static const struct key event_keys[] = {
-    KEY("ph", PLACE_TEXT, TEXT_PHASE),
-    KEY("cat", PLACE_TEXT, TEXT_CATEGORY),
-    KEY("name", PLACE_TEXT, TEXT_NAME),
-    KEY("pid", PLACE_NUMBER, NUMBER_PID),
-    KEY("tid", PLACE_NUMBER, NUMBER_TID),
-    KEY("ts", PLACE_NUMBER, NUMBER_START),
-    KEY("dur", PLACE_NUMBER, NUMBER_DURATION),
-    KEY("args", PLACE_ARGUMENTS, 0),
+    KEY("ph", CONTEXT_TEXT, TEXT_PHASE),
+    KEY("cat", CONTEXT_TEXT, TEXT_CATEGORY),
+    KEY("name", CONTEXT_TEXT, TEXT_NAME),
+    KEY("pid", CONTEXT_NUMBER, NUMBER_PID),
+    KEY("tid", CONTEXT_NUMBER, NUMBER_TID),
+    KEY("ts", CONTEXT_NUMBER, NUMBER_START),
+    KEY("dur", CONTEXT_NUMBER, NUMBER_DURATION),
+    KEY("args", CONTEXT_ARGUMENTS, 0),
     {0},
 };
 
 static const struct key argument_keys[] = {
-    KEY("CallFrom", PLACE_TEXT, TEXT_CALL_FROM),
-    KEY("Call stack", PLACE_TEXT, TEXT_CALL_STACK),
-    KEY("Sequence number", PLACE_NUMBER, NUMBER_SEQUENCE),
-    KEY("Fwd thread id", PLACE_NUMBER, NUMBER_FORWARD_THREAD),
-    KEY("correlation", PLACE_NUMBER, NUMBER_CORRELATION),
-    KEY("device", PLACE_NUMBER, NUMBER_DEVICE),
-    KEY("stream", PLACE_NUMBER, NUMBER_STREAM),
-    KEY("bytes", PLACE_NUMBER, NUMBER_COPY_BYTES),
-    KEY("size", PLACE_NUMBER, NUMBER_COPY_BYTES),
-    KEY("kind", PLACE_NUMBER, NUMBER_COPY_KIND),
-    KEY("copy kind", PLACE_TEXT, TEXT_DIRECTION),
-    KEY("src kind", PLACE_TEXT, TEXT_SOURCE_MEMORY),
-    KEY("dst kind", PLACE_TEXT, TEXT_TARGET_MEMORY),
-    KEY("channel_type", PLACE_NUMBER, NUMBER_CHANNEL_TYPE),
-    KEY("warps per SM", PLACE_NUMBER, NUMBER_WARPS),
-    KEY("Input Dims", PLACE_SHAPES, 0),
-    KEY("Input dims", PLACE_SHAPES, 0),
-    KEY("Input type", PLACE_TYPES, 0),
-    KEY("Collective name", PLACE_TEXT, TEXT_COLLECTIVE),
-    KEY("dtype", PLACE_TEXT, TEXT_TYPE),
-    KEY("In msg nelems", PLACE_NUMBER, NUMBER_IN_ELEMENTS),
-    KEY("Out msg nelems", PLACE_NUMBER, NUMBER_OUT_ELEMENTS),
-    KEY("Group size", PLACE_NUMBER, NUMBER_GROUP_SIZE),
-    KEY("Global rank start", PLACE_NUMBER, NUMBER_FIRST_RANK),
-    KEY("Global rank stride", PLACE_NUMBER, NUMBER_RANK_STRIDE),
-    KEY("Process Group Name", PLACE_TEXT, TEXT_GROUP_NAME),
-    KEY("Process Group Ranks", PLACE_TEXT, TEXT_GROUP_RANKS),
-    KEY("Device Type", PLACE_NUMBER, NUMBER_DEVICE_TYPE),
-    KEY("Device Id", PLACE_NUMBER, NUMBER_DEVICE_ID),
-    KEY("Addr", PLACE_NUMBER, NUMBER_ADDRESS),
-    KEY("Bytes", PLACE_NUMBER, NUMBER_BLOCK_BYTES),
-    KEY("Total Allocated", PLACE_NUMBER, NUMBER_LIVE_BYTES),
-    KEY("Total Reserved", PLACE_NUMBER, NUMBER_CACHED_BYTES),
+    KEY("CallFrom", CONTEXT_TEXT, TEXT_CALL_FROM),
+    KEY("Call stack", CONTEXT_TEXT, TEXT_CALL_STACK),
+    KEY("Sequence number", CONTEXT_NUMBER, NUMBER_SEQUENCE),
+    KEY("Fwd thread id", CONTEXT_NUMBER, NUMBER_FORWARD_THREAD),
+    KEY("correlation", CONTEXT_NUMBER, NUMBER_CORRELATION),
+    KEY("device", CONTEXT_NUMBER, NUMBER_DEVICE),
+    KEY("stream", CONTEXT_NUMBER, NUMBER_STREAM),
+    KEY("bytes", CONTEXT_NUMBER, NUMBER_COPY_BYTES),
+    KEY("size", CONTEXT_NUMBER, NUMBER_COPY_BYTES),
+    KEY("kind", CONTEXT_NUMBER, NUMBER_COPY_KIND),
+    KEY("copy kind", CONTEXT_TEXT, TEXT_DIRECTION),
+    KEY("src kind", CONTEXT_TEXT, TEXT_SOURCE_MEMORY),
+    KEY("dst kind", CONTEXT_TEXT, TEXT_TARGET_MEMORY),
+    KEY("channel_type", CONTEXT_NUMBER, NUMBER_CHANNEL_TYPE),
+    KEY("warps per SM", CONTEXT_NUMBER, NUMBER_WARPS),
+    KEY("Input Dims", CONTEXT_SHAPES, 0),
+    KEY("Input dims", CONTEXT_SHAPES, 0),
+    KEY("Input type", CONTEXT_TYPES, 0),
+    KEY("Collective name", CONTEXT_TEXT, TEXT_COLLECTIVE),
+    KEY("dtype", CONTEXT_TEXT, TEXT_TYPE),
+    KEY("In msg nelems", CONTEXT_NUMBER, NUMBER_IN_ELEMENTS),
+    KEY("Out msg nelems", CONTEXT_NUMBER, NUMBER_OUT_ELEMENTS),
+    KEY("Group size", CONTEXT_NUMBER, NUMBER_GROUP_SIZE),
+    KEY("Global rank start", CONTEXT_NUMBER, NUMBER_FIRST_RANK),
+    KEY("Global rank stride", CONTEXT_NUMBER, NUMBER_RANK_STRIDE),
+    KEY("Process Group Name", CONTEXT_TEXT, TEXT_GROUP_NAME),
+    KEY("Process Group Ranks", CONTEXT_TEXT, TEXT_GROUP_RANKS),
+    KEY("Device Type", CONTEXT_NUMBER, NUMBER_DEVICE_TYPE),
+    KEY("Device Id", CONTEXT_NUMBER, NUMBER_DEVICE_ID),
+    KEY("Addr", CONTEXT_NUMBER, NUMBER_ADDRESS),
+    KEY("Bytes", CONTEXT_NUMBER, NUMBER_BLOCK_BYTES),
+    KEY("Total Allocated", CONTEXT_NUMBER, NUMBER_LIVE_BYTES),
+    KEY("Total Reserved", CONTEXT_NUMBER, NUMBER_CACHED_BYTES),
     {0},
 };
 
-static const struct key *const keys_in[] = {
-    [PLACE_ROOT] = root_keys,
-    [PLACE_EVENT] = event_keys,
-    [PLACE_ARGUMENTS] = argument_keys,
-    [PLACE_JOB] = job_keys,
+static const struct key *const keys_in[CONTEXT_COUNT] = {
+    [CONTEXT_ROOT] = root_keys,
+    [CONTEXT_EVENT] = event_keys,
+    [CONTEXT_ARGUMENTS] = argument_keys,
+    [CONTEXT_JOB] = job_keys,
 };
 
 struct reader {
     Profile *profile;
     const char *name;
     GError **error;
-    enum place open[MAX_NESTING + 1]; /* the objects and arrays; the first stands for the file */
+    enum context open[MAX_NESTING + 1]; /* open objects and arrays; the first is the file */
     guint depth;
-    struct slot next;
+    struct target next;
     gboolean has_events, has_advanced;
     struct raw_event event;
 };
 
-/* Sets what the next value is, after one that has ended. */
+/* Sets the meaning of the next value, once one has ended. In an object, on_key then replaces it. */
 static int advance(struct reader *reader)
 {
-    enum place place = reader->open[reader->depth];
-    reader->next.place = place == PLACE_EVENTS        ? PLACE_EVENT
-                         : place == PLACE_FIRST_SHAPE ? PLACE_DIMENSION
-                                                      : PLACE_OTHER;
+    enum context context = reader->open[reader->depth];
+    if (context == CONTEXT_EVENTS)
+        reader->next.context = CONTEXT_EVENT;
+    else if (context == CONTEXT_FIRST_SHAPE)
+        reader->next.context = CONTEXT_DIMENSION;
+    else
+        reader->next.context = CONTEXT_OTHER;
     reader->has_advanced = TRUE;
     return TRUE;
 }
@@ -152,7 +156,7 @@ static int on_key(void *data, const unsigned char *text, size_t length)
     const struct key *key = keys_in[reader->open[reader->depth]];
     while (key && key->text && (key->length != length || memcmp(key->text, text, length) != 0))
         key++;
-    reader->next = key ? key->slot : (struct slot){0};
+    reader->next = key ? key->target : (struct target){0};
     return TRUE;
 }
 
@@ -165,7 +169,7 @@ static void set_number(struct raw_event *event, enum number_field field, gint64 
 static void multiply_elements(struct raw_event *event, gint64 dimension)
 {
     gint64 elements = event->numbers[NUMBER_INPUT_ELEMENTS];
-    if (!(event->has_number >> NUMBER_INPUT_ELEMENTS & 1))
+    if (!raw_event_has(event, NUMBER_INPUT_ELEMENTS))
         elements = 1;
     if (__builtin_mul_overflow(elements, dimension, &elements))
         elements = G_MAXINT64;
@@ -175,20 +179,22 @@ static void multiply_elements(struct raw_event *event, gint64 dimension)
 static int on_number(void *data, const char *text, size_t length)
 {
     struct reader *reader = data;
-    struct slot slot = reader->next;
-    if (slot.place == PLACE_OTHER)
+    struct target target = reader->next;
+    if (target.context == CONTEXT_OTHER)
         return advance(reader);
-    gboolean is_time = slot.place == PLACE_NUMBER && slot.field <= NUMBER_DURATION;
+    /* The file has microseconds, and nanoseconds are kept. */
+    gboolean is_time = target.context == CONTEXT_NUMBER &&
+                       (target.field == NUMBER_START || target.field == NUMBER_DURATION);
     gint64 value = decimal_scaled(text, length, is_time ? 3 : 0);
-    if (slot.place == PLACE_NUMBER)
-        set_number(&reader->event, slot.field, value);
-    else if (slot.place == PLACE_DIMENSION)
+    if (target.context == CONTEXT_NUMBER)
+        set_number(&reader->event, target.field, value);
+    else if (target.context == CONTEXT_DIMENSION)
         multiply_elements(&reader->event, value);
-    else if (slot.place == PLACE_RANK)
+    else if (target.context == CONTEXT_RANK)
         reader->profile->rank = (gint32)CLAMP(value, -1, G_MAXINT32);
-    else if (slot.place == PLACE_WORLD_SIZE)
+    else if (target.context == CONTEXT_WORLD_SIZE)
         reader->profile->world_size = (guint32)CLAMP(value, 0, G_MAXINT32);
-    else if (slot.place == PLACE_BASE_TIME)
+    else if (target.context == CONTEXT_BASE_TIME)
         reader->profile->base_unix_ns = MAX(value, 0);
     return advance(reader);
 }
@@ -198,16 +204,14 @@ static int on_string(void *data, const unsigned char *bytes, size_t length)
     struct reader *reader = data;
     const char *text = (const char *)bytes;
     length = MIN(length, TRACE_MAX_STRING - 1);
-    if (reader->next.place == PLACE_TEXT) {
+    if (reader->next.context == CONTEXT_TEXT) {
         char *field = reader->event.texts[reader->next.field];
         *(char *)mempcpy(field, text, length) = '\0';
-    } else if (reader->next.place == PLACE_HOST) {
+    } else if (reader->next.context == CONTEXT_HOST) {
         g_string_append_len(g_string_truncate(reader->profile->host, 0), text, (gssize)length);
-    } else {
+    } else if (length > 0 && (g_ascii_isdigit(text[0]) || text[0] == '-')) {
         /* Old releases quote the ids of threads, and ROCm quotes a call's arguments. */
-        return length > 0 && (g_ascii_isdigit(text[0]) || text[0] == '-')
-                   ? on_number(reader, text, length)
-                   : advance(reader);
+        return on_number(reader, text, length);
     }
     return advance(reader);
 }
@@ -223,54 +227,58 @@ static int on_boolean(void *data, int value)
     return advance(data);
 }
 
-static int enter(struct reader *reader, enum place place)
+static int enter(struct reader *reader, enum context context)
 {
     if (reader->depth == MAX_NESTING)
         return fail(reader->error, NOT_A_PROFILE "it is nested more than %d deep", reader->name,
                     MAX_NESTING);
-    reader->open[++reader->depth] = place;
+    reader->open[++reader->depth] = context;
     return advance(reader);
 }
 
 static int on_object(void *data)
 {
     struct reader *reader = data;
-    enum place place = reader->next.place;
-    if (place == PLACE_EVENT) {
-        memset(&reader->event, 0, offsetof(struct raw_event, texts));
+    enum context context = reader->next.context;
+    if (context == CONTEXT_EVENT) {
+        reader->event.has_number = 0;
+        memset(reader->event.numbers, 0, sizeof reader->event.numbers);
         for (enum text_field field = 0; field < TEXT_FIELD_COUNT; field++)
             reader->event.texts[field][0] = '\0';
     }
-    return enter(reader, place < G_N_ELEMENTS(keys_in) && keys_in[place] ? place : PLACE_OTHER);
+    return enter(reader, keys_in[context] ? context : CONTEXT_OTHER);
 }
 
 static int on_array(void *data)
 {
     struct reader *reader = data;
-    enum place place = reader->next.place;
-    if (place == PLACE_ROOT)
+    enum context context = reader->next.context;
+    if (context == CONTEXT_ROOT)
         return fail(reader->error,
                     NOT_A_PROFILE "it is an array, where torch.profiler writes an object",
                     reader->name);
-    reader->has_events |= place == PLACE_EVENTS;
-    if (!enter(reader, place == PLACE_EVENTS || place == PLACE_FIRST_SHAPE ? place : PLACE_OTHER))
+    reader->has_events |= context == CONTEXT_EVENTS;
+    if (!enter(reader, context == CONTEXT_EVENTS || context == CONTEXT_FIRST_SHAPE ? context
+                                                                                   : CONTEXT_OTHER))
         return FALSE;
-    if (place == PLACE_SHAPES)
-        reader->next.place = PLACE_FIRST_SHAPE;
-    else if (place == PLACE_TYPES)
-        reader->next = (struct slot){PLACE_TEXT, TEXT_INPUT_TYPE};
+    if (context == CONTEXT_SHAPES)
+        reader->next.context = CONTEXT_FIRST_SHAPE;
+    else if (context == CONTEXT_TYPES)
+        reader->next = (struct target){CONTEXT_TEXT, TEXT_INPUT_TYPE};
     return TRUE;
 }
 
 static int on_end(void *data)
 {
     struct reader *reader = data;
-    const char *limit = reader->open[reader->depth--] == PLACE_EVENT
-                            ? profile_add_event(reader->profile, &reader->event)
-                            : NULL;
-    return limit ? fail(reader->error, "%s has more than %s: profile fewer steps", reader->name,
-                        limit)
-                 : advance(reader);
+    enum context closed = reader->open[reader->depth--];
+    if (closed == CONTEXT_EVENT) {
+        const char *limit = profile_add_event(reader->profile, &reader->event);
+        if (limit)
+            return fail(reader->error, "%s has more than %s: profile fewer steps", reader->name,
+                        limit);
+    }
+    return advance(reader);
 }
 
 static gboolean refuse_syntax(const struct reader *reader, yajl_handle parser, Source *source)
@@ -283,7 +291,7 @@ static gboolean refuse_syntax(const struct reader *reader, yajl_handle parser, S
     gsize start = MIN(at - MIN(at, SHOWN), size);
     g_autofree char *near = g_strndup(bytes + start, MIN(size - start, 2 * (gsize)SHOWN));
     unsigned char *message = yajl_get_error(parser, 0, NULL, 0);
-    gboolean is_in_event = reader->open[reader->depth] == PLACE_EVENT;
+    gboolean is_in_event = reader->open[reader->depth] == CONTEXT_EVENT;
     fail(reader->error, "%s is not valid JSON, at byte %" G_GUINT64_FORMAT ": %s%s Near: %s",
          reader->name, source_offset(source) + at, g_strchomp((char *)message),
          is_in_event ? " Some releases of PyTorch do not escape quotes and backslashes in names: "
@@ -304,8 +312,10 @@ static gboolean parse(struct reader *reader, yajl_handle parser, Source *source)
             return bytes != NULL;
         reader->has_advanced = FALSE;
         yajl_status status = yajl_parse(parser, bytes, size);
+        if (status == yajl_status_error)
+            return refuse_syntax(reader, parser, source);
         if (status != yajl_status_ok)
-            return status == yajl_status_error && refuse_syntax(reader, parser, source);
+            return FALSE; /* a callback stopped the parser, and has set the error */
         source_skip(source, size);
         if (reader->has_advanced)
             last_advance = source_offset(source);
@@ -349,9 +359,9 @@ gboolean profile_read_json(Profile *profile, Source *source, GError **error)
     reader->profile = profile;
     reader->name = source_name(source);
     reader->error = error;
-    reader->next.place = PLACE_ROOT;
+    reader->next.context = CONTEXT_ROOT;
     yajl_handle parser = yajl_alloc(&callbacks, NULL, reader);
-    /* Kineto writes names as they are, and so may a trace. */
+    /* Kineto does not check that names are UTF-8, and a trace may hold any bytes too. */
     yajl_config(parser, yajl_dont_validate_strings, 1);
     gboolean is_read = parse(reader, parser, source) && check_content(reader, source);
     yajl_free(parser);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "symbols/pytorch_names.h"
+
 /* By the start of a name. The first row that matches wins. */
 static const struct {
     enum span_kind kind;
@@ -10,7 +12,7 @@ static const struct {
     enum event_kind event;
 } meanings[] = {
     {SPAN_ANNOTATION, "ProfilerStep#", .role = ROLE_STEP},
-    {SPAN_ANNOTATION, "Optimizer.step#", .role = ROLE_OPTIMIZER},
+    {SPAN_ANNOTATION, OPTIMIZER_STEP_PREFIX, .role = ROLE_OPTIMIZER},
     {SPAN_ANNOTATION, "Optimizer.zero_grad#", .role = ROLE_NONE},
     {SPAN_ANNOTATION, "nccl:", .role = ROLE_COLLECTIVE},
     {SPAN_ANNOTATION, "gloo:", .role = ROLE_COLLECTIVE},
@@ -25,8 +27,8 @@ static const struct {
     {SPAN_OPERATOR, "aten::empty", .role = ROLE_NEW_TENSOR},
     {SPAN_OPERATOR, "aten::zero", .role = ROLE_NEW_TENSOR},
     {SPAN_OPERATOR, "aten::fill_", .role = ROLE_NEW_TENSOR},
-    {SPAN_KIND_COUNT, "ncclKernel", .role = ROLE_COLLECTIVE},
-    {SPAN_KIND_COUNT, "ncclDevKernel", .role = ROLE_COLLECTIVE},
+    {SPAN_KERNEL, "ncclKernel", .role = ROLE_COLLECTIVE},
+    {SPAN_KERNEL, "ncclDevKernel", .role = ROLE_COLLECTIVE},
     /* Calls, without the words in `call_prefixes`. */
     {SPAN_CALL, "Memcpy", .event = EVENT_COPY_UNKNOWN},
     {SPAN_CALL, "Memset", .event = EVENT_MEMSET},
@@ -60,11 +62,12 @@ static const struct {
     {SPAN_CALL, "EventElapsedTime", .role = ROLE_EVENT_TIMING},
 };
 
-/* In this order, as in __cudaLaunchKernel and hipExtModuleLaunchKernel. */
+/* These are stripped from a call's name one after another, as in __cudaLaunchKernel and
+ * hipExtModuleLaunchKernel. */
 static const char *const call_prefixes[] = {"__",  "cuda", "cu",  "hip",
                                             "Ext", "Hcc",  "Drv", "Module"};
 
-static const char *after(const char *text, const char *prefix)
+static const char *skip_prefix(const char *text, const char *prefix)
 {
     return g_str_has_prefix(text, prefix) ? text + strlen(prefix) : text;
 }
@@ -77,11 +80,11 @@ static int find_meaning(enum span_kind kind, const char *text)
     return -1;
 }
 
-void name_explain(struct name *name)
+void name_set_meaning(struct name *name)
 {
     const char *text = name->text;
     for (size_t i = 0; name->kind == SPAN_CALL && i < G_N_ELEMENTS(call_prefixes); i++)
-        text = after(text, call_prefixes[i]);
+        text = skip_prefix(text, call_prefixes[i]);
     int row = find_meaning(name->kind, text);
     if (row < 0)
         return;
@@ -110,7 +113,9 @@ enum span_kind name_shorten_python(char *text)
     }
     if (!g_str_has_prefix(text, "<built-in "))
         return SPAN_PYTHON;
-    const char *function = after(after(after(text, "<built-in "), "method "), "function ");
+    const char *function = skip_prefix(text, "<built-in ");
+    function = skip_prefix(function, "method ");
+    function = skip_prefix(function, "function ");
     size_t length = strcspn(function, " >");
     memmove(text, function, length);
     text[length] = '\0';
@@ -130,6 +135,7 @@ const char *name_split_python(char *text, guint32 *line)
 
 enum collective_operation name_collective(const char *text)
 {
+    /* The first prefix that matches wins, so a longer one comes before its own prefix. */
     static const struct {
         const char *letters;
         enum collective_operation operation;
@@ -175,7 +181,7 @@ guint name_element_size(const char *type)
         {"complexfloat", 8},   {"complex<float", 8},
         {"complexdouble", 16}, {"complex<double", 16},
     };
-    type = after(type, "c10::");
+    type = skip_prefix(type, "c10::");
     for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
         if (g_ascii_strncasecmp(type, types[i].prefix, strlen(types[i].prefix)) == 0)
             return types[i].bytes;
@@ -184,8 +190,8 @@ guint name_element_size(const char *type)
 
 enum event_kind name_copy_direction(const char *text)
 {
-    text = after(text, "Memcpy ");
-    /* The host, the device, an array or a peer. */
+    text = skip_prefix(text, "Memcpy ");
+    /* In "XtoY", each letter stands for the host, the device, an array or a peer. */
     static const char places[] = "HDAP";
     if (strspn(text, places) != 1 || !g_str_has_prefix(text + 1, "to") || !strspn(text + 3, places))
         return EVENT_COPY_UNKNOWN;

@@ -4,12 +4,14 @@
 #include "import/profile/store.h"
 
 /* Sets its role, event and operation, from its kind and text. */
-void name_explain(struct name *name);
+void name_set_meaning(struct name *name);
 
-/* The kind of an event that is filed as an operator. Before 1.13, annotations were too. */
+/* The kind of an event in the operator category. Before PyTorch 1.13, annotations were in that
+ * category too. */
 enum span_kind name_operator_kind(const char *text);
 
-/* The kind of a python_function event. It cuts what differs between calls of one function. */
+/* The kind of a python_function event. It also cuts from `text` what differs between calls of one
+ * function, such as an object's address. */
 enum span_kind name_shorten_python(char *text);
 
 /* Splits "file.py(12): function" in place, and returns the function. */

@@ -1,6 +1,7 @@
 /* Works out what older releases of PyTorch leave unmarked, so that the rest reads one format. */
 #include <string.h>
 
+#include "base/containers.h"
 #include "import/profile/store.h"
 
 static void change_kind(Profile *profile, struct span *span, enum span_kind kind, const char *text)
@@ -25,7 +26,8 @@ static void find_nodes(Profile *profile)
     }
 }
 
-/* A range of record_function was filed as an operator. It has no namespace and no number. */
+/* Old releases put record_function ranges in the operator category. Unlike an operator, such a
+ * range has no namespace and no sequence number. */
 static void find_annotations(Profile *profile)
 {
     for (guint i = 0; i < profile->spans->len; i++) {
@@ -42,13 +44,14 @@ static int compare_numbered(const void *left, const void *right)
     const struct span *a = left;
     const struct span *b = right;
     if (a->thread != b->thread)
-        return a->thread < b->thread ? -1 : 1;
+        return COMPARE(a->thread, b->thread);
     if (a->detail != b->detail)
-        return a->detail < b->detail ? -1 : 1;
-    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+        return COMPARE(a->detail, b->detail);
+    return COMPARE(a->start_ns, b->start_ns);
 }
 
-/* Operators share a sequence number until one makes a node with it, so that one is the last. */
+/* Operators share a sequence number until one of them creates a node with it. So the last operator
+ * with a node's number is the one that the node differentiates. */
 static void find_links(Profile *profile)
 {
     GArray *numbered = profile->numbered;
@@ -62,8 +65,8 @@ static void find_links(Profile *profile)
     }
 }
 
-/* A job that marks its forward pass knows better: it may do other work before it sums its losses.
- */
+/* If the job annotates its forward pass, none is inferred. The annotation is more exact, because
+ * the job may do other work before it sums its losses. */
 static gboolean marks_forward_pass(const Profile *profile)
 {
     for (guint i = 0; i < profile->names->len; i++) {
@@ -78,6 +81,7 @@ static gboolean marks_forward_pass(const Profile *profile)
 
 void profile_mend_old_release(Profile *profile)
 {
+    g_assert(!profile->is_sorted);
     if (profile->counts[SPAN_NODE] == 0)
         find_nodes(profile);
     if (profile->has_old_categories)

@@ -42,12 +42,13 @@ static void end_backward(struct replay *replay, const struct span *next)
 static gboolean is_in_node(const struct thread *thread)
 {
     for (guint i = 0; i < thread->open->len; i++)
-        if (g_array_index(thread->open, struct open_span, i).span->kind == SPAN_NODE)
+        if (open_at(thread, i)->span->kind == SPAN_NODE)
             return TRUE;
     return FALSE;
 }
 
-/* Only a pass's nodes are in the profile. It is over when its caller does something else. */
+/* A profile has the nodes of a backward pass, but not its start or its end. The pass begins with
+ * its first node, and ends when the main thread runs something outside a node. */
 static void follow_backward(struct replay *replay, struct thread *thread, const struct span *span)
 {
     gboolean is_main = span->thread == replay->profile->main_thread;
@@ -55,7 +56,8 @@ static void follow_backward(struct replay *replay, struct thread *thread, const 
         if (!replay->in_backward)
             begin_backward(replay, span);
         thread->runs_backward = !is_main;
-        replay->gradients += span_role(replay->profile, span) == ROLE_GRADIENT;
+        if (span_role(replay->profile, span) == ROLE_GRADIENT)
+            replay->gradients++;
     } else if (replay->in_backward && is_main && !is_in_node(thread) &&
                (span->kind == SPAN_OPERATOR || span->kind == SPAN_ANNOTATION)) {
         end_backward(replay, span);
@@ -67,8 +69,7 @@ static void write_levels(struct replay *replay)
     for (guint pool = 0; pool < POOL_DIRECT && replay->profile->blocks->len > 0; pool++) {
         struct memory_record *level = &replay->pools[pool];
         if (level->peak_bytes > 0)
-            trace_writer_add(replay->writer, RECORD_MEMORY, level, sizeof *level, NULL);
-        level->peak_bytes = level->live_bytes;
+            trace_writer_memory_level(replay->writer, level);
     }
 }
 
@@ -80,10 +81,9 @@ static void end_step(struct replay *replay, struct thread *thread, const struct 
         return;
     end_backward(replay, mark);
     write_levels(replay);
-    replay_write(
-        replay, mark,
-        (struct event_record){is_named ? 0 : replay_stack(replay, thread),
-                              .kind = is_named ? EVENT_NAMED_STEP_END : EVENT_OPTIMIZER_END});
+    struct event_record event = {.stack = is_named ? 0 : replay_stack(replay, thread),
+                                 .kind = is_named ? EVENT_NAMED_STEP_END : EVENT_OPTIMIZER_END};
+    replay_write(replay, mark, event);
 }
 
 static void add_block(struct replay *replay, struct thread *thread, const struct span *span)
@@ -93,9 +93,10 @@ static void add_block(struct replay *replay, struct thread *thread, const struct
     struct event_record event = {.kind = EVENT_CPU_TENSOR_ALLOC, .amount = (guint64)block->bytes};
     if (block->device >= 0) {
         struct memory_record *level = &replay->pools[block->device];
-        *level = (struct memory_record){(guint32)block->device, 0, block->live_bytes,
-                                        MAX(level->peak_bytes, block->live_bytes),
-                                        MAX(level->cached_bytes, block->cached_bytes)};
+        level->pool = (guint32)block->device;
+        level->live_bytes = block->live_bytes;
+        level->peak_bytes = MAX(level->peak_bytes, block->live_bytes);
+        level->cached_bytes = MAX(level->cached_bytes, block->cached_bytes);
         event.kind = EVENT_TENSOR_ALLOC;
         event.pool = (guint8)block->device;
         event.address = block->address;
@@ -143,6 +144,8 @@ static void replay_span(struct replay *replay, const struct span *span)
         add_block(replay, thread, span);
         break;
     case SPAN_LINK:
+    case SPAN_KERNEL:
+    case SPAN_PLAIN_TEXT:
     case SPAN_KIND_COUNT:
         break;
     }
@@ -153,17 +156,17 @@ static void replay_spans(struct replay *replay)
     const GArray *spans = replay->profile->spans, *inferred = replay->profile->inferred;
     for (guint i = 0, next = 0; i < spans->len && replay->highest_stack <= MAX_STACKS; i++) {
         const struct span *span = span_at(spans, i);
-        for (; next < inferred->len && span->kind > SPAN_LINK &&
-               span_at(inferred, next)->start_ns <= span->start_ns;
-             next++)
-            replay_span(replay, span_at(inferred, next));
+        /* Merges in the inferred spans, which come after the instants of the same moment. */
+        while (!span_is_instant(span) && next < inferred->len &&
+               span_at(inferred, next)->start_ns <= span->start_ns)
+            replay_span(replay, span_at(inferred, next++));
         replay_span(replay, span);
     }
     end_backward(replay, &(struct span){.start_ns = replay->profile->end_ns});
     write_levels(replay);
 }
 
-static guint32 contents_of(const Profile *profile)
+static guint32 flags_of(const Profile *profile)
 {
     const guint32 from_call_stacks =
         PROFILE_HAS_PYTHON | PROFILE_HAS_CALL_LINES | PROFILE_HAS_EXACT_LINES;
@@ -180,12 +183,16 @@ static guint32 contents_of(const Profile *profile)
 
 gboolean profile_replay(Profile *profile, TraceWriter *writer, const char *name, GError **error)
 {
+    g_assert(profile->is_sorted);
     g_autofree struct thread *threads = g_new0(struct thread, profile->threads->len);
     g_autoptr(GHashTable) groups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     g_autoptr(GHashTable) streams = g_hash_table_new(NULL, NULL);
-    struct replay replay = {
-        profile,         writer, threads, contents_of(profile), .training_streams = streams,
-        .groups = groups};
+    struct replay replay = {.profile = profile,
+                            .writer = writer,
+                            .threads = threads,
+                            .flags = flags_of(profile),
+                            .training_streams = streams,
+                            .groups = groups};
     for (guint i = 0; i < profile->threads->len; i++)
         threads[i].open = g_array_new(FALSE, FALSE, sizeof(struct open_span));
     replay_spans(&replay);

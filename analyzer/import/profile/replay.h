@@ -1,17 +1,29 @@
-/* Walks an arranged profile in the order of time, and writes what a recorder would have. */
+/* Walks a profile in order of time, and writes the events that the recorder would have written. */
 #pragma once
 
 #include "import/common/trace_writer.h"
 #include "import/profile/store.h"
 
-/* `name` is for messages. */
+/* `name` is for messages. It asserts that profile_arrange has sorted the profile. */
 gboolean profile_replay(Profile *profile, TraceWriter *writer, const char *name, GError **error);
 
-/* The rest is shared by the files that do it. */
+/* The rest is private to the files of the replay. */
+
+static inline gboolean kind_is_copy(enum event_kind kind)
+{
+    return kind == EVENT_COPY_H2D || kind == EVENT_COPY_D2H || kind == EVENT_COPY_D2D ||
+           kind == EVENT_COPY_H2H || kind == EVENT_COPY_UNKNOWN;
+}
+
+/* Whether a call of this kind gives the GPU something to do. */
+static inline gboolean kind_queues_work(enum event_kind kind)
+{
+    return kind_is_copy(kind) || kind == EVENT_LAUNCH || kind == EVENT_MEMSET;
+}
 
 struct open_span {
     const struct span *span;
-    /* Its stack, which holds for as long as the caller and the line are these. */
+    /* Its cached stack, which is valid while its caller and its line are still these. */
     guint32 stack, caller, line;
 };
 
@@ -23,15 +35,20 @@ struct thread {
     /* The latest call that polled or queued anything, and the span that it was in. */
     const struct span *last_call, *last_caller;
     enum event_kind last_event;
-    guint marked_downloads; /* followed by an event's record, and not yet waited for */
-    guint64 work_at_mark;
+    guint marked_downloads; /* downloads followed by an event record, and not yet awaited */
+    guint64 work_at_mark;   /* work_queued at the first of those */
 
     gboolean uses_gpu;
     gboolean shares_stream; /* its latest work went to a training thread's stream */
     guint32 last_stream;
     guint64 work_at_last_wait;
-    const struct span *last_query; /* of the latest run of them */
+    const struct span *last_query; /* the last of the latest run of queries */
 };
+
+static inline struct open_span *open_at(const struct thread *thread, guint index)
+{
+    return &g_array_index(thread->open, struct open_span, index);
+}
 
 struct replay {
     Profile *profile;
@@ -41,12 +58,12 @@ struct replay {
     guint32 highest_stack;
 
     gboolean in_backward;
-    guint32 backward_stack; /* that autograd's threads build on */
+    guint32 backward_stack; /* the caller's, which autograd's threads build on */
     guint64 gradients;
 
     guint captures; /* in progress */
     guint64 work_queued;
-    guint64 training_work; /* all that was queued and not waited for, but by background threads */
+    guint64 training_work; /* calls that queued work without waiting, outside background threads */
     GHashTable *training_streams;
     guint32 first_correlation;
     guint32 lost_at_end; /* launches without work */
@@ -58,7 +75,7 @@ struct replay {
     guint32 collective_callers[COLLECTIVE_OPERATION_COUNT]; /* the latest stack of each */
 };
 
-/* profile_stacks.c */
+/* stacks.c */
 
 /* Closes the spans of its thread that do not hold `span`, and returns that thread. */
 struct thread *replay_move_to(struct replay *replay, const struct span *span);
@@ -68,21 +85,21 @@ guint32 replay_stack(struct replay *replay, struct thread *thread);
 guint32 replay_push_inferred(struct replay *replay, guint32 stack, const char *name);
 guint32 replay_push_call(struct replay *replay, guint32 stack, const struct span *call);
 
-/* profile_replay.c */
+/* replay.c */
 
 guint64 replay_time(const struct replay *replay, gint64 time_ns);
 
 /* Gives the event its thread, time and phase. */
 void replay_write(struct replay *replay, const struct span *span, struct event_record event);
 
-/* profile_calls.c */
+/* calls.c */
 
 void replay_call(struct replay *replay, struct thread *thread, const struct span *call);
 
 /* Writes the work whose call is not in the profile, and the window. */
 void replay_finish_gpu(struct replay *replay);
 
-/* profile_waits.c */
+/* waits.c */
 
 /* For a call that queues work. `work` is NULL if the profile lacks it. */
 void replay_use_stream(struct replay *replay, struct thread *thread, const struct work *work);
@@ -94,11 +111,11 @@ void replay_describe_wait(struct replay *replay, struct thread *thread, struct e
 guint64 replay_query_loop(const struct replay *replay, struct thread *thread,
                           const struct span *first);
 
-/* profile_collectives.c */
+/* collectives.c */
 
 /* For an operator or annotation that has just been opened. */
 void replay_collective_span(struct replay *replay, struct thread *thread, const struct span *span);
 
-/* For a profile that has no such spans. */
+/* Takes a collective from its kernel, in a profile that has no operator or annotation for it. */
 void replay_collective_kernel(struct replay *replay, const struct span *call, guint32 stack,
                               const struct work *kernel);

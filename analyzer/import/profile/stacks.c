@@ -1,5 +1,5 @@
-/* A stack is all that is open on a thread. Spans need not nest: an annotation begins in one call of
- * Python's, and ends in another. */
+/* A stack is made of the spans that are open on a thread. Spans need not nest: an annotation begins
+ * inside one Python call (__enter__) and ends inside another (__exit__). */
 #include <string.h>
 
 #include "import/profile/names.h"
@@ -9,13 +9,8 @@ enum {
     MAX_OPEN = 512
 };
 
-static struct open_span *open_at(const struct thread *thread, guint index)
-{
-    return &g_array_index(thread->open, struct open_span, index);
-}
-
-/* Old profiles count whole microseconds, so what takes none may be at the very end of its caller.
- */
+/* Old profiles count whole microseconds, so a span of zero length may start exactly where its
+ * caller ends. */
 static gboolean holds(const struct span *outer, const struct span *inner)
 {
     return span_end(outer) > inner->start_ns || span_end(outer) >= span_end(inner);
@@ -43,8 +38,8 @@ const struct span *replay_innermost(const struct thread *thread)
     return thread->open->len ? open_at(thread, thread->open->len - 1)->span : NULL;
 }
 
-/* The same range would have another name in each step, if it holds the step's number. Digits
- * within a word, as in all2all, are no number. */
+/* Replaces numbers with N, so that a range whose name includes the step's number has the same name
+ * in every step. Digits inside a word, as in all2all, are kept. */
 static char *without_numbers(const char *text)
 {
     GString *plain = g_string_new(NULL);
@@ -69,6 +64,7 @@ static guint32 write_frame(struct replay *replay, const struct name *name, guint
     const Profile *profile = replay->profile;
     if (name->kind == SPAN_CALL)
         return trace_writer_call_frame(replay->writer, name->text);
+    /* In a profile of several steps, a name that occurs only once may include its step's number. */
     gboolean is_numbered = name->kind == SPAN_ANNOTATION && name->uses == 1 &&
                            MAX(profile->steps->len, profile->counts[SPAN_OPTIMIZER_END]) > 1;
     g_autofree char *text = is_numbered ? without_numbers(name->text) : g_strdup(name->text);
@@ -118,7 +114,7 @@ static guint32 push_call_stack(struct replay *replay, guint32 stack, const struc
     return stack;
 }
 
-/* A function's line is known from what it called. */
+/* A Python function's current line is recorded on the function that it calls. */
 static guint32 line_of(const struct thread *thread, guint index)
 {
     if (open_at(thread, index)->span->kind != SPAN_PYTHON)
@@ -126,7 +122,7 @@ static guint32 line_of(const struct thread *thread, guint index)
     while (++index < thread->open->len) {
         const struct span *callee = open_at(thread, index)->span;
         if (callee->kind != SPAN_ANNOTATION)
-            return callee->kind == SPAN_PYTHON || callee->kind == SPAN_BUILTIN ? callee->detail : 0;
+            return span_is_python_call(callee) ? callee->detail : 0;
     }
     return 0;
 }

@@ -27,8 +27,9 @@ guint32 profile_intern(Profile *profile, enum span_kind kind, const char *text)
     }
     gsize size = strlen(text) + 1;
     struct name *name = g_malloc(sizeof *name + size);
-    *name = (struct name){memcpy(name + 1, text, size), .kind = kind, .uses = 1};
-    name_explain(name);
+    const char *copy = memcpy(name + 1, text, size); /* in the same allocation */
+    *name = (struct name){.text = copy, .kind = kind, .uses = 1};
+    name_set_meaning(name);
     g_hash_table_insert(profile->name_numbers, name, GUINT_TO_POINTER(profile->names->len));
     g_ptr_array_add(profile->names, name);
     return profile->names->len - 1;
@@ -42,7 +43,7 @@ Profile *profile_new(void)
         .steps = g_array_new(FALSE, FALSE, sizeof(struct span)),
         .inferred = g_array_new(FALSE, FALSE, sizeof(struct span)),
         .work = g_array_new(FALSE, FALSE, sizeof(struct work)),
-        .transfers = g_array_new(FALSE, FALSE, sizeof(struct transfer)),
+        .collectives = g_array_new(FALSE, FALSE, sizeof(struct collective)),
         .blocks = g_array_new(FALSE, FALSE, sizeof(struct block)),
         .numbered = g_array_new(FALSE, FALSE, sizeof(struct span)),
         .node_numbers = g_hash_table_new(NULL, NULL),
@@ -54,7 +55,7 @@ Profile *profile_new(void)
         .rank = -1,
         .host = g_string_new(NULL),
     };
-    profile_intern(profile, SPAN_MEMORY, "");
+    profile_intern(profile, SPAN_PLAIN_TEXT, "");
     return profile;
 }
 
@@ -64,7 +65,7 @@ void profile_free(Profile *profile)
     g_array_unref(profile->steps);
     g_array_unref(profile->inferred);
     g_array_unref(profile->work);
-    g_array_unref(profile->transfers);
+    g_array_unref(profile->collectives);
     g_array_unref(profile->blocks);
     g_array_unref(profile->numbered);
     g_hash_table_unref(profile->node_numbers);

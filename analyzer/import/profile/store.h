@@ -1,5 +1,5 @@
-/* What is kept of a profile while it is read. Its events come in any order, so all must be held
- * before one can be understood: that takes 24 bytes for each, and each name once. */
+/* A profile in memory. Its events come in any order, so all of them are loaded before any is
+ * interpreted. That takes 24 bytes for each event, and each name is stored once. */
 #pragma once
 
 #include <glib.h>
@@ -8,14 +8,11 @@
 #include "format/trace_gpu.h"
 #include "format/trace_profile.h"
 
-/* Of those that begin and end together, an earlier kind is the outer one. */
 enum span_kind {
-    /* These mark a moment, and come before all else in it. */
     SPAN_OPTIMIZER_END,
     SPAN_STEP_END,
-    SPAN_LINK, /* at the start of an operator that a backward pass will differentiate */
-
-    SPAN_INFERRED,
+    SPAN_LINK,       /* at the start of an operator that a backward pass will differentiate */
+    SPAN_INFERRED,   /* a forward pass or gradient clipping, which the profile does not mark */
     SPAN_CALL_STACK, /* all of an operator's Python frames in one name, as older releases give */
     SPAN_PYTHON,
     SPAN_BUILTIN,
@@ -24,22 +21,28 @@ enum span_kind {
     SPAN_OPERATOR,
     SPAN_CALL, /* of CUDA's runtime or driver, or of HIP */
     SPAN_MEMORY,
+    /* Only names have these two kinds. */
+    SPAN_KERNEL,
+    SPAN_PLAIN_TEXT,
     SPAN_KIND_COUNT
 };
 
 enum {
     SPAN_DURATION_BITS = 48,
     SPAN_THREAD_BITS = 16,
+    SPAN_KIND_BITS = 4,
 };
+
+static_assert(SPAN_KIND_COUNT <= 1 << SPAN_KIND_BITS, "a span's kind fits its field");
 
 struct span {
     gint64 start_ns;
     guint64 duration_ns : SPAN_DURATION_BITS;
     guint64 thread : SPAN_THREAD_BITS; /* an index */
     guint32 name : 28;
-    guint32 kind : 4;
+    guint32 kind : SPAN_KIND_BITS;
     /* A call's correlation id; the line that called a Python function or a built-in; or the number,
-     * from 1, of its struct transfer or struct block. 0 for none. */
+     * from 1, of its struct collective or struct block. 0 for none. */
     guint32 detail;
 };
 
@@ -48,9 +51,36 @@ static inline gint64 span_end(const struct span *span)
     return span->start_ns + (gint64)span->duration_ns;
 }
 
+static inline gboolean span_ends_step(const struct span *span)
+{
+    return span->kind == SPAN_OPTIMIZER_END || span->kind == SPAN_STEP_END;
+}
+
+/* An instant marks a point in time, and contains nothing. */
+static inline gboolean span_is_instant(const struct span *span)
+{
+    return span_ends_step(span) || span->kind == SPAN_LINK;
+}
+
+static inline gboolean span_is_operator(const struct span *span)
+{
+    return span->kind == SPAN_OPERATOR || span->kind == SPAN_NODE;
+}
+
+/* The ranges that PyTorch records through its RecordFunction. */
+static inline gboolean span_is_record_function(const struct span *span)
+{
+    return span_is_operator(span) || span->kind == SPAN_ANNOTATION;
+}
+
+static inline gboolean span_is_python_call(const struct span *span)
+{
+    return span->kind == SPAN_PYTHON || span->kind == SPAN_BUILTIN;
+}
+
 /* What a name means, besides being a frame. */
 enum role {
-    ROLE_NONE,
+    ROLE_NONE = 0,
     ROLE_STEP,
     ROLE_OPTIMIZER,
     ROLE_COLLECTIVE,      /* a backend runs one */
@@ -67,30 +97,36 @@ enum role {
     ROLE_NEW_TENSOR,
 };
 
+static inline gboolean role_is_query(enum role role)
+{
+    return role == ROLE_EVENT_QUERY || role == ROLE_STREAM_QUERY;
+}
+
 struct name {
     const char *text;
-    guint8 kind; /* enum span_kind, or SPAN_KIND_COUNT for the GPU's work */
+    guint8 kind; /* enum span_kind */
     guint8 role;
     guint8 event;     /* enum event_kind of a call, or 0 */
     guint8 operation; /* enum collective_operation, or 0 */
-    /* Of an operator: autograd numbered one by this name; and ran one in a backward pass. */
+    /* For an operator: whether one with this name had a sequence number, and whether one ran as a
+     * node of a backward pass. */
     bool has_sequence, is_node;
     guint32 uses;
     guint32 number; /* of its frame or GPU name, once it is written */
 };
 
-/* What is known of a collective. */
-struct transfer {
+/* The arguments of a collective, as far as the profile has them. */
+struct collective {
     guint64 in_bytes, out_bytes;
     gboolean has_size;
     guint8 operation;
     guint32 group_size;  /* 0 if it is not known */
-    guint32 group_name;  /* these two are names */
+    guint32 group_name;  /* these two are numbers of names */
     guint32 group_ranks; /* "[0, 1]" */
     gint32 first_rank, rank_stride;
 };
 
-/* An allocation of PyTorch's, or with negative bytes a free. */
+/* A [memory] event: an allocation, or a free if `bytes` is negative. */
 struct block {
     guint64 address;
     gint64 bytes;
@@ -98,11 +134,12 @@ struct block {
     gint32 device; /* -1 for the CPU */
 };
 
+/* A kernel, a copy or a memset, as the GPU ran it. */
 struct work {
     gint64 start_ns;
     guint64 duration_ns, bytes;
     guint32 correlation, name, stream;
-    guint32 transfer; /* from 1, or 0 */
+    guint32 collective; /* its number, from 1; or 0 */
     guint16 device;
     guint8 flags; /* enum gpu_work_flag */
     guint8 event; /* enum event_kind, of the call that queued it */
@@ -112,17 +149,17 @@ struct work {
 /* The arguments of a call that copies, which only ROCm's profiles have. */
 struct copy_call {
     guint64 bytes;
-    enum event_kind event; /* EVENT_COPY_UNKNOWN if the runtime was left to tell */
+    enum event_kind event; /* EVENT_COPY_UNKNOWN for hipMemcpyDefault */
 };
 
 typedef struct profile {
-    GArray *spans;     /* struct span */
-    GArray *steps;     /* struct span: the ProfilerStep marks */
-    GArray *inferred;  /* struct span */
-    GArray *work;      /* struct work */
-    GArray *transfers; /* struct transfer */
-    GArray *blocks;    /* struct block */
-    GArray *numbered;  /* struct span: a link for each forward operator with a sequence number */
+    GArray *spans;       /* struct span */
+    GArray *steps;       /* struct span: the ProfilerStep marks */
+    GArray *inferred;    /* struct span */
+    GArray *work;        /* struct work */
+    GArray *collectives; /* struct collective */
+    GArray *blocks;      /* struct block */
+    GArray *numbered;    /* struct span: a link for each forward operator with a sequence number */
     GHashTable *node_numbers; /* the sequence numbers of nodes */
     GHashTable *copy_calls;   /* struct copy_call, by correlation id */
     GPtrArray *names;         /* struct name. The first is empty. */
@@ -140,6 +177,7 @@ typedef struct profile {
     GString *host;
 
     /* profile_arrange sets these. */
+    gboolean is_sorted;
     gint64 begin_ns, end_ns;
     guint main_thread;
     guint warm_up_steps;
@@ -151,7 +189,7 @@ Profile *profile_new(void);
 void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 
-/* Returns its number, and counts one more use. */
+/* Returns the name's number, and counts one more use of it. */
 guint32 profile_intern(Profile *profile, enum span_kind kind, const char *text);
 
 static inline struct name *profile_name(const Profile *profile, guint32 number)
@@ -169,7 +207,8 @@ static inline struct span *span_at(const GArray *spans, guint index)
     return &g_array_index(spans, struct span, index);
 }
 
-/* Its Python frames are in SPAN_CALL_STACK. Some releases give them beside SPAN_PYTHON. */
+/* Whether Python frames must be taken from SPAN_CALL_STACK. Some releases give SPAN_PYTHON too, and
+ * that is then preferred. */
 static inline gboolean profile_has_only_call_stacks(const Profile *profile)
 {
     return profile->counts[SPAN_CALL_STACK] > 0 && profile->counts[SPAN_PYTHON] == 0;
@@ -178,8 +217,8 @@ static inline gboolean profile_has_only_call_stacks(const Profile *profile)
 /* Sorts the spans by time and the work by correlation id, and finds the steps and passes. */
 void profile_arrange(Profile *profile);
 
-/* Its first step, before the spans are sorted. */
+/* A part of profile_arrange. It adds spans, so it asserts that they are not sorted yet. */
 void profile_mend_old_release(Profile *profile);
 
-/* Its step after they are sorted. */
+/* A part of profile_arrange. It asserts that the spans are sorted. */
 void profile_join_threads(Profile *profile);

@@ -1,10 +1,11 @@
-/* Cuspy knows the system's id of a thread only if Python opened a range on it. So the calls of an
- * autograd thread are under one id and its operators under another, and only time joins them. */
+/* Cuspy knows a thread's system id only if Python opened a range on it. So an autograd thread has
+ * its CUDA calls under one id and its operators under another. The two are matched here by when
+ * they are active. */
 #include "import/profile/store.h"
 
 enum {
-    MAX_JOINED = 64, /* of either sort. Autograd has a thread for each GPU. */
-    LEAST_PERCENT_INSIDE = 90,
+    MAX_JOINED = 64, /* callers, and engines. Autograd has a thread for each GPU. */
+    MIN_PERCENT_INSIDE = 90,
 };
 
 struct thread_set {
@@ -39,7 +40,8 @@ static void count_launch(struct overlaps *overlaps, const struct span *launch)
         return;
     overlaps->launches[caller]++;
     for (guint engine = 0; engine < overlaps->engines.count; engine++)
-        overlaps->inside[caller][engine] += launch->start_ns < overlaps->node_end_ns[engine];
+        if (launch->start_ns < overlaps->node_end_ns[engine])
+            overlaps->inside[caller][engine]++;
 }
 
 static void count_overlaps(const Profile *profile, struct overlaps *overlaps)
@@ -47,7 +49,7 @@ static void count_overlaps(const Profile *profile, struct overlaps *overlaps)
     g_autofree gboolean *has_operators = g_new0(gboolean, profile->threads->len);
     for (guint i = 0; i < profile->spans->len; i++) {
         const struct span *span = span_at(profile->spans, i);
-        has_operators[span->thread] |= span->kind == SPAN_NODE || span->kind == SPAN_OPERATOR;
+        has_operators[span->thread] |= span_is_operator(span);
     }
     for (guint i = 0; i < profile->spans->len; i++) {
         const struct span *span = span_at(profile->spans, i);
@@ -60,23 +62,25 @@ static void count_overlaps(const Profile *profile, struct overlaps *overlaps)
     }
 }
 
-static guint true_thread(const struct overlaps *overlaps, guint caller)
+static guint matching_thread(const struct overlaps *overlaps, guint caller)
 {
     const guint64 *inside = overlaps->inside[caller];
     guint best = 0;
     for (guint engine = 1; engine < overlaps->engines.count; engine++)
-        best = inside[engine] > inside[best] ? engine : best;
-    return 100 * inside[best] >= LEAST_PERCENT_INSIDE * overlaps->launches[caller]
+        if (inside[engine] > inside[best])
+            best = engine;
+    return 100 * inside[best] >= MIN_PERCENT_INSIDE * overlaps->launches[caller]
                ? overlaps->engines.threads[best]
                : overlaps->callers.threads[caller];
 }
 
 void profile_join_threads(Profile *profile)
 {
+    g_assert(profile->is_sorted);
     g_autofree struct overlaps *overlaps = g_new0(struct overlaps, 1);
     count_overlaps(profile, overlaps);
     for (guint caller = 0; caller < overlaps->callers.count; caller++) {
-        guint thread = true_thread(overlaps, caller);
+        guint thread = matching_thread(overlaps, caller);
         for (guint i = 0; i < profile->spans->len; i++)
             if (span_at(profile->spans, i)->thread == overlaps->callers.threads[caller])
                 span_at(profile->spans, i)->thread = thread;
