@@ -230,6 +230,13 @@ static void add_process(Trace *trace, const struct record *record)
     trace->step_at = record->strings[3];
 }
 
+static void add_null_device(Trace *trace, const struct record *record)
+{
+    guint32 values = record->fixed.null_device.values;
+    trace->values = values < VALUES_COUNT ? values : VALUES_ZEROS;
+    trace->gpu = record->strings[0];
+}
+
 static gboolean add_record(struct loader *loader, const struct record *record)
 {
     Trace *trace = loader->trace;
@@ -275,10 +282,7 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         g_array_append_vals(trace->causes, &record->strings[0], 1);
         return TRUE;
     case RECORD_NULL_DEVICE:
-        trace->values = record->fixed.null_device.values < VALUES_COUNT
-                            ? record->fixed.null_device.values
-                            : VALUES_ZEROS;
-        trace->gpu = record->strings[0];
+        add_null_device(trace, record);
         return TRUE;
     case RECORD_GPU_NAME:
         g_array_append_vals(trace->gpu_names, &record->strings[0], 1);
