@@ -1,4 +1,6 @@
-/* Turns the recorder's marks into steps. */
+/* Turns the recorder's marks into steps. Forward passes are not marked, so between two optimizer
+ * calls a backward pass is the evidence of a new iteration. preload/write/step_ends.c follows the
+ * same rules for a tail. */
 #include "base/sample.h"
 #include "model/timeline_parts.h"
 
