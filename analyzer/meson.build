@@ -83,6 +83,7 @@ analyzer_sources = rule_sources + files(
   'gpu/lane.c',
   'gpu/times.c',
   'gpu/work.c',
+  'import/common/importer.c',
   'import/common/source.c',
   'import/common/trace_writer.c',
   'import/import.c',

@@ -1,6 +1,6 @@
 /* Imports what torch.cuda.memory._dump_snapshot writes. */
 #pragma once
 
-#include "import/import.h"
+#include "import/common/importer.h"
 
 extern const struct importer snapshot_importer;

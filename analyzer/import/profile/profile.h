@@ -1,6 +1,6 @@
 /* The importer of PyTorch profiler traces, which Kineto writes as Chrome trace events. */
 #pragma once
 
-#include "import/import.h"
+#include "import/common/importer.h"
 
 extern const struct importer profile_importer;

@@ -36,7 +36,7 @@ static void expect_error(const char *text, const char *expected)
     ck_assert_msg(strstr(error->message, expected), "%s", error->message);
 }
 
-START_TEST(the_enum_follows_the_rules_file)
+START_TEST(built_in_categories_have_their_names)
 {
     g_autoptr(Categories) categories = categories_load(NULL, NULL);
     g_autofree char *names = g_strjoinv(" ", (char **)categories->names->pdata);
@@ -113,7 +113,7 @@ START_TEST(mistakes_name_their_line_and_the_nearest_word)
     expect_error(long_line, "longer than 4096 bytes");
 }
 
-SUITE(rules, the_enum_follows_the_rules_file, net_wins_then_clip_then_the_innermost,
+SUITE(categories, built_in_categories_have_their_names, net_wins_then_clip_then_the_innermost,
       deepspeeds_clipping_is_clip,
       a_frameworks_timers_and_logging_are_metrics_wherever_they_are_called, lookalikes_do_not_match,
       users_rules_come_first_however_they_are_typed, mistakes_name_their_line_and_the_nearest_word)
