@@ -11,7 +11,7 @@ Suite *unwinder_suite(void);
 Suite *null_reduce_suite(void);
 Suite *base_suite(void);
 Suite *trace_suite(void);
-Suite *rules_suite(void);
+Suite *categories_suite(void);
 Suite *secrets_suite(void);
 Suite *analysis_suite(void);
 Suite *gpu_prices_suite(void);
