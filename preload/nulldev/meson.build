@@ -6,7 +6,7 @@ null_directory = library_directory / 'nulldev'
 # name, SONAME version, CUDA headers, sources, whether its symbols carry a version.
 null_core_sources = []
 thin_libraries = []
-foreach folder : ['core', 'runtime', 'math', 'cudnn', 'nccl']
+foreach folder : ['core', 'kernels', 'runtime', 'math', 'cudnn', 'nccl']
   subdir(folder)
 endforeach
 

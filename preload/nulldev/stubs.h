@@ -1,7 +1,7 @@
 /* The kinds of stub that generate_stubs.py writes. */
 #pragma once
 
-#include "nulldev/library.h"
+#include "nulldev/core/library.h"
 #include "nulldev/math/arguments.h"
 
 #define INERT(name)                      \

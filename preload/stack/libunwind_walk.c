@@ -7,10 +7,10 @@
 #include <libunwind.h>
 #include <stdatomic.h>
 
-#include "core/compiler.h"
-#include "core/config.h"
-#include "core/loaded_objects.h"
-#include "core/patch.h"
+#include "base/compiler.h"
+#include "base/config.h"
+#include "loader/loaded_objects.h"
+#include "loader/patch.h"
 #include "stack/unwinder_pipe.h"
 
 /* Threads may race to fill this in: they store the same values. A once-lock could deadlock with a

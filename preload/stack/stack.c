@@ -2,14 +2,14 @@
 
 #include <stdatomic.h>
 
-#include "core/fork_guard.h"
-#include "core/hash.h"
-#include "core/loaded_objects.h"
-#include "core/recorder.h"
+#include "base/hash.h"
+#include "loader/fork_guard.h"
+#include "loader/loaded_objects.h"
+#include "python/python_code.h"
+#include "python/python_frames.h"
 #include "stack/libunwind_walk.h"
-#include "stack/python_code.h"
-#include "stack/python_frames.h"
 #include "stack/thread_stack.h"
+#include "write/recorder.h"
 
 /* A merged frame is a native return address, a Python frame's index, or the intercepted call. */
 #define PYTHON_FRAME ((uintptr_t)1 << 63)

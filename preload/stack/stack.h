@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "stack/python_frames.h"
+#include "python/python_frames.h"
 
 /* Returns the trace's number for the calling thread's stack, or 0 if it has no frames.
  * `call` is NULL or a string literal that becomes the innermost frame. Hold no lock. */

@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "core/compiler.h"
+#include "base/compiler.h"
 
 /* The kernel maps nothing this close to the main stack, whatever the limit was at the start. */
 #define SMALLEST_GAP ((uintptr_t)120 << 20)

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "stack/modules.h"
+#include "loader/modules.h"
 
 /* Is given a frame's return address and the part of the stack that the frame occupies. */
 typedef bool frame_visitor(uintptr_t address, struct address_range frame, void *data);

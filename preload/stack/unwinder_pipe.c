@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core/compiler.h"
-#include "core/patch.h"
+#include "base/compiler.h"
+#include "loader/patch.h"
 
 enum {
     NO_DESCRIPTOR = INT_MAX /* above any that the kernel hands out */

@@ -1,13 +1,13 @@
 #include <sys/mman.h>
 
-#include "core/address_set.h"
-#include "core/hash.h"
-#include "core/host_memory.h"
-#include "core/intern.h"
-#include "core/memory_map.h"
+#include "base/address_set.h"
+#include "base/hash.h"
 #include "format/launch.h"
-#include "stack/python_layout.h"
+#include "python/python_layout.h"
 #include "suites.h"
+#include "track/cuda/host_memory.h"
+#include "track/cuda/memory_map.h"
+#include "write/intern.h"
 
 enum {
     MEGABYTE = 1 << 20

@@ -1,5 +1,5 @@
-#include "core/step_ends.h"
 #include "suites.h"
+#include "write/step_ends.h"
 
 /* A mark is b (a backward pass), n (a named end), r (an optimizer call after a replayed pass), or a
  * digit: an optimizer call from that site, where 0 has no stack. Each is answered with N for a new

@@ -1,5 +1,5 @@
-#include "scope/streams.h"
 #include "suites.h"
+#include "track/cuda/streams.h"
 
 enum {
     MAIN = 0x1000,

@@ -1,5 +1,5 @@
-#include "scope/trace_plan.h"
 #include "suites.h"
+#include "track/hooks/trace_plan.h"
 
 static struct trace_plan plan;
 static uint64_t passes;

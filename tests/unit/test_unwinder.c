@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unwind.h>
 
-#include "core/config.h"
+#include "base/config.h"
 #include "stack/libunwind_walk.h"
 #include "stack/thread_stack.h"
 #include "suites.h"

@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 
 #include "nulldev/core/device.h"
+#include "nulldev/core/graphs.h"
 #include "nulldev/core/marks.h"
 #include "nulldev/core/operations.h"
 #include "nulldev/core/range_map.h"
-#include "nulldev/runtime/graphs.h"
 
 enum {
     PAGE = 4096,

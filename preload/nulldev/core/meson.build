@@ -1,6 +1,8 @@
 null_core_sources += files(
+  'backlog.c',
   'device.c',
   'exit_pause.c',
+  'graphs.c',
   'marks.c',
   'memory.c',
   'operations.c',

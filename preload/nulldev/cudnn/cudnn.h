@@ -5,7 +5,7 @@
 #include <stdarg.h>
 
 #include "nulldev/core/device.h"
-#include "nulldev/library.h"
+#include "nulldev/core/library.h"
 
 enum {
     CUDNN_STATUS_SUCCESS = 0,

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "nulldev/library.h"
+#include "nulldev/core/library.h"
 
 /* A cuSPARSE vector or matrix. */
 struct operand {

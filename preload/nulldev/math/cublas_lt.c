@@ -1,5 +1,5 @@
 #include "nulldev/core/device.h"
-#include "nulldev/library.h"
+#include "nulldev/core/library.h"
 #include "nulldev/math/cublas_status.h"
 
 /* cublasLtMatmulHeuristicResult_t */

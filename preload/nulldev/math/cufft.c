@@ -1,6 +1,6 @@
 /* Plans hold nothing, and need no work area. exports/cufft.txt describes the transforms. */
 #include "nulldev/core/device.h"
-#include "nulldev/library.h"
+#include "nulldev/core/library.h"
 
 enum {
     CUFFT_SUCCESS = 0,

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "api/nccl_calls.h"
-#include "nulldev/library.h"
+#include "nulldev/core/library.h"
 
 enum reduction {
     REDUCE_SUM,

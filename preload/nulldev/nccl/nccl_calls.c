@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/compiler.h"
+#include "base/compiler.h"
 #include "nulldev/core/marks.h"
 #include "nulldev/core/operations.h"
 #include "nulldev/nccl/nccl.h"

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "core/hash.h"
+#include "base/hash.h"
 #include "nulldev/core/device.h"
 #include "nulldev/nccl/nccl.h"
 

@@ -4,7 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include "nulldev/core/device.h"
-#include "nulldev/library.h"
+#include "nulldev/core/library.h"
 
 /* Sets the calling thread's last error, and returns it. */
 HIDDEN cudaError_t fail(cudaError_t error);

@@ -1,6 +1,6 @@
 /* Stream capture and graphs. */
+#include "nulldev/core/graphs.h"
 #include "nulldev/runtime/cudart.h"
-#include "nulldev/runtime/graphs.h"
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode)
 {

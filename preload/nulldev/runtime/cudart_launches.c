@@ -1,8 +1,8 @@
 /* Launches, of kernels and of host functions. */
-#include "nulldev/runtime/backlog.h"
+#include "nulldev/core/backlog.h"
+#include "nulldev/core/graphs.h"
+#include "nulldev/kernels/modules.h"
 #include "nulldev/runtime/cudart.h"
-#include "nulldev/runtime/graphs.h"
-#include "nulldev/runtime/modules.h"
 
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
                              size_t sharedMem, cudaStream_t stream)

@@ -1,8 +1,8 @@
+#include "nulldev/core/backlog.h"
+#include "nulldev/core/graphs.h"
 #include "nulldev/core/marks.h"
 #include "nulldev/core/transfers.h"
-#include "nulldev/runtime/backlog.h"
 #include "nulldev/runtime/cudart.h"
-#include "nulldev/runtime/graphs.h"
 
 static cudaError_t allocate(void **out, size_t size, enum null_memory kind)
 {

@@ -1,7 +1,7 @@
 /* How code reaches the runtime: nvcc's registers itself as it loads, and the rest, such as
  * PyTorch's kernels in the CuTe DSL, comes as libraries. */
+#include "nulldev/kernels/modules.h"
 #include "nulldev/runtime/cudart.h"
-#include "nulldev/runtime/modules.h"
 
 static cudaError_t result_of(enum null_module_status status)
 {

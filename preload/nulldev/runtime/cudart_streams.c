@@ -1,9 +1,9 @@
 /* Streams and events. All work is done by the time it is queued, but backlog.h says when it seems
  * so. */
+#include "nulldev/core/backlog.h"
+#include "nulldev/core/graphs.h"
 #include "nulldev/core/operations.h"
-#include "nulldev/runtime/backlog.h"
 #include "nulldev/runtime/cudart.h"
-#include "nulldev/runtime/graphs.h"
 
 enum {
     /* A stream's priority is kept in the low bits of its handle. Not in the lowest: PyTorch tells

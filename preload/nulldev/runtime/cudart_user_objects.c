@@ -2,8 +2,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "nulldev/core/graphs.h"
 #include "nulldev/runtime/cudart.h"
-#include "nulldev/runtime/graphs.h"
 
 struct CUuserObject_st {
     void *data;

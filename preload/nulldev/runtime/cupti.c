@@ -1,6 +1,6 @@
 /* Answers every call as CUPTI does with no driver, so torch.profiler goes on with the CPU alone.
  * The real one recurses for ever on a driver that loads but has no private tables. */
-#include "nulldev/library.h"
+#include "nulldev/core/library.h"
 
 enum {
     CUPTI_ERROR_NOT_INITIALIZED = 15

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "nulldev/runtime/graphs.h"
+#include "nulldev/core/graphs.h"
 
 static char contexts[NULL_MAX_DEVICES];
 

@@ -4,4 +4,4 @@
 #include <cuda.h>
 
 #include "nulldev/core/device.h"
-#include "nulldev/library.h"
+#include "nulldev/core/library.h"

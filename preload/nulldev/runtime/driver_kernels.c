@@ -1,9 +1,9 @@
 /* What the driver says of kernels, and its launches. */
 #include <string.h>
 
-#include "nulldev/runtime/backlog.h"
+#include "nulldev/core/backlog.h"
+#include "nulldev/kernels/modules.h"
 #include "nulldev/runtime/driver.h"
-#include "nulldev/runtime/modules.h"
 
 CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
 {

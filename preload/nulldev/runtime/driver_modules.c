@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "nulldev/kernels/modules.h"
 #include "nulldev/runtime/driver.h"
-#include "nulldev/runtime/modules.h"
 
 /* Triton links its launcher to a libcuda that it finds on disk. Python reads the environment as it
  * starts, so this cannot wait. Other programs are left alone: a shell has a setenv of its own. */

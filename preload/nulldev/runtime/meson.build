@@ -1,13 +1,3 @@
-null_core_sources += files(
-  'backlog.c',
-  'graphs.c',
-  'kernels.c',
-  'modules.c',
-  'signature_images.c',
-  'signature_names.c',
-  'signature_ptx.c',
-)
-
 cudart_sources = files(
   'cudart_device.c',
   'cudart_errors.c',

@@ -3,7 +3,7 @@
  *
  * nvmlInit is left out on purpose: PyTorch then counts devices through the runtime. */
 #include "nulldev/core/device.h"
-#include "nulldev/library.h"
+#include "nulldev/core/library.h"
 
 enum {
     NVML_SUCCESS = 0,

@@ -1,0 +1,38 @@
+#include "base/kernel_threads.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    SECOND_NS = 1000000000,
+};
+
+unsigned kernel_thread_count(void)
+{
+    /* Each thread is a subdirectory, and so a link. */
+    struct stat tasks;
+    if (stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink < 2)
+        return 0;
+    return (unsigned)tasks.st_nlink - 2;
+}
+
+bool kernel_thread_exists(pid_t thread)
+{
+    return sched_getscheduler(thread) >= 0;
+}
+
+void futex_wait(_Atomic uint32_t *word, uint32_t value, uint64_t timeout_ns)
+{
+    struct timespec timeout = {(time_t)(timeout_ns / SECOND_NS), (long)(timeout_ns % SECOND_NS)};
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, &timeout);
+}
+
+void futex_wake(_Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}

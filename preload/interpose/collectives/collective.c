@@ -1,0 +1,46 @@
+#include "interpose/collectives/collective.h"
+
+#include "base/config.h"
+#include "interpose/collectives/groups.h"
+#include "track/cuda/polls.h"
+#include "track/cuda/waits.h"
+#include "track/events/events.h"
+#include "write/recorder.h"
+
+static THREAD_LOCAL bool is_inside;
+
+bool collective_is_outermost(void)
+{
+    return !is_inside;
+}
+
+void collective_begin(struct collective *call)
+{
+    call->is_outermost = !is_inside;
+    is_inside = true;
+    if (!call->is_outermost || !recorder_enter())
+        return;
+    polls_end();
+    if (!call->runs_on_host)
+        waits_work_queued(0);
+    call->event.kind = EVENT_COLLECTIVE;
+    call->event.time_ns = elapsed_ns();
+    call->event.collective.group = groups_number(call->group);
+    events_record(call->event, call->name);
+    if (call->runs_on_host || config.null_device)
+        recorder_flush();
+    else
+        recorder_flush_soon();
+    recorder_leave();
+}
+
+void collective_end(const struct collective *call)
+{
+    is_inside = !call->is_outermost;
+    if (!call->is_outermost || call->succeeded || !recorder_enter())
+        return;
+    struct event_record failure = {.kind = EVENT_COLLECTIVE_FAILED, .thread = recorder_thread_id()};
+    recorder_write(RECORD_EVENT, &failure, sizeof failure);
+    recorder_flush_soon();
+    recorder_leave();
+}

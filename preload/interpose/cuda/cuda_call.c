@@ -1,0 +1,297 @@
+#include "interpose/cuda/cuda_call.h"
+
+#include "base/compiler.h"
+#include "base/config.h"
+#include "interpose/cuda/cuda_memory.h"
+#include "interpose/cuda/driver.h"
+#include "stack/stack.h"
+#include "track/cuda/copies.h"
+#include "track/cuda/graphs.h"
+#include "track/cuda/null_device.h"
+#include "track/cuda/polls.h"
+#include "track/cuda/streams.h"
+#include "track/cuda/waits.h"
+#include "track/events/events.h"
+#include "track/gpu_times/gpu_times.h"
+#include "track/steps.h"
+#include "write/recorder.h"
+
+/* A runtime that builds one of its calls from another must not be counted twice. This is the
+ * outer call's place on the stack, which tells if a longjmp or an exception has left it. */
+static THREAD_LOCAL uintptr_t outer_call;
+
+static bool is_poll(enum call_action action)
+{
+    return action == CALL_QUERY_EVENT || action == CALL_QUERY_STREAM;
+}
+
+static bool ends_polling(enum call_action action)
+{
+    return !is_poll(action) && action != CALL_SYNC_EVENT && action != CALL_SYNC_STREAM &&
+           action != CALL_QUERY_DEVICES && action != CALL_GET_ENTRY_POINT;
+}
+
+static bool is_timed(enum call_action action)
+{
+    return action != CALL_LAUNCH && action != CALL_MEMSET && action != CALL_RECORD_EVENT &&
+           action != CALL_WAIT_EVENT && !is_poll(action);
+}
+
+static bool queues_work(enum call_action action)
+{
+    return action == CALL_COPY || action == CALL_LAUNCH || action == CALL_MEMSET;
+}
+
+static bool is_nested(const struct cuda_call *call)
+{
+    return (uintptr_t)call + sizeof *call <= outer_call && !stack_is_jobs_at(outer_call);
+}
+
+void cuda_call_begin(struct cuda_call *call)
+{
+    if (!recorder_enter()) {
+        if (gpu_times_are_on())
+            gpu_times_stop_if_unrecorded();
+        return;
+    }
+    if (!is_nested(call)) {
+        outer_call = (uintptr_t)call;
+        call->observed = true;
+        if (call->action == CALL_FREE)
+            cuda_memory_releasing(call);
+        if (call->action == CALL_RELEASE_HANDLE)
+            cuda_memory_handle_releasing(call);
+        if (gpu_times_are_on() && queues_work(call->action))
+            call->tag = gpu_times_call_begin();
+        if (is_timed(call->action))
+            call->start_ns = elapsed_ns();
+    }
+    recorder_leave();
+}
+
+static struct event_record timed_event(const struct cuda_call *call, enum event_kind kind)
+{
+    return (struct event_record){
+        .kind = kind, .time_ns = call->start_ns, .duration_ns = elapsed_ns() - call->start_ns};
+}
+
+static void record(const struct cuda_call *call, enum event_kind kind)
+{
+    events_record(timed_event(call, kind), call->name);
+}
+
+static const void *operand_address(const struct cudaMemcpy3DOperand *operand)
+{
+    return operand->type == cudaMemcpyOperandTypePointer ? operand->op.ptr.ptr : NULL;
+}
+
+static void describe_copy(struct copy *copy, const struct cuda_call *call, size_t index)
+{
+    if (call->volume) {
+        copy->dst = call->volume->dstPtr.ptr;
+        copy->src = call->volume->srcPtr.ptr;
+        copy->bytes = extent_bytes(call->volume->extent);
+        copy->kind = call->volume->kind;
+    } else if (call->peer_volume) {
+        copy->bytes = extent_bytes(call->peer_volume->extent);
+    } else if (call->batch_volumes) {
+        copy->dst = operand_address(&call->batch_volumes[index].dst);
+        copy->src = operand_address(&call->batch_volumes[index].src);
+        copy->bytes = extent_bytes(call->batch_volumes[index].extent);
+        copy->kind = cudaMemcpyDefault;
+    } else if (call->batch_bytes) {
+        copy->dst = call->batch_dsts[index];
+        copy->src = call->batch_srcs[index];
+        copy->bytes = call->batch_bytes[index];
+        copy->kind = cudaMemcpyDefault;
+    }
+}
+
+static void record_copies(const struct cuda_call *call, uintptr_t stream)
+{
+    struct copy copy = {
+        .call = call->name,
+        .dst = call->dst,
+        .src = call->src,
+        .bytes = call->bytes,
+        .kind = call->kind,
+        .strided = call->strided || call->volume || call->batch_volumes,
+        .async = call->async,
+        .stream = stream,
+        .time_ns = call->start_ns,
+        .duration_ns = elapsed_ns() - call->start_ns,
+    };
+    size_t count = call->batch_volumes || call->batch_bytes ? call->batch_size : 1;
+    for (size_t i = 0; i < count; i++, copy.duration_ns = 0) {
+        describe_copy(&copy, call, i);
+        if (copy.bytes > 0)
+            copies_record(&copy);
+    }
+}
+
+/* On the null device, a graph's downloads may bring memory that was not computed to the host. */
+static void record_replay(const struct cuda_call *call)
+{
+    struct event_record launch = {.kind = EVENT_LAUNCH, .cause = null_device_cause_of_read()};
+    if (launch.cause)
+        events_record(launch, call->name);
+    else
+        events_count(EVENT_LAUNCH, 0, call->name);
+}
+
+static void record_kernel(const struct cuda_call *call, uintptr_t stream)
+{
+    streams_queued(stream, false);
+    waits_work_queued(stream);
+    if (call->graph)
+        record_replay(call);
+    else
+        events_count(call->action == CALL_LAUNCH ? EVENT_LAUNCH : EVENT_MEMSET, call->bytes,
+                     call->name);
+}
+
+static void record_work(const struct cuda_call *call, uintptr_t stream, bool captured)
+{
+    if (call->tag && call->action == CALL_LAUNCH && !captured)
+        gpu_times_count_launch(call->tag);
+    if (captured) {
+        events_count(EVENT_CAPTURED_CALL, 0, call->name);
+    } else if (call->action == CALL_COPY) {
+        record_copies(call, stream);
+    } else {
+        record_kernel(call, stream);
+    }
+    if (call->graph)
+        steps_graph_launched(call->graph);
+}
+
+static void record_sync(const struct cuda_call *call, enum event_kind kind, uintptr_t stream,
+                        uint16_t flags)
+{
+    struct event_record sync = timed_event(call, kind);
+    uintptr_t awaited = kind == EVENT_SYNC_EVENT ? (uintptr_t)call->event : stream;
+    bool has_asked = kind != EVENT_SYNC_DEVICE && polls_asked_about(awaited);
+    sync.flags = flags | (has_asked ? EVENT_AFTER_QUERY : 0);
+    sync.stream = streams_on_disk(stream);
+    waits_describe(&sync);
+    events_record(sync, call->name);
+}
+
+/* A thread that limits its lead keeps a queue of events, and waits for the oldest if it must. A
+ * query before any other sync changes nothing: the sync waits for the same work. */
+static void record_event_sync(const struct cuda_call *call)
+{
+    bool limits_lead =
+        polls_asked_about((uintptr_t)call->event) && streams_event_has_successor(call->event);
+    record_sync(call, EVENT_SYNC_EVENT, streams_of_event(call->event),
+                (streams_event_overlaps_copy(call->event) ? EVENT_AWAITS_COPY : 0) |
+                    (limits_lead ? EVENT_POLLED : 0));
+}
+
+/* All of Python's events have one caller. The second frame is the one that calls Event.record. */
+static uint64_t site_of(const struct cuda_call *call)
+{
+    return stack_python_position(2, BY_INSTRUCTION) ^ (uintptr_t)call->caller;
+}
+
+static void record_success(const struct cuda_call *call, cudaError_t result)
+{
+    uintptr_t stream = streams_identify(call->launch ? call->launch->stream : call->stream,
+                                        call->per_thread_default);
+    switch (call->action) {
+    case CALL_COPY:
+    case CALL_LAUNCH:
+    case CALL_MEMSET:
+        record_work(call, stream, streams_is_capturing(stream));
+        break;
+    case CALL_SYNC_STREAM:
+        record_sync(call, EVENT_SYNC_STREAM, stream,
+                    streams_sync_follows_copy(stream) ? EVENT_AWAITS_COPY : 0);
+        break;
+    case CALL_SYNC_DEVICE:
+        record_sync(call, EVENT_SYNC_DEVICE, STREAM_LEGACY, 0);
+        break;
+    case CALL_SYNC_EVENT:
+        record_event_sync(call);
+        break;
+    case CALL_QUERY_EVENT:
+    case CALL_QUERY_STREAM:
+        polls_note(
+            &(struct query){call->name, call->caller, call->event, stream, result == cudaSuccess});
+        break;
+    case CALL_RECORD_EVENT:
+        streams_event_recorded(call->event, stream, site_of(call));
+        waits_event_recorded();
+        break;
+    case CALL_WAIT_EVENT:
+        streams_event_awaited(call->event, stream);
+        break;
+    case CALL_ALLOC:
+        cuda_memory_allocated(call, streams_is_capturing(stream));
+        break;
+    case CALL_FREE:
+        cuda_memory_released(call, streams_is_capturing(stream));
+        break;
+    case CALL_CREATE_HANDLE:
+        cuda_memory_handle_created(call);
+        break;
+    case CALL_RELEASE_HANDLE:
+        break;
+    case CALL_GET_ENTRY_POINT:
+        driver_wrap_entry_point(call);
+        break;
+    case CALL_BEGIN_CAPTURE:
+        streams_begin_capture(stream);
+        record(call, EVENT_CAPTURE_BEGIN);
+        break;
+    case CALL_END_CAPTURE:
+        record(call, EVENT_CAPTURE_END);
+        break;
+    case CALL_INSTANTIATE:
+        graphs_instantiated(*call->new_graph, call->graph);
+        break;
+    case CALL_QUERY_DEVICES:
+        break;
+    }
+}
+
+static void record_failure(const struct cuda_call *call, cudaError_t result)
+{
+    /* Callers try several versions, so "not found" is an answer. */
+    if (call->action == CALL_GET_ENTRY_POINT)
+        return;
+    if (call->action == CALL_FREE)
+        memory_map_add((struct memory_range){call->dst, call->bytes, call->memory});
+    events_record((struct event_record){.kind = EVENT_FAILED_CALL, .amount = (uint64_t)result},
+                  call->name);
+}
+
+void cuda_call_end(const struct cuda_call *call, cudaError_t result)
+{
+    if (!call->observed)
+        return;
+    outer_call = 0;
+    if (call->tag)
+        gpu_times_call_end();
+    if (!recorder_enter())
+        return;
+    if (!is_poll(call->action))
+        polls_record_loop();
+    /* A capture that was invalidated ends with an error, but it ends. */
+    if (call->action == CALL_END_CAPTURE && result != cudaErrorStreamCaptureUnmatched &&
+        result != cudaErrorStreamCaptureWrongThread) {
+        streams_end_capture(streams_identify(call->stream, call->per_thread_default));
+        graphs_captured(result == cudaSuccess && call->new_graph ? *call->new_graph : NULL);
+    }
+    if (call->action == CALL_QUERY_DEVICES) {
+        if (!events_saw_cuda_call())
+            record(call, EVENT_DEVICE_QUERY);
+    } else if (result == cudaSuccess || (result == cudaErrorNotReady && is_poll(call->action))) {
+        record_success(call, result);
+    } else {
+        record_failure(call, result);
+    }
+    if (ends_polling(call->action))
+        polls_end();
+    recorder_leave();
+}

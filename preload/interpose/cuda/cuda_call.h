@@ -1,0 +1,93 @@
+/* One call of the CUDA runtime or driver, as api/cudart_calls.h or api/driver_calls.h describes it,
+ * and what is recorded of it. */
+#pragma once
+
+#include <driver_types.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "track/cuda/memory_map.h"
+
+enum call_action {
+    CALL_COPY,
+    CALL_SYNC_STREAM,
+    CALL_SYNC_DEVICE,
+    CALL_SYNC_EVENT,
+    CALL_QUERY_EVENT,
+    CALL_QUERY_STREAM,
+    CALL_RECORD_EVENT,
+    CALL_WAIT_EVENT,
+    CALL_LAUNCH,
+    CALL_MEMSET,
+    CALL_ALLOC,
+    CALL_FREE,
+    CALL_CREATE_HANDLE, /* physical memory, which has no address until it is mapped */
+    CALL_RELEASE_HANDLE,
+    CALL_BEGIN_CAPTURE,
+    CALL_END_CAPTURE,
+    CALL_INSTANTIATE,
+    CALL_QUERY_DEVICES,
+    CALL_GET_ENTRY_POINT,
+};
+
+struct entry_point_request {
+    const char *symbol;
+    void **function;
+    unsigned version; /* of the driver's API, as in 12030 */
+    unsigned long long flags;
+};
+
+struct cuda_call {
+    const char *name;
+    const void *caller;
+    enum call_action action;
+    bool per_thread_default;
+    bool async;
+    bool strided;
+    bool is_mapping; /* an allocation or free that only maps or unmaps physical memory */
+    bool observed;   /* set by cuda_call_begin */
+    cudaStream_t stream;
+    cudaEvent_t event;
+    const cudaLaunchConfig_t *launch;
+    const void *graph; /* that is launched or instantiated */
+    void **new_graph;
+
+    const void *dst; /* also the block that is pinned or freed */
+    const void *src;
+    size_t bytes;
+    enum cudaMemcpyKind kind;
+    enum memory_kind memory;
+
+    const struct cudaMemcpy3DParms *volume;
+    const struct cudaMemcpy3DPeerParms *peer_volume;
+    const struct cudaMemcpy3DBatchOp *batch_volumes;
+    void *const *batch_dsts;
+    const void *const *batch_srcs;
+    const size_t *batch_bytes;
+    size_t batch_size;
+
+    void **allocated;
+    const size_t *pitch;
+    const struct cudaPitchedPtr *pitched;
+
+    /* A call is of one sort, and sharing keeps the struct cheap to clear. */
+    union {
+        struct {
+            const unsigned long long *handle; /* that is created, mapped or released */
+            const struct CUmemAllocationProp_st *properties;
+        };
+        const struct entry_point_request *request;
+    };
+
+    uint64_t start_ns;
+    uint32_t tag; /* for --gpu-times, or 0 */
+};
+
+static inline size_t extent_bytes(struct cudaExtent extent)
+{
+    return extent.width * extent.height * extent.depth;
+}
+
+/* Bracket the forwarded call with these. Both keep errno. */
+void cuda_call_begin(struct cuda_call *call);
+void cuda_call_end(const struct cuda_call *call, cudaError_t result);

@@ -1,9 +1,0 @@
-/* The driver's functions do not go through the loader: callers ask the runtime for their addresses.
- */
-#pragma once
-
-#include "interpose/cuda_call.h"
-
-/* After a cudaGetDriverEntryPoint* that succeeded: puts a wrapper in the function's place, if
- * api/driver_calls.h has that function in that version. Any thread, inside the recorder. */
-void driver_wrap_entry_point(const struct cuda_call *call);

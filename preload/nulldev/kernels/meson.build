@@ -1,0 +1,7 @@
+null_core_sources += files(
+  'kernels.c',
+  'modules.c',
+  'signature_images.c',
+  'signature_names.c',
+  'signature_ptx.c',
+)

@@ -1,0 +1,105 @@
+/* The functions of CPython's C API that the recorder calls, found by name. Objects are opaque.
+ *
+ * Callers hold the GIL, or run before Python starts. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "python/python_runtime.h"
+
+/* What a trace or profile function is told: PyTrace_CALL and so on. */
+enum python_event {
+    PYTHON_CALL = 0,
+    PYTHON_LINE = 2,
+    PYTHON_RETURN = 3,
+    PYTHON_C_RETURN = 6,
+};
+
+struct python_method {
+    const char *name;
+    void *(*function)(void *self, void *const *arguments, ssize_t count);
+    int flags;
+    const char *documentation;
+};
+
+typedef int python_audit_fn(const char *event, void *arguments, void *data);
+typedef int python_trace_fn(void *data, void *frame, int event, void *argument);
+typedef int python_visit_fn(void *object, void *data);
+typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data);
+
+/* (our name, CPython's, result, parameters). All results that are objects are borrowed, except
+ * those of `attribute`, `call_method`, `intern` and `new_function`. */
+#define PYTHON_FUNCTIONS(F)                                                              \
+    F(add_audit_hook, PySys_AddAuditHook, int, python_audit_fn *, void *)                \
+    F(attribute, PyObject_GenericGetAttr, void *, void *, void *)                        \
+    F(call_method, PyObject_CallMethod, void *, void *, const char *, const char *, ...) \
+    F(clear_error, PyErr_Clear, void, void)                                              \
+    F(dict_address, _PyObject_GetDictPtr, void **, void *)                               \
+    F(dict_item, PyDict_GetItem, void *, void *, void *)                                 \
+    F(dict_named_item, PyDict_GetItemString, void *, void *, const char *)               \
+    F(fetch_error, PyErr_Fetch, void, void **, void **, void **)                         \
+    F(first_thread, PyInterpreterState_ThreadHead, char *, void *)                       \
+    F(function_closure, PyFunction_GetClosure, void *, void *)                           \
+    F(function_code, PyFunction_GetCode, const char *, void *)                           \
+    F(intern, PyUnicode_InternFromString, void *, const char *)                          \
+    F(interpreter, PyInterpreterState_Get, void *, void)                                 \
+    F(is_collected, PyObject_GC_IsTracked, int, void *)                                  \
+    F(is_subtype, PyType_IsSubtype, int, void *, void *)                                 \
+    F(list_item, PyList_GetItem, void *, void *, ssize_t)                                \
+    F(list_size, PyList_Size, ssize_t, void *)                                           \
+    F(method_function, PyMethod_Function, void *, void *)                                \
+    F(modules, PyImport_GetModuleDict, void *, void)                                     \
+    F(new_function, PyCFunction_NewEx, void *, struct python_method *, void *, void *)   \
+    F(next_thread, PyThreadState_Next, char *, char *)                                   \
+    F(release, Py_DecRef, void, void *)                                                  \
+    F(restore_error, PyErr_Restore, void, void *, void *, void *)                        \
+    F(retain, Py_IncRef, void, void *)                                                   \
+    F(set_profile, _PyEval_SetProfile, int, char *, python_trace_fn *, void *)           \
+    F(set_trace, PyEval_SetTrace, void, python_trace_fn *, void *)                       \
+    F(sys_attribute, PySys_GetObject, void *, const char *)                              \
+    F(thread, PyThreadState_Get, char *, void)                                           \
+    F(tuple_item, PyTuple_GetItem, void *, void *, ssize_t)                              \
+    F(tuple_size, PyTuple_Size, ssize_t, void *)                                         \
+    F(type_attribute, _PyType_Lookup, void *, void *, void *)                            \
+    F(utf8, PyUnicode_AsUTF8, const char *, void *)
+
+#define PYTHON_OBJECTS(O)             \
+    O(none, _Py_NoneStruct)           \
+    O(cell_type, PyCell_Type)         \
+    O(dict_type, PyDict_Type)         \
+    O(function_type, PyFunction_Type) \
+    O(list_type, PyList_Type)         \
+    O(method_type, PyMethod_Type)     \
+    O(tuple_type, PyTuple_Type)
+
+struct python_api {
+    const struct python_layout *layout;
+#define DECLARE_FUNCTION(name, symbol, result, ...) result (*name)(__VA_ARGS__); /* NOLINT */
+#define DECLARE_OBJECT(name, symbol) void *name;                                 /* NOLINT */
+    PYTHON_FUNCTIONS(DECLARE_FUNCTION)
+    PYTHON_OBJECTS(DECLARE_OBJECT)
+#undef DECLARE_FUNCTION
+#undef DECLARE_OBJECT
+};
+
+/* Valid once python_api_bind has returned true. */
+extern struct python_api py;
+
+/* False if there is no Python, or it is not supported. It calls the loader: hold no lock. */
+bool python_api_bind(void);
+
+/* An interned string, made on first use and kept in `*cache`. NULL if memory ran out. */
+void *python_string(void *_Atomic *cache, const char *text);
+
+/* Looks in the object's own dictionary, and so runs none of the job's code. Borrowed, or NULL. */
+void *python_own_attribute(void *object, void *name);
+
+/* What a closure's cell holds, and any other object itself. Borrowed, or NULL. */
+void *python_through_cell(void *object);
+
+const char *python_type_name(void *object);
+
+static inline bool python_is_exactly(const void *object, const void *type)
+{
+    return object && python_type_of(py.layout, object) == type;
+}

@@ -1,0 +1,155 @@
+#include "python/python_code.h"
+
+#include "base/hash.h"
+#include "python/python_runtime.h"
+
+struct text {
+    const unsigned char *data;
+    size_t length;
+    size_t width; /* bytes per character */
+};
+
+static inline struct text text_at(const struct python_layout *layout, const char *code,
+                                  size_t offset)
+{
+    const char *string = pointer_at(code, offset);
+    uint32_t state = (uint32_t)int_at(string, layout->object_size + 16U);
+    uint32_t bits = state >> layout->unicode_kind_shift;
+    bool compact = bits & 8;
+    bool ascii = bits & 16;
+    const char *data = !compact ? pointer_at(string, layout->unicode_data)
+                                : string + (ascii ? layout->ascii_data : layout->unicode_data);
+    size_t length = data ? size_at(string, layout->object_size) : 0;
+    return (struct text){(const unsigned char *)data, length, bits & 7};
+}
+
+static size_t encode_utf8(uint32_t character, char *out)
+{
+    /* Python holds the undecodable bytes of a file name as lone surrogates. */
+    bool escaped_byte = character >= 0xdc80 && character <= 0xdcff;
+    if (character < 0x80 || escaped_byte) {
+        out[0] = (char)(character & 0xff);
+        return 1;
+    }
+    size_t size = character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
+    for (size_t i = size - 1; i > 0; i--, character >>= 6)
+        out[i] = (char)(0x80 | (character & 0x3f));
+    out[0] = (char)((0xf00 >> size & 0xff) | character);
+    return size;
+}
+
+static void write_utf8(struct text text, char *out, size_t size)
+{
+    size_t used = 0;
+    for (size_t i = 0; i < text.length && used + 4 < size; i++) {
+        uint32_t character = text.data[i];
+        if (text.width == 2 || text.width == 4) {
+            character = 0;
+            memcpy(&character, text.data + i * text.width, text.width);
+        }
+        used += encode_utf8(character, out + used);
+    }
+    out[used] = '\0';
+}
+
+void python_code_file(const struct python_layout *layout, const char *code, char *out, size_t size)
+{
+    write_utf8(text_at(layout, code, layout->code_file), out, size);
+}
+
+void python_code_name(const struct python_layout *layout, const char *code, char *out, size_t size)
+{
+    write_utf8(text_at(layout, code, layout->code_name), out, size);
+}
+
+/* Paths and qualified names differ at their ends, and every frame of every stack comes here. */
+static inline uint64_t hash_end(uint64_t hash, struct text text)
+{
+    uint64_t end[2] = {0};
+    size_t size = text.length * text.width;
+    if (size >= sizeof end)
+        memcpy(end, text.data + size - sizeof end, sizeof end);
+    else
+        for (size_t i = 0; i < size; i++)
+            end[i / 8] = end[i / 8] << 8 | text.data[i];
+    return hash_fold(hash_fold(hash_fold(hash, (uintptr_t)text.data ^ size << 48), end[0]), end[1]);
+}
+
+uint64_t python_code_hash(const struct python_layout *layout, const char *code)
+{
+    const char *line_table = pointer_at(code, layout->code_line_table);
+    uint64_t first_line = (uint32_t)int_at(code, layout->code_first_line);
+    uint64_t hash = hash_fold((uintptr_t)code, first_line << 40);
+    hash = hash_fold(hash ^ (uintptr_t)line_table, size_at(line_table, layout->object_size) << 48);
+    hash = hash_end(hash, text_at(layout, code, layout->code_file));
+    return hash_end(hash, text_at(layout, code, layout->code_name));
+}
+
+/* Line tables are decoded here because PyCode_Addr2Line may lock on free-threaded builds. */
+
+/* 3.10: pairs of (bytes covered, line delta). */
+static int32_t line_from_pairs(const uint8_t *at, const uint8_t *end, int32_t line,
+                               int32_t instruction)
+{
+    for (int32_t covered = 0; at + 2 <= end; at += 2) {
+        int32_t delta = at[1] < 128 ? at[1] : at[1] - 256;
+        bool has_line = delta != INT8_MIN;
+        line += has_line ? delta : 0;
+        covered += at[0];
+        if (covered > 2 * instruction)
+            return has_line ? line : 0;
+    }
+    return 0;
+}
+
+static int32_t signed_varint(const uint8_t *at, const uint8_t *end)
+{
+    uint32_t value = 0;
+    for (unsigned shift = 0; at < end && shift < 32; shift += 6) {
+        value |= (uint32_t)(*at & 63) << shift;
+        if (!(*at++ & 64))
+            break;
+    }
+    return value & 1 ? -(int32_t)(value >> 1) : (int32_t)(value >> 1);
+}
+
+/* From 3.11: only an entry's first byte has its top bit set. It holds a form and a length. */
+static int32_t line_from_locations(const uint8_t *at, const uint8_t *end, int32_t line,
+                                   int32_t instruction)
+{
+    enum {
+        FIRST_ONE_LINE_FORM = 10,
+        FIRST_VARINT_FORM = 13,
+        NO_LOCATION_FORM = 15,
+    };
+    for (int32_t covered = 0; at < end; at++) {
+        if (!(*at & 0x80))
+            continue;
+        int32_t form = (*at >> 3) & 15;
+        if (form >= FIRST_VARINT_FORM && form != NO_LOCATION_FORM)
+            line += signed_varint(at + 1, end);
+        else if (form >= FIRST_ONE_LINE_FORM && form != NO_LOCATION_FORM)
+            line += form - FIRST_ONE_LINE_FORM;
+        covered += (*at & 7) + 1;
+        if (covered > instruction)
+            return form == NO_LOCATION_FORM ? 0 : line;
+    }
+    return 0;
+}
+
+uint32_t python_code_line(const struct python_layout *layout, const char *code, int32_t instruction)
+{
+    const char *table = pointer_at(code, layout->code_line_table);
+    const uint8_t *start = (const uint8_t *)table + layout->object_size + 16;
+    const uint8_t *end = start + size_at(table, layout->object_size);
+    int32_t line = int_at(code, layout->code_first_line);
+    if (instruction >= 0)
+        line = layout->minor == 10 ? line_from_pairs(start, end, line, instruction)
+                                   : line_from_locations(start, end, line, instruction);
+    return line > 0 ? (uint32_t)line : 0;
+}
+
+uint32_t python_code_flags(const struct python_layout *layout, const char *code)
+{
+    return (uint32_t)int_at(code, layout->code_flags);
+}

@@ -1,0 +1,27 @@
+/* Reads a code object, which is immutable: no GIL, no allocation, no reference counts.
+ *
+ * The caller keeps the object alive, by running it or by holding the GIL. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "python/python_layout.h"
+
+/* Both write UTF-8, cut to fit. The name is qualified from Python 3.11 on. */
+void python_code_file(const struct python_layout *layout, const char *code, char *out, size_t size);
+void python_code_name(const struct python_layout *layout, const char *code, char *out, size_t size);
+
+/* `instruction` counts two-byte code units. 0 if it has no line. */
+uint32_t python_code_line(const struct python_layout *layout, const char *code,
+                          int32_t instruction);
+
+/* Covers the names too, because a freed code object's address is soon another's. */
+uint64_t python_code_hash(const struct python_layout *layout, const char *code);
+
+enum {
+    CODE_TAKES_ANY_ARGUMENTS = 0x04 | 0x08,          /* both of *args and **kwargs */
+    CODE_IS_RESUMABLE = 0x20 | 0x80 | 0x100 | 0x200, /* any of these: a generator or coroutine */
+};
+
+uint32_t python_code_flags(const struct python_layout *layout, const char *code);

@@ -1,0 +1,105 @@
+#include "python/python_frames.h"
+
+enum {
+    OWNED_BY_GENERATOR = 1,
+    FIRST_SHIM_OWNER = 3, /* from 3.12, each call of the evaluator pushes a shim frame */
+    REFERENCE_TAG_BITS = 3,
+    /* Bounds the walk even if shims and unfinished frames are all that it meets. */
+    MAX_LINKS = 4 * TRACE_MAX_PYTHON_FRAMES,
+};
+
+static const char *bytecode_of(const struct python_layout *layout, const char *frame,
+                               const char *code)
+{
+    /* Free-threaded 3.14 runs a copy of the bytecode on each thread but the first. */
+    int32_t copy = layout->frame_bytecode_index ? int_at(frame, layout->frame_bytecode_index) : 0;
+    if (copy <= 0)
+        return code + layout->code_bytecode;
+    return pointer_at(pointer_at(code, layout->code_bytecode_copies),
+                      sizeof(size_t) + (size_t)copy * sizeof(void *));
+}
+
+static int32_t instruction_of(const struct python_layout *layout, const char *frame,
+                              const char *code)
+{
+    if (!layout->code_bytecode)
+        return int_at(frame, layout->frame_position);
+    intptr_t position = (intptr_t)pointer_at(frame, layout->frame_position);
+    return (int32_t)((position - (intptr_t)bytecode_of(layout, frame, code)) / 2);
+}
+
+static const char *untagged(const char *reference)
+{
+    return reference - ((uintptr_t)reference & REFERENCE_TAG_BITS);
+}
+
+static void add_frame(const struct python_runtime *python, const char *frame,
+                      struct python_stack *stack)
+{
+    const struct python_layout *layout = python->layout;
+    const char *code = untagged(pointer_at(frame, layout->frame_code));
+    if (!code || python_type_of(layout, code) != python->code_type)
+        return;
+    int32_t instruction = instruction_of(layout, frame, code);
+    /* Like tracebacks, leave out a frame that has not reached its first statement. */
+    if (layout->code_bytecode && instruction < int_at(code, layout->code_first_traceable) &&
+        frame[layout->frame_owner] != OWNED_BY_GENERATOR)
+        return;
+    stack->frames[stack->frame_count++] =
+        (struct python_frame){code, instruction, (uint32_t)stack->anchor_count};
+}
+
+/* From 3.11 a frame object points to the interpreter's frame, after its back link. */
+static const char *frame_of_object(const struct python_layout *layout, const char *object)
+{
+    return layout->minor == 10 ? object : pointer_at(object, layout->object_size + sizeof(void *));
+}
+
+struct python_frame python_frame_of(const struct python_layout *layout, const void *object)
+{
+    const char *frame = frame_of_object(layout, object);
+    const char *code = untagged(pointer_at(frame, layout->frame_code));
+    return (struct python_frame){code, instruction_of(layout, frame, code), 0};
+}
+
+void *python_frame_local(const struct python_layout *layout, const void *object, size_t index)
+{
+    const char *reference =
+        pointer_at(frame_of_object(layout, object), layout->frame_locals + index * sizeof(void *));
+    bool is_integer = ((uintptr_t)reference & REFERENCE_TAG_BITS) == REFERENCE_TAG_BITS;
+    return is_integer ? NULL : (void *)untagged(reference);
+}
+
+void python_stack_read(const struct python_runtime *python, struct python_stack *stack, size_t most)
+{
+    stack->frame_count = stack->anchor_count = 0;
+    /* Finalisation frees the state of threads that are still running native code. */
+    const char *thread = python && python->is_initialized() ? python->this_thread_state() : NULL;
+    if (!thread)
+        return;
+    const struct python_layout *layout = python->layout;
+    const char *cframe = layout->thread_cframe ? pointer_at(thread, layout->thread_cframe) : NULL;
+    if (!python->is_initialized())
+        return; /* it may have begun meanwhile; the frames themselves are never freed */
+    const char *frame =
+        pointer_at(cframe && layout->minor > 10 ? cframe : thread, layout->top_frame);
+    if (!python->is_initialized())
+        return;
+
+    for (size_t links = 0; frame && links < MAX_LINKS; links++) {
+        if (stack->frame_count == most || stack->anchor_count == TRACE_MAX_PYTHON_FRAMES)
+            return;
+        if (layout->minor >= 12 && frame[layout->frame_owner] >= FIRST_SHIM_OWNER) {
+            stack->anchors[stack->anchor_count++] = (uintptr_t)frame;
+        } else {
+            add_frame(python, frame, stack);
+            bool is_entry =
+                layout->minor == 10 || (layout->frame_is_entry && frame[layout->frame_is_entry]);
+            if (is_entry && cframe) {
+                stack->anchors[stack->anchor_count++] = (uintptr_t)cframe;
+                cframe = pointer_at(cframe, layout->cframe_previous);
+            }
+        }
+        frame = pointer_at(frame, layout->frame_previous);
+    }
+}

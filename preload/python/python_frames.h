@@ -1,0 +1,31 @@
+/* The calling thread's Python frames. They cannot change while the thread is in here, so this
+ * needs no GIL; nor does it allocate. */
+#pragma once
+
+#include "format/trace_format.h"
+#include "python/python_runtime.h"
+
+struct python_frame {
+    const char *code;
+    int32_t instruction;
+    uint32_t evaluation; /* which call of the evaluator runs it, innermost first */
+};
+
+struct python_stack {
+    struct python_frame frames[TRACE_MAX_PYTHON_FRAMES]; /* innermost first */
+    size_t frame_count;
+    /* For each call of the evaluator, an address inside its C stack frame. */
+    uintptr_t anchors[TRACE_MAX_PYTHON_FRAMES];
+    size_t anchor_count;
+};
+
+/* The innermost `most` frames, of TRACE_MAX_PYTHON_FRAMES at most. `python` may be NULL, which
+ * gives none. */
+void python_stack_read(const struct python_runtime *python, struct python_stack *stack,
+                       size_t most);
+
+/* These two read the frame object that a trace or profile function is given. */
+struct python_frame python_frame_of(const struct python_layout *layout, const void *object);
+
+/* A borrowed reference, or NULL. `index` is below the code's number of locals. */
+void *python_frame_local(const struct python_layout *layout, const void *object, size_t index);

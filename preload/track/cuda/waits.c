@@ -1,0 +1,140 @@
+#include "track/cuda/waits.h"
+
+#include <stdatomic.h>
+
+#include "base/compiler.h"
+#include "base/hash.h"
+#include "format/trace_waits.h"
+#include "track/cuda/streams.h"
+#include "track/hooks/hooks.h"
+#include "track/steps.h"
+
+enum {
+    STREAM_SLOTS = 256
+};
+
+/* The streams on which training threads queued work, each with the last step in which they did. */
+static struct training_stream {
+    atomic_uintptr_t stream;
+    _Atomic uint64_t step;
+} training_streams[STREAM_SLOTS];
+
+static _Atomic uint64_t training_work; /* all that was queued, but by background threads */
+
+static THREAD_LOCAL struct {
+    bool trains, has_queued, has_recorded;
+    bool shares_stream; /* its latest work went to a training stream */
+    uint64_t work_at_last_wait;
+    uint16_t last_kind, last_flags; /* of the latest event that was described */
+} thread;
+
+void waits_thread_trains(void)
+{
+    thread.trains = true;
+}
+
+static struct training_stream *slot_of(uintptr_t stream)
+{
+    return &training_streams[hash_word(0, stream) % STREAM_SLOTS];
+}
+
+/* A stream that the loop only used to set up may be another thread's own by now. */
+static bool is_training_stream(uintptr_t stream)
+{
+    const struct training_stream *slot = slot_of(stream);
+    return stream == STREAM_LEGACY || (slot->stream == stream && slot->step + 1 >= steps_number());
+}
+
+static void note_training_stream(uintptr_t stream)
+{
+    struct training_stream *slot = slot_of(stream);
+    atomic_store_explicit(&slot->stream, stream, memory_order_relaxed);
+    atomic_store_explicit(&slot->step, steps_number(), memory_order_relaxed);
+}
+
+/* Until some thread is seen to train, any of them may be the one. */
+static bool is_background(void)
+{
+    return !thread.trains && !thread.shares_stream && !hooks_current() && steps_is_training();
+}
+
+static void use_stream(uintptr_t stream)
+{
+    thread.has_queued = true;
+    if (stream && !thread.trains)
+        thread.shares_stream = is_training_stream(stream);
+    else if (stream && stream != STREAM_LEGACY)
+        note_training_stream(stream);
+}
+
+void waits_work_queued(uintptr_t stream)
+{
+    use_stream(stream);
+    if (!is_background())
+        atomic_fetch_add_explicit(&training_work, 1, memory_order_relaxed);
+}
+
+void waits_event_recorded(void)
+{
+    thread.has_recorded = true;
+}
+
+bool waits_thread_uses_gpu(void)
+{
+    return thread.has_queued || thread.has_recorded || thread.trains;
+}
+
+static bool awaits_copy(const struct event_record *event)
+{
+    return event->kind == EVENT_SYNC_STREAM && event->flags & EVENT_AWAITS_COPY;
+}
+
+static bool is_caches_free(const struct event_record *event)
+{
+    return trace_event_is_waiting_free(event) && event->flags & EVENT_FOR_CACHE;
+}
+
+static bool goes_on_with_last_wait(const struct event_record *event)
+{
+    const struct event_record last = {.kind = thread.last_kind, .flags = thread.last_flags};
+    if (awaits_copy(event))
+        return trace_event_is_pageable_download(&last);
+    return is_caches_free(event) && is_caches_free(&last) && !(event->flags & EVENT_AFTER_WORK);
+}
+
+/* A thread with no work of its own that drains the training loop's does so for the loop. */
+static bool drains_training_work(const struct event_record *event)
+{
+    if (thread.has_queued)
+        return false;
+    if (event->kind == EVENT_SYNC_STREAM)
+        return event->stream == TRACE_DEFAULT_STREAM || is_training_stream(event->stream);
+    return event->kind == EVENT_SYNC_DEVICE || trace_event_is_waiting_free(event);
+}
+
+void waits_describe(struct event_record *event)
+{
+    uint64_t queued = atomic_load_explicit(&training_work, memory_order_relaxed);
+    bool is_in_background = is_background() && !drains_training_work(event);
+    if (trace_event_waits(event)) {
+        /* The copy that a sync is there for is not work that it holds up. */
+        if (!is_in_background && queued > thread.work_at_last_wait + awaits_copy(event))
+            event->flags |= EVENT_AFTER_WORK;
+        event->flags |= goes_on_with_last_wait(event) ? EVENT_SAME_WAIT : 0;
+        /* One that comes and goes with timing must leave the next one as it is. */
+        if (!(event->flags & EVENT_POLLED))
+            thread.work_at_last_wait = queued;
+    }
+    event->flags |= is_in_background ? EVENT_BACKGROUND : 0;
+    thread.last_kind = event->kind;
+    thread.last_flags = event->flags;
+}
+
+void waits_describe_copy(struct event_record *copy, uintptr_t stream)
+{
+    if (trace_event_waits(copy))
+        use_stream(stream);
+    else
+        waits_work_queued(stream);
+    waits_describe(copy);
+}
