@@ -12,10 +12,10 @@ fuzz_targets = [
 
 fuzz_sources = files(
   '../../analyzer/cli/formats.c',
-  '../../preload/nulldev/runtime/signature_images.c',
-  '../../preload/nulldev/runtime/signature_names.c',
-  '../../preload/nulldev/runtime/signature_ptx.c',
-  '../../preload/stack/python_name.c',
+  '../../preload/nulldev/kernels/signature_images.c',
+  '../../preload/nulldev/kernels/signature_names.c',
+  '../../preload/nulldev/kernels/signature_ptx.c',
+  '../../preload/python/python_name.c',
   'files.c',
   'mutate.c',
   'pipeline.c',

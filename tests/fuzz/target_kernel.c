@@ -5,8 +5,8 @@
 
 #include "fuzz.h"
 #include "nulldev/core/device.h"
-#include "nulldev/runtime/kernels.h"
-#include "nulldev/runtime/signature.h"
+#include "nulldev/kernels/kernels.h"
+#include "nulldev/kernels/signature.h"
 
 #define KERNEL "scatter"
 

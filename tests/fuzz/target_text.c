@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "base/text_file.h"
 #include "fuzz.h"
-#include "stack/python_code.h"
-#include "stack/python_name.h"
+#include "python/python_code.h"
+#include "python/python_name.h"
 #include "symbols/secrets.h"
 #include "symbols/source_file.h"
 

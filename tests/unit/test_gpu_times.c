@@ -1,11 +1,11 @@
 /* Busy and idle time, and where its categories come from. */
 #include <string.h>
 
-#include "core/trace_queue.h"
 #include "output/export/export.h"
 #include "suites.h"
 #include "symbols/demangle.h"
 #include "trace_builder.h"
+#include "write/trace_queue.h"
 
 static void build_work(guint64 start_ns, guint64 end_ns, struct gpu_work_record work)
 {

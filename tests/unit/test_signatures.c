@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "fuzz/fuzz.h"
-#include "nulldev/runtime/kernels.h"
-#include "nulldev/runtime/signature.h"
+#include "nulldev/kernels/kernels.h"
+#include "nulldev/kernels/signature.h"
 #include "suites.h"
 
 enum { /* of the first entry in a fat binary */

@@ -1,7 +1,7 @@
-#include "core/trace_queue.h"
 #include "output/output.h"
 #include "suites.h"
 #include "trace_builder.h"
+#include "write/trace_queue.h"
 
 struct file {
     const char *directory;

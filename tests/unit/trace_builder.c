@@ -3,7 +3,7 @@
 #include <check.h>
 #include <glib/gstdio.h>
 
-#include "core/trace_file.h"
+#include "write/trace_file.h"
 
 static char *directory;
 static guint32 frames, stacks;

@@ -28,7 +28,7 @@ def test_offsets_and_constants_equal_the_interpreters_headers(python, constants,
     if not (headers / "Python.h").exists():
         pytest.skip(f"{python} is installed without its headers")
     includes = ["-I", PRELOAD, "-isystem", headers, "-isystem", headers / "internal" / "mimalloc"]
-    sources = [PROGRAMS / "recorder/python_offsets.c", PRELOAD / "stack" / "python_layout.c"]
+    sources = [PROGRAMS / "recorder/python_offsets.c", PRELOAD / "python" / "python_layout.c"]
     execute("cc", *includes, *sources, "-o", tmp_path / "offsets")
     rows = [line.split(": ") for line in execute(tmp_path / "offsets").stdout.splitlines()]
     theirs = [(name, int(values.split()[0])) for name, values in rows]
@@ -37,7 +37,7 @@ def test_offsets_and_constants_equal_the_interpreters_headers(python, constants,
 
 
 def test_every_field_of_the_layout_is_checked():
-    header = re.sub(r"/\*.*?\*/", "", (PRELOAD / "stack" / "python_layout.h").read_text())
+    header = re.sub(r"/\*.*?\*/", "", (PRELOAD / "python" / "python_layout.h").read_text())
     fields = set(re.findall(r"\w+", " ".join(re.findall(r"uint\d+_t (.*);", header))))
     checked = re.findall(r"layout->(\w+)", (PROGRAMS / "recorder/python_offsets.c").read_text())
     assert fields - set(checked) == {"minor"}

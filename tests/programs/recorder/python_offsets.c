@@ -11,7 +11,7 @@
 #include <internal/pycore_interpframe.h>
 #endif
 
-#include "stack/python_api.h"
+#include "python/python_api.h"
 
 #ifdef Py_GIL_DISABLED
 #define FREE_THREADED true
