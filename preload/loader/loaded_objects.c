@@ -11,7 +11,7 @@ struct found_object {
     const ElfW(Ehdr) * start;
     const void *end;
     const struct link_map *map;
-    const void *unwind_index;
+    const void *eh_frame_hdr;
     uint64_t reserved[7];
 };
 

@@ -1,27 +1,12 @@
 #include "loader/modules.h"
 
-#include <limits.h>
 #include <link.h>
 #include <stdatomic.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "base/compiler.h"
 #include "base/hash.h"
-#include "format/module_identity.h"
 #include "loader/loaded_objects.h"
-#include "write/recorder.h"
-
-struct module {
-    uintptr_t wanted;
-    struct address_range range;
-    uintptr_t bias;
-    uint64_t key;
-    /* These point into the loader's data, which lasts while the object is on our stack. */
-    const char *name;
-    const uint8_t *unwind_index;
-    const uint8_t *build_id;
-    size_t build_id_size;
-};
 
 struct loader_counts {
     uint64_t loads;
@@ -66,7 +51,7 @@ static int match_module(struct dl_phdr_info *info, size_t size, void *data)
                                        info->dlpi_addr + segment->p_vaddr + segment->p_memsz};
         if (segment->p_type != PT_LOAD)
             continue;
-        holds = holds || range_holds(loaded, module->wanted);
+        holds = holds || range_holds(loaded, module->address);
         range.start = loaded.start < range.start ? loaded.start : range.start;
         range.end = loaded.end > range.end ? loaded.end : range.end;
     }
@@ -80,16 +65,16 @@ static int match_module(struct dl_phdr_info *info, size_t size, void *data)
         if (segment->p_type == PT_NOTE)
             find_build_id(module, segment);
         else if (segment->p_type == PT_GNU_EH_FRAME)
-            module->unwind_index = (const uint8_t *)(module->bias + segment->p_vaddr);
+            module->eh_frame_hdr = (const uint8_t *)(module->bias + segment->p_vaddr);
     }
     module->key = hash_bytes(range.start, module->name, strlen(module->name));
     module->key = hash_bytes(module->key, module->build_id, module->build_id_size);
     return 1;
 }
 
-static struct module find_module(uintptr_t address)
+struct module module_find(uintptr_t address)
 {
-    struct module module = {.wanted = address};
+    struct module module = {.address = address};
     loaded_objects_visit_holder((const void *)address, match_module, &module);
     return module;
 }
@@ -97,47 +82,21 @@ static struct module find_module(uintptr_t address)
 /* For an address whose object another thread may be unloading. */
 static uint64_t key_of_holder(uintptr_t address)
 {
-    struct module module = {.wanted = address};
+    struct module module = {.address = address};
     dl_iterate_phdr(match_module, &module);
     return module.key;
 }
 
-struct module_code module_code_at(uintptr_t address)
-{
-    struct module module = find_module(address);
-    return (struct module_code){module.name ? module.name : "", module.unwind_index};
-}
-
 struct address_range module_range(uintptr_t address)
 {
-    return find_module(address).range;
+    return module_find(address).range;
 }
 
-static void watch_for_unload(const struct module *module)
+void module_watch_for_unload(const struct module *module)
 {
     size_t slot = atomic_fetch_add(&watched_count, 1) % LENGTH(watched);
     watched[slot].key = module->key;
-    watched[slot].address = module->wanted;
-}
-
-uint32_t module_define(uintptr_t address, uintptr_t *bias)
-{
-    struct module module = find_module(address);
-    *bias = module.bias;
-    if (!module.name)
-        return 0;
-    uint64_t key = hash_word(module.key, generation);
-    uint32_t number = recorder_lookup(key);
-    if (number)
-        return number;
-
-    char resolved[PATH_MAX];
-    char identity[MODULE_IDENTITY_SIZE];
-    const char *name = module.name[0] ? module.name : "/proc/self/exe";
-    const char *path = realpath(name, resolved) ? resolved : name;
-    module_identity(identity, path, module.build_id, module.build_id_size);
-    watch_for_unload(&module);
-    return recorder_define(key, RECORD_MODULE, NULL, 0, (const char *[]){path, identity, NULL});
+    watched[slot].address = module->address;
 }
 
 static int read_counts(struct dl_phdr_info *info, size_t size, void *data)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct address_range {
@@ -17,17 +18,23 @@ static inline bool range_holds(struct address_range range, uintptr_t address)
 /* The extent of the object that holds `address`; empty if none does. */
 struct address_range module_range(uintptr_t address);
 
-/* These two are for addresses on the caller's own stack. */
-
-/* The trace's number for the object that holds `address`, or 0, and the object's load bias. */
-uint32_t module_define(uintptr_t address, uintptr_t *bias);
-
-struct module_code {
-    const char *path;            /* empty for the program itself, or if no object holds it */
-    const uint8_t *unwind_index; /* its .eh_frame_hdr, or NULL */
+/* Its pointers lead into the loader's data, and last while the object is loaded. */
+struct module {
+    uintptr_t address; /* that it was found by */
+    struct address_range range;
+    uintptr_t bias;
+    uint64_t key;     /* a hash of its place, name and build id */
+    const char *name; /* empty for the program itself; NULL if no object holds the address */
+    const uint8_t *eh_frame_hdr; /* or NULL */
+    const uint8_t *build_id;
+    size_t build_id_size;
 };
 
-struct module_code module_code_at(uintptr_t address);
+/* The object that holds `address`. It must stay loaded, as one on the caller's own stack does. */
+struct module module_find(uintptr_t address);
+
+/* Has modules_generation count this object's unloading. */
+void module_watch_for_unload(const struct module *module);
 
 /* Whether anything was loaded or unloaded since the previous call, on any thread. */
 bool modules_changed(void);

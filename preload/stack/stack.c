@@ -8,6 +8,7 @@
 #include "python/python_code.h"
 #include "python/python_frames.h"
 #include "stack/libunwind_walk.h"
+#include "stack/module_record.h"
 #include "stack/thread_stack.h"
 #include "write/recorder.h"
 

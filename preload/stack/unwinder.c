@@ -24,11 +24,11 @@ static _Atomic uint64_t *set_of(uintptr_t address)
 
 static __attribute__((noinline)) struct frame_rule learn_rule(uintptr_t address)
 {
-    struct module_code code = module_code_at(address - 1);
+    struct module module = module_find(address - 1);
     /* A greenlet runs on its thread's stack, below frames that have changed since it began. */
-    struct frame_rule rule = strstr(code.path, "/_greenlet.")
+    struct frame_rule rule = module.name && strstr(module.name, "/_greenlet.")
                                  ? (struct frame_rule){.shape = FRAME_OUTERMOST}
-                                 : frame_rule_find(code.unwind_index, address - 1);
+                                 : frame_rule_find(module.eh_frame_hdr, address - 1);
     uint32_t bits;
     memcpy(&bits, &rule, sizeof bits);
     _Atomic uint64_t *set = set_of(address);

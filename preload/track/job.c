@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "track/events/events.h"
-#include "track/steps.h"
+#include "track/events/progress.h"
 #include "write/recorder.h"
 
 #define ID_TYPES (1ULL << 3 | 1ULL << 4) /* c10::ScalarType's Int and Long */
@@ -42,7 +42,7 @@ void job_tensor_saved(struct tensor_facts tensor, bool is_output)
 {
     if (tensor.is_scalar)
         return;
-    if (!is_past_input && !is_output && steps_phase() == 0)
+    if (!is_past_input && !is_output && progress_phase() == 0)
         consider_as_input(tensor);
     /* A small tensor on the side says nothing of the model's precision. */
     if (tensor.values >= input_values)

@@ -1,7 +1,15 @@
 /* What the job is: its parameters, its input and its precision. Any thread, inside the recorder. */
 #pragma once
 
-#include "interpose/torch/tensor_facts.h"
+#include <stdbool.h>
+#include <stdint.h>
+
+struct tensor_facts {
+    uint64_t values;
+    uint64_t type_bit; /* as in a job record */
+    bool is_scalar;
+    bool requires_grad;
+};
 
 /* Outside the recorder too. Past a pass's input, only examined steps look at saved tensors. */
 bool job_wants_saved_tensor(void);

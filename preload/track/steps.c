@@ -9,6 +9,7 @@
 #include "track/cuda/polls.h"
 #include "track/cuda/waits.h"
 #include "track/events/events.h"
+#include "track/events/progress.h"
 #include "track/gpu_times/gpu_times.h"
 #include "track/hooks/hooks.h"
 #include "track/host/counted_calls.h"
@@ -16,24 +17,22 @@
 #include "track/job.h"
 #include "write/recorder.h"
 
-static _Atomic uint64_t steps_ended, possible_end_ns;
+static _Atomic uint64_t possible_end_ns;
 static _Atomic enum step_source named_source;
 
 /* Shared by all threads, because autograd runs re-entrant passes on threads of its own. */
 static atomic_uint backward_depth;
-static _Atomic uint32_t phase, phases_begun;
-static _Atomic uint64_t phase_changes, passes_begun;
+static _Atomic uint32_t phases_begun;
 static _Atomic uint64_t gradients;
 static atomic_bool optimizer_ran_in_backward;
 
 static atomic_uint optimizer_calls; /* since the last backward pass */
 static atomic_uint expected_optimizer_calls = 1;
-static atomic_bool saw_backward;
 static atomic_bool replayed_backward; /* since the last optimizer call */
 
 static void begin_next_step(void)
 {
-    uint64_t step = ++steps_ended + 1;
+    uint64_t step = ++progress.steps_ended + 1;
     events_begin_step(step);
     gpu_times_begin_step(step, possible_end_ns);
 }
@@ -62,7 +61,7 @@ static void mark_possible_step_end(enum event_kind kind, uint64_t amount)
 
 static void count_pass(void)
 {
-    saw_backward = true;
+    progress.saw_backward = true;
     unsigned calls = atomic_exchange(&optimizer_calls, 0);
     if (calls > 0 && calls < atomic_exchange(&expected_optimizer_calls, calls) && !named_source) {
         begin_next_step();
@@ -72,11 +71,11 @@ static void count_pass(void)
 
 uint32_t steps_backward_begin(void)
 {
-    phase_changes++;
+    progress.phase_changes++;
     if (backward_depth++ > 0)
-        return atomic_exchange(&phase, ++phases_begun);
-    phase = phases_begun = 1;
-    passes_begun++;
+        return atomic_exchange(&progress.phase, ++phases_begun);
+    progress.phase = phases_begun = 1;
+    progress.passes_begun++;
     mark(EVENT_BACKWARD_BEGIN, 0);
     graphs_capture(GRAPH_BACKWARD);
     count_pass();
@@ -88,15 +87,15 @@ void steps_backward_end(uint32_t outer_phase)
     /* The depth is 0 in a child that was forked inside a pass. */
     if (backward_depth == 0)
         return;
-    phase_changes++;
-    phase = outer_phase;
+    progress.phase_changes++;
+    progress.phase = outer_phase;
     if (--backward_depth > 0)
         return;
     hooks_write_tallies();
     job_end_pass();
-    phase = phases_begun;
+    progress.phase = phases_begun;
     mark(EVENT_BACKWARD_END, atomic_exchange(&gradients, 0));
-    phase = backward_depth > 0;
+    progress.phase = backward_depth > 0;
     if (atomic_exchange(&optimizer_ran_in_backward, false))
         steps_optimizer_end();
 }
@@ -117,7 +116,7 @@ void steps_optimizer_end(void)
     if (graphs_capture(GRAPH_OPTIMIZER))
         return;
     mark_possible_step_end(EVENT_OPTIMIZER_END, atomic_exchange(&replayed_backward, false));
-    if ((++optimizer_calls == expected_optimizer_calls || !saw_backward) && !named_source)
+    if ((++optimizer_calls == expected_optimizer_calls || !progress.saw_backward) && !named_source)
         begin_next_step();
 }
 
@@ -139,7 +138,7 @@ void steps_named_end(enum step_source source)
     if (source == STEP_FROM_API && config.step_at[0])
         return;
     if (atomic_compare_exchange_strong(&named_source, &first, source))
-        steps_ended = 0;
+        progress.steps_ended = 0;
     else if (first != source)
         return;
     mark_possible_step_end(EVENT_NAMED_STEP_END, 0);
@@ -155,37 +154,11 @@ void steps_finish(void)
     events_write_tallies();
 }
 
-uint64_t steps_number(void)
-{
-    return steps_ended + 1;
-}
-
-uint64_t steps_pass_number(void)
-{
-    return passes_begun;
-}
-
-bool steps_is_training(void)
-{
-    return saw_backward || steps_ended > 0;
-}
-
-uint8_t steps_phase(void)
-{
-    uint32_t now = phase;
-    return now > UINT8_MAX ? UINT8_MAX : (uint8_t)now;
-}
-
-uint64_t steps_phase_changes(void)
-{
-    return phase_changes;
-}
-
 void steps_reset_after_fork(void)
 {
-    steps_ended = gradients = 0;
-    backward_depth = optimizer_calls = phase = 0;
+    progress.steps_ended = gradients = 0;
+    backward_depth = optimizer_calls = progress.phase = 0;
     expected_optimizer_calls = 1;
     named_source = STEP_FROM_NOWHERE;
-    optimizer_ran_in_backward = saw_backward = replayed_backward = false;
+    optimizer_ran_in_backward = progress.saw_backward = replayed_backward = false;
 }

@@ -29,17 +29,4 @@ void steps_named_end(enum step_source source);
 /* Writes what has been counted since the last mark, if there is a trace. */
 void steps_finish(void);
 
-/* Both count from 1. Passes are outermost ones. */
-uint64_t steps_number(void);
-uint64_t steps_pass_number(void);
-
-/* Whether this process has run a backward pass or ended a step, unlike a loader or a launcher. */
-bool steps_is_training(void);
-
-/* As in an event. */
-uint8_t steps_phase(void);
-
-/* Grows whenever a backward pass, re-entrant or not, begins or ends. */
-uint64_t steps_phase_changes(void);
-
 void steps_reset_after_fork(void);

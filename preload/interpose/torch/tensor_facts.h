@@ -4,15 +4,7 @@
  * torch.compile traces with. Nothing here does either. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-struct tensor_facts {
-    uint64_t values;
-    uint64_t type_bit; /* as in a job record */
-    bool is_scalar;
-    bool requires_grad;
-};
+#include "track/job.h"
 
 /* All zeros for an undefined tensor, and with a PyTorch that lacks what this needs. */
 struct tensor_facts tensor_facts_of(void *const *tensor);

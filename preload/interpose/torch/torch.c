@@ -6,11 +6,13 @@
 #include "api/torch_symbols.h"
 #include "base/compiler.h"
 #include "interpose/torch/autograd_hooks.h"
+#include "interpose/torch/tensor_facts.h"
 #include "loader/forward.h"
 #include "track/cuda/device_memory.h"
 #include "track/cuda/null_device.h"
 #include "track/cuda/polls.h"
 #include "track/events/events.h"
+#include "track/events/progress.h"
 #include "track/host/host_allocs.h"
 #include "track/job.h"
 #include "track/steps.h"
@@ -153,7 +155,7 @@ void *alloc_cpu(size_t size)
     if (!block || recorder_is_entered)
         return block;
     /* A record would give every launcher and DataLoader worker a trace. */
-    if (events_step_is_examined() && steps_is_training() && recorder_enter()) {
+    if (events_step_is_examined() && progress_is_training() && recorder_enter()) {
         events_count(EVENT_CPU_TENSOR_ALLOC, size, NULL);
         recorder_leave();
     } else {

@@ -6,8 +6,7 @@
 #include "base/hash.h"
 #include "format/trace_waits.h"
 #include "track/cuda/streams.h"
-#include "track/hooks/hooks.h"
-#include "track/steps.h"
+#include "track/events/progress.h"
 
 enum {
     STREAM_SLOTS = 256
@@ -42,20 +41,20 @@ static struct training_stream *slot_of(uintptr_t stream)
 static bool is_training_stream(uintptr_t stream)
 {
     const struct training_stream *slot = slot_of(stream);
-    return stream == STREAM_LEGACY || (slot->stream == stream && slot->step + 1 >= steps_number());
+    return stream == STREAM_LEGACY || (slot->stream == stream && slot->step + 1 >= progress_step());
 }
 
 static void note_training_stream(uintptr_t stream)
 {
     struct training_stream *slot = slot_of(stream);
     atomic_store_explicit(&slot->stream, stream, memory_order_relaxed);
-    atomic_store_explicit(&slot->step, steps_number(), memory_order_relaxed);
+    atomic_store_explicit(&slot->step, progress_step(), memory_order_relaxed);
 }
 
 /* Until some thread is seen to train, any of them may be the one. */
 static bool is_background(void)
 {
-    return !thread.trains && !thread.shares_stream && !hooks_current() && steps_is_training();
+    return !thread.trains && !thread.shares_stream && !progress_hook() && progress_is_training();
 }
 
 static void use_stream(uintptr_t stream)

@@ -4,8 +4,7 @@
 
 #include "base/config.h"
 #include "stack/stack.h"
-#include "track/hooks/hooks.h"
-#include "track/steps.h"
+#include "track/events/progress.h"
 #include "write/recorder.h"
 
 enum {
@@ -46,8 +45,8 @@ void events_locate(struct event_record *event, const char *call)
     if (call && event->kind != EVENT_COLLECTIVE && !saw_cuda_call)
         saw_cuda_call = true;
     event->thread = recorder_thread_id();
-    event->hook = hooks_current();
-    event->phase = steps_phase();
+    event->hook = progress_hook();
+    event->phase = progress_phase();
     event->stack = recorder_only_counts() ? 0 : stack_capture(call);
 }
 

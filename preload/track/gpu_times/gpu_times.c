@@ -10,9 +10,9 @@
 #include "base/warn.h"
 #include "track/cuda/streams.h"
 #include "track/events/events.h"
+#include "track/events/progress.h"
 #include "track/gpu_times/cupti_records.h"
 #include "track/gpu_times/gpu_round.h"
-#include "track/steps.h"
 #include "write/recorder.h"
 
 enum {
@@ -51,7 +51,7 @@ static void give_up(const char *reason)
     if (atomic_exchange(&was_given_up, true))
         return;
     if (has_window)
-        snprintf(text, sizeof text, "from step %llu on, %s", (unsigned long long)steps_number(),
+        snprintf(text, sizeof text, "from step %llu on, %s", (unsigned long long)progress_step(),
                  reason);
     else
         snprintf(text, sizeof text, "%s", reason);
@@ -251,7 +251,7 @@ void gpu_times_stop_if_unrecorded(void)
 
 void gpu_times_finish(void)
 {
-    if (!config.wants_gpu_times || has_window || !steps_is_training())
+    if (!config.wants_gpu_times || has_window || !progress_is_training())
         return;
     if (why_barred)
         give_up(why_barred);

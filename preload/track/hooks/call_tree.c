@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "python/python_code.h"
 #include "stack/stack.h"
-#include "track/steps.h"
+#include "track/events/progress.h"
 #include "write/recorder.h"
 
 enum {
@@ -75,7 +75,7 @@ void call_tree_close(bool is_whole)
 {
     for (; first_touched; first_touched = first_touched->next_touched) {
         if (is_whole)
-            add_length(first_touched, steps_phase_changes());
+            add_length(first_touched, progress.phase_changes);
         first_touched->length = 0;
     }
     is_owned = false;

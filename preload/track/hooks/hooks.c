@@ -8,12 +8,12 @@
 #include "python/python_api.h"
 #include "stack/stack.h"
 #include "track/cuda/null_device.h"
+#include "track/events/progress.h"
 #include "track/gpu_times/gpu_times.h"
 #include "track/hooks/call_tree.h"
 #include "track/hooks/hook_tracer.h"
 #include "track/hooks/trace_plan.h"
 #include "track/host/host_allocs.h"
-#include "track/steps.h"
 #include "write/recorder.h"
 
 enum {
@@ -35,8 +35,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hook hooks[MAX_HOOKS];
 static atomic_size_t hook_count;
 
-static THREAD_LOCAL struct hook *current;
-static THREAD_LOCAL const struct hook *discounted;
+static THREAD_LOCAL const uint32_t *discounted; /* as innermost_hook */
 
 static struct hook *find(uint64_t key)
 {
@@ -81,10 +80,10 @@ static uint64_t own_clock_ns(void)
 static void enter(struct hook_scope *scope, struct hook *hook)
 {
     scope->hook = hook;
-    scope->outer = current;
+    scope->outer = innermost_hook;
     scope->host_allocs_before = host_allocs_thread.count;
     scope->start_ns = own_clock_ns();
-    current = hook;
+    innermost_hook = &hook->number;
 }
 
 void hooks_enter_native(struct hook_scope *scope, const char *name, enum hook_kind kind)
@@ -98,7 +97,7 @@ void hooks_enter_python(struct hook_scope *scope, struct python_hook found)
                                    : hash_bytes(0, found.type_name, strlen(found.type_name));
     struct hook *hook =
         find_or_define(hash_word(identity, found.kind), found.code, found.type_name, found.kind);
-    if (found.code && trace_plan_wants(&hook->plan, steps_number(), steps_pass_number())) {
+    if (found.code && trace_plan_wants(&hook->plan, progress_step(), progress.passes_begun)) {
         gpu_times_note_slowed();
         scope->is_traced = hook_tracer_begin(hook->number);
         if (!scope->is_traced)
@@ -110,8 +109,8 @@ void hooks_enter_python(struct hook_scope *scope, struct python_hook found)
 void hooks_leave(struct hook_scope *scope)
 {
     struct hook *hook = scope->hook;
-    current = scope->outer;
-    if (discounted == hook) {
+    innermost_hook = scope->outer;
+    if (discounted == &hook->number) {
         discounted = NULL;
         return;
     }
@@ -127,12 +126,7 @@ void hooks_leave(struct hook_scope *scope)
 
 void hooks_discount_current(void)
 {
-    discounted = current;
-}
-
-uint16_t hooks_current(void)
-{
-    return current ? (uint16_t)current->number : 0;
+    discounted = innermost_hook;
 }
 
 static void write_tally(struct hook *hook)
@@ -154,7 +148,8 @@ void hooks_write_tallies(void)
         if (hooks[i].invocations > 0 && hooks[i].number)
             write_tally(&hooks[i]);
     call_tree_write();
-    current = NULL; /* greenlets may have left their hooks in another order than they entered */
+    innermost_hook =
+        NULL; /* greenlets may have left their hooks in another order than they entered */
 }
 
 void hooks_reset_after_fork(void)

@@ -10,8 +10,8 @@ struct hook;
 
 /* One invocation. It lives on the C stack of the call that it brackets. */
 struct hook_scope {
-    struct hook *hook; /* NULL if nothing is being recorded */
-    struct hook *outer;
+    struct hook *hook;     /* NULL if nothing is being recorded */
+    const uint32_t *outer; /* what innermost_hook was before */
     uint64_t start_ns;
     uint64_t host_allocs_before;
     bool is_traced;
@@ -28,9 +28,6 @@ void hooks_leave(struct hook_scope *scope);
 
 /* Takes back this thread's open invocation of a native hook that only calls another hook. */
 void hooks_discount_current(void);
-
-/* The trace's number for the innermost hook that this thread is in, or 0. */
-uint16_t hooks_current(void);
 
 /* At the end of a backward pass. */
 void hooks_write_tallies(void);

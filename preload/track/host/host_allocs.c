@@ -4,7 +4,7 @@
 #include "loader/exports.h"
 #include "loader/modules.h"
 #include "track/events/events.h"
-#include "track/steps.h"
+#include "track/events/progress.h"
 
 enum {
     SAMPLE_PERIOD = 251, /* a prime, so that it does not keep step with a loop */
@@ -42,7 +42,7 @@ static void sample(struct host_allocs_thread *thread, const void *caller)
 {
     struct address_range safe = {sampled_start, sampled_end};
     uint64_t weight = thread->count - thread->sampled_at;
-    bool is_wanted = events_step_is_examined() && safe.end && steps_is_training();
+    bool is_wanted = events_step_is_examined() && safe.end && progress_is_training();
     if (is_wanted && caller && !range_holds(safe, (uintptr_t)caller)) {
         if (weight < SAMPLE_PERIOD + LONGEST_WAIT)
             return;
