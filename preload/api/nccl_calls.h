@@ -32,7 +32,9 @@
 
 enum {
     NCCL_SUCCESS = 0,
+    NCCL_CUDA_ERROR = 1,
     NCCL_SYSTEM_ERROR = 2,
+    NCCL_INTERNAL_ERROR = 3,
     NCCL_INVALID_ARGUMENT = 4,
     NCCL_INVALID_USAGE = 5,
     NCCL_REMOTE_ERROR = 6,
@@ -47,9 +49,29 @@ struct nccl_unique_id {
     char bytes[128];
 };
 
+/* ncclDataType_t */
+enum nccl_type {
+    NCCL_INT8 = 0,
+    NCCL_UINT8 = 1,
+    NCCL_INT32 = 2,
+    NCCL_UINT32 = 3,
+    NCCL_INT64 = 4,
+    NCCL_UINT64 = 5,
+    NCCL_FLOAT16 = 6,
+    NCCL_FLOAT32 = 7,
+    NCCL_FLOAT64 = 8,
+    NCCL_BFLOAT16 = 9,
+    NCCL_FLOAT8_E4M3 = 10,
+    NCCL_FLOAT8_E5M2 = 11,
+};
+
 /* 0 for a type that is not known. */
 static inline size_t nccl_type_size(uint32_t type)
 {
-    static const uint8_t sizes[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
+    static const uint8_t sizes[] = {
+        [NCCL_INT8] = 1,    [NCCL_UINT8] = 1,    [NCCL_INT32] = 4,       [NCCL_UINT32] = 4,
+        [NCCL_INT64] = 8,   [NCCL_UINT64] = 8,   [NCCL_FLOAT16] = 2,     [NCCL_FLOAT32] = 4,
+        [NCCL_FLOAT64] = 8, [NCCL_BFLOAT16] = 2, [NCCL_FLOAT8_E4M3] = 1, [NCCL_FLOAT8_E5M2] = 1,
+    };
     return type < sizeof sizes ? sizes[type] : 0;
 }

@@ -51,9 +51,11 @@ static inline const char *null_values_name(enum null_values values)
 /* VALUES_COUNT if there is none of that name. No name means the default. */
 static inline enum null_values null_values_named(const char *name)
 {
-    enum null_values values = name && name[0] ? VALUES_ZEROS : VALUES_TRUE;
-    while (name && name[0] && values < VALUES_COUNT &&
-           strcasecmp(name, null_values_name(values)) != 0)
-        values++;
-    return values;
+    static const enum null_values choices[] = {VALUES_TRUE, VALUES_SMALL, VALUES_ZEROS};
+    if (!name || !name[0])
+        return VALUES_TRUE;
+    for (size_t i = 0; i < sizeof choices / sizeof *choices; i++)
+        if (strcasecmp(name, null_values_name(choices[i])) == 0)
+            return choices[i];
+    return VALUES_COUNT;
 }

@@ -26,7 +26,8 @@
 /* torch::autograd::SavedVariable's constructor, from a tensor */
 #define TORCH_SAVE_TENSOR "_ZN5torch8autograd13SavedVariableC1ERKN2at6TensorEbb"
 
-/* These four are not interposed. They read a tensor. */
+/* These are not interposed. The recorder uses them to read a tensor. */
+#define TORCH_GET_NUMEL "aoti_torch_get_numel"
 #define TORCH_GET_SIZES "aoti_torch_get_sizes"
 #define TORCH_GET_TYPE "aoti_torch_get_dtype"
 #define TORCH_REQUIRES_GRAD "_ZNK3c1010TensorImpl13requires_gradEv"

@@ -8,9 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum {
-    SECOND_NS = 1000000000,
-};
+#include "base/clock.h"
 
 unsigned kernel_thread_count(void)
 {

@@ -102,9 +102,9 @@ struct process_record {
 
 /* What the null device computes. */
 enum null_values {
-    VALUES_ZEROS,
-    VALUES_TRUE,
-    VALUES_SMALL, /* all but large float tensors */
+    VALUES_ZEROS = 0,
+    VALUES_TRUE = 1,
+    VALUES_SMALL = 2, /* all but large float tensors */
     VALUES_COUNT
 };
 

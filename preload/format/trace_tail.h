@@ -6,12 +6,12 @@
 
 /* What is kept for each step. */
 enum step_count {
-    STEP_SYNCS, /* waits of a training thread, less those that depend on timing */
-    STEP_H2D_COPIES,
-    STEP_D2H_COPIES,
-    STEP_LAUNCHES,
-    STEP_TENSOR_ALLOCS,
-    STEP_COLLECTIVES,
+    STEP_SYNCS = 0, /* waits of a training thread, less those that depend on timing */
+    STEP_H2D_COPIES = 1,
+    STEP_D2H_COPIES = 2,
+    STEP_LAUNCHES = 3,
+    STEP_TENSOR_ALLOCS = 4,
+    STEP_COLLECTIVES = 5,
     STEP_COUNTS
 };
 

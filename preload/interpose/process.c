@@ -120,12 +120,9 @@ static void resume_after_fork(void)
     recorder_is_entered = was_entered_before_fork;
 }
 
-/* The child starts afresh, with a trace of its own if it ever needs one. */
-static void reset_after_fork(void)
+/* Each of these resets only its own state, so their order does not matter. */
+static void reset_trackers(void)
 {
-    int saved_errno = errno;
-    fork_guard_after_fork_in_child();
-    recorder_reset_after_fork();
     memory_map_reset_after_fork();
     host_allocs_reset_after_fork();
     events_reset_after_fork();
@@ -139,11 +136,20 @@ static void reset_after_fork(void)
     coverage_reset_after_fork();
     null_device_reset_after_fork();
     groups_reset_after_fork();
-    single_thread_reset_after_fork();
     hooks_reset_after_fork();
     hook_tracer_reset_after_fork();
     device_memory_reset_after_fork();
     counted_calls_reset_after_fork();
+}
+
+/* The child starts afresh, with a trace of its own if it ever needs one. */
+static void reset_after_fork(void)
+{
+    int saved_errno = errno;
+    fork_guard_after_fork_in_child();
+    recorder_reset_after_fork();
+    single_thread_reset_after_fork(); /* it may retire the writer that the line above set up */
+    reset_trackers();
     recorder_is_entered = was_entered_before_fork;
     errno = saved_errno;
 }

@@ -12,7 +12,7 @@ struct search {
     struct export_query query;
     struct elf_object caller;
     void *found;
-    int found_rank;
+    int best_preference;
 };
 
 static bool has_version(const struct elf_object *object, uint32_t index, const char *wanted)
@@ -67,24 +67,30 @@ static void *look_up(const struct elf_object *object, const struct export_query 
     return found;
 }
 
+/* Of the objects that export the symbol, the first with the highest number wins. */
+static int preference_for(const struct elf_object *object, const struct search *search)
+{
+    if (object->dynamic == search->caller.dynamic)
+        return 4;
+    const char *soname = elf_name(object, DT_SONAME, NULL);
+    if (soname && elf_name(&search->caller, DT_NEEDED, soname))
+        return 3;
+    if (soname && strcmp(soname, search->query.soname) == 0)
+        return 2;
+    return 1;
+}
+
 static int consider(struct dl_phdr_info *info, size_t size, void *data)
 {
     (void)size;
     struct search *search = data;
     struct elf_object object = elf_object_of(info);
-    void *function =
-        elf_segment_of(&object, exports_find) ? NULL : look_up(&object, &search->query);
-    const char *soname = function ? elf_name(&object, DT_SONAME, NULL) : NULL;
-    int rank = function != NULL;
-    if (soname)
-        rank = elf_name(&search->caller, DT_NEEDED, soname)
-                   ? 3
-                   : 1 + !strcmp(soname, search->query.soname);
-    if (function && object.dynamic == search->caller.dynamic)
-        rank = 4;
-    if (rank > search->found_rank) {
+    bool is_recorder = elf_segment_of(&object, exports_find) != NULL;
+    void *function = is_recorder ? NULL : look_up(&object, &search->query);
+    int preference = function ? preference_for(&object, search) : 0;
+    if (preference > search->best_preference) {
         search->found = function;
-        search->found_rank = rank;
+        search->best_preference = preference;
     }
     return 0;
 }

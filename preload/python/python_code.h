@@ -3,6 +3,7 @@
  * The caller keeps the object alive, by running it or by holding the GIL. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -25,3 +26,9 @@ enum {
 };
 
 uint32_t python_code_flags(const struct python_layout *layout, const char *code);
+
+/* Whether it takes both *args and **kwargs, as a decorator's wrapper does. */
+static inline bool python_code_is_wrapper(const struct python_layout *layout, const char *code)
+{
+    return (python_code_flags(layout, code) & CODE_TAKES_ANY_ARGUMENTS) == CODE_TAKES_ANY_ARGUMENTS;
+}

@@ -78,9 +78,8 @@ static void *inside_function(void *function, enum hook_kind *kind)
     if (dispatcher)
         return module_hook(function, dispatcher, kind);
     /* A decorator that does not use functools.wraps. */
-    uint32_t flags = python_code_flags(py.layout, py.function_code(function));
-    bool passes_arguments_on = (flags & CODE_TAKES_ANY_ARGUMENTS) == CODE_TAKES_ANY_ARGUMENTS;
-    return passes_arguments_on ? only_captured(function, is_plain_callable) : NULL;
+    bool is_wrapper = python_code_is_wrapper(py.layout, py.function_code(function));
+    return is_wrapper ? only_captured(function, is_plain_callable) : NULL;
 }
 
 /* What `callable` wraps, or NULL. */

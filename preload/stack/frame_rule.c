@@ -16,6 +16,18 @@ enum {
     MAX_REMEMBERED = 8,
 };
 
+/* Pointer encodings, DW_EH_PE_*. The low three bits give the size. */
+enum {
+    PE_ABSPTR = 0x00,
+    PE_UDATA2 = 0x02,
+    PE_UDATA4 = 0x03,
+    PE_UDATA8 = 0x04,
+    PE_SDATA4 = 0x0b,
+    PE_PCREL = 0x10,
+    PE_DATAREL = 0x30,
+};
+
+/* Call frame instructions, DW_CFA_*. */
 enum instruction {
     CFA_NOP = 0x00,
     CFA_ADVANCE_LOC1 = 0x02,
@@ -44,7 +56,7 @@ enum instruction {
 /* Where a register of the caller's is. */
 struct place {
     enum {
-        UNCHANGED,
+        UNCHANGED = 0,
         BELOW_TOP,
         AT_BP,
         NOWHERE,
@@ -98,7 +110,8 @@ static int64_t read_signed(const uint8_t **at)
 /* 0 for the encodings whose size varies. */
 static size_t size_of_pointer(uint8_t encoding)
 {
-    static const uint8_t sizes[8] = {WORD, 0, 2, 4, 8};
+    static const uint8_t sizes[8] = {
+        [PE_ABSPTR] = WORD, [PE_UDATA2] = 2, [PE_UDATA4] = 4, [PE_UDATA8] = 8};
     return sizes[encoding & 7];
 }
 
@@ -182,6 +195,12 @@ static bool move_top(struct machine *machine, uint8_t instruction)
     return true;
 }
 
+static bool advance(struct machine *machine, uint64_t units)
+{
+    machine->location += units * machine->code_unit;
+    return true;
+}
+
 /* False for an instruction that is not known. */
 static bool execute(struct machine *machine)
 {
@@ -189,14 +208,13 @@ static bool execute(struct machine *machine)
     uint8_t operand = byte & 0x3f;
     switch (byte == operand ? byte : byte - operand) {
     case CFA_ADVANCE_LOC:
-        machine->location += operand * machine->code_unit;
-        return true;
+        return advance(machine, operand);
     case CFA_ADVANCE_LOC1:
+        return advance(machine, read_fixed(&machine->at, 1));
     case CFA_ADVANCE_LOC2:
+        return advance(machine, read_fixed(&machine->at, 2));
     case CFA_ADVANCE_LOC4:
-        machine->location +=
-            read_fixed(&machine->at, 1U << (byte - CFA_ADVANCE_LOC1)) * machine->code_unit;
-        return true;
+        return advance(machine, read_fixed(&machine->at, 4));
     case CFA_OFFSET:
         save(machine, operand, (int64_t)read_unsigned(&machine->at));
         return true;
@@ -308,7 +326,8 @@ static size_t functions_up_to(const struct index *index, intptr_t offset)
 
 struct frame_rule frame_rule_find(const uint8_t *index, uintptr_t instruction)
 {
-    static const uint8_t usual_encodings[] = {1, 0x1b, 0x03, 0x3b};
+    static const uint8_t usual_encodings[] = {1, PE_PCREL | PE_SDATA4, PE_UDATA4,
+                                              PE_DATAREL | PE_SDATA4};
     const struct frame_rule unusual = {.shape = FRAME_UNUSUAL}, guess = {FRAME_FROM_BP, 2, 2};
     const struct index *sorted = (const void *)index;
     if (!index)

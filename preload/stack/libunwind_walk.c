@@ -25,7 +25,7 @@ static struct {
 } libunwind;
 
 static _Atomic enum {
-    UNTRIED,
+    UNTRIED = 0,
     LOADED,
     MISSING
 } state;

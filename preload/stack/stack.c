@@ -248,9 +248,8 @@ bool stack_is_jobs_at(uintptr_t place)
 static uint32_t stack_of_frame(uint32_t frame)
 {
     uint64_t key = hash_word(hash_word(0, RECORD_STACK), frame);
-    uint32_t stack = recorder_lookup(key);
     struct stack_record record = {.frame = frame};
-    return stack ? stack : recorder_define(key, RECORD_STACK, &record, sizeof record, NULL);
+    return recorder_intern(key, RECORD_STACK, &record, sizeof record, NULL);
 }
 
 uint32_t stack_of_python_frame(struct python_frame frame)

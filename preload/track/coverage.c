@@ -31,7 +31,7 @@ static const struct {
     {TORCH_CPU_LIBRARY, TORCH_HAS_DDP, {TORCH_DDP_FINALIZE}, "the end of DDP's pass"},
     {TORCH_CPU_LIBRARY, TORCH_HAS_GLOO, {GLOO_ALL_REDUCE}, "gloo's all-reduce"},
     {TORCH_CPU_LIBRARY, TORCH_HAS_GLOO, {GLOO_ALL_GATHER_SINGLE, GLOO_ALL_GATHER_BASE}, "gloo's all-gather"},
-    {TORCH_CPU_LIBRARY, TORCH_HAS_GLOO, {"aoti_torch_get_numel"}, "the sizes of gloo's collectives"},
+    {TORCH_CPU_LIBRARY, TORCH_HAS_GLOO, {TORCH_GET_NUMEL}, "the sizes of gloo's collectives"},
     {TORCH_CPU_LIBRARY, TORCH_HAS_GLOO, {TORCH_GET_TYPE}, "the types of gloo's collectives"},
     {TORCH_C10_LIBRARY, NULL, {TORCH_REPORT_MEMORY}, "tensor allocations"},
     {TORCH_C10_LIBRARY, NULL, {TORCH_ALLOC_CPU}, "CPU tensor allocations"},

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum step_source {
-    STEP_FROM_NOWHERE,
+    STEP_FROM_NOWHERE = 0,
     STEP_FROM_API,
     STEP_FROM_PYTHON,
     STEP_FROM_NVTX,

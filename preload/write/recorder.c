@@ -28,7 +28,7 @@ enum state {
 };
 
 enum end_stage {
-    NO_END,
+    NO_END = 0,
     END_IS_DUE,
     END_IS_TAKEN, /* nothing more is written, unless an exec fails */
 };
@@ -47,7 +47,7 @@ static const char *_Atomic write_problem;
 static pthread_mutex_t ending_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static uint32_t defined[RECORD_GPU_NAME + 1]; /* by type; all frames count as native ones */
+static uint32_t defined[UINT8_MAX + 1]; /* by record type; all frames count as native ones */
 static struct {
     enum gap_kind kind;
     char detail[160];
@@ -63,12 +63,11 @@ static THREAD_LOCAL uint32_t thread_id;
 
 static struct trace_batch take_batch(void)
 {
-    tail_queue_totals();
     if (end_stage == END_IS_DUE) {
         trace_queue_end(recorder_only_counts() ? RECORD_TAIL_END : RECORD_END, end);
         end_stage = END_IS_TAKEN;
     }
-    return trace_queue_take();
+    return tail_take_queue();
 }
 
 /* The writer's work. It has the lock only to exchange the queue's buffers. */
@@ -250,6 +249,13 @@ uint32_t recorder_define(uint64_t key, enum record_type type, const void *fixed,
     }
     unlock_trace(false);
     return number;
+}
+
+uint32_t recorder_intern(uint64_t key, enum record_type type, const void *fixed, size_t fixed_size,
+                         const char *const *strings)
+{
+    uint32_t number = recorder_lookup(key);
+    return number ? number : recorder_define(key, type, fixed, fixed_size, strings);
 }
 
 void recorder_note_gap(enum gap_kind kind, const char *detail)

@@ -51,6 +51,10 @@ uint32_t recorder_lookup(uint64_t key);
 uint32_t recorder_define(uint64_t key, enum record_type type, const void *fixed, size_t fixed_size,
                          const char *const *strings);
 
+/* Returns the number that `key` has, and defines the record if it has none. */
+uint32_t recorder_intern(uint64_t key, enum record_type type, const void *fixed, size_t fixed_size,
+                         const char *const *strings);
+
 /* Notes something that cannot be seen, once. It does not itself create a trace. */
 void recorder_note_gap(enum gap_kind kind, const char *detail);
 

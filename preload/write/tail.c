@@ -5,7 +5,6 @@
 #include "format/trace_tail.h"
 #include "format/trace_waits.h"
 #include "write/step_ends.h"
-#include "write/trace_queue.h"
 
 enum {
     /* For the record that crossed the line, the totals, gaps, late definitions and the end. */
@@ -213,14 +212,15 @@ bool tail_admits(enum record_type type)
            tail.late_definitions++ < LATE_DEFINITIONS;
 }
 
-void tail_queue_totals(void)
+struct trace_batch tail_take_queue(void)
 {
-    if (!tail.is_changed || !tail.totals_offset)
-        return;
-    tail.is_changed = false;
-    trace_queue_rewrite(tail.totals_offset, &tail.totals,
-                        offsetof(struct totals_record, rows) +
-                            tail.rows * sizeof(struct total_row));
+    if (tail.is_changed && tail.totals_offset) {
+        tail.is_changed = false;
+        trace_queue_rewrite(tail.totals_offset, &tail.totals,
+                            offsetof(struct totals_record, rows) +
+                                tail.rows * sizeof(struct total_row));
+    }
+    return trace_queue_take();
 }
 
 void tail_reset(void)

@@ -8,6 +8,7 @@
 #include <stddef.h>
 
 #include "format/trace_format.h"
+#include "write/trace_queue.h"
 
 bool tail_is_due(void);
 bool tail_begin(void);
@@ -18,7 +19,7 @@ bool tail_add(enum record_type type, const void *fixed);
 /* Whether a numbered record is still written. The few that counts depend on are, for a while. */
 bool tail_admits(enum record_type type);
 
-/* Call just before the queue is taken, so that the totals agree with its blocks. */
-void tail_queue_totals(void);
+/* As trace_queue_take, but the batch also has the totals that agree with its blocks. */
+struct trace_batch tail_take_queue(void);
 
 void tail_reset(void);

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <sys/prctl.h>
 
+#include "base/clock.h"
 #include "base/config.h"
 #include "base/kernel_threads.h"
 #include "write/descriptors.h"
@@ -14,7 +15,6 @@
 #include "write/wait_budget.h"
 
 enum {
-    SECOND_NS = 1000000000,
     IDLE_PERIOD_NS = SECOND_NS / 2,
     POLL_NS = 500000,
 };

@@ -18,7 +18,10 @@ static const uint8_t *unwind_index_of(const struct link_map *library)
 
 int main(int argc, char **argv)
 {
-    static const char *const shapes[] = {"", "unusual", "outermost", "rsp", "rbp", "realigned"};
+    static const char *const shapes[] = {
+        [FRAME_UNUSUAL] = "unusual", [FRAME_OUTERMOST] = "outermost", [FRAME_FROM_SP] = "rsp",
+        [FRAME_FROM_BP] = "rbp",     [FRAME_REALIGNED] = "realigned",
+    };
     const struct link_map *library = argc == 2 ? dlopen(argv[1], RTLD_LAZY) : NULL;
     if (!library)
         return 2;

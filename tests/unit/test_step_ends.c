@@ -6,6 +6,8 @@
  * step, s for the same one, or a dot. */
 static void expect(const char *marks, const char *answers)
 {
+    static const char letters[] = {
+        [ENDS_NOTHING] = '.', [ENDS_NEW_STEP] = 'N', [ENDS_SAME_STEP] = 's'};
     char found[64] = "";
     step_ends_reset();
     for (size_t i = 0; marks[i]; i++) {
@@ -14,7 +16,7 @@ static void expect(const char *marks, const char *answers)
             event.kind = marks[i] == 'b' ? EVENT_BACKWARD_BEGIN : EVENT_NAMED_STEP_END;
         else if (marks[i] != 'r')
             event.stack = (uint32_t)(marks[i] - '0');
-        found[i] = ".Ns"[step_ends_judge(&event)];
+        found[i] = letters[step_ends_judge(&event)];
     }
     ck_assert_str_eq(found, answers);
 }

@@ -52,7 +52,7 @@ static bool is_dense(void *const *tensor)
 static void add_tensor(struct event_record *event, void *const *tensor)
 {
     static struct forward functions[] = {
-        {.symbol = "aoti_torch_get_numel", .library = TORCH_CPU_LIBRARY},
+        {.symbol = TORCH_GET_NUMEL, .library = TORCH_CPU_LIBRARY},
         {.symbol = TORCH_GET_TYPE, .library = TORCH_CPU_LIBRARY},
     };
     int32_t (*get_elements)(const void *, int64_t *) = forward_optional(&functions[0]);

@@ -54,7 +54,7 @@ static const struct driver_function functions[] = {
 
 static const struct driver_function *function_for(const struct entry_point_request *request)
 {
-    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++)
+    for (size_t i = 0; i < LENGTH(functions); i++)
         if (strcmp(functions[i].name, request->symbol) == 0)
             return request->version >= functions[i].since && request->version < UNKNOWN_VERSION
                        ? &functions[i]

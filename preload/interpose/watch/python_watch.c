@@ -22,6 +22,7 @@ enum {
     LAST_UNRESERVED_TOOL = 4,
 };
 
+static struct python_name step_function; /* --step-at */
 static void *stop_monitoring;
 static bool is_profiling, is_adopting; /* under the GIL */
 
@@ -52,7 +53,7 @@ static void *on_monitored_start(void *self, void *const *arguments, ssize_t coun
 static void *on_monitored_return(void *self, void *const *arguments, ssize_t count)
 {
     (void)self;
-    return answer(count > 0 && step_at_python_return(arguments[0]));
+    return answer(count > 0 && step_at_python_return(&step_function, arguments[0]));
 }
 
 static bool succeeded(void *result)
@@ -137,7 +138,7 @@ static int on_profile_event(void *data, void *object, int event, void *argument)
     if (event == PYTHON_CALL && config.counted_count > 0 && is_starting(frame))
         counted_calls_add(frame.code);
     else if (event == PYTHON_RETURN && argument) /* no argument: it raised */
-        step_at_python_return(frame.code);
+        step_at_python_return(&step_function, frame.code);
     else if (event == PYTHON_C_RETURN)
         adopt_new_threads();
     return 0;
@@ -145,7 +146,7 @@ static int on_profile_event(void *data, void *object, int event, void *argument)
 
 static void start_watching(void)
 {
-    step_at_watch_python(py.layout);
+    step_function = python_name_parse(py.layout, config.step_at);
     counted_calls_begin(py.layout);
     is_profiling = py.layout->minor < 12;
     if (is_profiling && !needs_adopting(py.thread()))

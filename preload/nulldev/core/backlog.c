@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "format/launch.h"
 
@@ -75,13 +75,6 @@ static void enter(void)
     pthread_mutex_lock(&lock);
 }
 
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 static void advance_late_device(void)
 {
     if (queued - late.completed == late.depth ||
@@ -97,7 +90,8 @@ void null_backlog_add_event(struct null_work work)
     completed += queued - completed == MOST_DEPTH;
     if (late.depth)
         advance_late_device();
-    queue[queued++ % MOST_DEPTH] = (struct entry){work, .queued_ns = work.is_timer ? now_ns() : 0};
+    queue[queued++ % MOST_DEPTH] =
+        (struct entry){work, .queued_ns = work.is_timer ? clock_ns(CLOCK_MONOTONIC) : 0};
     pthread_mutex_unlock(&lock);
 }
 
@@ -132,7 +126,7 @@ static void complete(uint64_t end)
 static bool is_old_timer(const struct entry *entry, uint64_t end)
 {
     return entry->work.is_timer && entry->refusals == 0 &&
-           (end < queued || now_ns() - entry->queued_ns > TIMER_NS);
+           (end < queued || clock_ns(CLOCK_MONOTONIC) - entry->queued_ns > TIMER_NS);
 }
 
 static bool is_pending_steadily(struct null_work wanted)

@@ -124,7 +124,7 @@ bool null_device_attribute(int attribute, int *value)
         *value = own;
         return true;
     }
-    for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++) {
+    for (size_t i = 0; i < LENGTH(attributes); i++) {
         if (attributes[i].attribute == attribute) {
             *value = attributes[i].value;
             return true;
@@ -137,7 +137,7 @@ static bool is_first_report(const char *call, const void *library)
 {
     static atomic_uintptr_t reported[256];
     uintptr_t key = (uintptr_t)call + (uintptr_t)library;
-    for (size_t i = 0; i < sizeof reported / sizeof *reported; i++) {
+    for (size_t i = 0; i < LENGTH(reported); i++) {
         uintptr_t held = 0;
         if (atomic_compare_exchange_strong(&reported[i], &held, key))
             return true;
@@ -178,7 +178,7 @@ static int count_devices(void)
         static const char *const names[] = {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
                                             "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE"};
         const char *ranks = NULL;
-        for (size_t i = 0; !ranks && i < sizeof names / sizeof *names; i++)
+        for (size_t i = 0; !ranks && i < LENGTH(names); i++)
             ranks = getenv(names[i]);
         long count = ranks ? strtol(ranks, NULL, 10) : 1;
         return count < 1 ? 1 : count > NULL_MAX_DEVICES ? NULL_MAX_DEVICES : (int)count;
@@ -208,7 +208,7 @@ int null_current_device(void)
 
 bool null_set_device(int device)
 {
-    bool exists = device >= 0 && device < null_device_count();
+    bool exists = null_device_exists(device);
     if (exists)
         current_device = device;
     return exists;

@@ -10,6 +10,7 @@
 
 #include "api/null_settings.h"
 #include "api/null_status.h"
+#include "base/compiler.h"
 
 #define NULL_DEVICE_NAME "stalltrace null device"
 
@@ -45,11 +46,16 @@ int null_device_count(void);
 int null_current_device(void);
 bool null_set_device(int device);
 
+static inline bool null_device_exists(int device)
+{
+    return device >= 0 && device < null_device_count();
+}
+
 /* The runtime and the driver number their attributes alike. False for one that is not known. */
 bool null_device_attribute(int attribute, int *value);
 
 enum null_memory {
-    NULL_MEMORY_NONE,
+    NULL_MEMORY_NONE = 0,
     NULL_MEMORY_DEVICE,
     NULL_MEMORY_MANAGED,
     NULL_MEMORY_PINNED,
@@ -62,6 +68,11 @@ struct null_block {
     enum null_memory kind;
     int device;
 };
+
+static inline bool null_block_is_on_device(struct null_block block)
+{
+    return block.kind == NULL_MEMORY_DEVICE || block.kind == NULL_MEMORY_MANAGED;
+}
 
 /* Zeroed memory, or NULL if the current device is full. */
 void *null_allocate(size_t size, enum null_memory kind);

@@ -43,14 +43,9 @@ static uint64_t graphs_made;
 static atomic_uint captures;
 static struct range_map members; /* captured streams and events, labelled with their graphs */
 
-static struct range span(const void *start, size_t size, const void *label)
-{
-    return (struct range){(uintptr_t)start, (uintptr_t)start + size, label};
-}
-
 static struct null_graph *graph_of(const void *handle)
 {
-    struct range member = span(handle, 1, NULL);
+    struct range member = range_of(handle, 1, NULL);
     return (struct null_graph *)range_map_first(&members, member.start, member.end).label;
 }
 
@@ -68,7 +63,7 @@ bool null_capture_begin(const void *stream)
     *graph = (struct null_graph){
         .origin = stream, .number = ++graphs_made, .references = 1, .next = graphs};
     graphs = graph;
-    range_map_set(&members, span(stream, 1, graph));
+    range_map_set(&members, range_of(stream, 1, graph));
     captures++;
     pthread_mutex_unlock(&lock);
     return true;
@@ -121,7 +116,7 @@ void null_event_recorded(const void *event, const void *stream)
     if (!null_is_capturing())
         return;
     pthread_mutex_lock(&lock);
-    range_map_set(&members, span(event, 1, graph_of(stream)));
+    range_map_set(&members, range_of(event, 1, graph_of(stream)));
     pthread_mutex_unlock(&lock);
 }
 
@@ -131,7 +126,7 @@ void null_event_awaited(const void *event, const void *stream)
         return;
     pthread_mutex_lock(&lock);
     if (!graph_of(stream))
-        range_map_set(&members, span(stream, 1, graph_of(event)));
+        range_map_set(&members, range_of(stream, 1, graph_of(event)));
     pthread_mutex_unlock(&lock);
 }
 
@@ -143,7 +138,7 @@ uint64_t null_graph_number(const struct null_graph *graph)
 void null_graph_add_write(struct null_graph *graph, const void *start, size_t size)
 {
     pthread_mutex_lock(&lock);
-    range_map_set(&graph->writes, span(start, size, replay_cause));
+    range_map_set(&graph->writes, range_of(start, size, replay_cause));
     pthread_mutex_unlock(&lock);
 }
 
@@ -153,7 +148,7 @@ void null_graph_will_write(const void *start, size_t size)
     pthread_mutex_lock(&lock);
     for (struct null_graph *graph = graphs; graph; graph = graph->next)
         if (graph->origin)
-            range_map_set(&graph->writes, span(start, size, replay_cause));
+            range_map_set(&graph->writes, range_of(start, size, replay_cause));
     pthread_mutex_unlock(&lock);
 }
 
@@ -279,6 +274,6 @@ void null_graphs_forget(const void *start, size_t size)
 {
     pthread_mutex_lock(&lock);
     for (struct null_graph *graph = graphs; graph; graph = graph->next)
-        forget(graph, span(start, size, NULL));
+        forget(graph, range_of(start, size, NULL));
     pthread_mutex_unlock(&lock);
 }

@@ -70,17 +70,12 @@ const char *null_cause(const char *format, ...)
     return cause;
 }
 
-static struct range span(const void *start, size_t size, const char *label)
-{
-    return (struct range){(uintptr_t)start, (uintptr_t)start + size, label};
-}
-
 void null_mark(const void *start, size_t size, const char *cause)
 {
     if (!null_tracks_values())
         return;
     take_lock();
-    range_map_set(&marks, span(start, size, cause));
+    range_map_set(&marks, range_of(start, size, cause));
     drop_lock();
 }
 
@@ -97,8 +92,8 @@ static void relabel(struct range within, const char *label)
 
 void null_mark_partly_written(const void *start, size_t size)
 {
-    relabel(span(start, size, NULL), null_unwritten);
-    relabel(span(start, size, NULL), null_pending);
+    relabel(range_of(start, size, NULL), null_unwritten);
+    relabel(range_of(start, size, NULL), null_pending);
 }
 
 void null_mark_all_unwritten(const char *cause)
@@ -108,14 +103,14 @@ void null_mark_all_unwritten(const char *cause)
 
 void null_copy_marks(const void *to, const void *from, size_t size)
 {
-    struct range source = span(from, size, NULL);
+    struct range source = range_of(from, size, NULL);
     uintptr_t shift = (uintptr_t)to - (uintptr_t)from;
     if (shift < size || -shift < size) {
         null_mark(to, size, null_cause_of(from, size)); /* they overlap */
         return;
     }
     take_lock();
-    range_map_set(&marks, span(to, size, NULL));
+    range_map_set(&marks, range_of(to, size, NULL));
     struct range part = {.end = source.start};
     while ((part = range_map_first(&marks, part.end, source.end)).label)
         range_map_set(&marks, (struct range){part.start + shift, part.end + shift, part.label});
@@ -125,7 +120,7 @@ void null_copy_marks(const void *to, const void *from, size_t size)
 const char *null_cause_of(const void *start, size_t size)
 {
     const char *cause = NULL;
-    struct range within = span(start, size, NULL);
+    struct range within = range_of(start, size, NULL);
     struct range part = {.end = within.start};
     take_lock();
     while ((!cause || cause == null_pending) &&

@@ -161,7 +161,7 @@ bool null_map(void *start, size_t size, int device)
     if (mprotect(start, size, PROT_READ | PROT_WRITE) != 0)
         return false;
     choose_page_size(start, size);
-    struct range range = {(uintptr_t)start, (uintptr_t)start + size, &device_labels[device]};
+    struct range range = range_of(start, size, &device_labels[device]);
     take_lock();
     struct null_block before = mapping_at((char *)start - 1);
     struct null_block after = mapping_at((char *)start + size);
@@ -177,7 +177,7 @@ bool null_map(void *start, size_t size, int device)
 void null_unmap(void *start, size_t size)
 {
     take_lock();
-    range_map_set(&mappings, (struct range){(uintptr_t)start, (uintptr_t)start + size, NULL});
+    range_map_set(&mappings, range_of(start, size, NULL));
     drop_lock();
     null_graphs_forget(start, size);
     null_mark(start, size, NULL);

@@ -2,8 +2,7 @@
 
 #include "nulldev/core/device.h"
 
-/* Initial-exec, because the first use of dynamic thread storage allocates. */
-static _Thread_local struct null_operation *current __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL struct null_operation *current;
 
 void null_operation_enter(struct null_operation *operation)
 {

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/mapping.h"
+
 enum {
     FIRST_CAPACITY = 512
 };
@@ -26,10 +28,8 @@ static void grow(struct range_map *map)
 {
     size_t capacity = map->capacity ? 2 * map->capacity : FIRST_CAPACITY;
     size_t size = capacity * sizeof *map->ranges;
-    void *ranges =
-        map->ranges ? mremap(map->ranges, map->capacity * sizeof *map->ranges, size, MREMAP_MAYMOVE)
-                    : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (ranges == MAP_FAILED) {
+    void *ranges = mapping_grow(map->ranges, map->capacity * sizeof *map->ranges, size);
+    if (!ranges) {
         perror("stalltrace: the null device cannot track memory");
         abort();
     }

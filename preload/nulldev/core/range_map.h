@@ -11,7 +11,12 @@ struct range {
     const char *label;
 };
 
-/* Starts as zeros. */
+static inline struct range range_of(const void *start, size_t size, const void *label)
+{
+    return (struct range){(uintptr_t)start, (uintptr_t)start + size, label};
+}
+
+/* Zero it to start. */
 struct range_map {
     struct range *ranges; /* sorted */
     size_t count, capacity;

@@ -21,8 +21,7 @@ static void note_tensor(void *start, size_t size, const char *mark)
         return;
     null_mark(start, size, mark);
     pthread_mutex_lock(&lock);
-    range_map_set(&tensors, (struct range){(uintptr_t)start, (uintptr_t)start + size,
-                                           mark ? "tensor" : NULL});
+    range_map_set(&tensors, range_of(start, size, mark ? "tensor" : NULL));
     pthread_mutex_unlock(&lock);
 }
 
@@ -53,7 +52,7 @@ struct null_block null_next_tensor(const void *address)
 size_t null_bytes_from(const void *address)
 {
     struct null_block block = null_find_block(address);
-    if (block.kind != NULL_MEMORY_DEVICE && block.kind != NULL_MEMORY_MANAGED)
+    if (!null_block_is_on_device(block))
         return 0;
     uintptr_t start = (uintptr_t)address;
     pthread_mutex_lock(&lock);

@@ -8,12 +8,6 @@
 
 static _Thread_local const char *last_read;
 
-static bool is_on_device(const void *address)
-{
-    enum null_memory kind = null_find_block(address).kind;
-    return kind == NULL_MEMORY_DEVICE || kind == NULL_MEMORY_MANAGED;
-}
-
 static bool drops_writes(void)
 {
     const struct null_operation *operation = null_current_operation();
@@ -37,7 +31,7 @@ void null_copy(void *to, const void *from, size_t size)
 {
     if (!null_tracks_values()) {
         memmove(to, from, size);
-    } else if (!is_on_device(to)) {
+    } else if (!null_block_is_on_device(null_find_block(to))) {
         const char *cause = null_cause_of(from, size);
         if (cause == null_pending)
             read_pending(to, size);

@@ -1,6 +1,7 @@
 /* The null cuDNN's version, errors, handles and tensor descriptors. */
 #include "nulldev/cudnn/cudnn.h"
 
+#include <library_types.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,11 +56,7 @@ void cudnn_pick(va_list arguments, const int *positions, void **picked, size_t c
             picked[i] = va_arg(arguments, void *);
 }
 
-int library_refuse(const char *call, const void *caller)
-{
-    null_report_unimplemented(call, caller);
-    return CUDNN_STATUS_NOT_SUPPORTED;
-}
+REFUSES_WITH(CUDNN_STATUS_NOT_SUPPORTED)
 
 size_t cudnnGetVersion(void)
 {
@@ -73,7 +70,7 @@ size_t cudnnGetCudartVersion(void)
 
 int cudnnGetProperty(int property, int *value)
 {
-    *value = property == 0 ? MAJOR : property == 1 ? MINOR : 0;
+    *value = property == MAJOR_VERSION ? MAJOR : property == MINOR_VERSION ? MINOR : 0;
     return CUDNN_STATUS_SUCCESS;
 }
 

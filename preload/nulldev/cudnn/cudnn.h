@@ -30,17 +30,17 @@ HIDDEN int cudnn_compute(const char *call, void *const *outputs, size_t count);
 
 /* For a call that only launches kernels. The numbers, in order, say which arguments are outputs:
  * the handle is 0, and floating-point ones do not count, since they come in other registers. */
-#define COMPUTES(name, ...)                                  \
-    int name(void *handle, ...)                              \
-    {                                                        \
-        static const int positions[] = {__VA_ARGS__};        \
-        void *outputs[sizeof positions / sizeof *positions]; \
-        size_t count = sizeof positions / sizeof *positions; \
-        va_list arguments;                                   \
-        va_start(arguments, handle);                         \
-        cudnn_pick(arguments, positions, outputs, count);    \
-        va_end(arguments);                                   \
-        return cudnn_compute(#name, outputs, count);         \
+#define COMPUTES(name, ...)                               \
+    int name(void *handle, ...)                           \
+    {                                                     \
+        static const int positions[] = {__VA_ARGS__};     \
+        void *outputs[LENGTH(positions)];                 \
+        size_t count = LENGTH(positions);                 \
+        va_list arguments;                                \
+        va_start(arguments, handle);                      \
+        cudnn_pick(arguments, positions, outputs, count); \
+        va_end(arguments);                                \
+        return cudnn_compute(#name, outputs, count);      \
     }
 
 HIDDEN void cudnn_pick(va_list arguments, const int *positions, void **picked, size_t count);

@@ -83,7 +83,7 @@ int cudnnBackendSetAttribute(struct descriptor *descriptor, int attribute, int t
 int cudnnBackendGetAttribute(void *descriptor, int attribute, int type, int64_t room,
                              int64_t *count, void *elements)
 {
-    for (size_t i = 0; i < sizeof answers / sizeof *answers; i++) {
+    for (size_t i = 0; i < LENGTH(answers); i++) {
         if (answers[i].attribute != attribute)
             continue;
         if (count)

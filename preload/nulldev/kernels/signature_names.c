@@ -41,7 +41,7 @@ static bool describe(const char *type, struct parameter *parameter)
     const char *last_word = strrchr(type, ' ') ? strrchr(type, ' ') + 1 : type;
     if (ends_with(type, "*") || strcmp(last_word, "long") == 0)
         parameter->size = sizeof(void *);
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+    for (size_t i = 0; i < LENGTH(numbers); i++)
         if (strcmp(last_word, numbers[i]) == 0)
             return true;
     return parameter->size > 0;

@@ -9,11 +9,7 @@ struct handle {
     int pointer_mode;
 };
 
-int library_refuse(const char *call, const void *caller)
-{
-    null_report_unimplemented(call, caller);
-    return CUBLAS_STATUS_NOT_SUPPORTED;
-}
+REFUSES_WITH(CUBLAS_STATUS_NOT_SUPPORTED)
 
 const char *cublasGetStatusString(int status)
 {

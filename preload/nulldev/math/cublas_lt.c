@@ -11,11 +11,7 @@ struct heuristic {
     int reserved[4];
 };
 
-int library_refuse(const char *call, const void *caller)
-{
-    null_report_unimplemented(call, caller);
-    return CUBLAS_STATUS_NOT_SUPPORTED;
-}
+REFUSES_WITH(CUBLAS_STATUS_NOT_SUPPORTED)
 
 size_t cublasLtGetVersion(void)
 {

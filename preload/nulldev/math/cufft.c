@@ -7,11 +7,7 @@ enum {
     CUFFT_NOT_SUPPORTED = 16,
 };
 
-int library_refuse(const char *call, const void *caller)
-{
-    null_report_unimplemented(call, caller);
-    return CUFFT_NOT_SUPPORTED;
-}
+REFUSES_WITH(CUFFT_NOT_SUPPORTED)
 
 int cufftCreate(int *plan)
 {

@@ -6,8 +6,4 @@ enum {
     CUSOLVER_STATUS_NOT_SUPPORTED = 9
 };
 
-int library_refuse(const char *call, const void *caller)
-{
-    null_report_unimplemented(call, caller);
-    return CUSOLVER_STATUS_NOT_SUPPORTED;
-}
+REFUSES_WITH(CUSOLVER_STATUS_NOT_SUPPORTED)

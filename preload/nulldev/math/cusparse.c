@@ -1,4 +1,5 @@
 /* The calls that keep operands, or tell the host of a result. exports/cusparse.txt has the rest. */
+#include <library_types.h>
 #include <stdlib.h>
 
 #include "nulldev/core/device.h"
@@ -12,11 +13,7 @@ enum {
     CUSPARSE_STATUS_NOT_SUPPORTED = 10,
 };
 
-int library_refuse(const char *call, const void *caller)
-{
-    null_report_unimplemented(call, caller);
-    return CUSPARSE_STATUS_NOT_SUPPORTED;
-}
+REFUSES_WITH(CUSPARSE_STATUS_NOT_SUPPORTED)
 
 const char *cusparseGetErrorString(int status)
 {
@@ -31,8 +28,8 @@ const char *cusparseGetErrorName(int status)
 
 int cusparseGetProperty(unsigned which, int *value)
 {
-    static const int version[] = {12, 5, 0};
-    if (which >= sizeof version / sizeof *version)
+    static const int version[] = {[MAJOR_VERSION] = 12, [MINOR_VERSION] = 5, [PATCH_LEVEL] = 0};
+    if (which >= LENGTH(version))
         return CUSPARSE_STATUS_INVALID_VALUE;
     *value = version[which];
     return CUSPARSE_STATUS_SUCCESS;

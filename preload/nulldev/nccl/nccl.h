@@ -9,13 +9,18 @@
 #include "api/nccl_calls.h"
 #include "nulldev/core/library.h"
 
+/* ncclRedOp_t */
 enum reduction {
-    REDUCE_SUM,
-    REDUCE_PRODUCT,
-    REDUCE_MAX,
-    REDUCE_MIN,
-    REDUCE_AVERAGE,
-    FIRST_SCALED_SUM, /* those that ncclRedOpCreatePreMulSum makes */
+    REDUCE_SUM = 0,
+    REDUCE_PRODUCT = 1,
+    REDUCE_MAX = 2,
+    REDUCE_MIN = 3,
+    REDUCE_AVERAGE = 4,
+};
+
+/* ncclRedOpCreatePreMulSum numbers the reductions that it makes from here. */
+enum {
+    FIRST_SCALED_SUM = 5
 };
 
 struct communicator {

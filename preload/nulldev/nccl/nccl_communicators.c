@@ -14,7 +14,6 @@
 
 enum {
     VERSION = 29999, /* newer than any that PyTorch was built with */
-    INT32_TYPE = 2,
 };
 
 static char last_error[320];
@@ -53,10 +52,16 @@ const char *ncclGetLastError(struct communicator *comm)
 const char *ncclGetErrorString(int status)
 {
     static const char *const texts[] = {
-        "no error",         "CUDA error",    "system error", "internal error",
-        "invalid argument", "invalid usage", "remote error", "in progress",
+        [NCCL_SUCCESS] = "no error",
+        [NCCL_CUDA_ERROR] = "CUDA error",
+        [NCCL_SYSTEM_ERROR] = "system error",
+        [NCCL_INTERNAL_ERROR] = "internal error",
+        [NCCL_INVALID_ARGUMENT] = "invalid argument",
+        [NCCL_INVALID_USAGE] = "invalid usage",
+        [NCCL_REMOTE_ERROR] = "remote error",
+        [NCCL_IN_PROGRESS] = "in progress",
     };
-    return (size_t)status < sizeof texts / sizeof *texts ? texts[status] : "unknown result";
+    return (size_t)status < LENGTH(texts) ? texts[status] : "unknown result";
 }
 
 int ncclGetVersion(int *version)
@@ -131,7 +136,7 @@ int ncclCommSplit(struct communicator *parent, int colour, int key, struct commu
     if (!all)
         return nccl_fail(parent, NCCL_SYSTEM_ERROR, "is out of memory");
     struct call gather = {"ncclCommSplit", COLLECTIVE_ALL_GATHER, (char *)&own, (char *)all, 2,
-                          INT32_TYPE,      .comm = parent};
+                          NCCL_INT32,      .comm = parent};
     int status = nccl_run(&gather, 1);
     int size = 0, rank = 0;
     for (int peer = 0; peer < parent->size; peer++) {

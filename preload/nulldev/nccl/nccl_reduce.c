@@ -4,20 +4,16 @@
 
 #include "nulldev/nccl/nccl.h"
 
-enum type {
-    INT8,
-    UINT8,
-    INT32,
-    UINT32,
-    INT64,
-    UINT64,
-    FLOAT16,
-    FLOAT32,
-    FLOAT64,
-    BFLOAT16,
-    FLOAT8_E4M3,
-    FLOAT8_E5M2,
-};
+static bool is_signed_integer(int type)
+{
+    return type == NCCL_INT8 || type == NCCL_INT32 || type == NCCL_INT64;
+}
+
+static bool is_integer(int type)
+{
+    return is_signed_integer(type) || type == NCCL_UINT8 || type == NCCL_UINT32 ||
+           type == NCCL_UINT64;
+}
 
 /* `largest` is the code of the largest finite value. The 8-bit types saturate there. */
 static const struct small_float {
@@ -25,10 +21,10 @@ static const struct small_float {
     uint32_t sign, largest;
     bool has_infinity, saturates;
 } small_floats[] = {
-    [FLOAT16] = {10, 15, 0x8000, 0x7bff, true, false},
-    [BFLOAT16] = {7, 127, 0x8000, 0x7f7f, true, false},
-    [FLOAT8_E4M3] = {3, 7, 0x80, 0x7e, false, true},
-    [FLOAT8_E5M2] = {2, 15, 0x80, 0x7b, true, true},
+    [NCCL_FLOAT16] = {10, 15, 0x8000, 0x7bff, true, false},
+    [NCCL_BFLOAT16] = {7, 127, 0x8000, 0x7f7f, true, false},
+    [NCCL_FLOAT8_E4M3] = {3, 7, 0x80, 0x7e, false, true},
+    [NCCL_FLOAT8_E5M2] = {2, 15, 0x80, 0x7b, true, true},
 };
 
 static double decode(const struct small_float *format, uint32_t bits)
@@ -63,25 +59,27 @@ static uint64_t load_bits(const char *at, int type)
 {
     uint64_t bits = 0;
     memcpy(&bits, at, nccl_type_size((uint32_t)type));
-    return type == INT8 ? (uint64_t)(int8_t)bits : type == INT32 ? (uint64_t)(int32_t)bits : bits;
+    return type == NCCL_INT8    ? (uint64_t)(int8_t)bits
+           : type == NCCL_INT32 ? (uint64_t)(int32_t)bits
+                                : bits;
 }
 
 static double load_float(const char *at, int type)
 {
     float single;
     double wide;
-    if (type == FLOAT32)
+    if (type == NCCL_FLOAT32)
         return *(float *)memcpy(&single, at, sizeof single);
-    if (type == FLOAT64)
+    if (type == NCCL_FLOAT64)
         return *(double *)memcpy(&wide, at, sizeof wide);
     return decode(&small_floats[type], (uint32_t)load_bits(at, type));
 }
 
 static void store_float(char *at, int type, double value)
 {
-    if (type == FLOAT32)
+    if (type == NCCL_FLOAT32)
         memcpy(at, &(float){(float)value}, sizeof(float));
-    else if (type == FLOAT64)
+    else if (type == NCCL_FLOAT64)
         memcpy(at, &value, sizeof value);
     else
         memcpy(at, &(uint32_t){encode(&small_floats[type], value)}, nccl_type_size((uint32_t)type));
@@ -103,7 +101,7 @@ static double reduce_floats(const char *in, size_t stride, int parts, int type, 
 static uint64_t reduce_integers(const char *in, size_t stride, int parts, int type,
                                 enum reduction how)
 {
-    bool is_signed = type == INT8 || type == INT32 || type == INT64;
+    bool is_signed = is_signed_integer(type);
     uint64_t result = load_bits(in, type);
     for (int part = 1; part < parts; part++) {
         uint64_t next = load_bits(in + (size_t)part * stride, type);
@@ -123,7 +121,7 @@ void nccl_reduce(void *out, const char *in, size_t count, int parts, int type,
 {
     size_t size = nccl_type_size((uint32_t)type);
     for (size_t at = 0; at < count * size; at += size) {
-        if (type >= FLOAT16)
+        if (!is_integer(type))
             store_float((char *)out + at, type,
                         reduce_floats(in + at, count * size, parts, type, reduction));
         else
@@ -138,7 +136,7 @@ void nccl_scale(void *out, const void *in, size_t count, int type, const void *s
     size_t size = nccl_type_size((uint32_t)type);
     for (size_t at = 0; at < count * size; at += size) {
         const char *element = (const char *)in + at;
-        if (type >= FLOAT16)
+        if (!is_integer(type))
             store_float((char *)out + at, type,
                         load_float(element, type) * load_float(scalar, type));
         else

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "format/launch.h"
 #include "nulldev/nccl/nccl.h"
 
@@ -21,9 +21,7 @@ enum {
 
 static double now(void)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+    return (double)clock_ns(CLOCK_MONOTONIC) / SECOND_NS;
 }
 
 static double timeout_seconds(void)

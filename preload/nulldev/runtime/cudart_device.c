@@ -3,11 +3,6 @@
 
 #include "nulldev/runtime/cudart.h"
 
-static bool exists(int device)
-{
-    return device >= 0 && device < null_device_count();
-}
-
 static int attribute(enum cudaDeviceAttr which)
 {
     int value = 0;
@@ -24,7 +19,7 @@ cudaError_t cudaGetDeviceCount(int *count)
 cudaError_t cudaGetDevice(int *device)
 {
     *device = null_current_device();
-    return exists(*device) ? cudaSuccess : fail(cudaErrorNoDevice);
+    return null_device_exists(*device) ? cudaSuccess : fail(cudaErrorNoDevice);
 }
 
 cudaError_t cudaSetDevice(int device)
@@ -46,7 +41,7 @@ cudaError_t cudaRuntimeGetVersion(int *runtimeVersion)
 
 cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device)
 {
-    if (!exists(device))
+    if (!null_device_exists(device))
         return fail(cudaErrorInvalidDevice);
     if (null_device_attribute((int)attr, value))
         return cudaSuccess;
@@ -55,7 +50,7 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int dev
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 {
-    if (!exists(device))
+    if (!null_device_exists(device))
         return fail(cudaErrorInvalidDevice);
     *prop = (struct cudaDeviceProp){
         .name = NULL_DEVICE_NAME,
@@ -101,13 +96,15 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 cudaError_t cudaDeviceGetPCIBusId(char *pciBusId, int len, int device)
 {
     snprintf(pciBusId, (size_t)len, "0000:%02x:00.0", device + 1);
-    return exists(device) ? cudaSuccess : fail(cudaErrorInvalidDevice);
+    return null_device_exists(device) ? cudaSuccess : fail(cudaErrorInvalidDevice);
 }
 
 cudaError_t cudaDeviceCanAccessPeer(int *canAccessPeer, int device, int peerDevice)
 {
     *canAccessPeer = device != peerDevice;
-    return exists(device) && exists(peerDevice) ? cudaSuccess : fail(cudaErrorInvalidDevice);
+    return null_device_exists(device) && null_device_exists(peerDevice)
+               ? cudaSuccess
+               : fail(cudaErrorInvalidDevice);
 }
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **funcPtr,

@@ -1,18 +1,10 @@
 #include "nulldev/runtime/cudart.h"
+#include "nulldev/runtime/error_table.h"
 
 static _Thread_local cudaError_t last_error;
 
-#define ERROR(name, text) \
-    {                     \
-        name, #name, text \
-    }
-
 /* The errors that this library returns. PyTorch and others match on some of these texts. */
-static const struct error {
-    cudaError_t code;
-    const char *name;
-    const char *text;
-} errors[] = {
+static const struct error errors[] = {
     ERROR(cudaSuccess, "no error"),
     ERROR(cudaErrorInvalidValue, "invalid argument"),
     ERROR(cudaErrorMemoryAllocation, "out of memory"),
@@ -37,10 +29,8 @@ static const struct error *describe(cudaError_t code)
 {
     static const struct error unknown = {cudaErrorUnknown, "unrecognized error code",
                                          "unrecognized error code"};
-    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++)
-        if (errors[i].code == code)
-            return &errors[i];
-    return &unknown;
+    const struct error *known = error_find(errors, LENGTH(errors), (int)code);
+    return known ? known : &unknown;
 }
 
 cudaError_t fail(cudaError_t error)

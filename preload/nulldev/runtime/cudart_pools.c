@@ -39,7 +39,7 @@ cudaError_t cudaFreeAsync(void *devPtr, cudaStream_t hStream)
 
 cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *memPool, int device)
 {
-    if (device < 0 || device >= null_device_count())
+    if (!null_device_exists(device))
         return fail(cudaErrorInvalidDevice);
     *memPool = &pools[device];
     return cudaSuccess;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "nulldev/core/graphs.h"
+#include "nulldev/runtime/error_table.h"
 
 static char contexts[NULL_MAX_DEVICES];
 
@@ -58,17 +59,8 @@ CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTable
     return (CUresult)REFUSE("cuGetExportTable (for a statically linked CUDA runtime)");
 }
 
-#define ERROR(name, text) \
-    {                     \
-        name, #name, text \
-    }
-
 /* The errors that this library returns. */
-static const struct error {
-    CUresult code;
-    const char *name;
-    const char *text;
-} errors[] = {
+static const struct error errors[] = {
     ERROR(CUDA_SUCCESS, "no error"),
     ERROR(CUDA_ERROR_INVALID_VALUE, "invalid argument"),
     ERROR(CUDA_ERROR_OUT_OF_MEMORY, "out of memory"),
@@ -84,10 +76,7 @@ static const struct error {
 
 static const struct error *describe(CUresult code)
 {
-    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++)
-        if (errors[i].code == code)
-            return &errors[i];
-    return NULL;
+    return error_find(errors, LENGTH(errors), (int)code);
 }
 
 CUresult cuGetErrorName(CUresult error, const char **pStr)
@@ -113,7 +102,7 @@ CUresult cuDeviceGetCount(int *count)
 CUresult cuDeviceGet(CUdevice *device, int ordinal)
 {
     *device = ordinal;
-    return ordinal >= 0 && ordinal < null_device_count() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    return null_device_exists(ordinal) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)

@@ -11,11 +11,7 @@ enum {
     NVML_ERROR_DRIVER_NOT_LOADED = 9,
 };
 
-int library_refuse(const char *call, const void *caller)
-{
-    null_report_unimplemented(call, caller);
-    return NVML_ERROR_NOT_SUPPORTED;
-}
+REFUSES_WITH(NVML_ERROR_NOT_SUPPORTED)
 
 /* The Python bindings start here. */
 int nvmlInitWithFlags(unsigned flags)

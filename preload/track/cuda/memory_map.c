@@ -3,7 +3,8 @@
 #include <pthread.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/mman.h>
+
+#include "base/mapping.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct memory_range *ranges; /* sorted and disjoint */
@@ -27,11 +28,8 @@ static bool reserve_one_more(void)
     if (count < capacity)
         return true;
     size_t larger = capacity ? 2 * capacity : 1024;
-    size_t size = larger * sizeof *ranges;
-    void *grown =
-        capacity ? mremap(ranges, capacity * sizeof *ranges, size, MREMAP_MAYMOVE)
-                 : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (grown == MAP_FAILED)
+    void *grown = mapping_grow(ranges, capacity * sizeof *ranges, larger * sizeof *ranges);
+    if (!grown)
         return false;
     ranges = grown;
     capacity = larger;

@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 enum memory_kind {
-    MEMORY_UNLISTED,
+    MEMORY_UNLISTED = 0,
     MEMORY_DEVICE,
     MEMORY_MANAGED,
     MEMORY_PINNED,

@@ -66,9 +66,7 @@ uint32_t null_device_cause_of_read(void)
     if (!cause)
         return 0;
     uint64_t key = hash_word(RECORD_CAUSE, (uintptr_t)cause);
-    uint32_t number = recorder_lookup(key);
-    return number ? number
-                  : recorder_define(key, RECORD_CAUSE, NULL, 0, (const char *[]){cause, NULL});
+    return recorder_intern(key, RECORD_CAUSE, NULL, 0, (const char *[]){cause, NULL});
 }
 
 uint64_t null_device_hidden_ns(void)

@@ -94,9 +94,7 @@ static uint32_t number_of_name(const char *name)
     if (!name)
         return 0;
     uint64_t key = hash_bytes(RECORD_GPU_NAME, name, strnlen(name, TRACE_MAX_STRING));
-    uint32_t number = recorder_lookup(key);
-    return number ? number
-                  : recorder_define(key, RECORD_GPU_NAME, NULL, 0, (const char *[]){name, NULL});
+    return recorder_intern(key, RECORD_GPU_NAME, NULL, 0, (const char *[]){name, NULL});
 }
 
 /* Every kind of work has these fields, each in a place of its own. */

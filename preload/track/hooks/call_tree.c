@@ -102,12 +102,6 @@ static struct call_node *add_node(struct call_node *caller, struct python_frame 
     return *list = node;
 }
 
-static bool is_wrapper(const char *code)
-{
-    uint32_t flags = python_code_flags(python_runtime()->layout, code);
-    return (flags & CODE_TAKES_ANY_ARGUMENTS) == CODE_TAKES_ANY_ARGUMENTS;
-}
-
 static struct call_node *find_node(struct call_node *caller, int32_t site, const char *code)
 {
     for (struct call_node *node = caller ? caller->first_callee : first_root; node;
@@ -118,7 +112,7 @@ static struct call_node *find_node(struct call_node *caller, int32_t site, const
      * a decorator's wrapper is on the stack twice without any recursion. */
     for (struct call_node *node = caller; node && node->caller; node = node->caller)
         if (node->code == code && node->site == site && node->caller->code == caller->code &&
-            !is_wrapper(code))
+            !python_code_is_wrapper(python_runtime()->layout, code))
             return node;
     return NULL;
 }

@@ -120,7 +120,12 @@ static uint64_t increase(_Atomic uint64_t *known, uint64_t total)
     return before < total ? total - before : 0;
 }
 
-void host_allocs_collect(void)
+struct new_counts {
+    uint64_t calls, tensors, tensor_bytes;
+};
+
+/* What all threads have counted since the previous call. */
+static struct new_counts take_new_counts(void)
 {
     uint64_t calls = 0, tensors = 0, bytes = 0;
     for (size_t i = 0; i < threads_seen && i < OWN_COUNTERS; i++) {
@@ -128,9 +133,16 @@ void host_allocs_collect(void)
         tensors += counters[i].tensors;
         bytes += counters[i].tensor_bytes;
     }
-    events_tally(EVENT_HOST_ALLOC, increase(&collected.calls, calls), 0);
-    events_tally(EVENT_CPU_TENSOR_ALLOC, increase(&collected.tensors, tensors),
-                 increase(&collected.tensor_bytes, bytes));
+    return (struct new_counts){increase(&collected.calls, calls),
+                               increase(&collected.tensors, tensors),
+                               increase(&collected.tensor_bytes, bytes)};
+}
+
+void host_allocs_collect(void)
+{
+    struct new_counts counts = take_new_counts();
+    events_tally(EVENT_HOST_ALLOC, counts.calls, 0);
+    events_tally(EVENT_CPU_TENSOR_ALLOC, counts.tensors, counts.tensor_bytes);
 }
 
 bool host_allocs_were_seen(void)
@@ -140,6 +152,6 @@ bool host_allocs_were_seen(void)
 
 void host_allocs_reset_after_fork(void)
 {
-    host_allocs_collect();
+    take_new_counts(); /* they are the parent's, and are dropped */
     host_allocs_watch(NULL);
 }

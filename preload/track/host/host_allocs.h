@@ -61,5 +61,4 @@ void host_allocs_collect(void);
 
 bool host_allocs_were_seen(void);
 
-/* Call before the tallies are reset: the parent's counts go into them. */
 void host_allocs_reset_after_fork(void);

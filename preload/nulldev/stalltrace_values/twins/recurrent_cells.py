@@ -79,13 +79,13 @@ def gru_gradients(d_h: Tensor, saved: Tensor) -> Triple:
     return d_input, torch.cat([d_reset, d_keep, d_candidate * reset], 1), d_h * keep
 
 
-# In the order of cudnnRNNMode_t.
-CELLS = (
-    plain_cell(torch.relu, lambda h: h > 0),
-    plain_cell(torch.tanh, lambda h: 1 - h * h),
-    Cell(lstm_forward, lstm_backward),
-    Cell(gru_forward, lambda d_h, d_state, step: gru_gradients(d_h + d_state, step.saved)),
-)
+# By cudnnRNNMode_t.
+CELLS = {
+    0: plain_cell(torch.relu, lambda h: h > 0),
+    1: plain_cell(torch.tanh, lambda h: 1 - h * h),
+    2: Cell(lstm_forward, lstm_backward),
+    3: Cell(gru_forward, lambda d_h, d_state, step: gru_gradients(d_h + d_state, step.saved)),
+}
 
 
 def biased(gates: Tensor, bias: Tensor | None) -> Tensor:
