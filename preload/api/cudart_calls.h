@@ -28,7 +28,8 @@
     CALL(name, BOTH, twin, BLOCKING_COPY copy, __VA_ARGS__) \
     CALL(name##Async, BOTH, async_twin, ASYNC_COPY copy, __VA_ARGS__, STREAM)
 
-/* Copies. An end that is left out is on the device: a symbol, an array or a peer. */
+/* Copies. Where a row gives no `dst` or `src`, that side is on the device: a symbol, an array or a
+ * peer. */
 COPY_PAIR(cudaMemcpy, _ptds, _ptsz, (.dst = dst, .src = src, .bytes = n, .kind = kind),
           DST, SRC, SIZE(n), KIND)
 COPY_PAIR(cudaMemcpy2D, _ptds, _ptsz, (.dst = dst, .src = src, .bytes = w * h, .kind = kind, .strided = spitch != w),
@@ -71,7 +72,7 @@ CALL(cudaMemcpy3DBatchAsync, V12, _ptsz, ASYNC_COPY(.batch_volumes = ops, .batch
 CALL(cudaMemcpy3DBatchAsync, V13, _ptsz, ASYNC_COPY(.batch_volumes = ops, .batch_size = n),
      SIZE(n), (const struct cudaMemcpy3DBatchOp *, ops), (unsigned long long, flags), STREAM)
 
-/* Syncs, queries, and the calls that say what an event stands for. */
+/* Syncs, queries, and the calls that record or wait for an event. */
 CALL(cudaStreamSynchronize, BOTH, _ptsz, (.action = CALL_SYNC_STREAM, .stream = stream), STREAM)
 CALL(cudaDeviceSynchronize, BOTH, NONE, (.action = CALL_SYNC_DEVICE), (void, ))
 CALL(cudaThreadSynchronize, V12, NONE, (.action = CALL_SYNC_DEVICE), (void, ))
@@ -149,7 +150,8 @@ CALL(cudaGetDriverEntryPoint, V12, _ptsz, ENTRY_POINT(12000), SEARCH)
 CALL(cudaGetDriverEntryPoint, V13, _ptsz, ENTRY_POINT(13000), SEARCH)
 CALL(cudaGetDriverEntryPointByVersion, BOTH, _ptsz, ENTRY_POINT(version), (unsigned, version), SEARCH)
 
-/* Tells a job that only asked for a GPU from one whose runtime is hidden from us. */
+/* This call tells a job that only asked whether there is a GPU from one whose CUDA runtime the
+ * recorder cannot see. */
 CALL(cudaGetDeviceCount, BOTH, NONE, (.action = CALL_QUERY_DEVICES), (int *, count))
 
 // clang-format on

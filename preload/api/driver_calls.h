@@ -10,7 +10,7 @@
 #define ALLOC(where, ...) (.action = CALL_ALLOC, .memory = MEMORY_##where, __VA_ARGS__)
 #define FREE(where, ...) (.action = CALL_FREE, .memory = MEMORY_##where, .dst = block, __VA_ARGS__)
 
-/* A CUdeviceptr is passed as a pointer is. */
+/* A CUdeviceptr is passed in the same way as a pointer. */
 #define BLOCK (void *, block)
 #define OUT (void **, out)
 #define SIZE(name) (size_t, name)

@@ -13,7 +13,7 @@
 #define NCCL_LIBRARY "libnccl.so.2"
 
 // clang-format off
-/* Newer releases have a twin of each collective, which takes a configuration last. */
+/* Newer releases also have a Config form of each collective, with one more argument at the end. */
 #define NCCL_TWINS(F, name, ...) F(name, __VA_ARGS__) F(name##Config, __VA_ARGS__)
 
 #define NCCL_CALLS(F) \

@@ -12,7 +12,7 @@
 /* Strings live as long as the process. Add fields at the end, since `scripts/bench --against` runs
  * an earlier recorder on this null device. */
 struct null_status {
-    /* The null driver is always loaded, so being asked for anything stands in for loading. */
+    /* The null driver is always loaded, so this says instead whether the job called it. */
     atomic_bool driver_used;
     const char *_Atomic unimplemented; /* the first call that was refused */
     const char *_Atomic gpu;           /* NULL until the device is used */
@@ -22,8 +22,9 @@ struct null_status {
     /* Why the memory that this thread last copied to the host was not computed, or NULL. */
     const char *(*cause_of_last_read)(void);
 
-    /* The recorder fills these in. The first hides the calling thread's work from it, or ends that,
-     * and returns whether it was hidden before. The second takes back counted allocations. */
+    /* The recorder fills these in. hide_work starts or stops hiding the calling thread's work from
+     * it, and returns the previous setting. discount_host_allocs subtracts from the thread's count
+     * of allocations. */
     bool (*hide_work)(bool hidden);
     void (*discount_host_allocs)(unsigned count);
 

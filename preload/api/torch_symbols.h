@@ -54,8 +54,8 @@
 #define TORCH_DDP_HOOK "_ZN4c10d7Reducer13autograd_hookEm"
 #define TORCH_DDP_FINALIZE "_ZN4c10d7Reducer17finalize_backwardEv"
 
-/* c10d::Reducer::rebuild_buckets and ProcessGroupGloo::nextTag. They are not interposed: they tell
- * a build that has no DDP or gloo from one whose hook points have moved. */
+/* c10d::Reducer::rebuild_buckets and ProcessGroupGloo::nextTag. They are not interposed. If they
+ * are missing, the build has no DDP or gloo, and its missing hook points are not a gap. */
 #define TORCH_HAS_DDP "_ZN4c10d7Reducer15rebuild_bucketsEv"
 #define TORCH_HAS_GLOO "_ZN4c10d16ProcessGroupGloo7nextTagEv"
 

@@ -8,13 +8,13 @@ enum {
     FIRST_CAPACITY = 4096 /* a power of two */
 };
 
-static size_t home_of(const struct address_set *set, uintptr_t address)
+static size_t home_slot(const struct address_set *set, uintptr_t address)
 {
     return hash_word(0, address) & (set->capacity - 1);
 }
 
-/* A bit for each slot follows the slots. Most searches end at an empty slot, and these few lines
- * are likelier to be in the cache than that slot's. */
+/* The slots are followed by a bitmap of those in use. Most searches end at an empty slot, and the
+ * small bitmap is more likely to be in the cache than the slot is. */
 static size_t mapping_size(size_t capacity)
 {
     return capacity * sizeof(uintptr_t) + capacity / 8;
@@ -27,7 +27,7 @@ static uint8_t *used_bits(const struct address_set *set, size_t slot)
 
 static bool is_used(const struct address_set *set, size_t slot)
 {
-    return *used_bits(set, slot) >> slot % 8 & 1;
+    return (*used_bits(set, slot) >> (slot % 8)) & 1;
 }
 
 static void fill(struct address_set *set, size_t slot, uintptr_t address)
@@ -38,7 +38,7 @@ static void fill(struct address_set *set, size_t slot, uintptr_t address)
 
 static size_t slot_of(const struct address_set *set, uintptr_t address)
 {
-    size_t slot = home_of(set, address);
+    size_t slot = home_slot(set, address);
     while (is_used(set, slot) && set->slots[slot] != address)
         slot = (slot + 1) & (set->capacity - 1);
     return slot;
@@ -66,7 +66,8 @@ bool address_set_add(struct address_set *set, uintptr_t address)
     if (2 * set->count >= set->capacity && !grow(set))
         return false;
     size_t slot = slot_of(set, address);
-    set->count += !is_used(set, slot);
+    if (!is_used(set, slot))
+        set->count++;
     fill(set, slot, address);
     return true;
 }
@@ -78,13 +79,18 @@ bool address_set_has(const struct address_set *set, uintptr_t address)
 
 bool address_set_remove(struct address_set *set, uintptr_t address)
 {
-    size_t hole = set->count ? slot_of(set, address) : 0;
-    if (set->count == 0 || !is_used(set, hole))
+    if (set->count == 0)
         return false;
-    /* Entries that had to pass the hole move back into it, so no marker is left behind. */
+    size_t hole = slot_of(set, address);
+    if (!is_used(set, hole))
+        return false;
+    /* Backward-shift deletion: entries that were probed past the hole move into it, so no tombstone
+     * is needed. */
     size_t mask = set->capacity - 1;
     for (size_t at = (hole + 1) & mask; is_used(set, at); at = (at + 1) & mask) {
-        if (((at - home_of(set, set->slots[at])) & mask) >= ((at - hole) & mask)) {
+        size_t from_home = (at - home_slot(set, set->slots[at])) & mask;
+        size_t from_hole = (at - hole) & mask;
+        if (from_home >= from_hole) {
             set->slots[hole] = set->slots[at];
             hole = at;
         }

@@ -41,7 +41,8 @@ static void load_trace_directory(void)
     int length = snprintf(config.trace_directory, PATH_MAX, "%s%s%s",
                           absolute ? "" : config.working_directory, absolute ? "" : "/",
                           given[0] ? given : DEFAULT_TRACE_DIRECTORY);
-    /* Children that start in another directory belong to the same job. */
+    /* Export the absolute path, so that children in another working directory write to the same
+     * place. */
     if (!absolute && length < PATH_MAX)
         config_export(VARIABLE_OUT, config.trace_directory);
 }
@@ -126,7 +127,7 @@ void config_sibling_path(char out[PATH_MAX], const char *name)
     snprintf(out, PATH_MAX, "%.*s%s", folder, config.recorder_path, name);
 }
 
-/* -1 unless it holds a number. */
+/* The variable's value, or -1 if that is not a whole number. */
 static int32_t number_in(const char *name)
 {
     const char *text = variable(name);
@@ -153,7 +154,8 @@ void config_describe_launch(struct process_record *process)
     process->rank = -1;
     for (size_t i = 0; i < LENGTH(launchers) && process->rank < 0; i++) {
         process->world_size = count_in(launchers[i][1]);
-        /* A batch script has a SLURM_PROCID too, but is no task of a step. */
+        /* A batch script has a SLURM_PROCID too, but is not a rank. So only RANK counts without a
+         * world size. */
         process->rank = i == 0 || process->world_size > 0 ? number_in(launchers[i][0]) : -1;
     }
     process->attempt = count_in("TORCHELASTIC_RESTART_COUNT");
@@ -171,6 +173,6 @@ void config_host_id(char *out, size_t size)
     const char *id = variable("NCCL_HOSTID");
     if (!id[0] && gethostname(host, sizeof host - 1) == 0)
         id = host;
-    /* Hosts need only be told apart, and the environment does not belong in a trace. */
+    /* Only a hash is written: it tells hosts apart, and keeps the environment out of the trace. */
     snprintf(out, size, "%012llx", (unsigned long long)(hash_bytes(1, id, strlen(id)) >> 16));
 }

@@ -15,12 +15,12 @@ struct config {
     char step_at[MAX_NAME_LENGTH + 1];
     char counted[TRACE_MAX_COUNTED][MAX_NAME_LENGTH + 1];
     size_t counted_count;
-    bool counted_were_dropped; /* past a limit */
+    bool counted_were_dropped; /* there were too many names, or one was too long */
     const char *recorder_path;
     uint64_t max_size; /* of the trace, in bytes */
     bool examine_all;
     bool wants_gpu_times;
-    bool has_injected_tool; /* which the CUDA driver loads, and which has first claim on CUPTI */
+    bool has_injected_tool; /* such as Nsight, which the driver loads and which then owns CUPTI */
     bool wants_null_device;
     struct null_status *null_device; /* NULL unless it is loaded */
     uint64_t start_unix_ns;

@@ -13,7 +13,8 @@ static inline uint64_t hash_word(uint64_t hash, uint64_t word)
     return hash ^ (hash >> 29) ^ 0x2545f4914f6cdd1dU;
 }
 
-/* For long chains: it takes a third of the time, and mixes a little less well. */
+/* For hashing many words in a row. It takes a third of hash_word's time, and mixes a little less
+ * well. */
 static inline uint64_t hash_fold(uint64_t hash, uint64_t word)
 {
     __extension__ unsigned __int128 product =

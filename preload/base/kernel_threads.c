@@ -12,7 +12,8 @@
 
 unsigned kernel_thread_count(void)
 {
-    /* Each thread is a subdirectory, and so a link. */
+    /* A directory's link count is 2 plus its subdirectories, and there is one of those for each
+     * thread. */
     struct stat tasks;
     if (stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink < 2)
         return 0;

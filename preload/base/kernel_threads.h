@@ -8,7 +8,7 @@
 /* 0 if /proc does not say. */
 unsigned kernel_thread_count(void);
 
-/* True until the kernel has taken it out of the process, which is a little after it returns. */
+/* This stays true for a short time after the thread's function returns. */
 bool kernel_thread_exists(pid_t thread);
 
 /* Sleeps while `word` is `value`, until it is woken, a signal comes or the time is up. */

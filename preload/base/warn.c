@@ -7,9 +7,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Standard error may be a pipe with no reader or a file at its limit, and the signal for either
- * would end the job. libc's own calls are cancellation points, and a lock may be held. */
-static void write_quietly(const char *text, size_t size)
+/* Standard error may be a pipe with no reader or a file at its size limit, and SIGPIPE or SIGXFSZ
+ * would end the job. The system calls are raw because libc's are cancellation points, and the
+ * caller may hold a lock. */
+static void write_without_signals(const char *text, size_t size)
 {
     sigset_t raised, before;
     sigemptyset(&raised);
@@ -31,5 +32,5 @@ void warn_user(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    write_quietly(line, (size_t)snprintf(line, sizeof line, "stalltrace: %s\n", text));
+    write_without_signals(line, (size_t)snprintf(line, sizeof line, "stalltrace: %s\n", text));
 }

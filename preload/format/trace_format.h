@@ -9,7 +9,7 @@
 
 #define TRACE_MAGIC "STALLTRC"
 #define TRACE_SUFFIX ".trace"
-#define TRACE_UNNAMED_SUFFIX ".new" /* after that, until the first record is written */
+#define TRACE_UNNAMED_SUFFIX ".new" /* follows TRACE_SUFFIX until the first record is written */
 
 enum {
     TRACE_VERSION = 1,
@@ -42,7 +42,9 @@ struct record_header {
 };
 
 /* Modules, frames, stacks, hooks, hook calls, counted functions, groups, causes and GPU names are
- * each numbered from 1 in file order; 0 means none. */
+ * each numbered from 1 in file order; 0 means none. The three types of frame share one series.
+ *
+ * The comment beside a type lists its strings, in order. The type's struct is named after it. */
 enum record_type {
     RECORD_PROCESS = 1,      /* host, working directory, program, --step-at */
     RECORD_MODULE = 2,       /* no struct; path, identity */
@@ -61,14 +63,15 @@ enum record_type {
     RECORD_MEMORY = 15,
     RECORD_COUNTED = 16, /* no struct; a name given to --count */
     RECORD_COUNTED_TALLY = 17,
-    RECORD_GROUP = 18,       /* what tells its host from others */
+    RECORD_GROUP = 18,       /* a hash of the host's name (in older traces, the name) */
     RECORD_CAUSE = 19,       /* no struct; why the null device did not compute some memory */
     RECORD_NULL_DEVICE = 20, /* the GPU that it stands for */
     /* These are in a trace that reached --max-size: see trace_tail.h. */
     RECORD_PADDING = 21,
     RECORD_TOTALS = 22, /* its struct is too long for `fixed_size`, and is all of the record */
     RECORD_BLOCK = 23,
-    /* As RECORD_END. A reader that knows no tails then takes the trace for unfinished. */
+    /* As RECORD_END. It has its own type so that a reader that does not know tails sees an
+     * unfinished trace, and does not pass the job. */
     RECORD_TAIL_END = 24,
     /* See trace_gpu.h. */
     RECORD_GPU_NAME = 25, /* no struct; a kernel's name, mangled or not */
@@ -85,7 +88,9 @@ enum process_flag {
     /* It was imported, and its program is the name of that file. */
     PROCESS_FROM_PROFILE = 1 << 2,
     PROCESS_FROM_SNAPSHOT = 1 << 3,
-    /* It has query loops, the streams of waits, and the event flags from EVENT_AFTER_WORK on. */
+    /* The trace has query loops, the streams of waits, and the flags EVENT_AFTER_WORK,
+     * EVENT_BACKGROUND, EVENT_SAME_WAIT and EVENT_AFTER_QUERY. Without this flag, EVENT_POLLED is
+     * on any sync of what the thread had just queried. */
     PROCESS_SEES_ALL_WAITS = 1 << 4,
 };
 
@@ -157,37 +162,40 @@ enum event_kind {
     EVENT_NAMED_STEP_END = 26,
     EVENT_BLOCK_FREE = 27, /* amount: the address that an earlier allocation had; no stack */
     EVENT_CPU_TENSOR_ALLOC = 28,
-    EVENT_HOST_ALLOC = 29,  /* only as a tally, which has every call of the malloc family */
-    EVENT_HOST_SAMPLE = 30, /* amount: the calls, also in that tally, that its stack stands for */
-    EVENT_COLLECTIVE = 31,  /* as it is called. amount: one rank's share */
-    EVENT_COLLECTIVE_FAILED = 32, /* the thread's latest one */
+    EVENT_HOST_ALLOC = 29,        /* only as a tally, of every call of the malloc family */
+    EVENT_HOST_SAMPLE = 30,       /* amount: how many of those calls its stack stands for */
+    EVENT_COLLECTIVE = 31,        /* as it is called. amount: one rank's share */
+    EVENT_COLLECTIVE_FAILED = 32, /* the thread's latest collective failed */
     /* From a memory snapshot. amount: the request; address: the bytes free on the device. */
     EVENT_OUT_OF_MEMORY = 33,
-    EVENT_QUERY_LOOP = 34, /* the thread asked about an event or a stream until it was done */
+    /* The thread queried an event or a stream until it was done. The loop is one event, written at
+     * the thread's next CUDA call. A single query has no record, unless it fails. */
+    EVENT_QUERY_LOOP = 34,
     EVENT_KIND_COUNT
 };
 
 enum event_flag {
     EVENT_ASYNC = 1 << 0, /* a copy that names a stream; a free that only unmaps */
     EVENT_PAGEABLE = 1 << 1,
-    /* Stream sync: the thread's previous call was an async host copy on that stream.
-     * Event sync or query loop: the event marks such a copy, and the GPU was given more work since.
-     */
+    /* On a stream sync: the thread's previous call was an async host copy on that stream. On an
+     * event sync or a query loop: the event was recorded just after such a copy, and more work has
+     * been queued since. */
     EVENT_AWAITS_COPY = 1 << 2,
     EVENT_ALL_ZEROS = 1 << 3, /* the hashed sample */
     EVENT_BATCHED = 1 << 4,   /* a collective that is launched together with the one before */
     /* An allocation or free that PyTorch's caching allocator makes for its own pool. */
     EVENT_FOR_CACHE = 1 << 5,
-    /* It depends on timing. Event sync: the thread had just asked about the event, and has newer
-     * ones like it under way, so it is only limiting its lead.
-     * Allocation for a cache: the thread had just asked about an event, which was not done. */
+    /* The event happens or not depending on timing. On an event sync: the thread had just queried
+     * the event, and has recorded newer ones from the same place, so it is only limiting how far it
+     * runs ahead of the GPU. On an allocation for a cache: the thread had just queried an event
+     * that was not done. */
     EVENT_POLLED = 1 << 6,
     EVENT_SIZE_UNKNOWN = 1 << 7, /* a collective that was imported without it */
     /* These four are facts about an event that may be a wait: see trace_waits.h. */
     EVENT_AFTER_WORK = 1 << 8, /* GPU work was queued since the thread's last wait */
     EVENT_BACKGROUND = 1 << 9, /* the thread neither trains nor queues work on a training stream */
-    /* It only goes on with the thread's last wait: the sync of a download that has waited already,
-     * or a cache's free after another. */
+    /* It continues the thread's last wait: it is the sync of a download that has already waited, or
+     * a cache's free that follows another. */
     EVENT_SAME_WAIT = 1 << 10,
     EVENT_AFTER_QUERY = 1 << 11, /* a sync of the event or stream that was just asked about */
     /* An imported copy, whose host memory may be pinned or pageable. */
@@ -213,8 +221,8 @@ struct event_record {
     uint16_t kind;
     uint16_t flags;
     uint16_t hook; /* the innermost that its thread is in */
-    /* 0 outside backward, 1 in the pass itself, then its re-entrant passes in turn, up to 255.
-     * The end of a pass has the last that was begun. */
+    /* 0 outside a backward pass and 1 in it. Its re-entrant passes count on from 2, up to 255.
+     * EVENT_BACKWARD_END has the highest phase of its pass. */
     uint8_t phase;
     uint8_t pool;
     uint64_t amount;  /* bytes, unless the kind says otherwise */
@@ -265,7 +273,7 @@ struct group_record {
     uint64_t key;
     uint32_t parent; /* the group that it was split from */
     uint32_t size;   /* 0 for a split, whose members do not know it */
-    int32_t place;   /* the rank; in a split, what ranks are sorted by before those of the parent */
+    int32_t place;   /* the rank; in a split, the sort key (ties go by the parent's rank) */
     uint32_t backend;
 };
 
@@ -314,12 +322,12 @@ struct hook_call_record {
     uint32_t call_site; /* a stack of one frame: the caller's line */
     uint32_t function;  /* the same: its first line */
     uint64_t calls;
-    uint64_t duration_ns; /* traced, so only good for comparing with its callers' */
+    uint64_t duration_ns; /* inflated by tracing, so compare it only with its callers' */
     uint32_t flags;
     uint32_t reserved;
 };
 
-/* From the weakest evidence to the strongest. */
+/* How a scan was noticed. Parameters are the strongest evidence, and allocations the weakest. */
 enum scan_kind {
     SCAN_ALLOCATIONS = 1, /* one line makes the same host allocation again and again */
     SCAN_LOOP = 2,        /* a loop's trips */
@@ -327,7 +335,7 @@ enum scan_kind {
     SCAN_KIND_COUNT
 };
 
-/* Something that repeats in a hook call. Its length is taken anew in each invocation. */
+/* Something that repeats in a hook call. Its length is counted afresh in each invocation. */
 struct hook_scan_record {
     uint32_t call;
     uint32_t kind;
@@ -339,7 +347,8 @@ struct hook_scan_record {
     uint32_t reserved;
 };
 
-/* One pool, where a step may end. The peak is since the pool's previous record. */
+/* One pool's memory, written wherever a step may end. The peak is since the pool's previous
+ * record. */
 struct memory_record {
     uint32_t pool;
     uint32_t reserved;
@@ -376,7 +385,7 @@ enum gap_kind {
     GAP_COUNTED_CALLS = 8,
     GAP_HOST_ALLOCS = 9,
     GAP_NO_VALUES = 10,
-    GAP_MAX_SIZE = 11, /* for readers that know no tails */
+    GAP_MAX_SIZE = 11, /* written before a tail, for readers that do not know tails */
     GAP_GPU_TIMES = 12,
     /* These are a memory snapshot's. */
     GAP_NO_HISTORY = 13,

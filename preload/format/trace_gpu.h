@@ -39,8 +39,9 @@ struct gpu_work_record {
     uint64_t bytes;
 };
 
-/* A time in which the GPU was watched: all the work that was queued in it has a record, but for
- * what is counted here. It is written after that work. */
+/* A span of time in which all queued work has a record, except for what is counted here. It is
+ * written after that work. In a recording it runs from one step's end to another's, and the work of
+ * the steps on each side is in the trace too. */
 struct gpu_window_record {
     uint64_t begin_ns;
     uint64_t end_ns;

@@ -4,13 +4,13 @@
 
 #include "format/trace_format.h"
 
-/* What stands as the library of a native frame that is no C function. */
+/* The library name of an imported native frame that is not a C function. */
 #define LIBRARY_OPERATOR "operator"
 #define LIBRARY_ANNOTATION "annotation" /* a range of record_function */
 #define LIBRARY_BUILTIN "built-in"      /* a C function or a module, as Python called it */
-#define LIBRARY_INFERRED "inferred"     /* not in the profile, but told from its operators */
+#define LIBRARY_INFERRED "inferred"     /* not in the profile, but inferred from its operators */
 
-/* The start of an operator's name, before that of the node which the engine runs. */
+/* The prefix of an operator that runs an autograd node. The node's name follows it. */
 #define OPERATOR_NODE "autograd::engine::evaluate_function: "
 
 #define FRAME_FORWARD_PASS "forward pass"

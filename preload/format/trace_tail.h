@@ -20,7 +20,7 @@ struct count_range {
     uint32_t least, most; /* in one step */
 };
 
-/* Steps in a row. Where `least` is `most`, that is the count of each. */
+/* Consecutive steps. If a count's `least` equals its `most`, every step had that count. */
 struct block_record {
     uint64_t first_step; /* from 0, among those that end in the tail */
     uint64_t steps;
@@ -32,8 +32,8 @@ struct block_record {
 struct total_row {
     uint16_t kind;
     uint8_t flags; /* EVENT_ASYNC and EVENT_POLLED, without PROCESS_SEES_ALL_WAITS */
-    /* These three are a collective's, or 0 if there were too many sorts. With
-     * PROCESS_SEES_ALL_WAITS, any other event has its enum wait_sort as the first. */
+    /* For a collective, these three are its own, or 0 if there were too many sorts. For any other
+     * event, with PROCESS_SEES_ALL_WAITS, `operation` is its enum wait_sort. */
     uint8_t operation;
     uint16_t group;
     uint16_t peer;
@@ -54,7 +54,7 @@ enum {
 
 /* It is rewritten in place, and lies within one page, so that a kill cannot tear it. */
 struct totals_record {
-    struct block_record open;   /* not written yet as a record of its own, unless just now */
+    struct block_record open;   /* ignore it if a block record already has its steps */
     struct block_record latest; /* one step, which another optimizer call may still extend */
     struct tail_peak tensors, direct;
     uint64_t counted_calls[TRACE_MAX_COUNTED];

@@ -28,7 +28,8 @@ static inline bool trace_event_is_blocking_call(const struct event_record *event
     return trace_event_is_sync(event) || (is_host_copy && !(event->flags & EVENT_ASYNC));
 }
 
-/* CUDA stages it through a buffer of its own, and returns once the bytes have arrived. */
+/* Such a copy always waits, since CUDA stages it through a buffer and returns once the bytes have
+ * arrived. */
 static inline bool trace_event_is_pageable_download(const struct event_record *event)
 {
     return event->kind == EVENT_COPY_D2H && event->flags & EVENT_PAGEABLE;

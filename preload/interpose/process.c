@@ -88,7 +88,8 @@ EXPORT void _Exit(int status)
     _exit(status);
 }
 
-/* Unlike dlopen, dlclose does not depend on who calls it, so wrapping it is harmless. */
+/* dlopen is not wrapped, because it would then search the recorder's RPATH and not its caller's.
+ * dlclose does not depend on its caller. */
 EXPORT int dlclose(void *handle)
 {
     static int (*_Atomic next_dlclose)(void *);
@@ -105,7 +106,8 @@ EXPORT int dlclose(void *handle)
     return result;
 }
 
-/* Other libraries' fork handlers may run before the child's locks are reset: hooks ignore them. */
+/* Other libraries' fork handlers may run before the child's locks are reset. The recorder counts as
+ * entered meanwhile, so that hooks ignore their calls. */
 static void prepare_for_fork(void)
 {
     single_thread_before_fork();
@@ -154,8 +156,9 @@ static void reset_after_fork(void)
     errno = saved_errno;
 }
 
-/* The null device must be loaded before the program's own libraries are, and by now they are. So
- * the variable alone restarts the program, before its main, with a longer LD_PRELOAD. */
+/* The null device must be loaded before the program's own libraries, and it is too late for that
+ * now. So if only its variable was set, the program is executed again, before its main, with the
+ * null device added to LD_PRELOAD. */
 static void restart_on_null_device(char **argv)
 {
     static const char *const libraries[] = {NULL_DEVICE_LIBRARIES};

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* It points into the object, and lasts while that is loaded. */
+/* Its pointers lead into the object, and last while that is loaded. */
 struct elf_object {
     uintptr_t bias;
     const ElfW(Phdr) * headers;

@@ -49,12 +49,14 @@ static void *look_up(const struct elf_object *object, const struct export_query 
     if (!object->strings || !elf_table(object, DT_SYMTAB))
         return NULL;
     if (!gnu) {
-        /* Rare, so it is searched from end to end. Its second word is the number of symbols. */
+        /* The older hash table is rare, so all symbols are simply scanned. Its second word is their
+         * number. */
         for (uint32_t index = 0; classic && !found && index < classic[1]; index++)
             found = address_if_wanted(object, index, query);
         return found;
     }
-    /* Bucket count, first hashed symbol, filter size in 64-bit words, filter shift. */
+    /* The GNU table starts with four words: the number of buckets, the first hashed symbol, the
+     * Bloom filter's size in 64-bit words, and the filter's shift. */
     const uint32_t *buckets = gnu + 4 + 2 * (size_t)gnu[2];
     const uint32_t *chain = buckets + gnu[0];
     uint32_t hash = 5381;

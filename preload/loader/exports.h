@@ -1,7 +1,8 @@
 /* Finds what loaded objects export, outside the global scope, by reading their symbol tables.
  *
- * dlopen(RTLD_NOLOAD) and dlsym would be shorter, but during exit dlopen runs the constructors of
- * a finalised library a second time. This takes the loader's list lock: hold no lock of ours. */
+ * dlopen(RTLD_NOLOAD) and dlsym would be shorter, but during exit dlopen runs the constructors of a
+ * finalised library a second time, which aborts PyTorch. This takes the loader's list lock: hold no
+ * lock of ours. */
 #pragma once
 
 struct export_query {

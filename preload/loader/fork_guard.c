@@ -10,24 +10,25 @@
 #include "base/compiler.h"
 
 enum {
-    NAP_NS = 200000,
-    MAX_NAPS = 10000,
+    SLEEP_NS = 200000,
+    MAX_SLEEPS = 10000,
 };
 
 static atomic_uint threads_inside, forks_under_way;
-static atomic_bool someone_gave_up;
-static bool was_breached;
+static atomic_bool a_wait_timed_out;
+static bool loader_may_be_locked;
 static THREAD_LOCAL unsigned depth;
 
-/* False once the caller has waited long enough. libc's sleeps are cancellation points. */
-static bool nap(unsigned *naps)
+/* False once the caller has waited long enough. The system call is raw because libc's sleeps are
+ * cancellation points. */
+static bool sleep_briefly(unsigned *sleeps)
 {
-    if (++*naps > MAX_NAPS) {
-        someone_gave_up = true;
+    if (++*sleeps > MAX_SLEEPS) {
+        a_wait_timed_out = true;
         return false;
     }
     int saved_errno = errno;
-    syscall(SYS_nanosleep, &(struct timespec){0, NAP_NS}, NULL);
+    syscall(SYS_nanosleep, &(struct timespec){0, SLEEP_NS}, NULL);
     errno = saved_errno;
     return true;
 }
@@ -36,11 +37,13 @@ void fork_guard_enter(void)
 {
     if (depth++ > 0)
         return;
-    unsigned naps = 0;
-    for (threads_inside++; forks_under_way > 0 && naps <= MAX_NAPS; threads_inside++) {
-        threads_inside--;
-        while (forks_under_way > 0 && nap(&naps))
+    unsigned sleeps = 0;
+    threads_inside++;
+    while (forks_under_way > 0 && sleeps <= MAX_SLEEPS) {
+        threads_inside--; /* let the fork go first */
+        while (forks_under_way > 0 && sleep_briefly(&sleeps))
             continue;
+        threads_inside++;
     }
 }
 
@@ -50,16 +53,16 @@ void fork_guard_leave(void)
         threads_inside--;
 }
 
-bool fork_guard_was_breached(void)
+bool fork_guard_loader_may_be_locked(void)
 {
-    return was_breached;
+    return loader_may_be_locked;
 }
 
 void fork_guard_before_fork(void)
 {
-    unsigned own = depth++ > 0; /* a signal handler may fork */
+    unsigned own_entries = depth++ > 0; /* 1 if a signal handler forks from inside the guard */
     forks_under_way++;
-    for (unsigned naps = 0; threads_inside > own && nap(&naps);)
+    for (unsigned sleeps = 0; threads_inside > own_entries && sleep_briefly(&sleeps);)
         continue;
 }
 
@@ -71,11 +74,11 @@ void fork_guard_after_fork_in_parent(void)
 
 void fork_guard_after_fork_in_child(void)
 {
-    unsigned own = --depth > 0;
+    unsigned own_entries = --depth > 0;
     /* One of the job's own threads may have been in dlopen or dlclose. */
     bool was_loading = _r_debug.r_state != RT_CONSISTENT;
-    was_breached |= was_loading || own || (someone_gave_up && threads_inside > 0);
-    threads_inside = own;
+    loader_may_be_locked |= was_loading || own_entries || (a_wait_timed_out && threads_inside > 0);
+    threads_inside = own_entries;
     forks_under_way = 0;
-    someone_gave_up = false;
+    a_wait_timed_out = false;
 }

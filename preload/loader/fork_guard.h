@@ -6,12 +6,12 @@
 
 #include <stdbool.h>
 
-/* Any thread, and they nest. */
+/* Any thread may call these, and the calls may nest. */
 void fork_guard_enter(void);
 void fork_guard_leave(void);
 
-/* True in a child whose loader may be locked for good. */
-bool fork_guard_was_breached(void);
+/* True in a forked child that may have inherited the loader's lock, which nothing will release. */
+bool fork_guard_loader_may_be_locked(void);
 
 void fork_guard_before_fork(void);
 void fork_guard_after_fork_in_parent(void);

@@ -1,5 +1,9 @@
 /* Finds the function that a caller would have reached had the recorder not been preloaded.
  *
+ * That is the next definition in the global scope, which may be another interposer's. PyTorch's
+ * wheels put only cudart in that scope, so the symbol tables of all loaded objects are searched
+ * next, starting with those that the caller links to.
+ *
  * Look-ups are lazy, and a failure is not cached: the library may be loaded later. These keep
  * errno, and work while the recorder is off. */
 #pragma once

@@ -21,7 +21,7 @@ enum {
 
 static int (*find_object)(const void *, struct found_object *);
 static _Atomic uint64_t epoch;
-static atomic_uint closing; /* a child forked meanwhile keeps it, and so always takes the lock */
+static atomic_uint closing; /* calls of dlclose in progress; a child forked in one keeps it */
 
 __attribute__((constructor)) static void look_for_find_object(void)
 {
@@ -30,8 +30,8 @@ __attribute__((constructor)) static void look_for_find_object(void)
 
 /* A library's headers are at the start of its mapping, unless a tool has moved them. The loader's
  * own synchronisation is hidden from ThreadSanitizer. */
-static __attribute__((no_sanitize("thread"))) bool describe(const struct found_object *found,
-                                                            struct dl_phdr_info *info)
+static __attribute__((no_sanitize("thread"))) bool fill_phdr_info(const struct found_object *found,
+                                                                  struct dl_phdr_info *info)
 {
     const ElfW(Ehdr) *header = found->start;
     info->dlpi_addr = found->map->l_addr;
@@ -55,7 +55,7 @@ int loaded_objects_visit_holder(const void *address, object_visitor *visit, void
 
     if (find_object && find_object(address, &found) != 0)
         return 0;
-    if (find_object && describe(&found, &info))
+    if (find_object && fill_phdr_info(&found, &info))
         return visit(&info, offsetof(struct dl_phdr_info, dlpi_adds), data);
     return dl_iterate_phdr(visit, data);
 }

@@ -20,5 +20,5 @@ int loaded_objects_visit_holder(const void *address, object_visitor *visit, void
 void loaded_objects_closing(void);
 void loaded_objects_closed(void);
 
-/* The same number twice means that nothing was closed in between. */
+/* If two calls return the same number, no library was closed between them. */
 uint64_t loaded_objects_epoch(void);

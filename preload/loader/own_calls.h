@@ -1,6 +1,8 @@
-/* The linker sends the recorder's own calls of the loader through loader.c. They then leave the
- * job's dlerror() as it was, and are never under way when it forks. */
+/* The linker sends the recorder's own calls of dlopen, dlsym and dl_iterate_phdr through
+ * own_calls.c. That keeps the job's pending dlerror(), and holds off forks while the loader's lock
+ * is taken. */
 #pragma once
 
-/* Call once, before the job has threads. */
+/* Call once, before the job has threads. Until then, and before glibc 2.34, a pending error is
+ * lost. */
 void loader_find_error_slot(void);

@@ -7,7 +7,8 @@
 
 #include "loader/fork_guard.h"
 
-/* A virtual table around its type info: the offset to the top, then after it two destructors. */
+/* Word offsets in a virtual table, from its type-info pointer. The offset-to-top field is before
+ * that, and two destructors are after it. */
 enum {
     OFFSET_TO_TOP = -1,
     FIRST_METHOD = 3,
@@ -102,8 +103,9 @@ void **patch_find_virtual(const struct elf_object *object, const char *name, con
     return found;
 }
 
-/* The loader makes the whole pages of this segment read-only once it has filled them. */
-static bool is_sealed(const struct elf_object *object, uintptr_t page, uintptr_t page_size)
+/* Whether the loader made this page read-only after relocation. It does that to whole pages
+ * only. */
+static bool is_relro(const struct elf_object *object, uintptr_t page, uintptr_t page_size)
 {
     for (size_t i = 0; i < object->header_count; i++) {
         const ElfW(Phdr) *header = &object->headers[i];
@@ -119,17 +121,18 @@ static bool write_slot(const struct elf_object *object, void **slot, void *funct
 {
     uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
     uintptr_t page = (uintptr_t)slot - (uintptr_t)slot % page_size;
-    /* Also for a page that should be writable: another tool may have sealed it. */
+    /* This is done even for a page that should be writable, since another tool may have protected
+     * it. */
     if (has_flags(object, slot, PF_X) ||
         mprotect((void *)page, page_size, PROT_READ | PROT_WRITE) != 0)
         return false;
     __atomic_store_n(slot, function, __ATOMIC_RELEASE);
-    if (is_sealed(object, page, page_size))
+    if (is_relro(object, page, page_size))
         mprotect((void *)page, page_size, PROT_READ);
     return true;
 }
 
-/* One at a time, or a page could be sealed again under another thread's store. */
+/* Without the lock, one thread could protect a page again just before another writes to it. */
 bool patch_write(const struct elf_object *object, void **slot, void *function)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

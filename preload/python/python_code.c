@@ -62,7 +62,8 @@ void python_code_name(const struct python_layout *layout, const char *code, char
     write_utf8(text_at(layout, code, layout->code_name), out, size);
 }
 
-/* Paths and qualified names differ at their ends, and every frame of every stack comes here. */
+/* Hashes only the last 16 bytes. This runs for every frame of every stack, and paths and qualified
+ * names differ mostly at their ends. */
 static inline uint64_t hash_end(uint64_t hash, struct text text)
 {
     uint64_t end[2] = {0};

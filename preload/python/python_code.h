@@ -17,7 +17,8 @@ void python_code_name(const struct python_layout *layout, const char *code, char
 uint32_t python_code_line(const struct python_layout *layout, const char *code,
                           int32_t instruction);
 
-/* Covers the names too, because a freed code object's address is soon another's. */
+/* The hash covers the file and function names, because a freed code object's address is soon
+ * reused. */
 uint64_t python_code_hash(const struct python_layout *layout, const char *code);
 
 enum {

@@ -80,7 +80,7 @@ void python_stack_read(const struct python_runtime *python, struct python_stack 
     const struct python_layout *layout = python->layout;
     const char *cframe = layout->thread_cframe ? pointer_at(thread, layout->thread_cframe) : NULL;
     if (!python->is_initialized())
-        return; /* it may have begun meanwhile; the frames themselves are never freed */
+        return; /* finalisation may have begun meanwhile; it never frees the frames */
     const char *frame =
         pointer_at(cframe && layout->minor > 10 ? cframe : thread, layout->top_frame);
     if (!python->is_initialized())

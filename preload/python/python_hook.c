@@ -12,7 +12,8 @@ static bool is_of_type(void *object, const char *name)
     return object && strcmp(python_type_name(object), name) == 0;
 }
 
-/* For attributes that the object stores, and so keeps alive. */
+/* Returns a borrowed reference, so use it only for attributes that the object itself keeps
+ * alive. */
 static void *stored_attribute(void *object, void *name)
 {
     void *value = name ? py.attribute(object, name) : NULL;
@@ -50,8 +51,8 @@ static void *only_captured(void *function, bool (*test)(void *))
     return found;
 }
 
-/* A module's hooks are called from two node hooks of PyTorch's: one on its inputs for the hooks,
- * and one on its outputs for the pre-hooks. Each stands for the first hook that it calls. */
+/* PyTorch calls a module's hooks from a node hook on the module's inputs, and its pre-hooks from
+ * one on its outputs. Each of those is reported as the first user hook that it calls. */
 static void *module_hook(void *function, void *dispatcher, enum hook_kind *kind)
 {
     static void *_Atomic qualname, *_Atomic hooks, *_Atomic pre_hooks;
@@ -69,7 +70,7 @@ static void *module_hook(void *function, void *dispatcher, enum hook_kind *kind)
     return py.list_item(list, 0);
 }
 
-static void *inside_function(void *function, enum hook_kind *kind)
+static void *unwrap_function(void *function, enum hook_kind *kind)
 {
     if (!py.function_closure(function))
         return NULL;
@@ -83,7 +84,7 @@ static void *inside_function(void *function, enum hook_kind *kind)
 }
 
 /* What `callable` wraps, or NULL. */
-static void *inside(void *callable, enum hook_kind *kind)
+static void *unwrap(void *callable, enum hook_kind *kind)
 {
     static void *_Atomic func, *_Atomic wrapped, *_Atomic call;
     if (python_is_exactly(callable, py.method_type))
@@ -95,7 +96,7 @@ static void *inside(void *callable, enum hook_kind *kind)
     if (inner)
         return inner;
     if (is_function)
-        return inside_function(callable, kind);
+        return unwrap_function(callable, kind);
     if (python_string(&call, "__call__"))
         inner = py.type_attribute(python_type_of(py.layout, callable), call);
     return python_is_exactly(inner, py.function_type) ? inner : NULL;
@@ -108,7 +109,7 @@ struct python_hook python_hook_identify(void *callable, enum hook_kind kind)
     for (size_t depth = 0; callable && depth < MAX_WRAPPERS; depth++) {
         if (python_is_exactly(callable, py.function_type))
             hook.code = py.function_code(callable);
-        callable = inside(callable, &hook.kind);
+        callable = unwrap(callable, &hook.kind);
     }
     if (!hook.code)
         hook.type_name = python_type_name(outermost);

@@ -1,5 +1,5 @@
-/* Finds the function that a user would call a hook, behind what wraps it. Hold the GIL.
- * None of the job's code runs, and no exception is left set. */
+/* Finds the user's function behind a hook's wrappers, such as partials and decorators. Hold the
+ * GIL. None of the job's code runs, and no exception is left set. */
 #pragma once
 
 #include "format/trace_format.h"

@@ -11,7 +11,8 @@ enum {
     TYPE_TRAVERSE = 168,
 };
 
-/* Of a type's flags: a class statement made it; it derives from list, tuple or dict; or type. */
+/* Bits of tp_flags: a heap type, as a class statement makes; a subclass of list, tuple or dict; a
+ * subclass of type. */
 #define IS_CLASS (1UL << 9)
 #define IS_CONTAINER (1UL << 25 | 1UL << 26 | 1UL << 29)
 #define IS_METATYPE (1UL << 31)
@@ -56,7 +57,7 @@ static bool may_hold_parameters(void *object, unsigned depth)
            py.is_collected(object);
 }
 
-/* The garbage collector's walk lists what an object refers to, whatever its layout. */
+/* tp_traverse lists what an object refers to, whatever its layout, and runs no Python code. */
 static int visit(void *object, void *data)
 {
     struct search *search = data;

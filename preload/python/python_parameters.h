@@ -1,4 +1,5 @@
-/* Tells a model's parameters among Python objects. Hold the GIL. None of the job's code runs. */
+/* Recognises a model's parameters among Python objects. Hold the GIL. None of the job's code
+ * runs. */
 #pragma once
 
 /* The parameter that `object` is, or else the first that it holds nearby: in an attribute, an

@@ -1,5 +1,6 @@
-/* The formats are those of the Linux Standard Base, "Exception Frames", and of DWARF 4, 6.4. The
- * tables are trusted, as the C++ runtime trusts them. What they lead to on the stack is not. */
+/* The formats are those of the Linux Standard Base, "Exception Frames", and of DWARF 4, section
+ * 6.4. The tables are trusted, as the C++ runtime trusts them, but the stack addresses that they
+ * lead to are not. */
 #include "stack/frame_rule.h"
 
 #include <stdbool.h>
@@ -12,8 +13,9 @@ enum {
     REGISTER_SP = 7,
     REGISTER_RETURN = 16,
     OP_DEREF = 0x06,
-    OP_BP_PLUS = 0x76,
+    OP_BREG_BP = 0x76,
     MAX_REMEMBERED = 8,
+    CIE_ID_AND_VERSION = 5, /* bytes */
 };
 
 /* Pointer encodings, DW_EH_PE_*. The low three bits give the size. */
@@ -53,30 +55,32 @@ enum instruction {
     CFA_RESTORE = 0xc0,
 };
 
-/* Where a register of the caller's is. */
-struct place {
+/* Where the caller's value of a register is. */
+struct register_rule {
     enum {
-        UNCHANGED = 0,
-        BELOW_TOP,
+        SAME_VALUE = 0,
+        BELOW_CFA,
         AT_BP,
-        NOWHERE,
+        UNDEFINED,
         ELSEWHERE
     } kind;
     int64_t offset;
 };
 
+/* A row of DWARF's unwind table, with only the registers that a walk needs. */
 struct row {
-    uint64_t top_register;
-    int64_t top_offset;
-    bool top_is_stored;
-    struct place bp, return_address;
+    uint64_t cfa_register;
+    int64_t cfa_offset;
+    bool cfa_is_stored;
+    struct register_rule bp, return_address;
 };
 
-struct machine {
+/* The state of the interpreter of call frame instructions. */
+struct state {
     const uint8_t *at;
-    uint64_t code_unit;
-    int64_t data_unit;
-    uint64_t location, wanted; /* from the function's start */
+    uint64_t code_alignment;
+    int64_t data_alignment;
+    uint64_t location, target; /* from the function's start */
     struct row row, initial, remembered[MAX_REMEMBERED];
     size_t depth;
 };
@@ -89,22 +93,26 @@ static uint64_t read_fixed(const uint8_t **at, size_t size)
     return value;
 }
 
-static uint64_t read_unsigned(const uint8_t **at)
+static uint64_t read_uleb128(const uint8_t **at)
 {
     uint64_t value = 0;
     for (unsigned shift = 0;; shift += 7) {
-        value |= (uint64_t)(**at & 0x7f) << shift % 64;
-        if (!(*(*at)++ & 0x80))
+        uint8_t byte = *(*at)++;
+        value |= (uint64_t)(byte & 0x7f) << (shift % 64);
+        if (!(byte & 0x80))
             return value;
     }
 }
 
-static int64_t read_signed(const uint8_t **at)
+static int64_t read_sleb128(const uint8_t **at)
 {
     const uint8_t *start = *at;
-    uint64_t value = read_unsigned(at);
+    uint64_t value = read_uleb128(at);
     size_t bits = 7 * (size_t)(*at - start);
-    return (int64_t)(bits < 64 && (*at)[-1] & 0x40 ? value | UINT64_MAX << bits : value);
+    bool is_negative = (*at)[-1] & 0x40;
+    if (is_negative && bits < 64)
+        value |= UINT64_MAX << bits;
+    return (int64_t)value;
 }
 
 /* 0 for the encodings whose size varies. */
@@ -115,208 +123,217 @@ static size_t size_of_pointer(uint8_t encoding)
     return sizes[encoding & 7];
 }
 
-static void set_place(struct row *row, uint64_t number, struct place place)
+static void set_rule(struct row *row, uint64_t number, struct register_rule rule)
 {
     if (number == REGISTER_BP)
-        row->bp = place;
+        row->bp = rule;
     else if (number == REGISTER_RETURN)
-        row->return_address = place;
+        row->return_address = rule;
 }
 
-static void restore(struct machine *machine, uint64_t number)
+static void restore(struct state *state, uint64_t number)
 {
-    const struct row *initial = &machine->initial;
-    set_place(&machine->row, number, number == REGISTER_BP ? initial->bp : initial->return_address);
+    const struct row *initial = &state->initial;
+    set_rule(&state->row, number, number == REGISTER_BP ? initial->bp : initial->return_address);
 }
 
-static void save(struct machine *machine, uint64_t number, int64_t units)
+static void save(struct state *state, uint64_t number, int64_t units)
 {
-    set_place(&machine->row, number, (struct place){BELOW_TOP, -units * machine->data_unit});
+    set_rule(&state->row, number,
+             (struct register_rule){BELOW_CFA, -units * state->data_alignment});
 }
 
 /* Skips an expression. True if it is rbp plus an offset, followed by a load or by nothing. */
 static bool read_bp_expression(const uint8_t **at, bool loads, int64_t *offset)
 {
-    uint64_t size = read_unsigned(at);
+    uint64_t size = read_uleb128(at);
     const uint8_t *operation = *at;
     *at += size;
-    if (size < 2 || *operation++ != OP_BP_PLUS)
+    if (size < 2 || *operation++ != OP_BREG_BP)
         return false;
-    *offset = read_signed(&operation);
-    return operation + loads == *at && (!loads || *operation == OP_DEREF);
+    *offset = read_sleb128(&operation);
+    if (loads)
+        return operation + 1 == *at && *operation == OP_DEREF;
+    return operation == *at;
 }
 
-static bool move_register(struct machine *machine, uint8_t instruction)
+static bool define_register(struct state *state, uint8_t instruction)
 {
-    uint64_t number = read_unsigned(&machine->at);
-    struct place place = {ELSEWHERE, 0};
+    uint64_t number = read_uleb128(&state->at);
+    struct register_rule rule = {ELSEWHERE, 0};
     switch (instruction) {
     case CFA_OFFSET_EXTENDED:
-        save(machine, number, (int64_t)read_unsigned(&machine->at));
+        save(state, number, (int64_t)read_uleb128(&state->at));
         return true;
     case CFA_OFFSET_EXTENDED_SF:
-        save(machine, number, read_signed(&machine->at));
+        save(state, number, read_sleb128(&state->at));
         return true;
     case CFA_RESTORE_EXTENDED:
-        restore(machine, number);
+        restore(state, number);
         return true;
     case CFA_UNDEFINED:
     case CFA_SAME_VALUE:
-        place.kind = instruction == CFA_UNDEFINED ? NOWHERE : UNCHANGED;
+        rule.kind = instruction == CFA_UNDEFINED ? UNDEFINED : SAME_VALUE;
         break;
     case CFA_REGISTER:
-        read_unsigned(&machine->at);
+        read_uleb128(&state->at);
         break;
     case CFA_EXPRESSION:
-        if (read_bp_expression(&machine->at, false, &place.offset) && place.offset == 0)
-            place.kind = AT_BP;
+        if (read_bp_expression(&state->at, false, &rule.offset) && rule.offset == 0)
+            rule.kind = AT_BP;
         break;
     default:
         return false;
     }
-    set_place(&machine->row, number, place);
+    set_rule(&state->row, number, rule);
     return true;
 }
 
-static bool move_top(struct machine *machine, uint8_t instruction)
+static bool define_cfa(struct state *state, uint8_t instruction)
 {
-    struct row *row = &machine->row;
+    struct row *row = &state->row;
     if (instruction == CFA_DEF_CFA_EXPRESSION) {
-        row->top_is_stored = read_bp_expression(&machine->at, true, &row->top_offset);
-        row->top_register = row->top_is_stored ? REGISTER_BP : UINT64_MAX;
+        row->cfa_is_stored = read_bp_expression(&state->at, true, &row->cfa_offset);
+        row->cfa_register = row->cfa_is_stored ? REGISTER_BP : UINT64_MAX;
         return true;
     }
     if (instruction != CFA_DEF_CFA_OFFSET) {
-        row->top_register = read_unsigned(&machine->at);
-        row->top_is_stored = false;
+        row->cfa_register = read_uleb128(&state->at);
+        row->cfa_is_stored = false;
     }
     if (instruction != CFA_DEF_CFA_REGISTER)
-        row->top_offset = (int64_t)read_unsigned(&machine->at);
+        row->cfa_offset = (int64_t)read_uleb128(&state->at);
     return true;
 }
 
-static bool advance(struct machine *machine, uint64_t units)
+static bool advance(struct state *state, uint64_t units)
 {
-    machine->location += units * machine->code_unit;
+    state->location += units * state->code_alignment;
     return true;
 }
 
 /* False for an instruction that is not known. */
-static bool execute(struct machine *machine)
+static bool execute(struct state *state)
 {
-    uint8_t byte = *machine->at++;
-    uint8_t operand = byte & 0x3f;
-    switch (byte == operand ? byte : byte - operand) {
+    uint8_t byte = *state->at++;
+    uint8_t high_bits = byte & 0xc0, operand = byte & 0x3f;
+    switch (high_bits ? high_bits : byte) {
     case CFA_ADVANCE_LOC:
-        return advance(machine, operand);
+        return advance(state, operand);
     case CFA_ADVANCE_LOC1:
-        return advance(machine, read_fixed(&machine->at, 1));
+        return advance(state, read_fixed(&state->at, 1));
     case CFA_ADVANCE_LOC2:
-        return advance(machine, read_fixed(&machine->at, 2));
+        return advance(state, read_fixed(&state->at, 2));
     case CFA_ADVANCE_LOC4:
-        return advance(machine, read_fixed(&machine->at, 4));
+        return advance(state, read_fixed(&state->at, 4));
     case CFA_OFFSET:
-        save(machine, operand, (int64_t)read_unsigned(&machine->at));
+        save(state, operand, (int64_t)read_uleb128(&state->at));
         return true;
     case CFA_RESTORE:
-        restore(machine, operand);
+        restore(state, operand);
         return true;
     case CFA_REMEMBER_STATE:
-        if (machine->depth == MAX_REMEMBERED)
+        if (state->depth == MAX_REMEMBERED)
             return false;
-        machine->remembered[machine->depth++] = machine->row;
+        state->remembered[state->depth++] = state->row;
         return true;
     case CFA_RESTORE_STATE:
-        if (machine->depth == 0)
+        if (state->depth == 0)
             return false;
-        machine->row = machine->remembered[--machine->depth];
+        state->row = state->remembered[--state->depth];
         return true;
     case CFA_DEF_CFA:
     case CFA_DEF_CFA_REGISTER:
     case CFA_DEF_CFA_OFFSET:
     case CFA_DEF_CFA_EXPRESSION:
-        return move_top(machine, byte);
+        return define_cfa(state, byte);
     case CFA_GNU_ARGS_SIZE:
-        read_unsigned(&machine->at);
+        read_uleb128(&state->at);
         return true;
     case CFA_NOP:
         return true;
     default:
-        return move_register(machine, byte);
+        return define_register(state, byte);
     }
 }
 
-static bool run(struct machine *machine, const uint8_t *end)
+static bool run(struct state *state, const uint8_t *end)
 {
-    while (machine->at < end && machine->location <= machine->wanted)
-        if (!execute(machine))
+    while (state->at < end && state->location <= state->target)
+        if (!execute(state))
             return false;
     return true;
 }
 
-/* Runs what several functions have in common, their CIE. Returns the size of their addresses, or
- * 0 if it is unusual. */
-static size_t run_common_part(struct machine *machine, const uint8_t *at)
+/* Reads a CIE (common information entry) and runs its initial instructions. Returns the size of the
+ * addresses in its FDEs, or 0 if it is unusual. */
+static size_t run_cie(struct state *state, const uint8_t *at)
 {
     uint64_t length = read_fixed(&at, 4);
     const uint8_t *end = at + length;
-    const char *extras = (const char *)at + 5;
-    if (length == UINT32_MAX || extras[0] != 'z' || extras[strspn(extras, "zRLP")])
+    const char *augmentation = (const char *)at + CIE_ID_AND_VERSION;
+    if (length == UINT32_MAX || augmentation[0] != 'z' ||
+        augmentation[strspn(augmentation, "zRLP")])
         return 0;
-    at += 5 + strlen(extras) + 1;
-    machine->code_unit = read_unsigned(&at);
-    machine->data_unit = read_signed(&at);
-    bool is_usual = read_unsigned(&at) == REGISTER_RETURN;
-    uint64_t extras_size = read_unsigned(&at);
-    machine->at = at + extras_size;
+    at += CIE_ID_AND_VERSION + strlen(augmentation) + 1;
+    state->code_alignment = read_uleb128(&at);
+    state->data_alignment = read_sleb128(&at);
+    bool is_usual = read_uleb128(&at) == REGISTER_RETURN;
+    uint64_t augmentation_size = read_uleb128(&at);
+    state->at = at + augmentation_size;
     size_t address_size = WORD;
-    while (is_usual && *++extras) {
+    /* Each letter has an encoding byte: R for the FDEs' addresses, L for the LSDA, and P for the
+     * personality routine, whose address follows. */
+    for (const char *letter = augmentation + 1; is_usual && *letter; letter++) {
         size_t size = size_of_pointer(*at++);
-        is_usual = *extras == 'L' || size > 0;
-        address_size = *extras == 'R' ? size : address_size;
-        at += *extras == 'P' ? size : 0;
+        is_usual = *letter == 'L' || size > 0;
+        if (*letter == 'R')
+            address_size = size;
+        else if (*letter == 'P')
+            at += size;
     }
-    is_usual = is_usual && run(machine, end);
-    machine->initial = machine->row;
+    is_usual = is_usual && run(state, end);
+    state->initial = state->row;
     return is_usual ? address_size : 0;
 }
 
 static struct frame_rule rule_of(const struct row *row)
 {
-    int64_t bytes = row->top_is_stored ? -row->top_offset : row->top_offset;
-    int64_t bp_bytes = row->bp.kind == BELOW_TOP ? row->bp.offset : 0;
+    int64_t bytes = row->cfa_is_stored ? -row->cfa_offset : row->cfa_offset;
+    int64_t bp_bytes = row->bp.kind == BELOW_CFA ? row->bp.offset : 0;
     struct frame_rule rule = {FRAME_UNUSUAL, (uint64_t)bp_bytes / WORD, (uint64_t)bytes / WORD};
-    if (row->return_address.kind == NOWHERE)
+    if (row->return_address.kind == UNDEFINED)
         return (struct frame_rule){.shape = FRAME_OUTERMOST};
-    if (row->return_address.kind != BELOW_TOP || row->return_address.offset != WORD ||
+    if (row->return_address.kind != BELOW_CFA || row->return_address.offset != WORD ||
         (int64_t)rule.words * WORD != bytes || (int64_t)rule.saved_bp * WORD != bp_bytes)
         return rule;
-    bool bp_is_usual = row->bp.kind == UNCHANGED || row->bp.kind == BELOW_TOP;
-    if (row->top_is_stored)
+    bool bp_is_usual = row->bp.kind == SAME_VALUE || row->bp.kind == BELOW_CFA;
+    if (row->cfa_is_stored)
         rule.shape = row->bp.kind == AT_BP ? FRAME_REALIGNED : FRAME_UNUSUAL;
-    else if (bp_is_usual && row->top_register == REGISTER_SP)
+    else if (bp_is_usual && row->cfa_register == REGISTER_SP)
         rule.shape = FRAME_FROM_SP;
-    else if (bp_is_usual && row->top_register == REGISTER_BP)
+    else if (bp_is_usual && row->cfa_register == REGISTER_BP)
         rule.shape = FRAME_FROM_BP;
     return rule;
 }
 
-/* The header is followed by the functions' starts and descriptions, sorted, as offsets from it. */
-struct index {
-    uint8_t encodings[4];
+/* The header is followed by a sorted table of each function's start and its FDE (frame description
+ * entry), both as offsets from the header. */
+struct eh_frame_hdr {
+    uint8_t version_and_encodings[4];
     int32_t eh_frame;
     uint32_t count;
     struct {
-        int32_t start, description;
+        int32_t start, fde;
     } functions[];
 };
 
-static size_t functions_up_to(const struct index *index, intptr_t offset)
+static size_t functions_up_to(const struct eh_frame_hdr *table, intptr_t offset)
 {
-    size_t low = 0, high = index->count;
+    size_t low = 0, high = table->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (index->functions[middle].start <= offset)
+        if (table->functions[middle].start <= offset)
             low = middle + 1;
         else
             high = middle;
@@ -324,33 +341,35 @@ static size_t functions_up_to(const struct index *index, intptr_t offset)
     return low;
 }
 
-struct frame_rule frame_rule_find(const uint8_t *index, uintptr_t instruction)
+struct frame_rule frame_rule_find(const uint8_t *eh_frame_hdr, uintptr_t instruction)
 {
-    static const uint8_t usual_encodings[] = {1, PE_PCREL | PE_SDATA4, PE_UDATA4,
-                                              PE_DATAREL | PE_SDATA4};
-    const struct frame_rule unusual = {.shape = FRAME_UNUSUAL}, guess = {FRAME_FROM_BP, 2, 2};
-    const struct index *sorted = (const void *)index;
-    if (!index)
-        return guess;
-    if (memcmp(sorted->encodings, usual_encodings, sizeof usual_encodings) != 0)
+    static const uint8_t usual_header[] = {1, PE_PCREL | PE_SDATA4, PE_UDATA4,
+                                           PE_DATAREL | PE_SDATA4};
+    const struct frame_rule unusual = {.shape = FRAME_UNUSUAL};
+    const struct frame_rule frame_pointer = {.shape = FRAME_FROM_BP, .saved_bp = 2, .words = 2};
+    const struct eh_frame_hdr *table = (const void *)eh_frame_hdr;
+    if (!table)
+        return frame_pointer;
+    if (memcmp(table->version_and_encodings, usual_header, sizeof usual_header) != 0)
         return unusual;
-    intptr_t offset = (intptr_t)(instruction - (uintptr_t)index);
-    size_t count = functions_up_to(sorted, offset);
+    intptr_t offset = (intptr_t)(instruction - (uintptr_t)eh_frame_hdr);
+    size_t count = functions_up_to(table, offset);
     if (count == 0)
-        return guess;
+        return frame_pointer;
 
-    struct machine machine = {.wanted = (uint64_t)(offset - sorted->functions[count - 1].start)};
-    const uint8_t *at = index + sorted->functions[count - 1].description;
+    struct state state = {.target = (uint64_t)(offset - table->functions[count - 1].start)};
+    const uint8_t *at = eh_frame_hdr + table->functions[count - 1].fde;
     uint64_t length = read_fixed(&at, 4);
     const uint8_t *start = at;
-    uint64_t to_common_part = read_fixed(&at, 4);
-    size_t size = length == UINT32_MAX ? 0 : run_common_part(&machine, start - to_common_part);
-    if (size == 0)
+    uint64_t cie_pointer = read_fixed(&at, 4);
+    size_t address_size = length == UINT32_MAX ? 0 : run_cie(&state, start - cie_pointer);
+    if (address_size == 0)
         return unusual;
-    at += size;
-    if (machine.wanted >= read_fixed(&at, size))
-        return guess;
-    uint64_t extras_size = read_unsigned(&at);
-    machine.at = at + extras_size;
-    return run(&machine, start + length) ? rule_of(&machine.row) : unusual;
+    at += address_size; /* the function's start, which the table gave */
+    uint64_t function_size = read_fixed(&at, address_size);
+    if (state.target >= function_size)
+        return frame_pointer;
+    uint64_t augmentation_size = read_uleb128(&at);
+    state.at = at + augmentation_size;
+    return run(&state, start + length) ? rule_of(&state.row) : unusual;
 }

@@ -30,7 +30,7 @@ static _Atomic enum {
     MISSING
 } state;
 
-static _Atomic uint64_t unloads_allowed_for;
+static _Atomic uint64_t unloads_seen;
 
 static THREAD_LOCAL uintptr_t stepping_from; /* 0 in the job's own use of libunwind */
 
@@ -49,8 +49,9 @@ static void *open_build_folders_copy(void)
     return open_sibling("lib/libunwind.so.8");
 }
 
-/* The job's own comes first, since a second copy's calls to itself could bind to it. A wheel's
- * copy has a SONAME of its own, so the loader never hands it to the job in place of another. */
+/* The job's own copy is preferred, because the loader could bind a second copy's internal calls to
+ * it. The copy in our wheel has its own SONAME, so the loader never gives it to the job by
+ * mistake. */
 static void *open_libunwind(void)
 {
     void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
@@ -80,7 +81,7 @@ static int iterate_objects(object_visitor *visit, void *data)
 }
 
 /* libunwind would take the loader's lock to look for each frame's object. */
-static void keep_from_loader(void)
+static void avoid_loader_lock(void)
 {
     struct elf_object library;
     void **slot = elf_find_holder(libunwind.step, &library)
@@ -97,7 +98,7 @@ void libunwind_load(void)
     void *library = open_libunwind();
     bool loaded = library && bind_symbols(library) && unwinder_pipe_replace(libunwind.step);
     if (loaded)
-        keep_from_loader();
+        avoid_loader_lock();
     state = loaded ? LOADED : MISSING;
 }
 
@@ -109,7 +110,7 @@ bool libunwind_walk(frame_visitor *visit, void *data)
     if (state != LOADED)
         return false;
     uint64_t unloads = modules_unloads();
-    if (atomic_exchange(&unloads_allowed_for, unloads) != unloads)
+    if (atomic_exchange(&unloads_seen, unloads) != unloads)
         libunwind.flush_cache(*libunwind.address_space, 0, 0);
     if (libunwind.get_context(&context) != 0 || libunwind.init_local(&cursor, &context) != 0)
         return false;

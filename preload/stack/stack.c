@@ -35,7 +35,8 @@ static atomic_uintptr_t recorder_start_address, recorder_end_address;
 
 static void notice_new_modules(void)
 {
-    /* Asking takes the loader's lock. Once Python has been found, only unloading matters. */
+    /* modules_changed takes the loader's lock, so it is avoided where possible. Once Python has
+     * been found, only an unload matters. */
     static _Atomic uint64_t known_epoch;
     uint64_t epoch = loaded_objects_epoch();
     if (recorder_end_address && python_runtime() && epoch == known_epoch)
@@ -67,7 +68,10 @@ static void merge_python(struct capture *capture, size_t last_evaluation)
 }
 
 /* Python frames take the place of the evaluator calls that run them. The interpreter's other
- * frames, and our own, say nothing about the job and are dropped. */
+ * frames, and our own, say nothing about the job and are dropped.
+ *
+ * An evaluator call is recognised by its anchor, an address inside its C frame. Unlike a name, that
+ * works for stripped, split and tail-calling interpreters. */
 static bool merge_native(uintptr_t address, struct address_range frame, void *data)
 {
     struct capture *capture = data;
@@ -166,7 +170,7 @@ static __attribute__((noinline)) uint32_t capture_and_intern(const char *call,
 {
     struct capture capture;
     fork_guard_enter();
-    bool may_call_loader = !fork_guard_was_breached();
+    bool may_call_loader = !fork_guard_loader_may_be_locked();
     if (may_call_loader)
         notice_new_modules();
     capture.call = call;
@@ -236,11 +240,11 @@ static bool find_owner(uintptr_t address, struct address_range frame, void *data
     return !search->owner;
 }
 
-bool stack_is_jobs_at(uintptr_t place)
+bool stack_address_is_in_job_frame(uintptr_t place)
 {
     struct address_range stack = thread_stack();
     struct owner_search search = {place, 0};
-    if (range_holds(stack, place) && !fork_guard_was_breached())
+    if (range_holds(stack, place) && !fork_guard_loader_may_be_locked())
         unwinder_walk(stack, find_owner, &search);
     return search.owner && !range_holds(module_range((uintptr_t)stack_capture), search.owner);
 }

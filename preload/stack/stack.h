@@ -11,14 +11,14 @@ uint32_t stack_capture(const char *call);
 
 enum python_precision {
     BY_INSTRUCTION,
-    BY_LINE, /* dearer. Python compiles the test of a while loop twice, so only this is one place */
+    BY_LINE, /* slower, but Python compiles a while loop's test twice, on one line */
 };
 
 /* A hash of the calling thread's innermost Python frames. It costs a small part of a capture. */
 uint64_t stack_python_position(size_t frames, enum python_precision precision);
 
 /* True if `place` is on this thread's stack, in a frame that is not the recorder's. */
-bool stack_is_jobs_at(uintptr_t place);
+bool stack_address_is_in_job_frame(uintptr_t place);
 
 /* Stacks of one frame, which name a place. An instruction of -1 is the function's first line. */
 uint32_t stack_of_python_frame(struct python_frame frame);

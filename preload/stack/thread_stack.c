@@ -12,7 +12,7 @@
 #define UNLIMITED_GAP ((uintptr_t)1 << 36)
 
 static THREAD_LOCAL struct address_range own_stack;
-static THREAD_LOCAL uintptr_t room_to_grow; /* 0 but on the main thread */
+static THREAD_LOCAL uintptr_t room_to_grow; /* 0 except on the main thread */
 
 static uintptr_t stack_limit(uintptr_t at_most)
 {
@@ -21,14 +21,16 @@ static uintptr_t stack_limit(uintptr_t at_most)
     return limit.rlim_cur < at_most ? limit.rlim_cur : at_most;
 }
 
-/* A job that raises its limit later does not move what is mapped below the stack. */
+/* The room is fixed at the start: raising the limit later does not move what is mapped below the
+ * stack. */
 __attribute__((constructor)) static void note_room_to_grow(void)
 {
     uintptr_t limit = stack_limit(UNLIMITED_GAP);
     room_to_grow = limit > SMALLEST_GAP ? limit : SMALLEST_GAP;
 }
 
-/* libc would read /proc for this. The program's name is the first thing on the stack. */
+/* libc would read /proc for this. The kernel puts the program's name at the very top of the
+ * stack. */
 static struct address_range main_stack(void)
 {
     uintptr_t name = getauxval(AT_EXECFN);

@@ -12,20 +12,21 @@ enum {
     ADDRESS_BITS = 64 - FRAME_RULE_BITS + SET_BITS,
 };
 
-/* The rules of return addresses, for all threads. An entry is one word, so it needs no lock: a
- * rule, and above it the bits of the address that its set does not imply. */
+/* A set-associative cache of rules by return address, shared by all threads. An entry is one word,
+ * so it needs no lock. Its low bits are the rule, and the rest is the address's tag. */
 static _Alignas(64) _Atomic uint64_t rules[1 << SET_BITS][WAYS];
-static _Atomic uint64_t unloads_allowed_for;
+static _Atomic uint64_t unloads_seen;
 
 static _Atomic uint64_t *set_of(uintptr_t address)
 {
     return rules[(address ^ address >> SET_BITS) % (1 << SET_BITS)];
 }
 
-static __attribute__((noinline)) struct frame_rule learn_rule(uintptr_t address)
+static __attribute__((noinline)) struct frame_rule find_and_cache_rule(uintptr_t address)
 {
     struct module module = module_find(address - 1);
-    /* A greenlet runs on its thread's stack, below frames that have changed since it began. */
+    /* Stop at a greenlet's first frame. It runs on its thread's stack, and the frames beyond it
+     * have changed since it began. */
     struct frame_rule rule = module.name && strstr(module.name, "/_greenlet.")
                                  ? (struct frame_rule){.shape = FRAME_OUTERMOST}
                                  : frame_rule_find(module.eh_frame_hdr, address - 1);
@@ -36,7 +37,7 @@ static __attribute__((noinline)) struct frame_rule learn_rule(uintptr_t address)
     while (way < WAYS - 1 && set[way])
         way++;
     if (address >> ADDRESS_BITS == 0)
-        set[way] = address >> SET_BITS << FRAME_RULE_BITS | bits % (1U << FRAME_RULE_BITS);
+        set[way] = ((address >> SET_BITS) << FRAME_RULE_BITS) | (bits % (1U << FRAME_RULE_BITS));
     return rule;
 }
 
@@ -51,19 +52,19 @@ static inline struct frame_rule rule_of(uintptr_t address)
             return rule;
         }
     }
-    return learn_rule(address);
+    return find_and_cache_rule(address);
 }
 
 /* Other code may now be at the addresses of a library that was unloaded. */
-static void allow_for_unloads(void)
+static void forget_rules_after_unload(void)
 {
     uint64_t unloads = modules_unloads();
-    if (unloads_allowed_for == unloads)
+    if (unloads_seen == unloads)
         return;
     for (size_t set = 0; set < 1 << SET_BITS; set++)
         for (size_t way = 0; way < WAYS; way++)
             atomic_store_explicit(&rules[set][way], 0, memory_order_relaxed);
-    unloads_allowed_for = unloads;
+    unloads_seen = unloads;
 }
 
 /* 0 for a word outside `readable`. A frame may be misread, so no address in one is trusted. */
@@ -77,7 +78,7 @@ word_at(uintptr_t address, struct address_range readable)
 __attribute__((noinline)) bool unwinder_walk(struct address_range stack, frame_visitor *visit,
                                              void *data)
 {
-    allow_for_unloads();
+    forget_rules_after_unload();
     /* Asking for its address gives this frame a frame pointer, and so a known layout. */
     uintptr_t own = (uintptr_t)__builtin_frame_address(0);
     uintptr_t address = (uintptr_t)__builtin_return_address(0);
@@ -87,21 +88,21 @@ __attribute__((noinline)) bool unwinder_walk(struct address_range stack, frame_v
         struct frame_rule rule = rule_of(address);
         struct address_range rest = {sp, stack.end};
         uintptr_t size = rule.words * (uintptr_t)WORD;
-        uintptr_t top = (rule.shape == FRAME_FROM_SP ? sp : bp) + size;
-        uintptr_t saved_bp = rule.saved_bp ? top - rule.saved_bp * (uintptr_t)WORD : 0;
+        uintptr_t cfa = (rule.shape == FRAME_FROM_SP ? sp : bp) + size;
+        uintptr_t saved_bp = rule.saved_bp ? cfa - rule.saved_bp * (uintptr_t)WORD : 0;
         if (rule.shape == FRAME_REALIGNED) {
-            top = word_at(bp - size, rest);
+            cfa = word_at(bp - size, rest);
             saved_bp = bp;
         } else if (rule.shape == FRAME_OUTERMOST) {
-            top = sp;
+            cfa = sp;
         } else if (rule.shape == FRAME_UNUSUAL) {
             return false;
         }
-        uintptr_t caller = word_at(top - WORD, rest);
-        if (!visit(address, (struct address_range){sp, caller ? top : sp}, data))
+        uintptr_t caller = word_at(cfa - WORD, rest);
+        if (!visit(address, (struct address_range){sp, caller ? cfa : sp}, data))
             break;
         bp = saved_bp ? word_at(saved_bp, rest) : bp;
-        sp = top;
+        sp = cfa;
         address = caller;
     }
     return true;

@@ -1,4 +1,9 @@
-/* Native stacks. These call the loader: hold no lock, and call modules_changed first. */
+/* Walks native stacks by each library's .eh_frame. libunwind's fast path is not used, because it
+ * costs a job tens of milliseconds on its first stacks, cannot forget a library that was unloaded,
+ * and trusts the addresses that it reads.
+ *
+ * Rules are cached until modules_changed has seen an unload. These call the loader: hold no
+ * lock. */
 #pragma once
 
 #include <stdbool.h>

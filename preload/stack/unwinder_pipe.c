@@ -18,8 +18,8 @@ static int open_pipe(int ends[2])
     return 0;
 }
 
-/* Only the pipe is used a byte at a time. Its numbers say nothing: the job's own copy of libunwind
- * may have opened a real one already. */
+/* The pipe is recognised by its one-byte reads and writes. Its descriptor cannot be used for that,
+ * since the job's own copy of libunwind may have opened a real pipe already. */
 static ssize_t read_pipe(int descriptor, void *out, size_t size)
 {
     if (size != 1)
@@ -28,7 +28,8 @@ static ssize_t read_pipe(int descriptor, void *out, size_t size)
     return -1;
 }
 
-/* The kernel reads a signal mask before it finds that the request makes no sense. */
+/* Tests whether `data` is readable. rt_sigprocmask reads its mask before it checks the invalid
+ * request, so it fails with EINVAL if the memory is readable and with EFAULT if not. */
 static ssize_t write_pipe(int descriptor, const void *data, size_t size)
 {
     if (size != 1)

@@ -19,15 +19,16 @@ static void add_type(_Atomic uint64_t *types, uint64_t bit)
         *types |= bit;
 }
 
-/* A model's first operators save their input, which needs no gradient: the batch, and perhaps its
- * positions. Token ids outrank a recurrent layer's first state. The next tensor that needs a
- * gradient is a weight or an activation. */
+/* The input is the largest tensor that is saved before the first one that needs a gradient, which
+ * is a weight or an activation. Integer tensors are preferred, so that token ids win over a
+ * recurrent layer's initial state. */
 static void consider_as_input(struct tensor_facts tensor)
 {
     bool is_ids = tensor.type_bit & ID_TYPES;
+    bool is_better = is_ids != input_is_ids ? is_ids : tensor.values > input_values;
     if (tensor.requires_grad) {
         is_past_input = input_values > 0;
-    } else if (is_ids != input_is_ids ? is_ids : tensor.values > input_values) {
+    } else if (is_better) {
         input_values = tensor.values;
         input_is_ids = is_ids;
     }

@@ -1,4 +1,7 @@
-/* What the job is: its parameters, its input and its precision. Any thread, inside the recorder. */
+/* What the job is: its parameters, its input and its precision. Any thread, inside the recorder.
+ *
+ * The input and the precision come from the tensors that autograd saves. That one hook point sees
+ * every model, compiled or not, and never sees an evaluation. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +14,8 @@ struct tensor_facts {
     bool requires_grad;
 };
 
-/* Outside the recorder too. Past a pass's input, only examined steps look at saved tensors. */
+/* This may be called outside the recorder. Once a pass's input is known, only examined steps look
+ * at saved tensors. */
 bool job_wants_saved_tensor(void);
 
 /* Autograd keeps a tensor for the backward pass. `is_output` is of the operator that saves it. */
@@ -19,7 +23,8 @@ void job_tensor_saved(struct tensor_facts tensor, bool is_output);
 
 void job_gradient_accumulated(struct tensor_facts gradient);
 
-/* Call it before an outermost pass's end is marked. */
+/* Writes the job record if it has changed. In the trace, that precedes the end of its backward
+ * pass. */
 void job_end_pass(void);
 
 void job_reset_after_fork(void);

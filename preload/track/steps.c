@@ -63,9 +63,13 @@ static void count_pass(void)
 {
     progress.saw_backward = true;
     unsigned calls = atomic_exchange(&optimizer_calls, 0);
-    if (calls > 0 && calls < atomic_exchange(&expected_optimizer_calls, calls) && !named_source) {
+    if (calls == 0)
+        return;
+    /* A step with fewer optimizer calls than the one before it has not been ended yet. */
+    unsigned expected = atomic_exchange(&expected_optimizer_calls, calls);
+    if (calls < expected && !named_source) {
         begin_next_step();
-        gpu_times_note_slowed(); /* its forward pass was taken for the last step's */
+        gpu_times_note_slowed(); /* its forward pass was counted in the previous step */
     }
 }
 
@@ -95,7 +99,7 @@ void steps_backward_end(uint32_t outer_phase)
     job_end_pass();
     progress.phase = phases_begun;
     mark(EVENT_BACKWARD_END, atomic_exchange(&gradients, 0));
-    progress.phase = backward_depth > 0;
+    progress.phase = backward_depth > 0 ? 1 : 0;
     if (atomic_exchange(&optimizer_ran_in_backward, false))
         steps_optimizer_end();
 }
@@ -108,7 +112,8 @@ void steps_gradient_accumulated(void)
 
 void steps_optimizer_end(void)
 {
-    /* Optimizers that run in hooks, one per parameter, end as one when the pass does. */
+    /* Optimizers that run in hooks, one for each parameter, count as one call at the end of the
+     * pass. */
     if (backward_depth > 0) {
         optimizer_ran_in_backward = true;
         return;
@@ -122,7 +127,8 @@ void steps_optimizer_end(void)
 
 void steps_graph_launched(const void *graph)
 {
-    /* Inside a pass, it is only that pass's share of one module, as in make_graphed_callables. */
+    /* A graph that is replayed inside a backward pass is only one module's part of that pass, as in
+     * make_graphed_callables. */
     if (graphs_holds(graph, GRAPH_BACKWARD) && backward_depth == 0 &&
         !graphs_capture(GRAPH_BACKWARD)) {
         replayed_backward = true;

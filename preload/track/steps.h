@@ -1,7 +1,8 @@
-/* Marks backward passes, optimizer calls and named steps. Any thread, inside the recorder.
+/* Marks backward passes, optimizer calls and named steps. Any thread, inside the recorder. Forward
+ * passes are not marked, because they have no cheap hook point.
  *
  * The analyzer decides where steps end. The count kept here only drives the schedule of examined
- * steps, so a wrong guess costs detail and never a count. */
+ * steps, so a wrong guess can lose stacks but never a count. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +15,7 @@ enum step_source {
     STEP_FROM_NVTX,
 };
 
-/* Returns the phase that it interrupts, which its end is given back. */
+/* Returns the phase that the pass interrupts. Give that to steps_backward_end. */
 uint32_t steps_backward_begin(void);
 void steps_backward_end(uint32_t outer_phase);
 void steps_gradient_accumulated(void);
@@ -23,7 +24,8 @@ void steps_optimizer_end(void);
 /* An optimizer call that is captured counts each time that its graph is replayed, and only then. */
 void steps_graph_launched(const void *graph);
 
-/* The first source to end a step is the only one heard: a function and a range may share a name. */
+/* Only the first source that ends a step is used from then on, since a function and a range may
+ * share a name. */
 void steps_named_end(enum step_source source);
 
 /* Writes what has been counted since the last mark, if there is a trace. */

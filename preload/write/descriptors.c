@@ -38,7 +38,8 @@ static void close_all_listed(int listing)
     syscall(SYS_close, listing);
 }
 
-/* For Linux before 5.9. A copy that stayed open would keep a pipe of the job's from ending. */
+/* For Linux before 5.9, which has no close_range. The copies must be closed, or the reader of one
+ * of the job's pipes would never see its end. */
 static bool copy_table_and_empty_it(void)
 {
     if (syscall(SYS_access, OWN_DESCRIPTORS, R_OK) != 0 || syscall(SYS_unshare, CLONE_FILES) != 0)
@@ -48,8 +49,8 @@ static bool copy_table_and_empty_it(void)
     return true;
 }
 
-/* `open` then returns a high number at once. A library that wraps it would otherwise see us take
- * the number of stdin. */
+/* Fills the low numbers, so that `open` returns a high one. A library that wraps `open` would
+ * otherwise see the writer take descriptor 0, and think that it is stdin. */
 static void occupy_low_numbers(void)
 {
     long first = open_directory("/", O_PATH), last = first;
@@ -73,7 +74,7 @@ int descriptors_move_up(int descriptor)
     int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
     if (moved < 0 && descriptor > STDERR_FILENO)
         return descriptor;
-    /* Never in the place of a closed stderr, to which the job may still write. */
+    /* It must not take the number of a closed stderr, to which the job may still write. */
     if (moved < 0)
         moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     syscall(SYS_close, descriptor);

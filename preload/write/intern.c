@@ -4,7 +4,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* Keys land anywhere in the table, so one that began large would cost a page fault for each. */
+/* The table starts small. Keys are spread all over it, so a large one would cost a page fault for
+ * each key. */
 enum {
     FIRST_CAPACITY = 1 << 12,
     GROWTH = 4,

@@ -70,7 +70,7 @@ static struct trace_batch take_batch(void)
     return tail_take_queue();
 }
 
-/* The writer's work. It has the lock only to exchange the queue's buffers. */
+/* The writer's thread runs this. It holds the lock only while it swaps the queue's buffers. */
 static void write_queue(void)
 {
     pthread_mutex_lock(&lock);
@@ -79,9 +79,9 @@ static void write_queue(void)
     pthread_mutex_unlock(&lock);
     if (!may_write || !trace_file_is_changed_by(&batch))
         return;
-    struct thread_usage before = patience_begin_write();
+    struct thread_usage before = wait_budget_begin_write();
     write_problem = trace_file_write(&batch);
-    patience_end_write(before);
+    wait_budget_end_write(before);
     trace_queue_release(&batch);
 }
 
@@ -138,7 +138,8 @@ static void stop(enum state next, const char *problem)
     writer_stop();
 }
 
-/* What is queued is kept. The trace gets no end, so that no report takes it for whole. */
+/* Stops recording if the queue is full. Queued records are still written, but no end record is, so
+ * a report sees that the trace is incomplete. */
 static void stop_unless(bool has_room)
 {
     if (has_room)
@@ -163,7 +164,8 @@ static bool append_gap(size_t index)
                               (const char *[]){gaps[index].detail, NULL});
 }
 
-/* False, with errno, if there can be none. An empty queue has room for all of this. */
+/* False, with errno, if the trace cannot be begun. The queue is empty, so the appends cannot
+ * fail. */
 static bool begin_trace(void)
 {
     char host[HOST_NAME_MAX + 1] = "";
@@ -287,7 +289,7 @@ void recorder_flush_soon(void)
         recorder_flush();
 }
 
-/* Sets what the writer is to do about the end, and waits for it. False if it takes too long. */
+/* Tells the writer whether to write an end record, and waits for it. False on a timeout. */
 static bool drain(enum end_stage stage, int exit_status)
 {
     pthread_mutex_lock(&lock);

@@ -1,9 +1,9 @@
-/* The recorder's life, its re-entry guard and the one way into the trace.
+/* The recorder's state, its re-entry guard and the only way to write to the trace.
  *
- * Hooks do their work between recorder_enter and recorder_leave. Any thread may call these. The
- * trace is created by the first record, so a process that has nothing to say leaves no file.
- * The lock inside is never held while the loader, the unwinder or the trace's file system is
- * called. */
+ * Hooks do their work between recorder_enter and recorder_leave, which other headers call "inside
+ * the recorder". Any thread may call these. The first record creates the trace, so a process with
+ * no records leaves no file. The lock is never held while the loader, the unwinder or the trace's
+ * file system is called. */
 #pragma once
 
 #include <stdatomic.h>
@@ -13,7 +13,8 @@
 #include "base/compiler.h"
 #include "format/trace_format.h"
 
-/* For hooks that are too hot for a call. The null device sets it too, to hide its own work. */
+/* Hot hooks read this directly, to save a call. The null device sets it too, to hide its own
+ * work. */
 extern THREAD_LOCAL bool recorder_is_entered;
 extern atomic_bool recorder_is_in_tail;
 
@@ -59,10 +60,10 @@ uint32_t recorder_intern(uint64_t key, enum record_type type, const void *fixed,
 void recorder_note_gap(enum gap_kind kind, const char *detail);
 
 /* Creates the trace if there is none yet. The records so far are in the file on return, unless the
- * file system is slow: see patience.h. */
+ * file system is slow: see wait_budget.h. */
 void recorder_flush(void);
 
-/* They are there within half a second, even if the job never makes another call. */
+/* The records so far reach the file within half a second, even if the job makes no other call. */
 void recorder_flush_soon(void);
 
 /* This and the next two wait for the file system, for WRITER_DRAIN_S at most. */

@@ -8,7 +8,8 @@ enum {
 
 static struct {
     bool is_named, saw_backward, is_in_update;
-    /* With no backward pass, an update lasts until one of its call sites comes round again. */
+    /* In a loop with no backward pass, a step lasts until an optimizer is called from the same site
+     * again. Those calls are one round. */
     uint32_t sites[KNOWN_SITES], calls, calls_per_round;
 } loop;
 
@@ -20,7 +21,8 @@ static bool is_in_round(uint32_t site)
     return false;
 }
 
-/* A tail has no stacks, so there a round is as long as the last that had them. */
+/* In a tail, calls have no stack and so no site. A round is then taken to be as long as the
+ * previous one. */
 static bool begins_round(uint32_t site)
 {
     bool begins =

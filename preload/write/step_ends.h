@@ -1,5 +1,6 @@
-/* Tells where steps end as the marks go by, by the rules of the analyzer's model/steps.c, which
- * cannot do it for a tail. Callers hold the recorder's lock. */
+/* Decides from the stream of events where steps end. The analyzer does that for the rest of a
+ * trace, in model/steps.c and by the same rules, but a tail keeps no events for it. Callers hold
+ * the recorder's lock. */
 #pragma once
 
 #include "format/trace_format.h"

@@ -7,10 +7,12 @@
 #include "write/step_ends.h"
 
 enum {
-    /* For the record that crossed the line, the totals, gaps, late definitions and the end. */
+    /* Bytes kept for the record that passed the limit, the totals, gaps, late definitions and the
+     * end. */
     RESERVE = 64 * 1024,
     LATE_DEFINITIONS = 256,
-    /* Each share of the room holds blocks four times as wide as the one before. */
+    /* The room for blocks is split into this many equal shares. The blocks of each share cover four
+     * times as many steps as those of the one before. */
     SHARES = 16,
     /* The remaining rows are enough for every other sort of event. */
     COLLECTIVE_ROWS = 56,
@@ -25,7 +27,7 @@ static struct {
     struct totals_record totals;
 } tail;
 
-/* The thread's latest, which is taken back if it fails. */
+/* The thread's latest collective, which is subtracted again if it fails. */
 static THREAD_LOCAL struct {
     struct total_row *row;
     uint64_t amount;
@@ -72,7 +74,9 @@ static struct total_row *row_for(const struct event_record *event)
         tail.collective_rows++;
         sort = exact;
     }
-    if (row || (row = find_row(&sort)) || tail.rows == TAIL_ROWS)
+    if (!row)
+        row = find_row(&sort);
+    if (row || tail.rows == TAIL_ROWS)
         return row;
     tail.totals.rows[tail.rows] = sort;
     return &tail.totals.rows[tail.rows++];
@@ -80,7 +84,7 @@ static struct total_row *row_for(const struct event_record *event)
 
 static void add_to_totals(const struct event_record *event, uint64_t count)
 {
-    /* Samples repeat what a tally has, and a free's amount is an address. */
+    /* A sample's calls are already in a tally, and a block free's amount is an address. */
     if (event->kind == EVENT_HOST_SAMPLE || event->kind == EVENT_BLOCK_FREE)
         return;
     struct total_row *row = row_for(event);
@@ -120,14 +124,16 @@ static void add_to_step(const struct event_record *event, uint64_t count)
         tail.pending[STEP_COLLECTIVES] += count;
         break;
     case EVENT_COLLECTIVE_FAILED:
-        tail.pending[STEP_COLLECTIVES] -= tail.pending[STEP_COLLECTIVES] > 0;
+        if (tail.pending[STEP_COLLECTIVES] > 0)
+            tail.pending[STEP_COLLECTIVES]--;
         break;
     default:
         break;
     }
 }
 
-/* The fewest steps that the next block must have. The very last never ends. */
+/* The fewest steps that the next block must have. Once the room is used up, the last block takes
+ * all remaining steps. */
 static uint64_t least_width(void)
 {
     size_t block_size = sizeof(struct record_header) + sizeof(struct block_record);
@@ -153,7 +159,8 @@ static bool end_step(enum step_end end, uint64_t now_ns)
     struct block_record *latest = &tail.totals.latest;
     bool written = true;
     if (end == ENDS_NEW_STEP && tail.totals_offset) {
-        written = latest->steps == 0 || fold_latest_step();
+        if (latest->steps > 0)
+            written = fold_latest_step();
         *latest = (struct block_record){.first_step = tail.steps++, .steps = 1};
     }
     for (size_t i = 0; i < STEP_COUNTS; i++) {

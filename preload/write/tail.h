@@ -1,7 +1,9 @@
 /* Keeps a trace within --max-size. Events get three quarters of it. After that, records are only
  * added up: into totals, and into blocks of steps that grow wider as the room runs out.
  *
- * Callers hold the recorder's lock. Functions that write return false if the queue is full. */
+ * Appending alone cannot both keep a hard bound and hold every finished step, so the totals are
+ * rewritten in place. Callers hold the recorder's lock. Functions that write return false if the
+ * queue is full. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,10 +15,12 @@
 bool tail_is_due(void);
 bool tail_begin(void);
 
-/* Give it every record that is not numbered, from the start: a step may straddle the beginning. */
+/* Give it every record that is not numbered, from the start of the trace, because the tail may
+ * begin in the middle of a step. */
 bool tail_add(enum record_type type, const void *fixed);
 
-/* Whether a numbered record is still written. The few that counts depend on are, for a while. */
+/* Whether a numbered record is still written in the tail. Only the types that counts depend on are,
+ * and only a limited number of them. */
 bool tail_admits(enum record_type type);
 
 /* As trace_queue_take, but the batch also has the totals that agree with its blocks. */

@@ -20,7 +20,7 @@ static int descriptor = -1;
 static struct stat identity;
 static size_t records_size; /* in the file, without an end */
 static bool has_end;
-static const char *problem; /* where errno has no words for it */
+static const char *problem; /* a failure that has no errno */
 
 bool trace_file_begin(const char *directory, const char *host)
 {
@@ -108,7 +108,8 @@ static bool write_at(size_t offset, struct trace_piece piece)
     return true;
 }
 
-/* The totals never run ahead of the records, and a trace with an end is whole. */
+/* In this order, so that after a kill the totals are never ahead of the records, and a trace that
+ * has an end record is complete. */
 static bool write_pieces(const struct trace_batch *batch)
 {
     size_t end_offset = records_size + batch->records.size;
@@ -116,7 +117,8 @@ static bool write_pieces(const struct trace_batch *batch)
            write_at(batch->rewritten_offset, batch->rewritten) && write_at(end_offset, batch->end);
 }
 
-/* It is named even if nothing could be written, so that a report knows of the process. */
+/* The file gets its final name even if nothing could be written, so that a report knows of the
+ * process. */
 static bool write_first(const struct trace_batch *batch)
 {
     if (!create_unnamed())

@@ -10,12 +10,13 @@
  * False, with errno, if the name is too long. */
 bool trace_file_begin(const char *directory, const char *host);
 
-/* Whether trace_file_write would do anything. An empty batch takes back the last batch's end. */
+/* Whether trace_file_write would do anything. Even an empty batch removes the previous batch's end
+ * record. */
 bool trace_file_is_changed_by(const struct trace_batch *batch);
 
-/* The first batch creates the file, and the directory if need be. The file gets its name after
- * that, so that neither a kill nor a report meets a trace with nothing in it.
- * Returns NULL, or words for the failure. */
+/* The first batch creates the file, and the directory if need be. The file gets its final name only
+ * after that write, so that neither a kill nor a report can find an empty trace. Returns NULL, or
+ * the reason for a failure. */
 const char *trace_file_write(const struct trace_batch *batch);
 
 /* The next write opens it again. */

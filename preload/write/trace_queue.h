@@ -8,7 +8,7 @@
 
 #include "format/trace_format.h"
 
-/* The most that waits. As much again may be in the batch that is being written. */
+/* The queue's capacity. The batch that is being written may hold as much again. */
 #define TRACE_QUEUE_MB 32
 
 struct trace_piece {
@@ -30,12 +30,14 @@ bool trace_queue_begin(void);
 bool trace_queue_append(enum record_type type, const void *fixed, size_t fixed_size,
                         const char *const *strings);
 
-/* Appends a record of `size` zeros that lies within one page, and says where in the file they are.
- * They may be rewritten, which a kill cannot tear. A rewrite replaces one that still waits. */
+/* Appends a record of `size` zeros, and gives their offset in the file. They lie within one page,
+ * so a kill cannot leave a rewrite half done. A rewrite replaces any that has not been written
+ * yet. */
 bool trace_queue_reserve(enum record_type type, size_t size, size_t *offset);
 void trace_queue_rewrite(size_t offset, const void *data, size_t size);
 
-/* Gives the next batch an end. That is not counted in the trace, since it may be taken back. */
+/* Adds an end record to the next batch. It does not count in the trace's size, since it may be
+ * removed again. */
 void trace_queue_end(enum record_type type, struct end_record end);
 
 /* The size of the file once all is written. */

@@ -22,22 +22,22 @@ enum {
 enum state {
     STOPPED,
     RUNNING,
-    STOPPING, /* some thread writes until all that was asked for is done */
+    STOPPING, /* a thread is finishing the pending requests, and will then stop */
 };
 
 static void (*write_queued)(void);
 static _Atomic enum state state;
 static atomic_bool is_retired, has_private_descriptors;
-static atomic_bool is_writing;         /* and so perhaps held by the file system */
+static atomic_bool is_writing;         /* so it may be blocked in the file system */
 static _Atomic pid_t thread_id;        /* 0 unless the thread runs */
-static _Atomic pid_t latest_thread_id; /* which the kernel may still count after that */
+static _Atomic pid_t latest_thread_id; /* kept until the kernel has removed the thread */
 static atomic_int bound_core;          /* or -1 */
 
 /* Requests are numbered. Those up to `completed` are in the file. */
 static _Atomic uint32_t requested, completed;
 /* What `completed` was when a drain, or a stop, last took too long. A file system that hangs gets
  * one such wait, not one for each fork or each attempt at exec. */
-static _Atomic int64_t stuck_after, stayed_after;
+static _Atomic int64_t drain_timed_out_at, stop_timed_out_at;
 
 static bool is_complete(uint32_t request)
 {
@@ -49,7 +49,8 @@ static bool change_state(enum state from, enum state to)
     return atomic_compare_exchange_strong(&state, &from, to);
 }
 
-/* A request that comes meanwhile either sees STOPPED, or is seen here. */
+/* No request is lost: one that arrives now either sees STOPPED and starts a thread, or is noticed
+ * here. */
 static bool try_to_stop(uint32_t request)
 {
     trace_file_close();
@@ -138,8 +139,8 @@ void writer_init(void (*write_queue)(void))
     is_retired = has_private_descriptors = is_writing = false;
     thread_id = latest_thread_id = 0;
     requested = completed = 0;
-    stuck_after = stayed_after = -1;
-    patience_reset();
+    drain_timed_out_at = stop_timed_out_at = -1;
+    wait_budget_reset();
 }
 
 bool writer_has_thread(void)
@@ -153,8 +154,8 @@ void writer_start(void)
         request_write();
 }
 
-/* The core that we are about to leave is awake and has the records in its cache. Waking another
- * would take longer than the write. */
+/* The caller is about to sleep, so its core is free and has the records in its cache. Waking
+ * another core would take longer than the write. */
 static void bind_to_own_core(void)
 {
     int core = sched_getcpu();
@@ -168,7 +169,7 @@ static void bind_to_own_core(void)
     bound_core = core;
 }
 
-/* A writer that nobody waits for should not take the job's core. */
+/* When the job does not wait, the writer must not compete for its core. */
 static void unbind(void)
 {
     cpu_set_t cores;
@@ -195,16 +196,16 @@ static bool wait_for(uint32_t request, uint64_t deadline_ns)
 static void wait_for_writer_to_begin(uint32_t request)
 {
     uint64_t start_ns = elapsed_ns(), now_ns = start_ns;
-    uint64_t deadline_ns = start_ns + patience_core_limit_ns(start_ns);
+    uint64_t deadline_ns = start_ns + wait_budget_for_cpu_ns(start_ns);
     for (; !is_writing && !is_complete(request) && now_ns < deadline_ns; now_ns = elapsed_ns())
         wait_for(request, now_ns + POLL_NS);
-    patience_end_core_wait(start_ns, now_ns);
+    wait_budget_spend_on_cpu(start_ns, now_ns);
 }
 
 void writer_flush(void)
 {
     uint64_t start_ns = elapsed_ns();
-    uint64_t limit_ns = patience_limit_ns(start_ns);
+    uint64_t limit_ns = wait_budget_for_write_ns(start_ns);
     if (limit_ns == 0) {
         unbind();
         request_write();
@@ -218,16 +219,16 @@ void writer_flush(void)
         start_ns = elapsed_ns();
         is_written = wait_for(request, start_ns + (is_writing ? limit_ns : 0));
     }
-    patience_end_wait(start_ns, elapsed_ns(), !is_written);
+    wait_budget_spend_on_write(start_ns, elapsed_ns(), !is_written);
 }
 
 bool writer_drain(void)
 {
     uint32_t request = request_write();
-    uint64_t limit_ns = stuck_after == completed ? 0 : (uint64_t)WRITER_DRAIN_S * SECOND_NS;
+    uint64_t limit_ns = drain_timed_out_at == completed ? 0 : (uint64_t)WRITER_DRAIN_S * SECOND_NS;
     if (wait_for(request, elapsed_ns() + limit_ns))
         return true;
-    stuck_after = completed;
+    drain_timed_out_at = completed;
     return false;
 }
 
@@ -262,11 +263,12 @@ static bool stop_within(uint64_t limit_ns)
 
 void writer_step_aside(void)
 {
-    if (is_retired || thread_is_gone() || stayed_after == completed || kernel_thread_count() > 2)
+    if (is_retired || thread_is_gone() || stop_timed_out_at == completed ||
+        kernel_thread_count() > 2)
         return;
     if (!stop_within(SECOND_NS) && !is_retired) {
         change_state(STOPPING, RUNNING);
-        stayed_after = completed;
+        stop_timed_out_at = completed;
     }
 }
 

@@ -27,6 +27,8 @@ void collective_begin(struct collective *call)
     call->event.time_ns = elapsed_ns();
     call->event.collective.group = groups_number(call->group);
     events_record(call->event, call->name);
+    /* NCCL's calls on a GPU are left to the writer's next turn, which costs less than a write for
+     * each. */
     if (call->runs_on_host || config.null_device)
         recorder_flush();
     else

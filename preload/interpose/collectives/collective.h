@@ -10,7 +10,7 @@ struct collective {
     const char *name;
     const void *group; /* the library's handle */
     struct event_record event;
-    bool runs_on_host; /* so it may end the process, and one more write costs it little */
+    bool runs_on_host; /* it may abort the process, and is slow anyway, so it is flushed */
     bool is_outermost;
     bool succeeded;
 };
@@ -20,5 +20,5 @@ bool collective_is_outermost(void);
 
 void collective_begin(struct collective *call);
 
-/* Suits a cleanup attribute. Both keep errno. */
+/* This can be used as a cleanup attribute. Both keep errno. */
 void collective_end(const struct collective *call);

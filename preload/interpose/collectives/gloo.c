@@ -22,7 +22,8 @@ enum shape {
 /* The result's address, the process group, and then up to five arguments of one word each. */
 typedef void *method_fn(void *result, void *group, void *, void *, void *, void *, void *);
 
-/* PyTorch 2.7 cannot be asked. These are its values of c10::ScalarType, up to UInt64. */
+/* PyTorch 2.7 has no function for this. The table is by the number of a c10::ScalarType, up to
+ * UInt64. Those numbers are part of PyTorch's stable C interface. */
 static size_t element_size(int32_t type)
 {
     static const uint8_t sizes[] = {1, 1, 2, 4, 8, 2, 4, 8, 4, 8, 16, 1, 1, 1, 4,
@@ -48,7 +49,8 @@ static bool is_dense(void *const *tensor)
     return !has_storage || has_storage(*tensor);
 }
 
-/* The first tensor gives the type and stands for the buffer: a bucket is one tensor for good. */
+/* The first tensor gives the type, and its address identifies the buffer. A DDP bucket keeps the
+ * same tensor from step to step. */
 static void add_tensor(struct event_record *event, void *const *tensor)
 {
     static struct forward functions[] = {

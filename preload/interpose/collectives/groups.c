@@ -100,7 +100,8 @@ void groups_add_on_store(const void *handle, const void *store, int32_t rank, in
 {
     pthread_mutex_lock(&lock);
     const struct entry *known = find(store);
-    uint64_t name = hash_word(known ? known->key : 0, (uint32_t)size) | 1; /* no address is odd */
+    uint64_t name = hash_word(known ? known->key : 0, (uint32_t)size) |
+                    1; /* odd, so it cannot equal a handle */
     /* Names are used again after a process group is destroyed. */
     const struct entry *earlier = find((const void *)name);
     uint32_t uses = (earlier ? earlier->children : 0) + 1;

@@ -1,12 +1,14 @@
 /* The communicators and process groups that this process is in. Any thread, inside the recorder.
  *
  * All members derive the same key for a group from their own arguments, so the analyzer can join
- * them without the recorder ever communicating. */
+ * them without the recorder ever communicating. The key comes from NCCL's unique id; for a split,
+ * from the parent's key, its count of splits and the colour; for gloo, from the prefixes of its
+ * store. */
 #pragma once
 
 #include "format/trace_format.h"
 
-/* `handle` is the library's address for it, which may have been another group's. */
+/* `handle` is the library's address for the group. An earlier group may have had the same one. */
 void groups_add(const void *handle, struct group_record group);
 
 /* The trace's number for it, or 0. */

@@ -1,5 +1,6 @@
-/* Expands api/nccl_calls.h, and follows communicators from their arguments: NCCL's getters are not
- * inert. It has no symbol versions, and is often outside the global scope. */
+/* Expands api/nccl_calls.h. Communicators are followed from the arguments that create them, because
+ * NCCL's getters can make a pending call fail. NCCL has no symbol versions, and is often outside
+ * the global scope. */
 #include <unistd.h>
 
 #include "api/nccl_calls.h"
@@ -63,16 +64,17 @@ static struct event_record describe(enum collective_operation operation, const w
         return status; \
     }
 
-/* `then` runs inside the recorder, once the call is accepted. One may be built from another. */
-#define MAKER(function, parameters, arguments, then) \
+/* `then` runs inside the recorder, once the call is accepted. NCCL builds some of these calls from
+ * others, so only the outermost counts. */
+#define COMMUNICATOR_INIT(function, parameters, arguments, then) \
     EXPORT int function parameters; \
     int function parameters \
     { \
         REAL(function); \
-        bool is_outermost = !is_making; \
-        is_making = true; \
+        bool is_outermost = !is_in_init; \
+        is_in_init = true; \
         int status = real ? real arguments : NCCL_SYSTEM_ERROR; \
-        is_making = !is_outermost; \
+        is_in_init = !is_outermost; \
         if (is_outermost && is_accepted(status) && recorder_enter()) { \
             (then); \
             recorder_leave(); \
@@ -83,7 +85,7 @@ static struct event_record describe(enum collective_operation operation, const w
 
 NCCL_CALLS(WRAPPER)
 
-static THREAD_LOCAL bool is_making;
+static THREAD_LOCAL bool is_in_init;
 
 static void add(void *comm, uint64_t key, int size, int rank)
 {
@@ -105,17 +107,17 @@ static void add_all(void **comms, int size)
 }
 
 // clang-format off
-MAKER(ncclCommInitRank, (void **out, int size, struct nccl_unique_id id, int rank),
+COMMUNICATOR_INIT(ncclCommInitRank, (void **out, int size, struct nccl_unique_id id, int rank),
       (out, size, id, rank), add(*out, key_of(&id), size, rank))
-MAKER(ncclCommInitRankConfig, (void **out, int size, struct nccl_unique_id id, int rank, void *options),
+COMMUNICATOR_INIT(ncclCommInitRankConfig, (void **out, int size, struct nccl_unique_id id, int rank, void *options),
       (out, size, id, rank, options), add(*out, key_of(&id), size, rank))
-MAKER(ncclCommInitRankScalable, (void **out, int size, int rank, int id_count, struct nccl_unique_id *ids, void *options),
+COMMUNICATOR_INIT(ncclCommInitRankScalable, (void **out, int size, int rank, int id_count, struct nccl_unique_id *ids, void *options),
       (out, size, rank, id_count, ids, options), add(*out, key_of(ids), size, rank))
-MAKER(ncclCommInitAll, (void **out, int size, const int *devices),
+COMMUNICATOR_INIT(ncclCommInitAll, (void **out, int size, const int *devices),
       (out, size, devices), add_all(out, size))
-MAKER(ncclCommSplit, (void *parent, int colour, int order, void **out, void *options),
+COMMUNICATOR_INIT(ncclCommSplit, (void *parent, int colour, int order, void **out, void *options),
       (parent, colour, order, out, options), groups_split(parent, colour == NCCL_NO_COLOUR ? NULL : *out, colour, order))
-MAKER(ncclCommShrink, (void *parent, int *excluded, int count, void **out, void *options, int flags),
+COMMUNICATOR_INIT(ncclCommShrink, (void *parent, int *excluded, int count, void **out, void *options, int flags),
       (parent, excluded, count, out, options, flags), groups_split(parent, *out, SHRUNK_COLOUR, 0))
 // clang-format on
 
@@ -132,7 +134,8 @@ int ncclGroupStart(void)
 int ncclGroupEnd(void)
 {
     REAL(ncclGroupEnd);
-    group_depth -= group_depth > 0;
+    if (group_depth > 0)
+        group_depth--;
     group_has_call = group_has_call && group_depth > 0;
     return real ? real() : NCCL_SYSTEM_ERROR;
 }

@@ -16,8 +16,9 @@
 #include "track/steps.h"
 #include "write/recorder.h"
 
-/* A runtime that builds one of its calls from another must not be counted twice. This is the
- * outer call's place on the stack, which tells if a longjmp or an exception has left it. */
+/* The stack address of the outermost call in progress, or 0. A runtime may build one call from
+ * another, which must not be counted twice. A flag would stay set if a longjmp or an exception left
+ * the outer call, but an address can be checked. */
 static THREAD_LOCAL uintptr_t outer_call;
 
 static bool is_poll(enum call_action action)
@@ -44,7 +45,8 @@ static bool queues_work(enum call_action action)
 
 static bool is_nested(const struct cuda_call *call)
 {
-    return (uintptr_t)call + sizeof *call <= outer_call && !stack_is_jobs_at(outer_call);
+    return (uintptr_t)call + sizeof *call <= outer_call &&
+           !stack_address_is_in_job_frame(outer_call);
 }
 
 void cuda_call_begin(struct cuda_call *call)
@@ -177,8 +179,9 @@ static void record_sync(const struct cuda_call *call, enum event_kind kind, uint
     events_record(sync, call->name);
 }
 
-/* A thread that limits its lead keeps a queue of events, and waits for the oldest if it must. A
- * query before any other sync changes nothing: the sync waits for the same work. */
+/* A thread that limits how far it runs ahead of the GPU keeps a queue of events, queries the
+ * oldest, and syncs on it only if it is not done. That sync depends on timing. Any other sync after
+ * a query is an ordinary wait. */
 static void record_event_sync(const struct cuda_call *call)
 {
     bool limits_lead =
@@ -188,7 +191,8 @@ static void record_event_sync(const struct cuda_call *call)
                     (limits_lead ? EVENT_POLLED : 0));
 }
 
-/* All of Python's events have one caller. The second frame is the one that calls Event.record. */
+/* Every Python event is recorded from the same native caller, so two Python frames are hashed too:
+ * Event.record and its caller. */
 static uint64_t site_of(const struct cuda_call *call)
 {
     return stack_python_position(2, BY_INSTRUCTION) ^ (uintptr_t)call->caller;
@@ -257,7 +261,7 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
 
 static void record_failure(const struct cuda_call *call, cudaError_t result)
 {
-    /* Callers try several versions, so "not found" is an answer. */
+    /* Callers try several versions in turn, so "not found" is not a failure. */
     if (call->action == CALL_GET_ENTRY_POINT)
         return;
     if (call->action == CALL_FREE)

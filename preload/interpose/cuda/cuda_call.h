@@ -70,7 +70,7 @@ struct cuda_call {
     const size_t *pitch;
     const struct cudaPitchedPtr *pitched;
 
-    /* A call is of one sort, and sharing keeps the struct cheap to clear. */
+    /* No call needs both, and a smaller struct is cheaper to clear. */
     union {
         struct {
             const unsigned long long *handle; /* that is created, mapped or released */

@@ -20,7 +20,8 @@ enum {
     KNOWN_CALLERS = 64
 };
 
-/* Physical memory counts once it is mapped. These keep what only cuMemCreate is told or takes. */
+/* Physical memory is recorded when it is mapped. These remember, from cuMemCreate, which handles
+ * are host memory and how long creating them took. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct address_set host_handles;
 static THREAD_LOCAL uint64_t creating_ns;
@@ -31,8 +32,8 @@ static bool lies_in(const char *soname, const void *address)
     return elf_find_holder(address, &object) && elf_name(&object, DT_SONAME, soname);
 }
 
-/* Whether one of PyTorch's allocators made the call. Each entry is a return address, shifted left,
- * with the answer in its lowest bit. */
+/* Whether one of PyTorch's allocators made the call. Answers are cached by return address: an entry
+ * is the address shifted left by one, with the answer in its lowest bit. */
 static bool is_from_pytorch(const struct cuda_call *call)
 {
     static atomic_uintptr_t answers[KNOWN_CALLERS];
@@ -84,10 +85,11 @@ static struct memory_range allocated_range(const struct cuda_call *call)
                                  call->bytes * (call->pitch ? *call->pitch : 1), call->memory};
 }
 
-static struct event_record timed_event(const struct cuda_call *call, enum event_kind kind,
-                                       uint64_t bytes)
+static struct event_record memory_event(const struct cuda_call *call, enum event_kind kind,
+                                        uint64_t bytes)
 {
-    /* A cache allocates when the blocks that would fit are still in use on the GPU. */
+    /* If a query has just found the GPU busy, the cache may be allocating only because its free
+     * blocks are still in use. That depends on timing. */
     uint16_t polled = call->action == CALL_ALLOC && polls_found_gpu_busy() ? EVENT_POLLED : 0;
     uint64_t earlier_ns = call->is_mapping ? creating_ns : 0;
     creating_ns -= earlier_ns;
@@ -123,11 +125,11 @@ void cuda_memory_allocated(const struct cuda_call *call, bool captured)
     } else if (call->async) {
         record_pool_allocation(call, range);
     } else if (range.kind == MEMORY_PINNED) {
-        events_record(timed_event(call, EVENT_PINNED_ALLOC, range.size), call->name);
+        events_record(memory_event(call, EVENT_PINNED_ALLOC, range.size), call->name);
     } else if (is_from_pytorch(call)) {
-        events_record(timed_event(call, EVENT_DEVICE_ALLOC, range.size), call->name);
+        events_record(memory_event(call, EVENT_DEVICE_ALLOC, range.size), call->name);
     } else {
-        struct event_record block = timed_event(call, EVENT_DEVICE_ALLOC, range.size);
+        struct event_record block = memory_event(call, EVENT_DEVICE_ALLOC, range.size);
         block.pool = POOL_DIRECT;
         block.address = (uintptr_t)range.start;
         device_memory_allocated(block, call->name, NULL);
@@ -163,7 +165,7 @@ void cuda_memory_releasing(struct cuda_call *call)
 static void record_free(const struct cuda_call *call)
 {
     enum event_kind kind = call->memory == MEMORY_PINNED ? EVENT_PINNED_FREE : EVENT_DEVICE_FREE;
-    struct event_record event = timed_event(call, kind, call->bytes);
+    struct event_record event = memory_event(call, kind, call->bytes);
     event.flags |= call->is_mapping ? EVENT_ASYNC : 0;
     waits_describe(&event);
     events_record(event, call->name);

@@ -5,8 +5,8 @@
 
 void cuda_memory_allocated(const struct cuda_call *call, bool captured);
 
-/* Before the call, since once a block is released another thread may be handed its address. This
- * fills in the call's `bytes` and `memory`. */
+/* Call this before the free is forwarded, since another thread may then be given the same address.
+ * It fills in the call's `bytes` and `memory`. */
 void cuda_memory_releasing(struct cuda_call *call);
 
 void cuda_memory_released(const struct cuda_call *call, bool captured);

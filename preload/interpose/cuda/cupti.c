@@ -1,5 +1,6 @@
-/* Hears of another profiler, such as torch.profiler, before it takes CUPTI, so that --gpu-times can
- * leave first. As in cudart.c, the wrappers are never a symbol's default version. */
+/* Notices another profiler, such as torch.profiler, before its first call reaches CUPTI, so that
+ * --gpu-times can stop using CUPTI first. As in cudart.c, the wrappers are never a symbol's default
+ * version. */
 #include <cupti_result.h>
 
 #include "base/compiler.h"
@@ -17,7 +18,7 @@ typedef CUptiResult cupti_fn(void *, void *, void *, void *);
     { \
         static struct forward forward = {.symbol = #function, .library = "libcupti.so." #major, .is_versioned = true}; \
         cupti_fn *real = forward_target_for(&forward, __builtin_return_address(0)); \
-        gpu_times_step_aside(); \
+        gpu_times_release_cupti(); \
         return real ? real(a, b, c, d) : CUPTI_ERROR_NOT_INITIALIZED; \
     }
 #define FOR_BOTH(function) WRAPPER(function, 12) WRAPPER(function, 13)

@@ -8,8 +8,8 @@
 #include "interpose/cuda/parameters.h"
 
 enum {
-    /* The driver may give one name several addresses, by version and by default stream. Each gets a
-     * wrapper of its own, since a wrapper is told nothing but the arguments. */
+    /* The driver may give one name several addresses, by version and by default stream. Each
+     * address needs its own wrapper, since a wrapper has no other way to know its target. */
     WRAPPERS_PER_FLAVOUR = 3,
     UNKNOWN_VERSION = 14000, /* a signature may change from here on, so nothing is wrapped */
 };
@@ -21,7 +21,8 @@ struct driver_function {
     void *wrappers[2 * WRAPPERS_PER_FLAVOUR];
 };
 
-/* Names are pasted or quoted where they first arrive: cuda.h defines many of them as macros. */
+/* cuda.h defines many of these names as macros, so the first macro that gets a name must paste or
+ * quote it. */
 // clang-format off
 #define WRAPPER(wrapper, targets, text, slot, effect, ...) \
     static CUresult wrapper##slot(EACH(PARAMETER, __VA_ARGS__)) \

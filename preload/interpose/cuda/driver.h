@@ -1,5 +1,5 @@
-/* The driver's functions do not go through the loader: callers ask the runtime for their addresses.
- */
+/* The driver's functions cannot be interposed by name: callers get their addresses from the
+ * runtime. */
 #pragma once
 
 #include "interpose/cuda/cuda_call.h"

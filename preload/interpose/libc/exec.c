@@ -11,7 +11,7 @@
 #include "track/steps.h"
 #include "write/recorder.h"
 
-/* A vfork child shares the memory of a parent that goes on. */
+/* A vfork child must not end the trace: it shares the memory of a parent that goes on running. */
 static bool end_trace(void)
 {
     if (!recorder_has_trace() || !recorder_owns_process() || !recorder_enter_even_if_off())
@@ -46,8 +46,10 @@ static void resume_trace(void)
     int name parameters /* NOLINT */ \
     { \
         find_next_execs(); \
-        if (!next_##name) \
-            return errno = ENOSYS, -1; \
+        if (!next_##name) { \
+            errno = ENOSYS; \
+            return -1; \
+        } \
         bool has_ended = end_trace(); \
         int result = next_##name arguments; \
         if (has_ended) \
@@ -90,8 +92,9 @@ static size_t count_arguments(const char *argument, va_list rest)
 
 static void copy_arguments(char **argv, const char *first, va_list *rest)
 {
-    for (*argv = (char *)first; *argv;)
-        *++argv = va_arg(*rest, char *);
+    argv[0] = (char *)first;
+    for (size_t i = 0; argv[i]; i++)
+        argv[i + 1] = va_arg(*rest, char *);
 }
 
 EXPORT int execl(const char *path, const char *first, ...)

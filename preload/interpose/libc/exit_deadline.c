@@ -29,7 +29,8 @@ void exit_deadline_set(int status)
 {
     static _Alignas(16) char stack[STACK_SIZE];
     static atomic_bool is_set;
-    /* The thread inherits this. Nor should a handler run in a thread that has called _exit. */
+    /* Block all signals. The new thread inherits the mask, and no handler should run in a thread
+     * that has called _exit either. */
     uint64_t all = UINT64_MAX;
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, NULL, sizeof all);
     if (!atomic_exchange(&is_set, true))

@@ -1,4 +1,4 @@
-/* Blocks are the next allocator's own, so free needs no wrapper. */
+/* The wrappers return the next allocator's blocks unchanged, so free needs no wrapper. */
 #include "interpose/libc/host_allocator.h"
 
 #include <dlfcn.h>

@@ -1,7 +1,9 @@
-/* The classes that run hooks are hidden, so their virtual tables are patched. That tells the kind
- * of hook. One of those objects may hold several Python hooks, and calls each with
- * PyObject_CallObject, which is patched too: an executable that has Python built in outranks a
- * preloaded library. */
+/* DDP's hooks are interposed by name. The other classes that run hooks are hidden, so their virtual
+ * tables are patched, which also tells us the kind of hook.
+ *
+ * One such object may hold several Python hooks, and calls each with PyObject_CallObject. That is
+ * patched and not interposed, because an executable with Python built in comes before any preloaded
+ * library. */
 #include "interpose/torch/autograd_hooks.h"
 
 #include <dlfcn.h>
@@ -81,7 +83,8 @@ static void end_invocation(struct invocation *invocation)
 static void *run_operator(const struct hook_class *class, void *a, void *b, void *c, void *d)
 {
     INVOCATION(invocation);
-    position = (struct position){class->name ? 0 : class->kind, class->name != NULL};
+    position = class->name ? (struct position){.is_in_native_hook = true}
+                           : (struct position){.awaited = class->kind};
     if (class->name && recorder_enter()) {
         hooks_enter_native(&invocation.scope, class->name, class->kind);
         recorder_leave();
@@ -114,7 +117,7 @@ static void *run_python_hook(void *callable, void *arguments)
 
 static void *on_call_object(void *callable, void *arguments)
 {
-    python_watch_adopt_this_thread();
+    python_watch_this_thread();
     return position.awaited ? run_python_hook(callable, arguments)
                             : call_object(callable, arguments);
 }
@@ -165,7 +168,8 @@ static void attach_class(struct hook_class *class)
         return;
     void **slot = patch_find_virtual(&object, class->mangled, class->base);
     class->original = slot ? *slot : NULL;
-    if (!(slot && patch_write(&object, slot, class->wrapper)) && class->purpose)
+    bool is_patched = slot && patch_write(&object, slot, class->wrapper);
+    if (!is_patched && class->purpose)
         note_missing(class->purpose, slot != NULL);
 }
 
@@ -177,7 +181,8 @@ static void attach_python_calls(void)
     void **slot = python_api_bind() ? patch_find_import(&object, CALL_OBJECT) : NULL;
     if (python_runtime_is_unknown())
         return;
-    /* An entry that is not yet bound leads to the loader, which would overwrite ours. */
+    /* A slot that is not yet bound points to the loader's stub. Calling that would overwrite our
+     * patch, so the function is looked up instead. */
     if (slot)
         call_object = elf_segment_of(&object, *slot) ? dlsym(RTLD_DEFAULT, CALL_OBJECT) : *slot;
     if (!call_object || !slot || !patch_write(&object, slot, on_call_object))
@@ -189,7 +194,7 @@ void autograd_hooks_attach(void)
     static struct hook_class *const classes[] = {HOOK_CLASSES(LIST_CLASS)};
     if (is_attached || atomic_exchange(&is_attached, true))
         return;
-    if (fork_guard_was_breached()) {
+    if (fork_guard_loader_may_be_locked()) {
         recorder_note_gap(GAP_HOOK_POINT, "hooks in a process that was forked inside the loader");
         return;
     }
@@ -198,7 +203,8 @@ void autograd_hooks_attach(void)
     for (size_t i = 0; i < LENGTH(classes); i++)
         attach_class(classes[i]);
     host_allocator_attach();
-    /* With no Python, taking a stack looks for one, under a lock of the loader's. */
+    /* Sample only in a Python job. Without Python, each stack searches for it again, under the
+     * loader's lock, which is not safe inside malloc. */
     if (python_runtime())
         host_allocs_begin_sampling();
 }

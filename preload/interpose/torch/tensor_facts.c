@@ -23,8 +23,9 @@ static struct forward get_type = {.symbol = TORCH_GET_TYPE, .library = TORCH_CPU
 static struct forward requires_grad = {.symbol = TORCH_REQUIRES_GRAD, .library = TORCH_C10_LIBRARY};
 static struct forward undefined = {.symbol = TORCH_UNDEFINED_TENSOR, .library = TORCH_C10_LIBRARY};
 
-/* Where a TensorImpl keeps its sizes differs between releases, so ask the one tensor that is always
- * safe to ask. Returns 0 if the answer is not what `struct sizes` expects. */
+/* The offset of the sizes in a TensorImpl differs between releases. It is found from the undefined
+ * tensor, on which PyTorch's getter is always safe. Returns 0 if the layout is not that of `struct
+ * sizes`. */
 static size_t find_sizes(void)
 {
     const char *tensor = forward_optional(&undefined);

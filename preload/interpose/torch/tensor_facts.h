@@ -1,7 +1,7 @@
 /* Reads an at::Tensor, given its address. Any thread, inside the recorder.
  *
- * PyTorch's own getters run Python for some subclasses, and fail aloud on the symbolic sizes that
- * torch.compile traces with. Nothing here does either. */
+ * Sizes are read straight from memory. PyTorch's getters run Python for some subclasses, and log an
+ * error for the symbolic sizes that torch.compile traces with. */
 #pragma once
 
 #include "track/job.h"

@@ -42,7 +42,7 @@ EXPORT range_end_fn range_end __asm__(TORCH_RANGE_END);
 EXPORT torch_report_memory_fn report_memory __asm__(TORCH_REPORT_MEMORY);
 EXPORT alloc_cpu_fn alloc_cpu __asm__(TORCH_ALLOC_CPU);
 
-/* The outermost one: wrapping optimizers call the step of those that they wrap. */
+/* The outermost optimizer range. An optimizer that wraps others calls their step inside its own. */
 static THREAD_LOCAL uintptr_t optimizer_range;
 
 /* Returns the phase that the pass interrupts, or 0 if nothing is being recorded. */
@@ -139,7 +139,8 @@ void report_memory(void *block, int64_t size, uint64_t allocated, uint64_t reser
                                   .amount = size > 0 ? (uint64_t)size : 0,
                                   .address = (uintptr_t)block};
     if (size > 0) {
-        /* The cache asks about its oldest event at each allocation, and that is no loop. */
+        /* PyTorch's cache queries its oldest event at each allocation. Ending the run keeps those
+         * queries from looking like a loop. */
         polls_end();
         device_memory_allocated(tensor, NULL, &totals);
     } else {
@@ -154,7 +155,8 @@ void *alloc_cpu(size_t size)
     void *block = ((alloc_cpu_fn *)forward_required(&forward))(size);
     if (!block || recorder_is_entered)
         return block;
-    /* A record would give every launcher and DataLoader worker a trace. */
+    /* Until training begins these are only counted, since a record would create a trace for every
+     * launcher and DataLoader worker. */
     if (events_step_is_examined() && progress_is_training() && recorder_enter()) {
         events_count(EVENT_CPU_TENSOR_ALLOC, size, NULL);
         recorder_leave();

@@ -24,7 +24,7 @@ enum {
 
 static struct python_name step_function; /* --step-at */
 static void *stop_monitoring;
-static bool is_profiling, is_adopting; /* under the GIL */
+static bool is_profiling, is_setting_profile; /* under the GIL */
 
 static void note_gap(bool affects_steps, const char *detail)
 {
@@ -37,7 +37,7 @@ static void note_gap(bool affects_steps, const char *detail)
     recorder_leave();
 }
 
-static void *answer(bool is_wanted)
+static void *continue_or_disable(bool is_wanted)
 {
     void *result = is_wanted ? py.none : stop_monitoring;
     py.retain(result);
@@ -47,13 +47,13 @@ static void *answer(bool is_wanted)
 static void *on_monitored_start(void *self, void *const *arguments, ssize_t count)
 {
     (void)self;
-    return answer(count > 0 && counted_calls_add(arguments[0]));
+    return continue_or_disable(count > 0 && counted_calls_add(arguments[0]));
 }
 
 static void *on_monitored_return(void *self, void *const *arguments, ssize_t count)
 {
     (void)self;
-    return answer(count > 0 && step_at_python_return(&step_function, arguments[0]));
+    return continue_or_disable(count > 0 && step_at_python_return(&step_function, arguments[0]));
 }
 
 static bool succeeded(void *result)
@@ -96,29 +96,33 @@ static bool start_monitoring(void)
 
 static python_trace_fn on_profile_event;
 
-/* A native thread makes its state without the GIL, and sets this field late in doing so. */
-static bool needs_adopting(const char *thread)
+/* A native thread builds its state without the GIL. The state is only touched once its cframe is
+ * set, which is done late. */
+static bool lacks_profile_function(const char *thread)
 {
     return thread && !pointer_at(thread, py.layout->thread_trace - sizeof(void *)) &&
            pointer_at(thread, py.layout->thread_cframe);
 }
 
-static void adopt(char *thread)
+static void set_profile_function(char *thread)
 {
-    if (!needs_adopting(thread))
+    if (!lacks_profile_function(thread))
         return;
-    is_adopting = true;
+    is_setting_profile = true;
     if (py.set_profile(thread, on_profile_event, NULL) != 0)
         py.clear_error();
-    is_adopting = false;
+    is_setting_profile = false;
 }
 
-/* A thread's state is made by the call that starts it, and comes first in the list. */
-static void adopt_new_threads(void)
+/* The call that starts a thread creates its state, at the head of the list. So there are new
+ * threads only if the first one is new. */
+static void watch_new_threads(void)
 {
     char *thread = py.first_thread(py.interpreter());
-    for (thread = needs_adopting(thread) ? thread : NULL; thread; thread = py.next_thread(thread))
-        adopt(thread);
+    if (!lacks_profile_function(thread))
+        return;
+    for (; thread; thread = py.next_thread(thread))
+        set_profile_function(thread);
 }
 
 /* A generator is "called" each time that it is resumed. */
@@ -140,7 +144,7 @@ static int on_profile_event(void *data, void *object, int event, void *argument)
     else if (event == PYTHON_RETURN && argument) /* no argument: it raised */
         step_at_python_return(&step_function, frame.code);
     else if (event == PYTHON_C_RETURN)
-        adopt_new_threads();
+        watch_new_threads();
     return 0;
 }
 
@@ -149,10 +153,10 @@ static void start_watching(void)
     step_function = python_name_parse(py.layout, config.step_at);
     counted_calls_begin(py.layout);
     is_profiling = py.layout->minor < 12;
-    if (is_profiling && !needs_adopting(py.thread()))
+    if (is_profiling && !lacks_profile_function(py.thread()))
         note_gap(true, "another profiler holds the profile function; Python 3.12 avoids this");
     if (is_profiling)
-        adopt(py.thread());
+        set_profile_function(py.thread());
     else if (!start_monitoring())
         note_gap(true, "sys.monitoring has no free tool id");
 }
@@ -165,17 +169,17 @@ static int on_audit_event(const char *event, void *arguments, void *data)
     if (!has_started && strncmp(event, "cpython.run_", strlen("cpython.run_")) == 0) {
         has_started = true;
         start_watching();
-    } else if (is_profiling && !is_adopting && strcmp(event, "sys.setprofile") == 0) {
+    } else if (is_profiling && !is_setting_profile && strcmp(event, "sys.setprofile") == 0) {
         note_gap(recorder_thread_id() == (uint32_t)getpid(),
                  "another profiler replaced the profile function; Python 3.12 avoids this");
     }
     return 0;
 }
 
-void python_watch_adopt_this_thread(void)
+void python_watch_this_thread(void)
 {
     if (is_profiling)
-        adopt(py.thread());
+        set_profile_function(py.thread());
 }
 
 void python_watch_install(void)

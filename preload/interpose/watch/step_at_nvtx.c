@@ -1,5 +1,5 @@
-/* Hears an NVTX range end. NVTX is compiled into its callers, so there is nothing to interpose:
- * the recorder offers itself as NVTX's injection library instead. */
+/* Notices the end of an NVTX range. NVTX is compiled into its callers, so there is nothing to
+ * interpose. The recorder offers itself as NVTX's injection library instead. */
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 #include <stdlib.h>
@@ -14,7 +14,8 @@
 
 #define INJECTION_VARIABLE "NVTX_INJECTION64_PATH"
 
-/* Range ids and string handles are ours to choose, and all that matters is whether they match. */
+/* The recorder chooses range ids and string handles, and they only need to say whether the name
+ * matches. */
 enum {
     WANTED = 1,
     OTHER = 2,

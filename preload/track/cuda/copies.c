@@ -14,7 +14,8 @@ enum side {
     SIDE_UNKNOWN,
 };
 
-/* What CUDA handed out outranks the caller's word, as it does in the driver. */
+/* As in the driver, where the memory was allocated counts for more than the `kind` that the caller
+ * passed. */
 static enum side side_of(const void *address, enum cudaMemcpyKind kind, bool declared_host)
 {
     enum memory_kind listed = address ? memory_map_find(address).kind : MEMORY_DEVICE;
@@ -44,7 +45,8 @@ static void hash_upload(struct event_record *event, const struct copy *copy)
     event->address = (uintptr_t)copy->src;
     event->sample_hash = sample.value;
     event->flags |= sample.all_zeros ? EVENT_ALL_ZEROS : 0;
-    /* Sparse batches can agree on every sampled byte. */
+    /* Two different sparse batches can have the same sample, so large uploads get a denser hash
+     * too. */
     if (sample.value && copy->bytes >= TRACE_LARGE_COPY && events_step_is_examined())
         event->dense_hash = host_memory_dense_hash(copy->src, copy->bytes).value;
 }

@@ -12,8 +12,8 @@ struct pool_totals {
     uint64_t cached_bytes;
 };
 
-/* `block` has its kind, pool, address and amount. With NULL for `totals`, they are kept here.
- * A block of a frequent kind is only tallied outside examined steps. */
+/* `block` has its kind, pool, address and amount. If `totals` is NULL, they are added up here.
+ * Outside examined steps, a block of a frequent kind is only tallied. */
 void device_memory_allocated(struct event_record block, const char *call,
                              const struct pool_totals *totals);
 void device_memory_freed(struct event_record block, const struct pool_totals *totals);

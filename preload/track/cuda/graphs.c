@@ -7,17 +7,18 @@
 #include "track/cuda/streams.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct address_set holders[GRAPH_PART_COUNT];
+static struct address_set graphs_holding[GRAPH_PART_COUNT];
 static atomic_bool is_captured[GRAPH_PART_COUNT];
 
-/* Destroyed graphs are not followed, so a handle that is used again must be cleared. */
+/* The recorder does not see graphs destroyed, so a reused handle must have its old entry
+ * removed. */
 static void set_holds(const void *graph, enum graph_part part, bool holds)
 {
     pthread_mutex_lock(&lock);
     if (graph && holds)
-        address_set_add(&holders[part], (uintptr_t)graph);
+        address_set_add(&graphs_holding[part], (uintptr_t)graph);
     else if (graph)
-        address_set_remove(&holders[part], (uintptr_t)graph);
+        address_set_remove(&graphs_holding[part], (uintptr_t)graph);
     pthread_mutex_unlock(&lock);
 }
 
@@ -44,7 +45,7 @@ void graphs_instantiated(const void *executable, const void *graph)
 bool graphs_holds(const void *graph, enum graph_part part)
 {
     pthread_mutex_lock(&lock);
-    bool holds = address_set_has(&holders[part], (uintptr_t)graph);
+    bool holds = address_set_has(&graphs_holding[part], (uintptr_t)graph);
     pthread_mutex_unlock(&lock);
     return holds;
 }
@@ -54,5 +55,5 @@ void graphs_reset_after_fork(void)
     /* Another thread may have been moving a set, so they are left behind, not unmapped. */
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (enum graph_part part = 0; part < GRAPH_PART_COUNT; part++)
-        holders[part] = (struct address_set){0};
+        graphs_holding[part] = (struct address_set){0};
 }

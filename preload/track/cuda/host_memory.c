@@ -53,7 +53,8 @@ static bool is_all_zeros(const unsigned char *data, size_t size)
     return data[0] == 0 && memcmp(data, data + 1, size - 1) == 0;
 }
 
-/* Never written down, so that a few labels cannot be guessed back from their hash. */
+/* The seed is never written to the trace, so a small upload, such as labels, cannot be guessed from
+ * its hash. */
 static uint64_t secret_seed(void)
 {
     static _Atomic uint64_t seed;

@@ -1,7 +1,7 @@
-/* Looks at the job's host memory without ever faulting.
+/* Reads the job's host memory without ever faulting.
  *
- * Memory that CUDA pinned is read directly. Anything else is read by the kernel on our behalf,
- * which fails politely on a device pointer. */
+ * Memory that CUDA pinned is read directly. Anything else is read with process_vm_readv, which
+ * returns an error for a device pointer. */
 #pragma once
 
 #include <stdbool.h>

@@ -8,7 +8,7 @@ void null_device_attach(void);
 
 /* The rest are called inside the recorder. */
 
-/* Writes what the device computes, and what it lacks, if that is news. */
+/* Writes which values the device computes and what it lacks, if that has changed. */
 void null_device_describe(void);
 
 /* PyTorch has put a tensor on the device, so by now its values must have been started. */

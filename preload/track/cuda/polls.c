@@ -14,59 +14,61 @@
 enum {
     KEPT_HANDLES = 16,
     KEPT_LOOPS = 128,
-    /* Code that only checks may ask twice in a row, as when two callbacks share a helper. */
-    LEAST_REFUSALS = 3,
+    /* A loop must be told "not ready" this many times. Code that only checks may ask twice in a
+     * row, as when two callbacks share a helper. */
+    MIN_NOT_READY = 3,
     LOOP_FRAMES = 6, /* enough to reach the job's line through a library's wrappers */
 };
 
 /* An event or stream that the thread has asked about. */
-struct asked {
+struct queried {
     uintptr_t handle;
-    uint64_t busy_at; /* the instruction that was last told "not ready", or 0 */
-    uint64_t busy_since_ns;
-    uint64_t refusals;
+    uint64_t not_ready_place; /* the instruction that was last told "not ready", or 0 */
+    uint64_t not_ready_since_ns;
+    uint64_t not_ready_count;
 };
 
 static THREAD_LOCAL struct {
-    struct asked asked[KEPT_HANDLES];
+    struct queried queried[KEPT_HANDLES];
     uint64_t count;
     bool found_busy;
     struct event_record loop; /* its kind is 0 if there is none to record */
 } run;
 
-/* The lines that have been seen to loop. Whether one finds the GPU done at its first query is a
- * matter of timing, so it then counts as well, as a sync does that has nothing to wait for. */
+/* The lines that have been seen to loop. A later query from one of them counts as a loop even if
+ * the GPU is done at once, since that only depends on timing. A sync with nothing to wait for
+ * counts too. */
 static struct {
     _Atomic(const void *) caller;
     _Atomic uint64_t line;
 } loops[KEPT_LOOPS];
 static atomic_size_t loop_count;
 
-static struct asked *find(uintptr_t handle)
+static struct queried *find(uintptr_t handle)
 {
     for (uint64_t i = 0; i < run.count; i++)
-        if (run.asked[i].handle == handle)
-            return &run.asked[i];
+        if (run.queried[i].handle == handle)
+            return &run.queried[i];
     return NULL;
 }
 
-/* One that is still busy may be what a loop is waiting for, so it is the last to make way. */
-static struct asked *entry_to_reuse(void)
+/* Evicts a handle that is done, if there is one. A loop may be waiting for any of the others. */
+static struct queried *entry_to_reuse(void)
 {
-    struct asked *asked = run.asked;
-    while (asked->busy_at && asked < run.asked + KEPT_HANDLES - 1)
-        asked++;
-    return asked;
+    struct queried *queried = run.queried;
+    while (queried->not_ready_place && queried < run.queried + KEPT_HANDLES - 1)
+        queried++;
+    return queried;
 }
 
-static struct asked *entry_for(uintptr_t handle)
+static struct queried *entry_for(uintptr_t handle)
 {
-    struct asked *asked = find(handle);
-    if (!asked) {
-        asked = run.count < KEPT_HANDLES ? &run.asked[run.count++] : entry_to_reuse();
-        *asked = (struct asked){.handle = handle};
+    struct queried *queried = find(handle);
+    if (!queried) {
+        queried = run.count < KEPT_HANDLES ? &run.queried[run.count++] : entry_to_reuse();
+        *queried = (struct queried){.handle = handle};
     }
-    return asked;
+    return queried;
 }
 
 static uint64_t position_of(const struct query *query, enum python_precision precision)
@@ -96,27 +98,30 @@ static void remember_loop(const struct query *query)
     }
 }
 
-/* For a query that was told "done". Two lines that each ask once are no loop. */
-static bool ends_loop(const struct query *query, const struct asked *asked)
+/* Whether a query that was told "done" is the end of a loop. It must come from the same place as
+ * the "not ready" before it. */
+static bool ends_loop(const struct query *query, const struct queried *queried)
 {
     if (is_known_loop(query))
         return true;
-    if (asked->refusals < LEAST_REFUSALS || asked->busy_at != position_of(query, BY_INSTRUCTION))
+    if (queried->not_ready_count < MIN_NOT_READY ||
+        queried->not_ready_place != position_of(query, BY_INSTRUCTION))
         return false;
     remember_loop(query);
     return true;
 }
 
-static void extend_loop(const struct query *query, const struct asked *asked)
+static void extend_loop(const struct query *query, const struct queried *queried)
 {
     uint64_t now_ns = elapsed_ns();
     if (!run.loop.kind) {
         bool overlaps = query->event && streams_event_overlaps_copy(query->event);
         uintptr_t stream = query->event ? streams_of_event(query->event) : query->stream;
-        run.loop = (struct event_record){.kind = EVENT_QUERY_LOOP,
-                                         .flags = overlaps ? EVENT_AWAITS_COPY : 0,
-                                         .time_ns = asked->busy_at ? asked->busy_since_ns : now_ns,
-                                         .stream = streams_on_disk(stream)};
+        run.loop = (struct event_record){
+            .kind = EVENT_QUERY_LOOP,
+            .flags = overlaps ? EVENT_AWAITS_COPY : 0,
+            .time_ns = queried->not_ready_place ? queried->not_ready_since_ns : now_ns,
+            .stream = streams_on_disk(stream)};
         waits_describe(&run.loop);
         events_locate(&run.loop, query->call);
     }
@@ -125,16 +130,16 @@ static void extend_loop(const struct query *query, const struct asked *asked)
 
 void polls_note(const struct query *query)
 {
-    struct asked *asked = entry_for(query->event ? (uintptr_t)query->event : query->stream);
+    struct queried *queried = entry_for(query->event ? (uintptr_t)query->event : query->stream);
     run.found_busy |= !query->is_done;
     if (!waits_thread_uses_gpu())
         return;
-    if (query->is_done && ends_loop(query, asked))
-        extend_loop(query, asked);
-    if (!query->is_done && !asked->busy_at)
-        asked->busy_since_ns = elapsed_ns();
-    asked->refusals = query->is_done ? 0 : asked->refusals + 1;
-    asked->busy_at = query->is_done ? 0 : position_of(query, BY_INSTRUCTION);
+    if (query->is_done && ends_loop(query, queried))
+        extend_loop(query, queried);
+    if (!query->is_done && !queried->not_ready_place)
+        queried->not_ready_since_ns = elapsed_ns();
+    queried->not_ready_count = query->is_done ? 0 : queried->not_ready_count + 1;
+    queried->not_ready_place = query->is_done ? 0 : position_of(query, BY_INSTRUCTION);
 }
 
 void polls_record_loop(void)
@@ -161,7 +166,7 @@ bool polls_found_gpu_busy(void)
     return run.found_busy;
 }
 
-/* The loop has a stack of the parent's trace. */
+/* A pending loop is dropped, because its stack number belongs to the parent's trace. */
 void polls_reset_after_fork(void)
 {
     run.loop.kind = 0;

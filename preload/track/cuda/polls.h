@@ -1,5 +1,6 @@
-/* A thread's run of event and stream queries, and whether it is a loop that waits. Inside the
- * recorder.
+/* Decides whether a thread's run of event and stream queries is a loop that waits. Inside the
+ * recorder. Queries are too frequent for a stack each, so a place is a hash of the caller and the
+ * innermost Python frames.
  *
  * A run lasts until the thread allocates a tensor, ends a pass or a step, or makes a CUDA call that
  * is neither a query nor a sync. What it does in that time may depend on the answers, and so on how
@@ -19,14 +20,15 @@ struct query {
 
 void polls_note(const struct query *query);
 
-/* Records the run's loop, if it has one. A later query may still have been part of it until now. */
+/* Writes the run's loop, if it has one. That is put off until now because later queries may extend
+ * it. */
 void polls_record_loop(void);
 
 /* The same, and ends the run. */
 void polls_end(void);
 
-/* The answer is left out of this: a sync that follows either answer must look the same in every
- * run, and after "done" it does not wait. */
+/* Whether the run has queried this event or stream, whatever the answer was. The answer depends on
+ * timing, and a sync that follows it must look the same in every run. */
 bool polls_asked_about(uintptr_t handle);
 
 bool polls_found_gpu_busy(void);

@@ -32,8 +32,8 @@ static atomic_size_t capturing_count;
 static uint64_t captures_begun, events_recorded;
 static struct event_state events[EVENT_SETS][EVENT_WAYS];
 
-/* Every event passes through these, and would soon push the ones above out of their table. A series
- * is the events that one call site records on one stream. */
+/* Every recorded event goes here, and not in `events`, where it would soon evict the few that mark
+ * a copy or a capture. A series is the events that one call site records on one stream. */
 static struct recent_event {
     const void *event;
     uintptr_t stream;

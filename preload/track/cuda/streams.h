@@ -12,7 +12,7 @@ enum {
 /* Tells the default streams apart: a null stream is the legacy one, or each thread's own. */
 uintptr_t streams_identify(const void *stream, bool per_thread_default);
 
-/* As an event record has it. 0 is a stream that is not known. */
+/* The stream's number in an event record. Pass 0 for a stream that is not known. */
 uint64_t streams_on_disk(uintptr_t stream);
 
 void streams_begin_capture(uintptr_t stream);

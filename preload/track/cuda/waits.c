@@ -18,7 +18,7 @@ static struct training_stream {
     _Atomic uint64_t step;
 } training_streams[STREAM_SLOTS];
 
-static _Atomic uint64_t training_work; /* all that was queued, but by background threads */
+static _Atomic uint64_t training_work; /* work queued by all but background threads */
 
 static THREAD_LOCAL struct {
     bool trains, has_queued, has_recorded;
@@ -37,7 +37,8 @@ static struct training_stream *slot_of(uintptr_t stream)
     return &training_streams[hash_word(0, stream) % STREAM_SLOTS];
 }
 
-/* A stream that the loop only used to set up may be another thread's own by now. */
+/* A stream counts only if a training thread used it in this step or the last. One that was only
+ * used for set-up may belong to another thread by now. */
 static bool is_training_stream(uintptr_t stream)
 {
     const struct training_stream *slot = slot_of(stream);
@@ -51,7 +52,8 @@ static void note_training_stream(uintptr_t stream)
     atomic_store_explicit(&slot->step, progress_step(), memory_order_relaxed);
 }
 
-/* Until some thread is seen to train, any of them may be the one. */
+/* No thread is in the background until training has begun, since any of them may turn out to
+ * train. */
 static bool is_background(void)
 {
     return !thread.trains && !thread.shares_stream && !progress_hook() && progress_is_training();
@@ -88,20 +90,21 @@ static bool awaits_copy(const struct event_record *event)
     return event->kind == EVENT_SYNC_STREAM && event->flags & EVENT_AWAITS_COPY;
 }
 
-static bool is_caches_free(const struct event_record *event)
+static bool is_free_by_cache(const struct event_record *event)
 {
     return trace_event_is_waiting_free(event) && event->flags & EVENT_FOR_CACHE;
 }
 
-static bool goes_on_with_last_wait(const struct event_record *event)
+static bool continues_last_wait(const struct event_record *event)
 {
     const struct event_record last = {.kind = thread.last_kind, .flags = thread.last_flags};
     if (awaits_copy(event))
         return trace_event_is_pageable_download(&last);
-    return is_caches_free(event) && is_caches_free(&last) && !(event->flags & EVENT_AFTER_WORK);
+    return is_free_by_cache(event) && is_free_by_cache(&last) && !(event->flags & EVENT_AFTER_WORK);
 }
 
-/* A thread with no work of its own that drains the training loop's does so for the loop. */
+/* A thread that has queued nothing itself, and waits for the training streams, is taken to wait on
+ * behalf of the training loop. */
 static bool drains_training_work(const struct event_record *event)
 {
     if (thread.has_queued)
@@ -116,11 +119,12 @@ void waits_describe(struct event_record *event)
     uint64_t queued = atomic_load_explicit(&training_work, memory_order_relaxed);
     bool is_in_background = is_background() && !drains_training_work(event);
     if (trace_event_waits(event)) {
-        /* The copy that a sync is there for is not work that it holds up. */
-        if (!is_in_background && queued > thread.work_at_last_wait + awaits_copy(event))
+        /* The copy that a sync waits for does not count as work queued since the last wait. */
+        uint64_t own_copies = awaits_copy(event) ? 1 : 0;
+        if (!is_in_background && queued > thread.work_at_last_wait + own_copies)
             event->flags |= EVENT_AFTER_WORK;
-        event->flags |= goes_on_with_last_wait(event) ? EVENT_SAME_WAIT : 0;
-        /* One that comes and goes with timing must leave the next one as it is. */
+        event->flags |= continues_last_wait(event) ? EVENT_SAME_WAIT : 0;
+        /* A wait that depends on timing must not change the flags of the next one. */
         if (!(event->flags & EVENT_POLLED))
             thread.work_at_last_wait = queued;
     }

@@ -14,7 +14,7 @@ void waits_thread_trains(void);
 /* A kernel, copy, memset or collective was queued. `stream` is 0 if it is not known. */
 void waits_work_queued(uintptr_t stream);
 
-/* The calling thread queued a mark, which is no work. */
+/* The calling thread recorded a CUDA event, which does not count as work. */
 void waits_event_recorded(void);
 
 /* False for a thread that only watches the GPU, as NCCL's watchdog does. */

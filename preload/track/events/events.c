@@ -31,7 +31,8 @@ uint64_t events_examined_period(uint64_t step)
 void events_begin_step(uint64_t step)
 {
     uint64_t period = events_examined_period(step);
-    stacks_left = step <= ALWAYS_EXAMINED_STEPS || step % period == 0 ? STACKS_PER_STEP : 0;
+    bool is_examined = step <= ALWAYS_EXAMINED_STEPS || step % period == 0;
+    stacks_left = is_examined ? STACKS_PER_STEP : 0;
 }
 
 bool events_step_is_examined(void)

@@ -11,7 +11,7 @@
 /* Fills in the thread, the stack, the phase and the hook. */
 void events_record(struct event_record event, const char *call);
 
-/* The filling in alone, for an event that its caller writes later. */
+/* Only fills those in, for an event that its caller writes later. */
 void events_locate(struct event_record *event, const char *call);
 
 void events_count(enum event_kind kind, uint64_t amount, const char *call);
@@ -29,7 +29,7 @@ void events_write_tallies(void);
 /* Applies the schedule of examined steps. Steps are numbered from 1, which includes set-up. */
 void events_begin_step(uint64_t step);
 
-/* Around that step, the multiples of this are examined. */
+/* Near `step`, every step whose number is a multiple of the result is examined. */
 uint64_t events_examined_period(uint64_t step);
 
 bool events_step_is_examined(void);

@@ -55,14 +55,15 @@ static const CUpti_ActivityKind kinds[] = {
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, /* plain KERNEL would run them one at a time */
 };
 
-/* Several of these come with each operation, and queue nothing. */
-static const CUpti_CallbackId runtime_questions[] = {
+/* PyTorch makes several of these calls for each operation. They queue no work, so they are not
+ * traced. */
+static const CUpti_CallbackId runtime_getters[] = {
     CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020,
     CUPTI_RUNTIME_TRACE_CBID_cudaGetLastError_v3020,
     CUPTI_RUNTIME_TRACE_CBID_cudaPeekAtLastError_v3020,
     CUPTI_RUNTIME_TRACE_CBID_cudaStreamIsCapturing_v10000,
 };
-static const CUpti_CallbackId driver_questions[] = {
+static const CUpti_CallbackId driver_getters[] = {
     CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent,
     CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxGetState,
     CUPTI_DRIVER_TRACE_CBID_cuKernelGetAttribute,
@@ -101,7 +102,8 @@ static bool is_null_device(device_counter *driver)
            elf_name(&object, DT_NEEDED, "libstalltrace-null.so");
 }
 
-/* This question starts nothing, and fails in a child forked from a process that uses CUDA. */
+/* cuDeviceGetCount does not initialise the driver. It fails in a child that was forked from a
+ * process that uses CUDA. */
 static bool is_running(device_counter *driver)
 {
     int count = 0;
@@ -117,7 +119,7 @@ static void *loaded_library(void)
 
 static const char *bind_library(void)
 {
-    if (fork_guard_was_breached())
+    if (fork_guard_loader_may_be_locked())
         return "the process was forked while a library was being loaded";
     void *library = loaded_library();
     /* With no working driver, any call of CUPTI 13.2 recurses until the stack ends. */
@@ -139,8 +141,8 @@ static void ignore_callback(void *data, CUpti_CallbackDomain domain, CUpti_Callb
     (void)data, (void)domain, (void)id, (void)details;
 }
 
-/* Subscribing is the way to learn of another tool. To stay subscribed would lock out those whose
- * calls cannot be interposed, so this only knocks. */
+/* The only way to learn whether another tool uses CUPTI is to subscribe. Staying subscribed would
+ * lock out the tools whose calls cannot be interposed, so this unsubscribes at once. */
 static const char *check_for_other_tools(void)
 {
     CUpti_SubscriberHandle subscriber;
@@ -151,36 +153,37 @@ static const char *check_for_other_tools(void)
     return NULL;
 }
 
-/* The quickest of several readings, since the thread may be interrupted in any one. */
+/* CUPTI's clock is left as it is, since PyTorch's profiler relies on it, so both clocks are read.
+ * The quickest of several readings is used, because the thread may be interrupted in any one. */
 static struct clock_pair read_clocks(void)
 {
     struct clock_pair best = {0};
     uint64_t shortest = UINT64_MAX;
     for (int i = 0; i < CLOCK_READINGS; i++) {
-        uint64_t theirs = 0, before = elapsed_ns();
-        cupti.GetTimestamp(&theirs);
+        uint64_t cupti_ns = 0, before = elapsed_ns();
+        cupti.GetTimestamp(&cupti_ns);
         uint64_t taken = elapsed_ns() - before;
         if (taken < shortest) {
             shortest = taken;
-            best = (struct clock_pair){theirs, before + taken / 2};
+            best = (struct clock_pair){cupti_ns, before + taken / 2};
         }
     }
     return best;
 }
 
-static void disable_first(size_t count)
+static void disable_kinds(size_t count)
 {
     while (count > 0)
         cupti.ActivityDisable(kinds[--count]);
 }
 
-/* Enabling a kind undoes this, so a later tool is not affected. */
-static void leave_out_questions(void)
+/* Enabling an activity kind resets this, so a later tool is not affected. */
+static void skip_getters(void)
 {
-    for (size_t i = 0; cupti.ActivityEnableRuntimeApi && i < LENGTH(runtime_questions); i++)
-        cupti.ActivityEnableRuntimeApi(runtime_questions[i], 0);
-    for (size_t i = 0; cupti.ActivityEnableDriverApi && i < LENGTH(driver_questions); i++)
-        cupti.ActivityEnableDriverApi(driver_questions[i], 0);
+    for (size_t i = 0; cupti.ActivityEnableRuntimeApi && i < LENGTH(runtime_getters); i++)
+        cupti.ActivityEnableRuntimeApi(runtime_getters[i], 0);
+    for (size_t i = 0; cupti.ActivityEnableDriverApi && i < LENGTH(driver_getters); i++)
+        cupti.ActivityEnableDriverApi(driver_getters[i], 0);
 }
 
 static const char *enable(void)
@@ -191,17 +194,18 @@ static const char *enable(void)
         return failure("cuptiActivityRegisterCallbacks", result);
     for (size_t i = 0; i < LENGTH(kinds); i++) {
         if ((result = cupti.ActivityEnable(kinds[i])) != CUPTI_SUCCESS) {
-            disable_first(i);
+            disable_kinds(i);
             cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
             return failure("cuptiActivityEnable", result);
         }
     }
-    leave_out_questions();
+    skip_getters();
     return NULL;
 }
 
-/* PyTorch's Cuspy needs this package, and calls CUPTI past our wrappers, by an interface that
- * cannot be mixed with ours. The kernel's list is read, since the loader's takes its lock. */
+/* PyTorch's Cuspy profiler needs cupti-python. It bypasses our wrappers, and uses an interface of
+ * CUPTI that cannot be mixed with ours. /proc/self/maps is read, because asking the loader would
+ * take its lock. */
 static bool python_has_loaded_cupti(void)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
@@ -223,7 +227,9 @@ const char *cupti_start(struct clock_pair *now)
     if (python_has_loaded_cupti())
         return "the job has imported cupti-python, as PyTorch's Cuspy profiler does";
     const char *problem = version ? NULL : bind_library();
-    if (problem || (problem = check_for_other_tools()))
+    if (!problem)
+        problem = check_for_other_tools();
+    if (problem)
         return problem;
     if (cupti.GetVersion(&version) != CUPTI_SUCCESS || version < VERSION_12_0 ||
         version >= VERSION_14_0)
@@ -231,7 +237,8 @@ const char *cupti_start(struct clock_pair *now)
     /* Before 12.9, CUPTI crashes if it is refused a buffer. */
     if (!cupti_records_begin(cupti.ActivityGetNextRecord, version >= VERSION_12_9))
         return CUPTI_HAS_NO_MEMORY;
-    if (!(problem = enable()))
+    problem = enable();
+    if (!problem)
         *now = read_clocks();
     return problem;
 }
@@ -239,11 +246,12 @@ const char *cupti_start(struct clock_pair *now)
 const char *cupti_stop(struct clock_pair *now)
 {
     const char *problem = check_for_other_tools();
-    /* What is enabled is then the other tool's, and so are the buffers. */
+    /* If another tool has taken CUPTI, the enabled kinds and the buffers are now its own, so they
+     * are left alone. */
     if (problem && strcmp(problem, CUPTI_IS_TAKEN) == 0)
         return problem;
     *now = read_clocks();
-    disable_first(LENGTH(kinds));
+    disable_kinds(LENGTH(kinds));
     CUptiResult result = cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     if (result != CUPTI_SUCCESS)
         return failure("cuptiActivityFlushAll", result);

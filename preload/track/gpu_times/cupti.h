@@ -1,6 +1,7 @@
 /* The libcupti that the job has loaded. Nothing here is called without --gpu-times.
  *
- * Callers are inside the recorder, hold none of its locks, and take turns, except where noted. */
+ * Callers are inside the recorder and hold none of its locks. Only one thread at a time may call,
+ * except where noted. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,6 +24,7 @@ const char *cupti_start(struct clock_pair *now);
 /* Collects every record, finished or not, without waiting for the GPU. */
 const char *cupti_stop(struct clock_pair *now);
 
-/* Any thread. What it queues between the two is reported with the tag. */
+/* Any thread. The work that it queues between these calls is reported with the tag, as an external
+ * correlation id. That tells the work that our wrappers saw from the rest. */
 void cupti_tag(uint32_t tag);
 void cupti_untag(void);

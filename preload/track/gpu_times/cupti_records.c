@@ -33,7 +33,7 @@ static __typeof__(cuptiActivityGetNextRecord) *next_activity;
 static bool may_refuse_buffers;
 static pid_t owner;
 static atomic_size_t buffers_lent, dropped;
-static atomic_bool is_plenty;
+static atomic_bool is_half_full;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_open;
@@ -55,7 +55,7 @@ bool cupti_records_begin(__typeof__(cuptiActivityGetNextRecord) *next_record, bo
     pthread_mutex_lock(&lock);
     kept = memory;
     dropped = work_count = call_count = 0;
-    is_plenty = false;
+    is_half_full = false;
     is_open = true;
     pthread_mutex_unlock(&lock);
     return true;
@@ -72,7 +72,7 @@ static void keep_work(struct gpu_work_record work, uint64_t end_ns, uint32_t cor
     else
         dropped++;
     if (work_count > CUPTI_RECORDS_MAX_WORK / 2)
-        is_plenty = true;
+        is_half_full = true;
     pthread_mutex_unlock(&lock);
 }
 
@@ -84,11 +84,11 @@ static void keep_call(struct call call)
     else
         dropped++;
     if (call_count > MAX_CALLS / 2)
-        is_plenty = true;
+        is_half_full = true;
     pthread_mutex_unlock(&lock);
 }
 
-/* By its text: the address may be used again once its module is unloaded. */
+/* A name is interned by its text, because its address may be reused once its module is unloaded. */
 static uint32_t number_of_name(const char *name)
 {
     if (!name)
@@ -97,7 +97,7 @@ static uint32_t number_of_name(const char *name)
     return recorder_intern(key, RECORD_GPU_NAME, NULL, 0, (const char *[]){name, NULL});
 }
 
-/* Every kind of work has these fields, each in a place of its own. */
+/* A macro, because every kind of activity has these fields, but at different offsets. */
 #define KEEP_WORK(activity, ...)                                       \
     keep_work((struct gpu_work_record){.start_ns = (activity)->start,  \
                                        .stream = (activity)->streamId, \
@@ -162,11 +162,12 @@ void cupti_records_give_buffer(uint8_t **buffer, size_t *size, size_t *max_recor
     bool was_entered = recorder_is_entered;
     recorder_is_entered = true;
     if (buffers_lent >= MAX_BUFFERS / 2)
-        is_plenty = true;
+        is_half_full = true;
     *buffer = may_refuse_buffers && buffers_lent >= MAX_BUFFERS ? NULL : malloc(BUFFER_SIZE);
     *size = *buffer ? BUFFER_SIZE : 0;
     *max_records = 0;
-    buffers_lent += *buffer != NULL;
+    if (*buffer)
+        buffers_lent++;
     recorder_is_entered = was_entered;
     errno = saved_errno;
 }
@@ -186,7 +187,8 @@ void cupti_records_take_buffer(CUcontext context, uint32_t stream, uint8_t *buff
     while (used > 0 && (result = next_activity(buffer, used, &activity)) == CUPTI_SUCCESS)
         read_activity(activity);
     /* An incomplete record hides the rest of its buffer. */
-    dropped += result != CUPTI_ERROR_MAX_LIMIT_REACHED;
+    if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+        dropped++;
     free(buffer);
     buffers_lent--;
     recorder_is_entered = was_entered;
@@ -198,9 +200,9 @@ void cupti_records_count_dropped(size_t count)
     dropped += count;
 }
 
-bool cupti_records_are_plenty(void)
+bool cupti_records_are_half_full(void)
 {
-    return atomic_load_explicit(&is_plenty, memory_order_relaxed);
+    return atomic_load_explicit(&is_half_full, memory_order_relaxed);
 }
 
 static int compare(uint64_t a, uint64_t b)
@@ -221,8 +223,9 @@ static int compare_work(const void *a, const void *b)
     return order ? order : compare(left->record.start_ns, right->record.start_ns);
 }
 
-/* A runtime call and the driver call inside it may share a number: the outer starts first. */
-static void learn_from(struct cupti_work *work, const struct call *call)
+/* A runtime call and the driver call inside it may share a correlation id. The outer one, which
+ * starts first, is used. */
+static void join_to_call(struct cupti_work *work, const struct call *call)
 {
     if (!call->start_ns) {
         work->tag = call->tag;
@@ -232,7 +235,7 @@ static void learn_from(struct cupti_work *work, const struct call *call)
     }
 }
 
-struct cupti_harvest cupti_records_end(void)
+struct cupti_results cupti_records_end(void)
 {
     pthread_mutex_lock(&lock);
     is_open = false;
@@ -244,9 +247,9 @@ struct cupti_harvest cupti_records_end(void)
         while (first < end && first->correlation < work->correlation)
             first++;
         for (const struct call *at = first; at < end && at->correlation == work->correlation; at++)
-            learn_from(work, at);
+            join_to_call(work, at);
     }
-    return (struct cupti_harvest){kept->work, kept->work + work_count, dropped};
+    return (struct cupti_results){kept->work, kept->work + work_count, dropped};
 }
 
 void cupti_records_release(void)

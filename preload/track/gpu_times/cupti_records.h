@@ -10,7 +10,7 @@
 
 #include "format/trace_gpu.h"
 
-/* torch.profiler has the two kinds before it. */
+/* torch.profiler uses CUSTOM0 and CUSTOM1. */
 #define CUPTI_RECORDS_TAG_KIND CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM2
 
 enum {
@@ -24,7 +24,7 @@ struct cupti_work {
     uint32_t tag; /* of its call, or 0 */
 };
 
-struct cupti_harvest {
+struct cupti_results {
     struct cupti_work *work, *end; /* in the order of their calls */
     size_t dropped;
 };
@@ -38,8 +38,8 @@ void cupti_records_take_buffer(CUcontext context, uint32_t stream, uint8_t *buff
 void cupti_records_count_dropped(size_t count);
 
 /* Whether half of the room is used. The rest is for what CUPTI still holds. */
-bool cupti_records_are_plenty(void);
+bool cupti_records_are_half_full(void);
 
 /* Joins work to its calls. Later records are ignored. It lasts until cupti_records_release. */
-struct cupti_harvest cupti_records_end(void);
+struct cupti_results cupti_records_end(void);
 void cupti_records_release(void);

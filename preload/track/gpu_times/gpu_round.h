@@ -1,5 +1,6 @@
-/* A round is a run of steps in which CUPTI listened. This decides which of them are timed truly,
- * and writes their windows and the work in and around them. Inside the recorder, one at a time. */
+/* A round is a run of steps during which CUPTI was on. This decides which of them have times that
+ * can be trusted, and writes their windows and the work in and around them. Inside the recorder,
+ * one round at a time. */
 #pragma once
 
 #include <stdbool.h>
@@ -42,5 +43,5 @@ enum round_outcome {
     ROUND_NO_ROOM,
 };
 
-/* Call when CUPTI has stopped. Takes what it writes from `room`, in bytes. */
+/* Call when CUPTI has stopped. The bytes that it writes are subtracted from `room`. */
 enum round_outcome gpu_round_write(const struct round *round, uint64_t *room);

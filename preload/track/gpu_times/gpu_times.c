@@ -26,7 +26,7 @@ static atomic_bool step_was_slowed, was_given_up, has_window;
 static _Atomic uint32_t calls_tagged, launches;
 static struct round_call *calls; /* never unmapped: a call may outlast its round */
 static const char *_Atomic why_untimed;
-static const char *_Atomic why_barred; /* from CUPTI, for good, with its forked children */
+static const char *_Atomic why_cupti_is_off_limits; /* for good, and in forked children too */
 
 /* Held while CUPTI is started or stopped. Its callbacks never take it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -35,14 +35,15 @@ static size_t planned_steps = USUAL_STEPS;
 static uint64_t room;
 static bool has_started, is_due;
 
-/* A round of the usual length ends as an examined step begins, which is slow anyway. Each is twice
- * as far into the run as the last. */
+/* A round is placed so that it ends as an examined step begins, which is slow anyway. Each round is
+ * twice as far into the run as the one before. */
 static bool begins_round(uint64_t step)
 {
     uint64_t end = step + USUAL_STEPS;
     uint64_t period = events_examined_period(step);
     uint64_t multiple = end / period;
-    return end % period == 0 && (multiple & (multiple - 1)) == 0;
+    bool is_power_of_two = (multiple & (multiple - 1)) == 0;
+    return end % period == 0 && is_power_of_two;
 }
 
 static void give_up(const char *reason)
@@ -59,7 +60,7 @@ static void give_up(const char *reason)
     warn_user("no GPU times: %s. The rest of the recording is whole.", text);
 }
 
-static void learn_from(enum round_outcome outcome)
+static void apply_outcome(enum round_outcome outcome)
 {
     static const char *const reasons[] = {
         [ROUND_TOO_SHORT] = "no step could be timed without the recorder's own cost",
@@ -87,12 +88,13 @@ static void close_round(void)
     if (problem)
         give_up(problem);
     else
-        learn_from(gpu_round_write(&this_round, &room));
+        apply_outcome(gpu_round_write(&this_round, &room));
     cupti_records_release();
     recorder_flush();
 }
 
-/* CUPTI's calls hold cancellation points, and a job's thread must not end with the lock. */
+/* CUPTI's calls contain cancellation points, and a job's thread must not be cancelled while it
+ * holds the lock. */
 static int take_lock(void)
 {
     int cancel_state;
@@ -183,8 +185,8 @@ void gpu_times_begin_step(uint64_t step, uint64_t begin_ns)
     if (!config.wants_gpu_times || was_given_up || !recorder_owns_process())
         return;
     int cancel_state = take_lock();
-    if (why_barred)
-        give_up(why_barred);
+    if (why_cupti_is_off_limits)
+        give_up(why_cupti_is_off_limits);
     else if (config.examine_all)
         give_up("--detail all leaves no step without the recorder's own cost");
     else
@@ -200,8 +202,9 @@ void gpu_times_note_slowed(void)
 
 uint32_t gpu_times_call_begin(void)
 {
-    /* A step may hold a whole evaluation, or never end. */
-    if ((cupti_records_are_plenty() || calls_tagged > ROUND_MAX_CALLS / 2) &&
+    /* End the round early if its buffers are filling up. A step may hold a whole evaluation, or
+     * never end. */
+    if ((cupti_records_are_half_full() || calls_tagged > ROUND_MAX_CALLS / 2) &&
         !streams_any_is_capturing()) {
         close_round_if_open();
         return 0;
@@ -226,14 +229,14 @@ void gpu_times_count_launch(uint32_t tag)
     atomic_store_explicit(&calls[tag].launch, ++launches, memory_order_relaxed);
 }
 
-void gpu_times_step_aside(void)
+void gpu_times_release_cupti(void)
 {
     if (!config.wants_gpu_times || !recorder_enter())
         return;
     int cancel_state = take_lock();
     if (gpu_times_are_on() && recorder_owns_process())
         close_round();
-    why_barred = CUPTI_IS_TAKEN;
+    why_cupti_is_off_limits = CUPTI_IS_TAKEN;
     release_lock(cancel_state);
     recorder_leave();
 }
@@ -253,8 +256,8 @@ void gpu_times_finish(void)
 {
     if (!config.wants_gpu_times || has_window || !progress_is_training())
         return;
-    if (why_barred)
-        give_up(why_barred);
+    if (why_cupti_is_off_limits)
+        give_up(why_cupti_is_off_limits);
     else if (gpu_times_are_on())
         give_up("the process left by _exit while the GPU was watched");
     else if (recorder_only_counts() && !why_untimed)
@@ -267,7 +270,7 @@ void gpu_times_finish(void)
 void gpu_times_reset_after_fork(void)
 {
     if (has_started || pthread_mutex_trylock(&lock) != 0)
-        why_barred = "the process was forked from one that used CUPTI";
+        why_cupti_is_off_limits = "the process was forked from one that used CUPTI";
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     gpu_times_round_is_open = has_window = is_due = false;
     was_given_up = false;

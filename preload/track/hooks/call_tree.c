@@ -43,7 +43,8 @@ static struct call_node nodes[MAX_NODES], *first_root;
 static struct scan scans[MAX_SCANS], *first_touched;
 static size_t node_count, scan_count;
 
-/* Fingerprints of (invocation, variable, parameter). One that is evicted is only counted twice. */
+/* Fingerprints of (invocation, variable, parameter). If one is evicted, that parameter is counted
+ * twice, which does little harm. */
 static uint64_t seen[SEEN_SLOTS];
 
 bool call_tree_open(uint32_t hook)
@@ -55,7 +56,8 @@ bool call_tree_open(uint32_t hook)
     return true;
 }
 
-/* One scan in each phase may be needed, so the longest there is not counted as repeated. */
+/* A hook may need one scan in each phase, so the longest scan of a phase is not counted as
+ * repeated. */
 static void add_length(struct scan *scan, uint64_t phase)
 {
     struct hook_scan_record *record = &scan->record;
@@ -99,7 +101,8 @@ static struct call_node *add_node(struct call_node *caller, struct python_frame 
         .caller = caller,
         .sibling = *list,
     };
-    return *list = node;
+    *list = node;
+    return node;
 }
 
 static struct call_node *find_node(struct call_node *caller, int32_t site, const char *code)
@@ -108,8 +111,9 @@ static struct call_node *find_node(struct call_node *caller, int32_t site, const
          node = node->sibling)
         if (node->code == code && node->site == site && node->record.hook == owner_hook)
             return node;
-    /* A walk over a tree of modules is one scan, whatever the depth. The whole call must repeat:
-     * a decorator's wrapper is on the stack twice without any recursion. */
+    /* A recursive call shares the outer call's node, so that a walk over a tree of modules is one
+     * scan. The caller and the call site must match too, since a decorator's wrapper can be on the
+     * stack twice without recursion. */
     for (struct call_node *node = caller; node && node->caller; node = node->caller)
         if (node->code == code && node->site == site && node->caller->code == caller->code &&
             !python_code_is_wrapper(python_runtime()->layout, code))
@@ -121,9 +125,13 @@ struct call_node *call_tree_call(struct call_node *caller, struct python_frame s
                                  const char *code)
 {
     struct call_node *node = find_node(caller, site.instruction, code);
-    if (!node && !(node = add_node(caller, site, code)))
+    if (!node)
+        node = add_node(caller, site, code);
+    if (!node)
         return NULL;
-    node->record.calls += node->active_calls++ == 0;
+    if (node->active_calls == 0)
+        node->record.calls++;
+    node->active_calls++;
     return node;
 }
 
@@ -154,21 +162,26 @@ static struct scan *touch_scan(struct call_node *node, enum scan_kind kind, int3
     return scan;
 }
 
+/* Parameters are counted for each variable, not for each call. Any hook may hold several objects
+ * that lead to parameters, such as its optimizer, but only a scan passes many through one
+ * variable. */
 void call_tree_parameter(struct call_node *node, struct python_frame place, size_t variable,
                          const void *parameter)
 {
     const uint64_t parts[] = {invocation, (uintptr_t)node, variable, (uintptr_t)parameter};
-    uint64_t print = hash_bytes(0, parts, sizeof parts);
-    if (seen[print % SEEN_SLOTS] == print)
+    uint64_t fingerprint = hash_bytes(0, parts, sizeof parts);
+    if (seen[fingerprint % SEEN_SLOTS] == fingerprint)
         return;
-    seen[print % SEEN_SLOTS] = print;
+    seen[fingerprint % SEEN_SLOTS] = fingerprint;
     struct scan *scan = touch_scan(node, SCAN_PARAMETERS, (int32_t)variable, place);
     if (!scan)
         return;
     size_t bit = hash_word(0, (uintptr_t)parameter) % PARAMETER_BITS;
+    uint64_t mask = (uint64_t)1 << (bit % 64);
     scan->length++;
-    scan->record.distinct += !(scan->parameters[bit / 64] >> bit % 64 & 1);
-    scan->parameters[bit / 64] |= (uint64_t)1 << bit % 64;
+    if (!(scan->parameters[bit / 64] & mask))
+        scan->record.distinct++;
+    scan->parameters[bit / 64] |= mask;
 }
 
 void call_tree_loop_trip(struct call_node *node, struct python_frame place)

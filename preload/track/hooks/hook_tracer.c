@@ -9,7 +9,8 @@
 
 enum {
     WATCHED_LOCALS = 64,
-    /* Past this an invocation is no longer followed, and what was seen of it stands. */
+    /* After this many events an invocation is no longer followed. What was seen until then is
+     * kept. */
     MAX_EVENTS = 4000000,
 };
 
@@ -32,9 +33,9 @@ static struct {
 } state;
 
 static THREAD_LOCAL bool is_tracing;
-static THREAD_LOCAL python_trace_fn *other_tool;
+static THREAD_LOCAL python_trace_fn *previous_trace_function;
 
-/* A variable that has changed is put down to the line that ran last. */
+/* A change in a variable is attributed to the line that ran last. */
 static void look_at_locals(struct traced_frame *frame)
 {
     size_t count = (size_t)int_at(frame->place.code, py.layout->code_local_count);
@@ -62,7 +63,7 @@ static void on_call(struct traced_frame *caller, const void *object, uint64_t no
     }
     struct traced_frame *frame = &state.frames[state.depth++];
     *frame = (struct traced_frame){object, node, place, now_ns, {0}};
-    py.retain((void *)place.code); /* if events go missing, its frame may end unseen */
+    py.retain((void *)place.code); /* if events are missed, its frame may end without our knowing */
     look_at_locals(frame);
 }
 
@@ -91,7 +92,8 @@ static void follow(const void *object, enum python_event event, uint64_t now_ns)
     if (event == PYTHON_CALL) {
         on_call(top, object, now_ns);
     } else if (state.unfollowed_depth > 0) {
-        state.unfollowed_depth -= event == PYTHON_RETURN;
+        if (event == PYTHON_RETURN)
+            state.unfollowed_depth--;
     } else if (!top || top->object != object ||
                top->place.code != python_frame_of(py.layout, object).code) {
         state.is_lost = true; /* events were missed, or a greenlet switched stacks */
@@ -111,7 +113,7 @@ static int on_event(void *data, void *object, int event, void *argument)
         state.own_ns += elapsed_ns() - start_ns;
         recorder_leave();
     }
-    return other_tool ? other_tool(data, object, event, argument) : 0;
+    return previous_trace_function ? previous_trace_function(data, object, event, argument) : 0;
 }
 
 static python_trace_fn **trace_function(void)
@@ -128,8 +130,8 @@ bool hook_tracer_begin(uint32_t hook)
     python_trace_fn **slot = trace_function();
     if (*slot != on_event) {
         /* Tracing is already switched on for another tool, so only the function is exchanged. */
-        other_tool = *slot;
-        if (other_tool)
+        previous_trace_function = *slot;
+        if (previous_trace_function)
             *slot = on_event;
         else
             py.set_trace(on_event, NULL);
@@ -140,13 +142,13 @@ bool hook_tracer_begin(uint32_t hook)
 }
 
 /* False if the hook set another trace function, which then stays. */
-static bool step_aside(void)
+static bool remove_trace_function(void)
 {
     python_trace_fn **slot = trace_function();
     if (*slot != on_event)
         return false;
-    if (other_tool) {
-        *slot = other_tool;
+    if (previous_trace_function) {
+        *slot = previous_trace_function;
     } else {
         void *type, *value, *traceback;
         py.fetch_error(&type, &value, &traceback);
@@ -165,7 +167,8 @@ struct hook_trace hook_tracer_end(void)
     if (!python_runtime()->is_initialized())
         return (struct hook_trace){0};
     /* Python sends no events while a trace function runs, as at a debugger's prompt. */
-    struct hook_trace trace = {state.events, step_aside() && state.events > 0 && !state.is_lost};
+    struct hook_trace trace = {state.events,
+                               remove_trace_function() && state.events > 0 && !state.is_lost};
     if (!was_tracing)
         return (struct hook_trace){0};
     while (state.depth > 0)

@@ -17,7 +17,7 @@
 #include "write/recorder.h"
 
 enum {
-    MAX_HOOKS = 256, /* the last stands for all that come later */
+    MAX_HOOKS = 256, /* the last entry is shared by all further hooks */
 };
 
 struct hook {
@@ -61,7 +61,7 @@ static struct hook *find_or_define(uint64_t key, const char *code, const char *n
             record.function = code ? stack_of_python_frame((struct python_frame){code, -1, 0})
                                    : stack_of_name(name);
         if (code)
-            py.retain((void *)code); /* its address is in the key, so must not be used again */
+            py.retain((void *)code); /* its address is in the key, so it must not be reused */
         hook = &hooks[hook_count];
         *hook = (struct hook){.key = key};
         hook->number = recorder_define(0, RECORD_HOOK, &record, sizeof record, NULL);
@@ -71,7 +71,7 @@ static struct hook *find_or_define(uint64_t key, const char *code, const char *n
     return hook;
 }
 
-/* It stands still while the null device does a GPU's work on this thread. */
+/* A clock that leaves out the time that the null device spends computing values on this thread. */
 static uint64_t own_clock_ns(void)
 {
     return elapsed_ns() - null_device_hidden_ns();
@@ -101,7 +101,7 @@ void hooks_enter_python(struct hook_scope *scope, struct python_hook found)
         gpu_times_note_slowed();
         scope->is_traced = hook_tracer_begin(hook->number);
         if (!scope->is_traced)
-            trace_plan_put_off(&hook->plan);
+            trace_plan_defer(&hook->plan);
     }
     enter(scope, hook);
 }
@@ -119,7 +119,10 @@ void hooks_leave(struct hook_scope *scope)
     hook->invocations++;
     if (scope->is_traced) {
         struct hook_trace trace = hook_tracer_end();
-        ++*(trace.is_whole ? &hook->traced : &hook->untraceable);
+        if (trace.is_whole)
+            hook->traced++;
+        else
+            hook->untraceable++;
         trace_plan_traced(&hook->plan, trace.events);
     }
 }
@@ -156,7 +159,7 @@ void hooks_reset_after_fork(void)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (size_t i = 0; i < hook_count; i++)
-        hooks[i].number = 0; /* the child may be inside one */
+        hooks[i].number = 0; /* the child may have been forked inside this hook */
     hook_count = 0;
     call_tree_reset_after_fork();
 }

@@ -26,7 +26,8 @@ void hooks_enter_python(struct hook_scope *scope, struct python_hook hook);
 /* Writes nothing, so it may also be called once the recorder is off. */
 void hooks_leave(struct hook_scope *scope);
 
-/* Takes back this thread's open invocation of a native hook that only calls another hook. */
+/* Leaves this thread's current invocation out of the counts. It is for a native hook that only
+ * calls another hook. */
 void hooks_discount_current(void);
 
 /* At the end of a backward pass. */

@@ -3,7 +3,8 @@
 #include "format/trace_format.h"
 
 enum {
-    /* A longer pass is sampled, in runs, so that one phase still has several traced invocations. */
+    /* A pass with more invocations is sampled. The samples are runs of RUN, so that one phase still
+     * has several traced invocations. */
     TRACED_PER_PASS = 256,
     /* Tracing doubles the time of a hook that scans, and a scan shows in any few invocations. */
     TRACED_PER_COSTLY_PASS = 32,
@@ -14,8 +15,8 @@ enum {
     EVENTS_PER_SWITCH = 100, /* about what switching tracing on and off costs */
 };
 
-/* Steps 3, 4, 11, 101, 1001 and so on. Python limits how often tracing may be switched on in the
- * life of a process, so the gaps must grow. */
+/* Steps 3, 4, 11, 101, 1001 and so on. The gaps must grow, because Python 3.13 allows only about 16
+ * million changes of tracing in the life of a process. */
 static bool is_traced_step(uint64_t step)
 {
     uint64_t power = 10;
@@ -24,18 +25,19 @@ static bool is_traced_step(uint64_t step)
     return step == 3 || step == 4 || step == power + 1;
 }
 
-/* A traced pass counts however short it was, or a hook that has gone quiet would stay due. */
+/* A traced pass counts even if it had few invocations. Otherwise a hook that is now rarely called
+ * would be traced in every step. */
 static void end_pass(struct trace_plan *plan)
 {
     bool was_busy = plan->invocations >= TRACE_MANY_HOOK_CALLS;
     if (was_busy)
         plan->expected_invocations = plan->invocations;
-    if (plan->traced > 0 || (was_busy && !plan->was_put_off)) {
+    if (plan->traced > 0 || (was_busy && !plan->was_deferred)) {
         plan->own_passes++;
         plan->step_counts = true;
     }
     plan->invocations = plan->traced = 0;
-    plan->was_put_off = false;
+    plan->was_deferred = false;
 }
 
 static void end_step(struct trace_plan *plan)
@@ -46,7 +48,8 @@ static void end_step(struct trace_plan *plan)
     plan->spent_events = plan->passes = 0;
 }
 
-/* It goes by the hook's own steps, since it may be added late, or run in every fifth. */
+/* The schedule counts only the steps that used this hook, since it may be added late, or run in
+ * every fifth step. */
 static bool is_due(const struct trace_plan *plan)
 {
     bool is_third_pass = plan->own_passes == 2; /* for a program that never ends a step */
@@ -92,7 +95,7 @@ void trace_plan_traced(struct trace_plan *plan, uint64_t events)
     plan->spent_events += events + EVENTS_PER_SWITCH;
 }
 
-void trace_plan_put_off(struct trace_plan *plan)
+void trace_plan_defer(struct trace_plan *plan)
 {
-    plan->was_put_off = true;
+    plan->was_deferred = true;
 }

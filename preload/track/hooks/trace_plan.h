@@ -1,5 +1,5 @@
-/* Decides which invocations of one hook are traced. Hold the GIL; where there is none, a race only
- * moves the choice. Zero it to start. */
+/* Decides which invocations of one hook are traced. Hold the GIL. In a Python without one, a race
+ * only changes which invocations are chosen. Zero it to start. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +13,7 @@ struct trace_plan {
     uint32_t passes, passes_before;  /* in this step, and in the one before */
     uint32_t invocations, traced;    /* in this pass */
     uint32_t expected_invocations;
-    bool step_counts, pass_is_due, pass_is_costly, was_put_off;
+    bool step_counts, pass_is_due, pass_is_costly, was_deferred;
 };
 
 /* Call for each invocation, and then one of the next two if it returned true. */
@@ -21,5 +21,6 @@ bool trace_plan_wants(struct trace_plan *plan, uint64_t step, uint64_t pass);
 
 void trace_plan_traced(struct trace_plan *plan, uint64_t events);
 
-/* Another hook was being traced. A step in which that always happens is made up for later. */
-void trace_plan_put_off(struct trace_plan *plan);
+/* The invocation could not be traced, because another hook was. If that happens all through a step,
+ * a later step is traced instead. */
+void trace_plan_defer(struct trace_plan *plan);

@@ -5,7 +5,7 @@
 
 #include "python/python_layout.h"
 
-/* Call once, when calls begin to be heard. */
+/* Call once, when Python starts to report calls. Until then nothing is counted. */
 void counted_calls_begin(const struct python_layout *layout);
 bool counted_calls_began(void);
 

@@ -7,8 +7,8 @@
 #include "track/events/progress.h"
 
 enum {
-    SAMPLE_PERIOD = 251, /* a prime, so that it does not keep step with a loop */
-    LONGEST_WAIT = 32,
+    SAMPLE_PERIOD = 251, /* a prime, so that samples do not line up with a loop */
+    MAX_SAMPLE_DELAY = 32,
     OWN_COUNTERS = 1024,
 };
 
@@ -35,16 +35,16 @@ static void publish(struct host_allocs_thread *thread)
         events_tally(EVENT_HOST_ALLOC, 1, 0);
 }
 
-/* libc, the loader and the interpreter allocate while they hold locks or half-made frames that
- * taking a stack needs. So a sample that is due waits for an allocation from C++, and if none comes
- * soon it goes without a stack. */
+/* Taking a stack is not safe inside libc, the loader or the interpreter, which allocate while they
+ * hold locks or have half-built frames. So a sample that is due waits for an allocation from
+ * libstdc++, and goes without a stack if none comes soon. */
 static void sample(struct host_allocs_thread *thread, const void *caller)
 {
     struct address_range safe = {sampled_start, sampled_end};
     uint64_t weight = thread->count - thread->sampled_at;
     bool is_wanted = events_step_is_examined() && safe.end && progress_is_training();
     if (is_wanted && caller && !range_holds(safe, (uintptr_t)caller)) {
-        if (weight < SAMPLE_PERIOD + LONGEST_WAIT)
+        if (weight < SAMPLE_PERIOD + MAX_SAMPLE_DELAY)
             return;
         events_tally(EVENT_HOST_SAMPLE, 1, weight);
     } else if (is_wanted && recorder_enter()) {
@@ -67,7 +67,7 @@ void host_allocs_count(size_t size, const void *caller)
     if (thread->count - thread->sampled_at >= SAMPLE_PERIOD)
         sample(thread, caller);
     bool is_fast = thread->counter && !thread->watcher;
-    thread->attend_at = is_fast ? thread->sampled_at + SAMPLE_PERIOD : 0;
+    thread->slow_path_at = is_fast ? thread->sampled_at + SAMPLE_PERIOD : 0;
 }
 
 void host_allocs_discount(unsigned calls)
@@ -80,7 +80,8 @@ void host_allocs_discount(unsigned calls)
     publish(thread);
 }
 
-static void add_alone(_Atomic uint64_t *total, uint64_t amount)
+/* Only this thread writes to `total`, so no locked instruction is needed. */
+static void add_unshared(_Atomic uint64_t *total, uint64_t amount)
 {
     uint64_t before = atomic_load_explicit(total, memory_order_relaxed);
     atomic_store_explicit(total, before + amount, memory_order_relaxed);
@@ -90,8 +91,8 @@ void host_allocs_count_tensor(size_t size)
 {
     struct host_allocs_counter *counter = host_allocs_thread.counter;
     if (counter) {
-        add_alone(&counter->tensor_bytes, size);
-        add_alone(&counter->tensors, 1);
+        add_unshared(&counter->tensor_bytes, size);
+        add_unshared(&counter->tensors, 1);
     } else {
         events_tally(EVENT_CPU_TENSOR_ALLOC, 1, size);
     }
@@ -100,7 +101,7 @@ void host_allocs_count_tensor(size_t size)
 void host_allocs_watch(host_allocs_watcher *watcher)
 {
     host_allocs_thread.watcher = watcher;
-    host_allocs_thread.attend_at = 0;
+    host_allocs_thread.slow_path_at = 0;
 }
 
 void host_allocs_begin_sampling(void)
@@ -111,8 +112,9 @@ void host_allocs_begin_sampling(void)
     sampled_end = library.end;
 }
 
-/* Of two threads that collect at once, the one with the older total gets nothing. */
-static uint64_t increase(_Atomic uint64_t *known, uint64_t total)
+/* Raises `known` to `total`, and returns by how much. If two threads collect at once, the one with
+ * the older total gets 0. */
+static uint64_t take_increase(_Atomic uint64_t *known, uint64_t total)
 {
     uint64_t before = *known;
     while (before < total && !atomic_compare_exchange_weak(known, &before, total))
@@ -133,9 +135,9 @@ static struct new_counts take_new_counts(void)
         tensors += counters[i].tensors;
         bytes += counters[i].tensor_bytes;
     }
-    return (struct new_counts){increase(&collected.calls, calls),
-                               increase(&collected.tensors, tensors),
-                               increase(&collected.tensor_bytes, bytes)};
+    return (struct new_counts){take_increase(&collected.calls, calls),
+                               take_increase(&collected.tensors, tensors),
+                               take_increase(&collected.tensor_bytes, bytes)};
 }
 
 void host_allocs_collect(void)

@@ -19,7 +19,7 @@ struct host_allocs_counter {
 
 struct host_allocs_thread {
     uint64_t count;
-    uint64_t attend_at;                  /* the count from which calls leave the fast path */
+    uint64_t slow_path_at;               /* the count from which calls leave the fast path */
     struct host_allocs_counter *counter; /* NULL before the first call, or if there was none left */
     uint64_t sampled_at;
     host_allocs_watcher *watcher;
@@ -32,7 +32,7 @@ static inline bool host_allocs_count_quickly(void)
 {
     struct host_allocs_thread *thread = &host_allocs_thread;
     uint64_t count = thread->count + 1;
-    if (__builtin_expect(count >= thread->attend_at || recorder_is_entered, 0))
+    if (__builtin_expect(count >= thread->slow_path_at || recorder_is_entered, 0))
         return false;
     thread->count = count;
     atomic_store_explicit(&thread->counter->calls, count, memory_order_relaxed);
@@ -42,7 +42,7 @@ static inline bool host_allocs_count_quickly(void)
 /* `caller` is the return address, or NULL for a call that is known to come from C++. */
 void host_allocs_count(size_t size, const void *caller);
 
-/* Takes back calls that the thread has just made, or is about to. */
+/* Subtracts calls that the thread has just made, or is about to make. */
 void host_allocs_discount(unsigned calls);
 
 /* A CPU tensor that gets no stack. */
