@@ -78,7 +78,7 @@ static FRAME void with_alloca(size_t size)
     KEEP(block);
 }
 
-/* Aligning a frame whose size varies makes GCC keep the frame's top in the frame. */
+/* Aligning a frame whose size varies makes GCC store the CFA in the frame. */
 static FRAME void realigned(size_t size)
 {
     _Alignas(256) char aligned[256];

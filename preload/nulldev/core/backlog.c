@@ -9,27 +9,28 @@
 #include "format/launch.h"
 
 enum {
-    LEAST_DEPTH = 32,
-    DEPTHS = 6, /* each twice the one before */
-    MOST_DEPTH = LEAST_DEPTH << (DEPTHS - 1),
-    /* A loop asks until it is done, and code that only checks a few times gives up before. */
-    MOST_REFUSALS = 8,
+    MIN_DEPTH = 32,
+    DEPTH_CHOICES = 6, /* each twice the one before */
+    MAX_DEPTH = MIN_DEPTH << (DEPTH_CHOICES - 1),
+    /* How often an event is "not ready". A loop asks until it is done, and code that only checks
+     * gives up sooner. A loop's query cannot be told from a cache's, so both get this answer. */
+    MAX_NOT_READY = 8,
     /* Queries with nothing queued between them are one round. */
-    MOST_ROUNDS = 2,
+    MAX_ROUNDS = 2,
     TIMER_NS = 1000000,
-    LEAST_PATIENCE = 3,
-    PATIENCES = 4,
+    MIN_IDLE_QUERIES = 3,
+    IDLE_QUERY_CHOICES = 4,
     SPEEDS = 8,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct entry {
     struct null_work work;
-    uint64_t queued_ns;  /* of a timer */
-    uint64_t refused_at; /* what `queued` was in its latest round */
-    unsigned refusals, rounds;
+    uint64_t queued_ns;            /* of a timer */
+    uint64_t queued_at_last_round; /* what `queued` was in its latest round */
+    unsigned not_ready_count, rounds;
     bool is_done; /* ahead of `completed` */
-} queue[MOST_DEPTH];
+} queue[MAX_DEPTH];
 static uint64_t queued, completed;
 static _Thread_local bool has_queued;
 
@@ -60,11 +61,11 @@ static void start(void)
     pthread_atfork(NULL, NULL, reset_after_fork);
     if (!switch_is_on(seed))
         return;
-    /* Ranks must not lag alike. */
+    /* Each rank gets a different lag from the same seed. */
     const char *rank = getenv("RANK");
     late.random_state =
         hash_bytes(rank ? hash_bytes(0, rank, strlen(rank)) : 0, seed, strlen(seed));
-    late.depth = (uint64_t)LEAST_DEPTH << random_below(DEPTHS);
+    late.depth = (uint64_t)MIN_DEPTH << random_below(DEPTH_CHOICES);
     late.speed = random_below(SPEEDS);
 }
 
@@ -87,10 +88,11 @@ void null_backlog_add_event(struct null_work work)
 {
     has_queued = true;
     enter();
-    completed += queued - completed == MOST_DEPTH;
+    if (queued - completed == MAX_DEPTH)
+        completed++;
     if (late.depth)
         advance_late_device();
-    queue[queued++ % MOST_DEPTH] =
+    queue[queued++ % MAX_DEPTH] =
         (struct entry){work, .queued_ns = work.is_timer ? clock_ns(CLOCK_MONOTONIC) : 0};
     pthread_mutex_unlock(&lock);
 }
@@ -100,60 +102,64 @@ void null_backlog_add(const void *stream)
     null_backlog_add_event((struct null_work){.stream = stream});
 }
 
-/* What must be completed for the event, or else the stream, to be done: `done` if it is already. */
+/* The position in the queue just past the event, or else past the stream's last work. Returns
+ * `done` if that is before it. */
 static uint64_t end_of(struct null_work wanted, uint64_t done)
 {
     uint64_t end = queued;
     for (; end > done; end--) {
-        const struct null_work *work = &queue[(end - 1) % MOST_DEPTH].work;
+        const struct null_work *work = &queue[(end - 1) % MAX_DEPTH].work;
         if (wanted.event ? work->event == wanted.event : work->stream == wanted.stream)
             break;
     }
     return end;
 }
 
-/* A cache goes through its own events in order, and must not fall further and further behind. But
- * its queries must leave the job's later events as they are, or a loop on those would not loop. */
+/* Completes the queue up to `end`, and also the later events that the same code created. A cache
+ * that queries its events in order then keeps up. The job's own later events stay pending, so that
+ * a loop on one of them still loops. */
 static void complete(uint64_t end)
 {
-    size_t owner = queue[(end - 1) % MOST_DEPTH].work.owner;
+    size_t owner = queue[(end - 1) % MAX_DEPTH].work.owner;
     completed = end;
     for (; owner && end < queued; end++)
-        queue[end % MOST_DEPTH].is_done |= queue[end % MOST_DEPTH].work.owner == owner;
+        queue[end % MAX_DEPTH].is_done |= queue[end % MAX_DEPTH].work.owner == owner;
 }
 
-/* Jobs read a timer a step later with no sync, which fails if it is not ready. */
+/* Jobs often read a timing event a step later with no sync, and that would fail if it were not
+ * ready. */
 static bool is_old_timer(const struct entry *entry, uint64_t end)
 {
-    return entry->work.is_timer && entry->refusals == 0 &&
+    return entry->work.is_timer && entry->not_ready_count == 0 &&
            (end < queued || clock_ns(CLOCK_MONOTONIC) - entry->queued_ns > TIMER_NS);
 }
 
-static bool is_pending_steadily(struct null_work wanted)
+static bool is_pending_by_default(struct null_work wanted)
 {
     uint64_t end = end_of(wanted, completed);
-    struct entry *entry = &queue[(end - 1) % MOST_DEPTH];
-    /* A thread that only watches, as NCCL's watchdog does, asks by the clock. It must not change
-     * what the others are told. */
+    struct entry *entry = &queue[(end - 1) % MAX_DEPTH];
+    /* A thread that queues nothing, such as NCCL's watchdog, queries on a timer. It is told "done",
+     * and must not change what other threads are told. */
     if (end == completed || entry->is_done || !has_queued)
         return false;
     if (wanted.event && is_old_timer(entry, end)) {
         completed = end;
         return false;
     }
-    entry->rounds += entry->refused_at != queued;
-    entry->refused_at = queued;
-    if (entry->rounds <= MOST_ROUNDS && entry->refusals++ < MOST_REFUSALS)
+    if (entry->queued_at_last_round != queued)
+        entry->rounds++;
+    entry->queued_at_last_round = queued;
+    if (entry->rounds <= MAX_ROUNDS && entry->not_ready_count++ < MAX_NOT_READY)
         return true;
     complete(end);
     return false;
 }
 
-static bool is_pending_late(struct null_work wanted)
+static bool is_pending_with_seed(struct null_work wanted)
 {
     bool pending = late.depth && end_of(wanted, late.completed) > late.completed;
-    /* A host that only asks leaves the device time to catch up. */
-    if (pending && ++late.idle_queries >= LEAST_PATIENCE + random_below(PATIENCES))
+    /* If the host keeps querying and queues nothing, the device catches up. */
+    if (pending && ++late.idle_queries >= MIN_IDLE_QUERIES + random_below(IDLE_QUERY_CHOICES))
         late.completed = queued;
     return pending;
 }
@@ -161,8 +167,8 @@ static bool is_pending_late(struct null_work wanted)
 static bool is_pending(struct null_work wanted)
 {
     enter();
-    bool is_late = is_pending_late(wanted);
-    bool pending = is_pending_steadily(wanted) || is_late;
+    bool is_late = is_pending_with_seed(wanted);
+    bool pending = is_pending_by_default(wanted) || is_late;
     pthread_mutex_unlock(&lock);
     return pending;
 }

@@ -1,5 +1,5 @@
-/* The device seems to lag behind the host, as a GPU does, so that a loop of queries loops.
- * Thread-safe.
+/* Makes the device seem to lag behind the host, as a GPU does, so that a job's loop of queries
+ * really loops. Thread-safe.
  *
  * Work still runs when it is queued: only the answers to queries are late. All streams share one
  * queue, which is an order that a GPU could take. By default the lag is the least that shows a
@@ -21,7 +21,8 @@ struct null_work {
 void null_backlog_add(const void *stream);
 void null_backlog_add_event(struct null_work work);
 
-/* Asking lets the device get on, so a loop that polls always ends. */
+/* True while the work is not done. Each query moves the device on, so a polling loop always
+ * ends. */
 bool null_backlog_has_event(const void *event);
 bool null_backlog_has_stream(const void *stream);
 

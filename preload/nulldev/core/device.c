@@ -15,7 +15,7 @@ struct null_status stalltrace_null_status = {.cause_of_last_read = null_cause_of
 static _Thread_local int current_device;
 static _Thread_local char refusal[160];
 
-/* Those that no choice of PyTorch's hangs on are an A100's, whichever GPU is asked for. */
+/* PyTorch makes no choice by these attributes, so they are an A100's whichever GPU is asked for. */
 static const struct {
     int attribute;
     int value;
@@ -90,7 +90,7 @@ int null_resident_blocks(int threads)
 /* -1 for an attribute that is the same on every GPU. */
 static int attribute_of(const struct null_gpu *gpu, enum cudaDeviceAttr attribute)
 {
-    int reserved_kib = gpu->major >= 8;
+    int reserved_kib = gpu->major >= 8 ? 1 : 0;
     switch (attribute) {
     case cudaDevAttrComputeCapabilityMajor:
         return gpu->major;
@@ -188,7 +188,8 @@ static int count_devices(void)
     while (*visible && *visible != '-' && *visible != ',' && count < NULL_MAX_DEVICES) {
         count++;
         visible += strcspn(visible, ",");
-        visible += *visible == ',';
+        if (*visible == ',')
+            visible++;
     }
     return count;
 }

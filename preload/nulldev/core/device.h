@@ -34,7 +34,7 @@ const char *null_refusal_message(void);
 /* A distinct non-null value, for handles that need no state. */
 void *null_new_handle(void);
 
-/* The GPU that the device stands for. */
+/* The model of GPU that the device imitates. */
 const struct null_gpu *null_gpu(void);
 size_t null_capacity(void);
 int null_architecture(void); /* 80 for sm_80 */
@@ -103,7 +103,7 @@ void null_tensor_freed(void *start, size_t size);
 /* The first tensor at or after `address`, or a block of kind NULL_MEMORY_NONE. */
 struct null_block null_next_tensor(const void *address);
 
-/* The definition of one of PyTorch's functions that ours is in front of, or NULL. */
+/* The definition of a function that the null device interposes, or NULL. */
 void *null_find_original(const char *library, const char *symbol);
 
 /* Call once PyTorch uses the device, from any thread. Later calls do nothing. */

@@ -26,7 +26,7 @@ struct cleanup {
 struct null_graph {
     const void *origin; /* the stream that began its capture, until that ends */
     uint64_t number;
-    bool is_spoiled;
+    bool is_invalidated;
     unsigned references;
     struct range_map writes;
     struct download *downloads;
@@ -80,7 +80,7 @@ struct null_graph *null_capture_end(const void *stream)
     graph->origin = NULL;
     captures--;
     pthread_mutex_unlock(&lock);
-    if (!graph->is_spoiled)
+    if (!graph->is_invalidated)
         return graph;
     null_graph_release(graph);
     return NULL;
@@ -107,7 +107,7 @@ void null_capture_spoil(const struct null_graph *graph)
     pthread_mutex_lock(&lock);
     for (struct null_graph *each = graphs; each; each = each->next)
         if (each->origin && (!graph || each == graph))
-            each->is_spoiled = true;
+            each->is_invalidated = true;
     pthread_mutex_unlock(&lock);
 }
 
@@ -142,7 +142,8 @@ void null_graph_add_write(struct null_graph *graph, const void *start, size_t si
     pthread_mutex_unlock(&lock);
 }
 
-/* The hook does not know an operation's stream. */
+/* The hook does not know an operation's stream, so the write is added to every graph that is being
+ * captured. */
 void null_graph_will_write(const void *start, size_t size)
 {
     pthread_mutex_lock(&lock);

@@ -12,14 +12,15 @@ struct null_graph;
 /* False if the stream is already being captured, or the host is out of memory. */
 bool null_capture_begin(const void *stream);
 
-/* The graph, or NULL if the capture was spoiled. The stream must be the one that began it. */
+/* The graph, or NULL if the capture was invalidated. The stream must be the one that began it. */
 struct null_graph *null_capture_end(const void *stream);
 
 /* The graph that work on this stream goes into instead of running, or NULL. */
 struct null_graph *null_capture_of(const void *stream);
 bool null_capture_began_on(const void *stream);
 
-/* For a call that capture forbids. A NULL graph stands for all that are being captured. */
+/* Invalidates a capture, after a call that capture forbids. NULL means every capture in
+ * progress. */
 void null_capture_spoil(const struct null_graph *graph);
 
 /* A stream that waits for a captured event joins the capture. */
@@ -31,7 +32,7 @@ uint64_t null_graph_number(const struct null_graph *graph);
 
 void null_graph_add_write(struct null_graph *graph, const void *start, size_t size);
 
-/* Marks cannot follow bytes to the host, so a replay really makes these copies, last of all. */
+/* Host memory has no marks, so a replay really makes these copies, after everything else. */
 bool null_graph_add_download(struct null_graph *graph, void *to, const void *from, size_t size);
 
 /* Has `release` called, with no lock held, once the graph's last reference is gone. */
@@ -44,5 +45,5 @@ bool null_graph_launch(struct null_graph *graph, const void *stream);
 struct null_graph *null_graph_retain(struct null_graph *graph);
 void null_graph_release(struct null_graph *graph);
 
-/* For memory that is given back: its addresses may come to hold anything. */
+/* Removes freed memory from every graph, since its addresses may be reused. */
 void null_graphs_forget(const void *start, size_t size);

@@ -79,7 +79,7 @@ void null_mark(const void *start, size_t size, const char *cause)
     drop_lock();
 }
 
-/* Gives the label of `within` to those of its parts that have `label`. */
+/* Inside `within`, replaces each mark that equals `label` with `within.label`. */
 static void relabel(struct range within, const char *label)
 {
     take_lock();
@@ -125,7 +125,8 @@ const char *null_cause_of(const void *start, size_t size)
     take_lock();
     while ((!cause || cause == null_pending) &&
            (part = range_map_first(&marks, part.end, within.end)).label)
-        cause = part.label == null_unwritten ? cause : part.label;
+        if (part.label != null_unwritten)
+            cause = part.label;
     drop_lock();
     return cause;
 }

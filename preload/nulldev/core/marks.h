@@ -1,4 +1,6 @@
-/* Which device memory does not hold what a GPU would have computed, and why. Thread-safe.
+/* Marks the device memory that does not hold what a GPU would have computed, and says why.
+ * Thread-safe. Marks belong to address ranges, so they follow views, storages and collectives with
+ * no help from PyTorch.
  *
  * A cause is a string that lives for ever, and ends the sentence "It comes from ...". Nothing is
  * marked while values are zeros, since nothing is computed then. */
@@ -8,18 +10,18 @@
 #include <stddef.h>
 
 /* Two marks that the null device gives to new tensors. */
-extern const char null_unwritten[]; /* from torch.empty: no cause, unless a kernel fills it */
-extern const char null_pending[];   /* made inside an operation, which will settle its outputs */
+extern const char null_unwritten[]; /* from torch.empty; harmless unless a kernel fills it */
+extern const char null_pending[];   /* made inside an operation that has not finished yet */
 
 bool null_tracks_values(void);
 
 /* Makes a cause. Equal texts give the same pointer. */
 const char *null_cause(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* A NULL cause says that the memory is right. */
+/* A NULL cause clears the marks: the memory is computed. */
 void null_mark(const void *start, size_t size, const char *cause);
 
-/* Clears only the two marks above, for a write that leaves gaps. */
+/* For a write that leaves gaps: clears those two marks, and keeps any real cause. */
 void null_mark_partly_written(const void *start, size_t size);
 
 /* For a kernel whose outputs are not known: they may be any tensor that nothing has written yet. */
@@ -27,7 +29,8 @@ void null_mark_all_unwritten(const char *cause);
 
 void null_copy_marks(const void *to, const void *from, size_t size);
 
-/* NULL if all of it is right or unwritten. It is null_pending only if there is no other cause. */
+/* The cause of a mark in the range, or NULL if all of it is computed or unwritten. null_pending is
+ * returned only if there is no other cause. */
 const char *null_cause_of(const void *start, size_t size);
 
 /* The bytes from `address` to the end of its tensor, or else of its block. 0 outside the device. */

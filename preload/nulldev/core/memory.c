@@ -12,7 +12,8 @@
 
 enum {
     PAGE = 4096,
-    /* Below these, zeroing costs less than the page faults that would follow. */
+    /* A span is zeroed by giving its pages back only from these sizes. Below them, memset costs
+     * less than the page faults that would follow. */
     RETURN_PAGES_FROM = 128 * 1024,
     RETURN_USED_PAGES_FROM = 32 << 20,
 };
@@ -21,7 +22,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *blocks; /* a tsearch tree */
 static size_t used[NULL_MAX_DEVICES];
 
-/* Virtual memory, which grows and splits. A range's label is its device's byte here. */
+/* The driver's virtual memory. Each range's label points into device_labels, at its device's
+ * index. */
 static struct range_map mappings;
 static const char device_labels[NULL_MAX_DEVICES];
 
@@ -80,7 +82,8 @@ static bool add_block(struct null_block block)
     return added;
 }
 
-/* Or else the few bytes that are written would each bring in two megabytes. */
+/* When little is computed, huge pages would bring in two megabytes for every few bytes that are
+ * written. */
 static void choose_page_size(void *start, size_t size)
 {
     if (stalltrace_null_status.values != VALUES_TRUE)
@@ -133,7 +136,8 @@ bool null_charge(int device, size_t size)
 {
     take_lock();
     bool fits = size <= null_capacity() - used[device];
-    used[device] += fits ? size : 0;
+    if (fits)
+        used[device] += size;
     drop_lock();
     return fits;
 }

@@ -1,8 +1,8 @@
-/* PyTorch operations in progress, as the dispatcher hook (stalltrace_values/hook.cpp) tells of
- * them.
+/* The PyTorch operations in progress, as reported by the dispatcher hook
+ * (stalltrace_values/hook.cpp).
  *
- * The hook gets an operation's values from the CPU, and runs its CUDA implementation for the calls
- * that it makes. So the kernels launched inside an operation are the hook's business. */
+ * The hook computes an operation's values on the CPU, and runs its CUDA implementation only for the
+ * calls that it makes. So a kernel that is launched inside an operation marks nothing. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,12 +16,12 @@ struct null_operation {
     struct null_operation *outer;
 };
 
-/* These are for the calling thread. The operation must outlive its stay. */
+/* These are for the calling thread. The operation must stay alive until it is left. */
 void null_operation_enter(struct null_operation *operation);
 void null_operation_leave(void);
 struct null_operation *null_current_operation(void);
 
-/* Takes back allocations that the hook caused, but could not hide. */
+/* Subtracts, from the recorder's count, allocations that the hook caused but could not hide. */
 void null_discount_host_allocs(unsigned count);
 
 /* Large spans of device memory are zeroed by giving their pages back. Marks are left alone. */

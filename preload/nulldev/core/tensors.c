@@ -1,6 +1,6 @@
-/* Follows the CUDA tensors that PyTorch hands out. No kernel overwrites a recycled block here, and
- * its stale bytes would steer the job: a false overflow, say, that skips every update. So it is
- * zeroed, unless an operation is about to settle it. */
+/* Follows the CUDA tensors that PyTorch hands out. No kernel overwrites a reused block here, and
+ * its stale bytes could change what the job does: a false overflow, say, would skip every update.
+ * So a new tensor is zeroed, unless an operation in progress is about to fill it. */
 #include <pthread.h>
 
 #include "api/torch_symbols.h"

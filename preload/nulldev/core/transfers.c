@@ -14,8 +14,9 @@ static bool drops_writes(void)
     return operation && operation->drops_writes;
 }
 
-/* An operation reads what its own kernels should have left. That is no fault if the CPU has its
- * results, and is most often their length. */
+/* An operation is downloading what its own kernels should have written. That is usually the length
+ * of its result, so the length that the CPU found is given. The read is reported only if the
+ * operation itself is not computed. */
 static void read_pending(void *to, size_t size)
 {
     const struct null_operation *operation = null_current_operation();
@@ -37,7 +38,8 @@ void null_copy(void *to, const void *from, size_t size)
             read_pending(to, size);
         else
             memmove(to, from, size);
-        last_read = cause && cause != null_pending ? cause : last_read;
+        if (cause && cause != null_pending)
+            last_read = cause;
     } else if (!drops_writes()) {
         memmove(to, from, size);
         null_copy_marks(to, from, size);

@@ -1,4 +1,5 @@
-/* Copies and memsets, which carry marks along, and obey the operation that they are made in. */
+/* Copies and memsets. They carry marks with the bytes, and leave device memory alone inside an
+ * operation that drops writes. */
 #pragma once
 
 #include <stddef.h>
@@ -9,5 +10,6 @@ void null_set(void *start, int value, size_t size);
 /* For a download of uncomputed memory that has no bytes to copy. */
 void null_note_read(const char *cause);
 
-/* Why what this thread has copied to the host since it last asked was not computed, or NULL. */
+/* If this thread has copied uncomputed memory to the host since it last asked, the cause. Otherwise
+ * NULL. */
 const char *null_cause_of_last_read(void);

@@ -24,8 +24,8 @@ struct tensor {
 HIDDEN int cudnn_create(void **created, size_t size);
 HIDDEN int cudnn_destroy(void *descriptor);
 
-/* Stands for a call's kernels. Outside an operation no twin has their results, so it marks the
- * outputs, some of which may be NULL. With none known, it marks all that is unwritten. */
+/* Takes the place of a call's kernels. Outside an operation nothing computes their results, so this
+ * marks the outputs, some of which may be NULL. If `count` is 0, it marks all unwritten tensors. */
 HIDDEN int cudnn_compute(const char *call, void *const *outputs, size_t count);
 
 /* For a call that only launches kernels. The numbers, in order, say which arguments are outputs:

@@ -21,7 +21,8 @@ enum {
     ENGINE_BEHAVIOR_NOTE = 1305,
 };
 
-/* Any of them will do: for some shapes of attention, cuDNN's frontend asks for one by its index. */
+/* All engines are alike. Many are offered because, for some shapes of attention, cuDNN's frontend
+ * asks for one by its index. */
 enum {
     ENGINE_COUNT = 64,
 };

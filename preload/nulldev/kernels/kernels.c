@@ -97,7 +97,8 @@ static struct launch begin(const struct null_kernel *kernel, const void *stream)
                            null_capture_of(stream), false};
 }
 
-/* With no output among its arguments, it may have been told of one through a global variable. */
+/* A kernel with no output among its arguments may have been given one through a global variable, so
+ * all unwritten tensors are marked. */
 static void finish(const struct launch *launch)
 {
     if (!launch->found_output)

@@ -17,7 +17,8 @@ size_t null_image_size(const void *image);
 /* Whether a file's bytes, which a NUL follows, hold all that their header declares. */
 bool null_image_is_whole(const char *bytes, size_t size);
 
-/* False if a kernel that this thread launches now is the hook's business, or nothing is marked. */
+/* Whether a launch on this thread must mark its outputs. It need not inside an operation, where the
+ * hook computes them, or when values are zeros. */
 bool null_launch_is_opaque(void);
 
 /* `arguments` points to each of its arguments. A NULL kernel is one of which nothing is known. */

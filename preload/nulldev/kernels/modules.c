@@ -20,7 +20,8 @@ struct null_module {
     char image[];
 };
 
-/* PyTorch registers tens of thousands, so each is looked into only when that is needed. */
+/* PyTorch registers tens of thousands of kernels, so a kernel's code is parsed only at its first
+ * opaque launch. */
 struct registration {
     const void *handle;
     const char *name;
@@ -71,7 +72,8 @@ void null_register_kernel(const void *handle, const char *name, const void *imag
     pthread_mutex_unlock(&lock);
 }
 
-/* Newest first: that is where extensions are, and a library may take an unloaded one's address. */
+/* Searches the newest first. Extensions register last, and a library may be loaded at the address
+ * of one that was unloaded. */
 const struct null_kernel *null_kernel_of(const void *handle)
 {
     const struct null_kernel *kernel = NULL;

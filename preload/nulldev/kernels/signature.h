@@ -1,4 +1,4 @@
-/* What a kernel's parameters are, from each of the places that may tell. Each reader adds what it
+/* A kernel's parameters, read from its compiled code and from its name. Each reader adds what it
  * finds to a signature that starts as zeros. */
 #pragma once
 
@@ -30,6 +30,7 @@ HIDDEN void signature_from_image(struct signature *signature, const char *name, 
 HIDDEN void signature_from_ptx(struct signature *signature, const char *name, const char *text,
                                size_t size);
 
-/* Also gives the name as its author would write it. Call it last. */
+/* The name is the weakest source, so this changes nothing that the signature has from PTX, and no
+ * size that it has from a cubin. It also gives the demangled name, without template arguments. */
 HIDDEN void signature_from_name(struct signature *signature, const char *name, char *plain_name,
                                 size_t size);

@@ -74,7 +74,7 @@ static struct span part_of(struct span whole, size_t offset, size_t size)
     return fits ? (struct span){whole.start + offset, size} : (struct span){whole.start, 0};
 }
 
-static bool take(void *to, size_t size, struct span from, size_t offset)
+static bool read_at(void *to, size_t size, struct span from, size_t offset)
 {
     struct span part = part_of(from, offset, size);
     memcpy(memset(to, 0, size), part.start, part.size);
@@ -86,7 +86,7 @@ static Elf64_Shdr section_at(struct span cubin, const Elf64_Ehdr *header, size_t
 {
     Elf64_Shdr section;
     struct span table = part_of(cubin, header->e_shoff, header->e_shnum * sizeof section);
-    take(&section, sizeof section, table, index * sizeof section);
+    read_at(&section, sizeof section, table, index * sizeof section);
     return section;
 }
 
@@ -95,9 +95,9 @@ static struct span contents_of(struct span cubin, Elf64_Shdr section)
     return part_of(cubin, section.sh_offset, section.sh_size);
 }
 
-static const char *title_of(struct span titles, Elf64_Shdr section)
+static const char *name_of(struct span names, Elf64_Shdr section)
 {
-    struct span rest = part_of(titles, section.sh_name, titles.size - section.sh_name);
+    struct span rest = part_of(names, section.sh_name, names.size - section.sh_name);
     return memchr(rest.start, '\0', rest.size) ? rest.start : "";
 }
 
@@ -105,10 +105,10 @@ static void read_info(struct signature *signature, struct span info)
 {
     struct info_record record;
     struct parameter_info parameter;
-    for (size_t at = 0; take(&record, sizeof record, info, at);) {
+    for (size_t at = 0; read_at(&record, sizeof record, info, at);) {
         at += sizeof record;
         if (record.attribute == INFO_PARAMETER || record.attribute == INFO_LARGE_PARAMETER) {
-            if (!take(&parameter, sizeof parameter, info, at) ||
+            if (!read_at(&parameter, sizeof parameter, info, at) ||
                 parameter.ordinal >= MAX_PARAMETERS)
                 return;
             unsigned shift = record.attribute == INFO_PARAMETER ? INFO_PARAMETER_SIZE_SHIFT : 0;
@@ -124,17 +124,18 @@ static void read_info(struct signature *signature, struct span info)
 static void read_cubin(struct signature *signature, const char *name, struct span cubin)
 {
     Elf64_Ehdr header;
-    if (!take(&header, sizeof header, cubin, 0) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+    if (!read_at(&header, sizeof header, cubin, 0) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
         return;
-    struct span titles = contents_of(cubin, section_at(cubin, &header, header.e_shstrndx));
+    struct span names = contents_of(cubin, section_at(cubin, &header, header.e_shstrndx));
     for (size_t i = 0; i < header.e_shnum; i++) {
         Elf64_Shdr section = section_at(cubin, &header, i);
         struct span contents = contents_of(cubin, section);
-        const char *title = contents.size == section.sh_size ? title_of(titles, section) : "";
-        if (starts_with(title, INFO_PREFIX) && strcmp(title + strlen(INFO_PREFIX), name) == 0)
+        const char *section_name = contents.size == section.sh_size ? name_of(names, section) : "";
+        if (starts_with(section_name, INFO_PREFIX) &&
+            strcmp(section_name + strlen(INFO_PREFIX), name) == 0)
             read_info(signature, contents);
         /* Line information, which Triton asks for, brings the PTX along. */
-        if (strcmp(title, ".nv_debug_ptx_txt") == 0)
+        if (strcmp(section_name, ".nv_debug_ptx_txt") == 0)
             signature_from_ptx(signature, name, contents.start, contents.size);
     }
 }
@@ -180,9 +181,9 @@ static void read_fat_binary(struct signature *signature, const char *name, struc
 {
     struct fat_header header;
     struct fat_entry entry;
-    take(&header, sizeof header, binary, 0);
+    read_at(&header, sizeof header, binary, 0);
     for (size_t at = header.header_size;
-         !signature->has_code && take(&entry, sizeof entry, binary, at);) {
+         !signature->has_code && read_at(&entry, sizeof entry, binary, at);) {
         struct span code = part_of(binary, at + entry.header_size, entry.size);
         if (entry.header_size == 0 || code.size != entry.size)
             return;
@@ -200,12 +201,12 @@ static size_t end_of(size_t offset, size_t size)
 static size_t cubin_size(struct span cubin)
 {
     Elf64_Ehdr header;
-    take(&header, sizeof header, cubin, 0);
+    read_at(&header, sizeof header, cubin, 0);
     size_t size = MAX(sizeof header, end_of(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)));
     for (size_t i = 0; i < header.e_shnum; i++) {
         Elf64_Shdr section = section_at(cubin, &header, i);
-        /* NVIDIA's own kinds of section may take no room in the file, but come before this table.
-         */
+        /* NVIDIA's own types of section may take no room in the file, so they are left out. Those
+         * that do take room come before the section table. */
         if (section.sh_type == SHT_PROGBITS || section.sh_type == SHT_STRTAB)
             size = MAX(size, end_of(section.sh_offset, section.sh_size));
     }
@@ -219,7 +220,7 @@ static size_t declared_size(struct span image)
         return sizeof(struct fat_wrapper);
     if (!starts_with(image.start, FAT_MAGIC))
         return starts_with(image.start, ELFMAG) ? cubin_size(image) : strlen(image.start) + 1;
-    take(&fat, sizeof fat, image, 0);
+    read_at(&fat, sizeof fat, image, 0);
     return MAX(sizeof fat, end_of(fat.header_size, fat.size));
 }
 

@@ -15,7 +15,8 @@ static char *demangle(const char *name)
     return original && strncmp(name, "_Z", 2) == 0 ? original(name, NULL, NULL, &status) : NULL;
 }
 
-/* The last of `marks` that is outside brackets, or NULL. An opening bracket is outside itself. */
+/* The last of the characters `marks` that is outside all brackets, or NULL. An outermost opening
+ * bracket counts as outside. */
 static char *last_outside_brackets(char *text, const char *marks)
 {
     int depth = 0;
@@ -33,7 +34,8 @@ static bool ends_with(const char *text, const char *suffix)
     return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
 }
 
-/* False for a structure, whose size is not in its name. Numbers need none: they point nowhere. */
+/* False for a structure, whose size is not in its name. A small number is given size 0, since it
+ * cannot be a pointer. */
 static bool describe(const char *type, struct parameter *parameter)
 {
     static const char *const numbers[] = {"bool", "char", "short", "int", "float", "double"};

@@ -1,8 +1,8 @@
-/* Finds which parameters a kernel may write through, from its PTX.
+/* Finds which parameters a kernel may write through, by a backward data-flow analysis of its PTX.
  *
- * A name is live if its value may reach a store, as the address or as what is stored, since a
- * pointer that is stored may be loaded again. Liveness flows back from results to operands until it
- * settles, and stops at loads: an index that was read from a tensor leaves that tensor alone. */
+ * A name is live if its value may reach a store, either as the address or as the value, since a
+ * pointer that is stored may be loaded again. Liveness flows from results to operands until nothing
+ * changes. It stops at loads, so that a tensor of indices is not taken to be written. */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +10,7 @@
 #include "nulldev/kernels/signature.h"
 
 enum {
-    /* Names that share a slot are live together, which only marks more. */
+    /* Names whose hashes collide are live together. That is safe: it can only mark more memory. */
     NAME_SLOTS = 1 << 20,
     MAX_PASSES = 256, /* a flow that has not settled by then is taken to reach every parameter */
 };
@@ -110,7 +110,7 @@ static struct text take_first(struct text *operands)
                                                        : ",");
 }
 
-static void follow(struct flow *flow, struct text statement)
+static void propagate(struct flow *flow, struct text statement)
 {
     struct text opcode = take_opcode(&statement);
     if (is_empty(opcode) || starts_with(opcode, ".") || find(opcode, "prefetch"))
@@ -129,14 +129,14 @@ static void follow(struct flow *flow, struct text statement)
 }
 
 /* Last statement first, since that is the way that liveness flows. */
-static void settle(struct flow *flow, struct text body)
+static void propagate_to_fixed_point(struct flow *flow, struct text body)
 {
     int passes = 0;
     do {
         flow->has_changed = false;
         for (const char *end = body.end; end > body.start;) {
             const char *before = memrchr(body.start, ';', (size_t)(end - body.start));
-            follow(flow, (struct text){before ? before + 1 : body.start, end});
+            propagate(flow, (struct text){before ? before + 1 : body.start, end});
             end = before ? before : body.start;
         }
     } while (flow->has_changed && ++passes < MAX_PASSES);
@@ -171,7 +171,7 @@ static void read_entry(struct signature *signature, struct flow *flow, struct te
     struct text list = head;
     cut(&list, "(");
     list = cut(&list, ")");
-    settle(flow, braced_part(entry));
+    propagate_to_fixed_point(flow, braced_part(entry));
     for (signature->count = 0; find(list, ".param"); signature->count++) {
         if (signature->count == MAX_PARAMETERS)
             return;

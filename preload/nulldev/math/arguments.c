@@ -59,7 +59,7 @@ bool argument_handle(const char *call, void *created)
     return true;
 }
 
-/* On the host, it only says whether the arguments were valid. */
+/* An `info` argument on the host only says whether the arguments were valid, so it is set to 0. */
 bool argument_info(const char *call, void *host)
 {
     *(int *)host = 0;

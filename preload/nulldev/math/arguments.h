@@ -16,7 +16,8 @@ struct operand {
     int64_t rows, columns, nonzeros;
 };
 
-/* Whether nobody relies on this call's results: the hook has better, or values are zeros. */
+/* Whether nothing will read this call's results, because the hook replaces them or values are
+ * zeros. */
 HIDDEN bool results_are_unused(void);
 
 /* Each returns false to have the call refused. */

@@ -8,7 +8,8 @@ struct matrix {
     int rows, columns, element_size;
 };
 
-/* The recorder does not see this copy, so it could not report a read of uncomputed memory. */
+/* A copy of uncomputed memory is refused, because the recorder does not see these calls and so
+ * could not report it. */
 static bool copy(struct matrix matrix, const char *from, int from_step, char *to, int to_step)
 {
     size_t size = (size_t)matrix.element_size, bytes = (size_t)matrix.rows * size;

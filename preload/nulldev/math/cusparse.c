@@ -92,7 +92,8 @@ int cusparseSpMatGetSize(const struct operand *matrix, int64_t *rows, int64_t *c
     return CUSPARSE_STATUS_SUCCESS;
 }
 
-/* Those of the result that the hook has. It resizes the output if this was not the last step. */
+/* The number of non-zeros in the result that the hook computed on the CPU. If this call was not the
+ * operation's last, the hook resizes the output afterwards. */
 static int64_t known_nonzeros(void)
 {
     const struct null_operation *operation = null_current_operation();

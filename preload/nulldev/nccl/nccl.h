@@ -62,7 +62,7 @@ struct envelope {
     uint64_t bytes;
 };
 
-struct head {
+struct header {
     struct envelope envelope;
     struct uncomputed uncomputed;
 };
@@ -72,8 +72,8 @@ struct transfer {
     bool is_send;
     char *data;
     struct envelope envelope;
-    struct head head; /* as it is sent, or as it was received */
-    size_t done;      /* of the head and then the data */
+    struct header header; /* as it is sent, or as it was received */
+    size_t done;          /* bytes moved, of the header and then the data */
 };
 
 HIDDEN int nccl_listen(struct communicator *comm);

@@ -88,7 +88,8 @@ int ncclGroupStart(void)
     return NCCL_SUCCESS;
 }
 
-/* Communicators run side by side, since one thread may hold several ranks of one. */
+/* Each communicator's calls run on a thread of their own, since one thread may hold several ranks
+ * of the same communicator, which wait for each other. */
 int ncclGroupEnd(void)
 {
     if (group_depth == 0)
@@ -133,7 +134,7 @@ int ncclRedOpCreatePreMulSum(int *reduction, void *scalar, int type, int residen
 #define CALL(name, operation, ...) \
     submit((struct call){#name, COLLECTIVE_##operation, input, output, count, type, .comm = comm, __VA_ARGS__})
 
-/* The configuration that a twin takes last only tunes how a GPU would run it. */
+/* The last argument of each Config form only tunes how a GPU would run it, so it is ignored. */
 #define DEFINE(name, operation, fields, ...) \
     int name(__VA_ARGS__, struct communicator *comm, void *stream) \
     { \

@@ -9,7 +9,7 @@
 #include "nulldev/nccl/nccl.h"
 
 enum {
-    PIECE_BYTES = 1 << 20
+    CHUNK_BYTES = 1 << 20
 };
 
 /* Who has data for whom, and whether a buffer has a share for each rank. */
@@ -26,12 +26,12 @@ static const struct pattern {
     [COLLECTIVE_SCATTER] = {.only_from_root = true, .input_has_shares = true},
 };
 
-/* A reduction goes in pieces, which bounds its scratch memory. */
-struct piece {
+/* A reduction goes in chunks, which bounds its scratch memory. */
+struct chunk {
     size_t offset, bytes;
-    const struct transfer *openings; /* a send and a receive for each rank, with the marks */
-    struct transfer *transfers;      /* room for as many */
-    char *incoming, *scaled;         /* a piece for each rank */
+    const struct transfer *handshakes; /* a send and a receive for each rank, with the marks */
+    struct transfer *transfers;        /* room for as many */
+    char *incoming, *scaled;           /* a chunk for each rank */
 };
 
 static size_t bytes_of(const struct call *call)
@@ -67,9 +67,9 @@ static char *output_for(const struct call *call, int peer)
     return has_shares ? call->output + (size_t)peer * bytes_of(call) : call->output;
 }
 
-/* A collective's first message has the marks, and all of the data unless it reduces. Then it
- * has a token byte, so that the envelopes still show who expects data from whom. */
-static struct transfer opening(const struct call *call, int peer, bool is_send)
+/* A collective's first message has the marks, and all of the data. In a reduction it has one dummy
+ * byte in place of the data, so that the envelopes still show who expects data from whom. */
+static struct transfer handshake(const struct call *call, int peer, bool is_send)
 {
     static _Thread_local char token;
     int rank = call->comm->rank;
@@ -81,70 +81,70 @@ static struct transfer opening(const struct call *call, int peer, bool is_send)
             ? transfer_of(call, call->name, peer, is_send, &token, 1)
             : transfer_of(call, call->name, peer, is_send, data, bytes_of(call));
     if (is_send)
-        transfer.head.uncomputed = nccl_find_uncomputed(call, data, bytes_of(call));
+        transfer.header.uncomputed = nccl_find_uncomputed(call, data, bytes_of(call));
     return transfer;
 }
 
-static bool carries_piece(const struct transfer *opening, const struct piece *piece)
+static bool carries_chunk(const struct transfer *handshake, const struct chunk *chunk)
 {
-    const struct uncomputed *part = &opening->head.uncomputed;
-    return opening->data && !(part->is_withheld && part->start <= piece->offset &&
-                              piece->offset + piece->bytes <= part->end);
+    const struct uncomputed *part = &handshake->header.uncomputed;
+    return handshake->data && !(part->is_withheld && part->start <= chunk->offset &&
+                                chunk->offset + chunk->bytes <= part->end);
 }
 
-static const char *outgoing(const struct call *call, const struct piece *piece, int peer)
+static const char *outgoing(const struct call *call, const struct chunk *chunk, int peer)
 {
-    const char *data = input_for(call, peer) + piece->offset;
+    const char *data = input_for(call, peer) + chunk->offset;
     if (!call->scalar)
         return data;
-    char *scaled = piece->scaled + (size_t)peer * piece->bytes;
-    nccl_scale(scaled, data, piece->bytes / nccl_type_size((uint32_t)call->type), call->type,
+    char *scaled = chunk->scaled + (size_t)peer * chunk->bytes;
+    nccl_scale(scaled, data, chunk->bytes / nccl_type_size((uint32_t)call->type), call->type,
                call->scalar);
     return scaled;
 }
 
-static int reduce_piece(const struct call *call, const struct piece *piece)
+static int reduce_chunk(const struct call *call, const struct chunk *chunk)
 {
     struct communicator *comm = call->comm;
     size_t count = 0;
     int parts = 0;
     for (size_t i = 0; i < 2 * (size_t)comm->size; i++) {
-        const struct transfer *first = &piece->openings[i];
-        if (!carries_piece(first, piece))
+        const struct transfer *first = &chunk->handshakes[i];
+        if (!carries_chunk(first, chunk))
             continue;
-        const char *data = first->is_send ? outgoing(call, piece, first->peer)
-                                          : piece->incoming + (size_t)parts++ * piece->bytes;
-        piece->transfers[count++] =
-            transfer_of(call, call->name, first->peer, first->is_send, data, piece->bytes);
+        const char *data = first->is_send ? outgoing(call, chunk, first->peer)
+                                          : chunk->incoming + (size_t)parts++ * chunk->bytes;
+        chunk->transfers[count++] =
+            transfer_of(call, call->name, first->peer, first->is_send, data, chunk->bytes);
     }
-    int status = count > 0 ? nccl_exchange(comm, piece->transfers, count) : NCCL_SUCCESS;
+    int status = count > 0 ? nccl_exchange(comm, chunk->transfers, count) : NCCL_SUCCESS;
     if (status == NCCL_SUCCESS && parts == comm->size)
-        nccl_reduce(call->output + piece->offset, piece->incoming,
-                    piece->bytes / nccl_type_size((uint32_t)call->type), parts, call->type,
+        nccl_reduce(call->output + chunk->offset, chunk->incoming,
+                    chunk->bytes / nccl_type_size((uint32_t)call->type), parts, call->type,
                     call->scalar ? REDUCE_SUM : (enum reduction)call->reduction);
     return status;
 }
 
-static int reduce(const struct call *call, const struct transfer *openings)
+static int reduce(const struct call *call, const struct transfer *handshakes)
 {
     size_t ranks = (size_t)call->comm->size;
     size_t total = bytes_of(call);
-    size_t room = ranks * (total < PIECE_BYTES ? total : PIECE_BYTES);
-    struct piece piece = {.openings = openings,
+    size_t room = ranks * (total < CHUNK_BYTES ? total : CHUNK_BYTES);
+    struct chunk chunk = {.handshakes = handshakes,
                           .transfers = calloc(2 * ranks, sizeof(struct transfer)),
                           .incoming = malloc(2 * room + 1)};
     int status = NCCL_SUCCESS;
-    if (!piece.transfers || !piece.incoming) {
+    if (!chunk.transfers || !chunk.incoming) {
         status = nccl_fail(call->comm, NCCL_SYSTEM_ERROR, "is out of memory");
     } else {
-        piece.scaled = piece.incoming + room;
-        for (; status == NCCL_SUCCESS && piece.offset < total; piece.offset += piece.bytes) {
-            piece.bytes = total - piece.offset < PIECE_BYTES ? total - piece.offset : PIECE_BYTES;
-            status = reduce_piece(call, &piece);
+        chunk.scaled = chunk.incoming + room;
+        for (; status == NCCL_SUCCESS && chunk.offset < total; chunk.offset += chunk.bytes) {
+            chunk.bytes = total - chunk.offset < CHUNK_BYTES ? total - chunk.offset : CHUNK_BYTES;
+            status = reduce_chunk(call, &chunk);
         }
     }
-    free(piece.transfers);
-    free(piece.incoming);
+    free(chunk.transfers);
+    free(chunk.incoming);
     return status;
 }
 
@@ -157,8 +157,9 @@ static bool writes_share(const struct call *call, int peer)
             input_for(call, peer) != output_for(call, peer));
 }
 
-/* The shares of a reduction coincide, so all old marks go before any new one comes. */
-static void mark_output(const struct call *call, const struct transfer *openings)
+/* In a reduction every peer writes to the same output, so all old marks are cleared before any new
+ * one is set. */
+static void mark_output(const struct call *call, const struct transfer *handshakes)
 {
     for (int peer = 0; peer < call->comm->size; peer++)
         if (writes_share(call, peer))
@@ -166,23 +167,23 @@ static void mark_output(const struct call *call, const struct transfer *openings
     for (int peer = 0; peer < call->comm->size; peer++)
         if (writes_share(call, peer))
             nccl_mark_uncomputed(output_for(call, peer),
-                                 &openings[2 * (size_t)peer + 1].head.uncomputed);
+                                 &handshakes[2 * (size_t)peer + 1].header.uncomputed);
 }
 
 static int run_collective(const struct call *call)
 {
     size_t count = 2 * (size_t)call->comm->size;
-    struct transfer *openings = calloc(count, sizeof *openings);
-    if (!openings)
+    struct transfer *handshakes = calloc(count, sizeof *handshakes);
+    if (!handshakes)
         return nccl_fail(call->comm, NCCL_SYSTEM_ERROR, "is out of memory");
     for (size_t i = 0; i < count; i++)
-        openings[i] = opening(call, (int)(i / 2), i % 2 == 0);
-    int status = nccl_exchange(call->comm, openings, count);
+        handshakes[i] = handshake(call, (int)(i / 2), i % 2 == 0);
+    int status = nccl_exchange(call->comm, handshakes, count);
     if (status == NCCL_SUCCESS && patterns[call->operation].reduces)
-        status = reduce(call, openings);
+        status = reduce(call, handshakes);
     if (status == NCCL_SUCCESS)
-        mark_output(call, openings);
-    free(openings);
+        mark_output(call, handshakes);
+    free(handshakes);
     return status;
 }
 
@@ -192,7 +193,7 @@ static struct transfer send_or_receive(const struct call *call)
     struct transfer transfer = transfer_of(call, "a send or receive", call->root, is_send,
                                            is_send ? call->input : call->output, bytes_of(call));
     if (is_send)
-        transfer.head.uncomputed = nccl_find_uncomputed(call, call->input, bytes_of(call));
+        transfer.header.uncomputed = nccl_find_uncomputed(call, call->input, bytes_of(call));
     return transfer;
 }
 
@@ -203,7 +204,7 @@ static int run_pairs(struct communicator *comm, struct transfer *pairs, size_t c
         if (pair->is_send)
             continue;
         null_mark(pair->data, pair->envelope.bytes, NULL);
-        nccl_mark_uncomputed(pair->data, &pair->head.uncomputed);
+        nccl_mark_uncomputed(pair->data, &pair->header.uncomputed);
     }
     return status;
 }

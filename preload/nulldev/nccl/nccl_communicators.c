@@ -93,7 +93,8 @@ static int open_communicator(struct communicator **out, uint64_t id, int size, i
     return nccl_listen(comm);
 }
 
-/* In a group, one thread may go on to make the other ranks, so connecting waits for first use. */
+/* Inside a group, the same thread may go on to create the other ranks. So connecting is put off
+ * until the first use. */
 static int join(struct communicator **out, uint64_t id, int size, int rank)
 {
     int status = open_communicator(out, id, size, rank, null_current_device());

@@ -10,18 +10,18 @@ enum {
     WITHHOLD_FROM = 128 * 1024 /* null_fill gives pages back from this size */
 };
 
-/* How many bytes at one end of a marked buffer are right. */
-static size_t right_bytes(const char *data, size_t size, bool at_end)
+/* How many bytes at one end of a marked buffer have no mark, by binary search. */
+static size_t unmarked_bytes(const char *data, size_t size, bool at_end)
 {
-    size_t right = 0;
-    for (size_t marked = size; marked - right > 1;) {
-        size_t length = right + (marked - right) / 2;
+    size_t unmarked = 0;
+    for (size_t marked = size; marked - unmarked > 1;) {
+        size_t length = unmarked + (marked - unmarked) / 2;
         if (null_cause_of(at_end ? data + size - length : data, length))
             marked = length;
         else
-            right = length;
+            unmarked = length;
     }
-    return right;
+    return unmarked;
 }
 
 static struct uncomputed describe(size_t start, size_t end, const char *cause)
@@ -43,7 +43,8 @@ struct uncomputed nccl_find_uncomputed(const struct call *call, const char *data
     cause = null_cause_of(data, size);
     if (!cause)
         return (struct uncomputed){0};
-    return describe(right_bytes(data, size, false), size - right_bytes(data, size, true), cause);
+    return describe(unmarked_bytes(data, size, false), size - unmarked_bytes(data, size, true),
+                    cause);
 }
 
 void nccl_mark_uncomputed(char *data, const struct uncomputed *part)

@@ -51,7 +51,7 @@ static uint32_t encode(const struct small_float *format, double value)
     /* A fraction that rounds up to 2 carries into the exponent by itself. */
     double code = nearbyint(ldexp(fabs(value), format->fraction_bits - exponent)) +
                   ldexp(exponent - least, format->fraction_bits);
-    uint32_t limit = format->largest + !format->saturates;
+    uint32_t limit = format->saturates ? format->largest : format->largest + 1;
     return (code > limit ? limit : (uint32_t)code) | (signbit(value) ? format->sign : 0);
 }
 
@@ -106,10 +106,14 @@ static uint64_t reduce_integers(const char *in, size_t stride, int parts, int ty
     for (int part = 1; part < parts; part++) {
         uint64_t next = load_bits(in + (size_t)part * stride, type);
         bool is_larger = is_signed ? (int64_t)next > (int64_t)result : next > result;
-        if (how == REDUCE_MAX || how == REDUCE_MIN)
-            result = is_larger == (how == REDUCE_MAX) ? next : result;
+        if (how == REDUCE_MAX)
+            result = is_larger ? next : result;
+        else if (how == REDUCE_MIN)
+            result = is_larger ? result : next;
+        else if (how == REDUCE_PRODUCT)
+            result *= next;
         else
-            result = how == REDUCE_PRODUCT ? result * next : result + next;
+            result += next;
     }
     if (how != REDUCE_AVERAGE)
         return result;

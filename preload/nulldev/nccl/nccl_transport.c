@@ -63,7 +63,7 @@ int nccl_listen(struct communicator *comm)
     return NCCL_SUCCESS;
 }
 
-static int call_peer(struct communicator *comm, int peer, double deadline)
+static int connect_to_peer(struct communicator *comm, int peer, double deadline)
 {
     struct sockaddr_un address = address_of(comm, peer);
     while (!comm->error && comm->peers[peer] < 0) {
@@ -84,7 +84,7 @@ static int call_peer(struct communicator *comm, int peer, double deadline)
     return comm->error;
 }
 
-static int await_peer(struct communicator *comm, int peer, double deadline)
+static int accept_peer(struct communicator *comm, int peer, double deadline)
 {
     while (!comm->error && comm->peers[peer] < 0) {
         if (now() > deadline)
@@ -105,16 +105,19 @@ static int await_peer(struct communicator *comm, int peer, double deadline)
     return comm->error;
 }
 
-/* The higher rank calls the lower. A call completes before it is accepted, so none waits in a ring.
- */
+/* The higher rank connects to the lower. connect() returns before the peer accepts, so ranks cannot
+ * deadlock. */
 int nccl_connect(struct communicator *comm)
 {
     if (comm->listener < 0)
         return comm->error;
     double deadline = now() + timeout_seconds();
-    for (int peer = 0; peer < comm->size && !comm->error; peer++)
-        if (peer != comm->rank)
-            (peer < comm->rank ? call_peer : await_peer)(comm, peer, deadline);
+    for (int peer = 0; peer < comm->size && !comm->error; peer++) {
+        if (peer < comm->rank)
+            connect_to_peer(comm, peer, deadline);
+        else if (peer > comm->rank)
+            accept_peer(comm, peer, deadline);
+    }
     close(comm->listener);
     comm->listener = -1;
     return comm->error;
@@ -122,13 +125,13 @@ int nccl_connect(struct communicator *comm)
 
 static bool is_done(const struct transfer *transfer)
 {
-    return transfer->done == sizeof transfer->head + transfer->envelope.bytes;
+    return transfer->done == sizeof transfer->header + transfer->envelope.bytes;
 }
 
 static int check_envelope(struct communicator *comm, struct transfer *transfer)
 {
     const struct envelope *ours = &transfer->envelope;
-    struct envelope *theirs = &transfer->head.envelope;
+    struct envelope *theirs = &transfer->header.envelope;
     if (memcmp(ours, theirs, sizeof *ours) == 0)
         return NCCL_SUCCESS;
     theirs->call[sizeof theirs->call - 1] = '\0';
@@ -144,28 +147,28 @@ static int check_envelope(struct communicator *comm, struct transfer *transfer)
 /* Steps over withheld bytes, and returns how many may be moved in one go. */
 static size_t next_run(struct transfer *transfer)
 {
-    size_t head = sizeof transfer->head;
-    if (transfer->done < head)
-        return head - transfer->done;
-    const struct uncomputed *part = &transfer->head.uncomputed;
-    size_t offset = transfer->done - head;
+    size_t header = sizeof transfer->header;
+    if (transfer->done < header)
+        return header - transfer->done;
+    const struct uncomputed *part = &transfer->header.uncomputed;
+    size_t offset = transfer->done - header;
     if (!part->is_withheld || part->end > transfer->envelope.bytes || offset > part->start)
         return transfer->envelope.bytes - offset;
     if (offset < part->start)
         return part->start - offset;
-    transfer->done = head + part->end;
+    transfer->done = header + part->end;
     return transfer->envelope.bytes - part->end;
 }
 
 /* Moves what can be moved without waiting, and returns whether anything was. */
 static bool advance(struct communicator *comm, struct transfer *transfer)
 {
-    size_t head = sizeof transfer->head;
+    size_t header = sizeof transfer->header;
     size_t left = next_run(transfer);
     if (left == 0)
         return true;
-    char *at = transfer->done < head ? (char *)&transfer->head + transfer->done
-                                     : transfer->data + (transfer->done - head);
+    char *at = transfer->done < header ? (char *)&transfer->header + transfer->done
+                                       : transfer->data + (transfer->done - header);
     int socket = comm->peers[transfer->peer];
     ssize_t moved = transfer->is_send ? send(socket, at, left, MSG_DONTWAIT | MSG_NOSIGNAL)
                                       : recv(socket, at, left, MSG_DONTWAIT);
@@ -178,7 +181,7 @@ static bool advance(struct communicator *comm, struct transfer *transfer)
     if (moved <= 0)
         return false;
     transfer->done += (size_t)moved;
-    if (!transfer->is_send && transfer->done == head)
+    if (!transfer->is_send && transfer->done == header)
         check_envelope(comm, transfer);
     return true;
 }
@@ -194,14 +197,14 @@ static bool is_queued_behind(const struct transfer *transfers, size_t index)
 
 static void copy_transfer(struct communicator *comm, struct transfer *to, struct transfer *from)
 {
-    size_t head = sizeof to->head;
-    to->head = from->head;
-    to->done = head;
+    size_t header = sizeof to->header;
+    to->header = from->header;
+    to->done = header;
     if (check_envelope(comm, to) == NCCL_SUCCESS && to->data != from->data)
         for (size_t run; (run = next_run(to)) > 0; to->done += run)
-            memmove(to->data + (to->done - head), from->data + (to->done - head), run);
-    to->done = head + to->envelope.bytes;
-    from->done = head + from->envelope.bytes;
+            memmove(to->data + (to->done - header), from->data + (to->done - header), run);
+    to->done = header + to->envelope.bytes;
+    from->done = header + from->envelope.bytes;
 }
 
 /* A send to oneself is paired with the receive that is next in line. */
@@ -226,7 +229,7 @@ int nccl_exchange(struct communicator *comm, struct transfer *transfers, size_t 
     if (!waits)
         return nccl_fail(comm, NCCL_SYSTEM_ERROR, "is out of memory");
     for (size_t i = 0; i < count; i++)
-        transfers[i].head.envelope = transfers[i].envelope;
+        transfers[i].header.envelope = transfers[i].envelope;
     nccl_connect(comm);
     copy_to_self(comm, transfers, count);
     for (double deadline = now() + timeout_seconds(); !comm->error;) {

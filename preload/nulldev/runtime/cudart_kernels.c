@@ -1,4 +1,4 @@
-/* What nvcc's generated code, and launch planning, need to hear about kernels that never run. */
+/* What nvcc's generated code, and code that plans launches, ask about kernels. No kernel runs. */
 #include "nulldev/runtime/cudart.h"
 
 enum {
@@ -36,8 +36,8 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared,
 
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func)
 {
-    /* Wheels have no code for 8.9, which runs that of 8.6. CUB refuses a version it was not built
-     * for. */
+    /* PyTorch's wheels have no code for compute capability 8.9, which runs that of 8.6. CUB refuses
+     * a version that it was not built for. */
     int built_for = null_architecture() == 89 ? 86 : null_architecture();
     *attr = (struct cudaFuncAttributes){.maxThreadsPerBlock = 1024,
                                         .numRegs = NULL_KERNEL_REGISTERS,

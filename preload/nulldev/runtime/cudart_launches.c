@@ -33,7 +33,7 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *fu
                             config->stream);
 }
 
-/* The work before it has run already. */
+/* The function is called at once, since all earlier work has already run. */
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userData)
 {
     if (!fn)

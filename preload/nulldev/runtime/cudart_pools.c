@@ -1,4 +1,5 @@
-/* Each device's default memory pool. It keeps nothing back, so what it reserves is what is used. */
+/* Each device's default memory pool. It caches nothing, so its reserved bytes equal its used
+ * bytes. */
 #include <stdatomic.h>
 
 #include "nulldev/runtime/cudart.h"

@@ -1,13 +1,13 @@
-/* Streams and events. All work is done by the time it is queued, but backlog.h says when it seems
- * so. */
+/* Streams and events. Work runs as it is queued, but backlog.h decides when a query reports it
+ * done. */
 #include "nulldev/core/backlog.h"
 #include "nulldev/core/graphs.h"
 #include "nulldev/core/operations.h"
 #include "nulldev/runtime/cudart.h"
 
 enum {
-    /* A stream's priority is kept in the low bits of its handle. Not in the lowest: PyTorch tells
-     * its own streams from others by that one. */
+    /* A stream's priority is kept in the low bits of its handle. The lowest stays 0, because
+     * PyTorch uses it to tell its own streams from others. */
     PRIORITY_BITS = 15,
     GREATEST_PRIORITY = -5,
     /* An event's handle says whether it keeps time, and which code created it. */
@@ -129,8 +129,8 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
     return cudaSuccess;
 }
 
-/* There is no GPU time to tell. It is always the same, so that autotuners choose alike in every
- * run, and long, because they repeat a kernel until a time is up. */
+/* There is no GPU time to report. The result is constant, so that autotuners make the same choice
+ * in every run. It is long, because they repeat a kernel until enough time has passed. */
 cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end)
 {
     *ms = 1000;

@@ -39,7 +39,7 @@ static void release_once(void *object)
     cudaUserObjectRelease(object, 1);
 }
 
-/* However many references a graph holds, one stands for them all. */
+/* The graph keeps one reference, whatever `count` is. */
 cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object, unsigned count,
                                       unsigned flags)
 {

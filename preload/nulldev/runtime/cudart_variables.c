@@ -29,7 +29,8 @@ void __cudaRegisterVar(void **binary, char *symbol, char *device_address, const 
     pthread_mutex_unlock(&lock);
 }
 
-/* Its first value is in compiled code, and cudaMemcpyToSymbol does nothing, so it is marked. */
+/* The variable is marked as uncomputed: its initial value is inside compiled code, and
+ * cudaMemcpyToSymbol does nothing here. */
 static void *memory_of(struct variable *variable)
 {
     if (!variable->memory) {

@@ -6,8 +6,9 @@
 #include "nulldev/kernels/modules.h"
 #include "nulldev/runtime/driver.h"
 
-/* Triton links its launcher to a libcuda that it finds on disk. Python reads the environment as it
- * starts, so this cannot wait. Other programs are left alone: a shell has a setenv of its own. */
+/* Triton links its launcher to a libcuda that it finds on disk, so tell it of ours. This must be a
+ * constructor, because Python copies the environment as it starts. It is done only in Python, since
+ * a shell has its own setenv, which does not work this early. */
 __attribute__((constructor)) static void tell_triton(void)
 {
     static const char anchor;

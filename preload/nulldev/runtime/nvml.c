@@ -1,5 +1,6 @@
-/* The null NVML: only what PyTorch's allocator asks, and calls without checking that it is there.
- * Monitors hear that there is no driver, since there is no load or temperature to tell them.
+/* The null NVML. It has only what PyTorch's allocator calls without first checking that it exists.
+ * Monitoring tools are told that there is no driver, since there is no load or temperature to
+ * report.
  *
  * nvmlInit is left out on purpose: PyTorch then counts devices through the runtime. */
 #include "nulldev/core/device.h"

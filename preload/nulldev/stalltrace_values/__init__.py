@@ -7,7 +7,7 @@ import sys
 
 VALUES_SMALL = 2  # as in format/trace_format.h
 
-kept: list[object] = []
+kept_alive: list[object] = []
 
 
 def install(values: int) -> None:
@@ -18,7 +18,7 @@ def install(values: int) -> None:
     from .twin_calls import define_operator
 
     hook = load_hook()
-    kept.append(define_operator())
+    kept_alive.append(define_operator())
     for name, traits in hooked_operations().items():
         hook.stalltrace_hook(name.encode(), int(traits), values == VALUES_SMALL)
 

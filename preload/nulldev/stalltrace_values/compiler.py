@@ -119,7 +119,7 @@ def is_whole(library: Path) -> bool:
 
 
 def load_hook() -> ctypes.PyDLL:
-    """Of ranks that start together, one compiles and the others wait. Damage is compiled over."""
+    """One rank compiles, and the others wait for it. A damaged library is compiled again."""
     library = cache_folder() / library_name()
     if hook := load(library):
         return hook
@@ -131,7 +131,7 @@ def load_hook() -> ctypes.PyDLL:
         if not (log.exists() and log.stat().st_mtime > waiting_since):
             compile_into(library, log)
     if log.exists():
-        # A trace has no room for the whole name.
+        # A gap's text is limited in length, so the log's long name is left out.
         raise CompilerError(
             f"the hook did not compile against this PyTorch: see {log.parent}/*.log"
         )

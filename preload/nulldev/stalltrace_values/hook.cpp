@@ -1,8 +1,13 @@
-// The dispatcher hook: true values on the null device. compiler.py builds it on the user's machine.
+// The dispatcher hook: true values on the null device. compiler.py builds it on the user's machine,
+// because PyTorch's C++ interface changes with every release.
 //
-// An operation on CUDA tensors runs twice: on the CPU, out of the recorder's sight, for its values,
-// and through its CUDA implementation, for the calls that it makes. The CPU's results are then
-// written into the CUDA outputs. What cannot be computed is marked.
+// An operation on CUDA tensors runs twice: on the CPU, hidden from the recorder, for its values,
+// and through its CUDA implementation, for the calls that it makes. Usually the CPU goes first, on
+// clones of what it writes, because CUDA may read a result back in mid-operation, as nonzero does.
+// Its results are copied into the CUDA outputs last. What cannot be computed is marked.
+//
+// The hook is a boxed kernel at the BackendSelect key, which every thread passes through, below
+// autograd and autocast. A dispatch mode would miss other threads and change allocation counts.
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Context.h>
 #include <ATen/core/dispatch/Dispatcher.h>
@@ -25,16 +30,17 @@ using torch::jit::Stack;
 // As in operations.py.
 enum Trait {
     HAS_TWIN = 1,
-    IS_PLAIN = 2,        // it reads nothing back, so the CPU can go second, and write in place
-    OVERWRITES_SELF = 4, // what its first argument held does not matter
-    IS_HEAVY = 8,        // it accumulates in single precision, which is far faster on a CPU too
+    CAN_RUN_IN_PLACE = 2, // it reads nothing back, so CUDA can go first, and the CPU in place
+    OVERWRITES_SELF = 4,  // what its first argument held does not matter
+    ACCUMULATES = 8,      // computed in single precision, as on a GPU; also far faster
     IS_COMPOSITE = 16,
     COUNTS_RESULTS = 32, // a kernel finds how long its result is
 };
 
 constexpr int64_t largest_small_tensor = 65536;
 
-class Unseen : c10::WarningHandler
+// While one exists, the recorder, autograd, the profiler and warnings ignore this thread's work.
+class HiddenScope : c10::WarningHandler
 {
     bool was_hidden = null_hide_work(true);
     c10::impl::ForceDispatchKeyGuard keys{c10::default_included_set,
@@ -48,7 +54,7 @@ class Unseen : c10::WarningHandler
     }
 
   public:
-    ~Unseen() override
+    ~HiddenScope() override
     {
         null_hide_work(was_hidden);
     }
@@ -87,7 +93,7 @@ class Call : public null_operation
     Tensors inputs, written, host_written, host_returned;
     Stack host_results;
     bool is_computed = false;
-    std::exception_ptr for_the_job; // what a GPU would assert, or what a signal raised
+    std::exception_ptr job_exception; // what a GPU would assert, or what a signal raised
 
     std::optional<at::Device> device() const
     {
@@ -131,7 +137,7 @@ class Call : public null_operation
             bool writes = op.writes(i, arguments);
             bool is_generator = op.parameters()[i].name() == "generator";
             stack.push_back(is_generator ? generator
-                                         : on_host(arguments[i], widen, writes && !is_plain));
+                                         : on_host(arguments[i], widen, writes && !runs_in_place));
             if (writes)
                 flatten(stack.back(), host_written);
         }
@@ -145,7 +151,7 @@ class Call : public null_operation
     void run_twin(const Stack &host_arguments)
     {
         TORCH_CHECK(Py_IsInitialized(), "Python is exiting");
-        c10::OptionalDeviceGuard for_its_generator(device());
+        c10::OptionalDeviceGuard device_guard(device());
         static auto twin = c10::Dispatcher::singleton().findSchemaOrThrow("stalltrace::twin", "");
         c10::impl::GenericList list(c10::AnyType::get());
         for (const IValue &argument : host_arguments)
@@ -154,7 +160,7 @@ class Call : public null_operation
         try {
             twin.callBoxed(stack);
         } catch (...) {
-            for_the_job = std::current_exception();
+            job_exception = std::current_exception();
             throw;
         }
         TORCH_CHECK(stack[1].toStringRef().empty(), stack[1].toStringRef());
@@ -182,7 +188,7 @@ class Call : public null_operation
                            text.find("out of range") != text.npos ||
                            op.name.find("_assert") != text.npos;
         if (is_bad_data && !cause && !outer)
-            for_the_job = std::current_exception();
+            job_exception = std::current_exception();
         if (!cause && text.rfind("Could not run", 0) == 0)
             cause = null_cause("%s, which has no CPU twin", op.name.c_str());
         else if (!cause)
@@ -192,13 +198,13 @@ class Call : public null_operation
 
     void compute(const IValue &generator)
     {
-        Unseen unseen;
-        for (bool widen = op.traits & IS_HEAVY; !is_computed; widen = true) {
+        HiddenScope hidden;
+        for (bool widen = op.traits & ACCUMULATES; !is_computed; widen = true) {
             try {
                 run_on_host(widen, generator);
                 is_computed = true;
             } catch (const std::exception &error) {
-                if (widen || for_the_job)
+                if (widen || job_exception)
                     return note_failure(error);
             }
         }
@@ -219,14 +225,14 @@ class Call : public null_operation
         return results[0].size(dim && arguments[*dim].isInt() ? arguments[*dim].toInt() : 0);
     }
 
-    void settle_part(const at::Tensor &part, const at::Tensor &host, bool is_new)
+    void store_part(const at::Tensor &part, const at::Tensor &host, bool is_new)
     {
         Span span(part);
         const char *why = cause;
         bool fits = host.defined() && !is_compound(host) && host.numel() == part.numel();
         if (null_is_capturing())
             null_graph_will_write(span.start, span.size);
-        if (fits && span.start && (host.const_data_ptr() != span.start || !is_plain))
+        if (fits && span.start && (host.const_data_ptr() != span.start || !runs_in_place))
             host_view(part).copy_(host.reshape(part.sizes()));
         else if (!fits && is_new && null_cause_of(span.start, span.size) == null_pending)
             null_fill(span.start, 0, span.size);
@@ -235,7 +241,7 @@ class Call : public null_operation
         mark(part, why);
     }
 
-    void settle(const Tensors &targets, const Tensors &hosts, bool are_new)
+    void store_results(const Tensors &targets, const Tensors &hosts, bool are_new)
     {
         for (size_t i = 0; i < targets.size(); i++) {
             if (!is_cuda(targets[i]))
@@ -245,13 +251,14 @@ class Call : public null_operation
             Tensors parts = parts_of(targets[i]);
             Tensors host_parts = is_alike ? parts_of(host) : Tensors(parts.size(), host);
             for (size_t j = 0; j < parts.size(); j++) {
-                // Only a kernel could have told the CUDA implementation how long it is. Later
-                // results may be by-products, which CUDA leaves empty on purpose.
+                // The first result's length may come from a kernel that did not run, so it is
+                // resized to the CPU's. Later results may be by-products, which CUDA leaves empty
+                // on purpose.
                 bool is_short = are_new && i == 0 && parts[j].numel() == 0;
                 if (is_alike && (parts.size() > 1 || (is_short && host.numel() > 0)) &&
                     parts[j].sizes() != host_parts[j].sizes())
                     resize(parts[j], host_parts[j].sizes());
-                settle_part(parts[j], host_parts[j], are_new);
+                store_part(parts[j], host_parts[j], are_new);
             }
             if (is_alike && host.is_sparse())
                 targets[i]._coalesced_(host.is_coalesced());
@@ -291,7 +298,8 @@ class Call : public null_operation
                cause_of(written) == null_pending;
     }
 
-    // A list of several types may fail half-way, and the second try needs the old values.
+    // An operation on a list of mixed types may fail half-way, and the retry in single precision
+    // needs the old values.
     bool can_write_in_place() const
     {
         bool is_list = op.name.find("_foreach") != op.name.npos;
@@ -312,22 +320,23 @@ class Call : public null_operation
         } else if (has_large_floats(inputs) || has_large_floats(written)) {
             skip_as_large();
         } else if (parent && (cause == null_pending || fills_scratch() ||
-                              (parent->is_computed && (op.traits & (HAS_TWIN | IS_HEAVY))))) {
-            // An inner operation matters only for what the outer one reads back.
+                              (parent->is_computed && (op.traits & (HAS_TWIN | ACCUMULATES))))) {
+            // Skip an operation inside another: its values matter only if the outer one reads them
+            // back.
             cause = null_pending;
             is_skipped = drops_writes = true;
         } else {
-            is_plain = drops_writes = (op.traits & IS_PLAIN) && can_write_in_place();
+            runs_in_place = drops_writes = (op.traits & CAN_RUN_IN_PLACE) && can_write_in_place();
         }
     }
 
   public:
-    bool is_plain = false, is_skipped = false;
+    bool runs_in_place = false, is_skipped = false;
 
     Call(const Operator &op, const Stack &stack)
         : null_operation{nullptr, false, -1, nullptr}, op(op)
     {
-        Unseen unseen;
+        HiddenScope hidden;
         arguments = torch::jit::last(stack, op.parameters().size()).vec();
         for (size_t i = 0; i < arguments.size(); i++) {
             if (op.writes(i, arguments))
@@ -352,13 +361,13 @@ class Call : public null_operation
         IValue generator;
         std::optional<int> index = op.handle.schema().argumentIndexWithName("generator");
         if (index && !is_skipped) {
-            Unseen unseen;
+            HiddenScope hidden;
             generator = host_generator(arguments[*index]);
         }
-        if (!is_skipped && !is_plain)
+        if (!is_skipped && !runs_in_place)
             compute(generator);
         op.handle.redispatchBoxed(keys, &stack);
-        Unseen unseen;
+        HiddenScope hidden;
         Tensors returned = new_tensors(stack);
         // cuDNN's RNN hands its weights back, untouched.
         for (const at::Tensor &input : inputs)
@@ -367,14 +376,14 @@ class Call : public null_operation
                 [&](const at::Tensor &result) { return result.is_same(input); }, at::Tensor());
         if (!is_skipped && has_large_floats(returned))
             skip_as_large();
-        if (!is_skipped && is_plain)
+        if (!is_skipped && runs_in_place)
             compute(generator);
-        settle(written, host_written, false);
-        settle(returned, host_returned, true);
+        store_results(written, host_written, false);
+        store_results(returned, host_returned, true);
         if (is_computed && host_results.size() == 1 && host_results[0].isBool())
             stack.back() = host_results[0];
-        if (for_the_job)
-            std::rethrow_exception(for_the_job);
+        if (job_exception)
+            std::rethrow_exception(job_exception);
     }
 };
 
@@ -383,7 +392,8 @@ class Hook : public c10::OperatorKernel
     Operator op;
     bool is_factory;
 
-    // Where PyTorch's own kernel for this key, which the hook replaces, would have sent it.
+    // The hook replaces a factory's own BackendSelect kernel, so it must choose the backend as that
+    // would have.
     c10::DispatchKeySet factory_keys(c10::ArrayRef<IValue> arguments) const
     {
         const IValue *options = &arguments[*op.handle.schema().argumentIndexWithName("dtype")];
@@ -395,7 +405,7 @@ class Hook : public c10::OperatorKernel
     bool is_wanted(DispatchKey key, c10::ArrayRef<IValue> arguments) const
     {
         const Call *outer = static_cast<const Call *>(null_current_operation());
-        if (!null_tracks_values() || (outer && outer->is_plain))
+        if (!null_tracks_values() || (outer && outer->runs_in_place))
             return false;
         if (!(op.traits & IS_COMPOSITE))
             return (key == DispatchKey::CUDA || key == DispatchKey::SparseCUDA ||
@@ -406,7 +416,8 @@ class Hook : public c10::OperatorKernel
                (op.name != "aten::copy_" || arguments[0].toTensor().is_cuda());
     }
 
-    // The dispatcher allocated to bring the arguments here, and will again to pass them on.
+    // An estimate of the dispatcher's allocations to box and unbox this call. They happen outside
+    // the hook, so they cannot be hidden, and are subtracted from the count.
     static unsigned boxing_allocations(c10::ArrayRef<IValue> arguments)
     {
         unsigned count = 1;
@@ -457,12 +468,12 @@ extern "C" void stalltrace_hook(const char *name, int traits, bool skips_large)
     // Never destroyed: operations may run until the very end.
     static auto *library = new torch::Library(torch::Library::IMPL, "aten",
                                               DispatchKey::BackendSelect, __FILE__, __LINE__);
-    Unseen unseen;
+    HiddenScope hidden;
     auto handle = c10::Dispatcher::singleton().findSchema(torch::jit::parseName(name));
     if (!handle || !has_results(handle->schema()) || handle->hasTag(at::Tag::inplace_view))
         return;
     if (handle->hasTag(at::Tag::pointwise))
-        traits |= IS_PLAIN;
+        traits |= CAN_RUN_IN_PLACE;
     if (handle->hasTag(at::Tag::dynamic_output_shape))
         traits |= COUNTS_RESULTS;
     library->impl(name, torch::CppFunction::makeFromBoxedFunctor(

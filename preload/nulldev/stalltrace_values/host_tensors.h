@@ -70,7 +70,8 @@ inline Tensors parts_of(const at::Tensor &tensor)
     return {csr->compressed_indices(), csr->plain_indices(), csr->values()};
 }
 
-// From its first element to its last. It is empty if the storage was freed, as FSDP does.
+// A tensor's bytes, from its first element to its last. Empty if its storage was freed, as FSDP
+// does.
 struct Span {
     char *start = nullptr;
     size_t size = 0;
@@ -125,7 +126,7 @@ inline bool have_same_form(const at::Tensor &a, const at::Tensor &b)
            (!is_storage || (a.is_contiguous() && b.is_contiguous()));
 }
 
-// Single precision, for what has less.
+// Converts a tensor of less than single precision to single precision.
 inline at::Tensor widened(const at::Tensor &tensor)
 {
     if (tensor.is_floating_point() && tensor.itemsize() < 4)
@@ -148,7 +149,8 @@ inline const char *cause_of(const Tensors &tensors)
     return found;
 }
 
-// With no cause, it says that the tensor is right. Elements that lie between its own stay marked.
+// With no cause, this clears the tensor's marks. If its elements have gaps between them, real
+// causes are kept.
 inline void mark(const at::Tensor &dense, const char *cause)
 {
     Span span(dense);

@@ -12,9 +12,9 @@ class Trait(enum.IntFlag):
     """As in hook.cpp."""
 
     HAS_TWIN = 1
-    IS_PLAIN = 2
+    CAN_RUN_IN_PLACE = 2
     OVERWRITES_SELF = 4
-    IS_HEAVY = 8
+    ACCUMULATES = 8
     IS_COMPOSITE = 16
     COUNTS_RESULTS = 32
 
@@ -36,10 +36,12 @@ FILLS = "copy_|fill_|zero_|_foreach_copy_|_foreach_zero_"
 DRAWS = "normal_|uniform_|random_|bernoulli_|exponential_|cauchy_|log_normal_|geometric_"
 
 PATTERNS = {
-    Trait.IS_PLAIN: re.compile(rf"{FILLS}|{DRAWS}|_foreach_.*|_fused_(adam|sgd|adagrad).*|_amp_.*"),
+    Trait.CAN_RUN_IN_PLACE: re.compile(
+        rf"{FILLS}|{DRAWS}|_foreach_.*|_fused_(adam|sgd|adagrad).*|_amp_.*"
+    ),
     Trait.OVERWRITES_SELF: re.compile(f"{FILLS}|{DRAWS}"),
     Trait.COUNTS_RESULTS: re.compile("_unique"),  # PyTorch 2.11 forgets to tag it
-    Trait.IS_HEAVY: re.compile(
+    Trait.ACCUMULATES: re.compile(
         r"(?!_scaled_mm)"  # its CPU kernel wants the 8-bit floats as they are
         r".*(mm(?![a-z])|mv|dot|attention|(batch|layer|group|rms)_norm|convolution|conv_|_rnn|_cell).*"
     ),

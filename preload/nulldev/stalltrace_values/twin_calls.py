@@ -19,8 +19,8 @@ def is_from_signal_handler(error: Exception) -> bool:
 
 
 def call_twin(name: str, arguments: list[Any]) -> tuple[list[torch.Tensor | None], str]:
-    """Return the outputs, or why there are none. What a signal raises is the job's."""
-    # A collection would free the job's tensors, and run its code, while the recorder looks away.
+    """Return the outputs, or why there are none. A signal handler's exception is passed on."""
+    # A collection here would free the job's tensors and run its code, hidden from the recorder.
     was_collecting = gc.isenabled()
     gc.disable()
     try:
@@ -36,7 +36,7 @@ def call_twin(name: str, arguments: list[Any]) -> tuple[list[torch.Tensor | None
 
 
 def define_operator() -> object:
-    """It lasts as long as what this returns. torch.library would remove it before atexit ends."""
+    """The operator lasts as long as the result. torch.library's would be removed during atexit."""
     frames = torch._C._dynamo.eval_frame
     if hasattr(frames, "_FrameExecStrategy"):
         skip = frames._FrameAction.SKIP

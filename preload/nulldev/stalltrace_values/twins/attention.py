@@ -43,14 +43,14 @@ class Attention:
     name: str
     given: dict[str, Any]
 
-    def seen(self, tensor: Tensor) -> Tensor:
+    def heads_first(self, tensor: Tensor) -> Tensor:
         if tensor.dim() == 3:
             return tensor[None].transpose(1, 2)
         is_heads_first = self.name.startswith(("_scaled", "_cudnn"))
         return tensor if is_heads_first else tensor.transpose(1, 2)
 
     def __getitem__(self, name: str) -> Tensor:
-        return self.seen(self.given[name])
+        return self.heads_first(self.given[name])
 
     @property
     def is_packed(self) -> bool:
@@ -63,7 +63,7 @@ class Attention:
         return float(self["query"].size(-1) ** -0.5 if scale is None else scale)
 
     def sequences(self) -> Iterator[tuple[Index, Index]]:
-        """Where each has its queries, and its keys."""
+        """The index of each sequence's queries, and that of its keys."""
         everything = slice(None)
         spans: list[tuple[int, tuple[int, int], tuple[int, int]]]
         if self.is_packed:
@@ -77,7 +77,7 @@ class Attention:
             keys = slice(first, end if used is None else first + int(used[number]))
             yield (batch, everything, slice(*queries)), (batch, everything, keys)
 
-    def unseen_keys(self, queries: int, keys: int) -> Tensor | None:
+    def masked_keys(self, queries: int, keys: int) -> Tensor | None:
         kind, window = self.given.get("custom_mask_type"), self.given.get("window_size")
         left = window - 1 if window else self.given.get("window_size_left")
         right = 0 if kind or self.given.get("is_causal") else self.given.get("window_size_right")
@@ -88,8 +88,8 @@ class Attention:
         distance = (
             torch.arange(keys, device="cpu") - torch.arange(queries, device="cpu")[:, None] - shift
         )
-        unseen: Tensor = (distance > after) | (distance < -before)
-        return unseen
+        masked: Tensor = (distance > after) | (distance < -before)
+        return masked
 
     def for_each_head(self, name: str, keys: Index) -> Tensor:
         """Several heads of the query may share one of the key or value."""
@@ -100,8 +100,8 @@ class Attention:
         scores = (self["query"][queries] * self.scale) @ self.for_each_head("key", keys).mT
         if (bias := self.given.get("bias")) is not None:
             scores += bias.expand(len(self["query"]), *scores.shape)[queries[0]]
-        unseen = self.unseen_keys(*scores.shape[1:])
-        return scores if unseen is None else scores.masked_fill_(unseen, -math.inf)
+        masked = self.masked_keys(*scores.shape[1:])
+        return scores if masked is None else scores.masked_fill_(masked, -math.inf)
 
     def dropout(self, seed: int, offset: int) -> Callable[[Tensor], Tensor | float]:
         """Gives the factors for one sequence after another, the same in both passes."""
@@ -123,7 +123,8 @@ class Attention:
         batch, heads, rows, _ = self["query"].shape
         if "efficient" in self.name:
             longest = self.given.get("max_seqlen_q") if self.is_packed else None
-            batch, rows = len(sequences), -(-(longest or rows) // EFFICIENT_ROWS) * EFFICIENT_ROWS
+            batch = len(sequences)
+            rows = math.ceil((longest or rows) / EFFICIENT_ROWS) * EFFICIENT_ROWS
         return self["query"].new_zeros(batch, heads, rows)
 
 
@@ -141,8 +142,9 @@ def forward(call: Attention) -> dict[str, Tensor]:
         total = weights.sum(-1, keepdim=True).clamp_(min=1)
         call.row_of(logsumexp, number, queries).copy_((peak + total.log())[..., 0])
         weights *= dropout(weights)
-        call.seen(output)[queries] = weights @ call.for_each_head("value", keys) / total
-    state = torch.tensor([seed - 2**64 * (seed >= 2**63), offset], device="cpu")
+        call.heads_first(output)[queries] = weights @ call.for_each_head("value", keys) / total
+    signed_seed = seed - 2**64 if seed >= 2**63 else seed
+    state = torch.tensor([signed_seed, offset], device="cpu")
     results = {"output": output, "rng_state": state}
     results |= {"philox_seed": state[0], "philox_offset": state[1]}
     if call.given.get("wants_logsumexp", True):
@@ -161,30 +163,31 @@ def backward(call: Attention) -> Outputs:
     given = call.given
     gradients = {name: torch.zeros_like(given[name]) for name in ("query", "key", "value")}
     wants_bias = given.get("bias_requires_grad") or given.get("grad_input_mask", [False])[-1]
-    of_bias = []
+    d_bias = []
     dropout = call.dropout(*saved_draws(given))
     for number, (queries, keys) in enumerate(call.sequences()):
         # Context parallelism passes only some keys, with the output and logsumexp of all.
         logsumexp = call.row_of(given["logsumexp"].contiguous(), number, queries)
         weights = call.scores(queries, keys).sub_(logsumexp[..., None]).exp_()
-        factors, of_output = dropout(weights), call["grad_out"][queries]
-        expected = (of_output * call["out"][queries]).sum(-1)
-        if (of_logsumexp := given.get("grad_logsumexp")) is not None:
-            expected -= call.row_of(of_logsumexp.contiguous(), number, queries)
-        of_weights = (of_output @ call.for_each_head("value", keys).mT).mul_(factors)
-        of_scores = of_weights.sub_(expected[..., None]).mul_(weights)
-        of_query = of_scores @ call.for_each_head("key", keys)
-        call.seen(gradients["query"])[queries] = of_query * call.scale
-        for name, of_each_head in (
-            ("key", of_scores.mT @ call["query"][queries] * call.scale),
-            ("value", weights.mul_(factors).mT @ of_output),
+        factors, d_output = dropout(weights), call["grad_out"][queries]
+        delta = (d_output * call["out"][queries]).sum(-1)
+        if (d_logsumexp := given.get("grad_logsumexp")) is not None:
+            delta -= call.row_of(d_logsumexp.contiguous(), number, queries)
+        d_weights = (d_output @ call.for_each_head("value", keys).mT).mul_(factors)
+        d_scores = d_weights.sub_(delta[..., None]).mul_(weights)
+        d_query = d_scores @ call.for_each_head("key", keys)
+        call.heads_first(gradients["query"])[queries] = d_query * call.scale
+        for name, d_per_head in (
+            ("key", d_scores.mT @ call["query"][queries] * call.scale),
+            ("value", weights.mul_(factors).mT @ d_output),
         ):
-            target = call.seen(gradients[name])[keys]
-            target.copy_(of_each_head.unflatten(0, (len(target), -1)).sum(1))
-        of_bias += [of_scores] if wants_bias else []
+            target = call.heads_first(gradients[name])[keys]
+            target.copy_(d_per_head.unflatten(0, (len(target), -1)).sum(1))
+        if wants_bias:
+            d_bias.append(d_scores)
     results = list(gradients.values())
     if wants_bias and given["bias"] is not None:
-        results.append(torch.stack(of_bias).sum_to_size(given["bias"].shape))
+        results.append(torch.stack(d_bias).sum_to_size(given["bias"].shape))
     return results
 
 

@@ -1,4 +1,4 @@
-"""Operations that keep other things for their backward on CUDA than on the CPU."""
+"""Operations that save different tensors for their backward pass on CUDA and on the CPU."""
 
 import torch
 from torch import Tensor

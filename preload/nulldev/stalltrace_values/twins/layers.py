@@ -105,9 +105,9 @@ def rms_norm_backward(
 ) -> Outputs:
     factor = factor.reshape(*x.shape[: -len(shape)], *[1] * len(shape))
     normal = x * factor
-    of_normal = gradient if weight is None else gradient * weight
-    along = (of_normal * normal).mean(tuple(range(-len(shape), 0)), keepdim=True)
-    return (of_normal - normal * along) * factor, (gradient * normal).sum_to_size(shape)
+    d_normal = gradient if weight is None else gradient * weight
+    projection = (d_normal * normal).mean(tuple(range(-len(shape), 0)), keepdim=True)
+    return (d_normal - normal * projection) * factor, (gradient * normal).sum_to_size(shape)
 
 
 def softmax(kernel: Callable[..., Tensor], x: Tensor, dim: int, half_to_float: bool) -> Outputs:

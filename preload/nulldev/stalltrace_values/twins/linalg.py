@@ -10,7 +10,7 @@ aten = torch.ops.aten
 
 
 def eliminate(matrix: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """LU without pivoting. As on CUDA, what a zero pivot spoils becomes zero."""
+    """LU without pivoting. As on CUDA, the NaNs that a zero pivot causes become zeros."""
     lu, steps = matrix.clone(), min(matrix.shape[-2:])
     info = torch.zeros(matrix.shape[:-2], dtype=torch.int32, device="cpu")
     for k in range(steps):

@@ -166,7 +166,7 @@ class Network:
     def backward(
         self, d_output: Tensor, d_h: Tensor, d_state: Tensor
     ) -> tuple[Tensor, list[Tensor]]:
-        """As for a pass."""
+        """Return the gradients of the input and the weights, as Pass.backward does."""
         d_y = self.pack(d_output)
         d_weights: list[Tensor] = []
         for layer in reversed(range(self.settings.layers)):

@@ -42,41 +42,41 @@ def plain_cell(activate: Callable[[Tensor], Tensor], slope_at: Callable[[Tensor]
 def lstm_forward(from_input: Tensor, from_hidden: Tensor, old_c: Tensor) -> Triple:
     total = from_input + from_hidden
     gates = total.sigmoid()
-    admit, forget, candidate, emit = gates.chunk(4, 1)
+    input_gate, forget_gate, candidate, output_gate = gates.chunk(4, 1)
     candidate.copy_(total.chunk(4, 1)[2].tanh())
-    c = forget * old_c + admit * candidate
-    return emit * c.tanh(), c, gates
+    c = forget_gate * old_c + input_gate * candidate
+    return output_gate * c.tanh(), c, gates
 
 
 def lstm_backward(d_h: Tensor, d_c: Tensor, step: Step) -> Triple:
-    admit, forget, candidate, emit = step.saved.chunk(4, 1)
-    squashed = step.state.tanh()
-    d_c = d_c + d_h * emit * (1 - squashed * squashed)
-    d_admit = d_c * candidate * admit * (1 - admit)
-    d_forget = d_c * step.old_state * forget * (1 - forget)
-    d_candidate = d_c * admit * (1 - candidate * candidate)
-    d_emit = d_h * squashed * emit * (1 - emit)
-    d_gates = torch.cat([d_admit, d_forget, d_candidate, d_emit], 1)
-    return d_gates, d_gates, d_c * forget
+    input_gate, forget_gate, candidate, output_gate = step.saved.chunk(4, 1)
+    tanh_c = step.state.tanh()
+    d_c = d_c + d_h * output_gate * (1 - tanh_c * tanh_c)
+    d_input_gate = d_c * candidate * input_gate * (1 - input_gate)
+    d_forget_gate = d_c * step.old_state * forget_gate * (1 - forget_gate)
+    d_candidate = d_c * input_gate * (1 - candidate * candidate)
+    d_output_gate = d_h * tanh_c * output_gate * (1 - output_gate)
+    d_gates = torch.cat([d_input_gate, d_forget_gate, d_candidate, d_output_gate], 1)
+    return d_gates, d_gates, d_c * forget_gate
 
 
 def gru_forward(from_input: Tensor, from_hidden: Tensor, old_h: Tensor) -> Triple:
-    input_reset, input_keep, input_candidate = from_input.chunk(3, 1)
-    hidden_reset, hidden_keep, recalled = from_hidden.chunk(3, 1)
+    input_reset, input_update, input_candidate = from_input.chunk(3, 1)
+    hidden_reset, hidden_update, hidden_candidate = from_hidden.chunk(3, 1)
     reset = (input_reset + hidden_reset).sigmoid()
-    keep = (input_keep + hidden_keep).sigmoid()
-    candidate = (input_candidate + reset * recalled).tanh()
-    h = candidate + keep * (old_h - candidate)
-    return h, h, torch.cat([reset, keep, candidate, old_h, recalled], 1)
+    update = (input_update + hidden_update).sigmoid()
+    candidate = (input_candidate + reset * hidden_candidate).tanh()
+    h = candidate + update * (old_h - candidate)
+    return h, h, torch.cat([reset, update, candidate, old_h, hidden_candidate], 1)
 
 
 def gru_gradients(d_h: Tensor, saved: Tensor) -> Triple:
-    reset, keep, candidate, old_h, recalled = saved.chunk(5, 1)
-    d_keep = d_h * (old_h - candidate) * keep * (1 - keep)
-    d_candidate = d_h * (1 - keep) * (1 - candidate * candidate)
-    d_reset = d_candidate * recalled * reset * (1 - reset)
-    d_input = torch.cat([d_reset, d_keep, d_candidate], 1)
-    return d_input, torch.cat([d_reset, d_keep, d_candidate * reset], 1), d_h * keep
+    reset, update, candidate, old_h, hidden_candidate = saved.chunk(5, 1)
+    d_update = d_h * (old_h - candidate) * update * (1 - update)
+    d_candidate = d_h * (1 - update) * (1 - candidate * candidate)
+    d_reset = d_candidate * hidden_candidate * reset * (1 - reset)
+    d_input = torch.cat([d_reset, d_update, d_candidate], 1)
+    return d_input, torch.cat([d_reset, d_update, d_candidate * reset], 1), d_h * update
 
 
 # By cudnnRNNMode_t.

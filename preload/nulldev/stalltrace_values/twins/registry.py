@@ -1,4 +1,4 @@
-"""What a twin is.
+"""A twin is a function that computes, on the CPU, an operation that has no usable CPU kernel.
 
 It takes every argument of its operation's schema, by position, with CPU tensors for CUDA ones and
 numbers for dtypes. It writes to the arguments that the operation writes to, and to no other.
