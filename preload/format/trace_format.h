@@ -285,13 +285,13 @@ struct tally_record {
 };
 
 enum hook_kind {
-    HOOK_TENSOR = 1,
-    HOOK_NODE_PRE = 2,
-    HOOK_NODE_POST = 3,
-    HOOK_POST_ACCUMULATE = 4,
-    HOOK_MODULE_PRE = 5,
-    HOOK_MODULE = 6,
-    HOOK_DDP = 7,
+    HOOK_TENSOR = 1,          /* Tensor.register_hook, register_multi_grad_hook, retain_grad */
+    HOOK_NODE_PRE = 2,        /* grad_fn.register_prehook */
+    HOOK_NODE_POST = 3,       /* grad_fn.register_hook, or a module's register_backward_hook */
+    HOOK_POST_ACCUMULATE = 4, /* Tensor.register_post_accumulate_grad_hook */
+    HOOK_MODULE_PRE = 5,      /* register_full_backward_pre_hook */
+    HOOK_MODULE = 6,          /* register_full_backward_hook */
+    HOOK_DDP = 7,             /* DDP's C++ hooks, with the communication hook that they call */
     HOOK_KIND_COUNT
 };
 

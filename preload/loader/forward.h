@@ -2,10 +2,11 @@
  *
  * That is the next definition in the global scope, which may be another interposer's. PyTorch's
  * wheels put only cudart in that scope, so the symbol tables of all loaded objects are searched
- * next, starting with those that the caller links to.
+ * next, preferring those that the caller links to.
  *
- * Look-ups are lazy, and a failure is not cached: the library may be loaded later. These keep
- * errno, and work while the recorder is off. */
+ * Look-ups are lazy, and a failure is not cached: the library may be loaded later. So a wrapper's
+ * first call, and its first after a dlclose, waits for the loader's lock. These keep errno, and
+ * work while the recorder is off. */
 #pragma once
 
 #include <stdatomic.h>

@@ -16,7 +16,9 @@ typedef int object_visitor(struct dl_phdr_info *, size_t, void *);
  */
 int loaded_objects_visit_holder(const void *address, object_visitor *visit, void *data);
 
-/* Bracket each dlclose with these. */
+/* Bracket each dlclose with these. An unload that bypasses our dlclose, as from libc itself or
+ * under RTLD_DEEPBIND, is missed. Code that is later loaded in its place may then get the old
+ * library's name, and a stack through it may be cut short. */
 void loaded_objects_closing(void);
 void loaded_objects_closed(void);
 

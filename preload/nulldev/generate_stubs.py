@@ -11,6 +11,8 @@ a failure.
 A line like `cublas?trsm_v2 = out(11)` gives patterns for calls that succeed, and what they do with
 their arguments, counted from 1. math/arguments.h has the choices. Such a call must take only
 integers and pointers.
+
+If a newer PyTorch fails to import with an undefined symbol, add that name to its library's file.
 """
 
 import fnmatch

@@ -4,6 +4,8 @@
 
 #include "base/compiler.h"
 
+/* To add a version, give it a row here, and list it among the tests' interpreters. A test then
+ * names each offset that differs from that version's headers. */
 // clang-format off
 static const struct python_layout layouts[] = {
     {.minor = 10, .thread_cframe = 48, .cframe_previous = 8, .top_frame = 24,

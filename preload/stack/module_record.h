@@ -1,4 +1,5 @@
-/* Writes the record of a loaded object, the first time that a stack has a frame in it. */
+/* Writes the record of a loaded object, the first time that a stack has a frame in it. That
+ * resolves the object's path, so the job's thread waits for the file system that it is on. */
 #pragma once
 
 #include <stdint.h>

@@ -35,8 +35,8 @@ static atomic_uintptr_t recorder_start_address, recorder_end_address;
 
 static void notice_new_modules(void)
 {
-    /* modules_changed takes the loader's lock, so it is avoided where possible. Once Python has
-     * been found, only an unload matters. */
+    /* modules_changed takes the loader's lock, so it is avoided where possible. Once a supported
+     * Python has been found, only an unload matters. Until then, every stack takes that lock. */
     static _Atomic uint64_t known_epoch;
     uint64_t epoch = loaded_objects_epoch();
     if (recorder_end_address && python_runtime() && epoch == known_epoch)

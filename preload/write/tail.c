@@ -14,7 +14,8 @@ enum {
     /* The room for blocks is split into this many equal shares. The blocks of each share cover four
      * times as many steps as those of the one before. */
     SHARES = 16,
-    /* The remaining rows are enough for every other sort of event. */
+    /* The remaining rows are enough for every other sort of event. The traffic of further
+     * collectives, or of groups past LATE_DEFINITIONS, is left out of cross_host_bytes. */
     COLLECTIVE_ROWS = 56,
 };
 

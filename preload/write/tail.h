@@ -2,8 +2,9 @@
  * added up: into totals, and into blocks of steps that grow wider as the room runs out.
  *
  * Appending alone cannot both keep a hard bound and hold every finished step, so the totals are
- * rewritten in place. Callers hold the recorder's lock. Functions that write return false if the
- * queue is full. */
+ * rewritten in place. On a file system that can only append, recording stops here.
+ *
+ * Callers hold the recorder's lock. Functions that write return false if the queue is full. */
 #pragma once
 
 #include <stdbool.h>

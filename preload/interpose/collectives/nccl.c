@@ -1,6 +1,8 @@
-/* Expands api/nccl_calls.h. Communicators are followed from the arguments that create them, because
- * NCCL's getters can make a pending call fail. NCCL has no symbol versions, and is often outside
- * the global scope. */
+/* Expands api/nccl_calls.h. A gather, scatter or all-to-all that PyTorch builds from sends and
+ * receives is recorded as those.
+ *
+ * Communicators are followed from the arguments that create them, because NCCL's getters can make a
+ * pending call fail. NCCL has no symbol versions, and is often outside the global scope. */
 #include <unistd.h>
 
 #include "api/nccl_calls.h"

@@ -1,6 +1,11 @@
 /* Notices another profiler, such as torch.profiler, before its first call reaches CUPTI, so that
  * --gpu-times can stop using CUPTI first. As in cudart.c, the wrappers are never a symbol's default
- * version. */
+ * version.
+ *
+ * A profiler that finds CUPTI by dlsym, as Triton's Proton does, bypasses these. If it starts
+ * during a round, it is noticed only at the round's end. It then gets our open buffers, and our
+ * activity kinds stay on, so every later step costs as much as a timed one. If it never subscribes,
+ * it is not noticed at all, and each round takes CUPTI from it. */
 #include <cupti_result.h>
 
 #include "base/compiler.h"

@@ -127,7 +127,8 @@ static void complete(uint64_t end)
 }
 
 /* Jobs often read a timing event a step later with no sync, and that would fail if it were not
- * ready. */
+ * ready. The price is that a loop of queries on such an event is hidden once later work is
+ * queued. */
 static bool is_old_timer(const struct entry *entry, uint64_t end)
 {
     return entry->work.is_timer && entry->not_ready_count == 0 &&

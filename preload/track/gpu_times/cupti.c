@@ -220,6 +220,10 @@ static bool python_has_loaded_cupti(void)
     return found;
 }
 
+/* Two clashes with other profilers cannot be ruled out without a GPU. torch.profiler sets CUPTI's
+ * clock after we have used it, and setting that twice in one process has corrupted the first
+ * kernels' times (https://github.com/pytorch/pytorch/issues/192021). Cuspy may fail unless it is
+ * imported before the first round (https://github.com/pytorch/pytorch/pull/192094). */
 const char *cupti_start(struct clock_pair *now)
 {
     if (config.has_injected_tool)

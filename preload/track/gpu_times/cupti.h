@@ -1,7 +1,10 @@
 /* The libcupti that the job has loaded. Nothing here is called without --gpu-times.
  *
  * Callers are inside the recorder and hold none of its locks. Only one thread at a time may call,
- * except where noted. */
+ * except where noted. Never call from a buffer callback, where CUPTI forbids a flush.
+ *
+ * cuptiFinalize would race with the job's threads, so CUPTI stays attached from the first round on.
+ * It takes device memory, and its host allocations count as the job's. */
 #pragma once
 
 #include <stdbool.h>

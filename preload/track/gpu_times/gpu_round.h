@@ -1,6 +1,9 @@
 /* A round is a run of steps during which CUPTI was on. This decides which of them have times that
  * can be trusted, and writes their windows and the work in and around them. Inside the recorder,
- * one round at a time. */
+ * one round at a time.
+ *
+ * A timed step still pays for CUPTI's records, the stacks of blocking calls, --count, --step-at and
+ * one write of the trace. All of that can show as idle time. */
 #pragma once
 
 #include <stdbool.h>

@@ -20,7 +20,8 @@ struct hook_scope {
 /* `name` is a string literal. */
 void hooks_enter_native(struct hook_scope *scope, const char *name, enum hook_kind kind);
 
-/* Hold the GIL, here and when the scope is left. */
+/* Hold the GIL, here and when the scope is left. Several hooks on one module are all counted as the
+ * first. */
 void hooks_enter_python(struct hook_scope *scope, struct python_hook hook);
 
 /* Writes nothing, so it may also be called once the recorder is off. */

@@ -9,6 +9,8 @@ reads, and those at the end may be left off. Whatever it raises marks the output
 
 Autograd, autocast and the recorder are off. A twin must leave the CPU's generator alone, and must
 not rely on the default dtype or device, which are the job's.
+
+Check a new twin with scripts/checks/sweep-ops.
 """
 
 from collections.abc import Callable, Sequence
