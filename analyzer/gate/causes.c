@@ -1,7 +1,7 @@
 /* Follows a cause from one run to the next. */
 #include <string.h>
 
-#include "gate/ledger.h"
+#include "gate/matching.h"
 #include "rules/rules.h"
 
 /* NULL is not known, and so does not disagree. */

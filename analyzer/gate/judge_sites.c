@@ -1,7 +1,7 @@
 /* Causes, rank by rank: those that are new or gone, and those that do more or less than before. */
 #include "base/text.h"
 #include "gate/judges.h"
-#include "gate/ledger.h"
+#include "gate/matching.h"
 
 enum {
     FEW_STALLS = 4,        /* in one step of the whole run, as when a final result is printed */

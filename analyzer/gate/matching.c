@@ -1,4 +1,4 @@
-#include "gate/ledger.h"
+#include "gate/matching.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define FOR_EACH_ACCOUNT(name, accounts)                  \
