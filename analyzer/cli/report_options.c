@@ -23,17 +23,10 @@ static void append_words(GString *command, const char *flag, char *const *words)
     }
 }
 
-/* Only where it would change the verdict, keep an improvement, or gate on more. */
+/* The command that makes this run the baseline, with the inputs that this one was given. */
 static char *update_command(const struct request *request, const Gate *gate,
                             char *const *directories)
 {
-    gboolean has_changed = gate->is_baseline_older || gate->has_job_changed;
-    for (guint i = 0; i < gate->changes->len; i++)
-        has_changed |= gate_change(gate, i)->subject != SUBJECT_BUDGET &&
-                       outcome_gates(gate_change(gate, i)->outcome);
-    if (!gate->is_compared || !has_changed || gate->before.analysis || !gate->now.analysis ||
-        notices_are_inconclusive(gate->notices))
-        return NULL;
     GString *command = g_string_new("stalltrace baseline");
     append_words(command, "", directories);
     append_words(command, "--config ", (char *[]){request->inputs.config_path, NULL});
@@ -87,7 +80,8 @@ static gboolean judge(struct request *request, char **words, enum verdict *verdi
     g_autoptr(Gate) gate =
         gate_new(before ? before->side : (struct side){0}, now->side, request->inputs.config);
     g_autoptr(GString) text = g_string_new(NULL);
-    gate->update_command = update_command(request, gate, words);
+    if (gate_needs_new_baseline(gate))
+        gate->update_command = update_command(request, gate, words);
     request->options.colour = output_takes_colour(request->path);
     format->write(text, gate, &request->options);
     *verdict = gate->verdict;

@@ -1,7 +1,7 @@
-/* What the config accepts, and the uncomputed reads that it does not. */
+/* Applies the config's `accept` statements to findings and to uncomputed reads. */
 #include "gate/judges.h"
 
-/* Marks all that match as used. Returns the first, or -1. */
+/* Marks every matching acceptance as used. Returns the index of the first, or -1. */
 static int find_acceptance(const Config *config, gboolean *used, const char *rule,
                            const struct origin *origin)
 {
@@ -19,20 +19,22 @@ static int find_acceptance(const Config *config, gboolean *used, const char *rul
 static void note_unaccepted_reads(Analysis *analysis, const Config *config, gboolean *used)
 {
     const struct frame *first = NULL;
-    guint others = 0;
+    gboolean has_others = FALSE;
     for (guint i = 0; i < analysis->uncomputed_reads->len; i++) {
         const struct uncomputed_read *read =
             &g_array_index(analysis->uncomputed_reads, struct uncomputed_read, i);
         if (find_acceptance(config, used, UNCOMPUTED_READ, read->origin) >= 0 ||
             read->count_in_steady_steps == 0)
             continue;
-        others += first && first != read->origin->location;
-        first = first ? first : read->origin->location;
+        if (!first)
+            first = read->origin->location;
+        else if (first != read->origin->location)
+            has_others = TRUE;
     }
     if (first)
         notices_add(analysis->notices, NOTICE_STEADY_UNCOMPUTED_READ, first->file, first->line,
-                    others ? " and elsewhere" : "", config->path ? config->path : DEFAULT_CONFIG,
-                    first->file, first->function);
+                    has_others ? " and elsewhere" : "",
+                    config->path ? config->path : DEFAULT_CONFIG, first->file, first->function);
 }
 
 struct acceptor {

@@ -1,5 +1,5 @@
-/* The baseline file: a snapshot as sorted JSON, with a line for each thing that a reviewer reads.
- */
+/* The baseline file: a run's digest. It is JSON because names may hold any character. It is sorted,
+ * with one row on each line, because people read its diffs. */
 #pragma once
 
 #include "gate/digest.h"
@@ -12,7 +12,7 @@ enum {
     BASELINE_MAX_ROWS = 5000, /* in each list */
 };
 
-/* The fields of a site's row that are text. A row must have the first four. */
+/* A field of a site's row that is text. The reader and the writer share the list. */
 struct site_text {
     const char *name;
     size_t offset; /* in a struct gate_site */

@@ -1,4 +1,4 @@
-/* Fields that it does not know are passed over, so a later stalltrace may add some. */
+/* Reads a baseline file. Unknown fields are ignored, so that a later stalltrace may add some. */
 #include <jansson.h>
 #include <string.h>
 
@@ -67,16 +67,20 @@ static gboolean read_counts(Digest *digest, json_t *object, json_t *lighter, GEr
         digest->has[count] = json_object_get(object, count_table[count].name) != NULL;
     if (!digest->has[digest_is_of_memory(digest) ? COUNTER_PEAK_BYTES : COUNTER_SYNCS])
         return fail(error, "\"per_step\" has no counts");
-    gboolean is_read = read_figures(object, &digest->worst, error);
-    const char *size = digest->facts[digest->facts[FACT_WORLD_SIZE] ? FACT_WORLD_SIZE : FACT_RANKS];
-    for (guint rank = 0; is_read && rank < MIN(g_ascii_strtoull(size, NULL, 10), MAX_RANKS);
-         rank++) {
+    if (!read_figures(object, &digest->worst, error))
+        return FALSE;
+    const char *size =
+        digest->facts[FACT_WORLD_SIZE] ? digest->facts[FACT_WORLD_SIZE] : digest->facts[FACT_RANKS];
+    guint64 ranks = MIN(g_ascii_strtoull(size, NULL, 10), MAX_RANKS);
+    for (guint rank = 0; rank < ranks; rank++) {
+        /* The file has only the counts in which a rank differs from the worst. */
         struct figures own = digest->worst;
         own.rank = (int)rank;
-        is_read = read_figures(json_object_get(lighter, text_intern("%u", rank)), &own, error);
+        if (!read_figures(json_object_get(lighter, text_intern("%u", rank)), &own, error))
+            return FALSE;
         g_array_append_val(digest->ranks, own);
     }
-    return is_read;
+    return TRUE;
 }
 
 static gboolean read_loads(Digest *digest, json_t *object, GError **error)
@@ -111,7 +115,8 @@ static gboolean read_calls(Digest *digest, json_t *object, GError **error)
     return TRUE;
 }
 
-/* Its sites are errors, warnings and the notes of waits. It does not tell which waits stall. */
+/* The sites of version 1 are its errors, its warnings and its notes on waits. It does not say which
+ * waits stall. */
 static gboolean read_version_1(Digest *digest, json_t *row, struct gate_site *site, GError **error)
 {
     json_int_t fired = digest->steady_steps;
@@ -129,13 +134,15 @@ static gboolean read_version_1(Digest *digest, json_t *row, struct gate_site *si
 static gboolean read_outside(json_t *object, struct frequency *frequency, GError **error)
 {
     __typeof__(frequency->outside) *own = &frequency->outside;
-    return !object ||
-           (json_unpack(object, "{sF sF si si si s?i}", "total", &own->total, "most", &own->most,
-                        "steps", &own->steps, "first", &own->first_step, "last", &own->last_step,
-                        "jump", &own->step_of_jump) == 0 &&
-            own->most >= 0 && own->most <= own->total &&
-            own->total <= MIN(own->most * own->steps, 1e15) && own->first_step <= own->last_step) ||
-           fail(error, "\"outside\" needs a total, a most, steps, a first and a last");
+    if (!object)
+        return TRUE;
+    gboolean is_valid = json_unpack(object, "{sF sF si si si s?i}", "total", &own->total, "most",
+                                    &own->most, "steps", &own->steps, "first", &own->first_step,
+                                    "last", &own->last_step, "jump", &own->step_of_jump) == 0 &&
+                        own->most >= 0 && own->most <= own->total &&
+                        own->total <= MIN(own->most * own->steps, 1e15) &&
+                        own->first_step <= own->last_step;
+    return is_valid || fail(error, "\"outside\" needs a total, a most, steps, a first and a last");
 }
 
 static gboolean read_site(Digest *digest, json_t *row, GError **error)
@@ -145,12 +152,14 @@ static gboolean read_site(Digest *digest, json_t *row, GError **error)
                              .counts_stalls = json_object_get(row, "stalls") != NULL,
                              .stalls =
                                  MAX(json_number_value(json_object_get(row, "mean_stalls")), 0)};
-    const char *severity = text_in(row, "severity"),
-               *count = site.counts_stalls ? "stalls" : "count";
-    for (const struct site_text *text = site_texts; text->name; text++)
-        if (!(G_STRUCT_MEMBER(const char *, &site, text->offset) = text_in(row, text->name)) &&
-            text->is_required)
+    const char *severity = text_in(row, "severity");
+    const char *count = site.counts_stalls ? "stalls" : "count";
+    for (const struct site_text *text = site_texts; text->name; text++) {
+        const char *value = text_in(row, text->name);
+        if (!value && text->is_required)
             return fail(error, "\"%s\" is missing, or is not text", text->name);
+        G_STRUCT_MEMBER(const char *, &site, text->offset) = value;
+    }
     while (site.severity < SEVERITY_COUNT && g_strcmp0(severity, severity_name(site.severity)) != 0)
         site.severity++;
     if (site.severity == SEVERITY_COUNT)
@@ -166,8 +175,9 @@ static gboolean read_site(Digest *digest, json_t *row, GError **error)
 
 static gboolean read_line(Digest *digest, json_t *row, GError **error)
 {
-    struct line_counts line = {
-        .place = {text_in(row, "file"), text_in(row, "function"), .code = text_in(row, "code")}};
+    struct line_counts line = {.place = {.file = text_in(row, "file"),
+                                         .function = text_in(row, "function"),
+                                         .code = text_in(row, "code")}};
     if (!line.place.file || !line.place.function)
         return fail(error, "\"file\" or \"function\" is missing, or is not text");
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
@@ -212,7 +222,6 @@ static gboolean read_root(Digest *digest, json_t *root, GError **error)
         read_rows(digest, root, version == 1 ? "functions" : "lines", read_line, error);
     g_array_sort(digest->sites, sites_compare);
     g_array_sort(digest->lines, place_compare);
-    digest_index(digest);
     return is_read;
 }
 

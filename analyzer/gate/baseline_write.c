@@ -15,6 +15,8 @@ const struct site_text site_texts[] = {
 };
 // clang-format on
 
+/* Noisy figures, such as times and host allocations, are rounded to two digits, so that the file
+ * seldom changes when it is made again. */
 static json_t *figure(double value, gboolean is_noisy)
 {
     char digits[G_ASCII_DTOSTR_BUF_SIZE];
@@ -43,7 +45,7 @@ static json_t *run_json(const Digest *digest)
     return run;
 }
 
-/* The worst rank's counts, or those of another rank that differ from them. */
+/* All of the worst rank's counts. For another rank, only those in which it differs. */
 static json_t *counts_json(const Digest *digest, const struct figures *figures)
 {
     json_t *object = json_object();
@@ -71,6 +73,7 @@ static json_t *ranks_json(const Digest *digest)
     return object;
 }
 
+/* The mean and the most, of each count that is not the same in every step. */
 static json_t *loads_json(const Digest *digest)
 {
     json_t *object = json_object();

@@ -1,18 +1,13 @@
-/* Follows a cause from one run to the next. */
+/* Whether a new site is an old one that was edited, moved or partly fixed. */
 #include <string.h>
 
 #include "gate/matching.h"
 #include "rules/rules.h"
 
-/* NULL is not known, and so does not disagree. */
+/* NULL stands for an unknown value, which agrees with any other. */
 static gboolean agree(const char *one, const char *other)
 {
     return !one || !other || one == other;
-}
-
-static gboolean in_same_function(const struct gate_site *old, const struct gate_site *now)
-{
-    return old->place.file == now->place.file && old->place.function == now->place.function;
 }
 
 /* The training loop's own code, as against the model, the backward pass or the update. */
@@ -22,46 +17,62 @@ static gboolean is_in_loop(const struct gate_site *site)
     return !site->category || g_strv_contains(categories, site->category);
 }
 
-static guint lines_in(const Digest *digest, const struct gate_site *site)
+/* How many lines of the site's function do any work in a run. With none, it is taken to be absent.
+ */
+static guint lines_in(const struct run_index *run, const struct gate_site *site)
 {
-    return GPOINTER_TO_UINT(g_hash_table_lookup(digest->functions, site->place.function));
+    return GPOINTER_TO_UINT(g_hash_table_lookup(run->lines_by_function, site->place.function));
 }
 
 static gboolean is_called_by(const struct gate_site *site, const char *function)
 {
-    return site->callers[0] == function || site->callers[1] == function ||
-           site->callers[2] == function;
+    for (guint i = 0; i < CALLERS_KEPT; i++)
+        if (site->callers[i] == function)
+            return TRUE;
+    return FALSE;
 }
 
-/* The new site is in the old one's function or class, in its caller, in a new helper of it, or in a
- * new function that took its place. Functions that are nested in another are not a class. */
-static gboolean is_near(const struct ledger *ledger, const struct gate_site *old,
+/* The names are qualified. Those of nested functions, as in "f.<locals>.g", have no class. */
+static gboolean in_same_class(const char *function, const char *other)
+{
+    const char *dot = strrchr(function, '.');
+    return dot && dot > function && dot[-1] != '>' &&
+           strncmp(function, other, (size_t)(dot + 1 - function)) == 0;
+}
+
+/* Whether the new site is in the old one's function, class or caller, in a new helper of that
+ * function, or in a new function that replaced it. */
+static gboolean is_near(const Matching *matching, const struct gate_site *old,
                         const struct gate_site *now)
 {
-    const char *was = old->place.function, *is = now->place.function, *dot = strrchr(was, '.');
-    if (was == is || is_called_by(old, is) ||
-        (dot && dot > was && dot[-1] != '>' && strncmp(was, is, (size_t)(dot + 1 - was)) == 0))
+    const char *was = old->place.function, *is = now->place.function;
+    if (was == is || is_called_by(old, is) || in_same_class(was, is))
         return TRUE;
-    gboolean is_sibling = (!old->callers[0] || is_called_by(now, old->callers[0]) ||
-                           (now->callers[0] && is_called_by(old, now->callers[0]))) &&
-                          stages_agree(old->position, now->position);
-    return (is_called_by(now, was) || (is_sibling && !lines_in(ledger->now, old))) &&
-           !lines_in(ledger->before, now);
+    gboolean is_new_function = lines_in(&matching->before_index, now) == 0;
+    gboolean shares_caller = !old->callers[0] || is_called_by(now, old->callers[0]) ||
+                             (now->callers[0] && is_called_by(old, now->callers[0]));
+    gboolean replaces_old = shares_caller && stages_agree(old->position, now->position) &&
+                            lines_in(&matching->now_index, old) == 0;
+    return is_new_function && (is_called_by(now, was) || replaces_old);
 }
 
-/* Its line was changed in place. */
-gboolean is_edited(const struct ledger *ledger, const struct gate_site *old,
+/* The site stayed in its function, and kept either its text or its stage of the step. */
+gboolean is_edited(const Matching *matching, const struct gate_site *old,
                    const struct gate_site *now)
 {
-    (void)ledger;
-    return old->rule == now->rule && in_same_function(old, now) &&
+    (void)matching;
+    return old->rule == now->rule && in_same_function(&old->place, &now->place) &&
            (old->place.code == now->place.code || stages_agree(old->position, now->position));
 }
 
-/* A line that moves, or whose function or file is renamed, keeps its text or the GPU work that it
- * waits behind. If both change, more must speak for it than one read in each step: a rhythm of its
- * own, or that its whole function was replaced. */
-gboolean is_moved(const struct ledger *ledger, const struct gate_site *old,
+/* The site's line moved, or its function or file was renamed. A refactoring changes names and text,
+ * but seldom a line's place in the step's GPU work. So a moved line should keep its text, or the
+ * GPU operation that it waits behind.
+ *
+ * If it keeps neither, it must be near the old site, and there must be another sign: both have the
+ * same count and it is not the common one of once a step, the old function is gone, or the
+ * operation is the same and the GPU work before it is not known. */
+gboolean is_moved(const Matching *matching, const struct gate_site *old,
                   const struct gate_site *now)
 {
     if (old->rule != now->rule || !stages_agree(old->position, now->position) ||
@@ -71,40 +82,48 @@ gboolean is_moved(const struct ledger *ledger, const struct gate_site *old,
         (old->position.after && old->position.after == now->position.after))
         return TRUE;
     const struct frequency *was = &old->frequency, *is = &now->frequency;
-    gboolean has_rhythm = was->usual.usual != 1 && was->usual.usual == is->usual.usual &&
-                          was->outside.most == is->outside.most;
-    gboolean is_replaced = lines_in(ledger->before, old) > 1 && !lines_in(ledger->now, old);
-    gboolean is_unplaced =
+    gboolean has_same_odd_count = was->usual.usual != 1 && was->usual.usual == is->usual.usual &&
+                                  was->outside.most == is->outside.most;
+    gboolean is_function_gone =
+        lines_in(&matching->before_index, old) > 1 && lines_in(&matching->now_index, old) == 0;
+    gboolean only_operation_is_known =
         (!old->position.after || !now->position.after) && old->operation == now->operation;
-    return (has_rhythm || is_replaced || is_unplaced) &&
-           (was->usual.most > 0) == (is->usual.most > 0) && is_near(ledger, old, now);
+    return (has_same_odd_count || is_function_gone || only_operation_is_known) &&
+           (was->usual.most > 0) == (is->usual.most > 0) && is_near(matching, old, now);
 }
 
-static gboolean comes_after(const struct ledger *ledger, const GArray *accounts,
-                            const struct gate_site *first, const struct gate_site *second)
+/* Whether, in one run, the line of `second` waits straight after `first`. `second` is a site of the
+ * other run. */
+static gboolean waits_straight_after(const Matching *matching, const struct run_index *run,
+                                     const GArray *sites, const struct gate_site *first,
+                                     const struct gate_site *second)
 {
-    const Digest *run = accounts == ledger->old ? ledger->before : ledger->now;
-    gboolean leads = first->place.code && g_hash_table_contains(run->leaders, first->place.code);
-    for (guint i = 0; leads && i < accounts->len; i++) {
-        const struct gate_site *each = g_array_index(accounts, struct account, i).site;
+    if (!first->place.code || !g_hash_table_contains(run->followed_codes, first->place.code))
+        return FALSE;
+    for (guint i = 0; i < sites->len; i++) {
+        const struct gate_site *each = g_array_index(sites, struct site_match, i).site;
         if (each->follows == first->place.code &&
             (each->place.code == second->place.code ||
-             (each->operation == second->operation && is_edited(ledger, each, second))))
+             (each->operation == second->operation && is_edited(matching, each, second))))
             return TRUE;
     }
     return FALSE;
 }
 
-/* Two waits in a row are one stall: the old one was the first and is gone, or is now the second. */
-gboolean shares_stall(const struct ledger *ledger, const struct gate_site *old,
+/* Of two waits in a row, only the first stalls. So the stall passes from the old site to the new
+ * one if the old one came just before it and is gone, or if the new one now comes just before the
+ * old. */
+gboolean shares_stall(const Matching *matching, const struct gate_site *old,
                       const struct gate_site *now)
 {
     return old->is_wait && now->counts_stalls &&
-           (comes_after(ledger, ledger->old, old, now) ||
-            comes_after(ledger, ledger->fresh, now, old));
+           (waits_straight_after(matching, &matching->before_index, matching->old_sites, old,
+                                 now) ||
+            waits_straight_after(matching, &matching->now_index, matching->new_sites, now, old));
 }
 
-/* A blocking copy that is made non-blocking may still use pageable memory, or need one sync. */
+/* Whether the new site's rule is what half a fix of the old one's leaves. A blocking copy that is
+ * made non-blocking may still use pageable memory, or need one sync after it. */
 static gboolean is_lesser_form(const struct gate_site *old, const struct gate_site *now)
 {
     const struct rule *was = rule_named(old->rule), *is = rule_named(now->rule);
@@ -114,16 +133,18 @@ static gboolean is_lesser_form(const struct gate_site *old, const struct gate_si
            ((is && is->waits_to_read) || !g_strcmp0(now->position.after, AFTER_DOWNLOAD));
 }
 
-/* Whether a fix of the old one could leave it behind. A fix may take a wait out of the model and
- * into the loop, but not the other way. It may read a total or two now and then, anywhere in the
- * loop. */
-gboolean may_remain_of(const struct ledger *ledger, const struct gate_site *old,
+/* Whether a fix of the old site could have left the new one behind. A fix may move a wait from the
+ * model into the training loop, but not the other way. It may also replace a read in every step
+ * with one or two occasional reads of a total, anywhere in the loop. */
+gboolean may_remain_of(const Matching *matching, const struct gate_site *old,
                        const struct gate_site *now)
 {
     if (!(old->rule == now->rule && old->is_wait == now->is_wait) && !is_lesser_form(old, now))
         return FALSE;
-    gboolean is_rarer = old->frequency.usual.usual > 0 && now->frequency.usual.most == 0;
-    if (in_same_function(old, now) || is_rarer)
-        return in_same_function(old, now) || (is_in_loop(now) && now->frequency.outside.most <= 2);
-    return (is_in_loop(now) || agree(old->category, now->category)) && is_near(ledger, old, now);
+    if (in_same_function(&old->place, &now->place))
+        return TRUE;
+    gboolean became_occasional = old->frequency.usual.usual > 0 && now->frequency.usual.most == 0;
+    if (became_occasional)
+        return is_in_loop(now) && now->frequency.outside.most <= 2;
+    return (is_in_loop(now) || agree(old->category, now->category)) && is_near(matching, old, now);
 }

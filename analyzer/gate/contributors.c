@@ -1,55 +1,76 @@
-/* Finds the lines behind a figure. */
+/* Finds the lines behind a count that changed, or that is over its budget. */
 #include <string.h>
 
 #include "base/text.h"
 #include "gate/judges.h"
 
 enum {
-    CAUSES_SHOWN = 3
+    CONTRIBUTORS_SHOWN = 3
 };
 
-void change_lay_blame(struct change *change, const Digest *before, const Digest *now,
-                      enum counter count)
+/* `share` is a function's own change, as a share of the whole count's. */
+static gboolean explains_change(enum counter count, double share)
+{
+    if (share < 0.02)
+        return FALSE;
+    /* When the peak moves to another moment, other tensors are live at it. Their lines then seem to
+     * change by far more than the peak did. */
+    return !(count == COUNTER_PEAK_BYTES && share > 2);
+}
+
+void change_find_contributors(struct change *change, const Digest *before, const Digest *now,
+                              enum counter count)
 {
     double rise = change->after_value - change->before_value;
     const char *sign = rise > 0 ? "+" : "-";
     const GArray *old = before ? before->lines : NULL;
     gboolean is_outside_model = count == COUNTER_LOOPED_LAUNCHES;
-    count = count == COUNTER_HOST_ALLOCS ? COUNTER_HOOK_ALLOCS : count_whole(count);
-    g_autoptr(GArray) rises = before && rise < 0 ? line_table_rises(now->lines, old, count)
-                                                 : line_table_rises(old, now->lines, count);
-    for (guint i = 0, shown = 0; i < rises->len && shown < CAUSES_SHOWN; i++) {
+    /* Of host allocations, only those in hooks are known by line. */
+    enum counter by_line = count == COUNTER_HOST_ALLOCS ? COUNTER_HOOK_ALLOCS : count_whole(count);
+    g_autoptr(GArray) rises = before && rise < 0 ? line_table_rises(now->lines, old, by_line)
+                                                 : line_table_rises(old, now->lines, by_line);
+    for (guint i = 0, shown = 0; i < rises->len && shown < CONTRIBUTORS_SHOWN; i++) {
         const struct line_counts *line = &g_array_index(rises, struct line_counts, i);
-        double part = line->value[count] / ABS(rise);
+        double share = line->value[by_line] / ABS(rise);
         const struct place *place = &line->place;
-        /* A peak that moves to another moment finds other tensors live there. */
-        if ((before && (part < 0.02 || (count == COUNTER_PEAK_BYTES && part > 2))) ||
+        if ((before && !explains_change(by_line, share)) ||
             (is_outside_model && place->origin && origin_is_in_model(place->origin)))
             continue;
-        /* What the backward pass does follows from a line of the forward pass. */
+        /* Work in the backward pass comes from a line of the forward pass, so a later contributor
+         * is a better place to point at than the call of backward(). */
         const struct origin *chosen = change->place.origin;
-        if (!shown || (chosen && chosen->category == CATEGORY_BACKWARD && part > 0.1))
+        if (shown == 0 || (chosen && chosen->category == CATEGORY_BACKWARD && share > 0.1))
             change->place = *place;
-        const char *amount = spread_text(count_table[count].unit, spread_exact(line->value[count]));
+        const char *amount =
+            spread_text(count_table[by_line].unit, spread_exact(line->value[by_line]));
         const char *file = place->file[0] ? text_intern(" (%s)", place->file) : "";
-        const char *cause =
+        const char *text =
             text_intern("%s%s in %s%s", before ? sign : "", amount, place->function, file);
-        change->causes = shown++ ? text_intern("%s, %s", change->causes, cause) : cause;
+        change->contributors =
+            shown == 0 ? text : text_intern("%s, %s", change->contributors, text);
+        shown++;
     }
+}
+
+/* "step" names the function `step`, and the method `Trainer.step` too. */
+static gboolean is_in_function(const struct place *place, const char *function)
+{
+    g_autofree char *method = g_strconcat(".", function, NULL);
+    return strcmp(place->function, function) == 0 || g_str_has_suffix(place->function, method);
 }
 
 void change_find_function(struct change *change, const Digest *digest, const char *name)
 {
     const char *colon = strrchr(name, ':');
-    g_autofree char *method = g_strconcat(".", colon ? colon + 1 : name, NULL);
-    const GArray *lists[] = {digest->sites, digest->lines};
-    for (size_t list = 0; list < G_N_ELEMENTS(lists); list++) {
-        guint size = g_array_get_element_size((GArray *)lists[list]);
-        for (guint i = 0; i < lists[list]->len && !change->place.file; i++) {
-            const struct place *place = (const void *)(lists[list]->data + (gsize)i * size);
-            if (strcmp(place->function, method + 1) == 0 ||
-                g_str_has_suffix(place->function, method))
-                change->place = *place;
-        }
+    const char *function = colon ? colon + 1 : name;
+    for (guint i = 0; !change->place.file && i < digest->sites->len; i++) {
+        const struct place *place = &g_array_index(digest->sites, struct gate_site, i).place;
+        if (is_in_function(place, function))
+            change->place = *place;
+    }
+    for (guint i = 0; !change->place.file && i < digest->lines->len; i++) {
+        const struct place *place = &g_array_index(digest->lines, struct line_counts, i).place;
+        if (is_in_function(place, function))
+            change->place = *place;
     }
 }

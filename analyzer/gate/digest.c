@@ -39,10 +39,14 @@ gboolean digest_knows_rule(const Digest *digest, const char *rule)
 
 const struct figures *digest_rank(const Digest *digest, int rank)
 {
-    const struct figures *all = (const void *)digest->ranks->data;
-    for (guint i = rank < 0 ? 0 : MIN((guint)rank + 1, digest->ranks->len); i-- > 0;)
-        if (all[i].rank == rank)
-            return &all[i];
+    if (rank < 0)
+        return &digest->worst;
+    /* Ranks are in order, so a rank is at its own index, or earlier if some are missing. */
+    for (guint i = MIN((guint)rank + 1, digest->ranks->len); i-- > 0;) {
+        const struct figures *figures = &g_array_index(digest->ranks, struct figures, i);
+        if (figures->rank == rank)
+            return figures;
+    }
     return &digest->worst;
 }
 
@@ -50,10 +54,10 @@ static struct gate_site site_of(const Analysis *analysis, const struct finding *
 {
     const struct origin *origin = finding->origin;
     struct gate_site site = {
-        place_at(origin->location, origin),
-        g_intern_static_string(finding->rule->name),
-        text_intern("%s", origin->operation),
-        text_intern("%s", category_name(analysis->categories, origin->category)),
+        .place = place_at(origin->location, origin),
+        .rule = g_intern_static_string(finding->rule->name),
+        .operation = text_intern("%s", origin->operation),
+        .category = text_intern("%s", category_name(analysis->categories, origin->category)),
         .position = finding->position,
         .follows = finding->follows ? place_at(finding->follows->location, NULL).code : NULL,
         .memory = g_intern_static_string(finding->source_memory),
@@ -68,16 +72,25 @@ static struct gate_site site_of(const Analysis *analysis, const struct finding *
     return site;
 }
 
-/* Makes one row of the site at `first`, and of its like on other ranks, which it empties. */
+static gboolean can_share_row(const struct gate_site *a, const struct gate_site *b)
+{
+    return a->category == b->category && a->is_wait == b->is_wait && a->is_cause == b->is_cause &&
+           a->memory == b->memory;
+}
+
+/* Adds one row for the site at `first`, and for the same site on the other ranks where it is alike.
+ * It sets the finding of each to NULL, to mark it as done. */
 static void add_row(Digest *digest, GArray *all, guint first)
 {
     struct gate_site *sites = (void *)all->data, row = sites[first];
     g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(int));
     for (guint i = first; i < all->len && sites_compare(&row, &sites[i]) == 0; i++) {
-        int rank = sites[i].finding ? MAX(sites[i].finding->rank, 0) : -1;
-        if (rank < 0 || (ranks->len && g_array_index(ranks, int, ranks->len - 1) >= rank) ||
-            row.category != sites[i].category || row.is_wait != sites[i].is_wait ||
-            row.is_cause != sites[i].is_cause || row.memory != sites[i].memory ||
+        if (!sites[i].finding)
+            continue;
+        int rank = MAX(sites[i].finding->rank, 0);
+        gboolean is_later_rank =
+            ranks->len == 0 || rank > g_array_index(ranks, int, ranks->len - 1);
+        if (!is_later_rank || !can_share_row(&row, &sites[i]) ||
             !frequency_absorb(&row.frequency, &sites[i].frequency))
             continue;
         g_array_append_val(ranks, rank);
@@ -117,21 +130,7 @@ Digest *digest_new(void)
     digest->sites = g_array_new(FALSE, FALSE, sizeof(struct gate_site));
     digest->lines = g_array_new(FALSE, FALSE, sizeof(struct line_counts));
     digest->calls = g_array_new(FALSE, FALSE, sizeof(struct counted_calls));
-    digest->functions = g_hash_table_new(NULL, NULL);
-    digest->leaders = g_hash_table_new(NULL, NULL);
     return digest;
-}
-
-void digest_index(Digest *digest)
-{
-    for (guint i = 0; i < digest->lines->len; i++) {
-        void *name = (void *)g_array_index(digest->lines, struct line_counts, i).place.function;
-        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(digest->functions, name));
-        g_hash_table_insert(digest->functions, name, GUINT_TO_POINTER(count + 1));
-    }
-    for (guint i = 0; i < digest->sites->len; i++)
-        g_hash_table_add(digest->leaders,
-                         (void *)g_array_index(digest->sites, struct gate_site, i).follows);
 }
 
 static void add_facts(const char **facts, const Analysis *analysis)
@@ -168,7 +167,6 @@ Digest *digest_of(const Analysis *analysis)
     add_sites(digest, analysis);
     line_table_list(analysis->lines, &analysis->hooks, &analysis->memory, digest->lines);
     g_array_append_vals(digest->calls, analysis->counted_calls->data, analysis->counted_calls->len);
-    digest_index(digest);
     return digest;
 }
 
@@ -178,7 +176,5 @@ void digest_free(Digest *digest)
     g_array_unref(digest->sites);
     g_array_unref(digest->lines);
     g_array_unref(digest->calls);
-    g_hash_table_unref(digest->functions);
-    g_hash_table_unref(digest->leaders);
     g_free(digest);
 }

@@ -1,5 +1,6 @@
-/* What the gate knows of a run: the part that a baseline file keeps. It holds no line number, no
- * address and no path of one machine, so that it outlives all three. Strings are interned UTF-8. */
+/* A digest is what the gate knows of a run, and what a baseline file keeps. Lines are compared by
+ * file, function and text, never by line number, address or a machine's paths, so that a baseline
+ * stays valid when those change. Strings are interned UTF-8. */
 #pragma once
 
 #include "job/analysis.h"
@@ -15,13 +16,14 @@ enum fact {
     FACT_GPUS_PER_HOST,
     FACT_PYTORCH,
     FACT_PRECISION,
-    FACT_RULES, /* that its release had, between spaces */
+    FACT_RULES, /* the rules of the stalltrace that made it, separated by spaces */
     FACT_COUNT
 };
 
 extern const char *const fact_names[FACT_COUNT];
 
-/* A finding that can gate. What a baseline of version 1 lacks is NULL. */
+/* A finding that can fail the gate. Strings that a baseline of version 1 lacks are NULL. The
+ * place's `code` is a hash of the line's text, so that a baseline holds no source. */
 struct gate_site {
     struct place place;
     const char *rule, *operation, *category;
@@ -32,8 +34,10 @@ struct gate_site {
     const char *ranks;   /* as in "0-3, 8"; NULL for all */
     enum severity severity;
     gboolean is_wait;
-    gboolean is_cause;      /* it fails by being new, whether it stalls or not */
-    gboolean counts_stalls; /* its frequency is of those, and not of all its events */
+    /* A cause needs a fix, and fails by being new even if it adds no stall. A plain read, or a wait
+     * in only some steps, is no cause, and counts only by its stalls. */
+    gboolean is_cause;
+    gboolean counts_stalls; /* `frequency` counts only its stalls, and not all of its events */
     struct frequency frequency;
     double stalls;                 /* per step, on average */
     const struct finding *finding; /* or NULL */
@@ -46,18 +50,14 @@ typedef struct digest {
     gboolean has[COUNT_TABLE_SIZE];
     struct figures worst;
     struct load loads[COUNT_TABLE_SIZE];
-    GArray *ranks;         /* struct figures */
-    GArray *sites;         /* struct gate_site, as sites_compare orders them */
-    GArray *lines;         /* struct line_counts, as place_compare does */
-    GArray *calls;         /* struct counted_calls */
-    GHashTable *functions; /* how many of the lines each one has */
-    GHashTable *leaders;   /* the codes that sites follow */
+    GArray *ranks; /* struct figures */
+    GArray *sites; /* struct gate_site, as sites_compare orders them */
+    GArray *lines; /* struct line_counts, as place_compare does */
+    GArray *calls; /* struct counted_calls */
 } Digest;
 
+/* An empty one, for a reader to fill. */
 Digest *digest_new(void);
-
-/* Call it once the sites and lines are all there. */
-void digest_index(Digest *digest);
 
 /* It borrows from the analysis. */
 Digest *digest_of(const Analysis *analysis);
@@ -67,11 +67,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Digest, digest_free)
 /* Whether it is of PyTorch's memory snapshots, whose peak can be judged with no steps. */
 gboolean digest_is_of_memory(const Digest *digest);
 
-/* Whether the release that made it had the rule. */
+/* Whether the stalltrace that made it had the rule. */
 gboolean digest_knows_rule(const Digest *digest, const char *rule);
 
-/* The worst rank's figures, for a rank that it does not have. */
+/* One rank's figures, or the worst rank's if it does not have that rank. */
 const struct figures *digest_rank(const Digest *digest, int rank);
 
 /* For g_array_sort. Sites are equal if they are one rule and operation at one place. */
 int sites_compare(const void *left, const void *right);
+
+static inline gboolean in_same_function(const struct place *a, const struct place *b)
+{
+    return a->file == b->file && a->function == b->function;
+}

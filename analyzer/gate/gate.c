@@ -9,7 +9,7 @@ const char *verdict_name(enum verdict verdict)
     return names[verdict];
 }
 
-/* FACT_COUNT if the runs share all that they must. */
+/* The first fact that keeps two runs from being compared, or FACT_COUNT if there is none. */
 static enum fact first_difference(const char *const *before, const char *const *now)
 {
     static const enum fact must_match[] = {FACT_SOURCE,       FACT_DEVICE, FACT_GPU,
@@ -21,6 +21,7 @@ static enum fact first_difference(const char *const *before, const char *const *
     return FACT_COUNT;
 }
 
+/* Adds a notice for a difference in how the runs were recorded. */
 static gboolean runs_are_alike(Gate *gate)
 {
     const char *const *before = gate->before.digest->facts;
@@ -39,11 +40,26 @@ static gboolean runs_are_alike(Gate *gate)
     return fact == FACT_COUNT;
 }
 
-static void add_difference(GString *text, const char *name, const char *before, const char *now)
+static gboolean add_difference(GString *text, const char *name, const char *before, const char *now)
 {
-    if (before && now && before != now)
-        g_string_append_printf(text, "%s%s from %s to %s", text->len ? ", " : "", name, before,
-                               now);
+    if (!before || !now || before == now)
+        return FALSE;
+    g_string_append_printf(text, "%s%s from %s to %s", text->len ? ", " : "", name, before, now);
+    return TRUE;
+}
+
+/* Describes the count on the first rank where it changed. */
+static void add_count_difference(GString *text, const Digest *before, const Digest *now,
+                                 enum counter count)
+{
+    for (guint i = 0; i < now->ranks->len; i++) {
+        const struct figures *own = &g_array_index(now->ranks, struct figures, i);
+        struct spread was = digest_rank(before, own->rank)->value[count], is = own->value[count];
+        if (was.most > 0 && is.most > 0 && spread_compare(was, is, (struct tolerance){0}) &&
+            add_difference(text, count_table[count].name, spread_text(UNIT_CALLS, was),
+                           spread_text(UNIT_CALLS, is)))
+            return;
+    }
 }
 
 static gboolean has_new_rule(const Digest *before, const Digest *now)
@@ -59,19 +75,9 @@ static void compare_jobs(Gate *gate)
 {
     const Digest *before = gate->before.digest, *now = gate->now.digest;
     g_autoptr(GString) text = g_string_new(NULL);
-    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
-        gboolean applies =
-            count_table[count].policy == POLICY_JOB && before->has[count] && now->has[count];
-        for (gsize i = 0, length = text->len; applies && text->len == length && i < now->ranks->len;
-             i++) {
-            const struct figures *own = &g_array_index(now->ranks, struct figures, i);
-            struct spread was = digest_rank(before, own->rank)->value[count],
-                          is = own->value[count];
-            if (was.most > 0 && is.most > 0 && spread_compare(was, is, (struct tolerance){0}))
-                add_difference(text, count_table[count].name, spread_text(UNIT_CALLS, was),
-                               spread_text(UNIT_CALLS, is));
-        }
-    }
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
+        if (count_table[count].policy == POLICY_JOB && before->has[count] && now->has[count])
+            add_count_difference(text, before, now, count);
     add_difference(text, "precision", before->facts[FACT_PRECISION], now->facts[FACT_PRECISION]);
     gate->has_job_changed = text->len > 0;
     if (gate->has_job_changed)
@@ -85,7 +91,8 @@ static void compare_jobs(Gate *gate)
 
 static guint steps_needed(const Digest *digest)
 {
-    return steady_steps_for_a_gate(digest->facts[FACT_SOURCE] != NULL);
+    gboolean is_imported = digest->facts[FACT_SOURCE] != NULL;
+    return steady_steps_for_a_gate(is_imported);
 }
 
 static gboolean can_be_judged(const Digest *digest)
@@ -93,7 +100,8 @@ static gboolean can_be_judged(const Digest *digest)
     return digest->steady_steps >= steps_needed(digest) || digest_is_of_memory(digest);
 }
 
-static gboolean has_sites(const Digest *digest)
+/* A memory snapshot of a few steps cannot show a leak, so its lack of findings means nothing. */
+static gboolean can_have_sites(const Digest *digest)
 {
     return !digest_is_of_memory(digest) || digest->steady_steps >= LEVELS_FOR_A_TREND;
 }
@@ -105,7 +113,7 @@ static void note_unjudged_memory(Gate *gate, const Config *config)
         notices_add(gate->notices, NOTICE_NOTHING_TO_JUDGE);
 }
 
-/* With no baseline. */
+/* With no baseline, each error fails the gate unless the config accepts it. */
 static void judge_findings(Gate *gate)
 {
     const GArray *findings = gate->now.analysis->findings;
@@ -116,10 +124,10 @@ static void judge_findings(Gate *gate)
         gboolean has_count = finding->per_step > 0 && !finding->rule->count_varies;
         enum outcome outcome =
             finding->severity == SEVERITY_ERROR ? OUTCOME_REGRESSED : OUTCOME_SHOWN;
-        struct change change = {SUBJECT_SITE,
-                                finding->accepted_by ? OUTCOME_ACCEPTED : outcome,
-                                rule,
-                                rule,
+        struct change change = {.subject = SUBJECT_SITE,
+                                .outcome = finding->accepted_by ? OUTCOME_ACCEPTED : outcome,
+                                .rule = rule,
+                                .name = rule,
                                 .after = has_count ? text_intern("%s per step", rate) : "found",
                                 .after_value = finding->per_step,
                                 .place = place_at(finding->origin->location, finding->origin),
@@ -143,7 +151,7 @@ static void compare(Gate *gate, const Config *config)
     if (gate->is_compared) {
         compare_jobs(gate);
         struct allowance allowance = {0};
-        if (has_sites(gate->before.digest) && has_sites(gate->now.digest))
+        if (can_have_sites(gate->before.digest) && can_have_sites(gate->now.digest))
             allowance = judge_sites(gate, config);
         judge_figures(gate, config, allowance);
     } else if (!notices_are_inconclusive(gate->notices)) {
@@ -164,7 +172,8 @@ static int compare_changes(const void *left, const void *right)
         return outcome_order[a->outcome] - outcome_order[b->outcome];
     if (a->subject != b->subject)
         return subject_order[a->subject] - subject_order[b->subject];
-    /* As in a report, whose findings are in one array with the worst first. */
+    /* The report's findings are one array with the worst first, so their addresses give the order.
+     * Changes without such a finding go last. */
     if (a->listed && b->listed)
         return (a->listed > b->listed) - (a->listed < b->listed);
     return !a->listed - !b->listed;
@@ -175,16 +184,18 @@ static void decide(Gate *gate)
     gboolean is_inconclusive = notices_are_inconclusive(gate->notices);
     for (guint i = 0; i < gate->changes->len; i++) {
         struct change *change = &g_array_index(gate->changes, struct change, i);
-        /* What seems to be gone may only not have been seen. */
+        /* An inconclusive run may simply have missed what seems to be gone. */
         if (change->outcome == OUTCOME_IMPROVED && is_inconclusive)
             change->outcome = OUTCOME_SHOWN;
         gate->outcomes[change->outcome]++;
-        gate->over_budget += change->subject == SUBJECT_BUDGET;
+        if (change->subject == SUBJECT_BUDGET)
+            gate->over_budget++;
     }
     g_array_sort(gate->changes, compare_changes);
-    gate->verdict = gate->outcomes[OUTCOME_REGRESSED] > 0 ? VERDICT_FAIL
-                    : is_inconclusive                     ? VERDICT_INCONCLUSIVE
-                                                          : VERDICT_PASS;
+    if (gate->outcomes[OUTCOME_REGRESSED] > 0)
+        gate->verdict = VERDICT_FAIL;
+    else
+        gate->verdict = is_inconclusive ? VERDICT_INCONCLUSIVE : VERDICT_PASS;
 }
 
 Gate *gate_new(struct side before, struct side now, const Config *config)
@@ -205,6 +216,19 @@ Gate *gate_new(struct side before, struct side now, const Config *config)
         judge_budgets(gate, config);
     decide(gate);
     return gate;
+}
+
+gboolean gate_needs_new_baseline(const Gate *gate)
+{
+    gboolean is_run_against_file = !gate->before.analysis && gate->now.analysis;
+    if (!gate->is_compared || !is_run_against_file || notices_are_inconclusive(gate->notices))
+        return FALSE;
+    for (guint i = 0; i < gate->changes->len; i++) {
+        const struct change *change = gate_change(gate, i);
+        if (change->subject != SUBJECT_BUDGET && outcome_gates(change->outcome))
+            return TRUE;
+    }
+    return gate->is_baseline_older || gate->has_job_changed;
 }
 
 void gate_free(Gate *gate)

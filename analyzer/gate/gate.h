@@ -14,7 +14,7 @@ enum outcome {
     OUTCOME_REGRESSED, /* it fails the gate */
     OUTCOME_IMPROVED,
     OUTCOME_ACCEPTED, /* it would fail, but for the config */
-    OUTCOME_SHOWN,    /* it does not gate */
+    OUTCOME_SHOWN,    /* it is reported, and has no effect on the verdict */
     OUTCOME_COUNT
 };
 
@@ -38,18 +38,18 @@ struct change {
     const char *before, *after;
     double before_value, after_value;
 
-    /* A site's; for the others, the line that changed most. Its file is NULL if none is known.
-     */
+    /* A site's own line, or else the line that changed most. The file is NULL if none is known. */
     struct place place;
     const char *operation;         /* a site's, or NULL */
     gboolean is_wait;              /* a site's */
-    gboolean sums_waits;           /* a count that only adds up what the sites of waits did */
-    const char *causes;            /* "+3 in forward (model.py), ...", or NULL */
+    gboolean sums_waits;           /* a count of stalls, which only repeats its sites */
+    const char *contributors;      /* "+3 in forward (model.py), ...", or NULL */
     const char *fix;               /* or NULL */
     const struct finding *finding; /* or NULL */
-    const struct finding *listed;  /* the same among the report's findings, or NULL */
-    const struct statement
-        *statement; /* of the config, that sets the budget or accepts it; or NULL */
+    const struct finding *listed;  /* its entry among the report's findings, or NULL */
+
+    /* The config's statement that sets the budget or accepts the finding, or NULL. */
+    const struct statement *statement;
 };
 
 /* One of the two runs. The gate borrows all of this. */
@@ -62,15 +62,15 @@ struct side {
 typedef struct gate {
     struct side before, now;
     enum verdict verdict;
-    gboolean is_compared;       /* there is a baseline, and the run is like it */
-    gboolean is_baseline_older; /* so it lacks counts or rules */
+    gboolean is_compared;       /* there is a baseline, and it can be compared with the run */
+    gboolean is_baseline_older; /* it lacks counts or rules that this release has */
     gboolean has_job_changed;
     GPtrArray *notices;  /* struct notice: the analysis's, and then the gate's own */
     GArray *changes;     /* struct change: by outcome, then by subject, then worst first */
-    GPtrArray *findings; /* those of changes that are not the analysis's */
+    GPtrArray *findings; /* owns the copies of findings that changes point to */
     guint outcomes[OUTCOME_COUNT];
-    guint over_budget;    /* of the regressions */
-    char *update_command; /* that makes the run the baseline, or NULL. The caller sets it. */
+    guint over_budget;    /* how many of the regressions are budgets */
+    char *update_command; /* the caller sets it if gate_needs_new_baseline; or NULL */
 } Gate;
 
 /* As analyse_job does, with the config's category rules and accepted findings. */
@@ -91,5 +91,9 @@ static inline gboolean outcome_gates(enum outcome outcome)
 {
     return outcome == OUTCOME_REGRESSED || outcome == OUTCOME_IMPROVED;
 }
+
+/* Whether to suggest making the run the baseline: that would change the verdict, keep an
+ * improvement, or let the gate check more. */
+gboolean gate_needs_new_baseline(const Gate *gate);
 
 const char *verdict_name(enum verdict verdict);

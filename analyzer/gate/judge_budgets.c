@@ -1,8 +1,9 @@
-/* The config's budgets, which hold with a baseline and without one. */
+/* The config's budgets, which hold with a baseline and without one. A budget only adds a way to
+ * fail: an error that is within its budget is still an error. */
 #include "base/text.h"
 #include "gate/judges.h"
 
-/* The findings that are not accepted; the place is the worst one's. */
+/* Adds up the rule's findings that are not accepted, and points the change at the worst. */
 static void add_up_findings(struct change *change, const Analysis *analysis,
                             const struct rule *rule)
 {
@@ -16,6 +17,7 @@ static void add_up_findings(struct change *change, const Analysis *analysis,
     }
 }
 
+/* Points the change at the line of the category that has the most of the count. */
 static void find_in_category(struct change *change, const Digest *digest, enum counter count,
                              guint category)
 {
@@ -49,8 +51,9 @@ static gboolean measure_budget(struct change *change, const struct side *run,
                 budget->is_per_backward ? (double)calls->per_backward : calls->per_step;
             change_find_function(change, run->digest, calls->name);
         }
-        /* A name that is misspelt, or is no longer the function's, must not pass. */
-        return calls && !(calls->total == 0 && budget->limit > 0);
+        /* A function that was never called may be misspelt or renamed, so it passes only a budget
+         * of 0. */
+        return calls && (calls->total > 0 || budget->limit == 0);
     }
     if (budget->category) {
         guint category = 0;
@@ -65,15 +68,18 @@ static gboolean measure_budget(struct change *change, const struct side *run,
     }
     change->name = name;
     change->after_value = run->digest->worst.value[budget->count].usual;
-    change_lay_blame(change, NULL, run->digest, budget->count);
+    change_find_contributors(change, NULL, run->digest, budget->count);
     return run->digest->has[budget->count];
 }
 
 static void judge_budget(Gate *gate, const struct budget *budget)
 {
     const struct statement *statement = &budget->statement;
-    struct change change = {SUBJECT_BUDGET, OUTCOME_REGRESSED, "budget",
-                            .before_value = budget->limit, .statement = statement};
+    struct change change = {.subject = SUBJECT_BUDGET,
+                            .outcome = OUTCOME_REGRESSED,
+                            .rule = "budget",
+                            .before_value = budget->limit,
+                            .statement = statement};
     if (!measure_budget(&change, &gate->now, budget)) {
         notices_add(gate->notices, NOTICE_BUDGET_NOT_RECORDED, statement->file, statement->line,
                     change.name,
@@ -84,16 +90,14 @@ static void judge_budget(Gate *gate, const struct budget *budget)
     if (change.after_value <= budget->limit)
         return;
     enum unit unit = count_table[budget->count].unit;
-    gboolean is_of_run = count_table[budget->count].is_of_run;
+    const char *period = count_table[budget->count].is_of_run ? "" : " per step";
     change.before = spread_text(unit, spread_exact(budget->limit));
     change.after = spread_text(unit, spread_exact(change.after_value));
-    change.summary = text_intern(
-        "%s: %s%s, over the budget of %s (%s:%u%s%s).", change.name, change.after,
-        budget->is_per_backward ? " per backward"
-        : is_of_run             ? ""
-                                : " per step",
-        change.before, statement->file, statement->line, statement->reason ? ", because " : "",
-        statement->reason ? statement->reason : "");
+    change.summary =
+        text_intern("%s: %s%s, over the budget of %s (%s:%u%s%s).", change.name, change.after,
+                    budget->is_per_backward ? " per backward" : period, change.before,
+                    statement->file, statement->line, statement->reason ? ", because " : "",
+                    statement->reason ? statement->reason : "");
     g_array_append_val(gate->changes, change);
 }
 

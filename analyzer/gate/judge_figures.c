@@ -3,20 +3,21 @@
 #include "gate/judges.h"
 #include "rules/rules.h"
 
-#define MEAN_SHARE 0.25
+/* A mean may rise by this share more than the median may. */
+#define MEAN_SLACK 0.25
 
 static struct change change_of(const char *rule, const char *name, enum unit unit,
                                struct spread before, struct spread now)
 {
-    struct change change = {SUBJECT_FIGURE,
-                            OUTCOME_SHOWN,
-                            rule,
-                            name,
+    struct change change = {.subject = SUBJECT_FIGURE,
+                            .outcome = OUTCOME_SHOWN,
+                            .rule = rule,
+                            .name = name,
                             .before = spread_text(unit, before),
                             .after = spread_text(unit, now),
                             .before_value = before.usual,
                             .after_value = now.usual};
-    /* Rounded sizes may look the same. */
+    /* Two sizes that round to the same text are given in bytes. */
     if (change.before == change.after && unit == UNIT_BYTES) {
         change.before = text_intern("%.0f B", before.usual);
         change.after = text_intern("%.0f B", now.usual);
@@ -29,16 +30,18 @@ static void add_change(Gate *gate, struct change change, const char *period)
     const char *verb = change.after_value > change.before_value   ? "rose"
                        : change.after_value < change.before_value ? "fell"
                                                                   : "went";
-    change.summary =
-        text_intern("%s %s from %s to %s%s%s%s.", change.name, verb, change.before, change.after,
-                    period, change.causes ? ": " : "", change.causes ? change.causes : "");
-    change.fix = change.outcome == OUTCOME_REGRESSED ? change.fix : NULL;
+    change.summary = text_intern("%s %s from %s to %s%s%s%s.", change.name, verb, change.before,
+                                 change.after, period, change.contributors ? ": " : "",
+                                 change.contributors ? change.contributors : "");
+    if (change.outcome != OUTCOME_REGRESSED)
+        change.fix = NULL;
     g_array_append_val(gate->changes, change);
 }
 
-/* With a known leak the peak tells only how long the run was. By default it is not compared either
- * if it tells only which batch was the largest, or comes after the baseline's last step. */
-static gboolean peaks_compare(const Gate *gate, gboolean is_default)
+/* With a leak in the baseline, the peak depends on the run's length, so only runs of equal length
+ * are compared. Unless the config sets a tolerance, a peak is also left alone if batches vary in
+ * size and this run met a larger one, or if it comes in a step that the baseline did not reach. */
+static gboolean peaks_are_comparable(const Gate *gate, gboolean has_tolerance)
 {
     const Digest *before = gate->before.digest, *now = gate->now.digest;
     for (guint i = 0; before->steps != now->steps && i < before->sites->len; i++) {
@@ -49,53 +52,63 @@ static gboolean peaks_compare(const Gate *gate, gboolean is_default)
     }
     struct spread was = before->worst.value[COUNTER_INPUT_SIZE];
     guint step = gate->now.analysis ? gate->now.analysis->memory.peak.step : 0;
-    return !is_default ||
-           !((was.least < was.most && now->worst.value[COUNTER_INPUT_SIZE].most > was.most) ||
-             (step > before->steps && step < now->steps && !digest_is_of_memory(now)));
+    gboolean met_larger_batch =
+        was.least < was.most && now->worst.value[COUNTER_INPUT_SIZE].most > was.most;
+    gboolean is_past_baseline =
+        step > before->steps && step < now->steps && !digest_is_of_memory(now);
+    return has_tolerance || (!met_larger_batch && !is_past_baseline);
 }
 
-static gboolean gates(const Gate *gate, const Config *config, enum counter count)
+/* Whether a rise of the count past its tolerance fails the gate. */
+static gboolean count_gates(const Gate *gate, const Config *config, enum counter count)
 {
-    const struct setting *own = &config->tolerances[count];
-    gboolean by_default = count_table[count].policy == POLICY_SAME_JOB &&
-                          !config->tolerances[count_whole(count)].is_set;
-    /* The whole run's peak stands in where the baseline has no other. */
-    by_default |=
-        count == COUNTER_PEAK_BYTES && !gate->before.digest->has[COUNTER_STEADY_PEAK_BYTES];
-    if (count_table[count].policy == POLICY_BY_CAUSE ||
-        (count_whole(count) == COUNTER_PEAK_BYTES && !peaks_compare(gate, !own->is_set)))
+    const struct setting *setting = &config->tolerances[count];
+    if (count_table[count].policy == POLICY_BY_CAUSE)
+        return FALSE; /* judge_sites decides on stalls */
+    if (count_whole(count) == COUNTER_PEAK_BYTES && !peaks_are_comparable(gate, setting->is_set))
         return FALSE;
-    return own->is_set ? !own->is_off : by_default && !gate->has_job_changed;
+    if (setting->is_set)
+        return !setting->is_off;
+    if (gate->has_job_changed)
+        return FALSE;
+    /* The whole run's peak gates if the baseline has no peak of steady steps. */
+    if (count == COUNTER_PEAK_BYTES && !gate->before.digest->has[COUNTER_STEADY_PEAK_BYTES])
+        return TRUE;
+    return count_table[count].policy == POLICY_SAME_JOB &&
+           !config->tolerances[count_whole(count)].is_set;
 }
 
-/* Work in under half of the steps leaves the median alone. It gates once it is a good part of the
- * whole, whichever heavy step each run caught. What a checkpoint copies is the point of it. */
+/* Work in under half of the steps does not move the median, so the mean is judged too. Either run
+ * may have caught one heavy step more than the other, so the old mean is raised by one such step
+ * and the new one lowered. What checkpoints copy is allowed. Returns whether it added a regression.
+ */
 static gboolean judge_mean(Gate *gate, enum counter count, struct tolerance tolerance)
 {
     const Digest *before = gate->before.digest, *now = gate->now.digest;
     struct load was = before->loads[count], is = now->loads[count];
     const struct count_kind *kind = &count_table[count];
-    tolerance.share += MEAN_SHARE;
+    tolerance.share += MEAN_SLACK;
     tolerance.amount += is.saved + (kind->unit == UNIT_BYTES ? TRACE_LARGE_COPY : 1);
     struct spread high = spread_exact(was.mean + (was.most - was.mean) / before->steady_steps);
     struct spread low = spread_exact(is.mean - (is.most - is.mean) / now->steady_steps);
-    /* A longer run may reach an evaluation. Version 1 has no means of copied bytes. */
-    if (MAX(is.step_of_most, is.step_of_second) > before->steps ||
-        spread_compare(high, low, tolerance) <= 0 ||
-        (before->is_version_1 && (count == COUNTER_H2D_BYTES || count == COUNTER_D2H_BYTES)))
+    /* A longer run may reach an evaluation that the baseline did not. */
+    gboolean is_past_baseline = MAX(is.step_of_most, is.step_of_second) > before->steps;
+    gboolean baseline_lacks_mean =
+        before->is_version_1 && (count == COUNTER_H2D_BYTES || count == COUNTER_D2H_BYTES);
+    if (is_past_baseline || baseline_lacks_mean || spread_compare(high, low, tolerance) <= 0)
         return FALSE;
     struct change change = change_of(kind->name, text_intern("mean %s", kind->name), kind->unit,
                                      spread_exact(was.mean), spread_exact(is.mean));
     change.outcome = OUTCOME_REGRESSED;
     change.fix = count_fix(count);
-    change_lay_blame(&change, before, now, count);
+    change_find_contributors(&change, before, now, count);
     add_change(gate, change, " per step");
     return TRUE;
 }
 
-/* Says so if a count that gates is in only one of the runs. */
-static gboolean both_have(Gate *gate, const struct setting *setting, enum counter count,
-                          gboolean gating)
+/* Tells the user if a count that would gate is missing from either run. */
+static void note_missing_count(Gate *gate, const struct setting *setting, enum counter count,
+                               gboolean gating)
 {
     const Digest *before = gate->before.digest, *now = gate->now.digest;
     const struct count_kind *kind = &count_table[count];
@@ -113,7 +126,6 @@ static gboolean both_have(Gate *gate, const struct setting *setting, enum counte
         change.summary = text_intern("%s: %s. The baseline predates it.", kind->name, change.after);
         g_array_append_val(gate->changes, change);
     }
-    return before->has[count] && now->has[count];
 }
 
 static gboolean has_wait_with(const Gate *gate, enum outcome outcome)
@@ -124,7 +136,8 @@ static gboolean has_wait_with(const Gate *gate, enum outcome outcome)
     return FALSE;
 }
 
-/* The worst rank's, unless only a lighter rank's rose: then `*rank` is set to that one. */
+/* Compares the worst ranks, as spread_compare does. If they show no rise but another rank does, it
+ * returns 1 and sets `*rank` to that rank. */
 static int compare_ranks(const Gate *gate, enum counter count, struct tolerance tolerance,
                          int *rank)
 {
@@ -146,22 +159,27 @@ static void judge_count(Gate *gate, const Config *config, enum counter count, do
     const Digest *before = gate->before.digest, *now = gate->now.digest;
     const struct count_kind *kind = &count_table[count];
     const struct setting *setting = &config->tolerances[count];
-    gboolean gating = gates(gate, config, count);
+    gboolean gating = count_gates(gate, config, count);
     struct tolerance limit = setting->is_set && gating ? setting->tolerance : kind->tolerance;
     struct tolerance widened = {limit.share, limit.amount + allowance};
-    if (!both_have(gate, setting, count, gating) || (kind->policy == POLICY_JOB && !gating))
+    note_missing_count(gate, setting, count, gating);
+    if (!before->has[count] || !now->has[count] || (kind->policy == POLICY_JOB && !gating))
         return;
-    int rank = -1, direction = compare_ranks(gate, count, widened, &rank);
+    int rank = -1;
+    int direction = compare_ranks(gate, count, widened, &rank);
     if (direction <= 0 && gating && kind->has_mean && judge_mean(gate, count, widened))
         return;
-    direction = direction > 0 ? direction : MIN(compare_ranks(gate, count, limit, &rank), 0);
+    /* The allowance only excuses a rise. A fall is measured without it. */
+    if (direction <= 0)
+        direction = compare_ranks(gate, count, limit, &rank) < 0 ? -1 : 0;
     enum outcome outcome = direction > 0 ? OUTCOME_REGRESSED : OUTCOME_IMPROVED;
-    /* The sum of the stalls only tells what their sites did. */
-    gating |= kind->policy == POLICY_BY_CAUSE && has_wait_with(gate, outcome);
-    /* Small changes are shown too, unless they come by chance. */
+    /* A count of stalls is better or worse only if one of its sites was judged so. */
+    if (kind->policy == POLICY_BY_CAUSE && has_wait_with(gate, outcome))
+        gating = TRUE;
+    /* A change within the tolerance is still shown, unless the count varies by chance. */
     gboolean is_exact = kind->has_mean || kind->tolerance.amount == 0;
     if (direction == 0 && kind->unit != UNIT_MILLISECONDS &&
-        !compare_ranks(gate, count, is_exact ? (struct tolerance){0} : limit, &rank))
+        compare_ranks(gate, count, is_exact ? (struct tolerance){0} : limit, &rank) == 0)
         return;
     struct change change = change_of(
         kind->name, rank < 0 ? kind->name : text_intern("%s on rank %d", kind->name, rank),
@@ -169,11 +187,29 @@ static void judge_count(Gate *gate, const Config *config, enum counter count, do
     change.sums_waits = kind->policy == POLICY_BY_CAUSE;
     change.outcome = gating && direction ? outcome : OUTCOME_SHOWN;
     change.fix = count_fix(count);
-    change_lay_blame(&change, before, now, count);
-    /* Lines are the worst rank's, so one that a lighter rank now does as much has not risen. */
-    if (rank >= 0 && !change.causes)
-        change_lay_blame(&change, NULL, now, count);
+    change_find_contributors(&change, before, now, count);
+    /* Lines have only the worst rank's counts, so a rise on another rank may not show in them. Then
+     * the largest lines are named instead. */
+    if (rank >= 0 && !change.contributors)
+        change_find_contributors(&change, NULL, now, count);
     add_change(gate, change, kind->is_of_run ? "" : " per step");
+}
+
+/* Returns whether the calls changed. */
+static gboolean compare_calls(Gate *gate, const char *function, gboolean is_per_backward,
+                              struct spread was, struct spread is)
+{
+    int direction = spread_compare(was, is, (struct tolerance){0});
+    if (direction == 0)
+        return FALSE;
+    const char *name =
+        text_intern("calls of %s%s", function, is_per_backward ? " per backward" : "");
+    struct change change = change_of("calls", name, UNIT_CALLS, was, is);
+    change.outcome = direction > 0 ? OUTCOME_REGRESSED : OUTCOME_IMPROVED;
+    change.fix = "call it once and keep the result, or call it less often.";
+    change_find_function(&change, gate->now.digest, function);
+    add_change(gate, change, is_per_backward ? "" : " per step");
+    return TRUE;
 }
 
 static void judge_calls(Gate *gate, const struct counted_calls *before)
@@ -188,31 +224,22 @@ static void judge_calls(Gate *gate, const struct counted_calls *before)
         notices_add(gate->notices, NOTICE_CALLS_GONE, before->name, gate->before.name);
         return;
     }
-    const struct spread pairs[][2] = {
-        {before->spread, now->spread},
-        {spread_exact((double)before->per_backward), spread_exact((double)now->per_backward)}};
-    /* A count that varies from step to step varies between passes too. */
-    for (size_t i = 0; i < (before->spread.least == before->spread.most ? 2U : 1U); i++) {
-        int direction = spread_compare(pairs[i][0], pairs[i][1], (struct tolerance){0});
-        if (direction == 0)
-            continue;
-        const char *name = text_intern("calls of %s%s", before->name, i ? " per backward" : "");
-        struct change change = change_of("calls", name, UNIT_CALLS, pairs[i][0], pairs[i][1]);
-        change.outcome = direction > 0 ? OUTCOME_REGRESSED : OUTCOME_IMPROVED;
-        change.fix = "call it once and keep the result, or call it less often.";
-        change_find_function(&change, gate->now.digest, before->name);
-        add_change(gate, change, i ? "" : " per step");
+    if (compare_calls(gate, before->name, FALSE, before->spread, now->spread))
         return;
-    }
+    /* A count that varies between steps varies between backward passes too, and is not compared. */
+    if (before->spread.least == before->spread.most)
+        compare_calls(gate, before->name, TRUE, spread_exact((double)before->per_backward),
+                      spread_exact((double)now->per_backward));
 }
 
 void judge_figures(Gate *gate, const Config *config, struct allowance allowance)
 {
     const struct figures *was = &gate->before.digest->worst, *is = &gate->now.digest->worst;
-    double kept_near =
+    double kept_off_network =
         was->value[COUNTER_CROSS_HOST_BYTES].usual - is->value[COUNTER_CROSS_HOST_BYTES].usual;
-    /* A gather within one host gives each rank a larger share. */
-    allowance.counts[COUNTER_COLLECTIVE_BYTES] += MAX(kept_near, 0);
+    /* Each byte that a fix keeps off the network excuses one of collective_bytes, because a gather
+     * within one host gives each rank a larger share. */
+    allowance.counts[COUNTER_COLLECTIVE_BYTES] += MAX(kept_off_network, 0);
     const GArray *calls = gate->before.digest->calls;
     for (guint i = 0; i < calls->len; i++)
         if (!g_array_index(calls, struct counted_calls, i).is_missing)

@@ -125,7 +125,8 @@ static void append_figures(struct comment *comment)
         if (shown++ == 0)
             g_string_append(out, "| | per step | before | now | where |\n|---|---|--:|--:|---|\n");
         gsize start = out->len;
-        const char *const cells[] = {change->name, change->before, change->after, change->causes};
+        const char *const cells[] = {change->name, change->before, change->after,
+                                     change->contributors};
         g_string_append_printf(out, "| %s |", labels[change->outcome]);
         for (size_t cell = 0; cell < G_N_ELEMENTS(cells); cell++) {
             g_string_append_c(out, ' ');

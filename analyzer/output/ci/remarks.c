@@ -23,16 +23,11 @@ static void add_remark(GArray *remarks, const struct change *change, const struc
     g_array_append_val(remarks, remark);
 }
 
-static gboolean same_function(const struct place *a, const struct place *b)
-{
-    return a->file == b->file && a->function == b->function;
-}
-
 /* One line of the repository may call several functions of a library. */
 static gboolean same_cause(const Repository *repository, const struct place *a,
                            const struct place *b)
 {
-    if (same_function(a, b))
+    if (in_same_function(a, b))
         return TRUE;
     struct repository_line first = repository_line_of(repository, a);
     struct repository_line second = repository_line_of(repository, b);

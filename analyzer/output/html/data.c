@@ -186,7 +186,7 @@ static json_t *changes_json(const Gate *gate)
             continue;
         json_object_set_new(row, "before_text", string(change->before));
         json_object_set_new(row, "after_text", string(change->after));
-        json_object_set_new(row, "causes", string(change->causes));
+        json_object_set_new(row, "causes", string(change->contributors));
         json_array_append(changes, row);
     }
     json_object_set_new(object, "changes", changes);

@@ -103,8 +103,8 @@ static void put_figures(const struct page *page)
         put(page, looks[change->outcome].style, "%-9s", looks[change->outcome].label);
         put(page, STYLE_PLAIN, "  %-*s  %*s  %*s", name, change->name, before, before_text(change),
             after, change->after);
-        if (change->causes)
-            put(page, STYLE_PLAIN, "  %s", change->causes);
+        if (change->contributors)
+            put(page, STYLE_PLAIN, "  %s", change->contributors);
         end_line(page);
     }
 }
