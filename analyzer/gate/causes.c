@@ -17,8 +17,7 @@ static gboolean is_in_loop(const struct gate_site *site)
     return !site->category || g_strv_contains(categories, site->category);
 }
 
-/* How many lines of the site's function do any work in a run. With none, it is taken to be absent.
- */
+/* How many lines of the site's function do any work in a run. 0 if the run lacks the function. */
 static guint lines_in(const struct run_index *run, const struct gate_site *site)
 {
     return GPOINTER_TO_UINT(g_hash_table_lookup(run->lines_by_function, site->place.function));

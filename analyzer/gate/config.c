@@ -7,16 +7,27 @@
 #include "base/text_file.h"
 #include "gate/statements.h"
 
-static const char *const keywords[] = {"budget", "accept", "tolerance", NULL};
-static statement_parser *const parsers[] = {parse_budget, parse_accept, parse_tolerance};
+static const struct {
+    const char *keyword;
+    statement_parser *parse;
+} statement_kinds[] = {
+    {"budget", parse_budget},
+    {"accept", parse_accept},
+    {"tolerance", parse_tolerance},
+};
 
-static int keyword_of(const char *line)
+/* NULL if the line is not a statement: then it is blank, a comment or a category rule. */
+static statement_parser *parser_of(const char *line)
 {
     g_auto(GStrv) words = text_file_words(line, TRUE);
-    return words[0] ? text_file_find_word(words[0], keywords) : -1;
+    for (size_t i = 0; words[0] && i < G_N_ELEMENTS(statement_kinds); i++)
+        if (g_ascii_strcasecmp(words[0], statement_kinds[i].keyword) == 0)
+            return statement_kinds[i].parse;
+    return NULL;
 }
 
-/* Ends the words at a comment or at "because". A reason may hold a #, as in "see #12". */
+/* Cuts the words off at a comment or at "because", and returns the reason or NULL. A reason may
+ * hold a #, as in "see #12". */
 static const char *take_reason(char **words)
 {
     char **end = words;
@@ -33,12 +44,12 @@ static gboolean parse_statements(Config *config, const Categories *categories, c
                                  GError **error)
 {
     for (guint i = 0; lines[i]; i++) {
-        int keyword = keyword_of(lines[i]);
-        if (keyword < 0)
+        statement_parser *parse = parser_of(lines[i]);
+        if (!parse)
             continue;
         g_auto(GStrv) words = text_file_words(lines[i], FALSE);
         struct statement statement = {config->path, i + 1, take_reason(words)};
-        if (!parsers[keyword](config, categories, statement, words + 1, error)) {
+        if (!parse(config, categories, statement, words + 1, error)) {
             g_prefix_error(error, "%s:%u: ", config->path, i + 1);
             return FALSE;
         }
@@ -46,7 +57,7 @@ static gboolean parse_statements(Config *config, const Categories *categories, c
     return TRUE;
 }
 
-/* Category rules go first, so that a budget may come before its category. */
+/* Category rules are read first, so that a budget may stand above its category's definition. */
 static gboolean parse_file(Config *config, const char *const *rule_paths, GError **error)
 {
     g_autoptr(GString) text = text_file_read(config->path, "config file", 1, error);
@@ -55,9 +66,13 @@ static gboolean parse_file(Config *config, const char *const *rule_paths, GError
         return FALSE;
     g_auto(GStrv) lines = g_strsplit(text->str, "\n", -1);
     for (guint i = 0; lines[i]; i++) {
-        gboolean is_rule = strlen(lines[i]) > MAX_LINE_BYTES || keyword_of(lines[i]) < 0;
+        /* A line that is too long goes to the rules' parser, which refuses it. */
+        gboolean is_rule = strlen(lines[i]) > MAX_LINE_BYTES || !parser_of(lines[i]);
         g_string_append_printf(config->category_rules, "%s\n", is_rule ? lines[i] : "");
     }
+    const char *keywords[G_N_ELEMENTS(statement_kinds) + 1] = {NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(statement_kinds); i++)
+        keywords[i] = statement_kinds[i].keyword;
     categories->other_keywords = keywords;
     return categories_add_rules(categories, config->path, config->category_rules->str,
                                 config->category_rules->len, error) &&

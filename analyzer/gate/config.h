@@ -1,19 +1,20 @@
-/* The config file: budgets, tolerances, accepted findings and category rules. */
+/* The config file: budgets, tolerances, accepted findings and category rules. It is lines of words,
+ * because it shares its parser with the files of category rules. */
 #pragma once
 
 #include "job/analysis.h"
 
 #define DEFAULT_CONFIG "stalltrace.conf"
-#define UNCOMPUTED_READ "uncomputed-read" /* which `accept` takes in place of a rule */
+#define UNCOMPUTED_READ "uncomputed-read" /* `accept` takes this in place of a rule */
 
-/* Strings are interned. */
+/* Where a line of the config is, and the reason that it gives. Strings are interned. */
 struct statement {
     const char *file;
     guint line;
     const char *reason; /* or NULL */
 };
 
-/* It has a rule, or a function, or else a count. */
+/* A limit on a rule's findings, on a function's calls, or else on a count. */
 struct budget {
     struct statement statement;
     const struct rule *rule;
@@ -28,12 +29,12 @@ struct acceptance {
     struct statement statement;
     const char *rule;
     const char *operation; /* or NULL */
-    /* Globs in lower case. With no colon, the one word is tried as both. */
+                           /* Globs in lower case. */
     const char *file, *function;
-    gboolean is_either;
+    gboolean is_either; /* the config gave one glob with no colon, which may match either */
 };
 
-/* What the config says of a count, in the place of its policy. */
+/* A `tolerance` statement, which overrides the count's own policy. */
 struct setting {
     gboolean is_set, is_off;
     struct tolerance tolerance;
@@ -47,7 +48,7 @@ typedef struct config {
     struct setting tolerances[COUNT_TABLE_SIZE];
 } Config;
 
-/* With no `path`, it has the defaults. It may use the categories of `rule_paths`. */
+/* With no `path`, the config is empty. A budget may name a category from the files `rule_paths`. */
 Config *config_load(const char *path, const char *const *rule_paths, GError **error);
 void config_free(Config *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)

@@ -4,7 +4,7 @@
 #include "gate/matching.h"
 
 enum {
-    FEW_STALLS = 4, /* a line may add these in one step of the run, as to print a final result */
+    FEW_STALLS = 4, /* in one step of the whole run, as when a final result is printed */
     FEW_STALLS_PER_RANK = 2 * FEW_STALLS,
     LAUNCHES_PER_STALL = 8 /* a fix may need these, to do on the GPU what the host waited for */
 };

@@ -24,7 +24,28 @@ static const struct {
     {"ms", UNIT_MILLISECONDS, 1}, {"s", UNIT_MILLISECONDS, 1000},
 };
 
-/* The words that may stand at one place. */
+/* The words of a statement that have not been read yet. */
+struct words {
+    char **next; /* ends with NULL */
+};
+
+/* Both return NULL at the end. */
+static const char *peek(const struct words *words)
+{
+    return *words->next;
+}
+
+static const char *take(struct words *words)
+{
+    return *words->next ? *words->next++ : NULL;
+}
+
+static gboolean is_word(const char *word, const char *expected)
+{
+    return word && g_ascii_strcasecmp(word, expected) == 0;
+}
+
+/* The words that are allowed at one place of a statement. The list always ends with NULL. */
 static GPtrArray *choices_new(void)
 {
     GPtrArray *choices = g_ptr_array_new();
@@ -32,54 +53,69 @@ static GPtrArray *choices_new(void)
     return choices;
 }
 
-static void offer(GPtrArray *choices, const char *word)
+static void add_choice(GPtrArray *choices, const char *word)
 {
     g_ptr_array_insert(choices, (gint)choices->len - 1, (void *)word);
 }
 
-static guint offer_counts(GPtrArray *choices)
-{
-    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
-        if (count_table[count].policy != POLICY_NONE)
-            offer(choices, count_table[count].name);
-    return choices->len - 1;
-}
-
-static guint offer_rules(GPtrArray *choices)
-{
-    for (const struct rule *const *rule = all_rules; *rule; rule++)
-        offer(choices, (*rule)->name);
-    return choices->len - 1;
-}
-
-/* Returns its place among the choices, or -1. `what` is as in "expected a rule". */
-static int choose(const char *word, const char *const *choices, const char *what, GError **error)
-{
-    int index = word ? text_file_find_word(word, choices) : -1;
-    if (!word)
-        fail(error, "expected %s, such as %s", what, choices[0]);
-    else if (index < 0)
-        fail(error, "'%s' is not %s. Did you mean %s?", word, what, text_nearest(word, choices));
-    return index;
-}
-
-static const char *const *listed(const GPtrArray *choices)
+static const char *const *choice_list(const GPtrArray *choices)
 {
     return (const char *const *)choices->pdata;
 }
 
-static gboolean expect_end(char **words, GError **error)
+/* A new list of choices, with the counts that a config may name. */
+static GPtrArray *count_choices(void)
 {
-    return !words[0] ||
-           fail(error, "'%s' is not expected here. Did you mean because, and then a reason?",
-                words[0]);
+    GPtrArray *choices = choices_new();
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
+        if (count_table[count].policy != POLICY_NONE)
+            add_choice(choices, count_table[count].name);
+    return choices;
 }
 
-/* Takes a number from the words, and gives what is joined to it or is the next word: its unit. */
-static gboolean take_number(char ***words, enum unit unit, double *number, const char **suffix,
-                            GError **error)
+static void add_rule_choices(GPtrArray *choices)
 {
-    const char *word = **words;
+    for (const struct rule *const *rule = all_rules; *rule; rule++)
+        add_choice(choices, (*rule)->name);
+}
+
+/* Returns the first choice that is `word` in any case, or fails and returns NULL. `what` completes
+ * the message, as in "expected a rule". */
+static const char *choose(const char *word, const char *const *choices, const char *what,
+                          GError **error)
+{
+    int index = word ? text_file_find_word(word, choices) : -1;
+    if (index >= 0)
+        return choices[index];
+    if (word)
+        fail(error, "'%s' is not %s. Did you mean %s?", word, what, text_nearest(word, choices));
+    else
+        fail(error, "expected %s, such as %s", what, choices[0]);
+    return NULL;
+}
+
+static gboolean take_count(struct words *words, enum counter *count, GError **error)
+{
+    g_autoptr(GPtrArray) choices = count_choices();
+    const char *name = choose(take(words), choice_list(choices), "a count", error);
+    if (name)
+        *count = count_named(name);
+    return name != NULL;
+}
+
+static gboolean expect_end(const struct words *words, GError **error)
+{
+    return !peek(words) ||
+           fail(error, "'%s' is not expected here. Did you mean because, and then a reason?",
+                peek(words));
+}
+
+/* Takes a number and its unit, which is joined to it or is the next word. `*suffix` is "" if there
+ * is none. */
+static gboolean take_number(struct words *words, enum unit unit, double *number,
+                            const char **suffix, GError **error)
+{
+    const char *word = take(words);
     if (!word)
         return fail(error, "expected a number");
     size_t length = strspn(word, DIGITS);
@@ -90,10 +126,13 @@ static gboolean take_number(char ***words, enum unit unit, double *number, const
     g_autofree char *digits = g_strndup(word, length);
     *number = g_ascii_strtod(digits, NULL);
     *suffix = word + length;
-    const char *next = *++*words;
-    if (!**suffix && next && (unit != UNIT_CALLS || strlen(next) <= 3) &&
-        g_ascii_strcasecmp(next, "per") != 0)
-        *suffix = *(*words)++;
+    const char *next = peek(words);
+    /* A plain count has no unit, but a short word after it may be "%", or a unit given by mistake.
+     */
+    gboolean next_is_unit =
+        next && (unit != UNIT_CALLS || strlen(next) <= 3) && !is_word(next, "per");
+    if (!word[length] && next_is_unit)
+        *suffix = take(words);
     return TRUE;
 }
 
@@ -105,67 +144,72 @@ static gboolean scale(double *number, const char *suffix, enum unit unit, GError
         return fail(error, "a count takes no unit, and '%s' follows the number", suffix);
     g_autoptr(GPtrArray) choices = choices_new();
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-        /* The first letter says most: "G" and "gigabytes" are nearer to GB than to B. */
+        /* Only sizes with the same first letter are suggested: "gigabytes" means GB, and not B. */
         gboolean is_other_size = unit == UNIT_BYTES && strchr("KMGT", g_ascii_toupper(suffix[0])) &&
                                  g_ascii_toupper(suffix[0]) != suffixes[i].name[0];
         if (suffixes[i].unit != unit || is_other_size)
             continue;
-        offer(choices, suffixes[i].name);
-        *number *= g_ascii_strcasecmp(suffix, suffixes[i].name) == 0 ? suffixes[i].factor : 1;
+        add_choice(choices, suffixes[i].name);
+        if (is_word(suffix, suffixes[i].name))
+            *number *= suffixes[i].factor;
     }
-    return choose(suffix, listed(choices), unit == UNIT_BYTES ? "a size" : "a time", error) >= 0;
+    return choose(suffix, choice_list(choices), unit == UNIT_BYTES ? "a size" : "a time", error) !=
+           NULL;
 }
 
-static gboolean take_category_count(char ***words, struct budget *budget, GError **error)
+static gboolean take_category_count(struct words *words, struct budget *budget, GError **error)
 {
-    g_autoptr(GPtrArray) choices = choices_new();
-    offer_counts(choices);
-    int index = choose(**words, listed(choices), "a count", error);
-    if (index < 0)
-        return FALSE;
-    budget->count = count_named(choices->pdata[index]);
-    ++*words;
-    return count_is_event_sum(budget->count) ||
-           fail(error, "%s is not divided by category", count_table[budget->count].name);
+    return take_count(words, &budget->count, error) &&
+           (count_is_event_sum(budget->count) ||
+            fail(error, "%s is not divided by category", count_table[budget->count].name));
 }
 
-static gboolean take_subject(char ***words, const Categories *categories, struct budget *budget,
-                             GError **error)
+static gboolean take_function(struct words *words, struct budget *budget, GError **error)
 {
-    g_autoptr(GPtrArray) choices = choices_new();
-    int first_rule = (int)offer_counts(choices), calls = (int)offer_rules(choices);
-    offer(choices, "calls");
-    for (guint category = 0; category < category_count(categories); category++)
-        offer(choices, category_name(categories, category));
-    int index = choose(**words, listed(choices), "a count, a rule, a category or 'calls'", error);
-    if (index < 0)
-        return FALSE;
-    ++*words;
-    if (index < first_rule) {
-        budget->count = count_named(choices->pdata[index]);
-    } else if (index < calls) {
-        budget->rule = rule_named(choices->pdata[index]);
-    } else if (index > calls) {
-        budget->category = g_intern_string(choices->pdata[index]);
-        return take_category_count(words, budget, error);
-    } else if (**words && !g_ascii_isdigit(***words)) {
-        budget->function = g_intern_string(*(*words)++);
-    } else {
+    const char *function = take(words);
+    if (!function || g_ascii_isdigit(function[0]))
         return fail(error, "'calls' takes a function, as it was given to --count, and a number");
-    }
+    budget->function = g_intern_string(function);
     return TRUE;
 }
 
-static gboolean take_period(char ***words, struct budget *budget, GError **error)
+/* What a budget limits: COUNT, RULE, "calls FUNCTION" or "CATEGORY COUNT". */
+static gboolean take_subject(struct words *words, const Categories *categories,
+                             struct budget *budget, GError **error)
+{
+    g_autoptr(GPtrArray) counts = count_choices();
+    g_autoptr(GPtrArray) choices = count_choices();
+    add_rule_choices(choices);
+    add_choice(choices, "calls");
+    for (guint category = 0; category < category_count(categories); category++)
+        add_choice(choices, category_name(categories, category));
+    const char *name =
+        choose(take(words), choice_list(choices), "a count, a rule, a category or 'calls'", error);
+    if (!name)
+        return FALSE;
+    if (g_strv_contains(choice_list(counts), name)) {
+        budget->count = count_named(name);
+        return TRUE;
+    }
+    budget->rule = rule_named(name);
+    if (budget->rule)
+        return TRUE;
+    if (strcmp(name, "calls") == 0)
+        return take_function(words, budget, error);
+    budget->category = g_intern_string(name);
+    return take_category_count(words, budget, error);
+}
+
+static gboolean take_period(struct words *words, struct budget *budget, GError **error)
 {
     static const char *const periods[] = {"step", "backward", NULL};
-    if (!**words || g_ascii_strcasecmp(**words, "per") != 0)
+    if (!is_word(peek(words), "per"))
         return TRUE;
-    int period = choose((*words)[1], periods, "a period", error);
-    if (period < 0)
+    take(words);
+    const char *period = choose(take(words), periods, "a period", error);
+    if (!period)
         return FALSE;
-    *words += 2;
-    budget->is_per_backward = period == 1;
+    budget->is_per_backward = strcmp(period, "backward") == 0;
     return !budget->is_per_backward || budget->function ||
            fail(error, "only 'calls' are counted per backward");
 }
@@ -178,43 +222,45 @@ static gboolean add_statement(GArray *statements, const void *statement, GError 
 }
 
 gboolean parse_budget(Config *config, const Categories *categories, struct statement statement,
-                      char **words, GError **error)
+                      char **arguments, GError **error)
 {
+    struct words words = {arguments};
     struct budget budget = {.statement = statement};
     const char *suffix = "";
     return take_subject(&words, categories, &budget, error) &&
            take_number(&words, count_table[budget.count].unit, &budget.limit, &suffix, error) &&
            scale(&budget.limit, suffix, count_table[budget.count].unit, error) &&
-           take_period(&words, &budget, error) && expect_end(words, error) &&
+           take_period(&words, &budget, error) && expect_end(&words, error) &&
            add_statement(config->budgets, &budget, error);
 }
 
 gboolean parse_tolerance(Config *config, const Categories *categories, struct statement statement,
-                         char **words, GError **error)
+                         char **arguments, GError **error)
 {
     (void)categories, (void)statement;
-    g_autoptr(GPtrArray) choices = choices_new();
-    offer_counts(choices);
-    int index = choose(*words++, listed(choices), "a count", error);
-    if (index < 0)
+    struct words words = {arguments};
+    enum counter count;
+    if (!take_count(&words, &count, error))
         return FALSE;
-    enum counter count = count_named(choices->pdata[index]);
-    struct tolerance *tolerance = &config->tolerances[count].tolerance;
-    config->tolerances[count] = (struct setting){.is_set = TRUE};
-    if (words[0] && g_ascii_isalpha(words[0][0])) {
-        config->tolerances[count].is_off = TRUE;
-        return choose(words[0], (const char *[]){"off", NULL}, "an amount or a percentage",
-                      error) >= 0 &&
-               expect_end(words + 1, error);
+    struct setting *setting = &config->tolerances[count];
+    *setting = (struct setting){.is_set = TRUE};
+    if (peek(&words) && g_ascii_isalpha(peek(&words)[0])) {
+        setting->is_off = TRUE;
+        return choose(take(&words), (const char *[]){"off", NULL}, "an amount or a percentage",
+                      error) &&
+               expect_end(&words, error);
     }
     double number = 0;
     const char *suffix = "";
     if (!take_number(&words, count_table[count].unit, &number, &suffix, error))
         return FALSE;
-    gboolean is_share = strcmp(suffix, "%") == 0;
-    *(is_share ? &tolerance->share : &tolerance->amount) = is_share ? number / 100 : number;
-    return (is_share || scale(&tolerance->amount, suffix, count_table[count].unit, error)) &&
-           expect_end(words, error);
+    if (strcmp(suffix, "%") == 0)
+        setting->tolerance.share = number / 100;
+    else if (scale(&number, suffix, count_table[count].unit, error))
+        setting->tolerance.amount = number;
+    else
+        return FALSE;
+    return expect_end(&words, error);
 }
 
 static const char *lower_case(const char *text, gsize length)
@@ -225,42 +271,46 @@ static const char *lower_case(const char *text, gsize length)
     return g_intern_string(lower);
 }
 
-static gboolean take_place(char **words, struct acceptance *acceptance, GError **error)
+/* All the remaining words, since a path may hold spaces. */
+static gboolean take_place(const struct words *words, struct acceptance *acceptance, GError **error)
 {
-    g_autofree char *joined = g_strjoinv(" ", words);
+    g_autofree char *joined = g_strjoinv(" ", words->next);
     const char *place = joined + (g_str_has_prefix(joined, "./") ? 2 : 0);
     const char *colon = strchr(place, ':');
-    acceptance->is_either = !colon || colon[1] == ':';
+    acceptance->is_either = !colon || colon[1] == ':'; /* "::" is part of a C++ name */
     const char *function = acceptance->is_either ? place : colon + 1;
     acceptance->file =
         lower_case(place, acceptance->is_either ? strlen(place) : (gsize)(colon - place));
     acceptance->function = lower_case(function, strlen(function));
     if (!acceptance->file[0] || !function[0])
         return fail(error, "'in' takes FILE:FUNCTION, FILE or FUNCTION");
-    return function[strspn(function, DIGITS)] ||
+    gboolean is_line_number = function[strspn(function, DIGITS)] == '\0';
+    return !is_line_number ||
            fail(error, "line numbers move, so name the function: FILE:FUNCTION, not '%s'", place);
 }
 
 gboolean parse_accept(Config *config, const Categories *categories, struct statement statement,
-                      char **words, GError **error)
+                      char **arguments, GError **error)
 {
     (void)categories;
+    struct words words = {arguments};
     g_autoptr(GPtrArray) choices = choices_new();
-    offer_rules(choices);
-    offer(choices, UNCOMPUTED_READ);
-    int rule = choose(*words++, listed(choices), "a rule", error);
-    if (rule < 0)
+    add_rule_choices(choices);
+    add_choice(choices, UNCOMPUTED_READ);
+    const char *rule = choose(take(&words), choice_list(choices), "a rule", error);
+    if (!rule)
         return FALSE;
-    struct acceptance acceptance = {statement, .rule = choices->pdata[rule]};
-    if (words[0] && words[1] && g_ascii_strcasecmp(words[1], "in") == 0) {
-        acceptance.operation = lower_case(words[0], strlen(words[0]));
-        words++;
+    struct acceptance acceptance = {.statement = statement, .rule = rule};
+    const char *word = take(&words);
+    if (word && is_word(peek(&words), "in")) {
+        acceptance.operation = lower_case(word, strlen(word));
+        word = take(&words);
     }
-    if (!words[0] || g_ascii_strcasecmp(words[0], "in") != 0)
+    if (!is_word(word, "in"))
         return fail(error, "expected: accept RULE [OPERATION] in FILE:FUNCTION because REASON");
     if (!statement.reason)
         return fail(error,
                     "an accepted finding needs a reason: end the line with because, and why");
-    return take_place(words + 1, &acceptance, error) &&
+    return take_place(&words, &acceptance, error) &&
            add_statement(config->accepted, &acceptance, error);
 }

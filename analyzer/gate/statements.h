@@ -1,4 +1,4 @@
-/* The config file's own statements. */
+/* Parsers for the lines of the config file that are not category rules. */
 #pragma once
 
 #include "gate/config.h"
