@@ -35,6 +35,15 @@ GStrv parse_arguments(int argc, char **argv, const struct usage *usage)
     return words;
 }
 
+gboolean parse_only_options(int argc, char **argv, const struct usage *usage)
+{
+    const char *verb = argv[0];
+    g_auto(GStrv) words = parse_arguments(argc, argv, usage);
+    if (words && words[0])
+        complain("%s takes no arguments", verb);
+    return words && !words[0];
+}
+
 int refuse(const GError *error)
 {
     complain("%s", error->message);

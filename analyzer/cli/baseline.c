@@ -18,7 +18,7 @@ static gboolean may_replace(const char *path, GError **error)
            fail(error, "%s is there already, and is not a baseline. Choose another with -o", path);
 }
 
-/* A full disk must not cost the old baseline, so a plain file is replaced in one move. */
+/* A regular file is replaced by a rename, so that a full disk does not destroy the old baseline. */
 static gboolean save(const Digest *digest, const char *path, GError **error)
 {
     g_autoptr(GString) text = baseline_text(digest);
@@ -26,20 +26,20 @@ static gboolean save(const Digest *digest, const char *path, GError **error)
         MAX(digest->sites->len, digest->lines->len) > BASELINE_MAX_ROWS)
         return fail(error, "a baseline holds at most %d sites, as many lines, and %d MB",
                     BASELINE_MAX_ROWS, BASELINE_MAX_MEGABYTES);
-    if (strcmp(path, "-") == 0 || !g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
+    if (!output_is_file(path) || !g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
         g_file_test(path, G_FILE_TEST_IS_SYMLINK))
         return write_output(text, path, error);
     return g_file_set_contents(path, text->str, (gssize)text->len, error);
 }
 
-static gboolean is_sound(const Analysis *analysis)
+/* Prints the notices that make the recording inconclusive. */
+static void print_serious_notices(const Analysis *analysis)
 {
     for (guint i = 0; i < analysis->notices->len; i++) {
         const struct notice *notice = analysis->notices->pdata[i];
         if (notice->effect != EFFECT_NONE)
             complain("%s", notice->message);
     }
-    return !notices_are_inconclusive(analysis->notices);
 }
 
 static int make_baseline(struct inputs *inputs, char *const *directories, const char *path)
@@ -50,7 +50,8 @@ static int make_baseline(struct inputs *inputs, char *const *directories, const 
                                 : NULL;
     if (!run)
         return refuse(error);
-    if (!is_sound(run->side.analysis)) {
+    print_serious_notices(run->side.analysis);
+    if (notices_are_inconclusive(run->side.analysis->notices)) {
         complain("no baseline was written: this recording is inconclusive");
         return EXIT_INCONCLUSIVE;
     }
@@ -62,7 +63,7 @@ static int make_baseline(struct inputs *inputs, char *const *directories, const 
                  text_plural(errors));
     if (strcmp(path, DEFAULT_BASELINE) == 0) {
         complain("wrote %s. Commit it, and gate with: stalltrace check", path);
-    } else if (strcmp(path, "-") != 0) {
+    } else if (output_is_file(path)) {
         g_autofree char *quoted = shell_word(path);
         complain("wrote %s. Commit it, and gate with: stalltrace check --baseline %s", path,
                  quoted);

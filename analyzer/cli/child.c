@@ -16,9 +16,10 @@ enum {
 
 static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
-/* A signal to the process group, such as the terminal's, has already reached the job, and many jobs
- * take a second one as "abort now". Nothing in a signal says how it was addressed, so a bystander
- * process is kept in the group, and asked whether it got the signal too. */
+/* A signal that was sent to the process group, such as Ctrl-C, has already reached the job, and
+ * many jobs take a second one as "abort now". So only signals that were sent to us alone are
+ * forwarded. A signal does not say how it was addressed, so an idle process, the witness, is kept
+ * in the group and asked whether it got the signal too. */
 static void be_witness(int channel)
 {
     prctl(PR_SET_NAME, "signal-witness");
@@ -37,7 +38,7 @@ struct witness {
     int channel;
 };
 
-/* Without one, every signal is forwarded. */
+/* If it cannot be started, every signal is forwarded. */
 static struct witness start_witness(void)
 {
     int ends[2];
@@ -96,7 +97,8 @@ int child_run(char **command, char **environment)
         errno = cause;
         return -1;
     }
-    /* The signals stay blocked: a late one must not cost the job's status or its names. */
+    /* The signals stay blocked afterwards, so that a late one cannot kill us before we have saved
+     * the job's symbol names and returned its status. */
     return wait_and_forward(child, &signals);
 }
 
@@ -106,7 +108,7 @@ int child_pass_on(int wait_status)
         return WEXITSTATUS(wait_status);
     int number = WTERMSIG(wait_status);
     sigset_t only;
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* ours would overwrite the job's */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* our core dump would overwrite the job's */
     signal(number, SIG_DFL);
     sigemptyset(&only);
     sigaddset(&only, number);

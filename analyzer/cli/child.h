@@ -9,5 +9,5 @@ enum {
 /* Returns the command's wait status, or -1 with errno set if it could not be started. */
 int child_run(char **command, char **environment);
 
-/* Returns the exit status in `wait_status`, or dies of its signal. */
+/* Returns the exit status in `wait_status`. If a signal ended the job, it raises the same one. */
 int child_pass_on(int wait_status);

@@ -1,6 +1,5 @@
 #include <stdio.h>
 
-#include "base/error.h"
 #include "cli/verbs.h"
 #include "tables/count_table.h"
 
@@ -12,10 +11,7 @@ int verb_counts(int argc, char **argv)
         "each one is and what the gate does with it.\n\n"
         "  stalltrace counts",
         (const GOptionEntry[]){{0}}, FALSE};
-    g_auto(GStrv) words = parse_arguments(argc, argv, &usage);
-    if (words && words[0])
-        complain("counts takes no arguments");
-    if (!words || words[0])
+    if (!parse_only_options(argc, argv, &usage))
         return EXIT_USAGE;
     const enum policy listed[] = {POLICY_BY_CAUSE, POLICY_SAME_JOB, POLICY_JOB, POLICY_SHOWN};
     for (size_t i = 0; i < G_N_ELEMENTS(listed); i++) {

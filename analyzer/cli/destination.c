@@ -6,6 +6,8 @@
 
 #include "base/directory.h"
 #include "base/error.h"
+#include "base/text.h"
+#include "cli/verbs.h"
 #include "symbols/names.h"
 #include "trace/ownership.h"
 
@@ -33,11 +35,11 @@ gboolean destination_prepare(const char *directory, gboolean overwrite, GError *
     return earlier != NULL;
 }
 
-static gboolean remove_ours(const char *directory, gboolean (*is_named_so)(const char *name),
+static gboolean remove_ours(const char *directory, gboolean (*has_our_name)(const char *name),
                             gboolean (*is_ours)(const char *path), GError **error)
 {
-    g_autoptr(GPtrArray) paths = directory_list(directory, is_named_so, error);
-    /* All are judged before any goes, since one may be a link to another. */
+    g_autoptr(GPtrArray) paths = directory_list(directory, has_our_name, error);
+    /* Every file is checked before any is removed, since one may be a link to another. */
     for (guint i = paths ? paths->len : 0; i-- > 0;)
         if (!is_ours(paths->pdata[i]))
             g_ptr_array_remove_index(paths, i);
@@ -51,4 +53,10 @@ gboolean destination_clear(const char *directory, GError **error)
 {
     return remove_ours(directory, is_named_as_trace, is_our_trace, error) &&
            remove_ours(directory, names_may_be_called, names_file_is_ours, error);
+}
+
+void destination_announce(const char *directory, guint traces)
+{
+    g_autofree char *quoted = shell_word(directory);
+    complain("wrote %u trace%s. Next: stalltrace report %s", traces, text_plural(traces), quoted);
 }

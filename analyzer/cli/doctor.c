@@ -1,5 +1,5 @@
-/* Does not guess from version numbers: it records a tiny training loop with a known sync in the
- * user's own Python, and checks that the report finds it. */
+/* `doctor` records a tiny training loop with a known sync in the user's own Python, and checks that
+ * the report finds it. Version numbers alone could not tell whether recording works. */
 #include <glib/gstdio.h>
 #include <jansson.h>
 #include <stdio.h>
@@ -40,7 +40,8 @@ static void say(struct doctor *doctor, enum health health, const char *format, .
     g_autofree char *printable = text_printable(message);
     printf("%-8s %s\n", labels[health], printable);
     fflush(stdout);
-    doctor->problems += health == PROBLEM;
+    if (health == PROBLEM)
+        doctor->problems++;
 }
 
 static const char *last_line(char *text)
@@ -92,7 +93,7 @@ static Analysis *record_probe(struct doctor *doctor, const char *mode, gboolean 
     environment = g_environ_unsetenv(environment, VARIABLE_VALUES);
     environment = g_environ_setenv(environment, "LD_PRELOAD", preload, TRUE);
     environment = g_environ_setenv(environment, VARIABLE_OUT, directory, TRUE);
-    /* With something to count, the recorder looks for the interpreter at once. */
+    /* With a function to count, the recorder looks for the interpreter straight away. */
     if (strcmp(mode, "step") == 0)
         environment = g_environ_setenv(environment, VARIABLE_COUNT, "step", TRUE);
     g_autofree char *output = run_probe(doctor, mode, environment);
@@ -103,7 +104,7 @@ static Analysis *record_probe(struct doctor *doctor, const char *mode, gboolean 
     return analysis;
 }
 
-static const struct notice *unknown_python(const Analysis *analysis)
+static const struct notice *unknown_python_notice(const Analysis *analysis)
 {
     for (guint i = 0; i < analysis->notices->len; i++) {
         const struct notice *notice = analysis->notices->pdata[i];
@@ -113,11 +114,11 @@ static const struct notice *unknown_python(const Analysis *analysis)
     return NULL;
 }
 
-static void pass_on_notices(struct doctor *doctor, const Analysis *analysis)
+static void print_notices(struct doctor *doctor, const Analysis *analysis)
 {
     for (guint i = 0; i < analysis->notices->len; i++) {
         const struct notice *notice = analysis->notices->pdata[i];
-        if (notice != unknown_python(analysis) && !notice_is(notice, NOTICE_ONLY_CPU_WORK))
+        if (notice != unknown_python_notice(analysis) && !notice_is(notice, NOTICE_ONLY_CPU_WORK))
             say(doctor, notice->effect == EFFECT_NONE ? INFORMATION : PROBLEM, "%s",
                 notice->message);
     }
@@ -129,7 +130,7 @@ static void check_cuda_loop(struct doctor *doctor, gboolean null_device)
     g_autoptr(Analysis) analysis = record_probe(doctor, "cuda", null_device);
     if (!analysis)
         return;
-    pass_on_notices(doctor, analysis);
+    print_notices(doctor, analysis);
     if (analysis->device == DEVICE_NULL && analysis->values != VALUES_ZEROS)
         say(doctor, HEALTHY, "the hook for true values compiles and loads");
     const struct finding *finding =
@@ -151,7 +152,7 @@ static void check_cpu_loop(struct doctor *doctor)
 {
     g_autoptr(Analysis) analysis = record_probe(doctor, "cpu", FALSE);
     if (analysis)
-        pass_on_notices(doctor, analysis);
+        print_notices(doctor, analysis);
     if (analysis && analysis->steady_steps > 0)
         say(doctor, HEALTHY, "on the CPU: found the steps of a test loop");
 }
@@ -203,8 +204,8 @@ static void check_pytorch(struct doctor *doctor, const json_t *facts)
 static void check_interpreter(struct doctor *doctor, const json_t *facts)
 {
     g_autoptr(Analysis) analysis = record_probe(doctor, "step", FALSE);
-    if (analysis && unknown_python(analysis))
-        say(doctor, PROBLEM, "%s", unknown_python(analysis)->message);
+    if (analysis && unknown_python_notice(analysis))
+        say(doctor, PROBLEM, "%s", unknown_python_notice(analysis)->message);
     else if (analysis)
         say(doctor, HEALTHY, "Python %s (%s)", fact(facts, "python"), fact(facts, "executable"));
 }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/formats.h"
 #include "cli/inputs.h"
 #include "cli/verbs.h"
 
@@ -15,17 +16,19 @@ struct export
 {
     char *format, *path, *weight, *step_text; /* as given, or NULL */
     struct step_range steps;
-    guint32 counters;
-    Folded *folded; /* NULL for Perfetto */
+    struct counter_set counters; /* that add up to the weight of a folded stack */
+    Folded *folded;              /* NULL for Perfetto */
     guint32 last_id;
-    guint ranks; /* that have some of the steps */
+    guint ranks; /* how many have any of the chosen steps */
     FILE *file;
     int open_error;
 };
 
 static gboolean parse_steps(const char *text, struct step_range *steps, GError **error)
 {
-    *steps = (struct step_range){1, G_MAXUINT, text && g_ascii_strcasecmp(text, "steady") == 0};
+    *steps = (struct step_range){.first = 1,
+                                 .last = G_MAXUINT,
+                                 .only_steady = text && g_ascii_strcasecmp(text, "steady") == 0};
     if (!text || steps->only_steady || g_ascii_strcasecmp(text, "all") == 0)
         return TRUE;
     g_auto(GStrv) ends = g_strsplit(text, "-", 2);
@@ -36,28 +39,29 @@ static gboolean parse_steps(const char *text, struct step_range *steps, GError *
         return fail(error,
                     "--steps takes all, steady, or steps from 1 such as 7, 10-20 or 10-, not '%s'",
                     text);
-    *steps = (struct step_range){(guint)first, (guint)last, FALSE};
+    *steps = (struct step_range){.first = (guint)first, .last = (guint)last};
     return TRUE;
 }
 
-static gboolean parse_weight(const char *name, guint32 *counters, GError **error)
+static gboolean parse_weight(const char *name, struct counter_set *counters, GError **error)
 {
-    const char *names[COUNTER_COUNT + 2] = {COPIED_BYTES};
-    *counters = g_ascii_strcasecmp(name, COPIED_BYTES) == 0
-                    ? 1U << COUNTER_H2D_BYTES | 1U << COUNTER_D2H_BYTES
-                    : 0;
-    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
-        names[counter + 1] = count_table[counter].name;
-        *counters |= g_ascii_strcasecmp(name, names[counter + 1]) == 0 ? 1U << counter : 0;
+    if (g_ascii_strcasecmp(name, COPIED_BYTES) == 0) {
+        counters->has[COUNTER_H2D_BYTES] = counters->has[COUNTER_D2H_BYTES] = TRUE;
+        return TRUE;
     }
-    g_autofree char *all = g_strjoinv(", ", (char **)names);
-    return *counters || fail(error, "'%s' is not a weight. Did you mean %s? The weights are: %s",
-                             name, text_nearest(name, names), all);
-}
-
-static gboolean is_file(const struct export *export)
-{
-    return export->path && strcmp(export->path, "-") != 0;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add(builder, COPIED_BYTES);
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
+        if (g_ascii_strcasecmp(name, count_table[counter].name) == 0) {
+            counters->has[counter] = TRUE;
+            return TRUE;
+        }
+        g_strv_builder_add(builder, count_table[counter].name);
+    }
+    g_auto(GStrv) names = g_strv_builder_end(builder);
+    g_autofree char *all = g_strjoinv(", ", names);
+    return fail(error, "'%s' is not a weight. Did you mean %s? The weights are: %s", name,
+                text_nearest(name, (const char *const *)names), all);
 }
 
 static gboolean parse_options(struct export *export, GError **error)
@@ -67,22 +71,23 @@ static gboolean parse_options(struct export *export, GError **error)
         return FALSE;
     if (g_ascii_strcasecmp(format, "folded") == 0) {
         if (parse_weight(export->weight ? export->weight : "syncs", &export->counters, error))
-            export->folded = folded_new(export->counters);
+            export->folded = folded_new(&export->counters);
         return export->folded != NULL;
     }
     if (g_ascii_strcasecmp(format, "perfetto") != 0)
         return fail(error, "'%s' is not a format. The formats are: perfetto, folded", format);
     if (export->weight)
         return fail(error, "--weight is for --format folded");
-    return is_file(export) || !isatty(STDOUT_FILENO) ||
+    return output_is_file(export->path) || !isatty(STDOUT_FILENO) ||
            fail(error, "a Perfetto trace is binary. Name a file: -o trace.pftrace");
 }
 
-/* It is opened late, so that a mistake in the input does not cost an earlier export. */
+/* The file is opened only when there is something to write, so that a mistake in the input does not
+ * empty an earlier export. */
 static gboolean open_output(struct export *export)
 {
     if (!export->file && !export->open_error) {
-        export->file = is_file(export) ? fopen(export->path, "we") : stdout;
+        export->file = output_is_file(export->path) ? fopen(export->path, "we") : stdout;
         export->open_error = export->file ? 0 : errno;
     }
     return export->file != NULL;
@@ -94,11 +99,12 @@ static gboolean close_output(struct export *export, GError **error)
     if (export->file) {
         gboolean failed = ferror(export->file);
         errno = EIO;
-        failed |= (is_file(export) ? fclose(export->file) : fflush(export->file)) != 0;
+        failed |= (output_is_file(export->path) ? fclose(export->file) : fflush(export->file)) != 0;
         cause = failed ? errno : 0;
     }
-    return !cause || fail(error, "cannot write %s: %s",
-                          is_file(export) ? export->path : "the export", g_strerror(cause));
+    return !cause ||
+           fail(error, "cannot write %s: %s",
+                output_is_file(export->path) ? export->path : "the export", g_strerror(cause));
 }
 
 static gboolean has_steps_in(struct step_range steps, const struct rank *rank)
@@ -127,10 +133,10 @@ static gboolean has_data(const struct export *export, const Analysis *analysis, 
     if (export->ranks == 0)
         return fail(error, "no step matches --steps %s: the recording has %u, and %u are steady",
                     export->step_text, analysis->steps, analysis->steady_steps);
-    if (export->counters >> COUNTER_BLOCKED_NS & 1 && analysis->device != DEVICE_GPU)
+    if (export->counters.has[COUNTER_BLOCKED_NS] && !has_blocked_time(analysis))
         return fail(error, "only a recording from a GPU has blocked time. Try --weight syncs");
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-        if (export->counters >> counter & 1 && analysis->counts.is_missing[counter])
+        if (export->counters.has[counter] && analysis->counts.is_missing[counter])
             return fail(error, "the recording does not have %s", count_table[counter].name);
     return TRUE;
 }

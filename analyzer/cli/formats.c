@@ -8,13 +8,13 @@
 #include "base/error.h"
 
 static const struct format formats[] = {
-    {"text", output_text, FOR_REPORT | FOR_CHECK | FOR_DIFF},
-    {"json", output_json, FOR_REPORT | FOR_CHECK | FOR_DIFF},
-    {"markdown", output_markdown, FOR_REPORT | FOR_CHECK | FOR_DIFF},
-    {"junit", output_junit, FOR_CHECK | FOR_DIFF},
-    {"sarif", output_sarif, FOR_CHECK | FOR_DIFF},
-    {"github", output_github, FOR_CHECK | FOR_DIFF},
-    {"html", output_html, FOR_REPORT | FOR_CHECK | FOR_DIFF},
+    {"text", output_text, .verbs = FOR_REPORT | FOR_CHECK | FOR_DIFF},
+    {"json", output_json, .verbs = FOR_REPORT | FOR_CHECK | FOR_DIFF},
+    {"markdown", output_markdown, .verbs = FOR_REPORT | FOR_CHECK | FOR_DIFF},
+    {"junit", output_junit, .verbs = FOR_CHECK | FOR_DIFF},
+    {"sarif", output_sarif, .verbs = FOR_CHECK | FOR_DIFF},
+    {"github", output_github, .verbs = FOR_CHECK | FOR_DIFF},
+    {"html", output_html, .verbs = FOR_REPORT | FOR_CHECK | FOR_DIFF, .has_charts = TRUE},
 };
 
 char *format_names(enum verb_kind verb)
@@ -36,7 +36,7 @@ const struct format *format_named(const char *name, enum verb_kind verb, GError 
     return NULL;
 }
 
-static gboolean is_file(const char *path)
+gboolean output_is_file(const char *path)
 {
     return path && strcmp(path, "-") != 0;
 }
@@ -44,16 +44,16 @@ static gboolean is_file(const char *path)
 gboolean output_takes_colour(const char *path)
 {
     const char *no_colour = g_getenv("NO_COLOR");
-    return !is_file(path) && isatty(STDOUT_FILENO) && !(no_colour && no_colour[0]) &&
+    return !output_is_file(path) && isatty(STDOUT_FILENO) && !(no_colour && no_colour[0]) &&
            g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 
 gboolean write_output(const GString *text, const char *path, GError **error)
 {
-    FILE *file = is_file(path) ? fopen(path, "we") : stdout;
+    FILE *file = output_is_file(path) ? fopen(path, "we") : stdout;
     gboolean written = file && fwrite(text->str, 1, text->len, file) == text->len;
     if (file)
-        written = (is_file(path) ? fclose(file) : fflush(file)) == 0 && written;
-    return written || fail(error, "cannot write %s: %s", is_file(path) ? path : "the report",
+        written = (output_is_file(path) ? fclose(file) : fflush(file)) == 0 && written;
+    return written || fail(error, "cannot write %s: %s", output_is_file(path) ? path : "the report",
                            g_strerror(errno));
 }

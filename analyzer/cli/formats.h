@@ -12,7 +12,8 @@ enum verb_kind {
 struct format {
     const char *name;
     output_fn *write;
-    enum verb_kind verbs;
+    enum verb_kind verbs; /* all that offer it */
+    gboolean has_charts;  /* so the analysis must collect their data, and the totals by stack */
 };
 
 /* No name means text. */
@@ -21,6 +22,7 @@ const struct format *format_named(const char *name, enum verb_kind verb, GError 
 /* A new string: "text, json, ...". */
 char *format_names(enum verb_kind verb);
 
-/* With no path, or "-", to standard output. */
-gboolean write_output(const GString *text, const char *path, GError **error);
+/* No path, or "-", means standard output. */
+gboolean output_is_file(const char *path);
 gboolean output_takes_colour(const char *path);
+gboolean write_output(const GString *text, const char *path, GError **error);

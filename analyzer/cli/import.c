@@ -6,7 +6,6 @@
 
 #include "base/directory.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "cli/destination.h"
 #include "cli/verbs.h"
 #include "format/launch.h"
@@ -21,8 +20,8 @@ static gboolean import_all(char *const *paths, const char *staging, GError **err
     return TRUE;
 }
 
-/* NAME.trace, or if the user has that name NAME.2.trace, and so on. */
-static char *free_path(const char *directory, const char *name)
+/* The first of NAME.trace, NAME.2.trace and so on that no file has. */
+static char *unused_path(const char *directory, const char *name)
 {
     int stem_size = (int)(strlen(name) - strlen(TRACE_SUFFIX));
     char *path = g_build_filename(directory, name, NULL);
@@ -40,13 +39,11 @@ static gboolean move_traces(const char *staging, const char *directory, GError *
         return FALSE;
     for (guint i = 0; i < traces->len; i++) {
         g_autofree char *name = g_path_get_basename(traces->pdata[i]);
-        g_autofree char *path = free_path(directory, name);
+        g_autofree char *path = unused_path(directory, name);
         if (g_rename(traces->pdata[i], path) != 0)
             return fail(error, "cannot write %s: %s", path, g_strerror(errno));
     }
-    g_autofree char *quoted = shell_word(directory);
-    complain("wrote %u trace%s. Next: stalltrace report %s", traces->len, text_plural(traces->len),
-             quoted);
+    destination_announce(directory, traces->len);
     return TRUE;
 }
 
@@ -72,7 +69,7 @@ static gboolean import(const char *directory, gboolean overwrite, char *const *p
         return fail(error, "no file to import. For example: stalltrace import trace.json.gz");
     if (!directory[0])
         return fail(error, "-o needs a directory");
-    signal(SIGXFSZ, SIG_IGN); /* so that a limit on files is an error like any other */
+    signal(SIGXFSZ, SIG_IGN); /* so that the limit on file size gives an ordinary error */
     gboolean existed = g_file_test(directory, G_FILE_TEST_EXISTS);
     gboolean is_done = destination_prepare(directory, overwrite, error) &&
                        import_into(directory, overwrite, paths, error);

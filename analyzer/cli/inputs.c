@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 
+#include "base/directory.h"
 #include "cli/progress.h"
 #include "cli/verbs.h"
 #include "gate/baseline.h"
@@ -8,7 +9,7 @@
 
 const char *path_if_there(const char *path)
 {
-    return g_file_test(path, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK) ? path : NULL;
+    return file_name_is_taken(path) ? path : NULL;
 }
 
 gboolean inputs_load_config(struct inputs *inputs, GError **error)
@@ -29,7 +30,10 @@ void inputs_clear(struct inputs *inputs)
 
 static Loaded *loaded_new(char *name, Analysis *analysis, Digest *digest)
 {
-    return g_memdup2(&(Loaded){{name, analysis, digest}, name, digest}, sizeof(Loaded));
+    Loaded loaded = {.side = {.name = name, .analysis = analysis, .digest = digest},
+                     .name = name,
+                     .digest = digest};
+    return g_memdup2(&loaded, sizeof loaded);
 }
 
 Loaded *load_recording(const struct inputs *inputs, char *const *directories, GError **error)

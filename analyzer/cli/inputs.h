@@ -31,7 +31,7 @@ const char *path_if_there(const char *path);
 gboolean inputs_load_config(struct inputs *inputs, GError **error);
 void inputs_clear(struct inputs *inputs);
 
-/* A side of the gate, with what it borrows. */
+/* One run for the gate. It owns the name, analysis and digest that `side` points to. */
 typedef struct loaded {
     struct side side;
     char *name;

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
-/* A new string: the recorder, what LD_PRELOAD already holds if `keep_existing`, and then the null
- * device if it is wanted. Other interposers stay between, as they would be above a real runtime. */
+/* A new value for LD_PRELOAD: the recorder, then what the variable already holds if
+ * `keep_existing`, then the null device if it is wanted. So other interposers sit above the null
+ * device, as they would above the real runtime. */
 char *preload_value(gboolean null_device, gboolean keep_existing, GError **error);

@@ -1,6 +1,5 @@
 #include <stdio.h>
 
-#include "base/error.h"
 #include "cli/preload.h"
 #include "cli/verbs.h"
 #include "format/launch.h"
@@ -17,10 +16,7 @@ int verb_preload_path(int argc, char **argv)
                                 "  LD_PRELOAD=$(stalltrace preload-path) " VARIABLE_OUT
                                 "=DIR python train.py",
                                 options, FALSE};
-    g_auto(GStrv) words = parse_arguments(argc, argv, &usage);
-    if (words && words[0])
-        complain("preload-path takes no arguments");
-    if (!words || words[0])
+    if (!parse_only_options(argc, argv, &usage))
         return EXIT_USAGE;
     g_autoptr(GError) error = NULL;
     g_autofree char *value = preload_value(null_device, FALSE, &error);

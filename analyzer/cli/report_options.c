@@ -67,13 +67,12 @@ static gboolean judge(struct request *request, char **words, enum verdict *verdi
     const struct format *format = format_named(request->format, request->verb, error);
     if (!format || !inputs_load_config(&request->inputs, error))
         return FALSE;
-    gboolean is_page = format->write == output_html;
-    request->inputs.extras =
-        (struct analysis_extras){.wants_stack_totals = is_page, .wants_charts = is_page};
+    request->inputs.extras = (struct analysis_extras){.wants_stack_totals = format->has_charts,
+                                                      .wants_charts = format->has_charts};
     g_autoptr(Loaded) before = NULL;
-    if (!load_before(request, is_diff ? *words++ : request->baseline, &before, error))
+    if (!load_before(request, is_diff ? words[0] : request->baseline, &before, error))
         return FALSE;
-    g_autoptr(Loaded) now = is_diff ? load_either(&request->inputs, words[0], error)
+    g_autoptr(Loaded) now = is_diff ? load_either(&request->inputs, words[1], error)
                                     : load_recording(&request->inputs, words, error);
     if (!now)
         return FALSE;
@@ -81,7 +80,7 @@ static gboolean judge(struct request *request, char **words, enum verdict *verdi
         gate_new(before ? before->side : (struct side){0}, now->side, request->inputs.config);
     g_autoptr(GString) text = g_string_new(NULL);
     if (gate_needs_new_baseline(gate))
-        gate->update_command = update_command(request, gate, words);
+        gate->update_command = update_command(request, gate, is_diff ? words + 1 : words);
     request->options.colour = output_takes_colour(request->path);
     format->write(text, gate, &request->options);
     *verdict = gate->verdict;
@@ -93,12 +92,14 @@ gboolean write_report(int argc, char **argv, enum verb_kind verb, const char *su
 {
     struct request request = {.verb = verb};
     g_autofree char *formats = format_names(verb);
-    const GOptionEntry entries[] = {
+    const GOptionEntry check_entries[] = {
         {"baseline", 0, 0, G_OPTION_ARG_FILENAME, &request.baseline,
          "Compare with this baseline or recording (default: " DEFAULT_BASELINE ", if it is there)",
          "FILE"},
         {"no-baseline", 0, 0, G_OPTION_ARG_NONE, &request.no_baseline,
          "Judge the recording alone, even if a baseline is there", NULL},
+    };
+    const GOptionEntry common_entries[] = {
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &request.format, formats, "FORMAT"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request.path, "Write to FILE", "FILE"},
         INPUT_OPTIONS(request.inputs),
@@ -108,11 +109,13 @@ gboolean write_report(int argc, char **argv, enum verb_kind verb, const char *su
          "Show each finding's Python and C++ stack", NULL},
         {"all", 0, 0, G_OPTION_ARG_NONE, &request.options.all_rows,
          "Show every note, and every row of each table", NULL},
-        {0},
     };
-    const int options_of_check_only = 2; /* they come first */
+    g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry)); /* ends with zeros */
+    if (verb == FOR_CHECK)
+        g_array_append_vals(entries, check_entries, G_N_ELEMENTS(check_entries));
+    g_array_append_vals(entries, common_entries, G_N_ELEMENTS(common_entries));
     const struct usage usage = {verb == FOR_DIFF ? "OLD NEW" : "[DIR...]", summary,
-                                entries + (verb == FOR_CHECK ? 0 : options_of_check_only), FALSE};
+                                &g_array_index(entries, GOptionEntry, 0), FALSE};
     g_auto(GStrv) words = parse_arguments(argc, argv, &usage);
     g_autoptr(GError) error = NULL;
     gboolean succeeded = words && judge(&request, words, verdict, &error);

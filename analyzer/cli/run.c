@@ -4,7 +4,6 @@
 
 #include "api/null_settings.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "cli/child.h"
 #include "cli/destination.h"
 #include "cli/preload.h"
@@ -143,27 +142,25 @@ static gboolean look_up_names(const char *directory, const GPtrArray *paths, GEr
         g_autoptr(Trace) trace = trace_load(paths->pdata[i], NULL);
         if (trace)
             names_request(names, trace);
-        has_peers =
-            has_peers || (trace && (trace->process.world_size > 1 || trace->groups->len > 1));
+        if (trace && (trace->process.world_size > 1 || trace->groups->len > 1))
+            has_peers = TRUE;
     }
     names_look_up(names);
     return names_save(names, error) && (!has_peers || names_save_for_host(names, error));
 }
 
-/* Now, while the job's libraries and sources are still what it ran. */
+/* Symbols and source lines are looked up as soon as the job ends, before its files can change. */
 static void save_names(const char *directory)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) traces = trace_list(directory, &error);
-    g_autofree char *quoted = shell_word(directory);
     if (!traces || !look_up_names(directory, traces, &error))
         complain("%s", error->message);
     else if (traces->len == 0)
         complain("nothing was recorded: the command called no shared CUDA runtime and no PyTorch "
                  "optimizer");
     else
-        complain("wrote %u trace%s. Next: stalltrace report %s", traces->len,
-                 text_plural(traces->len), quoted);
+        destination_announce(directory, traces->len);
 }
 
 static int record(const struct run_options *options, char **command)
@@ -173,7 +170,7 @@ static int record(const struct run_options *options, char **command)
     if (!check_options(options, command, &error) ||
         !(preload = preload_value(options->null_device, TRUE, &error)))
         return refuse(error);
-    /* Before --overwrite removes anything. */
+    /* This is checked first, so that a mistyped command does not remove the earlier recording. */
     g_autofree char *program = g_find_program_in_path(command[0]);
     if (!program) {
         gboolean exists = strchr(command[0], '/') && g_file_test(command[0], G_FILE_TEST_EXISTS);
@@ -189,7 +186,8 @@ static int record(const struct run_options *options, char **command)
         complain("cannot run %s: %s", command[0], g_strerror(errno));
         return EXIT_CANNOT_EXECUTE;
     }
-    /* Neither a broken stderr nor a limit on files may cost the job's status. */
+    /* A closed stderr or the limit on file size must not kill us before we return the job's status.
+     */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     if (WIFSIGNALED(status))

@@ -32,6 +32,9 @@ struct usage {
 /* Takes the options out, and returns the words that remain; or complains and returns NULL. */
 GStrv parse_arguments(int argc, char **argv, const struct usage *usage);
 
+/* The same for a verb that takes only options. Returns FALSE if it complained. */
+gboolean parse_only_options(int argc, char **argv, const struct usage *usage);
+
 /* Complains, and returns EXIT_USAGE. */
 int refuse(const GError *error);
 

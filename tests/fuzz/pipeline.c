@@ -54,7 +54,10 @@ static void export_rank(const Analysis *analysis, const struct rank *rank, void 
 
 Analysis *pipeline_analyse(const char *folder, const Config *config)
 {
-    struct exports exports = {fopen("/dev/null", "we"), folded_new((1U << COUNTER_COUNT) - 1), 0};
+    struct counter_set all;
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        all.has[counter] = TRUE;
+    struct exports exports = {fopen("/dev/null", "we"), folded_new(&all), 0};
     const struct analysis_request request = {(const char *[]){folder, NULL},
                                              .extras = {TRUE, TRUE, export_rank, &exports}};
     g_autoptr(GError) error = NULL;

@@ -3,7 +3,7 @@
 #include "output/ci/remarks.h"
 
 enum {
-    MOST_OF_A_LEVEL = 10, /* GitHub drops a step's annotations after these */
+    MAX_ANNOTATIONS_PER_LEVEL = 10, /* GitHub drops any more in one step */
     MAX_TITLE_CHARACTERS = 255
 };
 
@@ -40,21 +40,22 @@ static void annotate(GString *out, enum severity severity, const struct reposito
     g_string_append_c(out, '\n');
 }
 
-/* What a baseline or the config lets pass is not this pull request's concern. */
-static gboolean is_news(const Gate *gate, const struct remark *remark)
+/* Regressions are annotated, and so are warnings if there is no baseline. What the baseline has
+ * too, or the config accepts, is not this pull request's doing. */
+static gboolean gets_annotation(const Gate *gate, const struct remark *remark)
 {
     return remark->outcome == OUTCOME_REGRESSED ||
            (!gate->is_compared && remark_severity(remark) == SEVERITY_WARNING);
 }
 
-/* The last annotation of a level counts those that have no room. */
+/* If there are more than `room`, the last annotation says how many were left out. */
 static void annotate_level(GString *out, const Gate *gate, const Repository *repository,
                            const GArray *remarks, enum severity severity, guint room)
 {
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
     for (guint i = 0; i < remarks->len; i++) {
         const struct remark *remark = remark_at(remarks, i);
-        if (is_news(gate, remark) && remark_severity(remark) == severity)
+        if (gets_annotation(gate, remark) && remark_severity(remark) == severity)
             g_ptr_array_add(chosen, (void *)remark);
     }
     guint shown = chosen->len > room ? room - 1 : chosen->len;
@@ -80,8 +81,8 @@ void output_github(GString *out, const Gate *gate, const struct output_options *
     if (inconclusive)
         annotate(out, SEVERITY_ERROR, NULL, "inconclusive", inconclusive);
     annotate_level(out, gate, repository, remarks, SEVERITY_ERROR,
-                   MOST_OF_A_LEVEL - (inconclusive != NULL));
-    annotate_level(out, gate, repository, remarks, SEVERITY_WARNING, MOST_OF_A_LEVEL);
+                   MAX_ANNOTATIONS_PER_LEVEL - (inconclusive != NULL));
+    annotate_level(out, gate, repository, remarks, SEVERITY_WARNING, MAX_ANNOTATIONS_PER_LEVEL);
     if (gate->update_command && gate->verdict == VERDICT_PASS) {
         g_autofree char *command = text_printable(gate->update_command);
         g_autofree char *text = g_strdup_printf("%s: %s", gate_update_advice(gate), command);

@@ -15,7 +15,7 @@ struct changed_file {
 };
 
 /* Returns git's output, or NULL if it fails. In a container the checkout is often another user's,
- * and then git opens it only if it is named. */
+ * and git then refuses it unless --git-dir names it. */
 static char *git(const char *root, const char *const *arguments)
 {
     g_autofree char *git_dir = g_build_filename(root, ".git", NULL);

@@ -1,5 +1,4 @@
-/* Where the lines of a git checkout's commit are in another commit. It runs git, which only reads.
- */
+/* Maps lines of one commit to their places in another. It runs git, and changes nothing. */
 #pragma once
 
 #include <glib.h>

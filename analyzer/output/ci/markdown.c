@@ -3,8 +3,8 @@
 #include "output/ci/markdown_remark.h"
 #include "output/ci/markdown_text.h"
 
-/* GitHub refuses a comment of more than 65,536 characters. Each part stops at its own mark, so
- * that the later ones have room. */
+/* GitHub refuses a comment of more than 65,536 characters. Each part may fill the comment only up
+ * to its own limit, so that the later ones have room. */
 enum {
     NOTICES_END = 10000,
     REGRESSIONS_END = 35000,
@@ -21,21 +21,13 @@ struct comment {
     guint left_out;
 };
 
-/* Takes back what was written after `start`, if it passed the mark. */
-static void keep_if_room(struct comment *comment, gsize start, gsize mark)
+/* Removes what was written after `start`, if the comment is now longer than `limit`. */
+static void keep_if_room(struct comment *comment, gsize start, gsize limit)
 {
-    if (comment->page.out->len <= mark || comment->page.options->all_rows)
+    if (comment->page.out->len <= limit || comment->page.options->all_rows)
         return;
     g_string_truncate(comment->page.out, start);
     comment->left_out++;
-}
-
-static char *text_of(const struct comment *comment, void (*put_part)(const struct page *))
-{
-    struct page part = plain_page(comment->page.gate);
-    part.options = comment->page.options;
-    put_part(&part);
-    return plain_page_text(&part);
 }
 
 static void append_verdict(const struct comment *comment)
@@ -43,7 +35,7 @@ static void append_verdict(const struct comment *comment)
     static const char *const signs[] = {
         [VERDICT_PASS] = "✅", [VERDICT_FAIL] = "❌", [VERDICT_INCONCLUSIVE] = "⚠️"};
     GString *out = comment->page.out;
-    g_autofree char *line = text_of(comment, put_verdict);
+    g_autofree char *line = wording_of(&comment->page, put_verdict);
     g_autoptr(GString) verdict = g_string_new(line);
     g_string_replace(verdict, "  ", ": ", 1);
     g_string_append_printf(out, "### %s stalltrace ", signs[comment->page.gate->verdict]);
@@ -51,15 +43,13 @@ static void append_verdict(const struct comment *comment)
     g_string_append(out, "\n\n");
 }
 
-static void append_notices(struct comment *comment, gboolean with_effect)
+static void append_notices(struct comment *comment)
 {
     GString *out = comment->page.out;
-    const GPtrArray *notices = comment->page.gate->notices;
+    g_autoptr(GPtrArray) notices = notices_in_report_order(comment->page.gate);
     for (guint i = 0; i < notices->len; i++) {
         const struct notice *notice = notices->pdata[i];
         gsize start = out->len;
-        if ((notice->effect != EFFECT_NONE) != with_effect)
-            continue;
         g_string_append_printf(out, "> **%s:** ", effect_label(notice->effect));
         markdown_prose(out, notice->message, IN_LINE);
         if (notice->processes > 1)
@@ -108,14 +98,19 @@ static void append_improvements(struct comment *comment)
     }
 }
 
+static void append_cell(GString *out, const char *text)
+{
+    g_string_append_c(out, ' ');
+    markdown_prose(out, text ? text : "", IN_TABLE);
+    g_string_append(out, " |");
+}
+
 static void append_figures(struct comment *comment)
 {
-    static const char *const labels[] = {
-        [OUTCOME_REGRESSED] = "❌ worse",
-        [OUTCOME_IMPROVED] = "✅ better",
-        [OUTCOME_ACCEPTED] = "accepted",
-        [OUTCOME_SHOWN] = "not gated",
-    };
+    static const char *const signs[] = {[OUTCOME_REGRESSED] = "❌ ",
+                                        [OUTCOME_IMPROVED] = "✅ ",
+                                        [OUTCOME_ACCEPTED] = "",
+                                        [OUTCOME_SHOWN] = ""};
     GString *out = comment->page.out;
     const Gate *gate = comment->page.gate;
     for (guint i = 0, shown = 0; i < gate->changes->len; i++) {
@@ -125,14 +120,13 @@ static void append_figures(struct comment *comment)
         if (shown++ == 0)
             g_string_append(out, "| | per step | before | now | where |\n|---|---|--:|--:|---|\n");
         gsize start = out->len;
-        const char *const cells[] = {change->name, change->before, change->after,
-                                     change->contributors};
-        g_string_append_printf(out, "| %s |", labels[change->outcome]);
-        for (size_t cell = 0; cell < G_N_ELEMENTS(cells); cell++) {
-            g_string_append_c(out, ' ');
-            (cell ? markdown_prose : markdown_code)(out, cells[cell] ? cells[cell] : "", IN_TABLE);
-            g_string_append(out, " |");
-        }
+        g_string_append_printf(out, "| %s%s | ", signs[change->outcome],
+                               outcome_label(change->outcome));
+        markdown_code(out, change->name, IN_TABLE);
+        g_string_append(out, " |");
+        append_cell(out, change->before);
+        append_cell(out, change->after);
+        append_cell(out, change->contributors);
         g_string_append_c(out, '\n');
         keep_if_room(comment, start, FIGURES_END);
     }
@@ -148,6 +142,7 @@ static void append_update_command(struct comment *comment)
     keep_if_room(comment, start, COMMENT_END);
 }
 
+/* The collapsed section that a remark goes into. */
 enum fold {
     FOLD_WARNINGS,
     FOLD_NOTES,
@@ -167,21 +162,15 @@ static enum fold fold_of(const struct remark *remark)
     return remark->finding->severity == SEVERITY_NOTE ? FOLD_NOTES : FOLD_WARNINGS;
 }
 
-static void append_fold(struct comment *comment, enum fold fold)
+static void append_fold(struct comment *comment, enum fold fold, const char *title)
 {
-    static const char *const titles[] = {
-        [FOLD_WARNINGS] = "Warnings",
-        [FOLD_NOTES] = "Notes",
-        [FOLD_ACCEPTED] = "Accepted findings",
-        [FOLD_UNCHANGED] = "Findings that the baseline has too",
-    };
     GString *out = comment->page.out;
     guint count = 0;
     for (guint i = 0; i < comment->remarks->len; i++)
         count += fold_of(remark_at(comment->remarks, i)) == fold;
     if (count == 0)
         return;
-    g_string_append_printf(out, "<details><summary>%s (%u)</summary>\n\n", titles[fold], count);
+    g_string_append_printf(out, "<details><summary>%s (%u)</summary>\n\n", title, count);
     for (guint i = 0; i < comment->remarks->len; i++) {
         gsize start = out->len;
         if (fold_of(remark_at(comment->remarks, i)) != fold)
@@ -192,29 +181,16 @@ static void append_fold(struct comment *comment, enum fold fold)
     g_string_append(out, "</details>\n\n");
 }
 
-/* These are the text report's own, whose columns a block keeps in line. */
+/* The text report's tables, each in a code block so that its columns stay aligned. */
 static void append_tables(struct comment *comment)
 {
-    static const struct {
-        const char *title;
-        void (*put)(const struct page *page);
-    } tables[] = {
-        {"Counts by category", put_categories},
-        {"GPU time", put_gpu_times},
-        {"Ranks that differ", put_outliers},
-        {"Collectives", put_collectives},
-        {"Peak memory", put_memory},
-        {"Hooks", put_hooks},
-        {"Counted functions", put_counted_calls},
-        {"Last collectives", put_last_collectives},
-    };
     GString *out = comment->page.out;
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-        g_autofree char *text = text_of(comment, tables[i].put);
+    for (const struct report_table *table = report_tables; table->title; table++) {
+        g_autofree char *text = wording_of(&comment->page, table->put);
         gsize start = out->len;
         if (!text[0])
             continue;
-        g_string_append_printf(out, "<details><summary>%s</summary>\n\n", tables[i].title);
+        g_string_append_printf(out, "<details><summary>%s</summary>\n\n", table->title);
         markdown_block(out, "text", text + (text[0] == '\n'));
         g_string_append(out, "</details>\n\n");
         keep_if_room(comment, start, COMMENT_END);
@@ -223,7 +199,7 @@ static void append_tables(struct comment *comment)
 
 static void append_run(const struct comment *comment)
 {
-    g_autofree char *text = text_of(comment, put_run);
+    g_autofree char *text = wording_of(&comment->page, put_run);
     g_auto(GStrv) lines = g_strsplit(text, "\n", 2);
     g_autofree char *sentences = g_strjoinv(". ", lines);
     g_string_append(comment->page.out, "<sub>");
@@ -235,22 +211,23 @@ void output_markdown(GString *out, const Gate *gate, const struct output_options
 {
     g_autoptr(Repository) repository = repository_find();
     g_autoptr(GArray) remarks = remarks_of(gate, repository);
-    struct output_options plain = *options;
-    plain.colour = FALSE;
-    struct comment comment = {{out, gate->now.analysis, &plain, gate}, repository, remarks, 0};
-    void (*const parts[])(struct comment *) = {append_regressions, append_improvements,
-                                               append_figures};
+    struct comment comment = {.page = {out, gate->now.analysis, options, gate},
+                              .repository = repository,
+                              .remarks = remarks};
     append_verdict(&comment);
-    append_notices(&comment, TRUE);
-    append_notices(&comment, FALSE);
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        parts[i](&comment);
-        end_block(out);
-    }
+    append_notices(&comment);
+    append_regressions(&comment);
+    end_block(out);
+    append_improvements(&comment);
+    end_block(out);
+    append_figures(&comment);
+    end_block(out);
     if (gate->update_command)
         append_update_command(&comment);
-    for (enum fold fold = 0; fold < FOLD_NONE; fold++)
-        append_fold(&comment, fold);
+    append_fold(&comment, FOLD_WARNINGS, "Warnings");
+    append_fold(&comment, FOLD_NOTES, "Notes");
+    append_fold(&comment, FOLD_ACCEPTED, "Accepted findings");
+    append_fold(&comment, FOLD_UNCHANGED, "Findings that the baseline has too");
     if (gate->now.analysis)
         append_tables(&comment);
     if (comment.left_out > 0)

@@ -5,15 +5,6 @@
 #include "base/text.h"
 #include "output/ci/markdown_text.h"
 
-static char *text_of(const struct page *page, const struct finding *finding,
-                     void (*put_part)(const struct page *, const struct finding *))
-{
-    struct page part = plain_page(page->gate);
-    part.options = page->options;
-    put_part(&part, finding);
-    return plain_page_text(&part);
-}
-
 static void append_line(GString *out, const Repository *repository,
                         const struct repository_line *line)
 {
@@ -30,19 +21,19 @@ static void append_line(GString *out, const Repository *repository,
 static void append_place(GString *out, const Repository *repository, const struct remark *remark)
 {
     const struct frame *frame = remark->place.frame;
-    gboolean is_own = frame && remark->line.frame == frame;
+    gboolean is_repository_line = frame && remark->line.frame == frame;
     g_autofree char *name = frame && frame->line
                                 ? g_strdup_printf("%s:%u", frame->file, frame->line)
                                 : g_strdup(remark->place.file);
     gboolean has_no_source = frame && frame->kind == FRAME_NATIVE && !frame->line;
-    if (is_own)
+    if (is_repository_line)
         append_line(out, repository, &remark->line);
     else
         markdown_code(out, has_no_source ? remark->place.function : name, IN_LINE);
     g_string_append(out, has_no_source ? " (" : " in ");
     markdown_code(out, has_no_source ? name : remark->place.function, IN_LINE);
     g_string_append(out, has_no_source ? ")" : "");
-    if (!is_own && remark->line.frame) {
+    if (!is_repository_line && remark->line.frame) {
         g_string_append(out, ", from ");
         append_line(out, repository, &remark->line);
     }
@@ -57,8 +48,9 @@ static void append_paragraph(GString *out, const char *label, const char *text)
 
 static void append_cost(const struct page *page, const struct finding *finding)
 {
-    g_autofree char *cost = text_of(page, finding, put_cost);
-    g_autofree char *hook = finding->hook.function ? text_of(page, finding, put_hook) : NULL;
+    g_autofree char *cost = wording_of_finding(page, finding, put_cost);
+    g_autofree char *hook =
+        finding->hook.function ? wording_of_finding(page, finding, put_hook) : NULL;
     markdown_prose(page->out, category_name(page->analysis->categories, finding->origin->category),
                    IN_LINE);
     g_string_append(page->out, " · ");
@@ -72,7 +64,7 @@ static void append_cost(const struct page *page, const struct finding *finding)
 static void append_advice(const struct page *page, const struct finding *finding)
 {
     const struct statement *accepted = finding->accepted_by;
-    g_autofree char *message = text_of(page, finding, put_finding_message);
+    g_autofree char *message = wording_of_finding(page, finding, put_finding_message);
     append_paragraph(page->out, "", message);
     append_paragraph(page->out, "**Fix:** ", finding->fix);
     if (accepted) {
@@ -81,7 +73,7 @@ static void append_advice(const struct page *page, const struct finding *finding
         append_paragraph(page->out, "**Accepted** ", text);
     }
     if (page->options->stacks || page->options->explain) {
-        g_autofree char *details = text_of(page, finding, put_finding_details);
+        g_autofree char *details = wording_of_finding(page, finding, put_finding_details);
         markdown_block(page->out, "text", details);
     }
 }

@@ -3,7 +3,7 @@
 
 #include "output/ci/remarks.h"
 
-/* A heading, the line, the source and the fix. The page has no colour. */
+/* A heading, the line, the source and the fix. */
 void markdown_remark(const struct page *page, const Repository *repository,
                      const struct remark *remark);
 

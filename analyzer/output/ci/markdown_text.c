@@ -38,7 +38,7 @@ void markdown_code(GString *out, const char *bytes, enum markdown_context contex
     g_string_append_printf(out, "%s%s%s%s%s", fence, padding, text->str, padding, fence);
 }
 
-/* "GH-12" and "5640ffe" would become links, so a word has letters or digits, and not both. */
+/* GitHub would link "GH-12" and "5640ffe", so a plain word has letters or digits, but not both. */
 static gboolean is_plain(const char *word)
 {
     const char *core = word + strspn(word, "(\"");
@@ -59,18 +59,19 @@ static int open_brackets(const char *text)
 }
 
 /* The sentence's own punctuation stays outside the code. */
-static void append_odd_words(GString *out, GString *words, enum markdown_context context)
+static void append_as_code(GString *out, GString *words, enum markdown_context context)
 {
     g_autoptr(GString) after = g_string_new(NULL);
     if (words->str[0] == '(' && words->len > 1) {
         g_string_append_c(out, '(');
         g_string_erase(words, 0, 1);
     }
-    for (char last; words->len > 1; g_string_truncate(words, words->len - 1)) {
-        last = words->str[words->len - 1];
+    while (words->len > 1) {
+        char last = words->str[words->len - 1];
         if (!strchr(".,;:", last) && !(last == ')' && open_brackets(words->str) < 0))
             break;
         g_string_prepend_c(after, last);
+        g_string_truncate(words, words->len - 1);
     }
     markdown_code(out, words->str, context);
     g_string_append(out, after->str);
@@ -87,11 +88,11 @@ void markdown_prose(GString *out, const char *bytes, enum markdown_context conte
             g_string_append(out, *word);
             continue;
         }
-        g_autoptr(GString) odd = g_string_new(*word);
-        /* A call's arguments belong to it. */
-        while (word[1] && open_brackets(odd->str + 1) > 0)
-            g_string_append_printf(odd, " %s", *++word);
-        append_odd_words(out, odd, context);
+        g_autoptr(GString) code = g_string_new(*word);
+        /* A call's arguments go into the same code span. */
+        while (word[1] && open_brackets(code->str + 1) > 0)
+            g_string_append_printf(code, " %s", *++word);
+        append_as_code(out, code, context);
     }
 }
 

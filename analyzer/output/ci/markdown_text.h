@@ -1,5 +1,5 @@
 /* Writes any bytes into Markdown so that they stay text. GitHub finds mentions, references and
- * links after it has undone backslash escapes, so only code keeps them out. */
+ * links after it has undone backslash escapes, so only a code span keeps them from being linked. */
 #pragma once
 
 #include <glib.h>
@@ -15,5 +15,5 @@ void markdown_code(GString *out, const char *bytes, enum markdown_context contex
  * the user's text, which could read as a list's marker. */
 void markdown_prose(GString *out, const char *bytes, enum markdown_context context);
 
-/* A fenced block, and a blank line. `lines` are printable, but for their ends. */
+/* A fenced block, and a blank line. `lines` must be printable, apart from line ends. */
 void markdown_block(GString *out, const char *language, const char *lines);

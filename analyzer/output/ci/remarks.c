@@ -13,7 +13,8 @@ static void add_remark(GArray *remarks, const struct change *change, const struc
         remark.rule = remark.name = finding->rule->name;
         remark.operation = finding->origin->operation;
         remark.place = place_at(finding->origin->location, finding->origin);
-        remark.outcome = !change && finding->accepted_by ? OUTCOME_ACCEPTED : remark.outcome;
+        if (!change && finding->accepted_by)
+            remark.outcome = OUTCOME_ACCEPTED;
     } else if (change) {
         remark.rule = change->rule;
         remark.name = change->name;
@@ -34,7 +35,9 @@ static gboolean same_cause(const Repository *repository, const struct place *a,
     return first.path && first.path == second.path && first.line == second.line;
 }
 
-/* Regressions come first, so every earlier remark is one. Stalls are the sum of those before. */
+/* A count or budget that regressed becomes an effect of an earlier remark with the same cause, if
+ * there is one. A count of stalls is the effect of any wait. The gate sorts regressions first, so
+ * every earlier remark is one too. */
 static void add_count(GArray *remarks, const Repository *repository, const struct change *change)
 {
     for (guint i = 0; change->outcome == OUTCOME_REGRESSED && i < remarks->len; i++) {
@@ -47,12 +50,12 @@ static void add_count(GArray *remarks, const Repository *repository, const struc
     add_remark(remarks, change, NULL);
 }
 
-static void add_unchanged(GArray *remarks, const Gate *gate, GHashTable *told)
+static void add_unchanged(GArray *remarks, const Gate *gate, GHashTable *reported)
 {
     const GArray *findings = gate->now.analysis->findings;
     for (guint i = 0; i < findings->len; i++) {
         const struct finding *finding = &g_array_index(findings, struct finding, i);
-        if (!finding->is_harmless && !g_hash_table_contains(told, finding))
+        if (!finding->is_harmless && !g_hash_table_contains(reported, finding))
             add_remark(remarks, NULL, finding);
     }
 }
@@ -84,7 +87,7 @@ static int by_title_and_line(const void *left, const void *right)
 }
 
 /* Remarks that would have the same title are numbered by their lines. */
-static void number_twins(GArray *remarks)
+static void number_equal_titles(GArray *remarks)
 {
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
     for (guint i = 0; i < remarks->len; i++)
@@ -94,25 +97,25 @@ static void number_twins(GArray *remarks)
         const struct remark *before = sorted->pdata[i - 1];
         struct remark *remark = sorted->pdata[i];
         if (compare_titles(before, remark) == 0)
-            remark->twins_before = before->twins_before + 1;
+            remark->earlier_with_title = before->earlier_with_title + 1;
     }
 }
 
 GArray *remarks_of(const Gate *gate, const Repository *repository)
 {
     GArray *remarks = g_array_new(FALSE, FALSE, sizeof(struct remark));
-    g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) reported = g_hash_table_new(NULL, NULL);
     g_array_set_clear_func(remarks, clear_remark);
     for (guint i = 0; i < gate->changes->len; i++) {
         const struct change *change = gate_change(gate, i);
-        g_hash_table_add(told, (void *)change->listed);
+        g_hash_table_add(reported, (void *)change->listed);
         if (change->subject == SUBJECT_SITE)
             add_remark(remarks, change, change->finding);
         else
             add_count(remarks, repository, change);
     }
     if (gate->is_compared && gate->now.analysis)
-        add_unchanged(remarks, gate, told);
+        add_unchanged(remarks, gate, reported);
     for (guint i = 0; i < remarks->len; i++) {
         struct remark *remark = &g_array_index(remarks, struct remark, i);
         const struct statement *statement = remark->change ? remark->change->statement : NULL;
@@ -120,7 +123,7 @@ GArray *remarks_of(const Gate *gate, const Repository *repository)
         if (!remark->line.path && statement)
             remark->line = repository_line_in(repository, statement->file, statement->line);
     }
-    number_twins(remarks);
+    number_equal_titles(remarks);
     return remarks;
 }
 
@@ -128,8 +131,8 @@ enum severity remark_severity(const struct remark *remark)
 {
     if (remark->outcome == OUTCOME_REGRESSED)
         return SEVERITY_ERROR;
-    gboolean is_open = remark->finding && !remark->finding->accepted_by;
-    return is_open ? MIN(remark->finding->severity, SEVERITY_WARNING) : SEVERITY_NOTE;
+    gboolean is_unaccepted = remark->finding && !remark->finding->accepted_by;
+    return is_unaccepted ? MIN(remark->finding->severity, SEVERITY_WARNING) : SEVERITY_NOTE;
 }
 
 char *remark_title(const struct remark *remark)
@@ -141,12 +144,12 @@ char *remark_title(const struct remark *remark)
         put(&page, STYLE_PLAIN, " (%s)", remark->operation);
     if (remark->place.file)
         put(&page, STYLE_PLAIN, " in %s:%s", remark->place.file, remark->place.function);
-    if (remark->twins_before)
-        put(&page, STYLE_PLAIN, " (%u)", remark->twins_before + 1);
+    if (remark->earlier_with_title)
+        put(&page, STYLE_PLAIN, " (%u)", remark->earlier_with_title + 1);
     return plain_page_text(&page);
 }
 
-static void put_finding_in_brief(const struct page *page, const struct finding *finding)
+static void put_finding_summary(const struct page *page, const struct finding *finding)
 {
     put(page, STYLE_PLAIN,
         "%s: ", category_name(page->analysis->categories, finding->origin->category));
@@ -177,7 +180,7 @@ char *remark_text(const Gate *gate, const struct remark *remark)
     if (remark->place.file)
         put_source(&page, &remark->place);
     if (remark->finding) {
-        put_finding_in_brief(&page, remark->finding);
+        put_finding_summary(&page, remark->finding);
     } else if (remark->change && remark->change->fix) {
         put(&page, STYLE_PLAIN, "Fix: %s", remark->change->fix);
         end_line(&page);

@@ -12,8 +12,8 @@ struct remark {
     const char *rule, *name, *operation; /* as in a change, but never NULL */
     struct place place;
     struct repository_line line;
-    guint twins_before; /* remarks that differ from it only by an earlier line */
-    GPtrArray *effects; /* struct change: the counts and budgets that regressed with it */
+    guint earlier_with_title; /* how many remarks at earlier lines have the same title */
+    GPtrArray *effects;       /* struct change: the counts and budgets that regressed with it */
 };
 
 /* An array of struct remark, in the order of the changes; unchanged findings are last. */
@@ -24,11 +24,12 @@ static inline const struct remark *remark_at(const GArray *remarks, guint index)
     return &g_array_index(remarks, struct remark, index);
 }
 
-/* Whether it fails the gate, is worth a look, or is only for the record. */
+/* An error if it fails the gate. Otherwise its finding's severity, up to a warning; or a note if
+ * the finding is accepted, or there is none. */
 enum severity remark_severity(const struct remark *remark);
 
 /* These two return new, printable strings. The title holds no line number and no count, so it
- * names the same remark in the next run. The text is some lines that stand alone. */
+ * names the same remark in the next run. The text is a few lines, complete without the title. */
 char *remark_title(const struct remark *remark);
 char *remark_text(const Gate *gate, const struct remark *remark);
 

@@ -22,15 +22,16 @@ static gboolean is_checkout(const char *folder)
     return g_file_test(git, G_FILE_TEST_EXISTS);
 }
 
-/* A workspace is not the root where the job checked out into a folder of it. */
+/* The CI workspace is the root if it is a checkout. A job may check out into a folder of it
+ * instead, so otherwise the search goes up from the working directory. */
 static char *find_root(void)
 {
     const char *workspace = variable("GITHUB_WORKSPACE");
     workspace = workspace ? workspace : variable("CI_PROJECT_DIR");
+    if (workspace && is_checkout(workspace))
+        return resolved(workspace);
     g_autofree char *outermost = resolved(workspace ? workspace : "/");
     char *folder = resolved(".");
-    if (workspace && is_checkout(workspace))
-        g_free(g_steal_pointer(&folder));
     while (folder && !is_checkout(folder)) {
         g_autofree char *inner = folder;
         gboolean is_last = strcmp(inner, outermost) == 0 || strcmp(inner, "/") == 0;
@@ -94,7 +95,7 @@ void repository_free(Repository *repository)
     g_free(repository);
 }
 
-/* NULL unless the repository has that file. */
+/* The file's interned path from the repository's root, or NULL if it is not in the repository. */
 static const char *below_root(const Repository *repository, const char *folder, const char *file)
 {
     g_autofree char *path = g_build_filename(g_path_is_absolute(file) ? "" : folder, file, NULL);
@@ -124,12 +125,19 @@ static const char *path_of(const Repository *repository, const struct frame *fra
     return path;
 }
 
+/* The part of the place's stack above its frame. All of it, if the frame is not on the stack. */
+static const struct stack *callers_of(const struct place *place)
+{
+    const struct stack *whole = place->origin ? place->origin->stack : NULL;
+    for (const struct stack *at = whole; at; at = at->caller)
+        if (at->frame == place->frame)
+            return at->caller;
+    return whole;
+}
+
 struct repository_line repository_line_of(const Repository *repository, const struct place *place)
 {
-    const struct stack *whole = place->origin ? place->origin->stack : NULL, *callers = whole;
-    while (callers && callers->frame != place->frame)
-        callers = callers->caller;
-    callers = callers ? callers->caller : whole;
+    const struct stack *callers = callers_of(place);
     const struct frame *frame = place->frame;
     const char *path = frame ? path_of(repository, frame) : NULL;
     for (; !path && callers; callers = callers->caller) {

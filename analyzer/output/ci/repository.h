@@ -24,7 +24,7 @@ struct repository_line {
     const struct frame *frame; /* NULL for a file that is not a source */
 };
 
-/* The place's own line if the repository has it, or else its innermost caller that it has. */
+/* The place's own line if that is in the repository, or else the innermost caller that is. */
 struct repository_line repository_line_of(const Repository *repository, const struct place *place);
 
 /* A line of a file that the user named, such as the config. */

@@ -1,6 +1,5 @@
 /* SARIF 2.1.0. It holds what the run has now. A finding that is gone is left out, which is how a
  * code-scanning service learns to close it. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "output/ci/remarks.h"
@@ -14,8 +13,8 @@ struct run {
     const Gate *gate;
     const Repository *repository;
     json_t *rules, *results;
-    /* GitHub refuses a result with no location, so those of the whole job go here. */
-    struct repository_line home;
+    /* GitHub refuses a result with no location, so one without a line of its own gets this. */
+    struct repository_line fallback_line;
 };
 
 /* Even in plain text, SARIF reads {0} as a placeholder and [text](target) as a link. */
@@ -37,6 +36,7 @@ static json_t *locations_json(const struct repository_line *line)
                      "uriBaseId", "%SRCROOT%", "region", "startLine", integer(line->line));
 }
 
+/* The rule's index in the run's list, to which it is added if it is not there yet. */
 static size_t rule_index(const struct run *run, const char *rule)
 {
     size_t index;
@@ -49,16 +49,18 @@ static size_t rule_index(const struct run *run, const char *rule)
     return index;
 }
 
-/* Returns the result, which the run owns. */
+/* Returns the result, which the run owns. The fingerprint is for other viewers: GitHub ignores it,
+ * and uses a hash of the source lines that its upload-sarif action adds. It ignores suppressions
+ * too. */
 static json_t *add_result(const struct run *run, const char *rule, enum severity severity,
                           const char *title, const char *text, const struct repository_line *line)
 {
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, title, -1);
-    json_t *result =
-        json_pack("{ss so ss so so* s{ss}}", "ruleId", rule, "ruleIndex",
-                  integer(rule_index(run, rule)), "level", severity_name(severity), "message",
-                  message_json(text), "locations", locations_json(line->path ? line : &run->home),
-                  "partialFingerprints", "stalltraceSite/v1", digest);
+    json_t *result = json_pack("{ss so ss so so* s{ss}}", "ruleId", rule, "ruleIndex",
+                               integer(rule_index(run, rule)), "level", severity_name(severity),
+                               "message", message_json(text), "locations",
+                               locations_json(line->path ? line : &run->fallback_line),
+                               "partialFingerprints", "stalltraceSite/v1", digest);
     json_array_append_new(run->results, result);
     return result;
 }
@@ -106,21 +108,22 @@ static json_t *invocation_json(const Gate *gate)
                      "toolExecutionNotifications", notifications);
 }
 
-/* The baseline, or else a file that the job ran. */
-static struct repository_line find_home(const Gate *gate, const Repository *repository)
+/* The first line of the baseline, or else of a file that the job ran. */
+static struct repository_line find_fallback_line(const Gate *gate, const Repository *repository)
 {
-    struct repository_line home = repository_line_in(repository, gate->before.name, 1);
+    struct repository_line fallback_line = repository_line_in(repository, gate->before.name, 1);
     const GArray *lines = gate->now.digest->lines;
-    for (guint i = 0; !home.path && i < lines->len; i++)
-        home = repository_line_of(repository, &g_array_index(lines, struct line_counts, i).place);
+    for (guint i = 0; !fallback_line.path && i < lines->len; i++)
+        fallback_line =
+            repository_line_of(repository, &g_array_index(lines, struct line_counts, i).place);
     const GArray *sites = gate->now.analysis ? gate->now.analysis->memory.sites : NULL;
-    for (guint i = 0; !home.path && sites && i < sites->len; i++) {
+    for (guint i = 0; !fallback_line.path && sites && i < sites->len; i++) {
         const struct origin *origin = g_array_index(sites, struct memory_site, i).origin;
         struct place place = place_at(origin->location, origin);
-        home = repository_line_of(repository, &place);
+        fallback_line = repository_line_of(repository, &place);
     }
-    home.line = 1;
-    return home;
+    fallback_line.line = 1;
+    return fallback_line;
 }
 
 void output_sarif(GString *out, const Gate *gate, const struct output_options *options)
@@ -129,10 +132,11 @@ void output_sarif(GString *out, const Gate *gate, const struct output_options *o
     g_autoptr(Repository) repository = repository_find();
     g_autoptr(GArray) remarks = remarks_of(gate, repository);
     g_autofree char *inconclusive = inconclusive_text(gate);
-    struct run run = {gate, repository, json_array(), json_array(), find_home(gate, repository)};
+    struct run run = {gate, repository, json_array(), json_array(),
+                      find_fallback_line(gate, repository)};
     if (inconclusive) {
         json_t *result = add_result(&run, RULE_INCONCLUSIVE, SEVERITY_ERROR, RULE_INCONCLUSIVE,
-                                    inconclusive, &run.home);
+                                    inconclusive, &run.fallback_line);
         set_state(&run, result, "new");
         json_object_set_new(result, "suppressions", json_array());
     }
@@ -144,8 +148,5 @@ void output_sarif(GString *out, const Gate *gate, const struct output_options *o
                             "version", STALLTRACE_VERSION, "rules", run.rules, "invocations",
                             invocation_json(gate), "results", run.results, "properties", "verdict",
                             verdict_name(gate->verdict), "baseline", string(gate->before.name));
-    char *text = json_dumps(log, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-    g_string_append_printf(out, "%s\n", text);
-    free(text);
-    json_decref(log);
+    append_document(out, log);
 }

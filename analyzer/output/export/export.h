@@ -19,16 +19,20 @@ static inline gboolean step_range_holds(struct step_range range, const struct ra
            (!range.only_steady || steady_holds(&rank->steady, step));
 }
 
-/* Perfetto's protobuf trace, which is only packets in a row. `last_id` starts at 0, and keeps the
- * ranks' tracks apart. A failed write shows in ferror. */
+/* Appends a rank to a Perfetto trace, which is a plain sequence of protobuf packets. `last_id`
+ * starts at 0, and keeps the ranks' tracks apart. A failed write shows in ferror. */
 void perfetto_write_rank(FILE *file, const Categories *categories, const struct rank *rank,
                          struct step_range steps, guint32 *last_id);
 
 /* Folded stacks, summed over ranks and steps. */
 typedef struct folded Folded;
 
-/* The weight is the sum of the counters whose bits are set. */
-Folded *folded_new(guint32 counters);
+struct counter_set {
+    gboolean has[COUNTER_COUNT];
+};
+
+/* A stack's weight is the sum of these counters. The set is copied. */
+Folded *folded_new(const struct counter_set *counters);
 void folded_add_rank(Folded *folded, const struct rank *rank, struct step_range steps);
 
 /* Returns the number of lines. */

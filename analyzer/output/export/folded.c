@@ -7,13 +7,13 @@
 #define NO_STACK "[no stack recorded]"
 
 struct folded {
-    guint32 counters;
+    struct counter_set counters;
     GHashTable *weights; /* by stack */
 };
 
-Folded *folded_new(guint32 counters)
+Folded *folded_new(const struct counter_set *counters)
 {
-    Folded folded = {counters, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    Folded folded = {*counters, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return g_memdup2(&folded, sizeof folded);
 }
 
@@ -29,7 +29,8 @@ static guint64 weight_of(const Folded *folded, const struct event *event)
     guint64 weight = 0;
     counters_add(&counters, event);
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-        weight += folded->counters >> counter & 1 ? counters.value[counter] : 0;
+        if (folded->counters.has[counter])
+            weight += counters.value[counter];
     return weight;
 }
 
@@ -38,14 +39,17 @@ static void add_weight(Folded *folded, const struct stack *stack, guint64 weight
     if (weight == 0)
         return;
     guint64 *sum = g_hash_table_lookup(folded->weights, stack);
-    if (!sum)
-        g_hash_table_insert(folded->weights, (void *)stack, sum = g_new0(guint64, 1));
+    if (!sum) {
+        sum = g_new0(guint64, 1);
+        g_hash_table_insert(folded->weights, (void *)stack, sum);
+    }
     *sum += weight;
 }
 
 void folded_add_rank(Folded *folded, const struct rank *rank, struct step_range steps)
 {
-    /* Host allocations are all in tallies, and some are in samples too. */
+    /* Tallies count every host allocation but have no stacks. Samples have stacks, so only what
+     * they leave of the tallies goes under NO_STACK. */
     guint64 tallied = 0, sampled = 0;
     for (guint i = 0; i < rank->timeline->events->len; i++) {
         const struct event *event = timeline_event(rank->timeline, i);
@@ -54,12 +58,14 @@ void folded_add_rank(Folded *folded, const struct rank *rank, struct step_range 
             tallied += weight;
         else
             add_weight(folded, event->stack, weight);
-        sampled += event->record.kind == EVENT_HOST_SAMPLE ? weight : 0;
+        if (event->record.kind == EVENT_HOST_SAMPLE)
+            sampled += weight;
     }
     add_weight(folded, NULL, tallied - MIN(sampled, tallied));
 }
 
-/* The format has no escapes of its own. A last word that is a number would be read as a weight. */
+/* The format has no escapes, so a semicolon is spelled \x3b. So is the space before a last word
+ * that is a number, as \x20, since the number would be read as the weight. */
 static void append_frame(GString *line, const struct frame *frame)
 {
     g_autofree char *label =

@@ -97,16 +97,20 @@ static void describe(struct writer *writer, const struct event *event, guint cat
         packets_number(packets, "bytes", event->record.amount);
 }
 
-/* A copy that a sync makes blocking lasts until the end of that sync, which lies inside it. */
+static const char *slice_prefix(const struct event *event)
+{
+    if (event_is_host_copy(event) && event->wait.kind)
+        return "blocking ";
+    return event->wait.depends_on_timing ? "polled " : "";
+}
+
+/* A copy that a sync makes blocking lasts until the end of that sync. So the copy's slice is left
+ * open, and the sync ends both its own slice and the copy's. */
 static void write_call(struct writer *writer, const struct event *event)
 {
     const struct event_record *record = &event->record;
     struct track *track = thread_track(writer, record->thread);
-    gboolean is_blocking_copy = event_is_host_copy(event) && event->wait.kind;
-    g_autofree char *name = g_strconcat(is_blocking_copy                ? "blocking "
-                                        : event->wait.depends_on_timing ? "polled "
-                                                                        : "",
-                                        slice_names[record->kind], NULL);
+    g_autofree char *name = g_strconcat(slice_prefix(event), slice_names[record->kind], NULL);
     describe(writer, event, event->origin->category);
     begin(writer, track, record->time_ns, name);
     if (!event->blocks || !(record->flags & EVENT_ASYNC))
@@ -115,7 +119,7 @@ static void write_call(struct writer *writer, const struct event *event)
         end(writer, track, record->time_ns + record->duration_ns);
 }
 
-/* It is recorded as it is called, in case it never returns, so it has no duration. */
+/* A collective is recorded before the call, in case that never returns, so it has no duration. */
 static void write_collective(struct writer *writer, const struct event *event)
 {
     struct track *track = thread_track(writer, event->record.thread);
@@ -155,11 +159,20 @@ static void write_events(struct writer *writer)
         else if (!event->is_tally && step_range_holds(writer->steps, writer->rank, event->step))
             write_event(writer, event);
     }
-    /* What a job that was killed left open. */
+    /* A job that was killed may have left slices open. */
     g_autoptr(GList) threads = g_hash_table_get_values(writer->threads);
     for (GList *each = threads; each; each = each->next)
         end_all(writer, each->data);
     end_all(writer, &writer->backward);
+}
+
+static const char *step_name(const struct rank *rank, guint step)
+{
+    if (steady_holds(&rank->steady, step))
+        return "step";
+    if (step == 0)
+        return "set-up and first step";
+    return step < rank->steady.warm_up ? "warm-up step" : "merged steps";
 }
 
 static void write_steps(struct writer *writer)
@@ -171,11 +184,7 @@ static void write_steps(struct writer *writer)
         guint64 end_ns = timeline_event(rank->timeline, step->last_event)->record.time_ns;
         if (step_range_holds(writer->steps, rank, i)) {
             packets_number(writer->packets, "step", i + 1);
-            begin(writer, &track, 0,
-                  steady_holds(&rank->steady, i) ? "step"
-                  : i == 0                       ? "set-up and first step"
-                  : i < rank->steady.warm_up     ? "warm-up step"
-                                                 : "merged steps");
+            begin(writer, &track, 0, step_name(rank, i));
             end(writer, &track, end_ns);
         }
         advance(&track, end_ns);
@@ -199,7 +208,8 @@ static void write_level(struct writer *writer, guint32 *track, guint pool, const
     packets_counter(writer->packets, *track, time_ns, bytes);
 }
 
-/* Memory records have no time: each comes just before the mark where a step may end. */
+/* A memory record has no time of its own. It comes just before an event that may end a step, and
+ * takes the time of that. */
 static void write_memory(struct writer *writer)
 {
     const Timeline *timeline = writer->rank->timeline;

@@ -33,7 +33,9 @@ enum table {
     TABLE_COUNT
 };
 
-static const guint table_fields[TABLE_COUNT] = {1, 2, 3, 29};
+/* Each table's field in the message InternedData. */
+static const guint table_fields[TABLE_COUNT] = {
+    [TABLE_CATEGORIES] = 1, [TABLE_NAMES] = 2, [TABLE_ANNOTATION_NAMES] = 3, [TABLE_STRINGS] = 29};
 
 struct packets {
     FILE *file;
@@ -105,17 +107,17 @@ static guint intern(Packets *packets, enum table table, const char *text)
 Packets *packets_new(FILE *file, const char *name, guint64 start_unix_ns, guint32 *last_id)
 {
     Packets *packets = g_new0(Packets, 1);
-    *packets = (Packets){file,
-                         start_unix_ns,
-                         ++*last_id,
-                         last_id,
+    *packets = (Packets){.file = file,
+                         .start_unix_ns = start_unix_ns,
+                         .process = ++*last_id,
+                         .last_id = last_id,
                          .packet = g_string_new(NULL),
                          .body = g_string_new(NULL),
                          .interned = g_string_new(NULL),
                          .part = g_string_new(NULL)};
     for (enum table table = 0; table < TABLE_COUNT; table++)
         packets->tables[table] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    /* Real pids and tids may be the same on two hosts. */
+    /* Track numbers stand in for pids and tids, since real ones may be the same on two hosts. */
     put_number(packets->part, PROCESS_PID, packets->process);
     put_text(packets->part, PROCESS_NAME, name);
     put_number(packets->body, TRACK_UUID, packets->process);

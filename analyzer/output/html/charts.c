@@ -3,17 +3,17 @@
 
 enum {
     MOST_RANK_ROWS = 2048,
-    PLACES_SIZE = 50 << 10,
-    MOST_PARTS = 12, /* categories in one bar */
+    PLACES_SIZE = 50 << 10, /* bytes of frames that the memory curve may add */
+    MOST_PARTS = 12,        /* categories in one bar */
 };
 
 gboolean is_measured(const Analysis *analysis, guint series)
 {
     switch (series) {
     case WEIGHT_BLOCKED_NS:
-        return analysis->device == DEVICE_GPU;
+        return has_blocked_time(analysis);
     case SERIES_STEP_NS:
-        return analysis->device != DEVICE_NULL && !analysis_is_of_snapshots(analysis);
+        return has_real_step_time(analysis) && !analysis_is_of_snapshots(analysis);
     case WEIGHT_COLLECTIVE_BYTES:
         return !analysis->counts.is_missing[COUNTER_COLLECTIVE_BYTES];
     case WEIGHT_TENSOR_BYTES:
@@ -150,7 +150,7 @@ static void append_figures(json_t *columns, const Analysis *analysis, const stru
         append_to(columns, "step_ns", integer(row->steady_steps ? (guint64)row->step_ns : 0));
     for (size_t i = 0; i < G_N_ELEMENTS(rank_counters); i++) {
         enum counter counter = rank_counters[i];
-        if (counter == COUNTER_BLOCKED_NS ? is_measured(analysis, WEIGHT_BLOCKED_NS)
+        if (counter == COUNTER_BLOCKED_NS ? has_blocked_time(analysis)
                                           : !analysis->counts.is_missing[counter])
             append_to(columns, count_table[counter].name, integer(row->per_step.value[counter]));
     }
@@ -159,10 +159,10 @@ static void append_figures(json_t *columns, const Analysis *analysis, const stru
 json_t *ranks_json(const Analysis *analysis)
 {
     const GArray *rows = analysis->charts->ranks;
-    guint together = (rows->len + MOST_RANK_ROWS - 1) / MOST_RANK_ROWS;
+    guint ranks_per_row = (rows->len + MOST_RANK_ROWS - 1) / MOST_RANK_ROWS;
     json_t *columns = json_object();
-    for (guint first = 0; first < rows->len; first += together) {
-        guint last = MIN(first + together, rows->len) - 1;
+    for (guint first = 0; first < rows->len; first += ranks_per_row) {
+        guint last = MIN(first + ranks_per_row, rows->len) - 1;
         const struct rank_row row = worst_of(rows, first, last);
         append_to(columns, "first", json_integer(row.rank));
         append_to(columns, "last", json_integer(g_array_index(rows, struct rank_row, last).rank));

@@ -2,6 +2,7 @@
 #include "output/html/parts.h"
 #include "output/text/terminal.h"
 
+/* The most bytes of JSON that each part may take. */
 enum {
     FINDINGS_SIZE = 200 << 10,
     FINDING_STACKS_SIZE = 150 << 10,
@@ -9,53 +10,39 @@ enum {
     TABLE_SIZE = 30 << 10,
 };
 
-/* Ends a plain page. The text report's wording is borrowed, so that the two never disagree. */
-static json_t *wording(const struct page *page)
+/* For borrowing the text report's wording. Either argument may be NULL if the part does not use it.
+ */
+static struct page page_about(const Analysis *analysis, const Gate *gate)
 {
-    g_autofree char *text = plain_page_text(page);
-    return short_string(g_strstrip(text));
+    static const struct output_options defaults = {0};
+    return (struct page){.analysis = analysis, .options = &defaults, .gate = gate};
 }
 
-static struct page page_about(const Analysis *analysis)
+static json_t *wording(struct page page, void (*put_part)(const struct page *))
 {
-    struct page page = plain_page(NULL);
-    page.analysis = analysis;
-    return page;
+    g_autofree char *text = wording_of(&page, put_part);
+    return short_string(g_strstrip(text));
 }
 
 static json_t *finding_wording(const Analysis *analysis, const struct finding *finding,
                                void (*put_part)(const struct page *, const struct finding *))
 {
-    const struct page page = page_about(analysis);
-    put_part(&page, finding);
-    return wording(&page);
-}
-
-static json_t *run_wording(const Analysis *analysis)
-{
-    const struct page page = page_about(analysis);
-    put_run(&page);
-    return wording(&page);
+    const struct page page = page_about(analysis, NULL);
+    g_autofree char *text = wording_of_finding(&page, finding, put_part);
+    return short_string(g_strstrip(text));
 }
 
 static json_t *gpu_wording(const Analysis *analysis)
 {
-    const struct page page = page_about(analysis);
-    if (analysis->gpu_times.ranks)
-        put_gpu_summary(&page);
-    g_autofree char *text = plain_page_text(&page);
+    if (!analysis->gpu_times.ranks)
+        return json_array();
+    const struct page page = page_about(analysis, NULL);
+    g_autofree char *text = wording_of(&page, put_gpu_summary);
     g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
     json_t *array = json_array();
     for (char **line = lines; *line; line++)
         json_array_append_new(array, short_string(*line));
     return array;
-}
-
-static json_t *verdict_wording(const Gate *gate)
-{
-    const struct page page = plain_page(gate);
-    put_verdict(&page);
-    return wording(&page);
 }
 
 /* Stacks become numbers, which is far shorter, and paths of this machine stay out of the page. */
@@ -93,7 +80,7 @@ static void index_last_collectives(json_t *report, struct stack_index *index)
     }
 }
 
-/* The tracks say what the long lists do. */
+/* The page draws the GPU's tracks instead of these long lists. */
 static void shorten_gpu_times(json_t *times)
 {
     json_object_del(times, "steps");
@@ -107,7 +94,7 @@ static json_t *report_json(struct stack_index *index)
 {
     static const char *const tables[] = {"hooks", "counted", "collectives", "last_collectives"};
     json_t *report = analysis_json(index->analysis);
-    /* The notices and the table of ranks say the same. */
+    /* The page has these already, as notices and as its table of ranks. */
     json_object_del(report, "uncomputed_reads");
     json_object_del(report, "outliers");
     shorten_gpu_times(json_object_get(report, "gpu_times"));
@@ -138,7 +125,7 @@ static json_t *run_json(const Analysis *analysis)
     json_object_set_new(run, "flame", flame_json(&index));
     json_object_set_new(run, "memory_curve", memory_curve_json(&index));
     const struct field fields[] = {
-        {"description", run_wording(analysis)},
+        {"description", wording(page_about(analysis, NULL), put_run)},
         {"category_names", names_json((const char *const *)analysis->categories->names->pdata,
                                       category_count(analysis->categories))},
         {"flame_is_per_step", json_boolean(analysis->stack_totals->steady_ranks > 0)},
@@ -202,7 +189,7 @@ json_t *page_json(const Gate *gate)
         {"version", string(STALLTRACE_VERSION)},
         {"name", short_string(gate->now.name)},
         {"verdict", string(verdict_name(gate->verdict))},
-        {"headline", verdict_wording(gate)},
+        {"headline", wording(page_about(gate->now.analysis, gate), put_verdict)},
         {"notices", notices_json(gate->notices)},
         {"gate", changes_json(gate)},
         {"weights", names_json(weight_names, WEIGHT_COUNT)},

@@ -1,5 +1,8 @@
 /* The HTML report: one page that holds its style, its script and its data. The sources are in
- * page/. What the job supplied reaches it only as JSON, and the script shows that only as text. */
+ * page/. What the job supplied reaches it only as JSON, and the script shows that only as text.
+ *
+ * A new section is one function and one row in page/main.js. Make every element with el(), which
+ * never parses markup. */
 #include <string.h>
 
 #include "base/embed.h"
@@ -23,7 +26,8 @@ EMBED_TEXT(tables_js, "output/html/page/tables.js");
 EMBED_TEXT(ranks_js, "output/html/page/ranks.js");
 EMBED_TEXT(main_js, "output/html/page/main.js");
 
-/* The policy lets only these two texts run, by their digests, and lets nothing be fetched. */
+/* Puts the style or the script into the page, with its SHA-256 digest. The page's content security
+ * policy allows only those two digests, and lets nothing be fetched. */
 static void fill_in(GString *page, const char *text_mark, const char *digest_mark, const char *text)
 {
     guint8 digest[32];
@@ -48,7 +52,7 @@ void output_html(GString *out, const Gate *gate, const struct output_options *op
     fill_in(page, "@STYLE@", "@STYLE_DIGEST@", style);
     fill_in(page, "@SCRIPT@", "@SCRIPT_DIGEST@", script);
 
-    /* Last, so that a mark inside a name is left alone. */
+    /* The data goes in last, so that a name which holds a mark such as @SCRIPT@ is left alone. */
     g_autoptr(GString) text = g_string_new(NULL);
     json_t *data = page_json(gate);
     append_page_json(text, data);

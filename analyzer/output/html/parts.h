@@ -19,7 +19,7 @@ struct stack_index {
 struct stack_index stack_index_new(const Analysis *analysis);
 void stack_index_clear(struct stack_index *index);
 
-/* These add what is not there yet. NULL is -1. */
+/* The number of a frame or a stack, which is added to the index if it is new. -1 for NULL. */
 json_t *frame_number(struct stack_index *index, const struct frame *frame);
 json_t *stack_number(struct stack_index *index, const struct stack *stack);
 
@@ -32,7 +32,7 @@ json_t *memory_curve_json(struct stack_index *index);
 json_t *gpu_tracks_json(const Analysis *analysis);
 json_t *ranks_json(const Analysis *analysis);
 
-/* Whether the run measured a series, or the weight of that number. */
+/* Whether the run measured a series. Each of the flame graph's weights is a series too. */
 gboolean is_measured(const Analysis *analysis, guint series);
 
 /* Cuts the array at `key` down to about `size` bytes of text, and any long string in it. The number
@@ -42,6 +42,6 @@ void limit_list(json_t *object, const char *key, gsize size);
 /* Valid UTF-8, and not very long. */
 json_t *short_string(const char *bytes);
 
-/* As text that is safe in a script element, and the size of that. */
+/* Writes JSON that is safe inside a script element. text_size is the number of bytes that takes. */
 void append_page_json(GString *out, const json_t *value);
 gsize text_size(const json_t *value);

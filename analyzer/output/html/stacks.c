@@ -4,7 +4,7 @@
 
 enum {
     FLAME_SIZE = 800 << 10,
-    STACK_SIZE = 12, /* two numbers */
+    STACK_SIZE = 12, /* bytes of JSON for one stack's two numbers */
 };
 
 struct stack_index stack_index_new(const Analysis *analysis)
@@ -70,7 +70,8 @@ static double largest_share(const struct stack_total *row, const double *sums)
 {
     double share = 0;
     for (enum weight weight = 0; weight < WEIGHT_COUNT; weight++)
-        share = sums[weight] > 0 ? MAX(share, row->weights[weight] / sums[weight]) : share;
+        if (sums[weight] > 0)
+            share = MAX(share, row->weights[weight] / sums[weight]);
     return share;
 }
 
@@ -81,7 +82,8 @@ static int compare_shares(const void *left, const void *right, void *sums)
     return (a < b) - (a > b);
 }
 
-/* A stack that matters to any one weight comes early. */
+/* Sorted by each stack's largest share of any weight, so that cutting the list keeps the top stacks
+ * of every weight. */
 static GPtrArray *heaviest_first(const Analysis *analysis)
 {
     const GPtrArray *all = analysis->stack_totals->rows;

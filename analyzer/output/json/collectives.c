@@ -1,4 +1,4 @@
-/* The JSON report's collectives, and what it says of single ranks. */
+/* The JSON report's collectives, the ranks that differ, and each rank's last collective. */
 #include "model/collectives.h"
 #include "output/json/parts.h"
 
@@ -10,8 +10,8 @@ json_t *collectives_json(const Analysis *analysis)
             &g_array_index(analysis->collectives.rows, struct collective_row, i);
         const struct field fields[] = {
             {"operation", string(collective_name(row->operation))},
-            {"group_size", known(row->group_size)},
-            {"hosts", known(row->hosts)},
+            {"group_size", integer_or_null(row->group_size)},
+            {"hosts", integer_or_null(row->hosts)},
             {"calls", number(row->calls)},
             {"bytes", row->lacks_size ? json_null() : number(row->bytes)},
             {"within_host_bytes", row->hosts ? number(row->near_bytes) : json_null()},
@@ -38,9 +38,9 @@ json_t *last_collectives_json(const Analysis *analysis)
             {"ended_well", json_boolean(last->ended_well)},
             {"operation", string(last->origin ? collective_name(last->operation) : NULL)},
             {"bytes", integer(last->bytes)},
-            {"group_size", known(last->group_size)},
-            {"number", known(last->number)},
-            {"step", known(last->origin ? last->step + 1 : 0)},
+            {"group_size", integer_or_null(last->group_size)},
+            {"number", integer_or_null(last->number)},
+            {"step", integer_or_null(last->origin ? last->step + 1 : 0)},
             {"stack", stack_json(last->origin ? last->origin->stack : NULL)},
         };
         json_array_append_new(array, object_of(fields, G_N_ELEMENTS(fields)));

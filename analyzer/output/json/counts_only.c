@@ -1,3 +1,4 @@
+/* The JSON report's steps after --max-size was reached, of which only counts were kept. */
 #include "output/json/parts.h"
 
 static json_t *block_json(const Analysis *analysis, const struct block_record *block)
@@ -5,9 +6,8 @@ static json_t *block_json(const Analysis *analysis, const struct block_record *b
     const struct field fields[] = {
         {"first_step", integer(analysis->counts_only.from_step + block->first_step)},
         {"steps", integer(block->steps)},
-        {"duration_ms", analysis->device == DEVICE_NULL
-                            ? json_null()
-                            : json_real((double)block->duration_ns / 1e6)},
+        {"duration_ms",
+         has_real_step_time(analysis) ? json_real((double)block->duration_ns / 1e6) : json_null()},
     };
     json_t *object = object_of(fields, G_N_ELEMENTS(fields));
     for (enum step_count count = 0; count < STEP_COUNTS; count++) {
@@ -30,7 +30,7 @@ json_t *counts_only_json(const Analysis *analysis)
             blocks, block_json(analysis, &g_array_index(tail->blocks, struct block_record, i)));
     const struct field fields[] = {
         {"processes", integer(tail->processes)},
-        {"rank", tail->rank < 0 ? json_null() : integer((guint64)tail->rank)},
+        {"rank", rank_or_null(tail->rank)},
         {"from_step", integer(tail->from_step)},
         {"steps", integer(tail->steps)},
         {"rise_step", tail->rise_step ? integer(tail->rise_step) : json_null()},

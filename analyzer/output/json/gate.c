@@ -20,12 +20,20 @@ static json_t *statement_json(const struct statement *statement)
                      integer(statement->line), "reason", string(statement->reason));
 }
 
+/* A finding's index in the report's list. */
+static json_t *finding_index_json(const Gate *gate, const struct finding *listed)
+{
+    if (!listed)
+        return json_null();
+    const struct finding *first = &g_array_index(gate->now.analysis->findings, struct finding, 0);
+    return integer((guint64)(listed - first));
+}
+
 static json_t *change_json(const Gate *gate, const struct change *change)
 {
     static const char *const subjects[] = {
         [SUBJECT_SITE] = "site", [SUBJECT_BUDGET] = "budget", [SUBJECT_FIGURE] = "figure"};
     const struct place *place = &change->place;
-    const struct finding *finding = change->listed;
     const struct field fields[] = {
         {"outcome", string(outcome_name(change->outcome))},
         {"subject", string(subjects[change->subject])},
@@ -37,13 +45,10 @@ static json_t *change_json(const Gate *gate, const struct change *change)
         {"after", change->after ? number(change->after_value) : json_null()},
         {"function", string(place->function)},
         {"file", string(place->file)},
-        {"line", known(place->frame ? place->frame->line : 0)},
+        {"line", integer_or_null(place->frame ? place->frame->line : 0)},
         {"operation", string(change->operation)},
         {"user_frame", frame_json(place->origin ? place->origin->user : NULL)},
-        {"finding", finding
-                        ? integer((guint64)(finding - &g_array_index(gate->now.analysis->findings,
-                                                                     struct finding, 0)))
-                        : json_null()},
+        {"finding", finding_index_json(gate, change->listed)},
         {"config", statement_json(change->statement)},
     };
     return object_of(fields, G_N_ELEMENTS(fields));

@@ -1,14 +1,9 @@
-/* The JSON report's GPU times. docs/gpu-times.md lists the fields. */
+/* The JSON report's GPU times. docs/json.md lists the fields. */
 #include "output/json/parts.h"
 
 static json_t *milliseconds(double ns)
 {
     return json_real(ns / 1e6);
-}
-
-static json_t *rank_json(int rank)
-{
-    return rank < 0 ? json_null() : json_integer(rank);
 }
 
 static json_t *device_json(const Analysis *analysis, const void *row)
@@ -69,7 +64,7 @@ static json_t *rank_row_json(const Analysis *analysis, const void *row)
     (void)analysis;
     const struct gpu_rank_row *rank = row;
     const struct field fields[] = {
-        {"rank", rank_json(rank->rank)},
+        {"rank", rank_or_null(rank->rank)},
         {"device", integer(rank->device)},
         {"watched_steps", integer(rank->steps)},
         {"busy_ms", milliseconds(rank->busy_ns)},
@@ -97,7 +92,7 @@ json_t *gpu_times_json(const Analysis *analysis)
         return json_null();
     const struct field fields[] = {
         {"source", string(times->is_imported ? "profile" : "cupti")},
-        {"rank", rank_json(times->rank)},
+        {"rank", rank_or_null(times->rank)},
         {"watched_steps", integer(times->steps)},
         {"complete", json_boolean(times->is_whole)},
         {"clock_shift_ms", milliseconds((double)times->clock_shift_ns)},
@@ -117,7 +112,7 @@ json_t *price_json(const struct finding *finding)
     const struct field fields[] = {
         {"up_to_ms", milliseconds(price->idle_ns)}, {"alone_ms", milliseconds(price->alone_ns)},
         {"share", json_real(price->share)},         {"per_step", json_boolean(price->is_per_step)},
-        {"rank", rank_json(finding->rank)},
+        {"rank", rank_or_null(finding->rank)},
     };
     return object_of(fields, G_N_ELEMENTS(fields));
 }

@@ -1,4 +1,4 @@
-/* docs/report.md lists the fields. They are an interface: add, but never rename or remove. */
+/* docs/json.md lists the fields. They are an interface: add, but never rename or remove. */
 #include <stdlib.h>
 
 #include "output/json/parts.h"
@@ -8,9 +8,9 @@ enum {
     SCHEMA = 1
 };
 
-static json_t *milliseconds(const Analysis *analysis, double ns)
+static json_t *blocked_milliseconds(const Analysis *analysis, double ns)
 {
-    return analysis->device == DEVICE_GPU ? json_real(ns / 1e6) : json_null();
+    return has_blocked_time(analysis) ? json_real(ns / 1e6) : json_null();
 }
 
 static json_t *counters_json(const Analysis *analysis, const struct counters *counters)
@@ -22,8 +22,9 @@ static json_t *counters_json(const Analysis *analysis, const struct counters *co
                                 analysis->counts.is_missing[counter]
                                     ? json_null()
                                     : integer(counters->value[counter]));
-    json_object_set_new(object, "blocked_ms",
-                        milliseconds(analysis, (double)counters->value[COUNTER_BLOCKED_NS]));
+    json_object_set_new(
+        object, "blocked_ms",
+        blocked_milliseconds(analysis, (double)counters->value[COUNTER_BLOCKED_NS]));
     return object;
 }
 
@@ -60,7 +61,7 @@ static json_t *work_json(const Analysis *analysis, const struct repeated_work *w
         {"line", integer(work->line)},
         {"host_ms", json_real(work->host_ns / 1e6)},
         {"share_of_step",
-         analysis->device == DEVICE_NULL ? json_null() : json_real(work->share_of_step)},
+         has_real_step_time(analysis) ? json_real(work->share_of_step) : json_null()},
     };
     return object_of(fields, G_N_ELEMENTS(fields));
 }
@@ -143,7 +144,7 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
          outside_json(analysis, finding->events.beyond_median, finding->stalls.beyond_median)},
         {"min_bytes", integer(finding->least_bytes)},
         {"max_bytes", integer(finding->most_bytes)},
-        {"blocked_ms", milliseconds(analysis, finding->blocked_ns)},
+        {"blocked_ms", blocked_milliseconds(analysis, finding->blocked_ns)},
         {"gpu_idle", price_json(finding)},
         {"ranks", integer(finding->ranks)},
         {"rank_list", string(finding->rank_list)},
@@ -235,10 +236,18 @@ json_t *analysis_json(const Analysis *analysis)
         {"collectives", collectives_json(analysis)},
         {"last_collectives", last_collectives_json(analysis)},
         {"outliers", outliers_json(analysis)},
-        {"gpus_per_host", known(analysis->gpus_per_host)},
+        {"gpus_per_host", integer_or_null(analysis->gpus_per_host)},
         {"findings", findings},
     };
     return object_of(fields, G_N_ELEMENTS(fields));
+}
+
+void append_document(GString *out, json_t *document)
+{
+    char *text = json_dumps(document, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
+    g_string_append_printf(out, "%s\n", text);
+    free(text);
+    json_decref(document);
 }
 
 void output_json(GString *out, const Gate *gate, const struct output_options *options)
@@ -253,8 +262,5 @@ void output_json(GString *out, const Gate *gate, const struct output_options *op
     json_t *report = object_of(fields, G_N_ELEMENTS(fields));
     if (gate->now.analysis)
         json_object_update_new(report, analysis_json(gate->now.analysis));
-    char *text = json_dumps(report, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
-    g_string_append_printf(out, "%s\n", text);
-    free(text);
-    json_decref(report);
+    append_document(out, report);
 }

@@ -30,18 +30,29 @@ static inline json_t *integer(guint64 value)
     return json_integer((json_int_t)MIN(value, G_MAXINT64));
 }
 
-static inline json_t *known(guint count)
+/* For a count in which 0 means that it is not known. */
+static inline json_t *integer_or_null(guint count)
 {
     return count ? integer(count) : json_null();
 }
 
+/* A rank that is not known is -1. */
+static inline json_t *rank_or_null(int rank)
+{
+    return rank < 0 ? json_null() : json_integer(rank);
+}
+
+/* A whole number is written without a fraction. */
 static inline json_t *number(double value)
 {
     return value < 1e18 && value == (double)(guint64)value ? integer((guint64)value)
                                                            : json_real(value);
 }
 
-/* Null for no frame, and outside hooks. */
+/* Appends a whole JSON document, indented and in ASCII, and frees it. */
+void append_document(GString *out, json_t *document);
+
+/* Both return JSON's null if there is no frame, or no hook. */
 json_t *frame_json(const struct frame *frame);
 json_t *hook_json(const struct hook *hook);
 

@@ -120,7 +120,7 @@ json_t *memory_json(const Analysis *analysis)
         {"peak_step", integer(peak->step + 1)},
         {"reserved_bytes", peak->cached_bytes ? integer(peak->cached_bytes) : json_null()},
         {"device", peak->pool == POOL_DIRECT ? json_null() : integer(peak->pool)},
-        {"rank", memory->rank < 0 ? json_null() : integer((guint64)memory->rank)},
+        {"rank", rank_or_null(memory->rank)},
         {"breakdown", breakdown_json(analysis)},
     };
     return object_of(fields, G_N_ELEMENTS(fields));

@@ -13,20 +13,19 @@ static const struct column {
     const char *title;
     enum counter counter;
     unsigned devices;
-    gboolean is_bytes;
     gboolean only_if_used;
 } columns[] = {
-    {"syncs", COUNTER_SYNCS, ON_CUDA, FALSE, FALSE},
-    {"to GPU", COUNTER_H2D_COPIES, ON_CUDA, FALSE, FALSE},
-    {"from GPU", COUNTER_D2H_COPIES, ON_CUDA, FALSE, FALSE},
-    {"launches", COUNTER_LAUNCHES, ON_CUDA, FALSE, FALSE},
-    {"tensors", COUNTER_TENSOR_ALLOCS, ON_CUDA | IN_SNAPSHOT, FALSE, FALSE},
-    {"allocated", COUNTER_TENSOR_BYTES, ON_CUDA | IN_SNAPSHOT, TRUE, FALSE},
-    {"tensors", COUNTER_CPU_TENSOR_ALLOCS, ON_CPU, FALSE, TRUE},
-    {"allocated", COUNTER_CPU_TENSOR_BYTES, ON_CPU, TRUE, TRUE},
-    {"mallocs", COUNTER_HOST_ALLOCS, ON_CUDA | ON_CPU, FALSE, TRUE},
-    {"collectives", COUNTER_COLLECTIVES, ON_CUDA | ON_CPU, FALSE, TRUE},
-    {"blocked", COUNTER_BLOCKED_NS, ON_GPU, FALSE, FALSE},
+    {"syncs", COUNTER_SYNCS, .devices = ON_CUDA},
+    {"to GPU", COUNTER_H2D_COPIES, .devices = ON_CUDA},
+    {"from GPU", COUNTER_D2H_COPIES, .devices = ON_CUDA},
+    {"launches", COUNTER_LAUNCHES, .devices = ON_CUDA},
+    {"tensors", COUNTER_TENSOR_ALLOCS, .devices = ON_CUDA | IN_SNAPSHOT},
+    {"allocated", COUNTER_TENSOR_BYTES, .devices = ON_CUDA | IN_SNAPSHOT},
+    {"tensors", COUNTER_CPU_TENSOR_ALLOCS, .devices = ON_CPU, .only_if_used = TRUE},
+    {"allocated", COUNTER_CPU_TENSOR_BYTES, .devices = ON_CPU, .only_if_used = TRUE},
+    {"mallocs", COUNTER_HOST_ALLOCS, .devices = ON_CUDA | ON_CPU, .only_if_used = TRUE},
+    {"collectives", COUNTER_COLLECTIVES, .devices = ON_CUDA | ON_CPU, .only_if_used = TRUE},
+    {"blocked", COUNTER_BLOCKED_NS, .devices = ON_GPU},
 };
 
 static gboolean is_shown(const Analysis *analysis, const struct column *column)
@@ -48,21 +47,32 @@ static char *format_cell(const struct column *column, guint64 value, gboolean is
         return g_strdup_printf("%.2f ms", (double)value / 1e6);
     if (column->counter == COUNTER_HOST_ALLOCS && is_category) /* estimated from samples */
         return g_strdup_printf("~%" G_GUINT64_FORMAT, MAX((value + 50) / 100, 1) * 100);
-    return column->is_bytes ? text_bytes((double)value)
-                            : g_strdup_printf("%" G_GUINT64_FORMAT, value);
+    return count_table[column->counter].unit == UNIT_BYTES
+               ? text_bytes((double)value)
+               : g_strdup_printf("%" G_GUINT64_FORMAT, value);
 }
 
-static void put_row(const struct page *page, enum style style, int width, const char *name,
+enum row_kind {
+    ROW_TITLES,
+    ROW_CATEGORY,
+    ROW_TOTAL,
+};
+
+static void put_row(const struct page *page, enum row_kind kind, int width, const char *name,
                     const struct counters *counters)
 {
+    static const enum style styles[] = {
+        [ROW_TITLES] = STYLE_DIM, [ROW_CATEGORY] = STYLE_PLAIN, [ROW_TOTAL] = STYLE_BOLD};
+    enum style style = styles[kind];
     put(page, style, "%-*s", width, name);
     for (const struct column *column = columns; column < columns + G_N_ELEMENTS(columns);
          column++) {
         if (!is_shown(page->analysis, column))
             continue;
         g_autofree char *cell =
-            counters ? format_cell(column, counters->value[column->counter], style == STYLE_PLAIN)
-                     : g_strdup(column->title);
+            kind == ROW_TITLES
+                ? g_strdup(column->title)
+                : format_cell(column, counters->value[column->counter], kind == ROW_CATEGORY);
         put(page, style, " %*s", MAX(10, (int)strlen(column->title) + 1), cell);
     }
     end_line(page);
@@ -90,10 +100,10 @@ void put_categories(const struct page *page)
     for (guint category = 0; category < category_count(analysis->categories); category++)
         width = MAX(width, (int)strlen(category_name(analysis->categories, category)));
     end_line(page);
-    put_row(page, STYLE_DIM, width, per_step ? "per step" : "whole run", NULL);
+    put_row(page, ROW_TITLES, width, per_step ? "per step" : "whole run", NULL);
     for (guint category = 0; category < category_count(analysis->categories); category++)
         if (has_cells(analysis, &rows[category]))
-            put_row(page, STYLE_PLAIN, width, category_name(analysis->categories, category),
+            put_row(page, ROW_CATEGORY, width, category_name(analysis->categories, category),
                     &rows[category]);
-    put_row(page, STYLE_BOLD, width, "all", whole);
+    put_row(page, ROW_TOTAL, width, "all", whole);
 }

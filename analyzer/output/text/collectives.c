@@ -1,4 +1,4 @@
-/* The text report's collectives, and what it says of single ranks. */
+/* The text report's collectives, the ranks that differ, and each rank's last collective. */
 #include "model/collectives.h"
 #include "base/text.h"
 #include "output/text/terminal.h"
@@ -9,7 +9,7 @@ static void put_size(const struct page *page, double bytes, gboolean is_known)
     put(page, STYLE_PLAIN, " %10s", is_known ? text : "?");
 }
 
-static void put_known(const struct page *page, guint count)
+static void put_count_if_known(const struct page *page, guint count)
 {
     g_autofree char *text = text_number(count);
     put(page, STYLE_PLAIN, " %5s", count ? text : "?");
@@ -19,8 +19,8 @@ static void put_row(const struct page *page, const struct collective_row *row)
 {
     g_autofree char *calls = text_number(row->calls);
     put(page, STYLE_PLAIN, "%-22s", collective_name(row->operation));
-    put_known(page, row->group_size);
-    put_known(page, row->hosts);
+    put_count_if_known(page, row->group_size);
+    put_count_if_known(page, row->hosts);
     put(page, STYLE_PLAIN, " %6s", calls);
     put_size(page, row->bytes, !row->lacks_size);
     put_size(page, row->near_bytes, !row->lacks_size && row->hosts);
@@ -76,11 +76,11 @@ static void put_last(const struct page *page, const struct last_collective *last
         put(page, STYLE_PLAIN, "none");
     end_line(page);
     for (const struct stack *at = last->origin ? last->origin->stack : NULL; at; at = at->caller) {
-        gboolean is_telling =
+        gboolean is_worth_showing =
             at->frame == last->origin->location ||
             (at->frame->kind == FRAME_PYTHON &&
              !classifier_match(page->analysis->classifier, at->frame, TRAIT_WRAPPER));
-        if (!is_telling && !page->options->stacks)
+        if (!is_worth_showing && !page->options->stacks)
             continue;
         put(page, STYLE_PLAIN, "    ");
         put_frame(page, at->frame->is_installed ? STYLE_DIM : STYLE_PLAIN, at->frame);

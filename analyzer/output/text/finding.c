@@ -6,7 +6,9 @@
 
 static void put_repeated_work(const struct page *page, const struct repeated_work *work)
 {
-    static const char *const phrases[SCAN_KIND_COUNT][2] = {
+    static const struct {
+        const char *action, *items;
+    } phrases[SCAN_KIND_COUNT] = {
         [SCAN_ALLOCATIONS] = {"repeating an allocation", "times"},
         [SCAN_LOOP] = {"looping", "times"},
         [SCAN_PARAMETERS] = {"visiting", "parameters"},
@@ -14,12 +16,11 @@ static void put_repeated_work(const struct page *page, const struct repeated_wor
     g_autofree char *milliseconds = text_number(work->host_ns / 1e6);
     put(page, STYLE_PLAIN,
         "%" G_GUINT64_FORMAT " calls per backward, each %s %" G_GUINT64_FORMAT " %s",
-        work->calls_per_backward, phrases[work->evidence][0], work->items_per_call,
-        phrases[work->evidence][1]);
+        work->calls_per_backward, phrases[work->evidence].action, work->items_per_call,
+        phrases[work->evidence].items);
     if (page->analysis->steady_steps == 0)
         return;
-    /* A step on the null device has no GPU time, so a share of it would mislead. */
-    if (page->analysis->device == DEVICE_NULL)
+    if (!has_real_step_time(page->analysis))
         put(page, STYLE_PLAIN, ", %s ms of host time per step", milliseconds);
     else if (work->share_of_step < 0.01)
         put(page, STYLE_PLAIN, ", under 1%% of the step (%s ms)", milliseconds);
@@ -34,6 +35,14 @@ static void put_growth(const struct page *page, const struct finding *finding)
     put(page, STYLE_PLAIN, "%s more per step", growth);
 }
 
+/* For a finding that is in no steady step. */
+static const char *when_outside_loop(const struct frequency *events, guint steps)
+{
+    if (events->outside.first_step > steps)
+        return "after the last step";
+    return events->outside.last_step > steps ? "in warm-up and after the last step" : "in warm-up";
+}
+
 static void put_events(const struct page *page, const struct finding *finding)
 {
     g_autofree char *per_step = text_number(finding->per_step);
@@ -44,10 +53,7 @@ static void put_events(const struct page *page, const struct finding *finding)
         put(page, STYLE_PLAIN, "%" G_GUINT64_FORMAT " in the run", finding->total);
     else if (finding->is_outside_loop)
         put(page, STYLE_PLAIN, "%.0f %s", events->outside.total,
-            events->outside.first_step > page->analysis->steps ? "after the last step"
-            : events->outside.last_step > page->analysis->steps
-                ? "in warm-up and after the last step"
-                : "in warm-up");
+            when_outside_loop(events, page->analysis->steps));
     else
         put(page, STYLE_PLAIN, "%s per step", per_step);
     if (finding->steps_fired < finding->steady_steps && !finding->is_outside_loop)
@@ -60,8 +66,7 @@ static void put_events(const struct page *page, const struct finding *finding)
         put(page, STYLE_PLAIN, ", %s each", most);
     else if (finding->most_bytes > 0)
         put(page, STYLE_PLAIN, ", %s to %s each", least, most);
-    if (page->analysis->device == DEVICE_GPU && finding->blocked_ns > 0 &&
-        !finding->is_outside_loop) {
+    if (has_blocked_time(page->analysis) && finding->blocked_ns > 0 && !finding->is_outside_loop) {
         g_autofree char *milliseconds = text_number(finding->blocked_ns / 1e6);
         put(page, STYLE_PLAIN, ", blocked %s ms%s", milliseconds,
             finding->steady_steps ? " per step" : "");
@@ -106,8 +111,8 @@ static void put_location(const struct page *page, const struct origin *origin)
     }
 }
 
-/* The hook's line that is on the stack. A module's later hooks go by the first's name, and have
- * none. */
+/* The frame of the finding's hook on its stack, or NULL. Several hooks of one module are all
+ * recorded under the name of the first, so a later one is not found. */
 static const struct frame *hook_line(const struct finding *finding)
 {
     const struct frame *hook = finding->hook.function;

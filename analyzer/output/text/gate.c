@@ -13,6 +13,11 @@ static const struct {
     [OUTCOME_SHOWN] = {"not gated", STYLE_DIM},
 };
 
+const char *outcome_label(enum outcome outcome)
+{
+    return looks[outcome].label;
+}
+
 static void put_where(const struct page *page, const struct change *change)
 {
     const struct place *place = &change->place;
@@ -30,7 +35,9 @@ static void put_where(const struct page *page, const struct change *change)
     end_line(page);
 }
 
-/* A count that rose at the line of an earlier regression is that one's effect. */
+/* A count that regressed is only a row of the table if it comes from the line of an earlier change,
+ * or has no line and is not the first change. With no baseline, sites are shown as findings
+ * instead. */
 static gboolean has_own_paragraph(const Gate *gate, guint index)
 {
     const struct change *change = gate_change(gate, index);

@@ -23,7 +23,7 @@ static void put_share(const struct page *page, enum style style, double share)
         put(page, style, " (%.0f%%)", 100 * share);
 }
 
-static void put_bound(const struct page *page, const struct finding *finding)
+static void put_gain(const struct page *page, const struct finding *finding)
 {
     const struct price *price = &finding->price;
     put_time(page, STYLE_PLAIN, "up to ", price->idle_ns);
@@ -43,7 +43,7 @@ void put_price(const struct page *page, const struct finding *finding)
         return;
     put(page, STYLE_PLAIN, "; a fix gains %s", finding->price.idle_ns > 0 ? "" : "no GPU time");
     if (finding->price.idle_ns > 0)
-        put_bound(page, finding);
+        put_gain(page, finding);
 }
 
 static void put_held_up(const struct page *page, const struct gpu_figures *figures)
@@ -78,7 +78,7 @@ static void put_device(const struct page *page, const struct gpu_figures *figure
     put_held_up(page, figures);
 }
 
-static void put_basis(const struct page *page)
+static void put_how_measured(const struct page *page)
 {
     const struct gpu_times *times = &page->analysis->gpu_times;
     if (times->steps)
@@ -102,25 +102,25 @@ static void put_basis(const struct page *page)
     end_line(page);
 }
 
-/* Findings go by severity first, so the one with the most to gain may be far down. */
-static void put_dearest(const struct page *page)
+/* Findings are sorted by severity, so the one with the most to gain may be far down. */
+static void put_most_to_gain(const struct page *page)
 {
     const GArray *findings = page->analysis->findings;
-    const struct finding *dearest = NULL;
+    const struct finding *best = NULL;
     for (guint i = 0; i < findings->len; i++) {
         const struct finding *finding = &g_array_index(findings, struct finding, i);
         if (!finding->accepted_by && finding->price.share >= LEAST_SHARE &&
-            (!dearest || finding->price.share > dearest->price.share))
-            dearest = finding;
+            (!best || finding->price.share > best->price.share))
+            best = finding;
     }
-    if (!dearest ||
-        dearest->price.share < g_array_index(findings, struct finding, 0).price.share + LEAST_SHARE)
+    if (!best ||
+        best->price.share < g_array_index(findings, struct finding, 0).price.share + LEAST_SHARE)
         return;
-    put(page, STYLE_PLAIN, "Most to gain: the %s %s at ", dearest->rule->name,
-        severity_name(dearest->severity));
-    put_frame(page, STYLE_PLAIN, dearest->origin->location);
+    put(page, STYLE_PLAIN, "Most to gain: the %s %s at ", best->rule->name,
+        severity_name(best->severity));
+    put_frame(page, STYLE_PLAIN, best->origin->location);
     put(page, STYLE_PLAIN, ", ");
-    put_bound(page, dearest);
+    put_gain(page, best);
     end_line(page);
 }
 
@@ -130,8 +130,8 @@ void put_gpu_summary(const struct page *page)
     for (guint i = 0; i < rows_shown(page, times->devices->len); i++)
         put_device(page, gpu_figures_at(times, i));
     put_hidden(page, times->devices->len);
-    put_basis(page);
-    put_dearest(page);
+    put_how_measured(page);
+    put_most_to_gain(page);
 }
 
 static void put_cell(const struct page *page, double ns)

@@ -49,7 +49,7 @@ static void put_peak(const struct page *page, const struct memory_peak *memory)
     }
 }
 
-/* The largest that is not yet shown, or MAX_CATEGORIES. */
+/* The largest category that is not yet shown, or MAX_CATEGORIES. */
 static guint next_category(const struct memory_peak *memory, const gboolean *is_shown)
 {
     guint largest = MAX_CATEGORIES;

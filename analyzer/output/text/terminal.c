@@ -21,6 +21,30 @@ char *plain_page_text(const struct page *page)
     return g_string_free(page->out, FALSE);
 }
 
+static struct page plain_copy(const struct page *page, struct output_options *options)
+{
+    *options = *page->options;
+    options->colour = FALSE;
+    return (struct page){g_string_new(NULL), page->analysis, options, page->gate};
+}
+
+char *wording_of(const struct page *page, void (*put_part)(const struct page *))
+{
+    struct output_options options;
+    const struct page copy = plain_copy(page, &options);
+    put_part(&copy);
+    return plain_page_text(&copy);
+}
+
+char *wording_of_finding(const struct page *page, const struct finding *finding,
+                         void (*put_part)(const struct page *, const struct finding *))
+{
+    struct output_options options;
+    const struct page copy = plain_copy(page, &options);
+    put_part(&copy, finding);
+    return plain_page_text(&copy);
+}
+
 void put(const struct page *page, enum style style, const char *format, ...)
 {
     static const char *const codes[] = {
@@ -39,7 +63,7 @@ void put(const struct page *page, enum style style, const char *format, ...)
 }
 
 /* In a GitHub Actions log, a line that starts with "::" or holds "##[" is a command. */
-static void disarm_last_line(GString *out)
+static void escape_workflow_commands(GString *out)
 {
     const char *last_end = memrchr(out->str, '\n', out->len);
     const char *line = last_end ? last_end + 1 : out->str;
@@ -56,7 +80,7 @@ static void disarm_last_line(GString *out)
 
 void end_line(const struct page *page)
 {
-    disarm_last_line(page->out);
+    escape_workflow_commands(page->out);
     g_string_append_c(page->out, '\n');
 }
 
@@ -80,9 +104,13 @@ char *without_template_arguments(const struct frame *frame)
     GString *name = g_string_new(NULL);
     guint depth = 0;
     for (const char *at = frame->function; *at; at++) {
-        if (*at == '<' && !g_str_has_suffix(name->str, "operator") && depth++ == 0)
-            g_string_append(name, "<...");
-        depth -= *at == '>' && depth > 0;
+        if (*at == '<' && !g_str_has_suffix(name->str, "operator")) {
+            if (depth == 0)
+                g_string_append(name, "<...");
+            depth++;
+        } else if (*at == '>' && depth > 0) {
+            depth--;
+        }
         if (depth == 0)
             g_string_append_c(name, *at);
     }
@@ -113,7 +141,8 @@ static const struct frame *outermost_annotation(const struct stack *stack)
 {
     const struct frame *found = NULL;
     for (; stack; stack = stack->caller)
-        found = frame_is_from(stack->frame, LIBRARY_ANNOTATION) ? stack->frame : found;
+        if (frame_is_from(stack->frame, LIBRARY_ANNOTATION))
+            found = stack->frame;
     return found;
 }
 

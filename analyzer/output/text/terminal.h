@@ -20,11 +20,17 @@ struct page {
     const Gate *gate;
 };
 
-/* A page with no colour, for other formats to borrow this one's wording. `gate` may be NULL. */
+/* A new page with no colour, for text that another format embeds. `gate` may be NULL. */
 struct page plain_page(const Gate *gate);
 
-/* Ends such a page. A new string, with no line end at its end. */
+/* Frees such a page, and returns its text as a new string, without the last line end. */
 char *plain_page_text(const struct page *page);
+
+/* What one of the put_ functions would write on `page`, as a new string with no colour. Other
+ * formats borrow the text report's wording this way, so that they never disagree with it. */
+char *wording_of(const struct page *page, void (*put_part)(const struct page *));
+char *wording_of_finding(const struct page *page, const struct finding *finding,
+                         void (*put_part)(const struct page *, const struct finding *));
 
 /* Everything is made printable, so a name from the job cannot break a line or send an escape. */
 void put(const struct page *page, enum style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
@@ -34,7 +40,8 @@ void end_line(const struct page *page);
 guint rows_shown(const struct page *page, guint rows);
 void put_hidden(const struct page *page, guint rows);
 
-/* Its function, as a new string. C++ template arguments can run to thousands of characters. */
+/* The frame's function as a new string. A long C++ name loses its template arguments, which can run
+ * to thousands of characters. */
 char *without_template_arguments(const struct frame *frame);
 
 /* "FILE:LINE in FUNCTION" */
@@ -43,18 +50,31 @@ void put_frame(const struct page *page, enum style style, const struct frame *fr
 /* "NAME (FILE:LINE)", without the functions that a closure was made in. */
 void put_hook_name(const struct page *page, const struct frame *frame);
 
-/* As put_frame for the location, and the user's own line if that is another. */
+/* The origin's location as put_frame writes it, then the user's own line if that is a different
+ * one. */
 void put_place(const struct page *page, enum style style, const struct origin *origin);
 
 void put_verdict(const struct page *page);
 /* What to say before the update command, with no full stop. */
 const char *gate_update_advice(const Gate *gate);
 
-void put_outside(const struct page *page);
+/* "worse", "better", "accepted" or "not gated". */
+const char *outcome_label(enum outcome outcome);
+
+/* A new array of the gate's notices. Those that affect the verdict come first. */
+GPtrArray *notices_in_report_order(const Gate *gate);
+
 void put_run(const struct page *page);
 void put_gpu_summary(const struct page *page); /* if there are GPU times */
 
-/* Each of these starts with a blank line, or writes nothing. */
+/* Each table starts with a blank line, or writes nothing. */
+struct report_table {
+    const char *title; /* for a format that folds the table away */
+    void (*put)(const struct page *page);
+};
+
+extern const struct report_table report_tables[]; /* in a report's order; the last has no title */
+
 void put_categories(const struct page *page);
 void put_gpu_times(const struct page *page);
 void put_collectives(const struct page *page);
@@ -68,10 +88,10 @@ void put_changes(const struct page *page);
 
 void put_finding(const struct page *page, const struct finding *finding);
 
-/* Its parts. All but the cost end their lines. The details are the operation, and what --explain
- * and --stacks add. */
+/* The parts of a finding. All but the cost and the price end their lines. The details are the
+ * operation, and what --explain and --stacks add. */
 void put_cost(const struct page *page, const struct finding *finding);
-void put_price(const struct page *page, const struct finding *finding); /* the cost's end */
+void put_price(const struct page *page, const struct finding *finding); /* put_cost calls it */
 void put_hook(const struct page *page, const struct finding *finding);
 void put_finding_message(const struct page *page, const struct finding *finding);
 void put_finding_details(const struct page *page, const struct finding *finding);

@@ -1,9 +1,21 @@
-/* The text report: the verdict, what limits it, the tables, then the findings. */
+/* The text report: the verdict, the notices, the tables, then the findings. */
 #include "base/text.h"
 #include "output/text/terminal.h"
 
 enum {
     NOTES_SHOWN = 10
+};
+
+const struct report_table report_tables[] = {
+    {"Counts by category", put_categories},
+    {"GPU time", put_gpu_times},
+    {"Ranks that differ", put_outliers},
+    {"Collectives", put_collectives},
+    {"Peak memory", put_memory},
+    {"Hooks", put_hooks},
+    {"Counted functions", put_counted_calls},
+    {"Last collectives", put_last_collectives},
+    {0},
 };
 
 static void put_count(const struct page *page, const char *before, guint count, const char *noun)
@@ -59,8 +71,8 @@ void put_run(const struct page *page)
     };
     const Analysis *analysis = page->analysis;
     guint64 steps = analysis->steps + analysis->counted_steps;
-    gboolean tells_steps = steps > 0 || !analysis_is_of_snapshots(analysis);
-    if (tells_steps)
+    gboolean shows_steps = steps > 0 || !analysis_is_of_snapshots(analysis);
+    if (shows_steps)
         put(page, STYLE_PLAIN, "%" G_GUINT64_FORMAT " step%s", steps, text_plural(steps));
     if (steps > 0) {
         put(page, STYLE_PLAIN, " (%u warm-up, %u steady", analysis->warm_up_steps,
@@ -71,7 +83,7 @@ void put_run(const struct page *page)
             put(page, STYLE_PLAIN, ", %" G_GUINT64_FORMAT " only counted", analysis->counted_steps);
         put(page, STYLE_PLAIN, ")");
     }
-    put(page, STYLE_PLAIN, "%s%u rank%s, %s", tells_steps ? ", " : "", analysis->ranks,
+    put(page, STYLE_PLAIN, "%s%u rank%s, %s", shows_steps ? ", " : "", analysis->ranks,
         text_plural(analysis->ranks), devices[analysis->device]);
     if (analysis->gpu)
         put(page, STYLE_PLAIN, " (%s)", analysis->gpu);
@@ -87,8 +99,8 @@ void put_run(const struct page *page)
     }
 }
 
-/* The table's medians do not show them. */
-void put_outside(const struct page *page)
+/* The tables show medians, which hide syncs in evaluation and in other rare steps. */
+static void put_outside_syncs(const struct page *page)
 {
     const Analysis *analysis = page->analysis;
     double syncs = analysis->figures.outside_syncs;
@@ -103,13 +115,27 @@ void put_outside(const struct page *page)
     end_line(page);
 }
 
-static void put_notices(const struct page *page, gboolean with_effect)
+GPtrArray *notices_in_report_order(const Gate *gate)
 {
-    for (guint i = 0; i < page->gate->notices->len; i++) {
-        const struct notice *notice = page->gate->notices->pdata[i];
-        if ((notice->effect != EFFECT_NONE) != with_effect)
-            continue;
-        put(page, with_effect ? STYLE_YELLOW : STYLE_BOLD, "%s:", effect_label(notice->effect));
+    GPtrArray *ordered = g_ptr_array_new();
+    int with_effect = 0;
+    for (guint i = 0; i < gate->notices->len; i++) {
+        struct notice *notice = gate->notices->pdata[i];
+        if (notice->effect == EFFECT_NONE)
+            g_ptr_array_add(ordered, notice);
+        else
+            g_ptr_array_insert(ordered, with_effect++, notice);
+    }
+    return ordered;
+}
+
+static void put_notices(const struct page *page)
+{
+    g_autoptr(GPtrArray) notices = notices_in_report_order(page->gate);
+    for (guint i = 0; i < notices->len; i++) {
+        const struct notice *notice = notices->pdata[i];
+        put(page, notice->effect == EFFECT_NONE ? STYLE_BOLD : STYLE_YELLOW,
+            "%s:", effect_label(notice->effect));
         put(page, STYLE_PLAIN, " %s", notice->message);
         if (notice->processes > 1)
             put(page, STYLE_PLAIN, " (%u processes)", notice->processes);
@@ -117,7 +143,7 @@ static void put_notices(const struct page *page, gboolean with_effect)
     }
 }
 
-/* Accepted findings are last, after the notes. */
+/* Only notes are ever hidden. Accepted findings come after them, and are always shown. */
 static void put_findings(const struct page *page)
 {
     const GArray *findings = page->analysis->findings;
@@ -144,21 +170,14 @@ void output_text(GString *out, const Gate *gate, const struct output_options *op
     const struct page page = {out, gate->now.analysis, options, gate};
     put_verdict(&page);
     if (page.analysis && !gate->before.digest)
-        put_outside(&page);
+        put_outside_syncs(&page);
     if (page.analysis)
         put_run(&page);
-    put_notices(&page, TRUE);
-    put_notices(&page, FALSE);
+    put_notices(&page);
     put_changes(&page);
     if (gate->before.digest || !page.analysis)
         return;
-    put_categories(&page);
-    put_gpu_times(&page);
-    put_outliers(&page);
-    put_collectives(&page);
-    put_memory(&page);
-    put_hooks(&page);
-    put_counted_calls(&page);
-    put_last_collectives(&page);
+    for (const struct report_table *table = report_tables; table->title; table++)
+        table->put(&page);
     put_findings(&page);
 }
