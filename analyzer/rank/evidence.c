@@ -18,7 +18,8 @@ static struct coverage of_profile(const Trace *trace, const Timeline *timeline)
     guint32 flags = trace->profile.flags;
     guint whole = HAS_COLLECTIVES;
     if (flags & PROFILE_HAS_CUDA_CALLS)
-        whole |= HAS_CUDA_CALLS | HAS_GPU_EVENTS | (flags & PROFILE_LACKS_SYNCS ? 0 : HAS_SYNCS);
+        whole |= HAS_CUDA_CALLS | HAS_GPU_EVENTS |
+                 (flags & PROFILE_LACKS_SYNCS ? 0 : HAS_SYNCS | HAS_COPY_SYNCS);
     if (flags & PROFILE_HAS_MEMORY)
         whole |= HAS_GPU_TENSORS | HAS_CPU_TENSORS |
                  (flags & PROFILE_LACKS_MEMORY_LEVELS ? 0 : HAS_MEMORY_LEVELS);
@@ -30,8 +31,12 @@ static struct coverage of_profile(const Trace *trace, const Timeline *timeline)
         whole |= HAS_HOSTS;
     if (trace->process.flags & PROCESS_SEES_ALL_WAITS)
         whole |= HAS_ALL_WAITS;
-    /* Each collective and each copy says for itself whether these are known. */
-    return (struct coverage){whole, whole | HAS_COLLECTIVE_SIZES | HAS_HOSTS | HAS_PINNING};
+    /* A profile may have these for some of its collectives, copies or allocations. */
+    guint any = whole | HAS_COLLECTIVE_SIZES | HAS_HOSTS | HAS_PINNING | HAS_MEMORY_LEVELS;
+    /* A profile that lacks stream syncs may still have other waits, such as a cudaMemcpy. */
+    if (flags & PROFILE_HAS_CUDA_CALLS)
+        any |= HAS_SYNCS;
+    return (struct coverage){whole, any};
 }
 
 /* The process's flags tell what an earlier recorder did not record. */

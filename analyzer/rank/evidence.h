@@ -18,8 +18,9 @@ enum evidence {
     HAS_HOOKS = 1 << 10,
     HAS_COLLECTIVES = 1 << 11,
     HAS_COLLECTIVE_SIZES = 1 << 12,
-    HAS_HOSTS = 1 << 13,     /* of each group's members */
-    HAS_WHOLE_RUN = 1 << 14, /* from the start, so that ranks can be compared call by call */
+    HAS_HOSTS = 1 << 13,      /* of each group's members */
+    HAS_WHOLE_RUN = 1 << 14,  /* from the start, so that ranks can be compared call by call */
+    HAS_COPY_SYNCS = 1 << 15, /* without its sync, a blocking copy looks like a non-blocking one */
 };
 
 #define SNAPSHOT_EVIDENCE (HAS_GPU_TENSORS | HAS_GPU_EVENTS | HAS_MEMORY_LEVELS)

@@ -261,6 +261,16 @@ def test_without_sync_calls_only_what_must_block_is_reported(left_out, tmp_path)
     assert {"sync-h2d-copy", "explicit-sync", "pageable-async-copy"} < set(report["rules_not_run"])
 
 
+def test_the_waits_that_a_filtered_profile_still_has_are_reported(tmp_path):
+    def body(profile):
+        profile.read()
+        profile.call("cudaDeviceSynchronize")
+
+    report = imported(tmp_path, without_syncs(loop(body), "StreamSynchronize")).json()
+    assert "no-sync-calls" in notices(report)
+    assert {finding["rule"] for finding in report["findings"]} == {"sync-d2h-copy", "explicit-sync"}
+
+
 def test_a_loop_that_seems_clean_does_not_pass_without_sync_calls(tmp_path):
     def body(profile):
         with profile.operators("aten::item", "aten::_local_scalar_dense"):  # of a CPU tensor
