@@ -7,11 +7,9 @@ Charts *charts_new(void)
     return charts;
 }
 
-void charts_add_rank(Charts *charts, const struct rank *rank, const struct counters *per_step,
-                     const struct memory_peak *peak)
+void charts_add_rank(Charts *charts, const struct rank *rank, const struct counters *per_step)
 {
     step_series_add_rank(&charts->steps, rank);
-    memory_curve_add_rank(&charts->memory, peak, rank);
     if (rank->process->is_helper)
         return;
     const struct rank_row row = {rank->process->rank, rank->steady.count, *per_step,

@@ -22,7 +22,9 @@ typedef struct charts {
 } Charts;
 
 Charts *charts_new(void);
-void charts_add_rank(Charts *charts, const struct rank *rank, const struct counters *per_step,
-                     const struct memory_peak *peak);
+void charts_add_rank(Charts *charts, const struct rank *rank, const struct counters *per_step);
+
+/* The GPU tracks are of one rank. This replaces them with those of the rank that `times` shows. */
 void charts_show_gpu(Charts *charts, const GpuActivity *activity, const struct gpu_times *times);
+
 void charts_free(Charts *charts);

@@ -30,14 +30,10 @@ static void allocate(GHashTable *live, struct moment *now, struct event *block)
     now->origin = block->origin;
 }
 
-void memory_curve_add_rank(struct memory_curve *curve, const struct memory_peak *peak,
-                           const struct rank *rank)
+void memory_curve_fill(struct memory_curve *curve, const struct memory_peak *peak,
+                       const Timeline *timeline)
 {
-    if (peak->peak.bytes <= curve->peak_bytes)
-        return;
-    const Timeline *timeline = rank->timeline;
     memset(curve, 0, sizeof *curve);
-    curve->peak_bytes = peak->peak.bytes;
     curve->allocations = count_allocations(timeline, peak);
     curve->count = MIN(curve->allocations, MOST_MOMENTS);
 

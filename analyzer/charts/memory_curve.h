@@ -16,11 +16,10 @@ struct moment {
 
 /* Zero it to start. With more allocations than moments, each is the fullest of its share. */
 struct memory_curve {
-    guint64 peak_bytes; /* of the rank that it comes from */
     guint allocations, count;
     struct moment moments[MOST_MOMENTS];
 };
 
-/* Call after memory_peak_add_rank: it follows the rank that `peak` keeps. */
-void memory_curve_add_rank(struct memory_curve *curve, const struct memory_peak *peak,
-                           const struct rank *rank);
+/* Replaces the curve. `timeline` is that of the rank which has the peak. */
+void memory_curve_fill(struct memory_curve *curve, const struct memory_peak *peak,
+                       const Timeline *timeline);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "model/memory.h"
+#include "tables/memory_levels.h"
 
 const char *series_name(guint series)
 {
@@ -59,8 +60,8 @@ static void read_memory(const Timeline *timeline, guint64 *peak, guint64 *live)
     guint pool = memory_fullest_pool(timeline).pool;
     for (guint i = 0; i < timeline->summaries->len; i++) {
         const struct summary *summary = timeline_summary(timeline, i);
-        const struct memory_record *memory = &summary->record.memory;
-        if (summary->record.type != RECORD_MEMORY || memory->pool != pool)
+        const struct memory_record *memory = summary_of_pool(summary, pool);
+        if (!memory)
             continue;
         peak[summary->step] = MAX(peak[summary->step], memory->peak_bytes);
         live[summary->step] = memory->live_bytes;

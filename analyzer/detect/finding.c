@@ -44,6 +44,13 @@ gboolean finding_advise(struct finding *finding, const struct advice *table)
     return TRUE;
 }
 
+void finding_diagnose(struct finding *finding, const struct diagnosis *diagnosis)
+{
+    finding->severity = diagnosis->severity;
+    finding->message = diagnosis->message;
+    finding->fix = diagnosis->fix;
+}
+
 void finding_show_event(struct finding *finding, const struct event *event)
 {
     finding->origin = event->origin;
@@ -129,4 +136,9 @@ guint finding_site_hash(const void *finding)
 {
     const struct origin *origin = ((const struct finding *)finding)->origin;
     return g_direct_hash(origin->location) * 31 + g_direct_hash(origin->operation);
+}
+
+struct finding finding_site_key(const struct rule *rule, int variant, const struct event *event)
+{
+    return (struct finding){rule, event->origin, .variant = variant, .wait = event->wait};
 }

@@ -110,6 +110,15 @@ struct advice {
  * this changes nothing, and returns FALSE. */
 gboolean finding_advise(struct finding *finding, const struct advice *table);
 
+/* A row of a rule's table of cases, where the severity differs too. */
+struct diagnosis {
+    enum severity severity;
+    const char *message;
+    const char *fix;
+};
+
+void finding_diagnose(struct finding *finding, const struct diagnosis *diagnosis);
+
 /* Takes the event's stack and scope as the ones to show. */
 void finding_show_event(struct finding *finding, const struct event *event);
 
@@ -144,3 +153,6 @@ gboolean finding_calls_cuda_directly(const struct finding *finding);
 /* Whether two findings are one rule at one place. These suit a GHashTable. */
 gboolean findings_same_site(const void *left, const void *right);
 guint finding_site_hash(const void *finding);
+
+/* A key for such a table: the site at which the rule has selected the event. */
+struct finding finding_site_key(const struct rule *rule, int variant, const struct event *event);

@@ -1,5 +1,6 @@
 #include "detect/folding.h"
 
+#include "base/costs.h"
 #include "base/text.h"
 
 static gboolean is_urgent(const struct finding *finding)
@@ -35,10 +36,8 @@ static int compare_findings(const void *left, const void *right, void *device_is
         {a->per_step, b->per_step},
         {(double)a->total, (double)b->total},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(costs); i++)
-        if (costs[i][0] != costs[i][1])
-            return costs[i][0] > costs[i][1] ? -1 : 1;
-    return 0; /* the sort is stable, which leaves these in the order that the job met them */
+    /* The sort is stable, so equal findings stay in the order that the job met them. */
+    return costlier_first(costs, G_N_ELEMENTS(costs));
 }
 
 static const char *interned_ranges(GArray *ranks)

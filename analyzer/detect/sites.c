@@ -17,7 +17,7 @@ struct firing {
 };
 
 struct site {
-    struct finding finding; /* first, so that it is the site's key */
+    struct finding finding; /* its key in the index */
     GArray *firings;
     guint32 phase;
     guint64 count_in_phase;
@@ -119,7 +119,7 @@ static GPtrArray *select_in_context(const Timeline *timeline, const GPtrArray *r
 static struct site *site_for(GHashTable *index, GPtrArray *sites, const struct rule *rule,
                              int variant, const struct event *event)
 {
-    const struct finding key = {rule, event->origin, .variant = variant, .wait = event->wait};
+    const struct finding key = finding_site_key(rule, variant, event);
     struct site *site = g_hash_table_lookup(index, &key);
     if (site)
         return site;
@@ -131,7 +131,7 @@ static struct site *site_for(GHashTable *index, GPtrArray *sites, const struct r
     site->firings = g_array_new(FALSE, FALSE, sizeof(struct firing));
     finding_show_event(&site->finding, event);
     g_ptr_array_add(sites, site);
-    g_hash_table_add(index, site);
+    g_hash_table_insert(index, &site->finding, site);
     return site;
 }
 

@@ -7,6 +7,11 @@
 /* A window opens a little after the mark that begins a step. */
 #define LEAST_SHARE_WATCHED 0.9
 
+/* base/times.h sorts and searches by an element's first field. */
+G_STATIC_ASSERT(offsetof(struct gpu_window_record, begin_ns) == 0);
+G_STATIC_ASSERT(offsetof(struct period, host_end_ns) == 0);
+G_STATIC_ASSERT(offsetof(struct wait, begin_ns) == 0);
+
 static GArray *find_step_ends(const Timeline *timeline)
 {
     GArray *ends = g_array_new(FALSE, FALSE, sizeof(guint64));
@@ -30,7 +35,12 @@ static void divide_windows(GpuActivity *activity, const GArray *step_ends)
             guint64 end_ns = step < step_ends->len
                                  ? MIN(window->end_ns, g_array_index(step_ends, guint64, step))
                                  : window->end_ns;
-            const struct period period = {end_ns, now_ns, G_MAXUINT64, end_ns, step, i, 0, false};
+            const struct period period = {.host_begin_ns = now_ns,
+                                          .host_end_ns = end_ns,
+                                          .begin_ns = G_MAXUINT64, /* until it has work */
+                                          .end_ns = end_ns,
+                                          .step = step,
+                                          .window = i};
             g_array_append_val(activity->periods, period);
             now_ns = end_ns;
         }
@@ -136,8 +146,9 @@ static guint count_periods(GpuActivity *activity, const struct steady *steady, g
 /* The best that there is: steady steps before other times, and whole windows before others. */
 static void choose_periods(GpuActivity *activity, const struct steady *steady)
 {
-    if (!count_periods(activity, steady, TRUE) && !count_periods(activity, steady, FALSE) &&
-        !count_periods(activity, NULL, TRUE))
+    if (count_periods(activity, steady, TRUE) > 0 || count_periods(activity, steady, FALSE) > 0)
+        return;
+    if (count_periods(activity, NULL, TRUE) == 0)
         count_periods(activity, NULL, FALSE);
 }
 

@@ -132,7 +132,8 @@ static guint64 find_last_moment(const Timeline *timeline, const GArray *windows)
 static void lose(struct checked_work *checked, const struct gpu_work_record *record)
 {
     g_array_append_vals(checked->lost_ns, &(guint64){gpu_work_queued_ns(record)}, 1);
-    checked->impossible += !(record->flags & GPU_WORK_UNTIMED);
+    if (!(record->flags & GPU_WORK_UNTIMED))
+        checked->impossible++;
 }
 
 /* Work has ended by the time that its record is fetched. A profile fetches all at its end. */
@@ -143,7 +144,7 @@ static void take_timely_work(struct checked_work *checked, const Trace *trace,
         const struct gpu_work_record *record =
             &g_array_index(trace->gpu_work, struct gpu_work_record, i);
         guint step = times_until(step_ends, gpu_work_queued_ns(record)) + LONGEST_ROUND;
-        guint64 fetched_ns = step < step_ends->len && !(trace->process.flags & PROCESS_FROM_PROFILE)
+        guint64 fetched_ns = step < step_ends->len && !trace_is_profile(trace)
                                  ? g_array_index(step_ends, guint64, step)
                                  : last_ns;
         if (record->flags & GPU_WORK_UNTIMED ||

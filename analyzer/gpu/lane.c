@@ -6,6 +6,9 @@ enum {
     WELL_AHEAD_NS = 50000 /* a launch takes about 10 us to reach the GPU */
 };
 
+/* base/times.h searches by an element's first field. */
+G_STATIC_ASSERT(offsetof(struct stretch, end_ns) == 0);
+
 struct sweep {
     GArray *stretches;
     guint64 now_ns, computes_until_ns, communicates_until_ns;
@@ -71,10 +74,11 @@ void gpu_lane_measure(const struct gpu_lane *lane, guint64 begin_ns, guint64 end
     for (guint i = times_until(lane->stretches, begin_ns); begin_ns < end_ns; i++) {
         const struct stretch *stretch = &g_array_index(lane->stretches, struct stretch, i);
         guint64 length = MIN(stretch->end_ns, end_ns) - begin_ns;
-        guint64 *categories = stretch->state < GPU_STARVING ? usage->busy : usage->starved;
         usage->states[stretch->state] += length;
-        if (stretch->state != GPU_HELD_UP && categories)
-            categories[stretch->category] += length;
+        if ((stretch->state == GPU_COMPUTING || stretch->state == GPU_COMMUNICATING) && usage->busy)
+            usage->busy[stretch->category] += length;
+        if (stretch->state == GPU_STARVING && usage->starved)
+            usage->starved[stretch->category] += length;
         if (stretch->state == GPU_HELD_UP &&
             lane->work[stretch->next_work].record->flags & GPU_WORK_GRAPH)
             usage->at_graphs_ns += length;

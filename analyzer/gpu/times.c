@@ -1,5 +1,6 @@
 #include "gpu/times.h"
 
+#include "base/costs.h"
 #include "rank/notices.h"
 
 static void count_work(struct gpu_figures *figures, const GpuActivity *activity)
@@ -27,8 +28,8 @@ static struct gpu_figures figures_of(const GpuActivity *activity, guint index)
     }
     double steps = MAX(activity->steps, 1);
     struct gpu_figures figures = {
-        lane->work->record->device,
-        index,
+        .device = lane->work->record->device,
+        .lane = index,
         .busy_ns = (double)gpu_busy_ns(&usage) / steps,
         .idle_ns = (double)gpu_idle_ns(&usage) / steps,
         .starved_ns = (double)usage.states[GPU_STARVING] / steps,
@@ -48,9 +49,8 @@ static struct gpu_figures figures_of(const GpuActivity *activity, guint index)
 
 static int busiest_first(const void *left, const void *right)
 {
-    double a = ((const struct gpu_figures *)left)->busy_ns;
-    double b = ((const struct gpu_figures *)right)->busy_ns;
-    return (a < b) - (a > b);
+    const struct gpu_figures *a = left, *b = right;
+    return larger_first(a->busy_ns, b->busy_ns);
 }
 
 static GArray *measure_devices(const GpuActivity *activity)
@@ -125,7 +125,7 @@ static void show_rank(struct gpu_times *times, const struct rank *rank, GArray *
     times->rank = rank->process->rank;
     times->steps = activity->steps;
     times->is_whole = activity->is_whole;
-    times->is_imported = (rank->trace->process.flags & PROCESS_FROM_PROFILE) != 0;
+    times->is_imported = trace_is_profile(rank->trace);
     times->clock_shift_ns = activity->clock_shift_ns;
     times->devices = g_array_ref(devices);
     times->step_rows = g_array_new(FALSE, FALSE, sizeof(struct gpu_step_row));
@@ -178,9 +178,13 @@ gboolean gpu_times_add_rank(struct gpu_times *times, const struct rank *rank,
         return FALSE;
     g_autoptr(GArray) devices = measure_devices(activity);
     const struct gpu_figures *busiest = &g_array_index(devices, struct gpu_figures, 0);
-    const struct gpu_rank_row row = {
-        rank->process->rank, busiest->device,     activity->steps,          busiest->busy_ns,
-        busiest->idle_ns,    busiest->starved_ns, busiest->communication_ns};
+    const struct gpu_rank_row row = {.rank = rank->process->rank,
+                                     .device = busiest->device,
+                                     .steps = activity->steps,
+                                     .busy_ns = busiest->busy_ns,
+                                     .idle_ns = busiest->idle_ns,
+                                     .starved_ns = busiest->starved_ns,
+                                     .communication_ns = busiest->communication_ns};
     if (!times->ranks)
         times->ranks = g_array_new(FALSE, FALSE, sizeof row);
     g_array_append_val(times->ranks, row);

@@ -14,6 +14,7 @@ struct timed_event {
     guint64 time_ns;
     const struct event *event;
 };
+G_STATIC_ASSERT(offsetof(struct timed_event, time_ns) == 0); /* for base/times.h */
 
 static GArray *events_by_time(const Timeline *timeline, gboolean (*test)(const struct event *))
 {

@@ -1,6 +1,7 @@
 #include "job/figures.h"
 
 #include "job/analysis.h"
+#include "tables/memory_levels.h"
 
 enum {
     LEAST_LOOP = 8
@@ -35,9 +36,8 @@ static void add_memory(struct figures *figures, const struct rank *rank)
     guint64 steady_peak = 0;
     for (guint i = 0; i < rank->timeline->summaries->len; i++) {
         const struct summary *summary = timeline_summary(rank->timeline, i);
-        const struct memory_record *memory = &summary->record.memory;
-        if (summary->record.type == RECORD_MEMORY && memory->pool == fullest.pool &&
-            steady_holds(&rank->steady, summary->step))
+        const struct memory_record *memory = summary_of_pool(summary, fullest.pool);
+        if (memory && steady_holds(&rank->steady, summary->step))
             steady_peak = MAX(steady_peak, memory->peak_bytes);
     }
     const struct totals_record *tail = rank->trace->totals;

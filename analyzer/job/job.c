@@ -17,7 +17,11 @@
 #include "symbols/pytorch_version.h"
 
 enum {
-    LONGEST_SILENCE_S = 600 /* of a job on another host that is taken to be running */
+    /* A job on another host is taken to be running if its trace has changed this lately. */
+    LONGEST_SILENCE_S = 600,
+    /* For the progress bar. Each file is read twice, and the second time takes most of the work. */
+    FIRST_READING_COST = 1,
+    SECOND_READING_COST = 3,
 };
 
 struct job {
@@ -83,10 +87,10 @@ static void add_rank(struct job *job, const struct process *process, const Trace
     classify_timeline(analysis->classifier, timeline);
     if (trace_is_snapshot(trace))
         classify_snapshot_batches(analysis->classifier, timeline);
-    struct rank rank = {process,
-                        trace,
-                        timeline,
-                        coverage_of(trace, timeline),
+    struct rank rank = {.process = process,
+                        .trace = trace,
+                        .timeline = timeline,
+                        .coverage = coverage_of(trace, timeline),
                         .classifier = analysis->classifier,
                         .stacks = analysis->stacks,
                         .notices = analysis->notices};
@@ -153,12 +157,12 @@ static void add_process(struct job *job, const struct process *process, const Tr
     add_rank(job, process, trace, timeline);
 }
 
-/* Each file is read twice, and the second time takes most of the work. */
-static void advance(struct job *job, guint units)
+static void advance(struct job *job, guint cost)
 {
-    job->progress += units;
+    double whole = (double)(FIRST_READING_COST + SECOND_READING_COST) * job->files;
+    job->progress += cost;
     if (job->request->progress)
-        job->request->progress(job->progress / (4.0 * job->files), job->files);
+        job->request->progress(job->progress / whole, job->files);
 }
 
 static void add_to_roster(struct job *job, const char *directory, const GPtrArray *paths)
@@ -170,7 +174,7 @@ static void add_to_roster(struct job *job, const char *directory, const GPtrArra
         roster_add(job->roster, paths->pdata[i], job->names->len, trace);
         if (trace)
             names_request(names, trace);
-        advance(job, 1);
+        advance(job, FIRST_READING_COST);
     }
     names_look_up(names);
     g_ptr_array_add(job->names, names);
@@ -254,7 +258,7 @@ static gboolean read_all(struct job *job, GError **error)
         const struct process *process = job->roster->processes->pdata[i];
         if (!process->is_superseded)
             read_process(job, process);
-        advance(job, 3);
+        advance(job, SECOND_READING_COST);
     }
     if (job->first_error && job->readable == 0)
         return fail(error, "no trace in %s can be read: %s", directories[0],
@@ -268,13 +272,13 @@ gboolean job_read(Analysis *analysis, const struct analysis_request *request, GE
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func((GDestroyNotify)names_free);
     g_autoptr(GArray) rank_counters = g_array_new(FALSE, FALSE, sizeof(struct rank_counters));
     g_autoptr(GArray) unfinished = g_array_new(FALSE, FALSE, sizeof(int));
-    struct job job = {analysis,
-                      request,
-                      roster,
-                      names,
-                      detection_new(all_rules),
-                      rank_counters,
-                      unfinished,
+    struct job job = {.analysis = analysis,
+                      .request = request,
+                      .roster = roster,
+                      .names = names,
+                      .detection = detection_new(all_rules),
+                      .rank_counters = rank_counters,
+                      .unfinished = unfinished,
                       .without_ranks = notices_new(),
                       .with_ranks = notices_new(),
                       .without_steps = notices_new()};

@@ -26,15 +26,6 @@ static void add_figures(Analysis *analysis, const struct figures *own)
     g_array_append_vals(all, own, 1);
 }
 
-/* The chart of memory follows the rank that has the peak. */
-static void add_memory_and_charts(Analysis *analysis, const struct rank *rank,
-                                  const struct counters *per_step)
-{
-    memory_peak_add_rank(&analysis->memory, rank);
-    if (analysis->charts)
-        charts_add_rank(analysis->charts, rank, per_step, &analysis->memory);
-}
-
 struct counters totals_add_rank(Analysis *analysis, const struct rank *rank, GArray *findings)
 {
     add_gpu_times(analysis, rank, findings);
@@ -45,7 +36,10 @@ struct counters totals_add_rank(Analysis *analysis, const struct rank *rank, GAr
         counts_add_rank(&analysis->counts, rank, category_count(analysis->categories), sums);
     struct figures figures = figures_of_rank(rank, sums, findings);
     add_figures(analysis, &figures);
-    add_memory_and_charts(analysis, rank, &per_step);
+    if (memory_peak_add_rank(&analysis->memory, rank) && analysis->charts)
+        memory_curve_fill(&analysis->charts->memory, &analysis->memory, rank->timeline);
+    if (analysis->charts)
+        charts_add_rank(analysis->charts, rank, &per_step);
 
     analysis->step_ns = MAX(analysis->step_ns, rank->steady.step_ns);
     line_table_add_rank(analysis->lines, rank);

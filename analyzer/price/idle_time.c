@@ -34,14 +34,14 @@ struct ledger {
 
 static struct account *account_of(const struct ledger *ledger, const struct event *event)
 {
+    if (event->origin->is_exempt)
+        return NULL;
     for (const struct rule *const *rule = all_rules; *rule; rule++) {
-        int variant = (*rule)->finds_waits && !event->origin->is_exempt && (*rule)->select
-                          ? (*rule)->select(event)
-                          : 0;
-        if (variant)
-            return g_hash_table_lookup(
-                ledger->accounts,
-                &(struct finding){*rule, event->origin, .variant = variant, .wait = event->wait});
+        int variant = (*rule)->finds_waits && (*rule)->select ? (*rule)->select(event) : 0;
+        if (variant) {
+            const struct finding key = finding_site_key(*rule, variant, event);
+            return g_hash_table_lookup(ledger->accounts, &key);
+        }
     }
     return NULL;
 }

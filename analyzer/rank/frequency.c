@@ -62,8 +62,11 @@ struct frequency frequency_from_steps(struct spread count, guint steps, guint st
     if (steps >= steady_steps)
         return (struct frequency){.usual = count};
     guint period = steady_steps / (steps + 1) + 1;
-    return (struct frequency){
-        .outside = {count.usual * steps, count.most, steps, period, period * steps, 0}};
+    return (struct frequency){.outside = {.total = count.usual * steps,
+                                          .most = count.most,
+                                          .steps = steps,
+                                          .first_step = period,
+                                          .last_step = period * steps}};
 }
 
 gboolean frequency_absorb(struct frequency *frequency, const struct frequency *other)

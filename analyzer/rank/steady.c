@@ -32,6 +32,7 @@ struct steady steady_after(const Timeline *timeline, guint warm_up)
         series_add(&durations, step, timeline_step(timeline, step)->duration_ns);
         if (steady_holds(&steady, step)) {
             steady.count++;
+            steady.examined += timeline_step(timeline, step)->is_examined ? 1 : 0;
             count_one(steady.count_by_update, timeline_step(timeline, step)->update_site);
         }
         steady.count_before[step + 1] = steady.count;
@@ -73,7 +74,7 @@ double steady_per_step(const struct steady *steady, const Series *series)
 {
     double sum = 0;
     for (guint i = 0; i < series_length(series); i++)
-        if (steady->count == 0 || steady_holds(steady, series_point(series, i).step))
+        if (steady_covers(steady, series_point(series, i).step))
             sum += (double)series_point(series, i).value;
     if (steady->count == 0)
         return sum;

@@ -22,6 +22,7 @@ struct steady {
     guint warm_up;
     guint merged; /* steps after warm-up that hold a skipped update */
     guint count;
+    guint examined; /* of those, the ones in which every event has a stack */
     double step_ns; /* the usual steady step's duration */
 
     /* With these, no question about a series has to walk all steps. */
@@ -34,6 +35,12 @@ void steady_clear(struct steady *steady);
 
 /* `step` may be the number that follows the last step. */
 gboolean steady_holds(const struct steady *steady, guint step);
+
+/* Whether figures per step cover it: it is steady, or no step is and they are of the whole run. */
+static inline gboolean steady_covers(const struct steady *steady, guint step)
+{
+    return steady->count == 0 || steady_holds(steady, step);
+}
 
 /* How many steady steps come later than `step`. */
 guint steady_count_after(const struct steady *steady, guint step);

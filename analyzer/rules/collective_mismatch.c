@@ -330,6 +330,6 @@ const struct rule collective_mismatch = {
     .example = {change, "error  collective-mismatch  NET  1 in the run, on ranks 0-1"},
     .details = details,
     .needs = HAS_WHOLE_RUN,
-    .across_ranks = {start, add_rank, finish},
+    .across_ranks = {.start = start, .add_rank = add_rank, .finish = finish},
     .count_varies = TRUE,
 };

@@ -13,11 +13,7 @@ enum variant {
     BLOCKING_COLLECTIVE,
 };
 
-static const struct {
-    enum severity severity;
-    const char *message;
-    const char *fix;
-} verdicts[] = {
+static const struct diagnosis by_variant[] = {
     [DEVICE] = {SEVERITY_WARNING,
                 "The host waits for the whole GPU, which then idles until more work is queued.",
                 "remove it: CUDA keeps work in order. To time a step, record events and read them "
@@ -84,9 +80,7 @@ static int select_event(const struct event *event)
 
 static gboolean judge(struct finding *finding)
 {
-    finding->severity = verdicts[finding->variant].severity;
-    finding->message = verdicts[finding->variant].message;
-    finding->fix = verdicts[finding->variant].fix;
+    finding_diagnose(finding, &by_variant[finding->variant]);
     finding->is_harmless = finding->variant == OVERLAPPED_COPY || finding->variant == POLLED;
     if (finding->severity != SEVERITY_WARNING || !finding_is_in_every_hook(finding))
         return TRUE;

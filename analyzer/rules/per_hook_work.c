@@ -11,11 +11,7 @@ enum {
     FIRST_TRACED_STEP = 3 /* of those in which a hook is called many times */
 };
 
-static const struct {
-    enum severity severity;
-    const char *message;
-    const char *fix;
-} verdicts[SCAN_KIND_COUNT] = {
+static const struct diagnosis by_evidence[SCAN_KIND_COUNT] = {
     [SCAN_PARAMETERS] = {SEVERITY_ERROR, "Every hook walks over the same parameters" QUADRATIC,
                          "compute it once per backward phase."},
     [SCAN_LOOP] = {SEVERITY_WARNING,
@@ -128,13 +124,13 @@ static struct finding judge(const struct rank *rank, const struct suspect *suspe
     double whole_ns = rank->steady.step_ns;
     finding.work.host_ns = suspect->host_ns / suspect->passes;
     finding.work.share_of_step = whole_ns > 0 ? MIN(finding.work.host_ns / whole_ns, 1) : 0;
-    finding.message = verdicts[finding.work.evidence].message;
-    finding.fix = verdicts[finding.work.evidence].fix;
+    finding_diagnose(&finding, &by_evidence[finding.work.evidence]);
     /* It must be in the latest traced step and in most others, under a hook that runs regularly. */
     gboolean goes_on = 2 * finding.steps_fired > history->traced_steps &&
                        suspect->pass->step >= history->last_traced_step &&
                        steady_is_regular(&rank->steady, &history->busy);
-    finding.severity = goes_on ? verdicts[finding.work.evidence].severity : SEVERITY_NOTE;
+    if (!goes_on)
+        finding.severity = SEVERITY_NOTE;
     return finding;
 }
 

@@ -1,5 +1,6 @@
 #include "tables/collective_table.h"
 
+#include "base/costs.h"
 #include "model/collectives.h"
 
 enum figure {
@@ -11,7 +12,7 @@ enum figure {
 };
 
 struct tally {
-    struct collective_row row; /* first, so that it is the key */
+    struct collective_row row; /* its key in the index */
     Series series[FIGURE_COUNT];
 };
 
@@ -48,7 +49,7 @@ static void add_event(GHashTable *index, GPtrArray *tallies, const struct event 
         tally = g_new0(struct tally, 1);
         tally->row = key;
         g_ptr_array_add(tallies, tally);
-        g_hash_table_add(index, tally);
+        g_hash_table_insert(index, &tally->row, tally);
     }
     tally->row.lacks_size |= (event->record.flags & EVENT_SIZE_UNKNOWN) != 0;
     struct traffic traffic = collective_traffic(event);
@@ -66,10 +67,7 @@ static int compare_rows(const void *left, const void *right)
     const struct collective_row *b = right;
     const double costs[][2] = {
         {a->far_bytes, b->far_bytes}, {a->bytes, b->bytes}, {a->calls, b->calls}};
-    for (size_t i = 0; i < G_N_ELEMENTS(costs); i++)
-        if (costs[i][0] != costs[i][1])
-            return costs[i][0] > costs[i][1] ? -1 : 1;
-    return 0;
+    return costlier_first(costs, G_N_ELEMENTS(costs));
 }
 
 static void add_rows(GArray *rows, const struct rank *rank)
@@ -78,8 +76,7 @@ static void add_rows(GArray *rows, const struct rank *rank)
     g_autoptr(GHashTable) index = g_hash_table_new(hash_row, same_row);
     for (guint i = 0; i < rank->timeline->events->len; i++) {
         const struct event *event = timeline_event(rank->timeline, i);
-        if (event_is_collective(event) &&
-            (rank->steady.count == 0 || steady_holds(&rank->steady, event->step)))
+        if (event_is_collective(event) && steady_covers(&rank->steady, event->step))
             add_event(index, tallies, event);
     }
     for (guint i = 0; i < tallies->len; i++) {
@@ -92,14 +89,16 @@ static void add_rows(GArray *rows, const struct rank *rank)
     /* A row that an earlier rank has is replaced if this rank moves more. The rest are new. */
     for (guint i = 0; i < rows->len; i++) {
         struct collective_row *known = &g_array_index(rows, struct collective_row, i);
-        const struct collective_row *own = g_hash_table_lookup(index, known);
-        if (own && compare_rows(own, known) < 0)
-            *known = *own;
+        const struct tally *own = g_hash_table_lookup(index, known);
+        if (own && compare_rows(&own->row, known) < 0)
+            *known = own->row;
         g_hash_table_remove(index, known);
     }
-    for (guint i = 0; i < tallies->len; i++)
-        if (g_hash_table_contains(index, tallies->pdata[i]))
-            g_array_append_vals(rows, tallies->pdata[i], 1);
+    for (guint i = 0; i < tallies->len; i++) {
+        const struct tally *own = tallies->pdata[i];
+        if (g_hash_table_contains(index, &own->row))
+            g_array_append_val(rows, own->row);
+    }
 }
 
 static struct last_collective last_of(const struct rank *rank)

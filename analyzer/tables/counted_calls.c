@@ -24,8 +24,8 @@ static guint64 usual_pass(const struct rank *rank, const guint64 *by_pass)
 {
     struct sample calls = {0};
     for (guint i = 0; i < rank->timeline->passes->len; i++)
-        if (rank->steady.count == 0 ||
-            steady_holds(&rank->steady, g_array_index(rank->timeline->passes, struct pass, i).step))
+        if (steady_covers(&rank->steady,
+                          g_array_index(rank->timeline->passes, struct pass, i).step))
             sample_add(&calls, by_pass[i], 1);
     guint64 median = sample_median(&calls);
     sample_clear(&calls);

@@ -87,14 +87,6 @@ static void note_missing(struct counts *counts, const struct rank *rank)
             !evidence_covers(rank->coverage.whole, count_table[counter].needs);
 }
 
-static gboolean any_examined(const struct steady *steady)
-{
-    for (guint step = 0; step < steady->timeline->steps->len; step++)
-        if (steady_holds(steady, step) && timeline_step(steady->timeline, step)->is_examined)
-            return TRUE;
-    return FALSE;
-}
-
 /* One row for each category, and a last one for the whole step. */
 struct row {
     struct counters this_step;
@@ -119,8 +111,10 @@ static void add_loads(struct load *loads, const struct counters *counters,
         load->saved += (double)saving->value[counter];
         load->mean += value;
         if (value > load->most) {
-            *load =
-                (struct load){load->mean, value, load->most, load->saved, step, load->step_of_most};
+            load->second_most = load->most;
+            load->step_of_second = load->step_of_most;
+            load->most = value;
+            load->step_of_most = step;
         } else if (value > load->second_most) {
             load->second_most = value;
             load->step_of_second = step;
@@ -148,7 +142,6 @@ struct counters counts_add_rank(struct counts *counts, const struct rank *rank, 
     struct row *whole = &rows[categories];
     struct load loads[COUNTER_COUNT] = {0};
     struct counters saving = {0};
-    gboolean can_choose = any_examined(steady);
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
         guint own = event->origin->category;
@@ -164,7 +157,7 @@ struct counters counts_add_rank(struct counts *counts, const struct rank *rank, 
             continue;
         for (guint category = 0; category < categories; category++)
             close_step(&rows[category],
-                       !can_choose || timeline_step(timeline, event->step)->is_examined);
+                       steady->examined == 0 || timeline_step(timeline, event->step)->is_examined);
         add_loads(loads, &whole->this_step, &saving, event->step + 1);
         saving = (struct counters){0};
         close_step(whole, TRUE);

@@ -1,5 +1,6 @@
 #include "tables/hook_table.h"
 
+#include "base/costs.h"
 #include "tables/counters.h"
 
 enum {
@@ -95,7 +96,8 @@ static void keep_slowest(GArray *rows, const struct hook_row *row)
     for (guint i = 0; i < rows->len; i++) {
         struct hook_row *known = &g_array_index(rows, struct hook_row, i);
         if (known->hook.function == row->hook.function && known->hook.kind == row->hook.kind) {
-            *known = row->host_ns > known->host_ns ? *row : *known;
+            if (row->host_ns > known->host_ns)
+                *known = *row;
             return;
         }
     }
@@ -106,7 +108,7 @@ static int compare_rows(const void *left, const void *right)
 {
     const struct hook_row *a = left;
     const struct hook_row *b = right;
-    return (a->host_ns < b->host_ns) - (a->host_ns > b->host_ns);
+    return larger_first(a->host_ns, b->host_ns);
 }
 
 static void add_passes(struct hook_table *table, const struct rank *rank)

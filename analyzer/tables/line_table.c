@@ -1,5 +1,7 @@
 #include "tables/line_table.h"
 
+#include "base/costs.h"
+
 struct line_row {
     const struct origin *origin;
     double per_step[COUNTER_COUNT];
@@ -43,6 +45,9 @@ static double per_step_of(struct tally *tally, enum counter counter, guint steps
     return median > 0 ? (double)median : mean;
 }
 
+G_STATIC_ASSERT(offsetof(struct line_row, origin) == 0 && offsetof(struct tally, origin) == 0);
+
+/* The line's row or tally. A new one has only its first field set, which is the origin in both. */
 static void *entry_for(GHashTable *table, const struct origin *origin, gsize size)
 {
     const struct origin **entry = g_hash_table_lookup(table, origin->location);
@@ -69,9 +74,6 @@ void line_table_add_rank(GHashTable *table, const struct rank *rank)
         tally->step = event->step;
         counters_add(&tally->this_step, event);
     }
-    guint examined = 0;
-    for (guint step = 0; step < timeline->steps->len; step++)
-        examined += steady_holds(&rank->steady, step) && timeline_step(timeline, step)->is_examined;
     GHashTableIter each;
     void *value;
     for (g_hash_table_iter_init(&each, tallies); g_hash_table_iter_next(&each, NULL, &value);) {
@@ -79,7 +81,7 @@ void line_table_add_rank(GHashTable *table, const struct rank *rank)
         struct line_row *row = entry_for(table, tally->origin, sizeof *row);
         close_step(tally, timeline);
         for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
-            double own = per_step_of(tally, counter, rank->steady.count, examined);
+            double own = per_step_of(tally, counter, rank->steady.count, rank->steady.examined);
             row->per_step[counter] = MAX(row->per_step[counter], own);
         }
     }
@@ -101,7 +103,8 @@ static void add_part(GHashTable *lines, const struct frame *frame, const struct 
 /* Equal lines of one function must not be ordered by their addresses. */
 static int compare_lines(const void *left, const void *right)
 {
-    const struct place *a = left, *b = right;
+    const struct place *a = &((const struct line_counts *)left)->place;
+    const struct place *b = &((const struct line_counts *)right)->place;
     int order = place_compare(a, b);
     return order ? order : (a->frame->line > b->frame->line) - (a->frame->line < b->frame->line);
 }
@@ -177,7 +180,7 @@ static int largest_first(const void *left, const void *right, void *count)
 {
     double a = ((const struct line_counts *)left)->value[GPOINTER_TO_UINT(count)];
     double b = ((const struct line_counts *)right)->value[GPOINTER_TO_UINT(count)];
-    return (a < b) - (a > b);
+    return larger_first(a, b);
 }
 
 GArray *line_table_rises(const GArray *before, const GArray *now, enum counter count)

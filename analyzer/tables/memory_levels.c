@@ -9,14 +9,14 @@ GArray *levels_of_steady_steps(const struct rank *rank, guint pool)
     GArray *levels = g_array_new(FALSE, FALSE, sizeof(struct level));
     for (guint i = 0; i < rank->timeline->summaries->len; i++) {
         const struct summary *summary = timeline_summary(rank->timeline, i);
-        if (summary->record.type != RECORD_MEMORY || summary->record.memory.pool != pool ||
-            !steady_holds(&rank->steady, summary->step))
+        const struct memory_record *memory = summary_of_pool(summary, pool);
+        if (!memory || !steady_holds(&rank->steady, summary->step))
             continue;
         if (levels->len == 0 ||
             g_array_index(levels, struct level, levels->len - 1).step != summary->step)
             g_array_set_size(levels, levels->len + 1);
         g_array_index(levels, struct level, levels->len - 1) =
-            (struct level){summary->step, summary->record.memory.live_bytes};
+            (struct level){summary->step, memory->live_bytes};
     }
     return levels;
 }

@@ -18,6 +18,13 @@ struct span {
     guint count;
 };
 
+/* NULL unless the summary is a record of that pool's memory. */
+static inline const struct memory_record *summary_of_pool(const struct summary *summary, guint pool)
+{
+    const struct trace_summary *record = &summary->record;
+    return record->type == RECORD_MEMORY && record->memory.pool == pool ? &record->memory : NULL;
+}
+
 /* An array of struct level. */
 GArray *levels_of_steady_steps(const struct rank *rank, guint pool);
 

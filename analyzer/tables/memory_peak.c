@@ -129,11 +129,13 @@ static void add_tail(struct memory_peak *memory, const struct rank *rank)
     }
 }
 
-void memory_peak_add_rank(struct memory_peak *peak, const struct rank *rank)
+gboolean memory_peak_add_rank(struct memory_peak *peak, const struct rank *rank)
 {
+    guint64 earlier_bytes = peak->peak.bytes;
     add_recorded_steps(peak, rank);
     if (rank->trace->totals)
         add_tail(peak, rank);
+    return peak->peak.bytes > earlier_bytes;
 }
 
 void memory_peak_clear(struct memory_peak *peak)

@@ -28,8 +28,8 @@ struct memory_peak {
     GArray *sites; /* struct memory_site, largest first; NULL if there is no peak */
 };
 
-/* Keeps the rank with the highest peak. */
-void memory_peak_add_rank(struct memory_peak *peak, const struct rank *rank);
+/* Keeps the rank with the highest peak. TRUE if this rank has raised it. */
+gboolean memory_peak_add_rank(struct memory_peak *peak, const struct rank *rank);
 void memory_peak_clear(struct memory_peak *peak);
 
 /* Compares two origins. */

@@ -12,18 +12,24 @@ const char *const weight_names[WEIGHT_COUNT] = {
     [WEIGHT_HOST_ALLOCS] = "host_allocs",
 };
 
+/* The count that each weight comes from. Copied bytes have those of the other direction too. */
+static const enum counter weight_counters[WEIGHT_COUNT] = {
+    [WEIGHT_SYNCS] = COUNTER_SYNCS,
+    [WEIGHT_BLOCKED_NS] = COUNTER_BLOCKED_NS,
+    [WEIGHT_COPIED_BYTES] = COUNTER_H2D_BYTES,
+    [WEIGHT_COLLECTIVE_BYTES] = COUNTER_COLLECTIVE_BYTES,
+    [WEIGHT_LAUNCHES] = COUNTER_LAUNCHES,
+    [WEIGHT_TENSOR_BYTES] = COUNTER_TENSOR_BYTES,
+    [WEIGHT_HOST_ALLOCS] = COUNTER_HOST_ALLOCS,
+};
+
 void weigh_event(const struct event *event, guint64 amounts[WEIGHT_COUNT])
 {
     struct counters counters = {0};
     counters_add(&counters, event);
-    const guint64 *value = counters.value;
-    amounts[WEIGHT_SYNCS] = value[COUNTER_SYNCS];
-    amounts[WEIGHT_BLOCKED_NS] = value[COUNTER_BLOCKED_NS];
-    amounts[WEIGHT_COPIED_BYTES] = value[COUNTER_H2D_BYTES] + value[COUNTER_D2H_BYTES];
-    amounts[WEIGHT_COLLECTIVE_BYTES] = value[COUNTER_COLLECTIVE_BYTES];
-    amounts[WEIGHT_LAUNCHES] = value[COUNTER_LAUNCHES];
-    amounts[WEIGHT_TENSOR_BYTES] = value[COUNTER_TENSOR_BYTES];
-    amounts[WEIGHT_HOST_ALLOCS] = value[COUNTER_HOST_ALLOCS];
+    for (enum weight weight = 0; weight < WEIGHT_COUNT; weight++)
+        amounts[weight] = counters.value[weight_counters[weight]];
+    amounts[WEIGHT_COPIED_BYTES] += counters.value[COUNTER_D2H_BYTES];
 }
 
 static guint hash_row(const void *key)
@@ -66,14 +72,21 @@ static struct stack_total *row_for(StackTotals *totals, const struct event *even
     return row;
 }
 
-/* `share` is what the event's step counts for; `examined_share` is 0 unless it was examined. */
-static void add_event(StackTotals *totals, const struct event *event, double share,
-                      double examined_share)
+/* What a step counts for in the mean per step. A weight that has stacks only in examined steps is
+ * the mean of those, if there are any. */
+static double share_of_step(const struct steady *steady, guint step, enum weight weight)
+{
+    if (steady->examined == 0 || !count_table[weight_counters[weight]].needs_examined_step)
+        return 1.0 / MAX(steady->count, 1);
+    return timeline_step(steady->timeline, step)->is_examined ? 1.0 / steady->examined : 0;
+}
+
+static void add_event(StackTotals *totals, const struct steady *steady, const struct event *event)
 {
     guint64 amounts[WEIGHT_COUNT];
     weigh_event(event, amounts);
     for (enum weight weight = 0; weight < WEIGHT_COUNT; weight++) {
-        double part = (double)amounts[weight] * (weight < WEIGHT_LAUNCHES ? share : examined_share);
+        double part = (double)amounts[weight] * share_of_step(steady, event->step, weight);
         if (part > 0)
             row_for(totals, event)->weights[weight] += part;
     }
@@ -85,24 +98,17 @@ void stack_totals_add_rank(StackTotals *totals, const struct rank *rank)
     const Timeline *timeline = rank->timeline;
     if (steady->count == 0 && totals->steady_ranks > 0)
         return;
+    /* The first rank with steady steps replaces the sums of those without. */
     if (steady->count > 0 && totals->steady_ranks++ == 0) {
         g_hash_table_remove_all(totals->index);
         g_ptr_array_set_size(totals->rows, 0);
     }
-    guint examined = 0;
-    for (guint step = 0; step < timeline->steps->len; step++)
-        examined += steady_holds(steady, step) && timeline_step(timeline, step)->is_examined;
-    double share = 1.0 / MAX(steady->count, 1);
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
         /* The tally of host allocations repeats what their samples say. */
-        if (event->origin->is_exempt || event->record.kind == EVENT_HOST_ALLOC ||
-            (steady->count > 0 && !steady_holds(steady, event->step)))
-            continue;
-        add_event(totals, event, share,
-                  examined == 0                                       ? share
-                  : timeline_step(timeline, event->step)->is_examined ? 1.0 / examined
-                                                                      : 0);
+        if (!event->origin->is_exempt && event->record.kind != EVENT_HOST_ALLOC &&
+            steady_covers(steady, event->step))
+            add_event(totals, steady, event);
     }
 }
 

@@ -8,7 +8,6 @@ enum weight {
     WEIGHT_BLOCKED_NS,   /* means nothing unless the device is a GPU */
     WEIGHT_COPIED_BYTES, /* between host and device, either way */
     WEIGHT_COLLECTIVE_BYTES,
-    /* These have stacks only in examined steps, so they are the mean of those. */
     WEIGHT_LAUNCHES,
     WEIGHT_TENSOR_BYTES,
     WEIGHT_HOST_ALLOCS, /* estimated from samples */
@@ -27,8 +26,9 @@ struct stack_total {
     double weights[WEIGHT_COUNT];
 };
 
-/* Once settled, a weight is the mean per steady step of the mean rank. Ranks without steady steps
- * are left out; if no rank has any, it is the sum over the whole run and all ranks. */
+/* Once settled, a weight is the mean per steady step of the mean rank, or per examined step if only
+ * those have its stacks. Ranks without steady steps are left out. If no rank has any, it is the sum
+ * over the whole run and all ranks. */
 typedef struct stack_totals {
     GPtrArray *rows; /* struct stack_total, in the order first seen */
     guint steady_ranks;
