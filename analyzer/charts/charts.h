@@ -1,4 +1,5 @@
-/* What a report with charts needs beyond the usual analysis and the stack totals. */
+/* What a report with charts needs beyond the usual analysis and the stack totals. It is collected
+ * only on request. */
 #pragma once
 
 #include "charts/gpu_tracks.h"

@@ -15,7 +15,8 @@ static guint64 length_of(const struct period *period)
     return period->end_ns - period->begin_ns;
 }
 
-/* Its calls come in order of time. Two threads' waits at once count as one. */
+/* How long the host waited between two moments. It must be called for times in order. Where two
+ * threads wait at once, that time counts once. */
 static guint64 blocked_between(struct painter *painter, guint64 begin_ns, guint64 end_ns)
 {
     guint64 sum = 0;
@@ -46,6 +47,7 @@ static void paint(struct painter *painter, const struct period *period)
     }
 }
 
+/* Of the period `only`, or of all counted periods if that is NULL. */
 static void add_track(GArray *tracks, const GpuActivity *activity,
                       const struct gpu_figures *figures, const struct period *only)
 {
@@ -53,7 +55,7 @@ static void add_track(GArray *tracks, const GpuActivity *activity,
     const struct period *end = first + (only ? 1 : activity->periods->len);
     guint64 whole_ns = 0;
     for (const struct period *period = first; period < end; period++)
-        whole_ns += period->counts ? length_of(period) : 0;
+        whole_ns += period->is_counted ? length_of(period) : 0;
     if (whole_ns == 0)
         return;
     g_array_set_size(tracks, tracks->len + 1);
@@ -63,7 +65,7 @@ static void add_track(GArray *tracks, const GpuActivity *activity,
     painter.track->device = figures->device;
     painter.track->step = only ? only->step + 1 : 0;
     for (const struct period *period = first; period < end; period++)
-        if (period->counts)
+        if (period->is_counted)
             paint(&painter, period);
 }
 
@@ -72,11 +74,12 @@ static const struct period *find_usual_step(const GpuActivity *activity)
 {
     struct sample lengths = {0};
     for (guint i = 0; i < activity->periods->len; i++)
-        sample_add(&lengths, length_of(gpu_period(activity, i)), gpu_period(activity, i)->counts);
+        if (gpu_period(activity, i)->is_counted)
+            sample_add(&lengths, length_of(gpu_period(activity, i)), 1);
     guint64 usual_ns = sample_median(&lengths);
     sample_clear(&lengths);
     for (guint i = 0; activity->steps > 0 && i < activity->periods->len; i++)
-        if (gpu_period(activity, i)->counts && length_of(gpu_period(activity, i)) == usual_ns)
+        if (gpu_period(activity, i)->is_counted && length_of(gpu_period(activity, i)) == usual_ns)
             return gpu_period(activity, i);
     return NULL;
 }

@@ -9,12 +9,13 @@ enum {
 
 /* Just after an allocation. */
 struct moment {
-    guint64 bytes; /* what the categories lack comes from steps that were not examined */
+    guint64 bytes; /* it exceeds the categories by what unexamined steps allocated */
     guint64 categories[MAX_CATEGORIES];
     const struct origin *origin; /* of that allocation */
 };
 
-/* Zero it to start. With more allocations than moments, each is the fullest of its share. */
+/* Zero it to start. With more allocations than moments, each moment stands for several in a row,
+ * and is the fullest of them. */
 struct memory_curve {
     guint allocations, count;
     struct moment moments[MOST_MOMENTS];

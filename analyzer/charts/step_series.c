@@ -18,7 +18,7 @@ guint step_series_bar_count(const struct step_series *series)
     return series->steps ? ((series->steps - 1) >> series->doublings) + 1 : 0;
 }
 
-/* Of two equal steps, the one that has categories says more. */
+/* Of two steps with equal totals, it keeps the one with more of its total in categories. */
 static void keep_higher(struct bar *kept, const struct bar *others)
 {
     for (guint i = 0; i < SERIES_COUNT; i++) {
@@ -70,9 +70,9 @@ static void read_memory(const Timeline *timeline, guint64 *peak, guint64 *live)
 
 static enum step_kind kind_of(const struct steady *steady, guint step)
 {
-    return steady_holds(steady, step) ? STEP_STEADY
-           : step < steady->warm_up   ? STEP_WARM_UP
-                                      : STEP_MERGED;
+    if (steady_holds(steady, step))
+        return STEP_STEADY;
+    return step < steady->warm_up ? STEP_WARM_UP : STEP_MERGED;
 }
 
 void step_series_add_rank(struct step_series *series, const struct rank *rank)

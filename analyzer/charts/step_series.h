@@ -3,7 +3,8 @@
 
 #include "tables/stack_totals.h"
 
-/* The first ones are those of enum weight. These have no categories. */
+/* A series is one of enum weight, or one of these, which are numbered after them and have no
+ * categories. */
 enum measure {
     SERIES_STEP_NS = WEIGHT_COUNT,
     SERIES_PEAK_BYTES,

@@ -22,7 +22,8 @@ static gboolean can_run(const struct rule *rule, const struct rank *rank)
     return evidence_covers(rank->coverage.any, rule->needs);
 }
 
-/* The gate compares every finding by its frequency, so one that has no steps gets a plain one. */
+/* The gate compares findings by their frequency. One that is not known step by step is given its
+ * first step, and its count per step if that is the same in every run. */
 static void assume_frequency(struct finding *finding)
 {
     finding->events.outside.first_step = finding->first_step;

@@ -35,7 +35,8 @@ struct price {
     double idle_ns;
     double alone_ns; /* the part that does not need later waits fixed too */
     double share;    /* of the step, from 0 to 1 */
-    /* All of the GPU's starving, which bounds the gain of a finding that has no price. */
+    /* All the time that the GPU waits for the host, which bounds the gain of a finding that has no
+     * price. */
     gboolean has_ceiling;
     double ceiling_ns;
 };
@@ -56,14 +57,14 @@ struct finding {
     guint64 total;
     guint steps_fired;
     guint steady_steps;
-    double per_step;     /* the median; the mean if it is rare */
-    struct spread count; /* in the steps where it fires */
-    guint first_step;    /* of those, from 1 */
-    gboolean is_rare;
+    double per_step;          /* the median; the mean if it is rare */
+    struct spread count;      /* in the steps where it fires */
+    guint first_step;         /* of those, from 1 */
+    gboolean is_rare;         /* it is in under half of the steady steps */
     gboolean is_outside_loop; /* only in warm-up or after the last step: `total` counts those */
     guint stops_after_step;   /* from 1; 0 unless it stops for good */
-    guint64 burst; /* its usual count in one pass or one update; 0 if it was never examined */
-    guint64 parameters;
+    guint64 burst;      /* its usual count in one pass or one update; 0 if it was never examined */
+    guint64 parameters; /* the model's tensors that get gradients */
     guint64 least_bytes, most_bytes;
     double blocked_ns; /* mean per step, or in the whole run */
     struct price price;
@@ -75,14 +76,14 @@ struct finding {
     const char *rank_list, *differing_ranks;
 
     /* These cover all of training, from the first forward pass to the end of the run. Only a
-     * finding of selected events is known step by step. Any other has at most its usual events and
-     * its first step. */
+     * finding of selected events has_steps: it is known step by step. Any other has at most its
+     * usual events and its first step. */
     gboolean has_steps;
     struct frequency events, stalls;
     struct position position;
     const struct origin *follows; /* the stall that it last came straight after, or NULL */
 
-    /* The rule's verdict. The strings are static or interned. */
+    /* What the rule says of it. The strings are static or interned. */
     enum severity severity;
     const char *message;
     const char *fix;
@@ -92,8 +93,8 @@ struct finding {
     gboolean is_unlisted;      /* it is only for the gate, and a report leaves it out */
 
     const struct statement *accepted_by; /* of the config file, or NULL */
-    const struct finding
-        *listed; /* of a rank's own: the one in the report that stands for it, or NULL */
+    /* In a rank's own finding: the one in the report that stands for it, or NULL. */
+    const struct finding *listed;
 };
 
 const char *severity_name(enum severity severity);
@@ -122,11 +123,12 @@ void finding_diagnose(struct finding *finding, const struct diagnosis *diagnosis
 /* Takes the event's stack and scope as the ones to show. */
 void finding_show_event(struct finding *finding, const struct event *event);
 
-/* Whether it is about a wait that holds up training in every run. A wait has one such finding. */
+/* Whether it is about a wait that holds up training in every run. Each such wait belongs to exactly
+ * one such finding. */
 gboolean finding_is_wait(const struct finding *finding);
 
-/* Whether it is waste even if it adds no stall. A plain read, a rare wait and a thing that happens
- * only once are not. */
+/* Whether it needs a fix even if it adds no stall. A plain read, a rare wait and a thing that
+ * happens only once do not. */
 gboolean finding_is_cause(const struct finding *finding);
 
 /* Whether the gate measures it by its stalls, and not by all of its events. Of several reads in a
@@ -144,7 +146,8 @@ void finding_add_counts(const struct finding *finding, double *counts);
 void finding_add_events(const struct finding *finding, double *counts, enum counter calls,
                         enum counter bytes);
 
-/* Whether it comes in most invocations of a hook that a backward pass calls again and again. */
+/* Whether it is in a hook, and comes more than once and in at least half of the hook's invocations
+ * in a backward pass. */
 gboolean finding_is_in_every_hook(const struct finding *finding);
 
 /* Whether the site calls CUDA itself, with no PyTorch operation between. */

@@ -107,20 +107,21 @@ static gboolean same_rule_and_line(const void *left, const void *right)
     return a->rule == b->rule && a->origin->location == b->origin->location;
 }
 
-/* A rule may keep a line's waits for the gate alone, and list what it found there by `examine`. */
+/* An unlisted finding is linked by its rule and line. A rule may leave a line's waits unlisted, and
+ * report that line through `examine` instead. */
 static void link_to_listed(GArray *own, const GArray *listed)
 {
     g_autoptr(GHashTable) by_site = g_hash_table_new(finding_site_hash, findings_same_site);
-    g_autoptr(GHashTable) examined = g_hash_table_new(hash_line, same_rule_and_line);
+    g_autoptr(GHashTable) by_line = g_hash_table_new(hash_line, same_rule_and_line);
     for (guint i = listed->len; i-- > 0;) {
         struct finding *finding = &g_array_index(listed, struct finding, i);
         g_hash_table_add(by_site, finding);
         if (!finding->has_steps)
-            g_hash_table_add(examined, finding);
+            g_hash_table_add(by_line, finding);
     }
     for (guint i = 0; i < own->len; i++) {
         struct finding *finding = &g_array_index(own, struct finding, i);
-        finding->listed = g_hash_table_lookup(finding->is_unlisted ? examined : by_site, finding);
+        finding->listed = g_hash_table_lookup(finding->is_unlisted ? by_line : by_site, finding);
     }
 }
 

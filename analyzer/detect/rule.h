@@ -29,10 +29,10 @@ struct rule {
     struct example example; /* optional */
     const char *details;    /* optional: Markdown, on when it fires and how severe that is */
 
-    /* A recording with less cannot clear the job of this rule, which it then lists in
-     * rules_not_run. The check is skipped if no event has what it needs. */
+    /* If a recording lacks some of this, the report lists the rule in rules_not_run. The check
+     * still runs unless no event has what it needs. */
     guint needs;                /* enum evidence */
-    guint least_imported_steps; /* steady ones. A recording of our own always needs more. */
+    guint least_imported_steps; /* the steady steps that it needs of an imported file */
 
     /* The check is one or more of the following.
      *
@@ -49,11 +49,12 @@ struct rule {
 
     /* What the gate and the prices need to know. */
     gboolean finds_waits;   /* a wait that it selects counts as this rule's, and as no other's */
-    gboolean waits_to_read; /* so of several in a row, only the first holds anything up */
+    gboolean waits_to_read; /* its waits are reads: of several in a row, only the first stalls */
     gboolean count_varies;  /* between runs of the same code: the gate asks only if it fires */
-    gboolean raises_peak;   /* the longer the run, so peaks of unequal runs are not compared */
-    const char
-        *left_by_fix_of; /* or NULL: half a fix of that rule may leave one that does not wait */
+    gboolean raises_peak; /* the peak grows with the run, so those of unequal runs do not compare */
+    /* Optional: the name of a rule whose partial fix may leave a finding of this one that does not
+     * wait. The gate does not take that for a new finding. */
+    const char *left_by_fix_of;
     /* Optional. Adds a finding's part of the usual step to `counts`, by enum counter, so that
      * accepting the finding accepts that part too. */
     void (*add_counts)(const struct finding *finding, double *counts);

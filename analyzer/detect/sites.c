@@ -10,8 +10,8 @@ enum {
 struct firing {
     guint step;
     guint64 count;
-    guint64 in_training, stalls; /* of that count: those after set-up, and the stalls among them */
-    guint64 burst;
+    guint64 in_training, stalls; /* of those, the ones after set-up; and their stalls */
+    guint64 burst;               /* the most in one segment */
     guint64 least_bytes, most_bytes;
     guint64 blocked_ns;
 };
@@ -19,8 +19,8 @@ struct firing {
 struct site {
     struct finding finding; /* its key in the index */
     GArray *firings;
-    guint32 phase;
-    guint64 count_in_phase;
+    guint32 segment;
+    guint64 count_in_segment;
 };
 
 static void site_free(void *data)
@@ -34,17 +34,17 @@ static struct firing *firing_at(const struct site *site, guint index)
     return &g_array_index(site->firings, struct firing, index);
 }
 
-static void add_event(struct site *site, const struct event *event, guint32 phase)
+static void add_event(struct site *site, const struct event *event, guint32 segment)
 {
     guint64 bytes = event->record.amount;
     if (site->firings->len == 0 || firing_at(site, site->firings->len - 1)->step != event->step)
         g_array_append_vals(site->firings, &(struct firing){event->step, .least_bytes = bytes}, 1);
     struct firing *firing = firing_at(site, site->firings->len - 1);
-    site->count_in_phase = site->phase == phase ? site->count_in_phase + 1 : 1;
-    site->phase = phase;
+    site->count_in_segment = site->segment == segment ? site->count_in_segment + 1 : 1;
+    site->segment = segment;
     site->finding.flags |= event->record.flags;
     firing->count++;
-    firing->burst = MAX(firing->burst, site->count_in_phase);
+    firing->burst = MAX(firing->burst, site->count_in_segment);
     firing->least_bytes = MIN(firing->least_bytes, bytes);
     firing->most_bytes = MAX(firing->most_bytes, bytes);
     firing->blocked_ns += event->record.duration_ns;
@@ -77,29 +77,33 @@ static void add_to_training(struct site *site, struct walk *walk, const struct e
         finding->position = position;
     if (!finding_is_wait(finding) || !wait_is_steady(&event->wait))
         return;
-    firing->stalls += is_stall;
-    if (is_stall)
+    if (is_stall) {
+        firing->stalls++;
         walk->last_stall = event;
-    else if (walk->last_stall && walk->last_stall->origin->location != event->origin->location)
+    } else if (walk->last_stall && walk->last_stall->origin->location != event->origin->location) {
         finding->follows = walk->last_stall->origin;
+    }
 }
 
-struct phases {
+struct segments {
     guint32 number;
     gboolean in_forward;
 };
 
-/* A phase ends at a boundary, and where the loop enters or leaves the model: one read for each
- * batch of an evaluation is then not taken for one for each layer. */
-static guint32 phase_of(struct phases *phases, const struct event *event)
+/* Numbers the segments of a timeline. One ends at a boundary, and where the loop enters or leaves
+ * the model. One read for each batch of an evaluation is then not taken for one for each layer. */
+static guint32 segment_of(struct segments *segments, const struct event *event)
 {
     guint category = event->origin->category;
     gboolean in_loop =
         category == CATEGORY_UNKNOWN || category == CATEGORY_DATA || category == CATEGORY_METRICS;
     gboolean crosses =
-        event->stack && (phases->in_forward ? in_loop : category == CATEGORY_FORWARD);
-    phases->in_forward = phases->in_forward != crosses;
-    return phases->number += crosses || event_is_boundary(event);
+        event->stack && (segments->in_forward ? in_loop : category == CATEGORY_FORWARD);
+    if (crosses)
+        segments->in_forward = !segments->in_forward;
+    if (crosses || event_is_boundary(event))
+        segments->number++;
+    return segments->number;
 }
 
 /* For each rule that selects in context, the variant of each event. NULL for the others. */
@@ -140,13 +144,13 @@ static GPtrArray *collect_sites(const Timeline *timeline, const GPtrArray *rules
     GPtrArray *sites = g_ptr_array_new_with_free_func(site_free);
     g_autoptr(GHashTable) index = g_hash_table_new(finding_site_hash, findings_same_site);
     g_autoptr(GPtrArray) in_context = select_in_context(timeline, rules);
-    struct phases phases = {0};
+    struct segments segments = {0};
     struct walk walk = {.timeline = timeline};
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
         if (event_is_host_allocation(event))
             continue;
-        guint32 phase = phase_of(&phases, event);
+        guint32 segment = segment_of(&segments, event);
         struct position position = progress_advance(&walk.progress, timeline, event);
         for (guint j = 0; j < rules->len && !event->origin->is_exempt; j++) {
             const struct rule *rule = rules->pdata[j];
@@ -158,7 +162,7 @@ static GPtrArray *collect_sites(const Timeline *timeline, const GPtrArray *rules
             /* Show a stack from training, not from set-up or the epilogue. */
             if (event->step < timeline->steps->len)
                 finding_show_event(&site->finding, event);
-            add_event(site, event, phase);
+            add_event(site, event, segment);
             if (walk.progress.is_training)
                 add_to_training(site, &walk, event, position);
         }
@@ -185,11 +189,12 @@ static guint stops_after_step(const struct site *site, guint steps)
     return stopped ? last + 1 : 0;
 }
 
-static gboolean comes_and_goes(const struct host_wait *wait)
+static gboolean varies_between_runs(const struct host_wait *wait)
 {
     return wait->depends_on_timing || wait->is_background;
 }
 
+/* Warm-up lasts until the start-up sites have stopped. Also sets each site's stops_after_step. */
 static guint find_warm_up(GPtrArray *sites, const Timeline *timeline)
 {
     if (!timeline->has_warm_up)
@@ -197,9 +202,10 @@ static guint find_warm_up(GPtrArray *sites, const Timeline *timeline)
     guint warm_up = LEAST_WARM_UP_STEPS, steps = timeline->steps->len;
     for (guint i = 0; i < sites->len; i++) {
         struct site *site = sites->pdata[i];
-        guint last = comes_and_goes(&site->finding.wait) || site->finding.wait.kind == WAIT_FREE
-                         ? 0
-                         : stops_after_step(site, steps);
+        guint last =
+            varies_between_runs(&site->finding.wait) || site->finding.wait.kind == WAIT_FREE
+                ? 0
+                : stops_after_step(site, steps);
         site->finding.stops_after_step = last;
         /* A site that stops later becomes a note. As warm-up, it would leave too few steps. */
         if (last <= steps / 2)
@@ -216,21 +222,21 @@ static gboolean is_regular(const struct site *site, const struct steady *steady)
     return steady_is_regular(steady, &series);
 }
 
-enum span {
+enum step_range {
     STEADY_STEPS,
     STEPS_AFTER_WARM_UP,
     WHOLE_RUN,
 };
 
-static gboolean span_holds(enum span span, const struct steady *steady, guint step)
+static gboolean range_holds(enum step_range range, const struct steady *steady, guint step)
 {
-    if (span == STEADY_STEPS)
+    if (range == STEADY_STEPS)
         return steady_holds(steady, step);
-    return span == WHOLE_RUN || (step >= steady->warm_up && step < steady->timeline->steps->len);
+    return range == WHOLE_RUN || (step >= steady->warm_up && step < steady->timeline->steps->len);
 }
 
 static struct finding summarise(const struct site *site, const struct steady *steady,
-                                enum span span)
+                                enum step_range range)
 {
     const Timeline *timeline = steady->timeline;
     struct finding finding = site->finding;
@@ -242,10 +248,11 @@ static struct finding summarise(const struct site *site, const struct steady *st
         if (firing->step >= timeline->set_up_steps && firing->step < timeline->steps->len &&
             timeline_step(timeline, firing->step)->is_examined)
             sample_add(&bursts, firing->burst, 1);
-        if (!span_holds(span, steady, firing->step))
+        if (!range_holds(range, steady, firing->step))
             continue;
         sample_add(&counts, firing->count, 1);
-        finding.first_step = finding.first_step ? finding.first_step : firing->step + 1;
+        if (finding.first_step == 0)
+            finding.first_step = firing->step + 1;
         finding.total += firing->count;
         finding.least_bytes = MIN(finding.least_bytes, firing->least_bytes);
         finding.most_bytes = MAX(finding.most_bytes, firing->most_bytes);
@@ -253,12 +260,13 @@ static struct finding summarise(const struct site *site, const struct steady *st
     }
     finding.parameters = timeline->parameters;
     finding.steady_steps = steady->count;
-    finding.steps_fired = span == STEADY_STEPS ? (guint)counts.size : 0;
+    finding.steps_fired = range == STEADY_STEPS ? (guint)counts.size : 0;
     finding.count = sample_spread(&counts);
     finding.burst = sample_median(&bursts);
     finding.is_rare = !steady_is_half(finding.steps_fired, steady->count);
-    finding.per_step = span == WHOLE_RUN ? 0 : (double)finding.total / steady->count;
+    finding.per_step = range == WHOLE_RUN ? 0 : (double)finding.total / steady->count;
     if (!finding.is_rare) {
+        /* Steps without it are zeros in the median, but too few to make that 0. */
         sample_add(&counts, 0, MIN(steady->count - counts.size, counts.size));
         finding.per_step = (double)sample_median(&counts);
     }

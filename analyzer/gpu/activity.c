@@ -4,7 +4,8 @@
 #include "gpu/clock.h"
 #include "rank/notices.h"
 
-/* A window opens a little after the mark that begins a step. */
+/* A step counts as watched from this share of it on, since a window opens a little after the step
+ * begins. */
 #define LEAST_SHARE_WATCHED 0.9
 
 /* base/times.h sorts and searches by an element's first field. */
@@ -24,6 +25,7 @@ static GArray *find_step_ends(const Timeline *timeline)
     return ends;
 }
 
+/* Cuts the windows into periods at the ends of steps. */
 static void divide_windows(GpuActivity *activity, const GArray *step_ends)
 {
     guint64 now_ns = 0;
@@ -59,8 +61,9 @@ struct period *gpu_period_of(const GpuActivity *activity, const struct gpu_work_
     return period_at(activity, gpu_work_queued_ns(record));
 }
 
-/* Work of the step before a window may have run in it. */
-static void place_losses(GpuActivity *activity, const GArray *lost_ns, const GArray *step_ends)
+/* Adds each piece of lost work to the period that queued it. Work from the step just before a
+ * window goes to that window's first period, since it may have run then. */
+static void count_lost_work(GpuActivity *activity, const GArray *lost_ns, const GArray *step_ends)
 {
     for (guint i = 0; i < lost_ns->len; i++) {
         guint64 queued_ns = g_array_index(lost_ns, guint64, i);
@@ -71,9 +74,11 @@ static void place_losses(GpuActivity *activity, const GArray *lost_ns, const GAr
     }
 }
 
-/* Takes each period from its first work to its last, and notes when the work that was queued just
- * before it ends, outside any window. FALSE if no period has work. */
-static gboolean cover_work(GpuActivity *activity, gboolean rank_has_steps, guint64 *earlier_ends)
+/* Stretches each period from its first work to its last. Work that was queued just before a period,
+ * outside any window, sets that period's entry in `earlier_ends` to when it ends. FALSE if no
+ * period has work. */
+static gboolean fit_periods_to_work(GpuActivity *activity, gboolean rank_has_steps,
+                                    guint64 *earlier_ends)
 {
     gboolean has_work = FALSE;
     for (guint i = 0; i < activity->work->len; i++) {
@@ -97,7 +102,7 @@ static gboolean cover_work(GpuActivity *activity, gboolean rank_has_steps, guint
 
 /* When a window opens, the GPU may still have earlier work. If that has no records, the GPU is
  * taken to be as far behind then as it is when the step ends. */
-static guint64 find_opening(const struct period *period, guint64 earlier_end_ns)
+static guint64 find_gpu_begin(const struct period *period, guint64 earlier_end_ns)
 {
     if (earlier_end_ns)
         return MAX(earlier_end_ns, period->host_begin_ns);
@@ -105,6 +110,7 @@ static guint64 find_opening(const struct period *period, guint64 earlier_end_ns)
     return CLAMP(period->begin_ns, period->host_begin_ns, period->host_begin_ns + lag_ns);
 }
 
+/* Makes each period begin on the GPU where the one before it ends. */
 static void join_periods(GpuActivity *activity, const guint64 *earlier_ends)
 {
     guint64 now_ns = 0;
@@ -114,7 +120,7 @@ static void join_periods(GpuActivity *activity, const guint64 *earlier_ends)
         if (i > 0 && period[-1].host_end_ns < period->host_begin_ns)
             has_seen_work = FALSE;
         if (!has_seen_work)
-            now_ns = MAX(now_ns, find_opening(period, earlier_ends[i]));
+            now_ns = MAX(now_ns, find_gpu_begin(period, earlier_ends[i]));
         has_seen_work |= earlier_ends[i] || period->begin_ns != G_MAXUINT64;
         period->begin_ns = now_ns;
         period->end_ns = now_ns = MAX(now_ns, period->end_ns);
@@ -129,27 +135,31 @@ static gboolean is_steady_step(const struct period *period, const struct steady 
                    (double)timeline_step(steady->timeline, period->step)->duration_ns;
 }
 
-static guint count_periods(GpuActivity *activity, const struct steady *steady, gboolean only_whole)
+/* Marks the periods to count, and returns how many there are. With `steady` NULL, they need not be
+ * steady steps. */
+static guint mark_counted_periods(GpuActivity *activity, const struct steady *steady,
+                                  gboolean only_whole)
 {
     guint count = 0;
     for (guint i = 0; i < activity->periods->len; i++) {
         struct period *period = gpu_period(activity, i);
-        period->counts = (!steady || is_steady_step(period, steady)) &&
-                         (!only_whole || gpu_period_is_whole(activity, period));
-        count += period->counts;
+        period->is_counted = (!steady || is_steady_step(period, steady)) &&
+                             (!only_whole || gpu_period_is_whole(activity, period));
+        count += period->is_counted;
     }
     activity->steps = steady ? count : 0;
     activity->is_whole = only_whole;
     return count;
 }
 
-/* The best that there is: steady steps before other times, and whole windows before others. */
+/* Steady steps are preferred to other periods, and then periods that lost no record. */
 static void choose_periods(GpuActivity *activity, const struct steady *steady)
 {
-    if (count_periods(activity, steady, TRUE) > 0 || count_periods(activity, steady, FALSE) > 0)
+    if (mark_counted_periods(activity, steady, TRUE) > 0 ||
+        mark_counted_periods(activity, steady, FALSE) > 0)
         return;
-    if (count_periods(activity, NULL, TRUE) == 0)
-        count_periods(activity, NULL, FALSE);
+    if (mark_counted_periods(activity, NULL, TRUE) == 0)
+        mark_counted_periods(activity, NULL, FALSE);
 }
 
 /* With no steps to go by, what comes before the first work is the job's set-up. */
@@ -177,8 +187,8 @@ static void add_lanes(GpuActivity *activity)
     }
 }
 
-/* Those that run the loop or launch kernels. A thread that only logs or loads may wait all the
- * time, and hold up nothing. 0 is among them if no kernel's thread is known. */
+/* The threads that run the loop or launch kernels. A thread that only logs or loads may wait all
+ * the time, and hold up nothing. The set has NULL if no kernel's thread is known. */
 static GHashTable *find_feeding_threads(const GpuActivity *activity, const Timeline *timeline)
 {
     GHashTable *threads = g_hash_table_new(NULL, NULL);
@@ -201,12 +211,12 @@ static GHashTable *find_feeding_threads(const GpuActivity *activity, const Timel
 static void add_waits(GpuActivity *activity, const Timeline *timeline)
 {
     g_autoptr(GHashTable) threads = find_feeding_threads(activity, timeline);
-    gboolean takes_any = g_hash_table_contains(threads, NULL);
+    gboolean takes_any_thread = g_hash_table_contains(threads, NULL);
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
         const struct event_record *record = &event->record;
         if (event->is_tally || !event->wait.kind || !period_at(activity, record->time_ns) ||
-            !(takes_any || g_hash_table_contains(threads, GUINT_TO_POINTER(record->thread))))
+            !(takes_any_thread || g_hash_table_contains(threads, GUINT_TO_POINTER(record->thread))))
             continue;
         const struct wait wait = {record->time_ns,
                                   record->time_ns + MIN(record->duration_ns, G_MAXINT64), event};
@@ -221,7 +231,7 @@ static void add_work(GpuActivity *activity, const struct rank *rank, const GArra
     activity->records = checked.records;
     activity->clock_shift_ns = checked.shift_ns;
     activity->work = gpu_work_of(rank, checked.records, step_ends);
-    place_losses(activity, checked.lost_ns, step_ends);
+    count_lost_work(activity, checked.lost_ns, step_ends);
     g_array_unref(checked.lost_ns);
     if (checked.shift_ns)
         notices_add(rank->notices, NOTICE_GPU_CLOCK_SHIFTED);
@@ -245,7 +255,7 @@ GpuActivity *gpu_activity_new(const struct rank *rank)
     divide_windows(activity, step_ends);
     add_work(activity, rank, step_ends);
     g_autofree guint64 *earlier_ends = g_new0(guint64, activity->periods->len + 1);
-    if (!cover_work(activity, step_ends->len > 0, earlier_ends))
+    if (!fit_periods_to_work(activity, step_ends->len > 0, earlier_ends))
         return NULL;
     join_periods(activity, earlier_ends);
     choose_periods(activity, &rank->steady);

@@ -1,4 +1,5 @@
-/* What one process's GPUs did, the periods in which all of that is known, and the host's waits. */
+/* What one process's GPUs did while they were watched, and when the host waited for them. A window
+ * is a time in which the GPU's work was recorded. */
 #pragma once
 
 #include "gpu/lane.h"
@@ -10,12 +11,14 @@ enum {
 /* The part of one step that lies in one window. */
 struct period {
     guint64 host_end_ns, host_begin_ns;
-    /* The GPU's turn, which comes later when the host is ahead. No two overlap. */
+    /* The same on the GPU, which is later when the host is ahead. It runs from when the GPU has
+     * finished the step before, until both it and the host have finished this one. No two
+     * overlap. */
     guint64 begin_ns, end_ns;
     guint step;
-    guint window; /* its index */
-    guint lost;   /* work of its own that has no times to believe */
-    bool counts;  /* towards the figures */
+    guint window;    /* its index */
+    guint lost;      /* how much of its work has missing or impossible times */
+    bool is_counted; /* the figures include it */
 };
 
 /* A sync or a blocking copy, by a thread that feeds the GPU. */
@@ -27,13 +30,13 @@ struct wait {
 typedef struct gpu_activity {
     GArray *records; /* struct gpu_work_record, on the host's clock */
     GArray *work;    /* struct gpu_work */
-    GArray *lanes;   /* struct gpu_lane: at least one */
+    GArray *lanes;   /* struct gpu_lane, one for each device: at least one */
     GArray *windows; /* struct gpu_window_record */
     GArray *periods; /* struct period */
     GArray *waits;   /* struct wait. These three are in order of time. */
-    /* The periods that count, if each is a steady step. 0 if they are whole windows. */
+    /* How many periods are counted, if each is a steady step. 0 if whole windows are counted. */
     guint steps;
-    gboolean is_whole; /* no record is missing from them */
+    gboolean is_whole; /* no counted period has lost a record */
     gint64 clock_shift_ns;
 } GpuActivity;
 
@@ -42,7 +45,7 @@ GpuActivity *gpu_activity_new(const struct rank *rank);
 void gpu_activity_free(GpuActivity *activity);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GpuActivity, gpu_activity_free)
 
-/* The one in which the work was queued, or NULL. */
+/* The period in which the work was queued, or NULL. */
 struct period *gpu_period_of(const GpuActivity *activity, const struct gpu_work_record *record);
 
 static inline struct period *gpu_period(const GpuActivity *activity, guint index)

@@ -1,25 +1,28 @@
+/* Errors below the limits here, and drift within a window, are not corrected. Nor is a late clock
+ * on a GPU that never waits for the host. */
 #include "gpu/clock.h"
 
 #include "base/times.h"
 #include "gpu/work.h"
 
 enum {
-    LAUNCH_NS = 8000, /* from a call to its start on an idle GPU: 4 to 11 us on A100s */
-    LAUNCH_SPREAD_NS = 20000,
+    LAUNCH_NS = 8000,         /* from a call to its start on an idle GPU: 4 to 11 us on A100s */
+    LAUNCH_SPREAD_NS = 20000, /* delays that differ by no more than this agree */
     LONGEST_LAUNCH_NS = 50000,
-    LEAST_WITNESSES = 8,
-    RECORDS_PER_WITNESS = 100,
-    IDLE_NS = 10000, /* longer than a change of kernels */
+    /* An estimate needs this many records that agree, and one in a hundred of them all. */
+    LEAST_AGREEING = 8,
+    AGREEING_DIVISOR = 100,
+    IDLE_NS = 10000, /* longer than the gap between two queued kernels */
     LARGEST_SHIFT_NS = 100000000,
-    TOO_EARLY_NS = 100000,
-    TOO_LATE_NS = 1000000000,
+    TOO_EARLY_NS = 100000,    /* work cannot start this long before its call */
+    TOO_LATE_NS = 1000000000, /* or end this long after its record was fetched */
     LONGEST_ROUND = 96, /* the recorder's ROUND_MAX_STEPS: by then it has fetched the records */
 };
 
 /* From a call to the start of its work. */
 struct delay {
     gint64 ns;
-    gboolean found_it_idle;
+    gboolean gpu_was_idle;
 };
 
 static int compare_delays(const void *left, const void *right)
@@ -29,7 +32,7 @@ static int compare_delays(const void *left, const void *right)
 }
 
 /* `records` are of one device, in order of start. */
-static GArray *shortest_delays(const struct gpu_work_record *records, guint count)
+static GArray *sorted_delays(const struct gpu_work_record *records, guint count)
 {
     GArray *delays = g_array_new(FALSE, FALSE, sizeof(struct delay));
     guint64 busy_until_ns = 0;
@@ -44,22 +47,24 @@ static GArray *shortest_delays(const struct gpu_work_record *records, guint coun
     return delays;
 }
 
-/* A long delay may be a full queue. It is the clock only if none is short, and the GPU was idle. */
+/* A long delay may only mean that the queue was full. It shows a late clock only if no delay is
+ * short, and the GPU was idle before the work. */
 static gboolean shows_late_clock(const struct delay *delays, guint first, guint end)
 {
-    guint witnesses = 0;
+    guint agreeing = 0;
     for (guint i = first; i < end && delays[i].ns - delays[first].ns <= LAUNCH_SPREAD_NS; i++)
-        witnesses += delays[i].found_it_idle;
-    return delays[first].ns > LONGEST_LAUNCH_NS && witnesses >= LEAST_WITNESSES &&
+        agreeing += delays[i].gpu_was_idle;
+    return delays[first].ns > LONGEST_LAUNCH_NS && agreeing >= LEAST_AGREEING &&
            (first == 0 || delays[first - 1].ns < -TOO_EARLY_NS);
 }
 
-/* The shortest delay that many records share is that of a launch. A few may be wrong. */
+/* Returns what to add to the GPU's times. The shortest delay that many records share should be that
+ * of a launch. A few records may be wrong, so the very shortest will not do. */
 static gint64 estimate_shift(const struct gpu_work_record *records, guint count)
 {
-    g_autoptr(GArray) sorted = shortest_delays(records, count);
+    g_autoptr(GArray) sorted = sorted_delays(records, count);
     const struct delay *delays = (const void *)sorted->data;
-    guint many = MAX(LEAST_WITNESSES, count / RECORDS_PER_WITNESS);
+    guint many = MAX(LEAST_AGREEING, count / AGREEING_DIVISOR);
     for (guint i = 0; i + many <= sorted->len; i++) {
         if (delays[i + many - 1].ns - delays[i].ns > LAUNCH_SPREAD_NS)
             continue;
@@ -70,7 +75,8 @@ static gint64 estimate_shift(const struct gpu_work_record *records, guint count)
     return 0;
 }
 
-/* Each device has its own error, which may change from one window to the next. */
+/* A key for the records that share a clock error: each device has its own, which may change from
+ * one window to the next. A record outside all windows goes with the nearest. */
 static guint64 clock_of(const struct gpu_work_record *record, const GArray *windows)
 {
     const struct gpu_window_record *all = (const void *)windows->data;
@@ -129,14 +135,15 @@ static guint64 find_last_moment(const Timeline *timeline, const GArray *windows)
     return last_ns;
 }
 
-static void lose(struct checked_work *checked, const struct gpu_work_record *record)
+static void add_lost(struct checked_work *checked, const struct gpu_work_record *record)
 {
     g_array_append_vals(checked->lost_ns, &(guint64){gpu_work_queued_ns(record)}, 1);
     if (!(record->flags & GPU_WORK_UNTIMED))
         checked->impossible++;
 }
 
-/* Work has ended by the time that its record is fetched. A profile fetches all at its end. */
+/* Keeps the work that has times, and had ended when its record was fetched. A profile fetches all
+ * of its records at its end. */
 static void take_timely_work(struct checked_work *checked, const Trace *trace,
                              const GArray *step_ends, guint64 last_ns)
 {
@@ -149,7 +156,7 @@ static void take_timely_work(struct checked_work *checked, const Trace *trace,
                                  : last_ns;
         if (record->flags & GPU_WORK_UNTIMED ||
             shifted(gpu_work_end_ns(record), -TOO_LATE_NS) > fetched_ns)
-            lose(checked, record);
+            add_lost(checked, record);
         else
             g_array_append_vals(checked->records, record, 1);
     }
@@ -161,7 +168,7 @@ static void drop_early_work(struct checked_work *checked)
     guint kept = 0;
     for (guint i = 0; i < checked->records->len; i++) {
         if (records[i].start_ns + TOO_EARLY_NS < records[i].queued_ns)
-            lose(checked, &records[i]);
+            add_lost(checked, &records[i]);
         else
             records[kept++] = records[i];
     }

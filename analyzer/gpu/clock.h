@@ -1,5 +1,5 @@
-/* The GPU's times come from a clock of its own, and some are wrong. This holds them to the host's.
- */
+/* The GPU's times come from a clock of its own, and some are wrong. This moves them onto the host's
+ * clock, and sets aside those that cannot be true. */
 #pragma once
 
 #include "rank/rank.h"

@@ -31,14 +31,15 @@ static void finish_work(struct sweep *sweep, guint64 limit_ns)
     advance(sweep, MIN(sweep->communicates_until_ns, limit_ns), GPU_COMMUNICATING, CATEGORY_NET);
 }
 
-/* Work that is there already waits for something else than the host: the GPU's change of kernels,
- * or work that has no record. But an upload's call may still be staging its data. */
+/* A gap before work that was queued well ahead is not the host's fault: the GPU is changing
+ * kernels, or runs work that has no record. The exception is a pageable upload, whose call may
+ * still be staging its data. */
 static enum gpu_state kind_of_gap(guint64 begin_ns, const struct gpu_work_record *next)
 {
-    gboolean was_there = next->queued_ns && next->queued_ns < begin_ns &&
-                         begin_ns - next->queued_ns >= WELL_AHEAD_NS;
+    gboolean was_queued = next->queued_ns && next->queued_ns < begin_ns &&
+                          begin_ns - next->queued_ns >= WELL_AHEAD_NS;
     gboolean may_be_staged = next->kind == GPU_COPY_H2D && next->flags & GPU_WORK_PAGEABLE;
-    return was_there && !may_be_staged ? GPU_HELD_UP : GPU_STARVING;
+    return was_queued && !may_be_staged ? GPU_HELD_UP : GPU_STARVING;
 }
 
 struct gpu_lane gpu_lane_of(const struct gpu_work *work, guint count)
@@ -58,7 +59,7 @@ struct gpu_lane gpu_lane_of(const struct gpu_work *work, guint count)
         }
     }
     finish_work(&sweep, G_MAXUINT64);
-    /* In a loop, the first work comes round again. */
+    /* The last gap goes to the category of the first work, which in a loop comes next. */
     advance(&sweep, G_MAXUINT64, GPU_STARVING, work->category);
     return (struct gpu_lane){work, count, sweep.stretches};
 }

@@ -9,7 +9,7 @@ static void count_work(struct gpu_figures *figures, const GpuActivity *activity)
     for (guint i = 0; i < lane->work_count; i++) {
         const struct gpu_work_record *record = lane->work[i].record;
         const struct period *period = gpu_period_of(activity, record);
-        if (!period || !period->counts || (lane->work[i].is_left_over && activity->steps))
+        if (!period || !period->is_counted || (lane->work[i].is_left_over && activity->steps))
             continue;
         figures->work++;
         figures->unseen_work += (record->flags & GPU_WORK_UNSEEN) != 0;
@@ -23,7 +23,7 @@ static struct gpu_figures figures_of(const GpuActivity *activity, guint index)
     struct gpu_usage usage = {.busy = busy, .starved = starved};
     for (guint i = 0; i < activity->periods->len; i++) {
         const struct period *period = gpu_period(activity, i);
-        if (period->counts)
+        if (period->is_counted)
             gpu_lane_measure(lane, period->begin_ns, period->end_ns, &usage);
     }
     double steps = MAX(activity->steps, 1);
@@ -68,7 +68,7 @@ static void add_step_rows(GArray *rows, const GpuActivity *activity, const struc
 {
     for (guint i = 0; i < activity->periods->len && rows->len < MOST_GPU_ROWS; i++) {
         const struct period *period = gpu_period(activity, i);
-        if (!period->counts || activity->steps == 0)
+        if (!period->is_counted || activity->steps == 0)
             continue;
         struct gpu_usage usage = {0};
         gpu_lane_measure(lane, period->begin_ns, period->end_ns, &usage);
@@ -137,9 +137,10 @@ static void show_rank(struct gpu_times *times, const struct rank *rank, GArray *
     }
 }
 
-/* Figures that can be trusted come before those that look worse. */
-static gboolean is_shown_before(const struct gpu_times *times, const GpuActivity *activity,
-                                const struct gpu_figures *figures)
+/* Whether this rank replaces the one shown. Steady steps count first, then complete records, and
+ * only then which GPU starves more. */
+static gboolean replaces_shown_rank(const struct gpu_times *times, const GpuActivity *activity,
+                                    const struct gpu_figures *figures)
 {
     if (!times->devices)
         return TRUE;
@@ -189,7 +190,7 @@ gboolean gpu_times_add_rank(struct gpu_times *times, const struct rank *rank,
         times->ranks = g_array_new(FALSE, FALSE, sizeof row);
     g_array_append_val(times->ranks, row);
     *own = *busiest;
-    if (!is_shown_before(times, activity, busiest))
+    if (!replaces_shown_rank(times, activity, busiest))
         return FALSE;
     show_rank(times, rank, devices);
     return TRUE;

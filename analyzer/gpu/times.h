@@ -14,9 +14,9 @@ struct gpu_figures {
     double busy_ns, idle_ns;
     /* The two parts of idle time: it waits for the host, or has no record with work queued. */
     double starved_ns, held_up_ns;
-    double at_graphs_ns;     /* the part of the second that comes before work of a graph */
-    double communication_ns; /* in which it was busy with nothing else */
-    double work, unseen_work;
+    double at_graphs_ns;      /* the part of held_up_ns that comes before work of a graph */
+    double communication_ns;  /* in which it was busy with nothing else */
+    double work, unseen_work; /* kernels, copies and memsets; and those that no count includes */
     double category_busy_ns[MAX_CATEGORIES], category_starved_ns[MAX_CATEGORIES];
 };
 
@@ -53,8 +53,8 @@ struct gpu_times {
     GArray *window_rows; /* struct gpu_window_row */
 };
 
-/* If the rank has GPU times, `own` is set to those of its busiest device. TRUE if they are now the
- * ones that the job shows. */
+/* If the rank has GPU times, `own` is set to those of its busiest device. TRUE if this rank is now
+ * the one that `times` shows. */
 gboolean gpu_times_add_rank(struct gpu_times *times, const struct rank *rank,
                             struct gpu_figures *own);
 void gpu_times_clear(struct gpu_times *times);
@@ -64,7 +64,7 @@ static inline const struct gpu_figures *gpu_figures_at(const struct gpu_times *t
     return &g_array_index(times->devices, struct gpu_figures, index);
 }
 
-/* Of the time that the figures cover, from 0 to 1. */
+/* `ns` as a share of the time that the figures cover, from 0 to 1. */
 static inline double gpu_share(const struct gpu_figures *figures, double ns)
 {
     double whole_ns = figures->busy_ns + figures->idle_ns;

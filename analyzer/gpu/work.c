@@ -1,5 +1,10 @@
 /* Work in a recording has no stack, since taking one would add idle time. Its category comes from
- * the best evidence that there is: see docs/gpu-times.md. */
+ * the first of these that applies:
+ * - a kernel of NCCL's is NET;
+ * - a copy to or from the host, or work in a profile, has the category of its call;
+ * - in a step with as many launches as an examined step, a launch has that of the same one there;
+ * - work between two kernels of one category has theirs;
+ * - the rest is FORWARD before a backward pass, BACKWARD in it, and OPTIMIZER up to the update. */
 #include "gpu/work.h"
 
 #include <string.h>
@@ -28,7 +33,8 @@ static GArray *events_by_time(const Timeline *timeline, gboolean (*test)(const s
     return found;
 }
 
-/* A host copy is an event in every step, and only that knows whether it moves the input batch. */
+/* The category of the call that made a host copy. Such calls are recorded in every step, and only
+ * the call's event knows whether it moves the input batch. */
 static guint category_of_copy(const GArray *copies, const struct gpu_work_record *record)
 {
     gboolean is_host_copy = record->kind == GPU_COPY_H2D || record->kind == GPU_COPY_D2H;
@@ -41,7 +47,7 @@ static guint category_of_copy(const GArray *copies, const struct gpu_work_record
     return is_its_call ? copy->origin->category : NOT_KNOWN;
 }
 
-/* ncclKernel_..., ncclDevKernel_... and their kin, mangled or not. */
+/* For each name, whether it is ncclKernel_..., ncclDevKernel_... or the like, mangled or not. */
 static bool *find_communication(const GArray *names)
 {
     bool *found = g_new0(bool, names->len);
@@ -75,8 +81,8 @@ static GArray *with_own_categories(const struct rank *rank, const GArray *record
 /* One step's launches. */
 struct launches {
     guint64 count;
-    guint first_category; /* its index among those of all launches that have a stack */
-    guint32 first, last;  /* the numbers that its GPU work has; 0 if it has none */
+    guint first_category; /* the index of its first launch, among all that have a stack */
+    guint32 first, last;  /* the range of launch numbers in its GPU work; 0 if it has none */
 };
 
 static struct launches *count_launches(const Timeline *timeline, GByteArray *categories)
@@ -106,8 +112,9 @@ static void number_launches(struct launches *steps, const GArray *all)
     }
 }
 
-/* Two steps with as many launches are taken to make the same ones. The first holds set-up too. */
-static void borrow_from_examined_steps(const Timeline *timeline, GArray *all)
+/* Two steps with equally many launches are taken to make the same ones. Step 0 is never used as the
+ * model, since it holds set-up too. */
+static void fill_from_examined_steps(const Timeline *timeline, GArray *all)
 {
     g_autoptr(GByteArray) categories = g_byte_array_new();
     g_autofree struct launches *steps = count_launches(timeline, categories);
@@ -122,10 +129,10 @@ static void borrow_from_examined_steps(const Timeline *timeline, GArray *all)
         if (work->category != NOT_KNOWN || !work->record->launch ||
             own->last - own->first + 1 != own->count)
             continue;
-        const struct launches *twin = g_hash_table_lookup(examined, &own->count);
-        if (twin)
+        const struct launches *alike = g_hash_table_lookup(examined, &own->count);
+        if (alike)
             work->category =
-                categories->data[twin->first_category + work->record->launch - own->first];
+                categories->data[alike->first_category + work->record->launch - own->first];
     }
 }
 
@@ -152,7 +159,7 @@ static guint category_before_mark(const GArray *marks, guint index)
     }
 }
 
-static gboolean is_evidence(const struct gpu_work *work)
+static gboolean is_known_kernel(const struct gpu_work *work)
 {
     return work->category != NOT_KNOWN && work->record->kind == GPU_KERNEL &&
            !work->is_communication;
@@ -164,7 +171,7 @@ static void fill_scope(struct gpu_work *work, guint count, guint scope)
 {
     guint before = NOT_KNOWN;
     for (guint first = 0, next = 0; first < count; first = ++next) {
-        while (next < count && !is_evidence(&work[next]))
+        while (next < count && !is_known_kernel(&work[next]))
             next++;
         guint after = next < count ? work[next].category : NOT_KNOWN;
         for (guint i = first; i < next; i++)
@@ -201,8 +208,9 @@ static void *stream_key(const struct gpu_work *work)
     return GSIZE_TO_POINTER((gsize)work->record->device << 32 | work->record->stream);
 }
 
-/* A stream keeps its order, so work with no call that comes before the first with one is older.
- * Calls through the driver may be missing all along, so only the first step is judged. */
+/* A stream runs its work in order. So work with no known call, ahead of the stream's first work
+ * that has one, was queued before the trace began. Only the first step is judged so, since calls
+ * through the driver may be missing all along. */
 static void mark_left_overs(GArray *all)
 {
     g_autoptr(GHashTable) first_calls = g_hash_table_new(NULL, NULL);
@@ -221,7 +229,7 @@ static void mark_left_overs(GArray *all)
 GArray *gpu_work_of(const struct rank *rank, const GArray *records, const GArray *step_ends)
 {
     GArray *all = with_own_categories(rank, records, step_ends);
-    borrow_from_examined_steps(rank->timeline, all);
+    fill_from_examined_steps(rank->timeline, all);
     fill_from_scopes(rank->timeline, all);
     g_array_sort(all, compare_starts);
     mark_left_overs(all);

@@ -25,7 +25,7 @@ static inline guint64 gpu_work_end_ns(const struct gpu_work_record *record)
     return record->start_ns + record->duration_ns;
 }
 
-/* Its start stands in where the call is not known. */
+/* When it was queued, or when it started if its call is not known. */
 static inline guint64 gpu_work_queued_ns(const struct gpu_work_record *record)
 {
     return record->queued_ns ? record->queued_ns : record->start_ns;

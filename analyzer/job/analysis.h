@@ -29,10 +29,10 @@ typedef struct analysis {
     struct sources sources;
     enum device device;
     enum null_values values; /* the least that the null device computed for any rank */
-    const char *gpu;         /* that it stood for. Interned, or NULL. */
-    const char *pytorch;     /* its version. Interned, or NULL. */
+    const char *gpu;         /* that the null device stood for. Interned, or NULL. */
+    const char *pytorch;     /* PyTorch's version. Interned, or NULL. */
     guint ranks;
-    guint world_size;    /* as they declare it, which a fake process group makes larger */
+    guint world_size;    /* as the ranks declare it. A fake process group makes it larger. */
     guint gpus_per_host; /* 0 unless hosts are pretend ones */
 
     /* Of the rank with the fewest steady steps, among those that have steps. */
@@ -71,8 +71,8 @@ typedef struct analysis {
 struct analysis_extras {
     gboolean wants_stack_totals, wants_charts;
 
-    /* NULL, or called with each process that counts, in order of rank, after its rules. The
-     * rank lasts only for the call, and the analysis is not finished. */
+    /* NULL, or called with each process that did any work, in order of rank, after its rules have
+     * run. The rank lasts only for the call, and the analysis is not finished yet. */
     void (*visit)(const Analysis *analysis, const struct rank *rank, void *data);
     void *data;
 };

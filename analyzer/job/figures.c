@@ -7,7 +7,7 @@ enum {
     LEAST_LOOP = 8
 };
 
-static void add_job(struct figures *figures, const struct rank *rank)
+static void add_job_size(struct figures *figures, const struct rank *rank)
 {
     const Timeline *timeline = rank->timeline;
     g_auto(Series) inputs = {0};
@@ -53,8 +53,8 @@ static void add_memory(struct figures *figures, const struct rank *rank)
     figures->value[COUNTER_RESERVED_BYTES] = spread_exact((double)fullest.cached_bytes);
 }
 
-/* A model's passes launch what its mathematics needs. Elsewhere, the same launch again and again is
- * a loop over tensors or samples. */
+/* Counts the launches per step that one stack outside the model makes again and again, which shows
+ * a loop over tensors or samples. Inside the model, repeats are just its layers. */
 static struct spread looped_launches(const struct rank *rank)
 {
     const Timeline *timeline = rank->timeline;
@@ -68,10 +68,14 @@ static struct spread looped_launches(const struct rank *rank)
             continue;
         const struct step *step = timeline_step(timeline, event->step);
         if (event->record.kind == EVENT_LAUNCH && !origin_is_in_model(event->origin)) {
+            /* With gradient accumulation, code outside the model runs once for each micro-batch. */
             guint least = MAX(LEAST_LOOP, LEAST_LOOP / 2 * step->backward_passes);
             guint count = GPOINTER_TO_UINT(g_hash_table_lookup(repeats, event->stack)) + 1;
             g_hash_table_insert(repeats, (void *)event->stack, GUINT_TO_POINTER(count));
-            looped += count == least ? count : count > least;
+            if (count == least)
+                looped += least; /* the earlier ones have turned out to be part of a loop too */
+            else if (count > least)
+                looped++;
         }
         if (i == step->last_event) {
             sample_add(&steps, looped, 1);
@@ -79,13 +83,14 @@ static struct spread looped_launches(const struct rank *rank)
             looped = 0;
         }
     }
-    /* Few steps are examined, and one of them may hold an evaluation or a log. */
+    /* It takes the lowest, since few steps are examined and one of them may hold an evaluation or a
+     * log. */
     struct spread spread = spread_exact(sample_spread(&steps).least);
     sample_clear(&steps);
     return spread;
 }
 
-static void add_outside(struct figures *figures, const GArray *findings)
+static void add_outside_waits(struct figures *figures, const GArray *findings)
 {
     double stalls = 0;
     for (guint i = 0; i < findings->len; i++) {
@@ -106,9 +111,9 @@ struct figures figures_of_rank(const struct rank *rank, const struct spread *sum
     figures.value[COUNTER_STEP_MS].usual = rank->steady.step_ns / 1e6;
     hook_totals(rank, &figures.value[COUNTER_HOOK_CALLS], &figures.value[COUNTER_HOOK_ALLOCS]);
     figures.value[COUNTER_LOOPED_LAUNCHES] = looped_launches(rank);
-    add_job(&figures, rank);
+    add_job_size(&figures, rank);
     add_memory(&figures, rank);
-    add_outside(&figures, findings);
+    add_outside_waits(&figures, findings);
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
         if (count_table[count].is_noisy)
             figures.value[count] = spread_exact(figures.value[count].usual);
@@ -159,7 +164,7 @@ gboolean figure_is_recorded(const struct analysis *analysis, enum counter count)
     }
 }
 
-/* Mixed precision keeps norms and losses wide, so its narrowest type is the one that tells. */
+/* Mixed precision keeps norms and losses in a wide type, so the narrowest type is what shows it. */
 static const char *narrowest_float(guint64 types)
 {
     static const struct {

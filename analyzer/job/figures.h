@@ -8,18 +8,19 @@ struct analysis;
 struct figures {
     int rank; /* 0 without a launcher */
     struct spread value[COUNT_TABLE_SIZE];
-    double outside_syncs;
+    double outside_syncs;                /* as outside_stalls, but of all waits */
     guint64 saved_types, gradient_types; /* as in a job record; 0 in a trace that has none */
 };
 
-/* `findings` are that rank's own, with those that a report leaves out. */
+/* `sums` has the spread of each sum of events. `findings` are that rank's own, including those that
+ * a report leaves out. */
 struct figures figures_of_rank(const struct rank *rank, const struct spread *sums,
                                const GArray *findings);
 
 /* Keeps the highest of each. */
 void figures_keep_worst(struct figures *worst, const struct figures *other);
 
-/* FALSE too for a count that the gate never compares. */
+/* Whether the run has a value for the count. FALSE for any count that the gate never compares. */
 gboolean figure_is_recorded(const struct analysis *analysis, enum counter count);
 
 /* "float32", or "bfloat16 with float32 parameters". Interned; NULL if it is not known. */

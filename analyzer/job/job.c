@@ -36,7 +36,7 @@ struct job {
     gboolean may_be_running;
     guint readable, progress, files;
 
-    /* Whether a process counts is known only at the end, so its notices wait in these. */
+    /* Which of these notices are shown is known only once all processes are read. */
     GPtrArray *without_ranks; /* shown if no process did any work */
     GPtrArray *with_ranks;    /* shown otherwise */
     GPtrArray *without_steps; /* shown if no rank has steps */
@@ -130,8 +130,9 @@ static void add_process(struct job *job, const struct process *process, const Tr
         timeline_new(trace, job->names->pdata[process->directory], analysis->stacks);
     gboolean used_gpu = any_event(timeline, is_gpu_work) || trace->gpu_work->len > 0;
     gboolean is_member = process->memberships->len > 1 && !process->is_helper;
-    if (!used_gpu && !any_event(timeline, event_is_boundary) && !is_member && !trace->totals &&
-        !trace_is_profile(trace)) {
+    gboolean did_work = used_gpu || any_event(timeline, event_is_boundary) || is_member ||
+                        trace->totals || trace_is_profile(trace);
+    if (!did_work) {
         notices_for_ending(job->without_ranks, trace);
         notices_for_rank(job->without_ranks, trace, timeline);
         notices_for_bystander(job->with_ranks, trace);
@@ -191,6 +192,7 @@ static gboolean may_be_running(const struct process *process, const Trace *trace
     return g_stat(process->path, &file) == 0 && time(NULL) - file.st_mtime < LONGEST_SILENCE_S;
 }
 
+/* A trace that has grown since the first reading may have stacks that still need names. */
 static void follow_running_job(struct job *job, const struct process *process, const Trace *trace)
 {
     gboolean has_grown = trace->whole_bytes != process->whole_bytes;

@@ -9,7 +9,7 @@ static char *place_text(const struct origin *origin)
     return frame->line ? g_strdup_printf(" at %s:%u", frame->file, frame->line) : g_strdup("");
 }
 
-/* The last one, since a job that goes on has caught the others. */
+/* It describes the last failure, since a job that went on has caught the others. */
 void memory_notices_add_failures(const struct rank *rank)
 {
     const struct event *last = NULL;

@@ -93,7 +93,8 @@ void notices_for_rank(GPtrArray *notices, const Trace *trace, const Timeline *ti
 
 void notices_for_bystander(GPtrArray *notices, const Trace *trace)
 {
-    /* A cut or damaged file may have held any amount of work. So may one that a rank began. */
+    /* A cut or damaged file may have held any amount of work. So may one that was begun and has no
+     * events yet. */
     if (trace->ending == TRACE_TRUNCATED || trace->ending == TRACE_DAMAGED ||
         (trace->ending == TRACE_UNFINISHED && trace->events->len == 0))
         notices_for_ending(notices, trace);

@@ -14,11 +14,16 @@ gboolean sources_ran_rule(const struct sources *sources, const struct rule *rule
            (!has_imports(sources) || sources->fewest_steps >= rule->least_imported_steps);
 }
 
+static enum source_kind kind_of(const Trace *trace)
+{
+    if (trace_is_profile(trace))
+        return SOURCE_PROFILE;
+    return trace_is_snapshot(trace) ? SOURCE_SNAPSHOT : SOURCE_RECORDER;
+}
+
 void sources_add_rank(struct sources *sources, const struct rank *rank)
 {
-    enum source_kind kind = trace_is_profile(rank->trace)    ? SOURCE_PROFILE
-                            : trace_is_snapshot(rank->trace) ? SOURCE_SNAPSHOT
-                                                             : SOURCE_RECORDER;
+    enum source_kind kind = kind_of(rank->trace);
     if (kind != SOURCE_RECORDER &&
         (!has_imports(sources) || rank->steady.count < sources->fewest_steps))
         sources->fewest_steps = rank->steady.count;
@@ -114,7 +119,8 @@ const char *sources_description(const struct sources *sources)
         return NULL;
     if (sources->kinds != SOURCE_PROFILE)
         return sources->kinds == SOURCE_SNAPSHOT ? "a memory snapshot" : "several kinds of source";
-    return !(sources->not_in_all & PROFILE_HAS_PYTHON)      ? "a profile with Python stacks"
-           : !(sources->not_in_all & PROFILE_HAS_OPERATORS) ? "a profile"
-                                                            : "a profile without operators";
+    if (!(sources->not_in_all & PROFILE_HAS_PYTHON))
+        return "a profile with Python stacks";
+    return sources->not_in_all & PROFILE_HAS_OPERATORS ? "a profile without operators"
+                                                       : "a profile";
 }

@@ -26,5 +26,6 @@ gboolean sources_ran_rule(const struct sources *sources, const struct rule *rule
 /* "recorder", "profile", "snapshot" or "mixed". */
 const char *sources_name(const struct sources *sources);
 
-/* The same for people, with what decides how places are named. NULL for the recorder. */
+/* The same for people. For a profile it says what stacks there are, which decides how places are
+ * named. NULL for the recorder. */
 const char *sources_description(const struct sources *sources);

@@ -12,7 +12,7 @@ static void add_gpu_times(Analysis *analysis, const struct rank *rank, GArray *f
         price_in_idle_time(rank->gpu, &busiest, findings);
 }
 
-/* A rank's helpers share its entry, and processes with no rank that of rank 0. */
+/* A rank's helpers add to its entry. Processes with no rank add to that of rank 0. */
 static void add_figures(Analysis *analysis, const struct figures *own)
 {
     GArray *all = analysis->rank_figures;

@@ -1,16 +1,19 @@
-/* Without a wait, the host would be ahead by the time that it waited. That lead is a credit, which
- * pays for the GPU's later starving until it is spent. The latest wait's credit is spent first,
- * since an earlier wait's lead would end there.
+/* Without a wait, the host would be ahead by the time that it waited, and could use that lead to
+ * keep the GPU fed. So each wait earns a credit of its own length, and later idle time of the GPU
+ * is charged to it until it is spent. The latest wait's credit is spent first, since an earlier
+ * wait's lead would end at that wait.
  *
- * No gap is charged twice, and a wait that stays ends the lead of all before it. So fixing any set
- * of lines gains at most the sum of their prices, as long as the GPU's work stays the same. A fix
- * that lets streams overlap may gain more. A wait that stays keeps its own few microseconds, though
- * fixing an earlier one might hide them. CUDA's limit on how far the host runs ahead is ignored. */
+ * No gap is charged twice, and a wait that is not fixed ends the lead of all before it. So fixing
+ * any set of lines gains at most the sum of their prices, as long as the GPU's work stays the same.
+ * A fix that lets streams overlap may gain more. A wait that is not fixed keeps its own few
+ * microseconds, though fixing an earlier one might hide them. CUDA's limit on how far the host runs
+ * ahead is ignored. */
 #include "price/idle_time.h"
 
 #include "base/times.h"
 #include "rules/rules.h"
 
+/* What one finding has been charged. See struct price. */
 struct account {
     guint64 waits;
     double idle_ns, alone_ns;
@@ -19,7 +22,7 @@ struct account {
 struct credit {
     struct account *account; /* NULL for a wait that is no finding */
     guint64 left_ns;
-    guint turn;
+    guint site_changes; /* the ledger's, when the wait began */
 };
 
 struct ledger {
@@ -27,9 +30,11 @@ struct ledger {
     const struct gpu_lane *lane;
     GHashTable *accounts; /* by finding */
     GArray *credits;      /* a stack */
-    /* A turn lasts until another site empties the queue. */
-    guint turn;
-    const struct account *turn_of;
+    /* How often a wait has emptied the queue after another site's did, and the latest such site. A
+     * credit adds to `alone_ns` only until the next change: from then on, the gain needs that site
+     * fixed too. */
+    guint site_changes;
+    const struct account *last_site;
 };
 
 static struct account *account_of(const struct ledger *ledger, const struct event *event)
@@ -46,7 +51,7 @@ static struct account *account_of(const struct ledger *ledger, const struct even
     return NULL;
 }
 
-/* Returns what no credit covers: idle time that would be there anyway. */
+/* Charges idle time to the credits. Returns what none covers, which would be there anyway. */
 static guint64 spend(struct ledger *ledger, guint64 idle_ns)
 {
     GArray *credits = ledger->credits;
@@ -55,7 +60,8 @@ static guint64 spend(struct ledger *ledger, guint64 idle_ns)
         guint64 spent_ns = MIN(idle_ns, credit->left_ns);
         if (credit->account) {
             credit->account->idle_ns += (double)spent_ns;
-            credit->account->alone_ns += credit->turn == ledger->turn ? (double)spent_ns : 0;
+            if (credit->site_changes == ledger->site_changes)
+                credit->account->alone_ns += (double)spent_ns;
         }
         idle_ns -= spent_ns;
         credit->left_ns -= spent_ns;
@@ -65,21 +71,22 @@ static guint64 spend(struct ledger *ledger, guint64 idle_ns)
     return idle_ns;
 }
 
-/* An event may be an old one, so a wait for it need not end a lead. */
-static struct account *take_turn(struct ledger *ledger, const struct wait *wait)
+/* Returns the wait's account. A wait for an event is no change of site: the event may be an old
+ * one, so the wait need not empty the queue. */
+static struct account *note_site(struct ledger *ledger, const struct wait *wait)
 {
     struct account *account = account_of(ledger, wait->event);
-    if (wait->event->record.kind != EVENT_SYNC_EVENT && account != ledger->turn_of) {
-        ledger->turn++;
-        ledger->turn_of = account;
+    if (wait->event->record.kind != EVENT_SYNC_EVENT && account != ledger->last_site) {
+        ledger->site_changes++;
+        ledger->last_site = account;
     }
     return account;
 }
 
 static void open_credit(struct ledger *ledger, const struct wait *wait)
 {
-    struct account *account = take_turn(ledger, wait);
-    const struct credit credit = {account, wait->end_ns - wait->begin_ns, ledger->turn};
+    struct account *account = note_site(ledger, wait);
+    const struct credit credit = {account, wait->end_ns - wait->begin_ns, ledger->site_changes};
     g_array_append_val(ledger->credits, credit);
     if (account)
         account->waits++;
@@ -90,9 +97,11 @@ static guint waits_before(const GpuActivity *activity, guint64 time_ns)
     return time_ns ? times_until(activity->waits, time_ns - 1) : 0;
 }
 
-/* The periods from `first` to `last` follow one another. What comes after them was not watched, so
- * the credit that is left goes to their own start: in a loop, that is what comes next. */
-static void price_run(struct ledger *ledger, const struct period *first, const struct period *last)
+/* The periods from `first` to `last` follow one another. What comes after them was not watched. In
+ * a loop it would be like their start, so a second round spends the credit that is left on the idle
+ * time that the first round did not cover. */
+static void price_periods(struct ledger *ledger, const struct period *first,
+                          const struct period *last)
 {
     const GpuActivity *activity = ledger->activity;
     guint earlier = waits_before(activity, first->host_begin_ns);
@@ -114,30 +123,31 @@ static void price_run(struct ledger *ledger, const struct period *first, const s
     for (guint i = 0; activity->steps > 0 && i <= count; i++) {
         spend(ledger, uncovered_ns[i]);
         if (i < count)
-            take_turn(ledger, gpu_wait(activity, earlier + i));
+            note_site(ledger, gpu_wait(activity, earlier + i));
     }
     g_array_set_size(ledger->credits, 0);
 }
 
-static void price_runs(struct ledger *ledger)
+static void price_all_periods(struct ledger *ledger)
 {
     const GpuActivity *activity = ledger->activity;
     const struct period *first = NULL;
     for (guint i = 0; i < activity->periods->len; i++) {
         const struct period *period = gpu_period(activity, i);
-        if (!period->counts)
+        if (!period->is_counted)
             continue;
-        first = first ? first : period;
-        if (i + 1 < activity->periods->len && period[1].counts &&
+        if (!first)
+            first = period;
+        if (i + 1 < activity->periods->len && period[1].is_counted &&
             period[1].host_begin_ns == period->host_end_ns)
             continue;
-        price_run(ledger, first, period);
+        price_periods(ledger, first, period);
         first = NULL;
     }
 }
 
-static void settle(struct finding *finding, const struct account *account,
-                   const struct gpu_figures *figures, guint steps)
+static void set_price(struct finding *finding, const struct account *account,
+                      const struct gpu_figures *figures, guint steps)
 {
     struct price *price = &finding->price;
     price->has_ceiling = TRUE;
@@ -165,9 +175,9 @@ void price_in_idle_time(const GpuActivity *activity, const struct gpu_figures *f
     for (guint i = 0; i < findings->len; i++)
         if (all[i].has_steps && !all[i].is_unlisted)
             g_hash_table_insert(by_finding, &all[i], &accounts[i]);
-    price_runs(&(struct ledger){activity, gpu_lane(activity, figures->lane), by_finding,
-                                .credits = credits});
+    price_all_periods(&(struct ledger){activity, gpu_lane(activity, figures->lane), by_finding,
+                                       .credits = credits});
     for (guint i = 0; i < findings->len; i++)
         if (!all[i].is_unlisted)
-            settle(&all[i], &accounts[i], figures, activity->steps);
+            set_price(&all[i], &accounts[i], figures, activity->steps);
 }

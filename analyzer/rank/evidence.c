@@ -39,7 +39,7 @@ static struct coverage of_profile(const Trace *trace, const Timeline *timeline)
     return (struct coverage){whole, any};
 }
 
-/* The process's flags tell what an earlier recorder did not record. */
+/* An earlier release recorded less, which the process's flags show. */
 static struct coverage of_recorder(const Trace *trace)
 {
     guint whole = G_MAXUINT;

@@ -1,5 +1,5 @@
-/* What a recording has. Each rule and each count names what it needs of this, so that a report can
- * say what was not looked for. */
+/* The kinds of data that a recording has. Each rule and each count names the kinds that it needs,
+ * so that a report can say what was not looked for. */
 #pragma once
 
 #include "model/timeline.h"
@@ -25,13 +25,13 @@ enum evidence {
 
 #define SNAPSHOT_EVIDENCE (HAS_GPU_TENSORS | HAS_GPU_EVENTS | HAS_MEMORY_LEVELS)
 
-/* Sets of enum evidence. */
+/* What one rank has, as sets of enum evidence. */
 struct coverage {
-    guint whole; /* for every event that it applies to */
-    guint any;   /* for at least some */
+    guint whole; /* for every event, so the run can be cleared */
+    guint any;   /* for at least some, so a rule may find something */
 };
 
-/* The timeline's collectives must have their groups. */
+/* It reads the groups that collectives_attach has given the timeline's collectives. */
 struct coverage coverage_of(const Trace *trace, const Timeline *timeline);
 
 static inline gboolean evidence_covers(guint evidence, guint needs)

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "rank/spread.h"
 
-#define DATA_SLACK 1.1 /* an evaluation's count may follow its data */
-#define LENGTH_SLACK 1.25
+#define DATA_SLACK 1.1    /* an evaluation's count may vary with its data */
+#define LENGTH_SLACK 1.25 /* on the steps with more than usual, in a run of another length */
 
 enum {
     FAR_ABOVE_MEDIAN = 3,
@@ -38,8 +38,8 @@ struct frequency frequency_of(const struct steady *steady, const Series *series)
         guint step = series_point(series, i).step;
         double count = (double)series_point(series, i).value;
         double extra = count - frequency.usual.usual;
-        /* A count that follows the data is a little higher now and then, and a step with a skipped
-         * update is several usual ones. */
+        /* Two kinds of higher step are still usual: a count that varies with the data is a little
+         * higher now and then, and a step with a skipped update holds several iterations. */
         gboolean is_merged =
             step < timeline->steps->len && timeline_step(timeline, step)->is_merged;
         if (count <= frequency.usual.most || 2 * extra < frequency.usual.usual ||
@@ -86,7 +86,9 @@ const char *frequency_text(const struct frequency *frequency, gboolean is_of_sta
                            double *mean)
 {
     double first = frequency->usual.most > 0 ? frequency->usual.most : frequency->outside.total;
-    const char *noun = !is_of_stalls ? "" : first == 1 ? " stall" : " stalls";
+    const char *noun = "";
+    if (is_of_stalls)
+        noun = first == 1 ? " stall" : " stalls";
     const char *usual = spread_text(UNIT_CALLS, frequency->usual);
     *mean = frequency_total(frequency, steps) / MAX(steps, 1);
     if (first == 0)
@@ -101,7 +103,8 @@ const char *frequency_text(const struct frequency *frequency, gboolean is_of_sta
     return text_intern("%s%s per step and %.0f more", usual, noun, frequency->outside.total);
 }
 
-/* How many steps of a run of `other` would have more than the usual. */
+/* How many steps of a run of `other` steps would have more than the usual count, if such steps come
+ * at regular intervals. If they stopped early in this run, they stop there in the other too. */
 static double steps_expected(const struct frequency *frequency, guint steps, guint other)
 {
     double first = frequency->outside.first_step, last = frequency->outside.last_step;
@@ -115,24 +118,27 @@ static double steps_expected(const struct frequency *frequency, guint steps, gui
 struct amount frequency_allowed(const struct frequency *frequency, guint steps, guint other,
                                 guint seen)
 {
-    /* One step more may be only where that run ended. */
-    guint own = frequency->outside.steps, least = own, most = own + (own > 1);
+    /* Even a run of the same length may have one more such step, depending on where it ends. */
+    guint own = frequency->outside.steps, least = own, most = own > 1 ? own + 1 : own;
     if (steps != other && own > 0 && steps > 0) {
         double expected = steps_expected(frequency, steps, other);
         double scaled = (double)own * other / steps; /* a warm-up may be a share of the run */
         least = (guint)MIN(MIN(expected, scaled), own);
         most = (guint)MIN(MAX(expected, scaled * (own + 1) / own) * LENGTH_SLACK + 1, other + 1);
         /* A run may have a fixed number of evaluations or rollouts, whatever its length. */
-        most = MAX(most, seen <= own + 1 && seen + 1 >= own ? seen : 0);
+        if (seen <= own + 1 && seen + 1 >= own)
+            most = MAX(most, seen);
     }
     double each = (double)(guint64)MIN(frequency->outside.most * DATA_SLACK, 1e18);
-    /* The end of a run may read back something of each step. */
+    /* A loop after the last step may read one value for each step, so it grows with the run. */
     if (frequency->outside.first_step > steps && each >= steps && steps > 0)
         each = MAX(each, each * other / steps);
+    struct amount allowed = {frequency->usual.most,
+                             frequency->usual.most * (other + 1) + each * CLAMP(seen, least, most)};
     /* What is in most steps may be in all of them in another run. */
-    return (struct amount){frequency->usual.most +
-                               (2 * own > steps + 1 ? frequency->outside.most : 0),
-                           frequency->usual.most * (other + 1) + each * CLAMP(seen, least, most)};
+    if (2 * own > steps + 1)
+        allowed.usual += frequency->outside.most;
+    return allowed;
 }
 
 gboolean frequency_is_unreached(const struct frequency *frequency, guint steps, guint other)

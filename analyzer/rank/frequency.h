@@ -6,8 +6,8 @@
 struct frequency {
     struct spread usual; /* zeros, unless it happens in every steady step */
 
-    /* What some steps have beyond that: warm-up, evaluation, rare steps. What follows the last step
-     * counts as one more. */
+    /* What some steps have beyond the usual count: warm-up, evaluation and rare steps. All that
+     * follows the last step counts as one more step. */
     struct {
         double total;
         double most; /* in one step */
@@ -16,20 +16,22 @@ struct frequency {
         guint step_of_jump; /* the last that had more than twice as much as any before it, or 0 */
     } outside;
 
-    /* The outside total, less what at least half of the steps have too. A baseline lacks it. */
+    /* The outside total, counted from the median step, which may be above 0 where `usual` is not. A
+     * baseline does not keep it. */
     double beyond_median;
 };
 
 struct frequency frequency_of(const struct steady *steady, const Series *series);
 
-/* From less: a count, and how many of the steady steps have it. */
+/* An estimate for a baseline of version 1, which has only a count and the number of steady steps
+ * that have it. Those steps are taken to be evenly spaced. */
 struct frequency frequency_from_steps(struct spread count, guint steps, guint steady_steps);
 
-/* Makes it stand for the other too, if they are equal or both follow the data. */
+/* Widens it to cover `other` too, so that two ranks can share a row of a baseline. FALSE, with no
+ * change, unless their outside parts match and their usual counts are equal or both vary. */
 gboolean frequency_absorb(struct frequency *frequency, const struct frequency *other);
 
-/* Interned: "2 stalls per step", "200 in 2 of 30 steps". It sets `mean` to what there is per step.
- */
+/* Interned: "2 stalls per step", "200 in 2 of 30 steps". Sets `mean` to the mean per step. */
 const char *frequency_text(const struct frequency *frequency, gboolean is_of_stalls, guint steps,
                            double *mean);
 
@@ -39,35 +41,37 @@ static inline double frequency_size(const struct frequency *frequency)
     return frequency->usual.most + frequency->outside.most;
 }
 
-/* In a run of that many steps. */
+/* The count in a whole run of that many steps. */
 static inline double frequency_total(const struct frequency *frequency, guint steps)
 {
     return frequency->usual.usual * steps + frequency->outside.total;
 }
 
-/* Whether there is enough outside the usual step to matter as much as two in every step. */
+/* Whether the total outside the usual step comes to two or more for each step of the run. */
 static inline gboolean frequency_is_heavy(double outside, guint steps)
 {
     return outside >= 2.0 * MAX(steps, STEADY_STEPS_FOR_A_GATE);
 }
 
-/* The rest compare two runs, which may differ in length. */
+/* The functions below compare two runs, which may differ in length. */
 
 struct amount {
     double usual; /* in each step */
     double total; /* in the whole run. It is 0 only if `usual` is. */
 };
 
-/* The most that a run of `other` steps would have, if `seen` of them have more than the usual. */
+/* From a run of `steps`, the most that the same code would have in a run of `other` steps. `seen`
+ * is how many steps of that run have more than the usual count, and is kept within what is
+ * plausible. */
 struct amount frequency_allowed(const struct frequency *frequency, guint steps, guint other,
                                 guint seen);
 
-/* Whether its outside part, or a much larger one, begins later than a run of `other` steps ends. */
+/* Whether a run of `other` steps ends before the outside part begins, or before it jumps. */
 gboolean frequency_is_unreached(const struct frequency *frequency, guint steps, guint other);
 
-/* What `high`, in a run of `steps`, has that `low` does not explain. */
+/* What `high`, from a run of `steps`, has beyond what `low`, from a run of `low_steps`, allows. */
 struct amount frequency_excess(const struct frequency *high, guint steps,
                                const struct frequency *low, guint low_steps);
 
-/* Takes as much as both have from both. */
+/* Pays the debt from the credit, as far as that goes. Both are reduced. */
 void amount_settle(struct amount *credit, struct amount *debt);

@@ -31,8 +31,7 @@ struct notice {
 /* An array of struct notice. */
 GPtrArray *notices_new(void);
 
-/* Takes the arguments of the row's text. A message that is there already is counted, not repeated.
- */
+/* Takes the arguments of the row's text. A repeated message is only counted. */
 #define notices_add(notices, id, ...) notices_format(notices, id, id##_text, ##__VA_ARGS__)
 void notices_format(GPtrArray *notices, enum notice_id id, const char *text, ...)
     G_GNUC_PRINTF(3, 4);
@@ -43,7 +42,7 @@ void notices_add_detail(GPtrArray *notices, enum notice_id id, const char *detai
 /* Copies those that make another run inconclusive, each after "In NAME: ". */
 void notices_add_from(GPtrArray *notices, const GPtrArray *others, const char *name);
 
-/* Whether it has the row's name. */
+/* These go by the row's name, so they also match the other rows that share it. */
 gboolean notice_is(const struct notice *notice, enum notice_id id);
 gboolean notices_have(const GPtrArray *notices, enum notice_id id);
 

@@ -6,6 +6,7 @@
 static const char start[] = "start", forward[] = "forward", backward[] = "backward",
                   update[] = "update", loop[] = "loop";
 
+/* An unexamined step says only "loop" where an examined one says "start" or "forward". */
 static gboolean is_within_loop(const char *stage, const char *other)
 {
     return g_str_equal(stage, loop) && (g_str_equal(other, start) || g_str_equal(other, forward));
@@ -54,8 +55,10 @@ struct position progress_advance(struct progress *progress, const Timeline *time
     gboolean is_examined = event->step >= LEAST_WARM_UP_STEPS &&
                            event->step < timeline->steps->len &&
                            timeline_step(timeline, event->step)->is_examined;
-    gboolean is_vague = !is_examined && (progress->stage == start || progress->stage == forward);
-    struct position position = {g_intern_static_string(is_vague ? loop : progress->stage), NULL};
+    gboolean is_stage_unknown =
+        !is_examined && (progress->stage == start || progress->stage == forward);
+    struct position position = {g_intern_static_string(is_stage_unknown ? loop : progress->stage),
+                                NULL};
     if (last && last->record.kind == EVENT_COPY_D2H && last->step == event->step)
         position.after = g_intern_static_string(AFTER_DOWNLOAD);
     else if (last && is_examined)

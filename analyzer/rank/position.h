@@ -23,6 +23,7 @@ struct progress {
     gboolean is_training; /* set-up is over */
 };
 
-/* Where the event is. Call it for every event, in order. */
+/* Call it for every event, in order. Returns the event's position if it is a wait, or else
+ * zeros. */
 struct position progress_advance(struct progress *progress, const Timeline *timeline,
                                  const struct event *event);

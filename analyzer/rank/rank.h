@@ -15,7 +15,7 @@ struct rank {
     struct coverage coverage;
     struct steady steady;
 
-    /* The whole job's, which outlast the rest. */
+    /* These belong to the job, and outlast the rank. */
     Classifier *classifier;
     StackTable *stacks;
     GPtrArray *notices;

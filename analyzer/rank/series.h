@@ -1,5 +1,5 @@
 /* A value for each step. Only those above 0 are kept, so a site that seldom fires costs little
- * however long the run is. What follows the last step counts as one more. */
+ * however long the run is. All that follows the last step counts as one more step. */
 #pragma once
 
 #include <glib.h>

@@ -2,8 +2,7 @@
 
 #include "base/text.h"
 
-/* A count that varies is higher only if one run's usual step lies beyond every step of the other.
- */
+/* A count that varies is higher only if one run's usual step is beyond every step of the other. */
 static gboolean is_above(struct spread high, struct spread low, struct tolerance tolerance)
 {
     return high.usual > low.most * (1 + tolerance.share) + tolerance.amount ||

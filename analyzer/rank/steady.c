@@ -1,7 +1,7 @@
 #include "rank/steady.h"
 
 enum {
-    /* An update that ends this share of the steps is part of the loop. */
+    /* An optimizer call that ends at least one steady step in this many is part of the loop. */
     REGULAR_UPDATE_DIVISOR = 8,
 };
 
@@ -21,7 +21,7 @@ static guint count_one(GHashTable *counts, const void *key)
 struct steady steady_after(const Timeline *timeline, guint warm_up)
 {
     guint steps = timeline->steps->len;
-    /* The eager steps before a capture say nothing of the loop that replays it. */
+    /* The steps before a CUDA graph's first replay run eagerly, so they are unlike the rest. */
     warm_up = MAX(warm_up, timeline->steps_to_first_replay);
     struct steady steady = {.timeline = timeline,
                             .warm_up = MIN(warm_up, steps),

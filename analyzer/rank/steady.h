@@ -8,7 +8,7 @@
 enum {
     LEAST_WARM_UP_STEPS = 2,
     STEADY_STEPS_FOR_A_GATE = 10,
-    /* Profiles are short. This is the fewest in which one odd step is not the usual one. */
+    /* Profiles are short. With three steps, a single odd one cannot be the median. */
     PROFILED_STEPS_FOR_A_GATE = 3,
 };
 
@@ -25,15 +25,16 @@ struct steady {
     guint examined; /* of those, the ones in which every event has a stack */
     double step_ns; /* the usual steady step's duration */
 
-    /* With these, no question about a series has to walk all steps. */
+    /* These are worked out once, so that the functions below need not walk all steps. */
     guint *count_before;         /* for each step, the steady ones before it */
     GHashTable *count_by_update; /* the steady steps that each optimizer call site ends */
 };
 
+/* It borrows the timeline. Free the rest with steady_clear. */
 struct steady steady_after(const Timeline *timeline, guint warm_up);
 void steady_clear(struct steady *steady);
 
-/* `step` may be the number that follows the last step. */
+/* Whether the step is steady. `step` may be the number that follows the last step. */
 gboolean steady_holds(const struct steady *steady, guint step);
 
 /* Whether figures per step cover it: it is steady, or no step is and they are of the whole run. */
@@ -45,8 +46,9 @@ static inline gboolean steady_covers(const struct steady *steady, guint step)
 /* How many steady steps come later than `step`. */
 guint steady_count_after(const struct steady *steady, guint step);
 
-/* Half is rounded down, or a site in every other step would come and go with the run's length. In
- * a run of two or three steps, a site must fire twice to count as regular. */
+/* Whether `part` is at least half of `whole`. Half is rounded down, or a site in every other step
+ * would come and go with the run's length. In a run of two or three steps, a site must fire twice
+ * to count as regular. */
 static inline gboolean steady_is_half(guint part, guint whole)
 {
     return part > 0 && part >= MAX(whole / 2, MIN(whole, 2));
@@ -56,9 +58,9 @@ static inline gboolean steady_is_half(guint part, guint whole)
  * sum over the whole run. */
 double steady_per_step(const struct steady *steady, const Series *series);
 
-/* Over steady steps. */
+/* Over the steady steps, including those where the series is 0. */
 struct spread steady_spread(const struct steady *steady, const Series *series);
 
-/* Whether what happens in the steps where the series is not 0 is part of the loop: it is in half of
- * the steady steps, or in half of those of one regular update, such as a GAN's generator. */
+/* Whether the series is part of the loop: it is above 0 in half of the steady steps, or in half of
+ * those that one regular optimizer call ends, such as that of a GAN's generator. */
 gboolean steady_is_regular(const struct steady *steady, const Series *series);

@@ -12,13 +12,14 @@ enum variant {
     VARIANT_COUNT
 };
 
+/* The allocations and frees of one cache, or of one line that calls CUDA itself. */
 struct churn {
     enum variant variant;         /* these two are its key */
     const struct frame *location; /* NULL for a cache */
     const struct event *allocation, *release;
     struct host_wait wait; /* the last that its frees made */
     Series allocations, releases;
-    Series unpolled; /* the allocations that a GPU which kept up would see too */
+    Series unpolled; /* the allocations that would happen even if the GPU kept up */
     guint64 least_bytes, most_bytes, duration_ns;
 };
 
@@ -113,7 +114,8 @@ static struct churn *churn_for(const struct churns *churns, const struct event *
     return churn;
 }
 
-/* gloo stages each tensor in pinned memory, which is free again once its own threads get to it. */
+/* Whether the allocation comes and goes between runs. gloo's do: it stages each tensor in pinned
+ * memory, which is free again only once its own threads get to it. */
 static gboolean depends_on_timing(const struct event *event)
 {
     const struct stack *at = variant_of(event) == PINNED_CACHE ? event->origin->stack : NULL;
@@ -133,7 +135,8 @@ static void add_event(struct churn *churn, const struct event *event)
     series_add(allocates ? &churn->allocations : &churn->releases, event->step, 1);
     if (event->wait.kind)
         churn->wait = event->wait;
-    series_add(&churn->unpolled, event->step, allocates && !depends_on_timing(event));
+    if (allocates && !depends_on_timing(event))
+        series_add(&churn->unpolled, event->step, 1);
     churn->least_bytes = MIN(churn->least_bytes, event->record.amount);
     churn->most_bytes = MAX(churn->most_bytes, event->record.amount);
     churn->duration_ns += event->record.duration_ns;
@@ -141,7 +144,7 @@ static void add_event(struct churn *churn, const struct event *event)
 
 /* Fills in how often it happens. FALSE if it has stopped, as a cache's growth does once it has met
  * every shape. */
-static gboolean describe(struct finding *finding, const struct steady *steady, const Series *series)
+static gboolean measure(struct finding *finding, const struct steady *steady, const Series *series)
 {
     guint later_steps = steady->count; /* steady ones, after the last in which it happened */
     finding->steps_fired = series_length(series);
@@ -168,11 +171,13 @@ static void add_finding(GArray *findings, const struct steady *steady, const str
     allocating.most_bytes = churn->most_bytes;
     allocating.blocked_ns = (double)churn->duration_ns / steady->count;
     struct finding releasing = allocating, unpolled = allocating;
-    gboolean allocates = describe(&allocating, steady, &churn->allocations);
+    gboolean allocates = measure(&allocating, steady, &churn->allocations);
     /* A single free is reported if it waits, so that a baseline of a short run has it too. */
-    gboolean releases = describe(&releasing, steady, &churn->releases) ||
-                        (!churn->location && releasing.total > 0 && wait_is_steady(&churn->wait));
-    gboolean is_emptied = !churn->location && releases && releasing.severity >= allocating.severity;
+    gboolean releases =
+        measure(&releasing, steady, &churn->releases) ||
+        (is_cache(churn->variant) && releasing.total > 0 && wait_is_steady(&churn->wait));
+    gboolean is_emptied =
+        is_cache(churn->variant) && releases && releasing.severity >= allocating.severity;
     if (!allocates && !releases)
         return;
     gboolean shows_release = is_emptied || !allocates;
@@ -180,7 +185,7 @@ static void add_finding(GArray *findings, const struct steady *steady, const str
     const struct advice *advice = &by_variant[churn->variant];
     if (is_emptied)
         advice = churn->release->record.flags & EVENT_ASYNC ? &unmapped : &emptied;
-    gboolean goes_on = describe(&unpolled, steady, &churn->unpolled);
+    gboolean goes_on = measure(&unpolled, steady, &churn->unpolled);
     if (!shows_release && unpolled.total < finding.total &&
         (!goes_on || unpolled.severity == SEVERITY_NOTE)) {
         /* Any cache takes one more block now and then, when the GPU is a little behind. */
@@ -192,8 +197,9 @@ static void add_finding(GArray *findings, const struct steady *steady, const str
     finding_show_event(&finding, shows_release ? churn->release : churn->allocation);
     if (shows_release)
         finding.wait = churn->wait;
-    /* When a cache next grows depends on the order of the shapes. */
-    finding.is_harmless = finding.severity == SEVERITY_NOTE && !shows_release && !churn->location;
+    /* When a cache next grows depends on the order of the shapes, so such a note must not gate. */
+    finding.is_harmless =
+        finding.severity == SEVERITY_NOTE && !shows_release && is_cache(churn->variant);
     finding.message = advice->message;
     finding.fix = advice->fix;
     g_array_append_val(findings, finding);

@@ -1,5 +1,5 @@
-/* The ranks of a group disagree on a collective. Only one sequence of calls is kept for each group,
- * and where each other rank first departs from it. */
+/* The ranks of a group disagree on a collective. To save memory, each group keeps only one sequence
+ * of calls, made by the first ranks to get that far, and where each rank first departs from it. */
 #include "base/text.h"
 #include "model/collectives.h"
 #include "rules/rules.h"
@@ -8,9 +8,8 @@ enum {
     SIDES_SHOWN = 4
 };
 
-/* One collective call. An operation of 0 stands for a rank that has ended well and makes no more.
- */
-struct item {
+/* One collective. An operation of 0 stands for a rank that has ended well and makes no more. */
+struct call {
     const struct origin *origin;
     guint64 bytes;
     guint32 step;
@@ -19,17 +18,18 @@ struct item {
 };
 
 /* One rank of one group. */
-struct party {
+struct participant {
     const struct membership *member;
-    guint agreed;      /* how many of its collectives are those of the sequence */
-    gboolean departs;  /* it then makes `item` */
-    struct item item;  /* else its last */
-    gboolean is_final; /* it ended well. Otherwise it may have made calls that were not recorded. */
+    guint agreed;     /* how many of its collectives are those of the sequence */
+    gboolean departs; /* its next call differs from the sequence */
+    struct call call; /* that call; or its last, if it does not depart */
+    gboolean
+        is_complete; /* it ended well. Otherwise it may have made calls that were not recorded. */
 };
 
 struct sequence {
-    GArray *items;
-    GArray *parties;
+    GArray *calls;
+    GArray *participants;
 };
 
 typedef struct sequences {
@@ -39,8 +39,8 @@ typedef struct sequences {
 
 static void sequence_free(void *data)
 {
-    g_array_unref(((struct sequence *)data)->items);
-    g_array_unref(((struct sequence *)data)->parties);
+    g_array_unref(((struct sequence *)data)->calls);
+    g_array_unref(((struct sequence *)data)->participants);
     g_free(data);
 }
 
@@ -62,92 +62,102 @@ static struct sequence *sequence_of(Sequences *sequences, const struct group *gr
     struct sequence *sequence = g_hash_table_lookup(sequences->by_group, group);
     if (!sequence) {
         sequence = g_new(struct sequence, 1);
-        *sequence = (struct sequence){g_array_new(FALSE, FALSE, sizeof(struct item)),
-                                      g_array_new(FALSE, FALSE, sizeof(struct party))};
+        *sequence = (struct sequence){g_array_new(FALSE, FALSE, sizeof(struct call)),
+                                      g_array_new(FALSE, FALSE, sizeof(struct participant))};
         g_hash_table_insert(sequences->by_group, (void *)group, sequence);
         g_ptr_array_add(sequences->all, sequence);
     }
     return sequence;
 }
 
-static gboolean same_item(const struct item *a, const struct item *b)
+static gboolean same_call(const struct call *a, const struct call *b)
 {
     return a->operation == b->operation && a->bytes == b->bytes && a->root == b->root &&
            (a->type == b->type || a->bytes == 0);
 }
 
-static void follow(struct party *party, GArray *items, const struct event *event)
+static void compare_next_call(struct participant *participant, GArray *calls,
+                              const struct event *event)
 {
-    gboolean may_differ = collective_operation_of(event) == COLLECTIVE_ALL_TO_ALL &&
-                          event->membership->group->backend == BACKEND_GLOO;
-    party->item = (struct item){event->origin,
-                                may_differ ? 0 : event->record.amount,
-                                event->step,
-                                event->record.collective.operation,
-                                event->record.collective.type,
-                                event->record.peer};
-    if (party->agreed == items->len)
-        g_array_append_val(items, party->item);
-    party->departs = !same_item(&party->item, &g_array_index(items, struct item, party->agreed));
-    party->agreed += !party->departs;
+    gboolean size_may_differ = collective_operation_of(event) == COLLECTIVE_ALL_TO_ALL &&
+                               event->membership->group->backend == BACKEND_GLOO;
+    participant->call = (struct call){event->origin,
+                                      size_may_differ ? 0 : event->record.amount,
+                                      event->step,
+                                      event->record.collective.operation,
+                                      event->record.collective.type,
+                                      event->record.peer};
+    if (participant->agreed == calls->len)
+        g_array_append_val(calls, participant->call);
+    participant->departs =
+        !same_call(&participant->call, &g_array_index(calls, struct call, participant->agreed));
+    if (!participant->departs)
+        participant->agreed++;
 }
 
 static void add_rank(void *state, const struct rank *rank)
 {
     Sequences *sequences = state;
     const GArray *memberships = rank->process->memberships;
-    g_autofree struct party *parties = g_new0(struct party, memberships->len + 1);
+    g_autofree struct participant *participants = g_new0(struct participant, memberships->len + 1);
     for (guint i = 1; i < memberships->len; i++)
-        parties[i] = (struct party){&g_array_index(memberships, struct membership, i),
-                                    .is_final = rank->process->ended_well && !rank->trace->totals};
+        participants[i] =
+            (struct participant){&g_array_index(memberships, struct membership, i),
+                                 .is_complete = rank->process->ended_well && !rank->trace->totals};
     for (guint i = 0; i < rank->timeline->events->len; i++) {
         const struct event *event = timeline_event(rank->timeline, i);
         if (!event->membership || collective_has_one_peer(event))
             continue;
-        struct party *party = &parties[event->record.collective.group];
+        struct participant *participant = &participants[event->record.collective.group];
         /* A call that was refused, on a rank that carried on, never reached the others. */
-        if (!party->departs && !(event->failed && (party->is_final || rank->trace->totals)))
-            follow(party, sequence_of(sequences, event->membership->group)->items, event);
+        if (!participant->departs &&
+            !(event->failed && (participant->is_complete || rank->trace->totals)))
+            compare_next_call(participant, sequence_of(sequences, event->membership->group)->calls,
+                              event);
     }
     for (guint i = 1; i < memberships->len; i++) {
-        const struct group *group = parties[i].member->group;
+        const struct group *group = participants[i].member->group;
         /* With too many members, the traces are of more than one job. */
         if (group->members->len <= group->size)
-            g_array_append_val(sequence_of(sequences, group)->parties, parties[i]);
+            g_array_append_val(sequence_of(sequences, group)->participants, participants[i]);
     }
 }
 
-/* FALSE if what the party does at that place is not known. */
-static gboolean item_at(const struct sequence *sequence, const struct party *party, guint place,
-                        struct item *item)
+/* Gives the participant's call at that position of the sequence. FALSE if that is not known. */
+static gboolean call_at(const struct sequence *sequence, const struct participant *participant,
+                        guint position, struct call *call)
 {
-    *item = place < party->agreed ? g_array_index(sequence->items, struct item, place)
-            : party->departs      ? party->item
-                                  : (struct item){0};
-    return place < party->agreed || party->departs || party->is_final;
+    if (position < participant->agreed) {
+        *call = g_array_index(sequence->calls, struct call, position);
+        return TRUE;
+    }
+    *call = participant->departs ? participant->call : (struct call){0};
+    return participant->departs || participant->is_complete;
 }
 
 static guint first_disagreement(const struct sequence *sequence)
 {
     guint first = G_MAXUINT;
-    for (guint i = 0; i < sequence->parties->len; i++) {
-        const struct party *party = &g_array_index(sequence->parties, struct party, i);
-        if (party->departs || (party->is_final && party->agreed < sequence->items->len))
-            first = MIN(first, party->agreed);
+    for (guint i = 0; i < sequence->participants->len; i++) {
+        const struct participant *participant =
+            &g_array_index(sequence->participants, struct participant, i);
+        if (participant->departs ||
+            (participant->is_complete && participant->agreed < sequence->calls->len))
+            first = MIN(first, participant->agreed);
     }
     return first;
 }
 
 /* The ranks that do the same at a disagreement. */
 struct side {
-    struct item item;
+    struct call call;
     GArray *ranks; /* int */
 };
 
-struct dispute {
+struct disagreement {
     const struct sequence *sequence;
     const struct membership *member; /* any one */
-    guint place;
+    guint position;
     GArray *sides; /* struct side, in the order of their lowest ranks */
 };
 
@@ -161,61 +171,62 @@ static const struct side *side_at(const GArray *sides, guint index)
     return &g_array_index(sides, struct side, index);
 }
 
-static GArray *find_sides(const struct sequence *sequence, guint place)
+static GArray *find_sides(const struct sequence *sequence, guint position)
 {
     GArray *sides = g_array_new(FALSE, FALSE, sizeof(struct side));
     g_array_set_clear_func(sides, side_clear);
-    for (guint i = 0; i < sequence->parties->len; i++) {
-        const struct party *party = &g_array_index(sequence->parties, struct party, i);
-        struct item item;
-        if (!item_at(sequence, party, place, &item))
+    for (guint i = 0; i < sequence->participants->len; i++) {
+        const struct participant *participant =
+            &g_array_index(sequence->participants, struct participant, i);
+        struct call call;
+        if (!call_at(sequence, participant, position, &call))
             continue;
         guint index = 0;
-        while (index < sides->len && !same_item(&side_at(sides, index)->item, &item))
+        while (index < sides->len && !same_call(&side_at(sides, index)->call, &call))
             index++;
         if (index == sides->len)
-            g_array_append_vals(sides, &(struct side){item, g_array_new(FALSE, FALSE, sizeof(int))},
+            g_array_append_vals(sides, &(struct side){call, g_array_new(FALSE, FALSE, sizeof(int))},
                                 1);
-        g_array_append_val(side_at(sides, index)->ranks, party->member->process->rank);
+        g_array_append_val(side_at(sides, index)->ranks, participant->member->process->rank);
     }
     return sides;
 }
 
 /* More than half of the whole group, or NULL. Ranks with no trace might be on any side. */
-static const struct side *find_majority(const struct dispute *dispute)
+static const struct side *find_majority(const struct disagreement *disagreement)
 {
-    for (guint i = 0; i < dispute->sides->len; i++)
-        if (2 * side_at(dispute->sides, i)->ranks->len > dispute->member->group->size)
-            return side_at(dispute->sides, i);
+    for (guint i = 0; i < disagreement->sides->len; i++)
+        if (2 * side_at(disagreement->sides, i)->ranks->len > disagreement->member->group->size)
+            return side_at(disagreement->sides, i);
     return NULL;
 }
 
-static char *describe(const struct item *item)
+static char *describe(const struct call *call)
 {
-    if (!item->operation)
+    if (!call->operation)
         return g_strdup("nothing more");
-    const struct frame *place = item->origin->user ? item->origin->user : item->origin->location;
+    const struct frame *frame = call->origin->user ? call->origin->user : call->origin->location;
     return g_strdup_printf("%s of %" G_GUINT64_FORMAT " bytes (%s:%u)",
-                           collective_name(item->operation), item->bytes, place->file, place->line);
+                           collective_name(call->operation), call->bytes, frame->file, frame->line);
 }
 
-/* What tells two different items apart where their descriptions do not. */
-static const char *hidden_difference(const struct item *a, const struct item *b)
+/* The words that tell two different calls apart if their descriptions are the same, or else "". */
+static const char *hidden_difference(const struct call *a, const struct call *b)
 {
     if (a->operation != b->operation || a->bytes != b->bytes)
         return "";
     return a->root != b->root ? ", with another root," : ", of another type,";
 }
 
-/* `account` says who does what. */
-static struct finding mismatch(const struct dispute *dispute, const struct item *shown,
-                               const char *account)
+/* `explanation` says which ranks make which call. */
+static struct finding mismatch(const struct disagreement *disagreement, const struct call *shown,
+                               const char *explanation)
 {
     g_autofree char *message = g_strdup_printf(
         "The ranks of a group of %u disagree on its collective number %u, in step %u%s. On a GPU "
         "that hangs, or mixes up data.%s",
-        dispute->member->group->size, dispute->place + 1, shown->step + 1, account,
-        dispute->member->process->record.flags & PROCESS_NULL_DEVICE
+        disagreement->member->group->size, disagreement->position + 1, shown->step + 1, explanation,
+        disagreement->member->process->record.flags & PROCESS_NULL_DEVICE
             ? " On the null device, a branch on an uncomputed value may be the cause."
             : "");
     struct finding finding = finding_new(&collective_mismatch, shown->origin);
@@ -226,55 +237,57 @@ static struct finding mismatch(const struct dispute *dispute, const struct item 
     return finding;
 }
 
-static void blame_minority(const struct dispute *dispute, const struct item *usual,
+static void blame_minority(const struct disagreement *disagreement, const struct call *usual,
                            GArray *findings)
 {
     g_autofree char *there = describe(usual);
-    for (guint i = 0; i < dispute->sequence->parties->len; i++) {
-        const struct party *party = &g_array_index(dispute->sequence->parties, struct party, i);
-        struct item own;
-        if (!item_at(dispute->sequence, party, dispute->place, &own) || same_item(&own, usual))
+    for (guint i = 0; i < disagreement->sequence->participants->len; i++) {
+        const struct participant *participant =
+            &g_array_index(disagreement->sequence->participants, struct participant, i);
+        struct call own;
+        if (!call_at(disagreement->sequence, participant, disagreement->position, &own) ||
+            same_call(&own, usual))
             continue;
         g_autofree char *here = describe(&own);
-        g_autofree char *account = g_strdup_printf(": %s here, but %s%s on the others", here, there,
-                                                   hidden_difference(&own, usual));
-        struct finding finding = mismatch(dispute, own.operation ? &own : usual, account);
-        finding.rank = party->member->process->rank;
+        g_autofree char *explanation = g_strdup_printf(": %s here, but %s%s on the others", here,
+                                                       there, hidden_difference(&own, usual));
+        struct finding finding = mismatch(disagreement, own.operation ? &own : usual, explanation);
+        finding.rank = participant->member->process->rank;
         g_array_append_val(findings, finding);
     }
 }
 
-static void append_side(GString *account, const GArray *sides, guint index)
+static void append_side(GString *explanation, const GArray *sides, guint index)
 {
     const struct side *side = side_at(sides, index);
     const char *difference = "";
     for (guint i = 0; i < index && !difference[0]; i++)
-        difference = hidden_difference(&side_at(sides, i)->item, &side->item);
-    g_autofree char *call = describe(&side->item);
+        difference = hidden_difference(&side_at(sides, i)->call, &side->call);
+    g_autofree char *description = describe(&side->call);
     g_autofree char *ranks = text_ranges(side->ranks);
-    g_string_append_printf(account, "%s%s%s on ", index ? "; " : "", call, difference);
+    g_string_append_printf(explanation, "%s%s%s on ", index ? "; " : "", description, difference);
     if (ranks)
-        g_string_append_printf(account, "%s %s", text_rank_noun(ranks), ranks);
+        g_string_append_printf(explanation, "%s %s", text_rank_noun(ranks), ranks);
     else
-        g_string_append_printf(account, "%u rank%s", side->ranks->len,
+        g_string_append_printf(explanation, "%u rank%s", side->ranks->len,
                                text_plural(side->ranks->len));
 }
 
-/* Every rank gets the same finding, so they fold into one that singles out nobody. */
-static void show_all_sides(const struct dispute *dispute, GArray *findings)
+/* With no majority, every rank gets the same finding, so that the report blames none of them. */
+static void show_all_sides(const struct disagreement *disagreement, GArray *findings)
 {
-    const GArray *sides = dispute->sides;
-    g_autoptr(GString) account = g_string_new(", and no side has a majority: ");
+    const GArray *sides = disagreement->sides;
+    g_autoptr(GString) explanation = g_string_new(", and no side has a majority: ");
     guint named = MIN(sides->len, SIDES_SHOWN);
     for (guint i = 0; i < named; i++)
-        append_side(account, sides, i);
+        append_side(explanation, sides, i);
     if (sides->len > named)
-        g_string_append_printf(account, "; and %u more side%s", sides->len - named,
+        g_string_append_printf(explanation, "; and %u more side%s", sides->len - named,
                                text_plural(sides->len - named));
     /* At most one side makes no call. */
-    const struct item *last = &side_at(sides, named - 1)->item;
+    const struct call *last = &side_at(sides, named - 1)->call;
     struct finding finding =
-        mismatch(dispute, last->operation ? last : &side_at(sides, 0)->item, account->str);
+        mismatch(disagreement, last->operation ? last : &side_at(sides, 0)->call, explanation->str);
     for (guint i = 0; i < sides->len; i++) {
         for (guint j = 0; j < side_at(sides, i)->ranks->len; j++) {
             finding.rank = g_array_index(side_at(sides, i)->ranks, int, j);
@@ -290,17 +303,18 @@ static void finish(void *state, GArray *findings)
     Sequences *sequences = state;
     for (guint i = 0; i < sequences->all->len; i++) {
         const struct sequence *sequence = sequences->all->pdata[i];
-        guint place = first_disagreement(sequence);
-        g_autoptr(GArray) sides = place == G_MAXUINT ? NULL : find_sides(sequence, place);
+        guint position = first_disagreement(sequence);
+        g_autoptr(GArray) sides = position == G_MAXUINT ? NULL : find_sides(sequence, position);
         if (!sides || sides->len < 2)
             continue;
-        const struct dispute dispute = {
-            sequence, g_array_index(sequence->parties, struct party, 0).member, place, sides};
-        const struct side *majority = find_majority(&dispute);
+        const struct disagreement disagreement = {
+            sequence, g_array_index(sequence->participants, struct participant, 0).member, position,
+            sides};
+        const struct side *majority = find_majority(&disagreement);
         if (majority)
-            blame_minority(&dispute, &majority->item, findings);
+            blame_minority(&disagreement, &majority->call, findings);
         else
-            show_all_sides(&dispute, findings);
+            show_all_sides(&disagreement, findings);
     }
     sequences_free(sequences);
 }

@@ -8,7 +8,7 @@ enum {
     FEW_SCALARS = 8 * SMALLEST_BLOCK,
     /* Outputs and gradients of the latest steps are live in any loop. */
     RECENT_STEPS = 2,
-    LEAST_SHARE_DIVISOR = 10,
+    LEAST_SHARE_DIVISOR = 10, /* a site that keeps under a tenth of the largest one is left out */
 };
 
 /* The sites of blocks that were allocated in the span's examined steps, and are still live. */
@@ -113,7 +113,7 @@ static void add_replaced(GArray *findings, struct finding finding, const struct 
     }
 }
 
-/* For a level that never falls, where no line keeps blocks from several examined steps. */
+/* Explains memory that never falls, where no line keeps blocks from several examined steps. */
 static void add_other_growth(GArray *findings, const struct rank *rank, guint pool,
                              struct span span, const GArray *kept)
 {
@@ -129,7 +129,8 @@ static void add_other_growth(GArray *findings, const struct rank *rank, guint po
             continue;
         first = MIN(first, span.levels[i].step);
         last = span.levels[i].step;
-        rises += i > 0 && span.levels[i].bytes > span.levels[i - 1].bytes;
+        if (i > 0 && span.levels[i].bytes > span.levels[i - 1].bytes)
+            rises++;
     }
     const struct memory_site *largest =
         kept->len ? &g_array_index(kept, struct memory_site, 0) : NULL;
@@ -171,7 +172,7 @@ static void examine(const struct rank *rank, GArray *findings)
     guint pool = memory_fullest_pool(rank->timeline).pool;
     g_autoptr(GArray) levels = levels_of_steady_steps(rank, pool);
     struct span span = {(const struct level *)levels->data, levels->len};
-    /* Growth may start late. */
+    /* Growth may start late, so the second half gets a look of its own. */
     if (span.count > 0 && !examine_span(rank, pool, span, findings))
         examine_span(rank, pool, (struct span){span.levels + span.count / 2, (span.count + 1) / 2},
                      findings);

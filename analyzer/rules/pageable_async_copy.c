@@ -2,6 +2,7 @@
  * stage it at once. */
 #include "rules/rules.h"
 
+/* The variant is the copy's direction. */
 static int select_event(const struct event *event)
 {
     gboolean is_pageable =

@@ -8,7 +8,7 @@
 #define QUADRATIC ", so the backward pass grows with the square of the model."
 
 enum {
-    FIRST_TRACED_STEP = 3 /* of those in which a hook is called many times */
+    FIRST_TRACED_STEP = 3 /* counting the steps in which a hook is called many times */
 };
 
 static const struct diagnosis by_evidence[SCAN_KIND_COUNT] = {
@@ -27,7 +27,8 @@ static const struct diagnosis by_evidence[SCAN_KIND_COUNT] = {
 struct history {
     Series busy; /* its passes with many invocations */
     guint traced_steps, last_traced_step;
-    gboolean has_steady_trace, was_displaced;
+    gboolean has_steady_trace;
+    gboolean was_displaced; /* another tool took Python's trace function */
 };
 
 /* One function, under whichever hooks. Its figures are those of the latest step that showed it. */
@@ -54,7 +55,8 @@ static const struct stack *stack_of(const struct rank *rank, const struct pass *
     return stack;
 }
 
-/* Tracing slows a hook down, so it only says how to divide the time of untraced steps. */
+/* The call's share of its hook's time. Tracing slows a hook down, so traced times are used only to
+ * divide up the time of untraced steps. */
 static double share_of_hook(const struct hook_call *call)
 {
     const struct hook_call *root = call;
@@ -81,7 +83,9 @@ static void enter_pass(struct suspect *suspect, const struct pass *pass)
 {
     if (!suspect->pass || suspect->pass->step != pass->step) {
         suspect->finding.steps_fired++;
-        suspect->finding.per_step = suspect->host_ns = suspect->passes = 0;
+        suspect->finding.per_step = 0;
+        suspect->host_ns = 0;
+        suspect->passes = 0;
         suspect->finding.work = (struct repeated_work){0};
     }
     if (suspect->pass != pass) {
@@ -125,7 +129,8 @@ static struct finding judge(const struct rank *rank, const struct suspect *suspe
     finding.work.host_ns = suspect->host_ns / suspect->passes;
     finding.work.share_of_step = whole_ns > 0 ? MIN(finding.work.host_ns / whole_ns, 1) : 0;
     finding_diagnose(&finding, &by_evidence[finding.work.evidence]);
-    /* It must be in the latest traced step and in most others, under a hook that runs regularly. */
+    /* It is only a note if the latest traced step lacks it, if half of the traced steps do, or if
+     * its hook is not a regular part of the loop. */
     gboolean goes_on = 2 * finding.steps_fired > history->traced_steps &&
                        suspect->pass->step >= history->last_traced_step &&
                        steady_is_regular(&rank->steady, &history->busy);
@@ -163,8 +168,8 @@ static void find_suspects(GArray *suspects, const struct rank *rank, struct hist
         struct history *history = &histories[summary->record.hook_tally.hook];
         if (history->has_steady_trace && !steady_holds(&rank->steady, summary->step))
             continue;
-        history->traced_steps +=
-            history->traced_steps == 0 || history->last_traced_step != summary->step;
+        if (history->traced_steps == 0 || history->last_traced_step != summary->step)
+            history->traced_steps++;
         history->last_traced_step = summary->step;
         g_autoptr(GArray) culprits = hook_scans_find_culprits(rank, i);
         for (guint j = 0; j < culprits->len; j++)

@@ -17,9 +17,9 @@ static gboolean is_in_communication_hook(const struct event *event)
     return FALSE;
 }
 
-/* A bucket is known by its address, so two models that each have one pass are not confused. A
- * communication hook sends a temporary tensor, so there it is known by its stack and its place in
- * the pass. */
+/* A key for the bucket. It is its address, so that two models with one pass each are not confused.
+ * A communication hook sends a temporary tensor, so there the key is the stack, with the bucket's
+ * place in the pass in the bits that no address uses. */
 static void *bucket_of(const struct event *event, guint place)
 {
     return GSIZE_TO_POINTER(is_in_communication_hook(event)
@@ -55,7 +55,8 @@ static void select_in_context(const Timeline *timeline, guint8 *variants)
 
 static gboolean judge(struct finding *finding)
 {
-    /* This takes the slowest link, grows with the model, and shows in none of the host's time. */
+    /* Traffic between hosts takes the slowest link and grows with the model, yet shows in none of
+     * the host's time. */
     finding->is_urgent = finding->crosses_hosts;
     finding->message = "DDP all-reduces the gradients in this backward pass, and again in a later "
                        "one before the optimizer uses them.";

@@ -7,8 +7,8 @@
 struct gathers {
     const struct frame *location;
     guint64 total_bytes;
-    guint first_micro_batch; /* whose forward pass gathers across hosts; from 1, or 0 */
-    gboolean is_gathered_nearby;
+    guint first_micro_batch; /* the first whose forward pass gathers across hosts; from 1, or 0 */
+    gboolean is_gathered_on_host;
 };
 
 static guint hash_gathers(const void *key)
@@ -47,18 +47,19 @@ static void select_in_step(GHashTable *all, const Timeline *timeline, guint firs
         const struct event *event = timeline_event(timeline, i);
         struct gathers *gathers = gathers_of(all, event);
         if (gathers && event->membership->far == 0 && event->membership->group->is_whole)
-            gathers->is_gathered_nearby = TRUE;
+            gathers->is_gathered_on_host = TRUE;
     }
     guint micro_batch = 1;
     for (guint i = first; i <= step->last_event && micro_batch <= step->backward_passes; i++) {
         const struct event *event = timeline_event(timeline, i);
         struct gathers *gathers = gathers_of(all, event);
-        micro_batch += event->record.kind == EVENT_BACKWARD_END;
+        if (event->record.kind == EVENT_BACKWARD_END)
+            micro_batch++;
         if (!gathers || event->membership->far == 0 || event->record.phase > 0)
             continue;
         if (gathers->first_micro_batch == 0)
             gathers->first_micro_batch = micro_batch;
-        variants[i] = gathers->is_gathered_nearby && micro_batch > gathers->first_micro_batch;
+        variants[i] = gathers->is_gathered_on_host && micro_batch > gathers->first_micro_batch;
     }
 }
 
@@ -75,7 +76,8 @@ static void select_in_context(const Timeline *timeline, guint8 *variants)
 
 static gboolean judge(struct finding *finding)
 {
-    /* This takes the slowest link, grows with the model, and shows in none of the host's time. */
+    /* Traffic between hosts takes the slowest link and grows with the model, yet shows in none of
+     * the host's time. */
     finding->is_urgent = finding->crosses_hosts;
     finding->message = "Weights are gathered across hosts again in a later micro-batch. They have "
                        "not changed since, and a group on this host gathers the same ones.";

@@ -8,7 +8,7 @@ static int select_event(const struct event *event)
 
 static gboolean judge(struct finding *finding)
 {
-    /* A benchmark's batch never changes. */
+    /* A benchmark uploads the same batch in each step, where a real job would upload a new one. */
     finding->is_harmless = finding->origin->category == CATEGORY_DATA;
     finding->severity = finding->is_harmless ? SEVERITY_NOTE : SEVERITY_WARNING;
     finding->message = "The same bytes are uploaded again from the same host address.";

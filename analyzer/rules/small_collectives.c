@@ -9,7 +9,7 @@ enum {
 
 enum variant {
     TINY = 1,
-    ALONE,
+    ALONE, /* on a group of one rank */
 };
 
 /* Shards, and the buckets of DDP and FSDP, are small only because the model is. */

@@ -12,7 +12,8 @@ enum variant {
 enum {
     /* From this many reads in one pass or update, it is a loop over the model. */
     LOOP_OVER_MODEL = 4,
-    /* Elsewhere a few reads are a few metrics, unless they match the parameters. */
+    /* Code in no category may read a few metrics, so it needs this many, or a multiple of the
+     * number of parameters. */
     LOOP_ANYWHERE = 16,
 };
 
@@ -84,8 +85,7 @@ static const struct advice for_cuda_call[] = {
 static const struct advice for_pageable_target[] = {
     {"copy_", NULL, "A tensor is copied into pageable memory with a blocking copy" WAITS,
      "create the CPU tensor with pin_memory=True, pass non_blocking=True, and read it a step "
-     "later, "
-     "after an event; or copy less often."},
+     "later, after an event; or copy less often."},
     {NULL, NULL, NULL, NULL},
 };
 
@@ -113,7 +113,7 @@ static gboolean loops_over_model(const struct finding *finding)
         return finding->burst > 1;
     if (category == CATEGORY_DATA || category == CATEGORY_METRICS)
         return FALSE;
-    /* A few reads in one range of a profile may be a few lines. */
+    /* A range of a profile may hold several lines, so a few reads there need not be a loop. */
     if (category != CATEGORY_UNKNOWN && !finding->origin->is_vague)
         return finding->burst >= LOOP_OVER_MODEL;
     return finding->burst >= LOOP_ANYWHERE ||

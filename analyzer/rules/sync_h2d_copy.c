@@ -72,8 +72,10 @@ static gboolean judge(struct finding *finding)
 {
     gboolean in_data = finding->origin->category == CATEGORY_DATA;
     enum source source = source_of(finding);
-    finding->source_memory = source == UNKNOWN ? NULL : source == PINNED ? "pinned" : "pageable";
-    /* A benchmark's batch never changes, and is still its input. */
+    if (source != UNKNOWN)
+        finding->source_memory = source == PINNED ? "pinned" : "pageable";
+    /* Uploading the input is only a warning, even if it is the same batch each time, as in a
+     * benchmark. */
     finding->severity =
         in_data || finding->origin->is_input_batch ? SEVERITY_WARNING : SEVERITY_ERROR;
     if (finding_calls_cuda_directly(finding))

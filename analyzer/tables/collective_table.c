@@ -11,6 +11,7 @@ enum figure {
     FIGURE_COUNT
 };
 
+/* One rank's figures for a row, step by step. */
 struct tally {
     struct collective_row row; /* its key in the index */
     Series series[FIGURE_COUNT];
@@ -109,8 +110,10 @@ static struct last_collective last_of(const struct rank *rank)
         const struct event *event = timeline_event(rank->timeline, i);
         if (event->record.kind != EVENT_COLLECTIVE)
             continue;
-        found = found ? found : event;
-        last.number += event->membership == found->membership;
+        if (!found)
+            found = event;
+        if (event->membership == found->membership)
+            last.number++;
     }
     if (found) {
         last.origin = found->origin;
@@ -142,7 +145,8 @@ static void add_last(GArray *all, const struct rank *rank)
 void collective_table_add_rank(struct collective_table *table, const struct rank *rank)
 {
     add_rows(table->rows, rank);
-    /* The last that has a record would send the reader of a hang to the wrong line. */
+    /* After --max-size a trace keeps only counts. Its last recorded collective is not where it
+     * stopped, and would point to the wrong line. */
     if (!rank->process->is_helper && !rank->trace->totals)
         add_last(table->last, rank);
 }

@@ -9,10 +9,12 @@ struct collective_row {
     const struct origin *origin;
     enum collective_operation operation;
     guint group_size, hosts; /* 0 if the group is not known */
-    double calls, bytes, near_bytes, far_bytes;
+    double calls, bytes;
+    double near_bytes, far_bytes; /* exchanged with ranks on this host, and on others */
     gboolean lacks_size;
 };
 
+/* The last collective that some ranks called, which shows where a hung job stopped. */
 struct last_collective {
     const struct origin *origin; /* NULL if there was none */
     enum collective_operation operation;

@@ -6,6 +6,7 @@
 
 /* Sums of events. tables/counters.c says which events add to each. */
 #define EVENT_SUMS(ROW) \
+    /* Baselines, budgets and tolerances leave out the polled ones, which vary with timing. */ \
     ROW(COUNTER_SYNCS, "syncs", "waits of training threads, stalls or not", \
         CALLS, SHOWN, MEAN, .needs = HAS_SYNCS) \
     ROW(COUNTER_H2D_COPIES, "h2d_copies", "copies to the GPU", \
@@ -20,6 +21,7 @@
         .fix = "reduce or slice it on the GPU, and copy only the result.") \
     ROW(COUNTER_D2D_COPIES, "d2d_copies", "copies on the GPU", \
         CALLS, SHOWN, MEAN, EXAMINED, .needs = HAS_CUDA_CALLS) \
+    /* The limit is wide: a new loss term, augmentation or checkpointing is still the same job. */ \
     ROW(COUNTER_LAUNCHES, "launches", "kernel launches", \
         CALLS, SAME_JOB(0.5, 30), MEAN, EXAMINED, .needs = HAS_CUDA_CALLS, \
         .fix = "work on whole tensors in place of loops, and compute what does not change once.") \
@@ -88,10 +90,13 @@
         MILLISECONDS, SHOWN, NOISY) \
     ROW(COUNTER_GPU_IDLE_MS, "gpu_idle_ms", "time that the GPU waits for the host (with --gpu-times)", \
         MILLISECONDS, SHOWN, NOISY) \
+    /* Frozen weights are no part of it, and re-entrant checkpointing adds its inputs. */ \
     ROW(COUNTER_PARAMETERS, "parameters", "the most values that get gradients in one backward pass", \
         CALLS, OF_JOB, OF_RUN) \
     ROW(COUNTER_PARAMETER_TENSORS, "parameter_tensors", "the most tensors that get gradients in one backward pass", \
         CALLS, OF_JOB, OF_RUN) \
+    /* From what a forward pass saves first. A model that embeds a time step or a class \
+     * before its image therefore shows only the batch size. */ \
     ROW(COUNTER_INPUT_SIZE, "input_size", "values in the tensors that the forward passes begin with", \
         CALLS, OF_JOB) \
     ROW(COUNTER_BACKWARD_PASSES, "backward_passes", "backward passes", \

@@ -11,7 +11,7 @@ enum counter {
     EVENT_SUMS(COUNT_ID) DERIVED_COUNTS(COUNT_ID) COUNT_TABLE_SIZE
 };
 
-/* An array of this size has a place for each sum of events. */
+/* The sums of events are the first ids, so an array of this size has a place for each. */
 #define COUNTER_COUNT (0 EVENT_SUMS(COUNT_ONE))
 
 /* What the gate does with a count, unless the config has a tolerance for it. */
@@ -19,7 +19,7 @@ enum policy {
     POLICY_NONE,     /* it is only in reports and exports */
     POLICY_BY_CAUSE, /* a rise fails, and is judged line by line */
     POLICY_SAME_JOB, /* a rise past the tolerance fails, while the job is the same */
-    POLICY_JOB,      /* it says what the job is */
+    POLICY_JOB,      /* it describes the job, so a change means another job */
     POLICY_SHOWN,    /* a change is shown */
 };
 
@@ -47,11 +47,12 @@ gboolean count_is_kept_by_rank(enum counter count);
 
 const char *count_fix(enum counter count);
 
-/* The wider count that this one is a part of, or else itself. It has each line's share, and a
- * tolerance for it stands for both. */
+/* The wider count that this one is a part of, or else itself. The wider one is the one that is kept
+ * for each line, and a tolerance for it applies to both. */
 enum counter count_whole(enum counter count);
 
-/* The count that the gate reads for this one, which is mostly itself. */
+/* The count whose value the gate uses for this one. That is itself, except for syncs, which leave
+ * out the polled ones, and blocked_ms. */
 enum counter count_source(enum counter count);
 
 /* Whether its source is a sum of events, which is also kept by category. */

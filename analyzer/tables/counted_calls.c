@@ -20,7 +20,7 @@ static struct counted_calls *entry_named(GArray *all, const char *name)
     return &g_array_index(all, struct counted_calls, index);
 }
 
-static guint64 usual_pass(const struct rank *rank, const guint64 *by_pass)
+static guint64 median_per_pass(const struct rank *rank, const guint64 *by_pass)
 {
     struct sample calls = {0};
     for (guint i = 0; i < rank->timeline->passes->len; i++)
@@ -49,7 +49,7 @@ static void add_function(struct counted_calls *entry, const struct rank *rank, g
                 tally->calls;
     }
     double per_step = steady_per_step(&rank->steady, &by_step);
-    guint64 per_backward = usual_pass(rank, by_pass);
+    guint64 per_backward = median_per_pass(rank, by_pass);
     entry->per_step = MAX(entry->per_step, per_step);
     entry->spread = spread_worst(entry->spread, steady_spread(&rank->steady, &by_step));
     entry->per_backward = MAX(entry->per_backward, per_backward);

@@ -8,11 +8,12 @@ enum {
     NONE = COUNTER_COUNT
 };
 
-/* Kinds that are not listed are marks, or work that did not run. */
+/* The counters that each kind of event adds its number and its amount to. Kinds that are not listed
+ * are marks, or work that did not run. The amount of a host sample is a number of allocations. */
 static const struct {
     gboolean is_work;
     int count;
-    int bytes;
+    int amount;
 } counted[EVENT_KIND_COUNT] = {
     [EVENT_COPY_H2D] = {TRUE, COUNTER_H2D_COPIES, COUNTER_H2D_BYTES},
     [EVENT_COPY_D2H] = {TRUE, COUNTER_D2H_COPIES, COUNTER_D2H_BYTES},
@@ -45,9 +46,10 @@ static void add_wait(struct counters *counters, const struct event *event)
         counters->value[COUNTER_BACKGROUND_SYNCS] += event->count;
         return;
     }
-    enum counter share = wait->depends_on_timing ? COUNTER_POLLED_SYNCS : COUNTER_UNPOLLED_SYNCS;
+    enum counter by_timing =
+        wait->depends_on_timing ? COUNTER_POLLED_SYNCS : COUNTER_UNPOLLED_SYNCS;
     counters->value[COUNTER_SYNCS] += event->count;
-    counters->value[share] += event->count;
+    counters->value[by_timing] += event->count;
     counters->value[COUNTER_STALLS] += wait_is_stall(wait) ? event->count : 0;
     counters->value[COUNTER_BLOCKED_NS] += event->record.duration_ns;
 }
@@ -63,13 +65,14 @@ void counters_add(struct counters *counters, const struct event *event)
         counters->value[COUNTER_EVENTS] += event->count;
     if (counted[kind].count != NONE)
         counters->value[counted[kind].count] += event->count;
-    if (counted[kind].bytes != NONE)
-        counters->value[counted[kind].bytes] += event->record.amount;
+    if (counted[kind].amount != NONE)
+        counters->value[counted[kind].amount] += event->record.amount;
     if (event->wait.kind)
         add_wait(counters, event);
 }
 
-/* Host allocations are in the trace twice: all in a tally, and by category through samples. */
+/* Host allocations are in the trace twice. Their tally is exact, so it goes to the whole. Their
+ * samples have stacks, so they go to a category. */
 static void count_event(struct counters *whole, struct counters *category,
                         const struct event *event)
 {
@@ -87,28 +90,28 @@ static void note_missing(struct counts *counts, const struct rank *rank)
             !evidence_covers(rank->coverage.whole, count_table[counter].needs);
 }
 
-/* One row for each category, and a last one for the whole step. */
+/* The counts of one category, or of the whole step, in this step and in all earlier ones. */
 struct row {
     struct counters this_step;
     struct sample samples[COUNTER_COUNT];
 };
 
-static void close_step(struct row *row, gboolean has_all_categories)
+static void close_step(struct row *row, gboolean has_all_stacks)
 {
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-        if (has_all_categories || !count_table[counter].needs_examined_step)
+        if (has_all_stacks || !count_table[counter].needs_examined_step)
             sample_add(&row->samples[counter], row->this_step.value[counter], 1);
     row->this_step = (struct counters){0};
 }
 
-/* `mean` holds the sum until the last step. */
+/* Adds one step. `mean` and `saved` are sums until counts_add_rank divides them. */
 static void add_loads(struct load *loads, const struct counters *counters,
-                      const struct counters *saving, guint step)
+                      const struct counters *by_checkpoints, guint step)
 {
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
         struct load *load = &loads[counter];
         double value = (double)counters->value[counter];
-        load->saved += (double)saving->value[counter];
+        load->saved += (double)by_checkpoints->value[counter];
         load->mean += value;
         if (value > load->most) {
             load->second_most = load->most;
@@ -122,6 +125,7 @@ static void add_loads(struct load *loads, const struct counters *counters,
     }
 }
 
+/* Empties the row's samples. A category's host allocations are estimates, so they take the mean. */
 static void keep_worst(struct counters *worst, struct row *row, gboolean is_category)
 {
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
@@ -141,7 +145,7 @@ struct counters counts_add_rank(struct counts *counts, const struct rank *rank, 
     g_autofree struct row *rows = g_new0(struct row, categories + 1);
     struct row *whole = &rows[categories];
     struct load loads[COUNTER_COUNT] = {0};
-    struct counters saving = {0};
+    struct counters by_checkpoints = {0};
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
         guint own = event->origin->category;
@@ -152,14 +156,14 @@ struct counters counts_add_rank(struct counts *counts, const struct rank *rank, 
             count_event(&whole->this_step, &rows[own].this_step, event);
         if (event->origin->saves_checkpoint && !event->origin->is_exempt &&
             (event_is_host_copy(event) || event->record.kind == EVENT_COLLECTIVE))
-            counters_add(&saving, event);
+            counters_add(&by_checkpoints, event);
         if (i + 1 < timeline->events->len && timeline_event(timeline, i + 1)->step == event->step)
             continue;
         for (guint category = 0; category < categories; category++)
             close_step(&rows[category],
                        steady->examined == 0 || timeline_step(timeline, event->step)->is_examined);
-        add_loads(loads, &whole->this_step, &saving, event->step + 1);
-        saving = (struct counters){0};
+        add_loads(loads, &whole->this_step, &by_checkpoints, event->step + 1);
+        by_checkpoints = (struct counters){0};
         close_step(whole, TRUE);
     }
     for (guint category = 0; category < categories; category++)

@@ -9,7 +9,7 @@ struct counters {
     guint64 value[COUNTER_COUNT];
 };
 
-/* What a median does not show of one counter's steady steps. */
+/* The mean and the two heaviest steady steps of one counter, which a median would hide. */
 struct load {
     double mean, most, second_most;
     double saved;                       /* the part of the mean that checkpoints copy or gather */
@@ -26,8 +26,8 @@ struct counts {
     struct counters category_totals[MAX_CATEGORIES]; /* tallied events are UNKNOWN */
 };
 
-/* Folds one more rank into `counts`, and returns its own counts per step. It fills `spreads`, which
- * has one for each counter. */
+/* Adds one more rank to `counts`, and returns that rank's own counts per step. It also fills
+ * `spreads`, an array of COUNTER_COUNT. */
 struct counters counts_add_rank(struct counts *counts, const struct rank *rank, guint categories,
                                 struct spread *spreads);
 

@@ -5,8 +5,9 @@
 
 enum {
     MOST_BLOCKS = 1024,
-    /* A rise lasts this many steps. A checkpoint or a skipped update is none. */
-    WINDOW = 100,
+    /* A rise must last this many steps, so that a checkpoint or a skipped update is not one. */
+    RISE_STEPS = 100,
+    /* In a wide block, at least one step in this many must be above all earlier ones. */
     RARE_DIVISOR = 20,
 };
 
@@ -27,18 +28,18 @@ static void add_totals(struct counters *totals, const struct rank *rank)
     }
 }
 
-static void add_to_race(struct collective_race *race, const struct rank *rank)
+static void add_unfinished_rank(struct unfinished_ranks *unfinished, const struct rank *rank)
 {
     struct counters totals = {0};
     add_totals(&totals, rank);
     for (guint i = 0; i < rank->timeline->events->len; i++)
         counters_add(&totals, timeline_event(rank->timeline, i));
     guint64 collectives = totals.value[COUNTER_COLLECTIVES];
-    if (race->ranks++ == 0 || collectives < race->fewest) {
-        race->last_rank = rank->process->rank;
-        race->fewest = collectives;
+    if (unfinished->ranks++ == 0 || collectives < unfinished->fewest) {
+        unfinished->rank_with_fewest = rank->process->rank;
+        unfinished->fewest = collectives;
     }
-    race->most = MAX(race->most, collectives);
+    unfinished->most = MAX(unfinished->most, collectives);
 }
 
 static int compare_counts(const void *left, const void *right)
@@ -47,8 +48,9 @@ static int compare_counts(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* "Usual" is the upper quartile of the busiest window, so that neither noise nor a phase that has
- * been seen is a rise. Waits are counted as the tail counts them, with no stack to go by. */
+/* Measures the blocking calls before the limit. "Usual" is the upper quartile of the busiest run of
+ * RISE_STEPS steps, so that neither noise nor a busy phase that was already seen counts as a rise.
+ * Waits are counted as the tail counts them, without their stacks. */
 static void measure_before(struct counts_only *own, const struct rank *rank)
 {
     const Timeline *timeline = rank->timeline;
@@ -60,7 +62,7 @@ static void measure_before(struct counts_only *own, const struct rank *rank)
     }
     for (guint first = rank->steady.warm_up, size; first < timeline->steps->len; first += size) {
         size = timeline->steps->len - first;
-        size = size < 2 * WINDOW ? size : WINDOW;
+        size = size < 2 * RISE_STEPS ? size : RISE_STEPS;
         qsort(series + first, size, sizeof *series, compare_counts);
         own->usual_before = MAX(own->usual_before, series[first + size * 3 / 4]);
         own->most_before = MAX(own->most_before, series[first + size - 1]);
@@ -71,25 +73,29 @@ static void measure_before(struct counts_only *own, const struct rank *rank)
 static double steps_above(const struct block_record *block, guint64 level)
 {
     struct count_range syncs = block->counts[STEP_SYNCS];
-    if (syncs.most <= level || syncs.least > level)
-        return syncs.most <= level ? 0 : (double)block->steps;
+    if (syncs.most <= level)
+        return 0;
+    if (syncs.least > level)
+        return (double)block->steps;
     double excess = (double)syncs.sum - (double)level * (double)block->steps;
     return MAX(excess / (double)(syncs.most - level), 1);
 }
 
-/* Its first steps may be too few to show in the blocks before the stretch's `first`. */
+/* Sets the steps between which the rise began. It shows from block `first` on, but a few of its
+ * steps may be in the block before. */
 static void date_rise(struct counts_only *own, guint first)
 {
     const struct block_record *blocks = (const void *)own->blocks->data;
     gboolean is_sharp = blocks[first].counts[STEP_SYNCS].least > own->usual_before;
     gboolean began_before = first > 0 && steps_above(&blocks[first - 1], own->usual_before) > 0;
-    own->rise_step = own->from_step + blocks[first - began_before].first_step;
+    own->rise_step = own->from_step + blocks[began_before ? first - 1 : first].first_step;
     own->latest_rise_step =
         own->from_step + blocks[first].first_step + (is_sharp ? 0 : blocks[first].steps - 1);
 }
 
-/* A rise is a stretch with more than usual in half of its steps. A wide block may hold only the
- * start of one, so many steps above any that came before are one too. */
+/* A rise is a stretch of blocks in which half of the steps have more blocking calls than usual. A
+ * wide block may hold only the start of one, so a block is also a rise if many of its steps have
+ * more than any step before the limit. */
 static void find_rise(struct counts_only *own)
 {
     struct block_record stretch = {0};
@@ -97,18 +103,19 @@ static void find_rise(struct counts_only *own)
     guint first = 0;
     for (guint i = 0; i < own->blocks->len && !own->rise_step; i++) {
         const struct block_record *block = &g_array_index(own->blocks, struct block_record, i);
-        double record_steps = steps_above(block, own->most_before);
-        first = stretch.steps == 0 ? i : first;
+        double above_all_before = steps_above(block, own->most_before);
+        if (stretch.steps == 0)
+            first = i;
         block_merge(&stretch, block);
         above += steps_above(block, own->usual_before);
-        if (record_steps >= MAX(WINDOW, (double)block->steps / RARE_DIVISOR)) {
+        if (above_all_before >= MAX(RISE_STEPS, (double)block->steps / RARE_DIVISOR)) {
             stretch = *block;
             first = i;
         } else if (2 * above < (double)stretch.steps) {
             stretch.steps = 0;
             above = 0;
         }
-        if (stretch.steps >= WINDOW) {
+        if (stretch.steps >= RISE_STEPS) {
             date_rise(own, first);
             own->mean_in_rise = (double)stretch.counts[STEP_SYNCS].sum / (double)stretch.steps;
         }
@@ -129,11 +136,11 @@ static void keep_few_blocks(struct counts_only *own)
     g_array_set_size(own->blocks, kept);
 }
 
-static gboolean is_shown_before(const struct counts_only *own, const struct counts_only *known)
+static gboolean replaces_shown_rank(const struct counts_only *own, const struct counts_only *known)
 {
     if (own->rise_step || known->rise_step)
         return own->rise_step && (!known->rise_step || own->rise_step < known->rise_step);
-    if (!own->steps != !known->steps)
+    if ((own->steps > 0) != (known->steps > 0))
         return own->steps > 0;
     return known->processes == 0 || own->from_step < known->from_step;
 }
@@ -144,7 +151,7 @@ void counts_only_add_rank(struct counts_only *all, const struct rank *rank, stru
         return;
     add_totals(&counts->totals, rank);
     if (rank->trace->ending != TRACE_FINISHED && !rank->process->is_helper)
-        add_to_race(&all->race, rank);
+        add_unfinished_rank(&all->unfinished, rank);
     struct counts_only own = {.rank = rank->process->rank,
                               .from_step = rank->timeline->steps->len + 1,
                               .steps = tail_steps(rank->trace),
@@ -156,8 +163,8 @@ void counts_only_add_rank(struct counts_only *all, const struct rank *rank, stru
     if (rank->steady.count == 0)
         own.most_before = own.most_after; /* there is nothing to compare with */
     guint processes = all->processes + 1;
-    own.race = all->race;
-    if (is_shown_before(&own, all)) {
+    own.unfinished = all->unfinished;
+    if (replaces_shown_rank(&own, all)) {
         counts_only_clear(all);
         *all = own;
     } else {
@@ -191,9 +198,9 @@ void counts_only_add_notices(const struct counts_only *all, GPtrArray *notices)
     notices_add(notices, NOTICE_COUNTS_ONLY, whose, all->from_step, all->rise_step ? "" : busiest);
     if (all->rise_step)
         note_rise(all, notices);
-    if (all->race.fewest < all->race.most)
-        notices_add(notices, NOTICE_FEWEST_COLLECTIVES, all->race.ranks, all->race.last_rank,
-                    all->race.fewest, all->race.most);
+    if (all->unfinished.fewest < all->unfinished.most)
+        notices_add(notices, NOTICE_FEWEST_COLLECTIVES, all->unfinished.ranks,
+                    all->unfinished.rank_with_fewest, all->unfinished.fewest, all->unfinished.most);
 }
 
 void counts_only_clear(struct counts_only *all)

@@ -6,12 +6,13 @@
 /* As in the JSON report. */
 extern const char *const step_count_names[STEP_COUNTS];
 
-/* Of the process whose blocking calls rose, or else the one that reached the limit first. */
+/* The figures are one process's: the first whose blocking calls rose, or else the first to reach
+ * the limit. */
 struct counts_only {
     guint processes; /* that reached it. With none, the rest is zero. */
     int rank;
     guint64 from_step;                   /* these three count from 1 */
-    guint64 rise_step, latest_rise_step; /* it began between them. 0 without a rise */
+    guint64 rise_step, latest_rise_step; /* a rise began between these; 0 without one */
     guint64 steps;
     GArray *blocks; /* struct block_record, of which neighbours are merged if there are many */
 
@@ -19,12 +20,13 @@ struct counts_only {
     guint64 usual_before, most_before, most_after;
     double mean_in_rise;
 
-    /* Among all that reached it and were cut off, as the ranks of a hung job are. */
-    struct collective_race {
+    /* The collectives that were called by ranks which reached the limit and never ended. If the job
+     * hung, the rank with the fewest is the one that the others waited for. */
+    struct unfinished_ranks {
         guint ranks;
-        int last_rank;
+        int rank_with_fewest;
         guint64 fewest, most;
-    } race;
+    } unfinished;
 };
 
 /* Adds the rank's tail to the totals of `counts` too. */

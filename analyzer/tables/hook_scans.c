@@ -1,11 +1,10 @@
 #include "tables/hook_scans.h"
 
 enum {
-    /* A scan covers at least this share of the list, on average. One that ends early covers half.
-     */
+    /* A scan must cover a quarter of the list on average. A search that stops early covers half. */
     SHARE_DIVISOR = 4,
-    /* A `while` loop jumps back once less than it runs, and a list of earlier hooks is one short.
-     */
+    /* A scan's length may be a little off the list's: a `while` loop jumps back once less than it
+     * runs, and a list of earlier hooks is one short. */
     FEWER_TRIPS = 2,
     MORE_TRIPS = 1,
     MOST_ALLOCATIONS_PER_ITEM = 4,
@@ -19,24 +18,26 @@ gboolean hook_scans_were_traced(const struct summary *summary)
            summary->record.hook_tally.traced >= TRACE_MANY_HOOK_CALLS;
 }
 
-static gboolean covers(const struct hook_scan_record *scan, guint32 traced, guint64 length)
+static gboolean covers_list(const struct hook_scan_record *scan, guint32 traced, guint64 length)
 {
     guint64 mean = scan->repeated / traced;
     return mean >= TRACE_SHORTEST_SCAN && mean >= length / SHARE_DIVISOR;
 }
 
-static gboolean matches(const struct hook_scan_record *scan, guint32 traced, guint64 length)
+static gboolean is_as_long_as_list(const struct hook_scan_record *scan, guint32 traced,
+                                   guint64 length)
 {
     guint most_times = scan->kind == SCAN_ALLOCATIONS ? MOST_ALLOCATIONS_PER_ITEM : 1;
     for (guint times = 1; times <= most_times && length >= TRACE_MANY_HOOK_CALLS; times++)
         if (scan->longest >= times * (length - FEWER_TRIPS) &&
             scan->longest <= times * (length + MORE_TRIPS))
-            return covers(scan, traced, times * length);
+            return covers_list(scan, traced, times * length);
     return FALSE;
 }
 
-/* Each hook may have parameters of its own, as a layer or a bucket does. */
-static gboolean visits_the_same(const struct hook_scan_record *scan)
+/* FALSE if each invocation visits parameters of its own, as the hook of a layer or a bucket
+ * does. */
+static gboolean visits_same_parameters(const struct hook_scan_record *scan)
 {
     return 2 * (guint64)scan->longest >= scan->distinct;
 }
@@ -46,7 +47,7 @@ static gboolean is_over_own_parameters(const struct hook_scan_record *loop, cons
 {
     for (guint i = 0; i < scans->len; i++) {
         const struct hook_scan_record *scan = scans->pdata[i];
-        if (scan->kind == SCAN_PARAMETERS && !visits_the_same(scan) &&
+        if (scan->kind == SCAN_PARAMETERS && !visits_same_parameters(scan) &&
             loop->longest + FEWER_TRIPS >= scan->longest &&
             loop->longest <= scan->longest + MORE_TRIPS)
             return TRUE;
@@ -60,11 +61,11 @@ static gboolean grows_with_model(const struct hook_scan_record *scan, const stru
     const struct hook_tally_record *tally = &summary->record.hook_tally;
     guint64 parameters = summary->pass->gradients;
     if (scan->kind == SCAN_PARAMETERS)
-        return visits_the_same(scan) &&
-               covers(scan, tally->traced, MAX(tally->invocations, parameters));
+        return visits_same_parameters(scan) &&
+               covers_list(scan, tally->traced, MAX(tally->invocations, parameters));
     return (scan->kind == SCAN_LOOP || scan->kind == SCAN_ALLOCATIONS) &&
-           (matches(scan, tally->traced, tally->invocations) ||
-            matches(scan, tally->traced, parameters)) &&
+           (is_as_long_as_list(scan, tally->traced, tally->invocations) ||
+            is_as_long_as_list(scan, tally->traced, parameters)) &&
            !is_over_own_parameters(scan, scans);
 }
 
@@ -77,6 +78,7 @@ static gboolean is_part_of_caller(const struct rank *rank, const struct hook_cal
            classifier_match(rank->classifier, call->function, TRAIT_WRAPPER);
 }
 
+/* A comprehension, a generator, a loop's body or a wrapper passes the blame to its caller. */
 static struct culprit blame(const struct rank *rank, const struct hook_scan_record *scan,
                             guint32 traced)
 {
@@ -104,7 +106,8 @@ static void keep_strongest(GArray *culprits, struct culprit culprit)
     g_array_append_val(culprits, culprit);
 }
 
-/* Weaker evidence under a culprit, and a library's insides, are that culprit's doing. */
+/* Whether a caller is a culprit that accounts for this one: it has stronger evidence, or the same
+ * and this one is in an installed library. */
 static gboolean is_explained(const struct culprit *inner, const GArray *culprits)
 {
     for (const struct hook_call *at = inner->call->caller; at; at = at->caller) {

@@ -4,6 +4,7 @@
 
 #include "rank/rank.h"
 
+/* A function that is held responsible for a scan, which is work that it repeats over many items. */
 struct culprit {
     const struct hook_call *call;
     enum scan_kind evidence;

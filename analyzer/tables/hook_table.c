@@ -48,7 +48,7 @@ static void add_summary(struct tally *tally, const struct summary *summary)
     series_add(&tally->host_ns, summary->step, tally->each_ns * record->invocations);
 }
 
-/* `hook` may be ALL_HOOKS. It has no syncs or collectives. */
+/* `hook` may be ALL_HOOKS. Syncs and collectives are not filled in. */
 static struct tally tally_of(const struct rank *rank, guint hook)
 {
     struct tally tally = {0};

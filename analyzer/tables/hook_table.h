@@ -22,7 +22,7 @@ struct hook_table hook_table_new(void);
 void hook_table_add_rank(struct hook_table *table, const struct rank *rank);
 void hook_table_clear(struct hook_table *table);
 
-/* Of all of one rank's hooks together. */
+/* The invocations and host allocations per step of all of one rank's hooks together. */
 void hook_totals(const struct rank *rank, struct spread *invocations, struct spread *host_allocs);
 
 /* The time in one hook, by its number, from steps in which it was not slowed by tracing. */

@@ -137,7 +137,8 @@ void line_table_list(GHashTable *table, const struct hook_table *hooks,
     g_array_sort(lines, compare_lines);
 }
 
-/* A line is known by its text, wherever it has moved. */
+/* The count of the place's whole function, or of its line. A line is matched by its text: in the
+ * same function, or failing that in any. */
 static double value_at(const GArray *lines, const struct place *place, enum counter count,
                        gboolean of_function)
 {
@@ -152,8 +153,9 @@ static double value_at(const GArray *lines, const struct place *place, enum coun
     return of_function || here > 0 ? here : anywhere;
 }
 
-/* Of the function whose lines begin at `*index`, which it moves past them. An edited line looks new
- * and so does a renamed function, but not both at once: the lesser rise is the true one. */
+/* The rise of the function whose lines begin at `*index`, which it moves past them. Compared by
+ * line, an edited line looks new. Compared by function, a renamed function does. A change seldom
+ * does both, so the lesser rise is taken. */
 static struct line_counts rise_of_function(const GArray *before, const GArray *now,
                                            enum counter count, guint *index)
 {

@@ -6,7 +6,8 @@
 #include "tables/hook_table.h"
 #include "tables/memory_peak.h"
 
-/* Each figure is the worst rank's: the median over steady steps, or the mean if that tells more. */
+/* Each figure is the worst rank's. A count that has stacks only in examined steps is the median of
+ * those, or their mean if the median is 0. Any other is the mean over steady steps. */
 struct line_counts {
     struct place place;
     double value[COUNT_TABLE_SIZE];
@@ -20,6 +21,7 @@ void line_table_add_rank(GHashTable *table, const struct rank *rank);
 void line_table_list(GHashTable *table, const struct hook_table *hooks,
                      const struct memory_peak *memory, GArray *lines);
 
-/* The function whose count rose most from `before` to `now` comes first, each with the line of it
- * that rose most and with its rise as that line's value. `before` may be NULL. */
+/* Returns a struct line_counts for each function whose count rose from `before` to `now`, the
+ * largest rise first. Its place is the line that rose most, and its value is the function's rise.
+ * `before` may be NULL. */
 GArray *line_table_rises(const GArray *before, const GArray *now, enum counter count);

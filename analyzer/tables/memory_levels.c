@@ -21,7 +21,8 @@ GArray *levels_of_steady_steps(const struct rank *rank, guint pool)
     return levels;
 }
 
-/* Lows, because batches vary in size, and a buffer that is flushed now and then comes back down. */
+/* It goes by each quarter's lowest level, because batches vary in size, and a buffer that is
+ * flushed now and then comes back down. */
 static gboolean lows_rise(struct span span)
 {
     guint64 previous = 0;

@@ -28,6 +28,8 @@ static inline const struct memory_record *summary_of_pool(const struct summary *
 /* An array of struct level. */
 GArray *levels_of_steady_steps(const struct rank *rank, guint pool);
 
+/* Whether the lowest level rises in each quarter of the span, and has not levelled off. */
 gboolean levels_keep_rising(struct span span);
 
+/* The steps that end higher than the one before, or lower. */
 guint levels_count_changes(struct span span, gboolean upwards);

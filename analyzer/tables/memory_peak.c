@@ -36,7 +36,8 @@ GArray *memory_sites(const GPtrArray *blocks)
             g_hash_table_insert(numbers, (void *)block->origin, GUINT_TO_POINTER(number));
         }
         struct memory_site *site = &g_array_index(sites, struct memory_site, number - 1);
-        site->steps += site->blocks == 0 || site->last_step != block->step;
+        if (site->blocks == 0 || site->last_step != block->step)
+            site->steps++;
         site->last_step = block->step;
         site->blocks++;
         site->bytes += block->record.amount;
@@ -67,7 +68,8 @@ static GPtrArray *blocks_with_stacks(const Timeline *timeline, guint pool, guint
     return blocks;
 }
 
-/* Of equal moments the first, unless a later one can tell more. */
+/* Of equally full moments it takes the first. If some blocks have no stack it takes the last, when
+ * more of those have been replaced by blocks that have one. */
 static GPtrArray *blocks_at_fullest_moment(struct memory_peak *peak, const Timeline *timeline)
 {
     guint moment = 0;

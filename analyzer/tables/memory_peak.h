@@ -32,7 +32,7 @@ struct memory_peak {
 gboolean memory_peak_add_rank(struct memory_peak *peak, const struct rank *rank);
 void memory_peak_clear(struct memory_peak *peak);
 
-/* Compares two origins. */
+/* Whether two origins are one site. It suits a GHashTable. */
 gboolean memory_same_site(const void *left, const void *right);
 
 /* Groups allocation events, which are in order, into an array of struct memory_site. */

@@ -8,7 +8,7 @@ struct rank_counters {
     struct counters per_step;
 };
 
-/* Ranks whose count per step is not that of most. */
+/* The ranks that share a count per step which is not the most common one. */
 struct outlier {
     enum counter counter;
     guint64 value, usual;
