@@ -76,8 +76,8 @@ struct finding {
     const char *rank_list, *differing_ranks;
 
     /* These cover all of training, from the first forward pass to the end of the run. Only a
-     * finding of selected events has_steps: it is known step by step. Any other has at most its
-     * usual events and its first step. */
+     * finding of selected events is known step by step, and has `has_steps` set. Any other has at
+     * most its usual events and its first step. */
     gboolean has_steps;
     struct frequency events, stalls;
     struct position position;

@@ -131,7 +131,6 @@ void figures_keep_worst(struct figures *worst, const struct figures *other)
 
 gboolean figure_is_recorded(const struct analysis *analysis, enum counter count)
 {
-    const gboolean *is_missing = analysis->counts.is_missing;
     if (count_table[count].policy == POLICY_NONE)
         return FALSE;
     if (analysis_is_of_snapshots(analysis))
@@ -141,18 +140,10 @@ gboolean figure_is_recorded(const struct analysis *analysis, enum counter count)
     if (count_table[count].policy == POLICY_JOB)
         return analysis->figures.saved_types != 0 || analysis->figures.gradient_types != 0;
     switch (count) {
-    case COUNTER_OUTSIDE_STALLS:
-        return !is_missing[COUNTER_STALLS];
     case COUNTER_LOOPED_LAUNCHES:
-        return !is_missing[COUNTER_LAUNCHES] && analysis->sources.kinds == SOURCE_RECORDER;
+        return analysis->sources.kinds == SOURCE_RECORDER;
     case COUNTER_HOOK_CALLS:
         return !analysis->counts.lacks_hooks;
-    case COUNTER_STEADY_PEAK_BYTES:
-    case COUNTER_PEAK_BYTES:
-    case COUNTER_RESERVED_BYTES:
-        return !is_missing[COUNTER_TENSOR_BYTES];
-    case COUNTER_HOOK_ALLOCS:
-        return !is_missing[COUNTER_HOST_ALLOCS];
     case COUNTER_STEP_MS:
         return analysis->device != DEVICE_NULL;
     case COUNTER_BLOCKED_MS:
@@ -160,7 +151,9 @@ gboolean figure_is_recorded(const struct analysis *analysis, enum counter count)
     case COUNTER_GPU_IDLE_MS:
         return analysis->gpu_times.steps > 0 && analysis->gpu_times.is_whole;
     default:
-        return !is_missing[count_source(count)];
+        if (count_is_event_sum(count))
+            return !analysis->counts.is_missing[count_source(count)];
+        return evidence_covers(~analysis->sources.lacks, count_table[count].needs);
     }
 }
 

@@ -17,7 +17,7 @@
 #include "symbols/pytorch_version.h"
 
 enum {
-    /* A job on another host is taken to be running if its trace has changed this lately. */
+    /* A job on another host is taken to be running until its trace is this old. */
     LONGEST_SILENCE_S = 600,
     /* For the progress bar. Each file is read twice, and the second time takes most of the work. */
     FIRST_READING_COST = 1,

@@ -20,11 +20,10 @@ struct call {
 /* One rank of one group. */
 struct participant {
     const struct membership *member;
-    guint agreed;     /* how many of its collectives are those of the sequence */
-    gboolean departs; /* its next call differs from the sequence */
-    struct call call; /* that call; or its last, if it does not depart */
-    gboolean
-        is_complete; /* it ended well. Otherwise it may have made calls that were not recorded. */
+    guint agreed;         /* how many of its collectives are those of the sequence */
+    gboolean departs;     /* its next call differs from the sequence */
+    struct call call;     /* that call; or its last, if it does not depart */
+    gboolean is_complete; /* it ended well, and all of its calls were recorded */
 };
 
 struct sequence {

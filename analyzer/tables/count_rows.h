@@ -66,7 +66,7 @@
 /* job/figures.c works these out. */
 #define DERIVED_COUNTS(ROW) \
     ROW(COUNTER_OUTSIDE_STALLS, "outside_stalls", "stalls outside the usual step, in the whole run", \
-        CALLS, BY_CAUSE, OF_RUN) \
+        CALLS, BY_CAUSE, OF_RUN, .needs = HAS_SYNCS | HAS_ALL_WAITS) \
     ROW(COUNTER_LOOPED_LAUNCHES, "looped_launches", "launches that a loop outside the model repeats 8 times or more", \
         CALLS, SAME_JOB(0.1, 15), \
         .fix = "work on the whole batch, or on lists of tensors (torch._foreach_*, fused=True).") \
@@ -75,15 +75,15 @@
         .fix = "register each hook once, and only where it is needed.") \
     /* Host allocations move by 2% between runs, and a baseline rounds them by up to 5%. */ \
     ROW(COUNTER_HOOK_ALLOCS, "hook_allocs", "host allocations in hooks", \
-        CALLS, SAME_JOB(0.1, 50), NOISY, \
+        CALLS, SAME_JOB(0.1, 50), NOISY, .needs = HAS_HOST_ALLOCS, \
         .fix = "move work out of the hook, and do it once in each backward pass.") \
     ROW(COUNTER_STEADY_PEAK_BYTES, "steady_peak_bytes", "the most live device memory in any steady step", \
-        BYTES, SAME_JOB(0.1, 64 * KB), OF_RUN, \
+        BYTES, SAME_JOB(0.1, 64 * KB), OF_RUN, .needs = HAS_GPU_TENSORS, \
         .fix = "let go of tensors that the step no longer needs, and run evaluation under torch.no_grad().") \
     ROW(COUNTER_PEAK_BYTES, "peak_bytes", "the most live device memory in the whole run", \
-        BYTES, SHOWN_PAST(0.1, 64 * KB), OF_RUN) \
+        BYTES, SHOWN_PAST(0.1, 64 * KB), OF_RUN, .needs = HAS_GPU_TENSORS) \
     ROW(COUNTER_RESERVED_BYTES, "reserved_bytes", "the most device memory that PyTorch's cache held", \
-        BYTES, SHOWN, OF_RUN) \
+        BYTES, SHOWN, OF_RUN, .needs = HAS_GPU_TENSORS) \
     ROW(COUNTER_STEP_MS, "step_ms", "time (not on the null device)", \
         MILLISECONDS, SHOWN, NOISY) \
     ROW(COUNTER_BLOCKED_MS, "blocked_ms", "time in syncs (on a GPU)", \
