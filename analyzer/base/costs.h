@@ -1,11 +1,11 @@
 /* Comparisons for sorting the most costly first. */
 #pragma once
 
-#include <stddef.h>
+#include "base/containers.h"
 
 static inline int larger_first(double a, double b)
 {
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 /* Each pair is one cost of two items. The first pair that differs decides. */

@@ -1,5 +1,7 @@
 #include "base/sample.h"
 
+#include "base/containers.h"
+
 struct run {
     guint64 value;
     guint64 times;
@@ -23,7 +25,7 @@ static int compare_runs(const void *left, const void *right)
 {
     const struct run *a = left;
     const struct run *b = right;
-    return (a->value > b->value) - (a->value < b->value);
+    return COMPARE(a->value, b->value);
 }
 
 guint64 sample_median(struct sample *sample)

@@ -6,6 +6,7 @@
 #include "base/containers.h"
 #include "classify/batch_counts.h"
 #include "classify/operation.h"
+#include "classify/snapshot_batches.h"
 #include "classify/waits.h"
 
 enum {
@@ -137,7 +138,7 @@ static void mark_input_batches(Classifier *classifier, Timeline *timeline)
     }
 }
 
-void classify_timeline(Classifier *classifier, Timeline *timeline)
+void classify_timeline(Classifier *classifier, Timeline *timeline, gboolean is_snapshot)
 {
     for (guint i = 0; i < timeline->events->len; i++) {
         struct event *event = timeline_event(timeline, i);
@@ -145,4 +146,6 @@ void classify_timeline(Classifier *classifier, Timeline *timeline)
     }
     classify_waits(timeline);
     mark_input_batches(classifier, timeline);
+    if (is_snapshot)
+        classify_snapshot_batches(classifier, timeline);
 }

@@ -19,9 +19,8 @@ struct place place_at(const struct frame *frame, const struct origin *origin)
     return (struct place){text_intern("%s", file), function, code, origin, frame};
 }
 
-int place_compare(const void *left, const void *right)
+int place_compare(const struct place *a, const struct place *b)
 {
-    const struct place *a = left, *b = right;
     int order = strcmp(a->file, b->file);
     if (order == 0)
         order = strcmp(a->function, b->function);

@@ -18,9 +18,14 @@ struct place {
 struct place place_at(const struct frame *frame, const struct origin *origin);
 
 /* For g_array_sort: by file, function and code. */
-int place_compare(const void *left, const void *right);
+int place_compare(const struct place *a, const struct place *b);
 
 /* Fills in the functions that call it, innermost first. Entries past the last caller are not
  * changed. */
 void place_find_callers(const struct place *place, Classifier *classifier,
                         const char *callers[CALLERS_KEPT]);
+
+static inline gboolean in_same_function(const struct place *a, const struct place *b)
+{
+    return a->file == b->file && a->function == b->function;
+}

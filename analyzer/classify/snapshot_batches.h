@@ -2,6 +2,5 @@
 
 #include "classify/origin.h"
 
-/* For a timeline from a memory snapshot: makes its input batches DATA. It asserts that
- * classify_timeline has given the events their origins. */
+/* The part of classify_timeline that makes a memory snapshot's input batches DATA. */
 void classify_snapshot_batches(Classifier *classifier, Timeline *timeline);

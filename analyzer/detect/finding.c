@@ -81,7 +81,7 @@ gboolean finding_is_cause(const struct finding *finding)
            MAX(finding->steps_fired, finding->events.outside.steps) > 1;
 }
 
-gboolean finding_is_only_its_stalls(const struct finding *finding)
+gboolean finding_counts_only_stalls(const struct finding *finding)
 {
     return finding_is_wait(finding) && (is_read(finding) || !finding_is_cause(finding));
 }

@@ -133,7 +133,7 @@ gboolean finding_is_cause(const struct finding *finding);
 
 /* Whether the gate measures it by its stalls, and not by all of its events. Of several reads in a
  * row, only the first holds anything up. */
-gboolean finding_is_only_its_stalls(const struct finding *finding);
+gboolean finding_counts_only_stalls(const struct finding *finding);
 
 /* Whether a recorder that saw only syncs and blocking copies would have missed it, or shown it
  * otherwise. */

@@ -83,13 +83,13 @@ static gboolean read_counts(Digest *digest, json_t *object, json_t *lighter, GEr
     return TRUE;
 }
 
-static gboolean read_loads(Digest *digest, json_t *object, GError **error)
+static gboolean read_step_peaks(Digest *digest, json_t *object, GError **error)
 {
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
-        struct load *load = &digest->loads[count];
+        struct step_peaks *peaks = &digest->step_peaks[count];
         json_t *row = json_object_get(object, count_table[count].name);
-        load->mean = load->most = digest->worst.value[count].usual;
-        if (row && json_unpack(row, "{sF sF}", "mean", &load->mean, "most", &load->most) != 0)
+        peaks->mean = peaks->most = digest->worst.value[count].usual;
+        if (row && json_unpack(row, "{sF sF}", "mean", &peaks->mean, "most", &peaks->most) != 0)
             return fail(error, "in \"uneven\", \"%s\" needs a mean and a most",
                         count_table[count].name);
     }
@@ -201,6 +201,12 @@ static gboolean read_rows(Digest *digest, json_t *root, const char *name,
     return TRUE;
 }
 
+static int compare_lines(const void *left, const void *right)
+{
+    const struct line_counts *a = left, *b = right;
+    return place_compare(&a->place, &b->place);
+}
+
 static gboolean read_root(Digest *digest, json_t *root, GError **error)
 {
     json_int_t version = json_integer_value(json_object_get(root, BASELINE_MARK));
@@ -216,12 +222,12 @@ static gboolean read_root(Digest *digest, json_t *root, GError **error)
         read_run(digest, json_object_get(root, "run"), error) &&
         read_counts(digest, json_object_get(root, "per_step"),
                     json_object_get(root, "lighter_ranks"), error) &&
-        read_loads(digest, json_object_get(root, "uneven"), error) &&
+        read_step_peaks(digest, json_object_get(root, "uneven"), error) &&
         read_calls(digest, json_object_get(root, "calls"), error) &&
         read_rows(digest, root, "sites", read_site, error) &&
         read_rows(digest, root, version == 1 ? "functions" : "lines", read_line, error);
     g_array_sort(digest->sites, sites_compare);
-    g_array_sort(digest->lines, place_compare);
+    g_array_sort(digest->lines, compare_lines);
     return is_read;
 }
 

@@ -74,16 +74,16 @@ static json_t *ranks_json(const Digest *digest)
 }
 
 /* The mean and the most, of each count that is not the same in every step. */
-static json_t *loads_json(const Digest *digest)
+static json_t *step_peaks_json(const Digest *digest)
 {
     json_t *object = json_object();
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
-        struct load load = digest->loads[count];
+        struct step_peaks peaks = digest->step_peaks[count];
         if (count_table[count].has_mean &&
-            (load.mean != load.most || load.mean != digest->worst.value[count].usual))
+            (peaks.mean != peaks.most || peaks.mean != digest->worst.value[count].usual))
             json_object_set_new(object, count_table[count].name,
-                                json_pack("{so so}", "mean", figure(load.mean, FALSE), "most",
-                                          figure(load.most, FALSE)));
+                                json_pack("{so so}", "mean", figure(peaks.mean, FALSE), "most",
+                                          figure(peaks.most, FALSE)));
     }
     return object;
 }
@@ -151,7 +151,7 @@ GString *baseline_text(const Digest *digest)
     json_rows_append(out, "run", run_json(digest));
     json_rows_append(out, "per_step", counts_json(digest, &digest->worst));
     json_rows_append(out, "lighter_ranks", ranks_json(digest));
-    json_rows_append(out, "uneven", loads_json(digest));
+    json_rows_append(out, "uneven", step_peaks_json(digest));
     json_rows_append(out, "calls", calls_json(digest));
     json_rows_append(out, "sites", sites_json(digest));
     json_rows_append(out, "lines", lines_json(digest));

@@ -26,7 +26,8 @@ void change_find_contributors(struct change *change, const Digest *before, const
     const GArray *old = before ? before->lines : NULL;
     gboolean is_outside_model = count == COUNTER_LOOPED_LAUNCHES;
     /* Of host allocations, only those in hooks are known by line. */
-    enum counter by_line = count == COUNTER_HOST_ALLOCS ? COUNTER_HOOK_ALLOCS : count_whole(count);
+    enum counter by_line =
+        count == COUNTER_HOST_ALLOCS ? COUNTER_HOOK_ALLOCS : count_containing(count);
     g_autoptr(GArray) rises = before && rise < 0 ? line_table_rises(now->lines, old, by_line)
                                                  : line_table_rises(old, now->lines, by_line);
     for (guint i = 0, shown = 0; i < rises->len && shown < CONTRIBUTORS_SHOWN; i++) {

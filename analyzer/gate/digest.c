@@ -64,7 +64,7 @@ static struct gate_site site_of(const Analysis *analysis, const struct finding *
         .severity = finding->severity,
         .is_wait = finding_is_wait(finding),
         .is_cause = finding_is_cause(finding),
-        .counts_stalls = finding_is_only_its_stalls(finding),
+        .counts_stalls = finding_counts_only_stalls(finding),
         .stalls = frequency_total(&finding->stalls, analysis->steps) / MAX(analysis->steps, 1),
         .finding = finding};
     site.frequency = site.counts_stalls ? finding->stalls : finding->events;
@@ -91,7 +91,7 @@ static void add_row(Digest *digest, GArray *all, guint first)
         gboolean is_later_rank =
             ranks->len == 0 || rank > g_array_index(ranks, int, ranks->len - 1);
         if (!is_later_rank || !can_share_row(&row, &sites[i]) ||
-            !frequency_absorb(&row.frequency, &sites[i].frequency))
+            !frequency_merge_if_alike(&row.frequency, &sites[i].frequency))
             continue;
         g_array_append_val(ranks, rank);
         sites[i].finding = NULL;
@@ -162,7 +162,7 @@ Digest *digest_of(const Analysis *analysis)
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
         digest->has[count] = figure_is_recorded(analysis, count);
         if (count_table[count].has_mean)
-            digest->loads[count] = analysis->counts.loads[count_source(count)];
+            digest->step_peaks[count] = analysis->counts.step_peaks[count_source(count)];
     }
     add_sites(digest, analysis);
     line_table_list(analysis->lines, &analysis->hooks, &analysis->memory, digest->lines);

@@ -49,10 +49,10 @@ typedef struct digest {
     guint steps, steady_steps;
     gboolean has[COUNT_TABLE_SIZE];
     struct figures worst;
-    struct load loads[COUNT_TABLE_SIZE];
+    struct step_peaks step_peaks[COUNT_TABLE_SIZE];
     GArray *ranks; /* struct figures */
     GArray *sites; /* struct gate_site, as sites_compare orders them */
-    GArray *lines; /* struct line_counts, as place_compare does */
+    GArray *lines; /* struct line_counts, in the order of their places */
     GArray *calls; /* struct counted_calls */
 } Digest;
 
@@ -75,8 +75,3 @@ const struct figures *digest_rank(const Digest *digest, int rank);
 
 /* For g_array_sort. Sites are equal if they are one rule and operation at one place. */
 int sites_compare(const void *left, const void *right);
-
-static inline gboolean in_same_function(const struct place *a, const struct place *b)
-{
-    return a->file == b->file && a->function == b->function;
-}

@@ -1,3 +1,4 @@
+#include "base/containers.h"
 #include "base/text.h"
 #include "gate/judges.h"
 #include "tables/memory_levels.h"
@@ -175,7 +176,7 @@ static int compare_changes(const void *left, const void *right)
     /* The report's findings are one array with the worst first, so their addresses give the order.
      * Changes without such a finding go last. */
     if (a->listed && b->listed)
-        return (a->listed > b->listed) - (a->listed < b->listed);
+        return COMPARE(a->listed, b->listed);
     return !a->listed - !b->listed;
 }
 

@@ -65,7 +65,8 @@ static gboolean count_gates(const Gate *gate, const Config *config, enum counter
     const struct setting *setting = &config->tolerances[count];
     if (count_table[count].policy == POLICY_BY_CAUSE)
         return FALSE; /* judge_sites decides on stalls */
-    if (count_whole(count) == COUNTER_PEAK_BYTES && !peaks_are_comparable(gate, setting->is_set))
+    if (count_containing(count) == COUNTER_PEAK_BYTES &&
+        !peaks_are_comparable(gate, setting->is_set))
         return FALSE;
     if (setting->is_set)
         return !setting->is_off;
@@ -75,7 +76,7 @@ static gboolean count_gates(const Gate *gate, const Config *config, enum counter
     if (count == COUNTER_PEAK_BYTES && !gate->before.digest->has[COUNTER_STEADY_PEAK_BYTES])
         return TRUE;
     return count_table[count].policy == POLICY_SAME_JOB &&
-           !config->tolerances[count_whole(count)].is_set;
+           !config->tolerances[count_containing(count)].is_set;
 }
 
 /* Work in under half of the steps does not move the median, so the mean is judged too. Either run
@@ -85,7 +86,7 @@ static gboolean count_gates(const Gate *gate, const Config *config, enum counter
 static gboolean judge_mean(Gate *gate, enum counter count, struct tolerance tolerance)
 {
     const Digest *before = gate->before.digest, *now = gate->now.digest;
-    struct load was = before->loads[count], is = now->loads[count];
+    struct step_peaks was = before->step_peaks[count], is = now->step_peaks[count];
     const struct count_kind *kind = &count_table[count];
     tolerance.share += MEAN_SLACK;
     tolerance.amount += is.saved + (kind->unit == UNIT_BYTES ? TRACE_LARGE_COPY : 1);
@@ -245,5 +246,5 @@ void judge_figures(Gate *gate, const Config *config, struct allowance allowance)
         if (!g_array_index(calls, struct counted_calls, i).is_missing)
             judge_calls(gate, &g_array_index(calls, struct counted_calls, i));
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
-        judge_count(gate, config, count, allowance.counts[count_whole(count)]);
+        judge_count(gate, config, count, allowance.counts[count_containing(count)]);
 }

@@ -48,7 +48,7 @@ static struct frequency comparable_frequency(const Matching *matching, const str
     if (!matching->before->is_version_1 || !finding || !finding->has_steps ||
         finding->is_outside_loop)
         return now->frequency;
-    double most = only_stalls ? frequency_size(&now->frequency) : G_MAXDOUBLE;
+    double most = only_stalls ? frequency_most_in_a_step(&now->frequency) : G_MAXDOUBLE;
     struct spread count = {MIN(finding->count.least, most), MIN(finding->count.usual, most),
                            MIN(finding->count.most, most)};
     struct frequency frequency =
@@ -75,10 +75,11 @@ static void pair_if_fit(const Matching *matching, struct site_match *old, struct
     gboolean is_less = frequency_excess(was, old_steps, &is, steps).total > 0;
     gboolean has_fallen = frequency_excess(was, old_steps, &all_waits, steps).total > 0;
     if ((fit == FIT_EQUAL && (rise.total > 0 || has_fallen)) ||
-        (fit == FIT_NO_LARGER && has_fallen && frequency_size(&is) > frequency_size(was)))
+        (fit == FIT_NO_LARGER && has_fallen &&
+         frequency_most_in_a_step(&is) > frequency_most_in_a_step(was)))
         return;
     /* If the line does less than before, the rest may explain a line that was split from it. */
-    amount_settle(&old->unmatched, &now->unmatched);
+    amount_cancel(&old->unmatched, &now->unmatched);
     if (!is_less)
         old->unmatched = (struct amount){0};
     old->has_fallen = has_fallen && rise.total == 0;
@@ -136,18 +137,19 @@ static void explain_by_same_cause(const Matching *matching, struct site_match *n
         if (now->unmatched.total == 0 || old->unmatched.total + old->lost_stalls.total == 0 ||
             was->is_wait != is->is_wait)
             continue;
-        gboolean fits = old->partner || now->partner ||
-                        frequency_size(&is->frequency) <= frequency_size(&was->frequency);
+        gboolean fits =
+            old->partner || now->partner ||
+            frequency_most_in_a_step(&is->frequency) <= frequency_most_in_a_step(&was->frequency);
         gboolean is_same = old->unmatched.total > 0 &&
                            (is_edited(matching, was, is) || (fits && is_moved(matching, was, is)));
         if (!is_same && !shares_stall(matching, was, is))
             continue;
-        amount_settle(old->unmatched.total > 0 ? &old->unmatched : &old->lost_stalls,
+        amount_cancel(old->unmatched.total > 0 ? &old->unmatched : &old->lost_stalls,
                       &now->unmatched);
         if (is_same)
             now->has_old_cause = TRUE;
         /* The old site is no improvement if nearly all of it turned up elsewhere. */
-        if (old->unmatched.total <= 2 * frequency_size(&was->frequency))
+        if (old->unmatched.total <= 2 * frequency_most_in_a_step(&was->frequency))
             old->has_fallen = FALSE;
     }
 }
@@ -162,7 +164,7 @@ static void explain_as_rest_of_fix(const Matching *matching, struct site_match *
         if (!old->has_fallen || !may_remain_of(matching, old->site, now->site))
             continue;
         g_ptr_array_add(fixed, old);
-        size += frequency_size(&old->site->frequency);
+        size += frequency_most_in_a_step(&old->site->frequency);
         total +=
             MIN(old->unmatched.total, frequency_total(&old->site->frequency, matching->now->steps));
         /* Calls that no longer wait may be just as many as before. */
@@ -171,13 +173,13 @@ static void explain_as_rest_of_fix(const Matching *matching, struct site_match *
     }
     gboolean is_too_large =
         now->unmatched.total > 0 &&
-        (now->unmatched.total >= total || frequency_size(&now->site->frequency) > size);
+        (now->unmatched.total >= total || frequency_most_in_a_step(&now->site->frequency) > size);
     if (fixed->len == 0 || is_too_large)
         return;
     now->has_old_cause = TRUE;
     now->remains_of = ((struct site_match *)fixed->pdata[0])->site;
     for (guint i = 0; i < fixed->len; i++)
-        amount_settle(&((struct site_match *)fixed->pdata[i])->unmatched, &now->unmatched);
+        amount_cancel(&((struct site_match *)fixed->pdata[i])->unmatched, &now->unmatched);
 }
 
 static void list_sites(GArray *matches, const Digest *digest, int rank)

@@ -2,6 +2,7 @@
  * on a GPU that never waits for the host. */
 #include "gpu/clock.h"
 
+#include "base/containers.h"
 #include "base/times.h"
 #include "gpu/work.h"
 
@@ -28,7 +29,7 @@ struct delay {
 static int compare_delays(const void *left, const void *right)
 {
     gint64 a = ((const struct delay *)left)->ns, b = ((const struct delay *)right)->ns;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 /* `records` are of one device, in order of start. */
@@ -94,7 +95,7 @@ static int compare_by_clock(const void *left, const void *right, void *windows)
     guint64 clock_a = clock_of(a, windows), clock_b = clock_of(b, windows);
     if (clock_a != clock_b)
         return clock_a < clock_b ? -1 : 1;
-    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+    return COMPARE(a->start_ns, b->start_ns);
 }
 
 static guint64 shifted(guint64 time_ns, gint64 shift_ns)

@@ -9,6 +9,7 @@
 
 #include <string.h>
 
+#include "base/containers.h"
 #include "base/times.h"
 
 enum {
@@ -140,7 +141,7 @@ static int compare_queued(const void *left, const void *right)
 {
     guint64 a = gpu_work_queued_ns(((const struct gpu_work *)left)->record);
     guint64 b = gpu_work_queued_ns(((const struct gpu_work *)right)->record);
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static guint category_before_mark(const GArray *marks, guint index)
@@ -200,7 +201,7 @@ static int compare_starts(const void *left, const void *right)
     const struct gpu_work_record *b = ((const struct gpu_work *)right)->record;
     if (a->device != b->device)
         return a->device - b->device;
-    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+    return COMPARE(a->start_ns, b->start_ns);
 }
 
 static void *stream_key(const struct gpu_work *work)

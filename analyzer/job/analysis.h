@@ -104,5 +104,17 @@ static inline gboolean analysis_is_of_snapshots(const Analysis *analysis)
     return analysis->device == DEVICE_UNKNOWN;
 }
 
+/* A wait takes real time only on a GPU, so no format shows blocked time from any other device. */
+static inline gboolean has_blocked_time(const Analysis *analysis)
+{
+    return analysis->device == DEVICE_GPU;
+}
+
+/* No kernel runs on the null device, so the length of a step there would mislead. */
+static inline gboolean has_real_step_time(const Analysis *analysis)
+{
+    return analysis->device != DEVICE_NULL;
+}
+
 const char *device_name(enum device device);
 const char *values_name(const Analysis *analysis);

@@ -145,9 +145,9 @@ gboolean figure_is_recorded(const struct analysis *analysis, enum counter count)
     case COUNTER_HOOK_CALLS:
         return !analysis->counts.lacks_hooks;
     case COUNTER_STEP_MS:
-        return analysis->device != DEVICE_NULL;
+        return has_real_step_time(analysis);
     case COUNTER_BLOCKED_MS:
-        return analysis->device == DEVICE_GPU;
+        return has_blocked_time(analysis);
     case COUNTER_GPU_IDLE_MS:
         return analysis->gpu_times.steps > 0 && analysis->gpu_times.is_whole;
     default:

@@ -7,7 +7,6 @@
 #include "api/null_settings.h"
 #include "base/error.h"
 #include "classify/classify.h"
-#include "classify/snapshot_batches.h"
 #include "detect/detect.h"
 #include "job/recording_notices.h"
 #include "job/totals.h"
@@ -84,9 +83,7 @@ static void add_rank(struct job *job, const struct process *process, const Trace
 {
     Analysis *analysis = job->analysis;
     const struct analysis_extras *extras = &job->request->extras;
-    classify_timeline(analysis->classifier, timeline);
-    if (trace_is_snapshot(trace))
-        classify_snapshot_batches(analysis->classifier, timeline);
+    classify_timeline(analysis->classifier, timeline, trace_is_snapshot(trace));
     struct rank rank = {.process = process,
                         .trace = trace,
                         .timeline = timeline,

@@ -21,15 +21,3 @@ output_fn output_junit;
 output_fn output_sarif;
 output_fn output_github;
 output_fn output_html; /* its analyses must have their stack totals and charts */
-
-/* A wait takes real time only on a GPU, so no format shows blocked time from any other device. */
-static inline gboolean has_blocked_time(const Analysis *analysis)
-{
-    return analysis->device == DEVICE_GPU;
-}
-
-/* No kernel runs on the null device, so the length of a step there would mislead. */
-static inline gboolean has_real_step_time(const Analysis *analysis)
-{
-    return analysis->device != DEVICE_NULL;
-}

@@ -69,7 +69,7 @@ struct frequency frequency_from_steps(struct spread count, guint steps, guint st
                                           .last_step = period * steps}};
 }
 
-gboolean frequency_absorb(struct frequency *frequency, const struct frequency *other)
+gboolean frequency_merge_if_alike(struct frequency *frequency, const struct frequency *other)
 {
     struct spread own = frequency->usual, more = other->usual;
     gboolean both_vary = own.least < own.most && more.least < more.most;
@@ -160,7 +160,7 @@ struct amount frequency_excess(const struct frequency *high, guint steps,
     return (struct amount){usual, MAX(total - cover.total, usual * steps)};
 }
 
-void amount_settle(struct amount *credit, struct amount *debt)
+void amount_cancel(struct amount *credit, struct amount *debt)
 {
     double usual = MIN(credit->usual, debt->usual), total = MIN(credit->total, debt->total);
     *credit = (struct amount){credit->usual - usual, credit->total - total};

@@ -29,14 +29,14 @@ struct frequency frequency_from_steps(struct spread count, guint steps, guint st
 
 /* Widens it to cover `other` too, so that two ranks can share a row of a baseline. FALSE, with no
  * change, unless their outside parts match and their usual counts are equal or both vary. */
-gboolean frequency_absorb(struct frequency *frequency, const struct frequency *other);
+gboolean frequency_merge_if_alike(struct frequency *frequency, const struct frequency *other);
 
 /* Interned: "2 stalls per step", "200 in 2 of 30 steps". Sets `mean` to the mean per step. */
 const char *frequency_text(const struct frequency *frequency, gboolean is_of_stalls, guint steps,
                            double *mean);
 
 /* The most in one step. */
-static inline double frequency_size(const struct frequency *frequency)
+static inline double frequency_most_in_a_step(const struct frequency *frequency)
 {
     return frequency->usual.most + frequency->outside.most;
 }
@@ -74,4 +74,4 @@ struct amount frequency_excess(const struct frequency *high, guint steps,
                                const struct frequency *low, guint low_steps);
 
 /* Pays the debt from the credit, as far as that goes. Both are reduced. */
-void amount_settle(struct amount *credit, struct amount *debt);
+void amount_cancel(struct amount *credit, struct amount *debt);

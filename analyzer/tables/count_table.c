@@ -43,7 +43,7 @@ const char *count_fix(enum counter count)
                                   : "remove the new work, or do it less often.";
 }
 
-enum counter count_whole(enum counter count)
+enum counter count_containing(enum counter count)
 {
     if (count == COUNTER_STEADY_PEAK_BYTES)
         return COUNTER_PEAK_BYTES;

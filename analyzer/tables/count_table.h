@@ -49,7 +49,7 @@ const char *count_fix(enum counter count);
 
 /* The wider count that this one is a part of, or else itself. The wider one is the one that is kept
  * for each line, and a tolerance for it applies to both. */
-enum counter count_whole(enum counter count);
+enum counter count_containing(enum counter count);
 
 /* The count whose value the gate uses for this one. That is itself, except for syncs, which leave
  * out the polled ones, and blocked_ms. */

@@ -105,22 +105,22 @@ static void close_step(struct row *row, gboolean has_all_stacks)
 }
 
 /* Adds one step. `mean` and `saved` are sums until counts_add_rank divides them. */
-static void add_loads(struct load *loads, const struct counters *counters,
-                      const struct counters *by_checkpoints, guint step)
+static void add_step_peaks(struct step_peaks *step_peaks, const struct counters *counters,
+                           const struct counters *by_checkpoints, guint step)
 {
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
-        struct load *load = &loads[counter];
+        struct step_peaks *peaks = &step_peaks[counter];
         double value = (double)counters->value[counter];
-        load->saved += (double)by_checkpoints->value[counter];
-        load->mean += value;
-        if (value > load->most) {
-            load->second_most = load->most;
-            load->step_of_second = load->step_of_most;
-            load->most = value;
-            load->step_of_most = step;
-        } else if (value > load->second_most) {
-            load->second_most = value;
-            load->step_of_second = step;
+        peaks->saved += (double)by_checkpoints->value[counter];
+        peaks->mean += value;
+        if (value > peaks->most) {
+            peaks->second_most = peaks->most;
+            peaks->step_of_second = peaks->step_of_most;
+            peaks->most = value;
+            peaks->step_of_most = step;
+        } else if (value > peaks->second_most) {
+            peaks->second_most = value;
+            peaks->step_of_second = step;
         }
     }
 }
@@ -144,7 +144,7 @@ struct counters counts_add_rank(struct counts *counts, const struct rank *rank, 
     const Timeline *timeline = steady->timeline;
     g_autofree struct row *rows = g_new0(struct row, categories + 1);
     struct row *whole = &rows[categories];
-    struct load loads[COUNTER_COUNT] = {0};
+    struct step_peaks step_peaks[COUNTER_COUNT] = {0};
     struct counters by_checkpoints = {0};
     for (guint i = 0; i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
@@ -162,7 +162,7 @@ struct counters counts_add_rank(struct counts *counts, const struct rank *rank, 
         for (guint category = 0; category < categories; category++)
             close_step(&rows[category],
                        steady->examined == 0 || timeline_step(timeline, event->step)->is_examined);
-        add_loads(loads, &whole->this_step, &by_checkpoints, event->step + 1);
+        add_step_peaks(step_peaks, &whole->this_step, &by_checkpoints, event->step + 1);
         by_checkpoints = (struct counters){0};
         close_step(whole, TRUE);
     }
@@ -170,10 +170,10 @@ struct counters counts_add_rank(struct counts *counts, const struct rank *rank, 
         keep_worst(&counts->categories[category], &rows[category], TRUE);
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
         spreads[counter] = sample_spread(&whole->samples[counter]);
-        loads[counter].mean /= MAX(steady->count, 1);
-        loads[counter].saved /= MAX(steady->count, 1);
-        if (loads[counter].mean > counts->loads[counter].mean)
-            counts->loads[counter] = loads[counter];
+        step_peaks[counter].mean /= MAX(steady->count, 1);
+        step_peaks[counter].saved /= MAX(steady->count, 1);
+        if (step_peaks[counter].mean > counts->step_peaks[counter].mean)
+            counts->step_peaks[counter] = step_peaks[counter];
     }
     struct counters own = {0};
     keep_worst(&own, whole, FALSE);

@@ -10,7 +10,7 @@ struct counters {
 };
 
 /* The mean and the two heaviest steady steps of one counter, which a median would hide. */
-struct load {
+struct step_peaks {
     double mean, most, second_most;
     double saved;                       /* the part of the mean that checkpoints copy or gather */
     guint step_of_most, step_of_second; /* from 1; the earliest */
@@ -19,9 +19,9 @@ struct load {
 struct counts {
     gboolean is_missing[COUNTER_COUNT]; /* some rank's recorder did not count it */
     gboolean lacks_hooks;
-    struct counters totals;           /* summed over ranks */
-    struct counters per_step;         /* the median over steady steps, of the worst rank */
-    struct load loads[COUNTER_COUNT]; /* of the rank with the highest mean */
+    struct counters totals;   /* summed over ranks */
+    struct counters per_step; /* the median over steady steps, of the worst rank */
+    struct step_peaks step_peaks[COUNTER_COUNT];     /* of the rank with the highest mean */
     struct counters categories[MAX_CATEGORIES];      /* as per_step */
     struct counters category_totals[MAX_CATEGORIES]; /* tallied events are UNKNOWN */
 };

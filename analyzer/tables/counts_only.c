@@ -1,5 +1,6 @@
 #include "tables/counts_only.h"
 
+#include "base/containers.h"
 #include "model/tail.h"
 #include "rank/notices.h"
 
@@ -45,7 +46,7 @@ static void add_unfinished_rank(struct unfinished_ranks *unfinished, const struc
 static int compare_counts(const void *left, const void *right)
 {
     guint64 a = *(const guint64 *)left, b = *(const guint64 *)right;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 /* Measures the blocking calls before the limit. "Usual" is the upper quartile of the busiest run of

@@ -1,5 +1,6 @@
 #include "tables/line_table.h"
 
+#include "base/containers.h"
 #include "base/costs.h"
 
 struct line_row {
@@ -106,7 +107,7 @@ static int compare_lines(const void *left, const void *right)
     const struct place *a = &((const struct line_counts *)left)->place;
     const struct place *b = &((const struct line_counts *)right)->place;
     int order = place_compare(a, b);
-    return order ? order : (a->frame->line > b->frame->line) - (a->frame->line < b->frame->line);
+    return order ? order : COMPARE(a->frame->line, b->frame->line);
 }
 
 void line_table_list(GHashTable *table, const struct hook_table *hooks,

@@ -1,5 +1,6 @@
 #include "tables/memory_peak.h"
 
+#include "base/containers.h"
 #include "model/tail.h"
 
 static guint hash_site(const void *key)
@@ -20,7 +21,7 @@ static int compare_sites(const void *left, const void *right)
 {
     const struct memory_site *a = left;
     const struct memory_site *b = right;
-    return (a->bytes < b->bytes) - (a->bytes > b->bytes);
+    return COMPARE(b->bytes, a->bytes);
 }
 
 GArray *memory_sites(const GPtrArray *blocks)

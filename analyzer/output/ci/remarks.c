@@ -1,5 +1,7 @@
 #include "output/ci/remarks.h"
 
+#include "base/containers.h"
+
 static void clear_remark(void *remark)
 {
     g_ptr_array_unref(((struct remark *)remark)->effects);
@@ -83,7 +85,7 @@ static int by_title_and_line(const void *left, const void *right)
     const struct remark *a = *(const struct remark *const *)left;
     const struct remark *b = *(const struct remark *const *)right;
     int order = compare_titles(a, b);
-    return order ? order : (line_of(a) > line_of(b)) - (line_of(a) < line_of(b));
+    return order ? order : COMPARE(line_of(a), line_of(b));
 }
 
 /* Remarks that would have the same title are numbered by their lines. */

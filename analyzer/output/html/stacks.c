@@ -1,4 +1,5 @@
 /* The HTML page's frames and stacks, and the flame graph's weights. */
+#include "base/containers.h"
 #include "output/html/parts.h"
 #include "output/text/terminal.h"
 
@@ -79,7 +80,7 @@ static int compare_shares(const void *left, const void *right, void *sums)
 {
     double a = largest_share(*(void *const *)left, sums);
     double b = largest_share(*(void *const *)right, sums);
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 /* Sorted by each stack's largest share of any weight, so that cutting the list keeps the top stacks

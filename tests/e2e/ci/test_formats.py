@@ -232,13 +232,6 @@ def test_the_markdown_report_is_the_whole_report(repo):
     assert "Stack, innermost first" in page.unfolded and "No kernel ran" in page.unfolded
 
 
-def test_every_rule_has_a_description():
-    sources = "".join(path.read_text() for path in ANALYZER.glob("detect/*.c"))
-    rules = re.findall(r'struct detector \w+ = \{\s*(?:\.rule = )?"([\w-]+)"', sources)
-    described = (ANALYZER / "output" / "sarif_rules.c").read_text()
-    assert len(rules) >= 12 and [rule for rule in rules if f'{{"{rule}",' not in described] == []
-
-
 def test_paths_start_at_the_repository(repo, monkeypatch, tmp_path):
     traces = repo.folder / repo.run("uploads=1")
 

@@ -1,4 +1,4 @@
-"""Tensor counts and the peak against PyTorch's own statistics, and the two memory detectors."""
+"""Tensor counts and the peak against PyTorch's own statistics, and the two memory rules."""
 
 import shutil
 

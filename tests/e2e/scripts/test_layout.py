@@ -9,11 +9,10 @@ from harness import ROOT, execute
 SCRIPT = ROOT / "scripts" / "checks" / "layout"
 faults = runpy.run_path(str(SCRIPT))["faults"]
 
-LAYERS = {"part": ["low", "left right", "high", "high/top"]}
+LAYERS = {"part": ["low", "left", "high", "high/top"]}
 SOUND = {
     "part/low/low.h": "",
-    "part/left/left.h": '#include "low/low.h"\n#include "right/right.h"',
-    "part/right/right.h": '#include "left/left.h"',
+    "part/left/left.h": '#include "low/low.h"',
     "part/high/a/a.h": '#include "high/b/b.h"\n#include "generated.h"',
     "part/high/b/b.h": '#include "left/left.h"',
     "part/high/top/top.h": '#include "high/a/a.h"',

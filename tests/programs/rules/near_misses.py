@@ -1,4 +1,4 @@
-"""One training loop with a case that each detector must name, and a near miss beside it.
+"""One training loop with a case that each rule must name, and a near miss beside it.
 
 A line's comment lists the findings that it must have, as RULE/SEVERITY/CATEGORY, and it may have no
 other. A line with no such comment must have none. Words in quotes must be in the fix.

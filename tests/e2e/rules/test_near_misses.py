@@ -4,7 +4,7 @@ import pytest
 
 from harness import PROGRAMS, record
 
-PROGRAM = PROGRAMS / "rules/detectors.py"
+PROGRAM = PROGRAMS / "rules/near_misses.py"
 
 
 def in_comments(pattern):
@@ -17,7 +17,7 @@ def in_comments(pattern):
 
 @pytest.fixture(scope="module")
 def report(any_torch, tmp_path_factory):
-    return record(tmp_path_factory.mktemp("detectors"), any_torch, PROGRAM).json()
+    return record(tmp_path_factory.mktemp("near_misses"), any_torch, PROGRAM).json()
 
 
 def test_each_line_has_exactly_the_findings_that_its_comment_lists(report):
