@@ -17,7 +17,7 @@ struct place {
 
 struct place place_at(const struct frame *frame, const struct origin *origin);
 
-/* For g_array_sort: by file, function and code. */
+/* By file, function and code. */
 int place_compare(const struct place *a, const struct place *b);
 
 /* Fills in the functions that call it, innermost first. Entries past the last caller are not

@@ -11,11 +11,10 @@ from urllib.parse import unquote_to_bytes
 
 import pytest
 
-from harness import PROGRAMS, ROOT, line_of, record, stalltrace
+from harness import PROGRAMS, line_of, record, stalltrace
 from readers import NO_SERVICE, Rendered, read_commands, read_junit, read_sarif
 
 PYTHON = [sys.executable, "-S"]
-ANALYZER = ROOT / "analyzer"
 GATED = PROGRAMS / "gate/gated.py"
 UPLOAD, READ = line_of(GATED, "# the upload"), line_of(GATED, "# the read")
 NAMES = runpy.run_path(PROGRAMS / "reports/hostile_names.py")["NAMES"]
