@@ -110,7 +110,7 @@ const char *text_plural(guint64 count)
     return count == 1 ? "" : "s";
 }
 
-static size_t edit_distance(const char *a, const char *b)
+size_t text_edit_distance(const char *a, const char *b)
 {
     size_t length = strlen(b);
     g_autofree size_t *row = g_new(size_t, length + 1);
@@ -133,7 +133,7 @@ const char *text_nearest(const char *word, const char *const *candidates)
     const char *nearest = NULL;
     size_t least = G_MAXSIZE;
     for (; *candidates; candidates++) {
-        size_t distance = edit_distance(word, *candidates);
+        size_t distance = text_edit_distance(word, *candidates);
         /* In a tie, prefer the candidate of the same length: two letters were probably swapped. */
         distance = 2 * distance + (strlen(word) != strlen(*candidates));
         if (distance < least) {

@@ -30,5 +30,8 @@ const char *text_rank_noun(const char *ranges);
 /* "" for one, else "s". */
 const char *text_plural(guint64 count);
 
+/* How many letters must be added, removed or replaced, whatever the case. */
+size_t text_edit_distance(const char *a, const char *b);
+
 /* The candidate that is the fewest edits from `word`, whatever the case. The list ends in NULL. */
 const char *text_nearest(const char *word, const char *const *candidates);

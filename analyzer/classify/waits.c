@@ -64,8 +64,10 @@ static guint64 stream_of(const Timeline *timeline, const struct event *event)
     guint kind = event->record.kind;
     if (!timeline->sees_all_waits)
         return TRACE_UNKNOWN_STREAM;
+    /* cudaMemcpy uses the default stream. An asynchronous upload later gets the stream of the sync
+     * that makes it block. */
     if (kind == EVENT_COPY_H2D)
-        return TRACE_DEFAULT_STREAM; /* cudaMemcpy's. An asynchronous one has its sync's. */
+        return TRACE_DEFAULT_STREAM;
     bool has_stream = kind == EVENT_COPY_D2H || kind == EVENT_SYNC_STREAM ||
                       kind == EVENT_SYNC_EVENT || kind == EVENT_QUERY_LOOP;
     return has_stream ? event->record.stream : TRACE_UNKNOWN_STREAM;

@@ -9,7 +9,7 @@ int verb_check(int argc, char **argv)
     enum verdict verdict;
     const char *summary =
         "Judges the recording in DIR. With no baseline, an error fails it; with one, a\n"
-        "new finding or a count that rose. So does a budget that is passed. Exits 0\n"
+        "new finding or a count that rose. So does an exceeded budget. Exits 0\n"
         "(pass), 1 (fail), 2 (bad usage or input) or 3 (inconclusive).\n\n"
         "  stalltrace check\n"
         "  stalltrace check --baseline baselines/small.json --format github\n"

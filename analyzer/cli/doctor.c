@@ -108,7 +108,7 @@ static const struct notice *unknown_python_notice(const Analysis *analysis)
 {
     for (guint i = 0; i < analysis->notices->len; i++) {
         const struct notice *notice = analysis->notices->pdata[i];
-        if (notice_is(notice, NOTICE_UNKNOWN_PYTHON))
+        if (notice_has_name_of(notice, NOTICE_UNKNOWN_PYTHON))
             return notice;
     }
     return NULL;
@@ -118,7 +118,8 @@ static void print_notices(struct doctor *doctor, const Analysis *analysis)
 {
     for (guint i = 0; i < analysis->notices->len; i++) {
         const struct notice *notice = analysis->notices->pdata[i];
-        if (notice != unknown_python_notice(analysis) && !notice_is(notice, NOTICE_ONLY_CPU_WORK))
+        if (notice != unknown_python_notice(analysis) &&
+            !notice_has_name_of(notice, NOTICE_ONLY_CPU_WORK))
             say(doctor, notice->effect == EFFECT_NONE ? INFORMATION : PROBLEM, "%s",
                 notice->message);
     }

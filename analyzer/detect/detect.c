@@ -5,12 +5,13 @@
 
 struct detection {
     const struct rule *const *rules;
-    GPtrArray *states; /* for each rule, that of its check across ranks, or NULL */
+    GPtrArray *states;            /* for each rule, that of its check across ranks, or NULL */
+    const struct origin *nowhere; /* of a finding that has no line */
 };
 
-Detection *detection_new(const struct rule *const *rules)
+Detection *detection_new(const struct rule *const *rules, Classifier *classifier)
 {
-    Detection made = {rules, g_ptr_array_new()};
+    Detection made = {rules, g_ptr_array_new(), classifier_origin(classifier, NULL)};
     for (; *rules; rules++)
         g_ptr_array_add(made.states,
                         (*rules)->across_ranks.start ? (*rules)->across_ranks.start() : NULL);
@@ -22,23 +23,29 @@ static gboolean can_run(const struct rule *rule, const struct rank *rank)
     return evidence_covers(rank->coverage.any, rule->needs);
 }
 
-/* The gate compares findings by their frequency. One that is not known step by step is given its
- * first step, and its count per step if that is the same in every run. */
-static void assume_frequency(struct finding *finding)
+/* Fills in what a check that is not about selected events may leave out. The gate compares findings
+ * by their frequency, so each gets its first step, and its count per step if no run differs in it.
+ */
+static void complete(const Detection *detection, struct finding *finding, guint steady_steps)
 {
+    if (!finding->origin)
+        finding->origin = detection->nowhere;
+    if (finding->total == 0 && finding->per_step == 0)
+        finding->total = 1;
+    else
+        finding->steady_steps = steady_steps;
     finding->events.outside.first_step = finding->first_step;
     if (!finding->rule->count_varies)
         finding->events.usual = spread_exact(finding->per_step);
 }
 
-static void examine(const struct rule *rule, const struct rank *rank, GArray *findings)
+static void examine(const Detection *detection, const struct rule *rule, const struct rank *rank,
+                    GArray *findings)
 {
     guint first = findings->len;
     rule->examine(rank, findings);
-    for (guint i = first; i < findings->len; i++) {
-        g_array_index(findings, struct finding, i).steady_steps = rank->steady.count;
-        assume_frequency(&g_array_index(findings, struct finding, i));
-    }
+    for (guint i = first; i < findings->len; i++)
+        complete(detection, &g_array_index(findings, struct finding, i), rank->steady.count);
 }
 
 GArray *detection_enter_rank(Detection *detection, struct rank *rank)
@@ -53,7 +60,7 @@ GArray *detection_enter_rank(Detection *detection, struct rank *rank)
     for (guint i = 0; detection->rules[i]; i++) {
         const struct rule *rule = detection->rules[i];
         if (rule->examine && can_run(rule, rank))
-            examine(rule, rank, findings);
+            examine(detection, rule, rank, findings);
         if (rule->across_ranks.add_rank && can_run(rule, rank))
             rule->across_ranks.add_rank(detection->states->pdata[i], rank);
     }
@@ -75,7 +82,7 @@ void detection_finish(Detection *detection, GArray *findings)
         if (detection->rules[i]->across_ranks.finish)
             detection->rules[i]->across_ranks.finish(detection->states->pdata[i], findings);
     for (guint i = first; i < findings->len; i++)
-        assume_frequency(&g_array_index(findings, struct finding, i));
+        complete(detection, &g_array_index(findings, struct finding, i), 0);
     g_ptr_array_unref(detection->states);
     g_free(detection);
 }

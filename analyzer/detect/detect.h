@@ -6,7 +6,7 @@
 typedef struct detection Detection;
 
 /* `rules` ends with NULL. Where two findings cost the same, the earlier rule's is listed first. */
-Detection *detection_new(const struct rule *const *rules);
+Detection *detection_new(const struct rule *const *rules, Classifier *classifier);
 
 /* Returns the rank's findings: a new array of struct finding. The sites that fire decide where
  * warm-up ends, so this is also what gives the rank its steady steps and its GPU activity.

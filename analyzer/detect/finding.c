@@ -14,9 +14,12 @@ const char *severity_name(enum severity severity)
     return names[severity];
 }
 
-/* A rule's fix is a sentence, and a finding's follows "Fix: ". */
+/* A rule's fix is a sentence, and a finding's follows "Fix: ". A word such as GPU keeps its case.
+ */
 static const char *without_capital(const char *sentence)
 {
+    if (!sentence[0] || g_ascii_isupper(sentence[1]))
+        return sentence;
     return text_intern("%c%s", g_ascii_tolower(sentence[0]), sentence + 1);
 }
 

@@ -37,18 +37,29 @@ struct rule {
     /* The check is one or more of the following.
      *
      * For one kind of event at one site: `select` returns 0 to pass an event over. Events of one
-     * site with different numbers, which are the rule's own variants, are separate findings. */
+     * site with different numbers, which are the rule's own variants, are separate findings.
+     * Launches, memsets and tensors have a stack only in examined steps, so their figures are of
+     * those. */
     int (*select)(const struct event *event);
     /* The same where other events decide. `variants` has a zero for each event of the timeline. */
     void (*select_in_context)(const Timeline *timeline, guint8 *variants);
     /* Optional, after either. It is given each site's totals, and returns FALSE to drop it. */
     gboolean (*judge)(struct finding *finding);
-    /* For anything else in one rank. It appends findings, which start as finding_new makes them. */
+    /* For anything else in one rank. It appends findings, which start as finding_new makes them.
+     * Set `total`, `steps_fired` and `per_step`, or one is taken to happen once in the run. */
     void (*examine)(const struct rank *rank, GArray *findings);
     struct job_check across_ranks;
 
-    /* What the gate and the prices need to know. */
-    gboolean finds_waits;   /* a wait that it selects counts as this rule's, and as no other's */
+    /* Warm-up lasts until its sites that start with the run have stopped. That changes the steady
+     * steps of every count and baseline, so a new rule seldom wants it. */
+    gboolean extends_warm_up;
+
+    /* What the gate and the prices need to know.
+     *
+     * The stalls and the price of a wait go to the one rule that has `finds_waits` and whose
+     * `select` takes it. Every kind of wait has such a rule already, and a second would count it
+     * twice. */
+    gboolean finds_waits;
     gboolean waits_to_read; /* its waits are reads: of several in a row, only the first stalls */
     gboolean count_varies;  /* between runs of the same code: the gate asks only if it fires */
     gboolean raises_peak; /* the peak grows with the run, so those of unequal runs do not compare */
@@ -60,5 +71,6 @@ struct rule {
     void (*add_counts)(const struct finding *finding, double *counts);
 };
 
-/* With the rule's own severity, message and fix, and no events yet. */
+/* With the rule's own severity, message and fix, and no events yet. `origin` is NULL for one that
+ * has no line. */
 struct finding finding_new(const struct rule *rule, const struct origin *origin);

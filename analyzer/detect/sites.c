@@ -19,6 +19,7 @@ struct firing {
 struct site {
     struct finding finding; /* its key in the index */
     GArray *firings;
+    gboolean is_sampled; /* its kind of event has a stack only in examined steps */
     guint32 segment;
     guint64 count_in_segment;
 };
@@ -139,11 +140,32 @@ static struct site *site_for(GHashTable *index, GPtrArray *sites, const struct r
     return site;
 }
 
+/* Sets the kinds of event that are too frequent for a stack in every step. */
+static void find_sampled_kinds(const Timeline *timeline, gboolean is_sampled[EVENT_KIND_COUNT])
+{
+    for (guint i = 0; i < timeline->events->len; i++) {
+        const struct event *event = timeline_event(timeline, i);
+        if (event->is_tally && !event->wait.kind)
+            is_sampled[event->record.kind] = TRUE;
+    }
+}
+
+static gboolean can_be_selected(const Timeline *timeline, const struct event *event,
+                                gboolean is_sampled)
+{
+    if (event->origin->is_exempt)
+        return FALSE;
+    return !is_sampled || (event->stack && event->step < timeline->steps->len &&
+                           timeline_step(timeline, event->step)->is_examined);
+}
+
 static GPtrArray *collect_sites(const Timeline *timeline, const GPtrArray *rules)
 {
     GPtrArray *sites = g_ptr_array_new_with_free_func(site_free);
     g_autoptr(GHashTable) index = g_hash_table_new(finding_site_hash, findings_same_site);
     g_autoptr(GPtrArray) in_context = select_in_context(timeline, rules);
+    gboolean sampled_kinds[EVENT_KIND_COUNT] = {FALSE};
+    find_sampled_kinds(timeline, sampled_kinds);
     struct segments segments = {0};
     struct walk walk = {.timeline = timeline};
     for (guint i = 0; i < timeline->events->len; i++) {
@@ -152,13 +174,17 @@ static GPtrArray *collect_sites(const Timeline *timeline, const GPtrArray *rules
             continue;
         guint32 segment = segment_of(&segments, event);
         struct position position = progress_advance(&walk.progress, timeline, event);
-        for (guint j = 0; j < rules->len && !event->origin->is_exempt; j++) {
+        gboolean is_sampled = sampled_kinds[event->record.kind];
+        if (!can_be_selected(timeline, event, is_sampled))
+            continue;
+        for (guint j = 0; j < rules->len; j++) {
             const struct rule *rule = rules->pdata[j];
             const guint8 *variants = in_context->pdata[j];
             int variant = variants ? variants[i] : rule->select(event);
             if (!variant)
                 continue;
             struct site *site = site_for(index, sites, rule, variant, event);
+            site->is_sampled |= is_sampled;
             /* Show a stack from training, not from set-up or the epilogue. */
             if (event->step < timeline->steps->len)
                 finding_show_event(&site->finding, event);
@@ -202,13 +228,13 @@ static guint find_warm_up(GPtrArray *sites, const Timeline *timeline)
     guint warm_up = LEAST_WARM_UP_STEPS, steps = timeline->steps->len;
     for (guint i = 0; i < sites->len; i++) {
         struct site *site = sites->pdata[i];
-        guint last =
-            varies_between_runs(&site->finding.wait) || site->finding.wait.kind == WAIT_FREE
-                ? 0
-                : stops_after_step(site, steps);
+        const struct host_wait *wait = &site->finding.wait;
+        if (site->is_sampled || varies_between_runs(wait) || wait->kind == WAIT_FREE)
+            continue;
+        guint last = stops_after_step(site, steps);
         site->finding.stops_after_step = last;
         /* A site that stops later becomes a note. As warm-up, it would leave too few steps. */
-        if (last <= steps / 2)
+        if (site->finding.rule->extends_warm_up && last <= steps / 2)
             warm_up = MAX(warm_up, last);
     }
     return warm_up;
@@ -342,21 +368,28 @@ static void allow_for_background(struct finding *finding)
     finding->fix = "none is needed, unless the loop waits for this thread.";
 }
 
+static void judge_site(const struct site *site, const struct steady *steady, GArray *findings)
+{
+    struct finding finding = summarise_site(site, steady);
+    if (finding.total == 0 || (finding.rule->judge && !finding.rule->judge(&finding)))
+        return;
+    if (finding.origin->is_stock)
+        allow_for_stock_layer(&finding);
+    if (finding.wait.is_background)
+        allow_for_background(&finding);
+    allow_for_rarity(&finding, site, steady);
+    g_array_append_val(findings, finding);
+}
+
 struct steady sites_detect(const Timeline *timeline, const GPtrArray *rules, GArray *findings)
 {
     g_autoptr(GPtrArray) sites = collect_sites(timeline, rules);
     struct steady steady = steady_after(timeline, find_warm_up(sites, timeline));
+    struct steady examined = steady_examined(&steady);
     for (guint i = 0; i < sites->len; i++) {
         const struct site *site = sites->pdata[i];
-        struct finding finding = summarise_site(site, &steady);
-        if (finding.total == 0 || (finding.rule->judge && !finding.rule->judge(&finding)))
-            continue;
-        if (finding.origin->is_stock)
-            allow_for_stock_layer(&finding);
-        if (finding.wait.is_background)
-            allow_for_background(&finding);
-        allow_for_rarity(&finding, site, &steady);
-        g_array_append_val(findings, finding);
+        judge_site(site, site->is_sampled ? &examined : &steady, findings);
     }
+    steady_clear(&examined);
     return steady;
 }

@@ -14,7 +14,8 @@ struct difference {
     const struct gate_site *old, *now; /* either may be NULL */
     enum outcome outcome;
     const char *reason; /* or NULL */
-    GArray *ranks;      /* int */
+    gboolean is_newly_pinned;
+    GArray *ranks; /* int */
 };
 
 static const char *summary_of(const struct change *change, const struct difference *difference,
@@ -48,9 +49,9 @@ static void add_allowance(const struct difference *difference, const struct chan
         return;
     allowance[COUNTER_LAUNCHES] +=
         LAUNCHES_PER_STALL * MAX(change->before_value - change->after_value, 0);
-    /* The only improvement that has a reason is an upload that is now pinned. That makes it several
-     * times as fast, so it may be of a wider type, with twice the bytes. */
-    if (finding && difference->reason)
+    /* An upload that is now pinned is several times as fast, so it may be of a wider type, with
+     * twice the bytes. */
+    if (finding && difference->is_newly_pinned)
         allowance[COUNTER_H2D_BYTES] += finding->per_step * (double)finding->most_bytes;
 }
 
@@ -188,7 +189,8 @@ static struct difference difference_of(const Gate *gate, const Config *config, i
             .old = old,
             .now = now,
             .outcome = g_str_equal(now->memory, "pinned") ? OUTCOME_IMPROVED : OUTCOME_REGRESSED,
-            .reason = text_intern("its source is now %s", now->memory)};
+            .reason = text_intern("its source is now %s", now->memory),
+            .is_newly_pinned = g_str_equal(now->memory, "pinned")};
     if (is_explained) {
         const struct gate_site *larger =
             old && match->partner->has_fallen ? old : match->remains_of;

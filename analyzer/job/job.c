@@ -230,9 +230,10 @@ static void settle_notices(struct job *job)
         g_ptr_array_extend_and_steal(notices, g_steal_pointer(&job->without_steps));
     else if (job->ranks_without_steps > 0)
         notices_add(notices, NOTICE_SOME_WITHOUT_STEPS, job->ranks_without_steps);
-    gboolean nothing_ran = analysis->ranks == 0 || notices_have(notices, NOTICE_FAILED_CALLS);
+    gboolean nothing_ran =
+        analysis->ranks == 0 || notices_have_name_of(notices, NOTICE_FAILED_CALLS);
     gboolean has_no_work =
-        analysis->device == DEVICE_NONE && !notices_have(notices, NOTICE_HIDDEN_CUDA_CALLS);
+        analysis->device == DEVICE_NONE && !notices_have_name_of(notices, NOTICE_HIDDEN_CUDA_CALLS);
     if (has_no_work && nothing_ran)
         notices_add(notices, NOTICE_NOTHING_RAN);
     else if (has_no_work)
@@ -275,7 +276,7 @@ gboolean job_read(Analysis *analysis, const struct analysis_request *request, GE
                       .request = request,
                       .roster = roster,
                       .names = names,
-                      .detection = detection_new(all_rules),
+                      .detection = detection_new(all_rules, analysis->classifier),
                       .rank_counters = rank_counters,
                       .unfinished = unfinished,
                       .without_ranks = notices_new(),

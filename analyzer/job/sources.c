@@ -35,13 +35,19 @@ void sources_add_rank(struct sources *sources, const struct rank *rank)
     sources->lacks |= ~rank->coverage.whole;
 }
 
-static void add_limits(const struct sources *sources, GPtrArray *notices)
+/* Interned: "a, b". */
+static const char *rules_not_run(const struct sources *sources)
 {
     g_autoptr(GString) rules = g_string_new(NULL);
     for (const struct rule *const *rule = all_rules; *rule; rule++)
         if (!sources_ran_rule(sources, *rule))
             g_string_append_printf(rules, "%s%s", rules->len ? ", " : "", (*rule)->name);
-    notices_add(notices, NOTICE_RULES_NOT_RUN, rules->str);
+    return g_intern_string(rules->str);
+}
+
+static void add_limits(const struct sources *sources, GPtrArray *notices)
+{
+    notices_add(notices, NOTICE_RULES_NOT_RUN, rules_not_run(sources));
     notices_add(notices, NOTICE_NOT_COUNTED,
                 sources->not_in_all & PROFILE_HAS_MEMORY ? ", tensors (profile_memory=True)" : "",
                 sources->in_any & PROFILE_LACKS_MEMORY_LEVELS ? ", the peak of memory" : "",
@@ -82,6 +88,8 @@ static void add_snapshot_limits(const struct sources *sources, GPtrArray *notice
 
 void sources_add_notices(const struct sources *sources, GPtrArray *notices)
 {
+    if (!has_imports(sources) && rules_not_run(sources)[0])
+        notices_add(notices, NOTICE_RULES_NOT_RUN_ON_RECORDING, rules_not_run(sources));
     if (sources->kinds & SOURCE_SNAPSHOT)
         add_snapshot_limits(sources, notices);
     if (!(sources->kinds & SOURCE_PROFILE))

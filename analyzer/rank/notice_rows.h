@@ -143,6 +143,9 @@
     ROW(NOTICE_TRACED_PYTHON, "traced-python", EFFECT_NONE, \
         "with_stack=True slows Python down, so the GPU idles more in this profile than it does " \
         "in the job.") \
+    ROW(NOTICE_RULES_NOT_RUN_ON_RECORDING, "rules-not-run", EFFECT_NONE, \
+        "The recording has too little for these rules, which were not run: %s. If an earlier " \
+        "release made it, record again.") \
     ROW(NOTICE_RULES_NOT_RUN_ON_SNAPSHOT, "rules-not-run", EFFECT_NONE, \
         "A memory snapshot holds only allocations, so no rule can run but %s.") \
     ROW(NOTICE_PROFILE_WITHOUT_CUDA_CALLS, "no-cuda-calls", EFFECT_INCONCLUSIVE, \

@@ -66,15 +66,15 @@ void notices_add_from(GPtrArray *notices, const GPtrArray *others, const char *n
     }
 }
 
-gboolean notice_is(const struct notice *notice, enum notice_id id)
+gboolean notice_has_name_of(const struct notice *notice, enum notice_id id)
 {
     return strcmp(notice->name, rows[id].name) == 0;
 }
 
-gboolean notices_have(const GPtrArray *notices, enum notice_id id)
+gboolean notices_have_name_of(const GPtrArray *notices, enum notice_id id)
 {
     for (guint i = 0; i < notices->len; i++)
-        if (notice_is(notices->pdata[i], id))
+        if (notice_has_name_of(notices->pdata[i], id))
             return TRUE;
     return FALSE;
 }

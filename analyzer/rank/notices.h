@@ -43,8 +43,8 @@ void notices_add_detail(GPtrArray *notices, enum notice_id id, const char *detai
 void notices_add_from(GPtrArray *notices, const GPtrArray *others, const char *name);
 
 /* These go by the row's name, so they also match the other rows that share it. */
-gboolean notice_is(const struct notice *notice, enum notice_id id);
-gboolean notices_have(const GPtrArray *notices, enum notice_id id);
+gboolean notice_has_name_of(const struct notice *notice, enum notice_id id);
+gboolean notices_have_name_of(const GPtrArray *notices, enum notice_id id);
 
 /* Whether any keeps the run from passing. */
 gboolean notices_are_inconclusive(const GPtrArray *notices);

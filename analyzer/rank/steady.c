@@ -18,15 +18,12 @@ static guint count_one(GHashTable *counts, const void *key)
     return count;
 }
 
-struct steady steady_after(const Timeline *timeline, guint warm_up)
+static struct steady count_steps(struct steady steady)
 {
+    const Timeline *timeline = steady.timeline;
     guint steps = timeline->steps->len;
-    /* The steps before a CUDA graph's first replay run eagerly, so they are unlike the rest. */
-    warm_up = MAX(warm_up, timeline->steps_to_first_replay);
-    struct steady steady = {.timeline = timeline,
-                            .warm_up = MIN(warm_up, steps),
-                            .count_before = g_new0(guint, steps + 1),
-                            .count_by_update = g_hash_table_new(NULL, NULL)};
+    steady.count_before = g_new0(guint, steps + 1);
+    steady.count_by_update = g_hash_table_new(NULL, NULL);
     g_auto(Series) durations = {0};
     for (guint step = 0; step < steps; step++) {
         series_add(&durations, step, timeline_step(timeline, step)->duration_ns);
@@ -36,10 +33,24 @@ struct steady steady_after(const Timeline *timeline, guint warm_up)
             count_one(steady.count_by_update, timeline_step(timeline, step)->update_site);
         }
         steady.count_before[step + 1] = steady.count;
+        if (step >= steady.warm_up && timeline_step(timeline, step)->is_merged)
+            steady.merged++;
     }
-    steady.merged = steps - steady.warm_up - steady.count;
     steady.step_ns = steady_per_step(&steady, &durations);
     return steady;
+}
+
+struct steady steady_after(const Timeline *timeline, guint warm_up)
+{
+    /* The steps before a CUDA graph's first replay run eagerly, so they are unlike the rest. */
+    warm_up = MAX(warm_up, timeline->steps_to_first_replay);
+    return count_steps((struct steady){timeline, .warm_up = MIN(warm_up, timeline->steps->len)});
+}
+
+struct steady steady_examined(const struct steady *steady)
+{
+    return count_steps(
+        (struct steady){steady->timeline, .is_only_examined = TRUE, .warm_up = steady->warm_up});
 }
 
 void steady_clear(struct steady *steady)
@@ -50,8 +61,10 @@ void steady_clear(struct steady *steady)
 
 gboolean steady_holds(const struct steady *steady, guint step)
 {
-    return step >= steady->warm_up && step < steady->timeline->steps->len &&
-           !timeline_step(steady->timeline, step)->is_merged;
+    if (step < steady->warm_up || step >= steady->timeline->steps->len)
+        return FALSE;
+    const struct step *own = timeline_step(steady->timeline, step);
+    return !own->is_merged && (own->is_examined || !steady->is_only_examined);
 }
 
 guint steady_count_after(const struct steady *steady, guint step)

@@ -19,6 +19,7 @@ static inline guint steady_steps_for_a_gate(gboolean is_imported)
 
 struct steady {
     const Timeline *timeline;
+    gboolean is_only_examined; /* it leaves out the steps that were not examined */
     guint warm_up;
     guint merged; /* steps after warm-up that hold a skipped update */
     guint count;
@@ -30,8 +31,12 @@ struct steady {
     GHashTable *count_by_update; /* the steady steps that each optimizer call site ends */
 };
 
-/* It borrows the timeline. Free the rest with steady_clear. */
+/* A struct steady borrows the timeline. Free the rest with steady_clear. */
 struct steady steady_after(const Timeline *timeline, guint warm_up);
+
+/* The examined ones among them. Only these tell how often a line launches or allocates. */
+struct steady steady_examined(const struct steady *steady);
+
 void steady_clear(struct steady *steady);
 
 /* Whether the step is steady. `step` may be the number that follows the last step. */

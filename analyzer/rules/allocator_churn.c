@@ -261,8 +261,8 @@ static const char details[] =
     "reported. One that grows only while the GPU still uses the blocks that would fit is at\n"
     "most a note.\n"
     "\n"
-    "All that one of PyTorch's caches does is one finding, placed where it frees memory or\n"
-    "else where it last grew.\n";
+    "Each of PyTorch's caches gets one finding, at the line that frees its memory or else the\n"
+    "one that last grew it.\n";
 // clang-format on
 
 const struct rule allocator_churn = {

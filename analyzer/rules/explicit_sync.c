@@ -121,5 +121,6 @@ const struct rule explicit_sync = {
     .needs = HAS_SYNCS,
     .select = select_event,
     .judge = judge,
+    .extends_warm_up = TRUE,
     .finds_waits = TRUE,
 };

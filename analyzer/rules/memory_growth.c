@@ -193,9 +193,10 @@ static const char change[] =
     "+    total = total + model(x).detach()\n";
 
 static const char details[] =
-    "It needs 8 steady steps. The lowest level must rise from each quarter of them to the\n"
-    "next, or of their second half, and must not have levelled off. So batches of varying\n"
-    "size, a bounded queue and a list that is flushed are not reported.\n"
+    "This finds leaks of GPU memory, but not of host memory, such as the graph that `total +=\n"
+    "loss` keeps. It needs 8 steady steps. Their lowest level must keep rising to the end of\n"
+    "the run, so batches of varying size, a bounded queue and a list that is flushed are not\n"
+    "reported.\n"
     "\n"
     "It names each line whose tensors from several steps are still live, or else the line\n"
     "whose tensor keeps getting larger. It is a note for scalars, such as a list of losses,\n"

@@ -70,6 +70,7 @@ const struct rule pageable_async_copy = {
     .needs = HAS_COPY_SYNCS | HAS_PINNING,
     .select = select_event,
     .judge = judge,
+    .extends_warm_up = TRUE,
     .finds_waits = TRUE,
     .waits_to_read = TRUE,
     .left_by_fix_of = "sync-h2d-copy",

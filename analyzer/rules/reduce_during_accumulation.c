@@ -93,4 +93,5 @@ const struct rule reduce_during_accumulation = {
     .needs = HAS_HOOKS,
     .select_in_context = select_in_context,
     .judge = judge,
+    .extends_warm_up = TRUE,
 };

@@ -120,4 +120,5 @@ const struct rule repeated_gather = {
     .needs = HAS_COLLECTIVE_SIZES | HAS_HOSTS,
     .select_in_context = select_in_context,
     .judge = judge,
+    .extends_warm_up = TRUE,
 };

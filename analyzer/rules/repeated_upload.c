@@ -32,10 +32,10 @@ static const char change[] =
     "     step(x @ table.cuda(non_blocking=True)[:64])\n";
 
 static const char details[] =
-    "It fires when 64 KB or more are uploaded from one address with the same contents, within\n"
-    "two of the steps in which the line uploads. In DATA it is a note. Contents are compared\n"
-    "by a hash of 2 KB of them, and of up to 4 MB in examined steps. On the null device it\n"
-    "stops firing once a large block that was not computed has been downloaded.\n";
+    "It fires when a line uploads 64 KB or more that it has just uploaded from the same\n"
+    "address. In DATA it is a note. Contents are compared by a hash of a sample: 2 KB, or up\n"
+    "to 4 MB in examined steps. On the null device, downloading a large uncomputed tensor\n"
+    "turns the rule off, since the contents might differ on a GPU.\n";
 // clang-format on
 
 const struct rule repeated_upload = {
@@ -49,5 +49,6 @@ const struct rule repeated_upload = {
     .needs = HAS_UPLOAD_CONTENTS,
     .select = select_event,
     .judge = judge,
+    .extends_warm_up = TRUE,
     .add_counts = add_counts,
 };

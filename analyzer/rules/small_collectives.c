@@ -88,5 +88,6 @@ const struct rule small_collectives = {
     .needs = HAS_COLLECTIVE_SIZES,
     .select = select_event,
     .judge = judge,
+    .extends_warm_up = TRUE,
     .add_counts = add_counts,
 };

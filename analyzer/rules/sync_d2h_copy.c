@@ -180,8 +180,8 @@ static const char change[] =
     "+    norms = torch.stack([p.norm() for p in model.parameters()])\n";
 
 static const char details[] =
-    "Common causes are `.item()`, `if t:`, `.cpu()`, indexing with a mask, and\n"
-    "`all_gather_object`.\n"
+    "\"d2h\" is device to host. Common causes are `.item()`, `if t:`, `.cpu()`, indexing with a\n"
+    "mask, and `all_gather_object`.\n"
     "\n"
     "- It is an error if it repeats in the hooks of one backward pass, or 4 times in one pass\n"
     "  through the model or in one update. Code in no category needs 16 reads, or a multiple\n"
@@ -201,6 +201,7 @@ const struct rule sync_d2h_copy = {
     .needs = HAS_CUDA_CALLS,
     .select = select_event,
     .judge = judge,
+    .extends_warm_up = TRUE,
     .finds_waits = TRUE,
     .waits_to_read = TRUE,
     .add_counts = add_counts,

@@ -100,13 +100,13 @@ static const char change[] =
     "+    step(x * torch.full((), 0.5, device=\"cuda\"))\n";
 
 static const char details[] =
-    "Common causes are `cpu_tensor.to(\"cuda\")`, `torch.tensor(0.0, device=\"cuda\")` and `t[[1,\n"
-    "2]]`.\n"
+    "\"h2d\" is host to device. Common causes are `cpu_tensor.to(\"cuda\")`, `torch.tensor(0.0,\n"
+    "device=\"cuda\")` and `t[[1, 2]]`.\n"
     "\n"
-    "Uploading the input batch is only a warning. That is any upload in DATA. It is also an\n"
-    "upload in no category that a forward or backward pass follows, if it comes before the\n"
-    "forward pass or its contents change. It must move 32 bytes or more, or build 256 from\n"
-    "Python values. A mask or noise that the loop makes on the CPU cannot be told from input.\n";
+    "Uploading the input batch is only a warning. Any upload in DATA is taken for input. So\n"
+    "is one in your own loop that comes before the forward pass, or whose contents change, if\n"
+    "it has 32 bytes or more (256 if it is built from Python values). A mask or noise made on\n"
+    "the CPU looks like input too.\n";
 // clang-format on
 
 const struct rule sync_h2d_copy = {
@@ -121,6 +121,7 @@ const struct rule sync_h2d_copy = {
     .needs = HAS_SYNCS,
     .select = select_event,
     .judge = judge,
+    .extends_warm_up = TRUE,
     .finds_waits = TRUE,
     .add_counts = add_counts,
 };

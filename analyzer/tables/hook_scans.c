@@ -106,8 +106,8 @@ static void keep_strongest(GArray *culprits, struct culprit culprit)
     g_array_append_val(culprits, culprit);
 }
 
-/* Whether a caller is a culprit that accounts for this one: it has stronger evidence, or the same
- * and this one is in an installed library. */
+/* A scan is left out if a function that calls it is reported instead. That is so if the caller has
+ * stronger evidence, or if the evidence is equal and the scan is in an installed library. */
 static gboolean is_explained(const struct culprit *inner, const GArray *culprits)
 {
     for (const struct hook_call *at = inner->call->caller; at; at = at->caller) {

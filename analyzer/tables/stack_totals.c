@@ -12,7 +12,7 @@ const char *const weight_names[WEIGHT_COUNT] = {
     [WEIGHT_HOST_ALLOCS] = "host_allocs",
 };
 
-/* The count that each weight comes from. Copied bytes have those of the other direction too. */
+/* The count that each weight comes from. Downloads are added to the copied bytes as well. */
 static const enum counter weight_counters[WEIGHT_COUNT] = {
     [WEIGHT_SYNCS] = COUNTER_SYNCS,
     [WEIGHT_BLOCKED_NS] = COUNTER_BLOCKED_NS,

@@ -48,7 +48,8 @@ static const struct uncomputed_read *row(const GArray *reads, guint index)
     return &g_array_index(reads, struct uncomputed_read, index);
 }
 
-/* Of the lines that share the cause of row `first`. Returns how many of them it names. */
+/* Adds one notice for row `first` and the later rows that have the same cause. Returns how many
+ * rows the notice names. */
 static guint add_notice(const GArray *reads, guint first, GPtrArray *notices)
 {
     const struct uncomputed_read *read = row(reads, first);

@@ -9,8 +9,8 @@
 
 #define NULL_STATUS_SYMBOL "stalltrace_null_status"
 
-/* Strings live as long as the process. Add fields at the end, since `scripts/bench --against` runs
- * an earlier recorder on this null device. */
+/* Strings live as long as the process. Add fields at the end, since `scripts/bench/overhead
+ * --against` runs an earlier recorder on this null device. */
 struct null_status {
     /* The null driver is always loaded, so this says instead whether the job called it. */
     atomic_bool driver_used;

@@ -1,6 +1,6 @@
-/* A target gives any bytes to one of our readers. libFuzzer drives it in scripts/checks/fuzz, and a seeded
- * loop in the unit tests. A new one is a file target_NAME.c that defines NAME_target, and a row in
- * meson.build. */
+/* A target gives any bytes to one of our readers. libFuzzer drives it in scripts/checks/fuzz, and a
+ * seeded loop in the unit tests. A new one is a file target_NAME.c that defines NAME_target, and a
+ * row in meson.build. */
 #pragma once
 
 #include <glib.h>

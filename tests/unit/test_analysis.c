@@ -1,5 +1,6 @@
 /* The arithmetic of steps and findings, on traces whose every event is chosen. */
 #include "output/output.h"
+#include "rules/rules.h"
 #include "suites.h"
 #include "trace_builder.h"
 
@@ -189,8 +190,21 @@ START_TEST(on_a_gpu_blocked_time_is_shown_and_ranks_findings)
         strstr(text->str, "1 per step, 4 B each, blocked 3.1 ms per step\n  train.py:2 in main"));
 }
 
-SUITE(analysis, a_site_that_stops_late_is_a_note, a_ramp_of_accumulation_is_no_skipped_update,
-      nor_is_an_extra_pass_from_another_line, a_site_in_a_merged_step_alone_is_a_note,
+START_TEST(every_rule_is_whole)
+{
+    for (const struct rule *const *each = all_rules; *each; each++) {
+        const struct rule *rule = *each;
+        ck_assert(rule->title && rule->message && rule->fix && rule_named(rule->name) == rule);
+        ck_assert(rule->select || rule->select_in_context || rule->examine ||
+                  rule->across_ranks.finish);
+        ck_assert(!rule->finds_waits || rule->select);
+        ck_assert(!rule->left_by_fix_of || rule_named(rule->left_by_fix_of));
+    }
+}
+
+SUITE(analysis, every_rule_is_whole, a_site_that_stops_late_is_a_note,
+      a_ramp_of_accumulation_is_no_skipped_update, nor_is_an_extra_pass_from_another_line,
+      a_site_in_a_merged_step_alone_is_a_note,
       a_bug_in_every_generator_update_is_an_error_but_logging_is_not, per_step_is_the_median,
       a_rare_site_is_a_note_with_its_mean, every_other_step_is_an_error_whatever_the_length,
       a_site_that_stops_for_good_extends_warm_up,

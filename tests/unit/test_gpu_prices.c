@@ -255,7 +255,7 @@ START_TEST(a_window_that_lost_records_gives_no_price_and_says_so)
 {
     g_autoptr(Analysis) analysis = analyse_loop(&(struct loop){STALLS, 8, .dropped = 1});
     ck_assert(!finding_at(analysis, 1)->price.is_known && !analysis->gpu_times.is_whole);
-    ck_assert(notices_have(analysis->notices, NOTICE_LOST_GPU_RECORDS));
+    ck_assert(notices_have_name_of(analysis->notices, NOTICE_LOST_GPU_RECORDS));
     ck_assert(analysis->is_complete && build_verdict(analysis) == VERDICT_PASS);
 }
 

@@ -121,7 +121,8 @@ START_TEST(a_clock_that_is_early_or_late_is_corrected)
         g_autoptr(Analysis) analysis = analyse_launches(30UL * US, 8L * US + error_ns, 0);
         ck_assert_int_eq(analysis->gpu_times.clock_shift_ns, -error_ns);
         ck_assert_double_eq(gpu_figures_at(&analysis->gpu_times, 0)->starved_ns, 700 * US);
-        ck_assert(notices_have(analysis->notices, NOTICE_GPU_CLOCK_SHIFTED) == (error_ns != 0));
+        ck_assert(notices_have_name_of(analysis->notices, NOTICE_GPU_CLOCK_SHIFTED) ==
+                  (error_ns != 0));
     }
 }
 
@@ -129,7 +130,7 @@ START_TEST(a_full_queue_is_not_taken_for_a_late_clock)
 {
     g_autoptr(Analysis) analysis = analyse_launches(99UL * US, 500L * US, 0);
     ck_assert(!analysis->gpu_times.clock_shift_ns &&
-              !notices_have(analysis->notices, NOTICE_GPU_CLOCK_SHIFTED));
+              !notices_have_name_of(analysis->notices, NOTICE_GPU_CLOCK_SHIFTED));
 }
 
 START_TEST(work_with_impossible_times_costs_only_its_step)
@@ -140,8 +141,8 @@ START_TEST(work_with_impossible_times_costs_only_its_step)
         const struct gpu_times *times = &analysis->gpu_times;
         ck_assert(times->steps == 3 && times->is_whole && times->clock_shift_ns == 0);
         ck_assert_double_eq(gpu_figures_at(times, 0)->starved_ns, 700 * US);
-        ck_assert(notices_have(analysis->notices, NOTICE_GPU_CLOCK_SHIFTED) &&
-                  notices_have(analysis->notices, NOTICE_LOST_GPU_RECORDS));
+        ck_assert(notices_have_name_of(analysis->notices, NOTICE_GPU_CLOCK_SHIFTED) &&
+                  notices_have_name_of(analysis->notices, NOTICE_LOST_GPU_RECORDS));
     }
 }
 
@@ -165,7 +166,7 @@ START_TEST(warm_up_and_steps_that_lost_records_or_were_half_watched_are_left_out
     g_autoptr(Analysis) analysis = analyse_window(0, 4500);
     ck_assert(analysis->gpu_times.steps == 2 && analysis->gpu_times.is_whole);
     ck_assert_double_eq(gpu_figures_at(&analysis->gpu_times, 0)->busy_ns, 350);
-    ck_assert(notices_have(analysis->notices, NOTICE_LOST_GPU_RECORDS));
+    ck_assert(notices_have_name_of(analysis->notices, NOTICE_LOST_GPU_RECORDS));
 }
 
 START_TEST(a_window_that_lost_all_its_records_gets_the_notice)
@@ -176,7 +177,7 @@ START_TEST(a_window_that_lost_all_its_records_gets_the_notice)
     build_end();
     g_autoptr(Analysis) analysis = build_analyse();
     ck_assert(!analysis->gpu_times.ranks &&
-              notices_have(analysis->notices, NOTICE_LOST_GPU_RECORDS));
+              notices_have_name_of(analysis->notices, NOTICE_LOST_GPU_RECORDS));
 }
 
 static void build_mark(enum event_kind kind, guint64 time_ns)
@@ -251,7 +252,7 @@ START_TEST(missing_gpu_times_change_no_verdict)
         build_update(1, 1);
     build_end();
     g_autoptr(Analysis) analysis = build_analyse();
-    ck_assert(notices_have(analysis->notices, NOTICE_NO_GPU_TIMES));
+    ck_assert(notices_have_name_of(analysis->notices, NOTICE_NO_GPU_TIMES));
     ck_assert(analysis->is_complete && build_verdict(analysis) == VERDICT_PASS);
 }
 

@@ -52,8 +52,8 @@ START_TEST(a_longer_prefix_counts_no_less_and_only_the_whole_is_complete)
         g_autoptr(Analysis) analysis =
             analyse_bytes(g_bytes_get_data(file, NULL), g_bytes_get_size(file) * part / parts);
         ck_assert_ptr_nonnull(analysis);
-        ck_assert_int_eq(notices_have(analysis->notices, NOTICE_TRUNCATED_TRACE) ||
-                             notices_have(analysis->notices, NOTICE_UNFINISHED_TRACE),
+        ck_assert_int_eq(notices_have_name_of(analysis->notices, NOTICE_TRUNCATED_TRACE) ||
+                             notices_have_name_of(analysis->notices, NOTICE_UNFINISHED_TRACE),
                          part < parts);
         for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
             ck_assert_uint_ge(analysis->counts.totals.value[counter], before.value[counter]);
@@ -67,8 +67,8 @@ static char *report_of(const GArray *pieces)
 {
     g_autoptr(GByteArray) job = pieces_join(pieces);
     g_autoptr(Analysis) analysis = analyse_bytes(job->data, job->len);
-    g_autoptr(Snapshot) snapshot = snapshot_of(analysis);
-    g_autoptr(Gate) gate = gate_new((struct side){0}, (struct side){"now", analysis, snapshot},
+    g_autoptr(Digest) digest = digest_of(analysis);
+    g_autoptr(Gate) gate = gate_new((struct side){0}, (struct side){"now", analysis, digest},
                                     newest_fixture()->config);
     GString *out = g_string_new(NULL);
     output_json(out, gate, &(struct output_options){0});
@@ -109,13 +109,13 @@ START_TEST(a_baseline_survives_a_round_trip_and_passes_what_it_was_made_from)
     guint trips = 0;
     for (int round = 0; round < 100; round++) {
         g_autoptr(GByteArray) input = mutant(&baseline_target, seeds, random);
-        g_autoptr(Snapshot) first =
+        g_autoptr(Digest) first =
             baseline_read(scratch_write("input", (const char *)input->data, input->len), NULL);
         if (!first)
             continue;
-        g_autoptr(Snapshot) second = pipeline_round_trip(first);
+        g_autoptr(Digest) second = pipeline_round_trip(first);
         ck_assert_ptr_nonnull(second);
-        g_autoptr(Snapshot) third = pipeline_round_trip(second);
+        g_autoptr(Digest) third = pipeline_round_trip(second);
         g_autoptr(GString) text = baseline_text(second), again = baseline_text(third);
         ck_assert_str_eq(text->str, again->str);
         g_autoptr(Gate) gate =

@@ -118,7 +118,8 @@ static void put_figures(const struct page *page)
 
 const char *gate_update_advice(const Gate *gate)
 {
-    if (gate->outcomes[OUTCOME_REGRESSED] > 0)
+    /* A new baseline does not lift a budget. */
+    if (gate->outcomes[OUTCOME_REGRESSED] > gate->over_budget)
         return "If this is intended, update the baseline";
     if (gate->is_baseline_older)
         return "To gate on all that this release sees";

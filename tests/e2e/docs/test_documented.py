@@ -42,7 +42,8 @@ def test_explain_lists_a_rule_for_each_file_and_prints_its_entry():
     files = {path.stem for path in (ROOT / "analyzer" / "rules").glob("*.c")} - {"rules"}
     assert listed == list(ENTRIES) and {rule.replace("-", "_") for rule in listed} == files
     for rule, entry in ENTRIES.items():
-        assert stalltrace("explain", rule).stdout == entry + "\n"
+        printed = stalltrace("explain", rule).stdout
+        assert re.sub(r"Lines with `-` .*?\n\n", "", printed, flags=re.S) == entry + "\n"
     assert stalltrace("explain", "Memory-Growth").stdout.startswith("## memory-growth\n")
 
 
@@ -50,7 +51,11 @@ def test_explain_lists_a_rule_for_each_file_and_prints_its_entry():
     ("words", "message"),
     [
         (["sync-d2h"], "'sync-d2h' is not a rule. Did you mean sync-d2h-copy?"),
-        ([""], "'' is not a rule"),
+        (["explict_sync"], "Did you mean explicit-sync?"),
+        (["leak"], "Did you mean memory-growth?"),
+        (["stalls"], "'stalls' is not a rule, but the count of waits with GPU work"),
+        (["too-few-steps"], "'too-few-steps' is not a rule. For a list"),
+        ([""], "'' is not a rule. For a list"),
         (["explicit-sync", "memory-growth"], "explain takes one rule, or --all"),
         (["--all", "memory-growth"], "explain takes one rule, or --all"),
     ],
@@ -77,7 +82,7 @@ def test_the_docs_name_every_notice_with_its_effect():
         assert effect in effects[name] and has_others == (len(effects[name]) > 1), name
 
 
-@pytest.mark.parametrize("rule", ENTRIES)
+@pytest.mark.parametrize("rule", [rule for rule, entry in ENTRIES.items() if "```diff" in entry])
 def test_the_fault_gives_the_report_and_the_fix_none(tmp_path, rule):
     change = re.search(r"```diff\n(.*?)```", ENTRIES[rule], re.DOTALL)[1]
     report = re.search(r"is reported as `(.*?)`", ENTRIES[rule])[1]

@@ -1,4 +1,4 @@
-"""The rule in docs/contributing.md, added to the built analyzer as one file and one row."""
+"""New rules, each added to the built analyzer as one file and one row. One is from the docs."""
 
 import json
 import os
@@ -18,19 +18,17 @@ for x in batches:
 """
 
 
-@pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    """Only the list of rules is compiled again, so nothing else can have been told of the rule."""
-    folder = tmp_path_factory.mktemp("new_rule")
-    page = (ROOT / "docs" / "contributing.md").read_text()
-    (folder / "huge_upload.c").write_text(re.search(r"```c\n(.*?)```", page, re.DOTALL)[1])
-    rows = (BUILD / "analyzer" / "rules" / "rule_rows.h").read_text()
+def build_with(folder, sources):
+    """Only the list of rules is compiled again, so nothing else can know of the new ones."""
+    rows = (BUILD / "analyzer" / "rules" / "rule_rows.h").read_text().rstrip()
     (folder / "rules").mkdir()
-    (folder / "rules" / "rule_rows.h").write_text(rows.rstrip() + " ROW(huge_upload)\n")
+    (folder / "rules" / "rule_rows.h").write_text(
+        rows + "".join(f" ROW({source.stem})" for source in sources) + "\n"
+    )
     packages = ["glib-2.0", "jansson", "yajl", "zlib", "libzstd"]
     flags = shlex.split(execute("pkg-config", "--cflags", "--libs", *packages).stdout)
     includes = [f"-I{path}" for path in (folder, ROOT / "analyzer", ROOT / "preload")]
-    sources = [folder / "huge_upload.c", ROOT / "analyzer" / "rules" / "rules.c"]
+    sources = [*sources, ROOT / "analyzer" / "rules" / "rules.c"]
     built = [*(BUILD / "stalltrace.p").glob("*.o"), BUILD / "libanalyzer.a"]
     flags += ["-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-lbfd", "-liberty"]
     execute("cc", *includes, *sources, *built, *flags, "-o", folder / "stalltrace")
@@ -38,15 +36,33 @@ def program(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def jobs(tmp_path_factory):
-    def record(floats):
-        folder = tmp_path_factory.mktemp("job")
-        (folder / "train.py").write_text(LOOP.format(floats=floats))
-        os.utime(folder / "train.py", (0, 0))
-        command = [PROGRAMS / "docs/documented.py", folder / "train.py", 1]
-        return SETUPS["null"].record(folder, *command).directory
+def program(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("new_rule")
+    page = (ROOT / "docs" / "contributing.md").read_text()
+    (folder / "huge_upload.c").write_text(re.search(r"```c\n(.*?)```", page, re.DOTALL)[1])
+    return build_with(folder, [folder / "huge_upload.c"])
 
-    return {"small": record((4 << 20) - 1), "huge": record(4 << 20)}
+
+@pytest.fixture(scope="module")
+def other_kinds(tmp_path_factory):
+    sources = sorted((PROGRAMS / "docs" / "rules").glob("*.c"))
+    return build_with(tmp_path_factory.mktemp("other_kinds"), sources)
+
+
+def record(folder, loop):
+    (folder / "train.py").write_text(loop)
+    os.utime(folder / "train.py", (0, 0))
+    command = [PROGRAMS / "docs/documented.py", folder / "train.py", 1]
+    return SETUPS["null"].record(folder, *command).directory
+
+
+@pytest.fixture(scope="module")
+def jobs(tmp_path_factory):
+    sizes = {"small": (4 << 20) - 1, "huge": 4 << 20}
+    return {
+        name: record(tmp_path_factory.mktemp(name), LOOP.format(floats=floats))
+        for name, floats in sizes.items()
+    }
 
 
 def check(program, job, *options):
@@ -113,3 +129,47 @@ def test_a_baseline_from_before_it_only_shows_it(program, jobs, tmp_path):
 def test_a_build_without_it_reads_its_baseline(program, jobs, tmp_path):
     execute(program, "baseline", jobs["huge"], "-o", tmp_path / "later.json")
     assert check(STALLTRACE, jobs["huge"], "--baseline", tmp_path / "later.json")[0] == 0
+
+
+MIXED = """
+pinned = torch.ones(7).pin_memory()
+for number in range(40):
+    step(batches[0])
+    batches.clone(), batches.clone()
+    if number < 9:
+        pinned.cuda(non_blocking=True)
+"""
+
+
+@pytest.fixture(scope="module")
+def mixed(other_kinds, tmp_path_factory):
+    job = record(tmp_path_factory.mktemp("mixed"), MIXED)
+    return job, check(other_kinds, job)[2]
+
+
+def test_a_rule_of_frequent_events_gets_one_finding_at_the_line(mixed):
+    copies = [each for each in mixed[1]["findings"] if each["rule"] == "device-copy"]
+    assert [(each["line"], each["per_step"], each["severity"]) for each in copies] == [
+        (5, 2, "warning")
+    ]
+
+
+def test_a_new_rule_does_not_move_the_warm_up(mixed):
+    job, report = mixed
+    (upload,) = [each for each in report["findings"] if each["rule"] == "any-upload"]
+    assert (upload["severity"], report["warmup_steps"]) == ("note", 2)
+    assert report["per_step"] == check(STALLTRACE, job)[2]["per_step"]
+
+
+def test_a_finding_needs_no_line_and_no_figures(other_kinds, mixed):
+    text = execute(other_kinds, "report", mixed[0]).stdout
+    assert "warning  whole-job  UNKNOWN  1 in the run" in text and "Fix: CPU tensors" in text
+    for name in "markdown", "html", "sarif":
+        assert "whole-job" in execute(other_kinds, "check", mixed[0], "--format", name).stdout
+
+
+def test_a_rule_that_an_old_recording_cannot_serve_is_said_not_to_have_run(other_kinds, mixed):
+    report = check(other_kinds, ROOT / "tests" / "traces" / "v1-1")[2]
+    assert report["rules_not_run"] == ["whole-job"] and mixed[1]["rules_not_run"] == []
+    assert "whole-job" not in [each["rule"] for each in report["findings"]]
+    assert any("not run: whole-job" in notice["message"] for notice in report["notices"])

@@ -211,3 +211,12 @@ def test_a_baseline_reads_the_same_after_a_windows_checkout(run):
     path = recording.baseline()
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert recording.gate(path)["verdict"] == "pass"
+
+
+def test_a_new_baseline_is_not_offered_as_the_way_past_a_budget(run, tmp_path):
+    old, new = run("uploads=2"), run("uploads=1")
+    (tmp_path / "budget.conf").write_text("budget syncs 0\n")
+    options = ["--baseline", old.baseline(), "--config", tmp_path / "budget.conf"]
+    text = stalltrace("check", new.directory, *options, status=1).stdout
+    assert "over budget" in text and "To lock the improvements in" in text
+    assert "If this is intended" not in text
