@@ -101,13 +101,17 @@ static void add_part(GHashTable *lines, const struct frame *frame, const struct 
     line->value[count] += value;
 }
 
-/* Equal lines of one function must not be ordered by their addresses. */
+/* Lines with the same text, or the nameless ones of a stripped program, must not be left in the
+ * order of their addresses, which differs each time. */
 static int compare_lines(const void *left, const void *right)
 {
-    const struct place *a = &((const struct line_counts *)left)->place;
-    const struct place *b = &((const struct line_counts *)right)->place;
-    int order = place_compare(a, b);
-    return order ? order : COMPARE(a->frame->line, b->frame->line);
+    const struct line_counts *a = left, *b = right;
+    int order = place_compare(&a->place, &b->place);
+    if (order == 0)
+        order = COMPARE(a->place.frame->line, b->place.frame->line);
+    for (enum counter count = 0; order == 0 && count < COUNT_TABLE_SIZE; count++)
+        order = COMPARE(a->value[count], b->value[count]);
+    return order;
 }
 
 void line_table_list(GHashTable *table, const struct hook_table *hooks,

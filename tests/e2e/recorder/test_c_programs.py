@@ -9,6 +9,7 @@ from harness import (
     CUDA,
     PROGRAMS,
     RECORDER,
+    STALLTRACE,
     Recording,
     compile_c,
     execute,
@@ -51,6 +52,12 @@ def test_a_stripped_program_gets_addresses_not_a_neighbours_name(c_loop, tmp_pat
     findings = record(tmp_path, tmp_path / "bare").json()["findings"]
     assert [f["rule"] for f in findings] == ["sync-h2d-copy", "explicit-sync", "sync-d2h-copy"]
     assert all(finding["function"].startswith("bare+0x") for finding in findings)
+
+
+def test_a_stripped_programs_baseline_is_the_same_each_time(c_loop, tmp_path):
+    execute("strip", c_loop, "-o", tmp_path / "bare")
+    traces = record(tmp_path, tmp_path / "bare").directory
+    assert len({execute(STALLTRACE, "baseline", traces, "-o", "-").stdout for _ in range(20)}) == 1
 
 
 def test_with_no_steps_sites_are_notes_and_the_gate_is_undecided(c_loop, tmp_path):
