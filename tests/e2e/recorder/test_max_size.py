@@ -156,7 +156,7 @@ def test_the_tail_divides_optimizer_calls_into_the_same_steps(torch, tmp_path, m
 def test_a_week_of_steps(long_run, tmp_path):
     steps = 20_000_000
     command = [long_run, f"steps={steps}", "noisy=2", f"rise={steps - 20000}"]
-    recording = record(tmp_path, *command)
+    recording = record(tmp_path, *command, timeout=1800)  # each step writes to the trace
     (trace,) = recording.directory.glob("*.trace")
     report = json.loads(execute(STALLTRACE, "report", trace.parent, "--format=json").stdout)
     assert trace.stat().st_size <= 128 << 20

@@ -52,7 +52,7 @@ def environment(env):
     return inherited | {"OMP_NUM_THREADS": "1"} | own
 
 
-def execute(*command, env=None, status=0, cwd=ROOT, **options):
+def execute(*command, env=None, status=0, cwd=ROOT, timeout=300, **options):
     """Run a command and check its exit status, unless `status` is None."""
     result = subprocess.run(
         [str(word) for word in command],
@@ -61,7 +61,7 @@ def execute(*command, env=None, status=0, cwd=ROOT, **options):
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=300,
+        timeout=timeout,
         **options,
     )
     assert status is None or result.returncode == status, result.stdout + result.stderr
