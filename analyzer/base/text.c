@@ -86,6 +86,12 @@ char *text_ranges(GArray *numbers)
     return g_string_free(text, FALSE);
 }
 
+const char *text_interned_ranges(GArray *numbers)
+{
+    g_autofree char *text = text_ranges(numbers);
+    return g_intern_string(text);
+}
+
 gboolean text_ranges_hold(const char *ranges, guint number)
 {
     for (const char *at = ranges; at;) {

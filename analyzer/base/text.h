@@ -21,6 +21,9 @@ char *text_number(double value);
 /* "0-63, 65", from an array of int, which it sorts. NULL if it is empty or holds a negative one. */
 char *text_ranges(GArray *numbers);
 
+/* The same, but interned, and not new. */
+const char *text_interned_ranges(GArray *numbers);
+
 /* Whether a result of text_ranges includes the number. */
 gboolean text_ranges_hold(const char *ranges, guint number);
 

@@ -40,12 +40,6 @@ static int compare_findings(const void *left, const void *right, void *device_is
     return costlier_first(costs, G_N_ELEMENTS(costs));
 }
 
-static const char *interned_ranges(GArray *ranks)
-{
-    g_autofree char *text = text_ranges(ranks);
-    return text ? g_intern_string(text) : NULL;
-}
-
 /* `site` holds one site's findings, the worst first. */
 static struct finding fold_site(const GPtrArray *site)
 {
@@ -59,8 +53,8 @@ static struct finding fold_site(const GPtrArray *site)
             g_array_append_val(others, finding->rank);
     }
     worst.ranks = site->len;
-    worst.rank_list = interned_ranges(all);
-    worst.differing_ranks = interned_ranges(others);
+    worst.rank_list = text_interned_ranges(all);
+    worst.differing_ranks = text_interned_ranges(others);
     return worst;
 }
 

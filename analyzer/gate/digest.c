@@ -96,8 +96,7 @@ static void add_row(Digest *digest, GArray *all, guint first)
         g_array_append_val(ranks, rank);
         sites[i].finding = NULL;
     }
-    g_autofree char *text = ranks->len < digest->ranks->len ? text_ranges(ranks) : NULL;
-    row.ranks = g_intern_string(text);
+    row.ranks = ranks->len < digest->ranks->len ? text_interned_ranges(ranks) : NULL;
     g_array_append_val(digest->sites, row);
 }
 

@@ -45,9 +45,8 @@ static const char *rules_not_run(const struct sources *sources)
     return g_intern_string(rules->str);
 }
 
-static void add_limits(const struct sources *sources, GPtrArray *notices)
+static void add_not_counted(const struct sources *sources, GPtrArray *notices)
 {
-    notices_add(notices, NOTICE_RULES_NOT_RUN, rules_not_run(sources));
     notices_add(notices, NOTICE_NOT_COUNTED,
                 sources->not_in_all & PROFILE_HAS_MEMORY ? ", tensors (profile_memory=True)" : "",
                 sources->in_any & PROFILE_LACKS_MEMORY_LEVELS ? ", the peak of memory" : "",
@@ -88,8 +87,9 @@ static void add_snapshot_limits(const struct sources *sources, GPtrArray *notice
 
 void sources_add_notices(const struct sources *sources, GPtrArray *notices)
 {
-    if (!has_imports(sources) && rules_not_run(sources)[0])
-        notices_add(notices, NOTICE_RULES_NOT_RUN_ON_RECORDING, rules_not_run(sources));
+    const char *not_run = rules_not_run(sources);
+    if (!has_imports(sources) && not_run[0])
+        notices_add(notices, NOTICE_RULES_NOT_RUN_ON_RECORDING, not_run);
     if (sources->kinds & SOURCE_SNAPSHOT)
         add_snapshot_limits(sources, notices);
     if (!(sources->kinds & SOURCE_PROFILE))
@@ -102,7 +102,8 @@ void sources_add_notices(const struct sources *sources, GPtrArray *notices)
         notices_add(notices, NOTICE_UNKNOWN_PINNING);
     if (sources->in_any & PROFILE_LACKS_COPIES)
         notices_add(notices, NOTICE_UNKNOWN_COPIES);
-    add_limits(sources, notices);
+    notices_add(notices, NOTICE_RULES_NOT_RUN, not_run);
+    add_not_counted(sources, notices);
     add_precision(sources, notices);
 }
 

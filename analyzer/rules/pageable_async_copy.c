@@ -35,14 +35,11 @@ static gboolean judge(struct finding *finding)
     return TRUE;
 }
 
+/* It adds to the same counts as a blocking copy in its direction. Only a download waits. */
 static void add_counts(const struct finding *finding, double *counts)
 {
-    if (finding->wait.kind) {
-        finding_add_events(finding, counts, COUNTER_D2H_COPIES, COUNTER_D2H_BYTES);
-    } else {
-        finding_add_events(finding, counts, COUNTER_H2D_COPIES, COUNTER_H2D_BYTES);
-        finding_add_events(finding, counts, COUNTER_TENSOR_ALLOCS, COUNTER_TENSOR_BYTES);
-    }
+    const struct rule *blocking = finding->wait.kind ? &sync_d2h_copy : &sync_h2d_copy;
+    blocking->add_counts(finding, counts);
 }
 
 // clang-format off

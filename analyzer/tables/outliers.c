@@ -24,8 +24,7 @@ static void add_outliers(GArray *outliers, const GArray *ranks, enum counter cou
         for (guint j = i; j < ranks->len; j++)
             if (value_of(ranks, j, counter) == outlier.value)
                 g_array_append_val(alike, g_array_index(ranks, struct rank_counters, j).rank);
-        g_autofree char *ranges = text_ranges(alike);
-        outlier.ranks = g_intern_string(ranges);
+        outlier.ranks = text_interned_ranges(alike);
         if (outlier.ranks)
             g_array_append_val(outliers, outlier);
     }

@@ -113,21 +113,23 @@ Analysis *build_analyse(void)
     return analysis;
 }
 
-enum verdict build_verdict(Analysis *analysis)
+static Gate *gate_alone(Analysis *analysis, const Digest *digest)
 {
     g_autoptr(Config) config = config_load(NULL, NULL, NULL);
+    return gate_new((struct side){0}, (struct side){"run", analysis, digest}, config);
+}
+
+enum verdict build_verdict(Analysis *analysis)
+{
     g_autoptr(Digest) digest = digest_of(analysis);
-    g_autoptr(Gate) gate =
-        gate_new((struct side){0}, (struct side){"run", analysis, digest}, config);
+    g_autoptr(Gate) gate = gate_alone(analysis, digest);
     return gate->verdict;
 }
 
 GString *build_output(output_fn *write, Analysis *analysis, struct output_options options)
 {
-    g_autoptr(Config) config = config_load(NULL, NULL, NULL);
     g_autoptr(Digest) digest = digest_of(analysis);
-    g_autoptr(Gate) gate =
-        gate_new((struct side){0}, (struct side){"run", analysis, digest}, config);
+    g_autoptr(Gate) gate = gate_alone(analysis, digest);
     GString *out = g_string_new(NULL);
     write(out, gate, &options);
     return out;
