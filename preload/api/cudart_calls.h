@@ -91,7 +91,7 @@ CALL(cudaStreamWaitEvent, BOTH, _ptsz, (.action = CALL_WAIT_EVENT, .event = even
 CALL(cudaLaunchKernel, BOTH, _ptsz, LAUNCH(.stream = stream), KERNEL)
 CALL(__cudaLaunchKernel, BOTH, _ptsz, LAUNCH(.stream = stream), KERNEL)
 CALL(cudaLaunchCooperativeKernel, BOTH, _ptsz, LAUNCH(.stream = stream), KERNEL)
-CALL(cudaLaunchKernelExC, BOTH, _ptsz, LAUNCH(.launch = config),
+CALL(cudaLaunchKernelExC, BOTH, _ptsz, LAUNCH(.configured_stream = MEMBER_ADDRESS(config, stream)),
      (const cudaLaunchConfig_t *, config), OPAQUE(kernel), (void **, args))
 CALL(cudaLaunchCooperativeKernelMultiDevice, V12, NONE, LAUNCH(.stream = NULL),
      OPAQUE(launches), (unsigned, devices), FLAGS)
@@ -131,19 +131,24 @@ CALL(cudaFreeAsync, BOTH, _ptsz, FREE(DEVICE, .dst = dst, .async = true, .stream
 CALL(cudaFreeHost, BOTH, NONE, FREE(PINNED, .dst = dst), DST)
 CALL(cudaHostUnregister, BOTH, NONE, FREE(PINNED, .dst = dst), DST)
 
-/* Graph capture. */
+/* Graphs. */
 CALL(cudaStreamBeginCapture, BOTH, _ptsz, (.action = CALL_BEGIN_CAPTURE, .stream = stream), STREAM, (int, mode))
 CALL(cudaStreamBeginCaptureToGraph, BOTH, _ptsz, (.action = CALL_BEGIN_CAPTURE, .stream = stream),
      STREAM, OPAQUE(graph), OPAQUE(dependencies), OPAQUE(edges), SIZE(n), (int, mode))
-CALL(cudaStreamEndCapture, BOTH, _ptsz, (.action = CALL_END_CAPTURE, .stream = stream, .new_graph = out), STREAM, (void **, out))
-#define INSTANTIATE (.action = CALL_INSTANTIATE, .graph = graph, .new_graph = out), (void **, out), OPAQUE(graph)
+CALL(cudaStreamEndCapture, BOTH, _ptsz, (.action = CALL_END_CAPTURE, .stream = stream, .result = out), STREAM, (void **, out))
+#define INSTANTIATE (.action = CALL_INSTANTIATE, .graph = graph, .result = out), (void **, out), OPAQUE(graph)
 CALL(cudaGraphInstantiate, BOTH, NONE, INSTANTIATE, (unsigned long long, flags))
 CALL(cudaGraphInstantiateWithFlags, BOTH, NONE, INSTANTIATE, (unsigned long long, flags))
 CALL(cudaGraphInstantiateWithParams, BOTH, _ptsz, INSTANTIATE, OPAQUE(parameters))
+CALL(cudaGraphExecUpdate, BOTH, NONE, (.action = CALL_INSTANTIATE, .graph = graph, .result = &executable, .may_fail = true),
+     (void *, executable), OPAQUE(graph), OPAQUE(details))
+CALL(cudaGraphClone, BOTH, NONE, (.action = CALL_CLONE_GRAPH, .graph = graph, .result = out), (void **, out), OPAQUE(graph))
+CALL(cudaGraphDestroy, BOTH, NONE, (.action = CALL_DESTROY_GRAPH, .graph = graph, .may_fail = true), OPAQUE(graph))
+CALL(cudaGraphExecDestroy, BOTH, NONE, (.action = CALL_DESTROY_EXECUTABLE, .graph = graph, .may_fail = true), OPAQUE(graph))
 
 /* These hand out the driver's functions, of the version that is asked for or else the runtime's. */
 #define ENTRY_POINT(version) \
-    (.action = CALL_GET_ENTRY_POINT, .request = &(struct entry_point_request){symbol, out, version, flags}), \
+    (.action = CALL_GET_ENTRY_POINT, .may_fail = true, .request = &(struct entry_point_request){symbol, out, version, flags}), \
     (const char *, symbol), (void **, out)
 #define SEARCH (unsigned long long, flags), OPAQUE(status)
 CALL(cudaGetDriverEntryPoint, V12, _ptsz, ENTRY_POINT(12000), SEARCH)

@@ -1,10 +1,15 @@
-/* The driver's functions that are wrapped when cudaGetDriverEntryPoint* hands them out. Include
- * with DRIVER_CALL defined:
+/* The driver's functions that are wrapped. Include with both of these defined:
  *
  *   DRIVER_CALL(name, since, (what it does), (type, parameter)...)
+ *   DIRECT_CALL(name, since, twin, (what it does), (type, parameter)...)
+ *
+ * The first sort is wrapped when cudaGetDriverEntryPoint* hands it out. The second is also wrapped
+ * for a caller that goes to the driver itself: by linking, dlsym or cuGetProcAddress. That sort has
+ * no waits, because such a caller's copies are not seen, and its syncs alone would mislead.
  *
  * The driver picks a signature by the version that is asked for. A row has the one from `since`
- * on, as in cudaTypedefs.h. "What it does" is as in cudart_calls.h. */
+ * on, as in cudaTypedefs.h. `twin` is the suffix of a second name that the driver exports, or NONE.
+ * "What it does" is as in cudart_calls.h. */
 // clang-format off
 
 #define ALLOC(where, ...) (.action = CALL_ALLOC, .memory = MEMORY_##where, __VA_ARGS__)
@@ -51,5 +56,26 @@ DRIVER_CALL(cuEventSynchronize, 2000, (.action = CALL_SYNC_EVENT, .event = event
 DRIVER_CALL(cuStreamQuery, 2000, (.action = CALL_QUERY_STREAM, .stream = stream), STREAM)
 DRIVER_CALL(cuEventQuery, 2000, (.action = CALL_QUERY_EVENT, .event = event), EVENT)
 DRIVER_CALL(cuEventRecord, 2000, (.action = CALL_RECORD_EVENT, .event = event, .stream = stream), EVENT, STREAM)
+
+/* Launches, and the calls that give a kernel's name. */
+#define DIRECT(what, ...) (.action = CALL_##what, .is_past_runtime = true, __VA_ARGS__)
+#define KERNEL (const void *, kernel)
+#define SHAPE (unsigned, grid_x), (unsigned, grid_y), (unsigned, grid_z), (unsigned, x), (unsigned, y), (unsigned, z), (unsigned, shared)
+#define BY_NAME DIRECT(GET_KERNEL, .may_fail = true, .result = out, .kernel_name = name), OUT, (void *, module), (const char *, name)
+DIRECT_CALL(cuLaunchKernel, 4000, _ptsz, DIRECT(LAUNCH, .kernel = kernel, .stream = stream),
+            KERNEL, SHAPE, STREAM, (void **, arguments), (void **, extra))
+DIRECT_CALL(cuLaunchCooperativeKernel, 9000, _ptsz, DIRECT(LAUNCH, .kernel = kernel, .stream = stream),
+            KERNEL, SHAPE, STREAM, (void **, arguments))
+DIRECT_CALL(cuLaunchKernelEx, 11060, _ptsz, DIRECT(LAUNCH, .kernel = kernel, .configured_stream = MEMBER_ADDRESS(config, hStream)),
+            (const CUlaunchConfig *, config), KERNEL, (void **, arguments), (void **, extra))
+DIRECT_CALL(cuGraphLaunch, 10000, _ptsz, DIRECT(LAUNCH, .graph = graph, .stream = stream), (const void *, graph), STREAM)
+DIRECT_CALL(cuModuleGetFunction, 2000, NONE, BY_NAME)
+DIRECT_CALL(cuLibraryGetKernel, 12000, NONE, BY_NAME)
+DIRECT_CALL(cuKernelGetFunction, 12000, NONE, DIRECT(GET_KERNEL, .may_fail = true, .result = out, .kernel = kernel), OUT, KERNEL)
+
+/* CUDA 12 added `status`. The older one ignores that argument. */
+DIRECT_CALL(cuGetProcAddress, 11030, _v2,
+            DIRECT(GET_ENTRY_POINT, .may_fail = true, .request = &(struct entry_point_request){symbol, out, (unsigned)version, flags}),
+            (const char *, symbol), OUT, (int, version), (unsigned long long, flags), (void *, status))
 
 // clang-format on

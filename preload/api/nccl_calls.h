@@ -2,8 +2,8 @@
  *
  *   F(name, operation, the position of `count`, the position of the communicator)
  *
- * Each takes at most 9 arguments of one word. Its data type follows `count`, and any peer or root
- * comes just before the communicator. */
+ * Each takes at most 9 arguments of one word. Its data type follows `count`, any peer or root
+ * comes just before the communicator, and the stream just after it. */
 #pragma once
 
 #include <stddef.h>

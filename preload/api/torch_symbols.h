@@ -26,11 +26,15 @@
 /* torch::autograd::SavedVariable's constructor, from a tensor */
 #define TORCH_SAVE_TENSOR "_ZN5torch8autograd13SavedVariableC1ERKN2at6TensorEbb"
 
+/* torch::autograd::impl::bump_version: a tensor is about to be written in place, or just was. */
+#define TORCH_BUMP_VERSION "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE"
+
 /* These are not interposed. The recorder uses them to read a tensor. */
 #define TORCH_GET_NUMEL "aoti_torch_get_numel"
 #define TORCH_GET_SIZES "aoti_torch_get_sizes"
 #define TORCH_GET_TYPE "aoti_torch_get_dtype"
 #define TORCH_REQUIRES_GRAD "_ZNK3c1010TensorImpl13requires_gradEv"
+#define TORCH_IS_LEAF "_ZNK2at10TensorBase7is_leafEv"
 #define TORCH_UNDEFINED_TENSOR "_ZN3c1019UndefinedTensorImpl10_singletonE"
 
 /* torch::autograd::profiler::record_function_enter_new */

@@ -11,6 +11,9 @@
 #define TRACE_SUFFIX ".trace"
 #define TRACE_UNNAMED_SUFFIX ".new" /* follows TRACE_SUFFIX until the first record is written */
 
+/* The library of a native frame that names a kernel. It is the caller of the launch's frame. */
+#define LIBRARY_KERNEL "GPU kernel"
+
 enum {
     TRACE_VERSION = 1,
     TRACE_MAX_STRING = 4096, /* with its terminator */
@@ -48,7 +51,7 @@ struct record_header {
 enum record_type {
     RECORD_PROCESS = 1,      /* host, working directory, program, --step-at */
     RECORD_MODULE = 2,       /* no struct; path, identity */
-    RECORD_NATIVE_FRAME = 3, /* if it was imported with a name: file, function, library */
+    RECORD_NATIVE_FRAME = 3, /* if it has a name and no address: file, function, library */
     RECORD_PYTHON_FRAME = 4, /* file, function */
     RECORD_CALL_FRAME = 5,   /* no struct; the intercepted function, innermost in its stack */
     RECORD_STACK = 6,
@@ -92,6 +95,9 @@ enum process_flag {
      * EVENT_BACKGROUND, EVENT_SAME_WAIT and EVENT_AFTER_QUERY. Without this flag, EVENT_POLLED is
      * on any sync of what the thread had just queried. */
     PROCESS_SEES_ALL_WAITS = 1 << 4,
+    /* The trace has the events with EVENT_REPLAYED and EVENT_PAST_RUNTIME. Without this flag, a
+     * replay is one launch, and a captured collective is recorded once, as if it had run. */
+    PROCESS_SEES_ALL_WORK = 1 << 6,
 };
 
 struct process_record {
@@ -200,6 +206,11 @@ enum event_flag {
     EVENT_AFTER_QUERY = 1 << 11, /* a sync of the event or stream that was just asked about */
     /* An imported copy, whose host memory may be pinned or pageable. */
     EVENT_MEMORY_UNKNOWN = 1 << 12,
+    /* Work that a graph's replay queues. It has the stack of the call that was captured. Of a
+     * replay's launches, only the first has a time. */
+    EVENT_REPLAYED = 1 << 13,
+    /* A call of the driver, cuBLAS or cuDNN, which does not pass through the job's CUDA runtime. */
+    EVENT_PAST_RUNTIME = 1 << 14,
 };
 
 /* Any other stream is its handle, or its number in a profile. */

@@ -24,6 +24,7 @@
 #include "track/coverage.h"
 #include "track/cuda/device_memory.h"
 #include "track/cuda/graphs.h"
+#include "track/cuda/handles.h"
 #include "track/cuda/memory_map.h"
 #include "track/cuda/null_device.h"
 #include "track/cuda/polls.h"
@@ -134,6 +135,7 @@ static void reset_trackers(void)
     polls_reset_after_fork();
     cuda_memory_reset_after_fork();
     graphs_reset_after_fork();
+    handles_reset_after_fork();
     gpu_times_reset_after_fork();
     coverage_reset_after_fork();
     null_device_reset_after_fork();

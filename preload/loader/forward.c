@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/hash.h"
 #include "base/warn.h"
@@ -64,14 +65,19 @@ void *forward_fail(const struct forward *forward)
     abort();
 }
 
+/* A wheel may add a hash to the name, as in libcudart-1a2b3c.so.12. */
+static bool is_any_version_of(const char *path, const char *soname)
+{
+    return memmem(path, strlen(path), soname, strcspn(soname, ".")) != NULL;
+}
+
 /* dlvsym skips the unversioned symbols of another interposer, which the loader would have bound. */
 static void *find_global(const struct forward *forward)
 {
     Dl_info next;
     void *target = dlsym(RTLD_NEXT, forward->symbol);
     if (forward->is_versioned &&
-        (!target || !dladdr(target, &next) || strstr(next.dli_fname, "libcudart") ||
-         strstr(next.dli_fname, "libcupti")))
+        (!target || !dladdr(target, &next) || is_any_version_of(next.dli_fname, forward->library)))
         target = dlvsym(RTLD_NEXT, forward->symbol, forward->library);
     return target;
 }

@@ -11,7 +11,6 @@
 
 void *__real_dlopen(const char *, int), *__wrap_dlopen(const char *, int);
 void *__real_dlsym(void *, const char *), *__wrap_dlsym(void *, const char *);
-void *__real_dlvsym(void *, const char *, const char *);
 void *__wrap_dlvsym(void *, const char *, const char *);
 int __real_dl_iterate_phdr(object_visitor *, void *);
 int __wrap_dl_iterate_phdr(object_visitor *, void *);

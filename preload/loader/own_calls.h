@@ -6,3 +6,6 @@
 /* Call once, before the job has threads. Until then, and before glibc 2.34, a pending error is
  * lost. */
 void loader_find_error_slot(void);
+
+/* libc's own, for code that runs before the rest of the recorder can. */
+void *__real_dlvsym(void *library, const char *symbol, const char *version);

@@ -100,10 +100,15 @@ static uint64_t python_frame_key(const struct python_layout *layout,
     return hash_fold(python_code_hash(layout, frame->code), (uint32_t)frame->instruction);
 }
 
+static uint64_t call_frame_key(const char *call)
+{
+    return hash_word(RECORD_CALL_FRAME, (uintptr_t)call);
+}
+
 static uint64_t frame_key(const struct capture *capture, uintptr_t frame)
 {
     if (frame == CALL_FRAME)
-        return hash_word(RECORD_CALL_FRAME, (uintptr_t)capture->call);
+        return call_frame_key(capture->call);
     if (!(frame & PYTHON_FRAME))
         return hash_fold(capture->generation << 48, frame);
     return python_frame_key(capture->python->layout,
@@ -215,9 +220,9 @@ static __attribute__((noinline)) uint64_t hash_python_frames(size_t frames,
     python_stack_read(python, &stack, frames);
     for (size_t i = 0; i < stack.frame_count; i++) {
         const struct python_frame *frame = &stack.frames[i];
-        uint32_t place = precision == BY_LINE
-                             ? python_code_line(python->layout, frame->code, frame->instruction)
-                             : (uint32_t)frame->instruction;
+        uint32_t place = precision == BY_INSTRUCTION ? (uint32_t)frame->instruction : 0;
+        if (precision == BY_LINE)
+            place = python_code_line(python->layout, frame->code, frame->instruction);
         hash = hash_word(hash_word(hash, (uintptr_t)frame->code), place);
     }
     return hash;
@@ -249,11 +254,18 @@ bool stack_address_is_in_job_frame(uintptr_t place)
     return search.owner && !range_holds(module_range((uintptr_t)stack_capture), search.owner);
 }
 
-static uint32_t stack_of_frame(uint32_t frame)
+static uint32_t push_frame(uint32_t caller, uint32_t frame)
 {
-    uint64_t key = hash_word(hash_word(0, RECORD_STACK), frame);
-    struct stack_record record = {.frame = frame};
-    return recorder_intern(key, RECORD_STACK, &record, sizeof record, NULL);
+    uint64_t key = hash_word(hash_word(caller, RECORD_STACK), frame);
+    struct stack_record record = {frame, caller};
+    return frame ? recorder_intern(key, RECORD_STACK, &record, sizeof record, NULL) : caller;
+}
+
+uint32_t stack_capture_through(uint32_t frame, const char *call)
+{
+    uint32_t caller = push_frame(stack_capture(NULL), frame);
+    return push_frame(caller, recorder_intern(call_frame_key(call), RECORD_CALL_FRAME, NULL, 0,
+                                              (const char *[]){call, NULL}));
 }
 
 uint32_t stack_of_python_frame(struct python_frame frame)
@@ -261,11 +273,11 @@ uint32_t stack_of_python_frame(struct python_frame frame)
     const struct python_layout *layout = python_runtime()->layout;
     uint64_t key = python_frame_key(layout, &frame);
     uint32_t number = recorder_lookup(key);
-    return stack_of_frame(number ? number : define_python_frame(key, layout, &frame));
+    return push_frame(0, number ? number : define_python_frame(key, layout, &frame));
 }
 
 uint32_t stack_of_name(const char *name)
 {
-    return stack_of_frame(
-        recorder_define(0, RECORD_CALL_FRAME, NULL, 0, (const char *[]){name, NULL}));
+    return push_frame(0,
+                      recorder_define(0, RECORD_CALL_FRAME, NULL, 0, (const char *[]){name, NULL}));
 }

@@ -9,7 +9,11 @@
  * `call` is NULL or a string literal that becomes the innermost frame. Hold no lock. */
 uint32_t stack_capture(const char *call);
 
+/* The same, with a frame that the trace already has put between the call and its caller. */
+uint32_t stack_capture_through(uint32_t frame, const char *call);
+
 enum python_precision {
+    BY_FUNCTION,
     BY_INSTRUCTION,
     BY_LINE, /* slower, but Python compiles a while loop's test twice, on one line */
 };

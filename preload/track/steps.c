@@ -81,7 +81,7 @@ uint32_t steps_backward_begin(void)
     progress.phase = phases_begun = 1;
     progress.passes_begun++;
     mark(EVENT_BACKWARD_BEGIN, 0);
-    graphs_capture(GRAPH_BACKWARD);
+    graphs_capture_part(GRAPH_BACKWARD);
     count_pass();
     return 1; /* another thread's pass may outlast this one */
 }
@@ -118,7 +118,7 @@ void steps_optimizer_end(void)
         optimizer_ran_in_backward = true;
         return;
     }
-    if (graphs_capture(GRAPH_OPTIMIZER))
+    if (graphs_capture_part(GRAPH_OPTIMIZER))
         return;
     mark_possible_step_end(EVENT_OPTIMIZER_END, atomic_exchange(&replayed_backward, false));
     if ((++optimizer_calls == expected_optimizer_calls || !progress.saw_backward) && !named_source)
@@ -130,7 +130,7 @@ void steps_graph_launched(const void *graph)
     /* A graph that is replayed inside a backward pass is only one module's part of that pass, as in
      * make_graphed_callables. */
     if (graphs_holds(graph, GRAPH_BACKWARD) && backward_depth == 0 &&
-        !graphs_capture(GRAPH_BACKWARD)) {
+        !graphs_capture_part(GRAPH_BACKWARD)) {
         replayed_backward = true;
         count_pass();
     }

@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 
-#include "base/address_set.h"
+#include "base/address_map.h"
+#include "base/compiler.h"
 #include "base/hash.h"
 #include "format/launch.h"
 #include "python/python_layout.h"
@@ -101,23 +102,25 @@ START_TEST(switches_read_as_people_write_them)
     ck_assert(!switch_is_on("False") && !switch_is_on("OFF"));
 }
 
-START_TEST(an_address_set_agrees_with_a_plain_table)
+START_TEST(an_address_map_agrees_with_a_plain_table)
 {
-    static bool is_in[20000];
-    struct address_set set = {0};
-    ck_assert(!address_set_remove(&set, 512));
-    for (uint64_t i = 0; i < 200000; i++) {
-        uint64_t index = hash_word(1, i) % sizeof is_in;
+    static uintptr_t values[20000];
+    struct address_map map = {0};
+    ck_assert(!address_map_remove(&map, 512) && !address_map_get(&map, 512));
+    for (uint64_t i = 1; i < 200000; i++) {
+        uint64_t index = hash_word(1, i) % LENGTH(values);
+        uintptr_t address = 512 * (index + 1);
         bool adds = hash_word(2, ~i) % 2;
-        if (adds)
-            ck_assert(address_set_add(&set, 512 * (index + 1)));
-        else if (address_set_remove(&set, 512 * (index + 1)) != is_in[index])
+        if (address_map_get(&map, address) != values[index] ||
+            (!adds && address_map_remove(&map, address) != values[index]))
             ck_abort_msg("wrong after %lu changes", (unsigned long)i);
-        is_in[index] = adds;
+        if (adds)
+            ck_assert(address_map_put(&map, address, i));
+        values[index] = adds ? i : 0;
     }
 }
 
-SUITE(recorder_core, an_address_set_agrees_with_a_plain_table,
+SUITE(recorder_core, an_address_map_agrees_with_a_plain_table,
       ranges_hold_their_bytes_and_no_others, a_new_range_replaces_those_it_overlaps,
       a_full_intern_table_forgets_but_never_lies, unreadable_memory_is_not_hashed,
       the_dense_hash_sees_what_the_sample_misses, unknown_pythons_have_no_layout,

@@ -2,7 +2,9 @@
 
 #include "base/config.h"
 #include "interpose/collectives/groups.h"
+#include "track/cuda/graphs.h"
 #include "track/cuda/polls.h"
+#include "track/cuda/streams.h"
 #include "track/cuda/waits.h"
 #include "track/events/events.h"
 #include "write/recorder.h"
@@ -14,18 +16,11 @@ bool collective_is_outermost(void)
     return !is_inside;
 }
 
-void collective_begin(struct collective *call)
+static void record(struct collective *call)
 {
-    call->is_outermost = !is_inside;
-    is_inside = true;
-    if (!call->is_outermost || !recorder_enter())
-        return;
-    polls_end();
     if (!call->runs_on_host)
         waits_work_queued(0);
-    call->event.kind = EVENT_COLLECTIVE;
     call->event.time_ns = elapsed_ns();
-    call->event.collective.group = groups_number(call->group);
     events_record(call->event, call->name);
     /* NCCL's calls on a GPU are left to the writer's next turn, which costs less than a write for
      * each. */
@@ -33,13 +28,30 @@ void collective_begin(struct collective *call)
         recorder_flush();
     else
         recorder_flush_soon();
+}
+
+void collective_begin(struct collective *call)
+{
+    call->is_outermost = !is_inside;
+    is_inside = true;
+    if (!call->is_outermost || !recorder_enter())
+        return;
+    polls_end();
+    call->event.kind = EVENT_COLLECTIVE;
+    call->event.collective.group = groups_number(call->group);
+    uint64_t capture = streams_capture_of(streams_identify(call->stream, false));
+    call->is_captured = capture != 0;
+    if (capture)
+        graphs_capture_work(capture, call->event, call->name);
+    else
+        record(call);
     recorder_leave();
 }
 
 void collective_end(const struct collective *call)
 {
     is_inside = !call->is_outermost;
-    if (!call->is_outermost || call->succeeded || !recorder_enter())
+    if (!call->is_outermost || call->succeeded || call->is_captured || !recorder_enter())
         return;
     struct event_record failure = {.kind = EVENT_COLLECTIVE_FAILED, .thread = recorder_thread_id()};
     recorder_write(RECORD_EVENT, &failure, sizeof failure);

@@ -10,8 +10,10 @@ struct collective {
     const char *name;
     const void *group; /* the library's handle */
     struct event_record event;
-    bool runs_on_host; /* it may abort the process, and is slow anyway, so it is flushed */
+    const void *stream; /* NCCL's */
+    bool runs_on_host;  /* it may abort the process, and is slow anyway, so it is flushed */
     bool is_outermost;
+    bool is_captured;
     bool succeeded;
 };
 

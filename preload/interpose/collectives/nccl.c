@@ -57,8 +57,8 @@ static struct event_record describe(enum collective_operation operation, const w
     int function(word a, word b, word c, word d, word e, word f, word g, word h, word i) \
     { \
         REAL(function); \
-        const word arguments[] = {a, b, c, d, e, f, g}; \
-        struct collective call = {#function, (void *)arguments[group_at], .event = describe(COLLECTIVE_##operation, arguments, count_at, group_at)}; \
+        const word arguments[] = {a, b, c, d, e, f, g, h}; \
+        struct collective call = {#function, (void *)arguments[group_at], .event = describe(COLLECTIVE_##operation, arguments, count_at, group_at), .stream = (void *)arguments[(group_at) + 1]}; \
         collective_begin(&call); \
         int status = real ? real(a, b, c, d, e, f, g, h, i) : NCCL_SYSTEM_ERROR; \
         call.succeeded = is_accepted(status); \

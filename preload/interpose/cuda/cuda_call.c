@@ -3,17 +3,16 @@
 #include "base/compiler.h"
 #include "base/config.h"
 #include "interpose/cuda/cuda_memory.h"
+#include "interpose/cuda/cuda_work.h"
 #include "interpose/cuda/driver.h"
 #include "stack/stack.h"
-#include "track/cuda/copies.h"
 #include "track/cuda/graphs.h"
-#include "track/cuda/null_device.h"
+#include "track/cuda/handles.h"
 #include "track/cuda/polls.h"
 #include "track/cuda/streams.h"
 #include "track/cuda/waits.h"
 #include "track/events/events.h"
 #include "track/gpu_times/gpu_times.h"
-#include "track/steps.h"
 #include "write/recorder.h"
 
 /* The stack address of the outermost call in progress, or 0. A runtime may build one call from
@@ -82,91 +81,6 @@ static void record(const struct cuda_call *call, enum event_kind kind)
     events_record(timed_event(call, kind), call->name);
 }
 
-static const void *operand_address(const struct cudaMemcpy3DOperand *operand)
-{
-    return operand->type == cudaMemcpyOperandTypePointer ? operand->op.ptr.ptr : NULL;
-}
-
-static void describe_copy(struct copy *copy, const struct cuda_call *call, size_t index)
-{
-    if (call->volume) {
-        copy->dst = call->volume->dstPtr.ptr;
-        copy->src = call->volume->srcPtr.ptr;
-        copy->bytes = extent_bytes(call->volume->extent);
-        copy->kind = call->volume->kind;
-    } else if (call->peer_volume) {
-        copy->bytes = extent_bytes(call->peer_volume->extent);
-    } else if (call->batch_volumes) {
-        copy->dst = operand_address(&call->batch_volumes[index].dst);
-        copy->src = operand_address(&call->batch_volumes[index].src);
-        copy->bytes = extent_bytes(call->batch_volumes[index].extent);
-        copy->kind = cudaMemcpyDefault;
-    } else if (call->batch_bytes) {
-        copy->dst = call->batch_dsts[index];
-        copy->src = call->batch_srcs[index];
-        copy->bytes = call->batch_bytes[index];
-        copy->kind = cudaMemcpyDefault;
-    }
-}
-
-static void record_copies(const struct cuda_call *call, uintptr_t stream)
-{
-    struct copy copy = {
-        .call = call->name,
-        .dst = call->dst,
-        .src = call->src,
-        .bytes = call->bytes,
-        .kind = call->kind,
-        .strided = call->strided || call->volume || call->batch_volumes,
-        .async = call->async,
-        .stream = stream,
-        .time_ns = call->start_ns,
-        .duration_ns = elapsed_ns() - call->start_ns,
-    };
-    size_t count = call->batch_volumes || call->batch_bytes ? call->batch_size : 1;
-    for (size_t i = 0; i < count; i++, copy.duration_ns = 0) {
-        describe_copy(&copy, call, i);
-        if (copy.bytes > 0)
-            copies_record(&copy);
-    }
-}
-
-/* On the null device, a graph's downloads may bring memory that was not computed to the host. */
-static void record_replay(const struct cuda_call *call)
-{
-    struct event_record launch = {.kind = EVENT_LAUNCH, .cause = null_device_cause_of_read()};
-    if (launch.cause)
-        events_record(launch, call->name);
-    else
-        events_count(EVENT_LAUNCH, 0, call->name);
-}
-
-static void record_kernel(const struct cuda_call *call, uintptr_t stream)
-{
-    streams_queued(stream, false);
-    waits_work_queued(stream);
-    if (call->graph)
-        record_replay(call);
-    else
-        events_count(call->action == CALL_LAUNCH ? EVENT_LAUNCH : EVENT_MEMSET, call->bytes,
-                     call->name);
-}
-
-static void record_work(const struct cuda_call *call, uintptr_t stream, bool captured)
-{
-    if (call->tag && call->action == CALL_LAUNCH && !captured)
-        gpu_times_count_launch(call->tag);
-    if (captured) {
-        events_count(EVENT_CAPTURED_CALL, 0, call->name);
-    } else if (call->action == CALL_COPY) {
-        record_copies(call, stream);
-    } else {
-        record_kernel(call, stream);
-    }
-    if (call->graph)
-        steps_graph_launched(call->graph);
-}
-
 static void record_sync(const struct cuda_call *call, enum event_kind kind, uintptr_t stream,
                         uint16_t flags)
 {
@@ -198,15 +112,22 @@ static uint64_t site_of(const struct cuda_call *call)
     return stack_python_position(2, BY_INSTRUCTION) ^ (uintptr_t)call->caller;
 }
 
+static uintptr_t stream_of(const struct cuda_call *call)
+{
+    if (call->library_handle)
+        return streams_identify(handles_stream(call->library_handle), false);
+    return streams_identify(call->configured_stream ? *call->configured_stream : call->stream,
+                            call->per_thread_default);
+}
+
 static void record_success(const struct cuda_call *call, cudaError_t result)
 {
-    uintptr_t stream = streams_identify(call->launch ? call->launch->stream : call->stream,
-                                        call->per_thread_default);
+    uintptr_t stream = stream_of(call);
     switch (call->action) {
     case CALL_COPY:
     case CALL_LAUNCH:
     case CALL_MEMSET:
-        record_work(call, stream, streams_is_capturing(stream));
+        cuda_work_record(call, stream);
         break;
     case CALL_SYNC_STREAM:
         record_sync(call, EVENT_SYNC_STREAM, stream,
@@ -252,7 +173,22 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
         record(call, EVENT_CAPTURE_END);
         break;
     case CALL_INSTANTIATE:
-        graphs_instantiated(*call->new_graph, call->graph);
+        graphs_copy(GRAPH_EXECUTABLE, *call->result, call->graph);
+        break;
+    case CALL_CLONE_GRAPH:
+        graphs_copy(GRAPH_TEMPLATE, *call->result, call->graph);
+        break;
+    case CALL_DESTROY_GRAPH:
+        graphs_forget(GRAPH_TEMPLATE, call->graph);
+        break;
+    case CALL_DESTROY_EXECUTABLE:
+        graphs_forget(GRAPH_EXECUTABLE, call->graph);
+        break;
+    case CALL_GET_KERNEL:
+        if (call->kernel_name)
+            handles_name_kernel(*call->result, call->kernel_name);
+        else
+            handles_copy_name(*call->result, call->kernel);
         break;
     case CALL_QUERY_DEVICES:
         break;
@@ -261,12 +197,13 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
 
 static void record_failure(const struct cuda_call *call, cudaError_t result)
 {
-    /* Callers try several versions in turn, so "not found" is not a failure. */
-    if (call->action == CALL_GET_ENTRY_POINT)
+    if (call->may_fail)
         return;
     if (call->action == CALL_FREE)
         memory_map_add((struct memory_range){call->dst, call->bytes, call->memory});
-    events_record((struct event_record){.kind = EVENT_FAILED_CALL, .amount = (uint64_t)result},
+    events_record((struct event_record){.kind = EVENT_FAILED_CALL,
+                                        .flags = call->is_past_runtime ? EVENT_PAST_RUNTIME : 0,
+                                        .amount = (uint64_t)result},
                   call->name);
 }
 
@@ -284,8 +221,9 @@ void cuda_call_end(const struct cuda_call *call, cudaError_t result)
     /* A capture that was invalidated ends with an error, but it ends. */
     if (call->action == CALL_END_CAPTURE && result != cudaErrorStreamCaptureUnmatched &&
         result != cudaErrorStreamCaptureWrongThread) {
-        streams_end_capture(streams_identify(call->stream, call->per_thread_default));
-        graphs_captured(result == cudaSuccess && call->new_graph ? *call->new_graph : NULL);
+        graphs_end_capture(streams_capture_of(stream_of(call)),
+                           result == cudaSuccess && call->result ? *call->result : NULL);
+        streams_end_capture(stream_of(call));
     }
     if (call->action == CALL_QUERY_DEVICES) {
         if (!events_saw_cuda_call())

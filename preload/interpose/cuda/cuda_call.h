@@ -1,9 +1,10 @@
-/* One call of the CUDA runtime or driver, as api/cudart_calls.h or api/driver_calls.h describes it,
- * and what is recorded of it. */
+/* One call of the CUDA runtime, the driver, cuBLAS or cuDNN, as its table in api/ describes it, and
+ * what is recorded of it. */
 #pragma once
 
 #include <driver_types.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "track/cuda/memory_map.h"
@@ -25,7 +26,11 @@ enum call_action {
     CALL_RELEASE_HANDLE,
     CALL_BEGIN_CAPTURE,
     CALL_END_CAPTURE,
-    CALL_INSTANTIATE,
+    CALL_INSTANTIATE, /* or update: an executable graph gets the work of `graph` */
+    CALL_CLONE_GRAPH,
+    CALL_DESTROY_GRAPH,
+    CALL_DESTROY_EXECUTABLE,
+    CALL_GET_KERNEL,
     CALL_QUERY_DEVICES,
     CALL_GET_ENTRY_POINT,
 };
@@ -44,13 +49,17 @@ struct cuda_call {
     bool per_thread_default;
     bool async;
     bool strided;
-    bool is_mapping; /* an allocation or free that only maps or unmaps physical memory */
-    bool observed;   /* set by cuda_call_begin */
+    bool is_mapping;      /* an allocation or free that only maps or unmaps physical memory */
+    bool is_past_runtime; /* see EVENT_PAST_RUNTIME */
+    bool may_fail; /* callers try it and then try something else, so a failure is not recorded */
+    bool observed; /* set by cuda_call_begin */
     cudaStream_t stream;
     cudaEvent_t event;
-    const cudaLaunchConfig_t *launch;
-    const void *graph; /* that is launched or instantiated */
-    void **new_graph;
+    const cudaStream_t *configured_stream; /* in a launch's configuration, in place of `stream` */
+    const void *library_handle;            /* whose stream it uses, in place of `stream` */
+    const void *kernel;                    /* the driver's handle */
+    const void *graph;
+    void *const *result; /* the graph or kernel that it makes */
 
     const void *dst; /* also the block that is pinned or freed */
     const void *src;
@@ -70,18 +79,23 @@ struct cuda_call {
     const size_t *pitch;
     const struct cudaPitchedPtr *pitched;
 
-    /* No call needs both, and a smaller struct is cheaper to clear. */
+    /* No call needs two of these, and a smaller struct is cheaper to clear. */
     union {
         struct {
             const unsigned long long *handle; /* that is created, mapped or released */
             const struct CUmemAllocationProp_st *properties;
         };
         const struct entry_point_request *request;
+        const char *kernel_name;
     };
 
     uint64_t start_ns;
     uint32_t tag; /* for --gpu-times, or 0 */
 };
+
+/* The address of a member, from a pointer that may be NULL. */
+#define MEMBER_ADDRESS(pointer, member) \
+    ((const void *)((uintptr_t)(pointer) + offsetof(__typeof__(*(pointer)), member)))
 
 static inline size_t extent_bytes(struct cudaExtent extent)
 {

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "api/torch_symbols.h"
-#include "base/address_set.h"
+#include "base/address_map.h"
 #include "base/compiler.h"
 #include "base/config.h"
 #include "base/hash.h"
@@ -23,7 +23,7 @@ enum {
 /* Physical memory is recorded when it is mapped. These remember, from cuMemCreate, which handles
  * are host memory and how long creating them took. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct address_set host_handles;
+static struct address_map host_handles;
 static THREAD_LOCAL uint64_t creating_ns;
 
 static bool lies_in(const char *soname, const void *address)
@@ -55,21 +55,21 @@ void cuda_memory_handle_created(const struct cuda_call *call)
     if (!call->properties || call->properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
         return;
     pthread_mutex_lock(&lock);
-    address_set_add(&host_handles, *call->handle);
+    address_map_put(&host_handles, *call->handle, true);
     pthread_mutex_unlock(&lock);
 }
 
 void cuda_memory_handle_releasing(const struct cuda_call *call)
 {
     pthread_mutex_lock(&lock);
-    address_set_remove(&host_handles, *call->handle);
+    address_map_remove(&host_handles, *call->handle);
     pthread_mutex_unlock(&lock);
 }
 
 static enum memory_kind mapped_kind(const struct cuda_call *call)
 {
     pthread_mutex_lock(&lock);
-    bool is_on_host = address_set_has(&host_handles, *call->handle);
+    bool is_on_host = address_map_get(&host_handles, *call->handle);
     pthread_mutex_unlock(&lock);
     return is_on_host ? MEMORY_PINNED : MEMORY_DEVICE;
 }
@@ -181,7 +181,7 @@ void cuda_memory_released(const struct cuda_call *call, bool captured)
 
 void cuda_memory_reset_after_fork(void)
 {
-    /* Another thread may have been moving the set, so it is left behind, not unmapped. */
+    /* Another thread may have been moving the map, so it is left behind, not unmapped. */
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    host_handles = (struct address_set){0};
+    host_handles = (struct address_map){0};
 }

@@ -15,7 +15,9 @@
 #define EACH_7(f, x, ...) f x, EACH_6(f, __VA_ARGS__)
 #define EACH_8(f, x, ...) f x, EACH_7(f, __VA_ARGS__)
 #define EACH_9(f, x, ...) f x, EACH_8(f, __VA_ARGS__)
-#define TENTH(a, b, c, d, e, f, g, h, i, tenth, ...) tenth
+#define EACH_10(f, x, ...) f x, EACH_9(f, __VA_ARGS__)
+#define EACH_11(f, x, ...) f x, EACH_10(f, __VA_ARGS__)
+#define TWELFTH(a, b, c, d, e, f, g, h, i, j, k, twelfth, ...) twelfth
 #define EACH(f, ...) \
-    TENTH(__VA_ARGS__, EACH_9, EACH_8, EACH_7, EACH_6, EACH_5, EACH_4, EACH_3, EACH_2, EACH_1, )(f, __VA_ARGS__)
+    TWELFTH(__VA_ARGS__, EACH_11, EACH_10, EACH_9, EACH_8, EACH_7, EACH_6, EACH_5, EACH_4, EACH_3, EACH_2, EACH_1, )(f, __VA_ARGS__)
 // clang-format on

@@ -21,6 +21,7 @@ struct sizes {
 static struct forward get_sizes = {.symbol = TORCH_GET_SIZES, .library = TORCH_CPU_LIBRARY};
 static struct forward get_type = {.symbol = TORCH_GET_TYPE, .library = TORCH_CPU_LIBRARY};
 static struct forward requires_grad = {.symbol = TORCH_REQUIRES_GRAD, .library = TORCH_C10_LIBRARY};
+static struct forward is_leaf = {.symbol = TORCH_IS_LEAF, .library = TORCH_CPU_LIBRARY};
 static struct forward undefined = {.symbol = TORCH_UNDEFINED_TENSOR, .library = TORCH_C10_LIBRARY};
 
 /* The offset of the sizes in a TensorImpl differs between releases. It is found from the undefined
@@ -61,4 +62,11 @@ struct tensor_facts tensor_facts_of(void *const *tensor)
     if (ask_type(tensor, &type) == 0 && (uint32_t)type < TYPE_BITS)
         facts.type_bit = 1ULL << type;
     return facts;
+}
+
+bool tensor_is_parameter(void *const *tensor)
+{
+    bool (*ask_grad)(const void *) = forward_optional(&requires_grad);
+    bool (*ask_leaf)(const void *) = forward_optional(&is_leaf);
+    return ask_grad && ask_leaf && ask_grad(*tensor) && ask_leaf(tensor);
 }

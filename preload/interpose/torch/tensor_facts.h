@@ -8,3 +8,6 @@
 
 /* All zeros for an undefined tensor, and with a PyTorch that lacks what this needs. */
 struct tensor_facts tensor_facts_of(void *const *tensor);
+
+/* Whether it needs a gradient, and was not computed from anything that does. */
+bool tensor_is_parameter(void *const *tensor);

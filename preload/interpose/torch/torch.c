@@ -6,6 +6,7 @@
 #include "api/torch_symbols.h"
 #include "base/compiler.h"
 #include "interpose/torch/autograd_hooks.h"
+#include "interpose/torch/compiled_updates.h"
 #include "interpose/torch/tensor_facts.h"
 #include "loader/forward.h"
 #include "track/cuda/device_memory.h"
@@ -31,6 +32,7 @@ typedef void *apply_fn(void *result, void *node, struct tensor_list *gradients);
 typedef void save_fn(void *saved, void *const *tensor, bool is_output, bool is_in_place_on_view);
 typedef void **range_enter_fn(void **result, const struct cxx_string *name, const void *arguments);
 typedef void range_end_fn(void *range);
+typedef void bump_version_fn(void *const *tensor);
 typedef void *alloc_cpu_fn(size_t size);
 
 EXPORT execute_fn engine_execute __asm__(TORCH_ENGINE_EXECUTE);
@@ -39,6 +41,7 @@ EXPORT apply_fn accumulate_grad __asm__(TORCH_ACCUMULATE_GRAD);
 EXPORT save_fn save_tensor __asm__(TORCH_SAVE_TENSOR);
 EXPORT range_enter_fn range_enter __asm__(TORCH_RANGE_ENTER);
 EXPORT range_end_fn range_end __asm__(TORCH_RANGE_END);
+EXPORT bump_version_fn bump_version __asm__(TORCH_BUMP_VERSION);
 EXPORT torch_report_memory_fn report_memory __asm__(TORCH_REPORT_MEMORY);
 EXPORT alloc_cpu_fn alloc_cpu __asm__(TORCH_ALLOC_CPU);
 
@@ -120,6 +123,16 @@ void range_end(void *range)
     optimizer_range = 0;
     if (recorder_enter()) {
         steps_optimizer_end();
+        recorder_leave();
+    }
+}
+
+void bump_version(void *const *tensor)
+{
+    static struct forward forward = {.symbol = TORCH_BUMP_VERSION, .library = TORCH_CPU_LIBRARY};
+    ((bump_version_fn *)forward_required(&forward))(tensor);
+    if (!optimizer_range && progress_phase() == 0 && recorder_enter()) {
+        compiled_updates_note_write(tensor);
         recorder_leave();
     }
 }

@@ -1,5 +1,6 @@
 #include "track/cuda/copies.h"
 
+#include "track/cuda/graphs.h"
 #include "track/cuda/host_memory.h"
 #include "track/cuda/memory_map.h"
 #include "track/cuda/null_device.h"
@@ -65,6 +66,13 @@ void copies_record(const struct copy *copy)
         .time_ns = copy->time_ns,
         .duration_ns = copy->duration_ns,
     };
+    if (copy->capture) {
+        /* A replay does not wait for its copies, whatever their memory. */
+        event =
+            (struct event_record){.kind = event.kind, .flags = EVENT_ASYNC, .amount = copy->bytes};
+        graphs_capture_work(copy->capture, event, copy->call);
+        return;
+    }
     streams_queued(copy->stream,
                    copy->async && (event.kind == EVENT_COPY_H2D || event.kind == EVENT_COPY_D2H));
     if (event.kind == EVENT_COPY_D2D) {

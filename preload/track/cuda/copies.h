@@ -14,6 +14,7 @@ struct copy {
     bool strided; /* the source is not one block, so it is not hashed */
     bool async;
     uintptr_t stream;
+    uint64_t capture; /* that the stream is part of, or 0 */
     uint64_t time_ns;
     uint64_t duration_ns;
 };

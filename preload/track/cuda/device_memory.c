@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "base/address_set.h"
+#include "base/address_map.h"
 #include "track/events/events.h"
 #include "write/recorder.h"
 
@@ -11,7 +11,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct memory_record pools[POOL_COUNT];
 static uint8_t used_pools[POOL_COUNT];
 static size_t used_pool_count;
-static struct address_set recorded_blocks;
+static struct address_map recorded_blocks;
 
 static struct memory_record *pool_numbered(uint8_t number)
 {
@@ -38,7 +38,7 @@ void device_memory_allocated(struct event_record block, const char *call,
     struct memory_record *pool = pool_numbered(block.pool);
     set_live(pool, pool->live_bytes + block.amount, totals);
     block.live_bytes = pool->live_bytes;
-    if (gets_stack && block.address && !address_set_add(&recorded_blocks, block.address))
+    if (gets_stack && block.address && !address_map_put(&recorded_blocks, block.address, true))
         block.address = 0;
     pthread_mutex_unlock(&lock);
     if (gets_stack)
@@ -52,7 +52,7 @@ void device_memory_freed(struct event_record block, const struct pool_totals *to
     pthread_mutex_lock(&lock);
     struct memory_record *pool = pool_numbered(block.pool);
     set_live(pool, pool->live_bytes > block.amount ? pool->live_bytes - block.amount : 0, totals);
-    bool was_recorded = address_set_remove(&recorded_blocks, block.address);
+    bool was_recorded = address_map_remove(&recorded_blocks, block.address);
     pthread_mutex_unlock(&lock);
     if (was_recorded) {
         struct event_record event = {
@@ -74,9 +74,9 @@ void device_memory_write_pools(void)
 
 void device_memory_reset_after_fork(void)
 {
-    /* Another thread may have been moving the set, so it is left behind, not unmapped. */
+    /* Another thread may have been moving the map, so it is left behind, not unmapped. */
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    recorded_blocks = (struct address_set){0};
+    recorded_blocks = (struct address_map){0};
     memset(pools, 0, sizeof pools);
     used_pool_count = 0;
 }

@@ -3,26 +3,61 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "base/address_set.h"
+#include "base/address_map.h"
+#include "base/mapping.h"
+#include "track/cuda/graph_work.h"
 #include "track/cuda/streams.h"
+#include "track/events/events.h"
+#include "write/recorder.h"
+
+/* It does not change once its capture has ended, so copies share it. */
+struct graph {
+    unsigned references;
+    bool holds[GRAPH_PART_COUNT];
+    struct graph_work work;
+};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct address_set graphs_holding[GRAPH_PART_COUNT];
+static struct address_map captures, graphs[GRAPH_SORT_COUNT]; /* to struct graph */
 static atomic_bool is_captured[GRAPH_PART_COUNT];
 
-/* The recorder does not see graphs destroyed, so a reused handle must have its old entry
- * removed. */
-static void set_holds(const void *graph, enum graph_part part, bool holds)
+static struct graph *find(enum graph_sort sort, const void *handle)
 {
-    pthread_mutex_lock(&lock);
-    if (graph && holds)
-        address_set_add(&graphs_holding[part], (uintptr_t)graph);
-    else if (graph)
-        address_set_remove(&graphs_holding[part], (uintptr_t)graph);
-    pthread_mutex_unlock(&lock);
+    return (struct graph *)address_map_get(&graphs[sort], (uintptr_t)handle);
 }
 
-bool graphs_capture(enum graph_part part)
+static void release(struct graph *graph)
+{
+    if (!graph || --graph->references > 0)
+        return;
+    graph_work_clear(&graph->work);
+    munmap(graph, sizeof *graph);
+}
+
+/* A handle may be reused after a destruction that was not seen, so its old graph is dropped even if
+ * the new one is NULL. */
+static void assign(struct address_map *map, uintptr_t handle, struct graph *graph)
+{
+    struct graph *old = (struct graph *)address_map_remove(map, handle);
+    if (graph && handle && address_map_put(map, handle, (uintptr_t)graph))
+        graph->references++;
+    release(old);
+}
+
+/* NULL without memory. */
+static struct graph *graph_of_capture(uint64_t capture)
+{
+    struct graph *graph = (struct graph *)address_map_get(&captures, capture);
+    if (graph || !(graph = mapping_grow(NULL, 0, sizeof *graph)))
+        return graph;
+    graph->references = 1;
+    if (address_map_put(&captures, capture, (uintptr_t)graph))
+        return graph;
+    release(graph);
+    return NULL;
+}
+
+bool graphs_capture_part(enum graph_part part)
 {
     bool is_capturing = streams_any_is_capturing();
     if (is_capturing)
@@ -30,30 +65,79 @@ bool graphs_capture(enum graph_part part)
     return is_capturing;
 }
 
-void graphs_captured(const void *graph)
+void graphs_capture_work(uint64_t capture, struct event_record event, const char *call)
 {
-    for (enum graph_part part = 0; part < GRAPH_PART_COUNT; part++)
-        set_holds(graph, part, atomic_exchange(&is_captured[part], false));
+    events_locate(&event, call);
+    struct event_record captured = {.stack = event.stack,
+                                    .kind = EVENT_CAPTURED_CALL,
+                                    .flags = event.flags & EVENT_PAST_RUNTIME};
+    events_add_scope(&captured);
+    recorder_write(RECORD_EVENT, &captured, sizeof captured);
+    pthread_mutex_lock(&lock);
+    struct graph *graph = graph_of_capture(capture);
+    if (graph)
+        graph_work_add(&graph->work, event);
+    pthread_mutex_unlock(&lock);
 }
 
-void graphs_instantiated(const void *executable, const void *graph)
-{
-    for (enum graph_part part = 0; part < GRAPH_PART_COUNT; part++)
-        set_holds(executable, part, graphs_holds(graph, part));
-}
-
-bool graphs_holds(const void *graph, enum graph_part part)
+bool graphs_capture_child(uint64_t capture, const void *executable)
 {
     pthread_mutex_lock(&lock);
-    bool holds = address_set_has(&graphs_holding[part], (uintptr_t)graph);
+    const struct graph *child = find(GRAPH_EXECUTABLE, executable);
+    struct graph *parent = child ? graph_of_capture(capture) : NULL;
+    if (parent)
+        graph_work_append(&parent->work, &child->work);
+    pthread_mutex_unlock(&lock);
+    return child != NULL;
+}
+
+void graphs_end_capture(uint64_t capture, const void *graph)
+{
+    pthread_mutex_lock(&lock);
+    struct graph *captured = (struct graph *)address_map_remove(&captures, capture);
+    for (enum graph_part part = 0; part < GRAPH_PART_COUNT; part++)
+        if (atomic_exchange(&is_captured[part], false) && captured)
+            captured->holds[part] = true;
+    assign(&graphs[GRAPH_TEMPLATE], (uintptr_t)graph, captured);
+    release(captured);
+    pthread_mutex_unlock(&lock);
+}
+
+void graphs_copy(enum graph_sort sort, const void *copy, const void *graph)
+{
+    pthread_mutex_lock(&lock);
+    assign(&graphs[sort], (uintptr_t)copy, find(GRAPH_TEMPLATE, graph));
+    pthread_mutex_unlock(&lock);
+}
+
+void graphs_forget(enum graph_sort sort, const void *graph)
+{
+    graphs_copy(sort, graph, NULL);
+}
+
+struct replay_summary graphs_replay(const void *executable, uintptr_t stream, uint32_t cause)
+{
+    pthread_mutex_lock(&lock);
+    const struct graph *graph = find(GRAPH_EXECUTABLE, executable);
+    struct replay_summary summary = {graph != NULL, graph && graph->work.launches.count > 0};
+    if (graph)
+        graph_work_replay(&graph->work, streams_on_disk(stream), cause);
+    pthread_mutex_unlock(&lock);
+    return summary;
+}
+
+bool graphs_holds(const void *executable, enum graph_part part)
+{
+    pthread_mutex_lock(&lock);
+    const struct graph *graph = find(GRAPH_EXECUTABLE, executable);
+    bool holds = graph && graph->holds[part];
     pthread_mutex_unlock(&lock);
     return holds;
 }
 
 void graphs_reset_after_fork(void)
 {
-    /* Another thread may have been moving a set, so they are left behind, not unmapped. */
+    /* Another thread may have been moving a map, so they are left behind, not unmapped. */
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    for (enum graph_part part = 0; part < GRAPH_PART_COUNT; part++)
-        graphs_holding[part] = (struct address_set){0};
+    captures = graphs[GRAPH_TEMPLATE] = graphs[GRAPH_EXECUTABLE] = (struct address_map){0};
 }

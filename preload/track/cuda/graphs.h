@@ -1,8 +1,12 @@
-/* Which CUDA graphs hold a backward pass or an optimizer call. PyTorch's own hook points are silent
- * when such a graph is replayed. Any thread, inside the recorder. Graphs are opaque handles. */
+/* What each CUDA graph holds, learned from its capture: its work, and whether that has a backward
+ * pass or an optimizer call, since PyTorch's own hook points are silent in a replay.
+ *
+ * Any thread, inside the recorder. Captures are as streams_capture_of numbers them. */
 #pragma once
 
 #include <stdbool.h>
+
+#include "format/trace_format.h"
 
 enum graph_part {
     GRAPH_BACKWARD,
@@ -10,13 +14,37 @@ enum graph_part {
     GRAPH_PART_COUNT
 };
 
+/* CUDA does not promise that handles of the two sorts differ. */
+enum graph_sort {
+    GRAPH_TEMPLATE,
+    GRAPH_EXECUTABLE,
+    GRAPH_SORT_COUNT
+};
+
 /* Adds it to the capture that is in progress. False if there is none. */
-bool graphs_capture(enum graph_part part);
+bool graphs_capture_part(enum graph_part part);
 
-/* NULL for a capture that failed. */
-void graphs_captured(const void *graph);
-void graphs_instantiated(const void *executable, const void *graph);
+/* Records the call as captured, and keeps the event for the replays. */
+void graphs_capture_work(uint64_t capture, struct event_record event, const char *call);
 
-bool graphs_holds(const void *graph, enum graph_part part);
+/* False, with nothing done, for an executable graph whose capture was not seen. */
+bool graphs_capture_child(uint64_t capture, const void *executable);
+
+/* `graph` is NULL for a capture that failed. */
+void graphs_end_capture(uint64_t capture, const void *graph);
+
+/* `copy` now holds what the template does: it was instantiated, updated or cloned. */
+void graphs_copy(enum graph_sort sort, const void *copy, const void *graph);
+void graphs_forget(enum graph_sort sort, const void *graph);
+
+struct replay_summary {
+    bool is_known; /* its capture was seen */
+    bool has_launches;
+};
+
+/* Records the work of an executable graph. `cause` is the null device's, for its downloads. */
+struct replay_summary graphs_replay(const void *executable, uintptr_t stream, uint32_t cause);
+
+bool graphs_holds(const void *executable, enum graph_part part);
 
 void graphs_reset_after_fork(void);

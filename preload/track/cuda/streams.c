@@ -98,14 +98,14 @@ bool streams_any_is_capturing(void)
     return atomic_load_explicit(&capturing_count, memory_order_relaxed) > 0;
 }
 
-bool streams_is_capturing(uintptr_t stream)
+uint64_t streams_capture_of(uintptr_t stream)
 {
     if (!streams_any_is_capturing())
-        return false;
+        return 0;
     pthread_mutex_lock(&lock);
-    bool found = capture_of(stream) != 0;
+    uint64_t capture = capture_of(stream);
     pthread_mutex_unlock(&lock);
-    return found;
+    return capture;
 }
 
 void streams_queued(uintptr_t stream, bool is_async_host_copy)

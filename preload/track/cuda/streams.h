@@ -17,8 +17,15 @@ uint64_t streams_on_disk(uintptr_t stream);
 
 void streams_begin_capture(uintptr_t stream);
 void streams_end_capture(uintptr_t stream);
-bool streams_is_capturing(uintptr_t stream);
 bool streams_any_is_capturing(void);
+
+/* The number of the capture that the stream is part of, or 0. No two captures have the same. */
+uint64_t streams_capture_of(uintptr_t stream);
+
+static inline bool streams_is_capturing(uintptr_t stream)
+{
+    return streams_capture_of(stream) != 0;
+}
 
 /* Work was queued. Asynchronous copies to or from the host are what a sync may be waiting for. */
 void streams_queued(uintptr_t stream, bool is_async_host_copy);

@@ -41,14 +41,22 @@ bool events_step_is_examined(void)
            !recorder_only_counts();
 }
 
-void events_locate(struct event_record *event, const char *call)
+void events_add_scope(struct event_record *event)
 {
-    if (call && event->kind != EVENT_COLLECTIVE && !saw_cuda_call)
-        saw_cuda_call = true;
     event->thread = recorder_thread_id();
     event->hook = progress_hook();
     event->phase = progress_phase();
-    event->stack = recorder_only_counts() ? 0 : stack_capture(call);
+}
+
+void events_locate(struct event_record *event, const char *call)
+{
+    bool is_runtimes =
+        call && event->kind != EVENT_COLLECTIVE && !(event->flags & EVENT_PAST_RUNTIME);
+    if (is_runtimes && !saw_cuda_call)
+        saw_cuda_call = true;
+    events_add_scope(event);
+    if (!event->stack && !recorder_only_counts())
+        event->stack = stack_capture(call);
 }
 
 void events_record(struct event_record event, const char *call)

@@ -8,11 +8,14 @@
 
 #include "format/trace_format.h"
 
-/* Fills in the thread, the stack, the phase and the hook. */
+/* Fills in the thread, the phase and the hook, and the stack unless it has one. */
 void events_record(struct event_record event, const char *call);
 
 /* Only fills those in, for an event that its caller writes later. */
 void events_locate(struct event_record *event, const char *call);
+
+/* Fills in all but the stack. */
+void events_add_scope(struct event_record *event);
 
 void events_count(enum event_kind kind, uint64_t amount, const char *call);
 

@@ -1,0 +1,125 @@
+#include "track/cuda/graph_work.h"
+
+#include "base/config.h"
+#include "base/mapping.h"
+#include "track/events/events.h"
+#include "write/recorder.h"
+
+enum {
+    FIRST_CAPACITY = 56 /* one page */
+};
+
+struct graph_node {
+    struct event_record event;
+    size_t next_rare; /* from 1 */
+};
+
+static struct tally_record *tally_of(struct graph_work *work, enum event_kind kind)
+{
+    if (kind == EVENT_LAUNCH)
+        return &work->launches;
+    if (kind == EVENT_MEMSET)
+        return &work->memsets;
+    return kind == EVENT_COPY_D2D ? &work->device_copies : NULL;
+}
+
+static bool make_room(struct graph_work *work)
+{
+    if (work->count < work->capacity)
+        return true;
+    size_t capacity = work->capacity ? 2 * work->capacity : FIRST_CAPACITY;
+    struct graph_node *nodes =
+        mapping_grow(work->nodes, work->capacity * sizeof *nodes, capacity * sizeof *nodes);
+    if (nodes) {
+        work->nodes = nodes;
+        work->capacity = capacity;
+    }
+    return nodes != NULL;
+}
+
+void graph_work_add(struct graph_work *work, struct event_record event)
+{
+    if (!make_room(work))
+        return;
+    event.flags |= EVENT_REPLAYED;
+    work->nodes[work->count++] = (struct graph_node){event, 0};
+    struct tally_record *tally = tally_of(work, event.kind);
+    if (tally) {
+        *tally = (struct tally_record){event.kind, tally->count + 1, tally->amount + event.amount};
+        return;
+    }
+    if (work->last_rare)
+        work->nodes[work->last_rare - 1].next_rare = work->count;
+    else
+        work->first_rare = work->count;
+    work->last_rare = work->count;
+}
+
+void graph_work_append(struct graph_work *work, const struct graph_work *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        graph_work_add(work, more->nodes[i].event);
+}
+
+void graph_work_clear(struct graph_work *work)
+{
+    if (work->nodes)
+        munmap(work->nodes, work->capacity * sizeof *work->nodes);
+    *work = (struct graph_work){0};
+}
+
+struct replay {
+    uint64_t time_ns, stream;
+    uint32_t cause;
+    bool has_launched;
+};
+
+static bool is_frequent(enum event_kind kind)
+{
+    return tally_of(&(struct graph_work){0}, kind) != NULL;
+}
+
+static void write_event(struct replay *replay, struct event_record event)
+{
+    bool is_first_launch = event.kind == EVENT_LAUNCH && !replay->has_launched;
+    replay->has_launched |= is_first_launch;
+    event.time_ns = is_first_launch || !is_frequent(event.kind) ? replay->time_ns : 0;
+    if (event.kind == EVENT_COPY_D2H) {
+        event.stream = replay->stream;
+        event.cause = replay->cause;
+    }
+    events_add_scope(&event);
+    recorder_write(RECORD_EVENT, &event, sizeof event);
+}
+
+static void write_all(const struct graph_work *work, struct replay *replay)
+{
+    for (size_t i = 0; i < work->count; i++) {
+        const struct event_record *event = &work->nodes[i].event;
+        if (!is_frequent(event->kind) || events_take_stack())
+            write_event(replay, *event);
+        else
+            events_tally(event->kind, 1, event->amount);
+    }
+}
+
+static void write_rare(const struct graph_work *work, struct replay *replay)
+{
+    const struct tally_record *tallies[] = {&work->launches, &work->memsets, &work->device_copies};
+    for (size_t i = 0; i < LENGTH(tallies); i++)
+        if (tallies[i]->count > 0)
+            events_tally(tallies[i]->kind, tallies[i]->count, tallies[i]->amount);
+    for (size_t at = work->first_rare; at > 0; at = work->nodes[at - 1].next_rare)
+        write_event(replay, work->nodes[at - 1].event);
+}
+
+void graph_work_replay(const struct graph_work *work, uint64_t stream, uint32_t cause)
+{
+    struct replay replay = {elapsed_ns(), stream, cause, false};
+    if (events_step_is_examined())
+        write_all(work, &replay);
+    else
+        write_rare(work, &replay);
+    if (work->first_rare)
+        recorder_flush_soon(); /* a collective among them may be the one that hangs */
+}

@@ -1,0 +1,25 @@
+/* The work that one CUDA graph holds, as the events that each replay writes. Callers lock, and are
+ * inside the recorder. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "format/trace_format.h"
+
+/* Zero it to start. */
+struct graph_work {
+    struct graph_node *nodes;
+    size_t count, capacity;
+    /* So that a step which is not examined need not visit the frequent events. */
+    struct tally_record launches, memsets, device_copies;
+    size_t first_rare, last_rare; /* from 1; 0 if there is none */
+};
+
+/* Without memory for it, the event is left out. */
+void graph_work_add(struct graph_work *work, struct event_record event);
+void graph_work_append(struct graph_work *work, const struct graph_work *more);
+void graph_work_clear(struct graph_work *work);
+
+/* `stream` is as on disk. `cause` is given to the downloads. */
+void graph_work_replay(const struct graph_work *work, uint64_t stream, uint32_t cause);

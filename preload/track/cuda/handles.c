@@ -1,0 +1,65 @@
+#include "track/cuda/handles.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "base/address_map.h"
+#include "base/hash.h"
+#include "write/recorder.h"
+
+/* Entries are not removed when a handle is destroyed: a new one at its address replaces them. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct address_map kernel_frames, streams;
+
+static void set(struct address_map *map, const void *handle, uintptr_t value)
+{
+    pthread_mutex_lock(&lock);
+    if (handle && value)
+        address_map_put(map, (uintptr_t)handle, value);
+    else
+        address_map_remove(map, (uintptr_t)handle);
+    pthread_mutex_unlock(&lock);
+}
+
+static uintptr_t get(const struct address_map *map, const void *handle)
+{
+    pthread_mutex_lock(&lock);
+    uintptr_t value = address_map_get(map, (uintptr_t)handle);
+    pthread_mutex_unlock(&lock);
+    return value;
+}
+
+void handles_name_kernel(const void *kernel, const char *name)
+{
+    uint64_t key = hash_bytes(RECORD_NATIVE_FRAME, name, strlen(name));
+    set(&kernel_frames, kernel,
+        recorder_intern(key, RECORD_NATIVE_FRAME, NULL, 0,
+                        (const char *[]){"", name, LIBRARY_KERNEL, NULL}));
+}
+
+void handles_copy_name(const void *kernel, const void *from)
+{
+    set(&kernel_frames, kernel, get(&kernel_frames, from));
+}
+
+uint32_t handles_kernel_frame(const void *kernel)
+{
+    return kernel ? (uint32_t)get(&kernel_frames, kernel) : 0;
+}
+
+void handles_set_stream(const void *handle, void *stream)
+{
+    set(&streams, handle, (uintptr_t)stream);
+}
+
+void *handles_stream(const void *handle)
+{
+    return (void *)get(&streams, handle);
+}
+
+void handles_reset_after_fork(void)
+{
+    /* Another thread may have been moving a map, so they are left behind, not unmapped. */
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    kernel_frames = streams = (struct address_map){0};
+}
