@@ -12,6 +12,8 @@ enum trait {
     TRAIT_PLUMBING,
     TRAIT_STOCK,
     TRAIT_ALLOCATOR,
+    TRAIT_COMPILED,
+    TRAIT_TUNING,
     TRAIT_COUNT
 };
 

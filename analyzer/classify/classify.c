@@ -7,6 +7,7 @@
 #include "classify/batch_counts.h"
 #include "classify/operation.h"
 #include "classify/snapshot_batches.h"
+#include "classify/tuning.h"
 #include "classify/waits.h"
 
 enum {
@@ -140,10 +141,13 @@ static void mark_input_batches(Classifier *classifier, Timeline *timeline)
 
 void classify_timeline(Classifier *classifier, Timeline *timeline, gboolean is_snapshot)
 {
+    for (guint i = 0; i < timeline->steps->len; i++)
+        classifier_note_update(classifier, timeline_step(timeline, i)->update_site);
     for (guint i = 0; i < timeline->events->len; i++) {
         struct event *event = timeline_event(timeline, i);
         event->origin = classifier_origin(classifier, event->stack);
     }
+    classify_tuning(classifier, timeline);
     classify_waits(timeline);
     mark_input_batches(classifier, timeline);
     if (is_snapshot)

@@ -151,7 +151,7 @@ static void consider(struct candidates *names, const struct frame *frame)
     }
 }
 
-void operation_identify(struct origin *origin)
+void operation_identify(Classifier *classifier, struct origin *origin)
 {
     struct candidates names = {0};
     const struct stack *at = origin->stack;
@@ -159,10 +159,12 @@ void operation_identify(struct origin *origin)
     for (; at && at->frame != origin->location; at = at->caller) {
         if (at->frame->kind == FRAME_CALL)
             origin->call = at->frame->function;
+        else if (classifier_match(classifier, at->frame, TRAIT_COMPILED))
+            break; /* the frames outside this one only call the region */
         else
             consider(&names, at->frame);
     }
-    if (at && frame_is_from(at->frame, LIBRARY_OPERATOR))
+    if (at && at->frame == origin->location && frame_is_from(at->frame, LIBRARY_OPERATOR))
         consider(&names, at->frame);
     const char *by_preference[] = {names.node, names.wrapper, names.binding,
                                    names.aten, names.other,   origin->call};

@@ -10,6 +10,8 @@ struct classifier {
     GHashTable *matches; /* frame to const struct category_rule *[TRAIT_COUNT] */
     GHashTable *origins; /* by stack */
     GPtrArray *batches;
+    GHashTable *counted_tuning; /* by the exempt origin */
+    GHashTable *update_places;  /* frames at which a compiled region writes to parameters */
 };
 
 static const struct frame unknown_frame = {
@@ -22,6 +24,8 @@ Classifier *classifier_new(const Categories *categories)
     classifier->matches = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     classifier->origins = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     classifier->batches = g_ptr_array_new_with_free_func(g_free);
+    classifier->counted_tuning = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    classifier->update_places = g_hash_table_new(NULL, NULL);
     return classifier;
 }
 
@@ -30,6 +34,8 @@ void classifier_free(Classifier *classifier)
     g_hash_table_unref(classifier->matches);
     g_hash_table_unref(classifier->origins);
     g_ptr_array_unref(classifier->batches);
+    g_hash_table_unref(classifier->counted_tuning);
+    g_hash_table_unref(classifier->update_places);
     g_free(classifier);
 }
 
@@ -44,6 +50,8 @@ const struct category_rule *classifier_match(Classifier *classifier, const struc
             if (!matches[rule->trait] && category_rule_matches(rule, frame))
                 matches[rule->trait] = rule;
         }
+        if (matches[TRAIT_COMPILED])
+            matches[TRAIT_WRAPPER] = matches[TRAIT_PLUMBING] = matches[TRAIT_COMPILED];
         g_hash_table_insert(classifier->matches, (void *)frame, matches);
     }
     return matches[trait];
@@ -57,20 +65,43 @@ static gboolean outer_rule_wins(guint outer, guint inner)
             (outer == CATEGORY_BACKWARD && inner == CATEGORY_FORWARD));
 }
 
+static gboolean is_only_compiled(const struct origin *origin)
+{
+    return origin->category_rule && origin->category_rule->trait == TRAIT_COMPILED;
+}
+
+/* A compiler calls every region "forward", even an optimizer's. So a region is FORWARD only if no
+ * frame around it says what it is. */
+static void consider_category(Classifier *classifier, struct origin *origin,
+                              const struct frame *frame)
+{
+    const struct category_rule *compiled = classifier_match(classifier, frame, TRAIT_COMPILED);
+    const struct category_rule *rule =
+        compiled ? compiled : classifier_match(classifier, frame, TRAIT_CATEGORY);
+    if (!rule)
+        return;
+    gboolean wins =
+        compiled ? origin->category == CATEGORY_FORWARD
+                 : is_only_compiled(origin) || outer_rule_wins(rule->category, origin->category);
+    if (wins || !origin->category_rule) {
+        origin->category = compiled ? CATEGORY_FORWARD : rule->category;
+        origin->category_rule = rule;
+        origin->rule_frame = frame;
+    }
+    origin->in_sharding |= rule->category == CATEGORY_FSDP;
+}
+
 static void categorise(Classifier *classifier, struct origin *origin)
 {
     for (const struct stack *at = origin->stack; at; at = at->caller) {
-        const struct category_rule *rule = classifier_match(classifier, at->frame, TRAIT_CATEGORY);
-        if (rule && (!origin->category_rule || outer_rule_wins(rule->category, origin->category))) {
-            origin->category = rule->category;
-            origin->category_rule = rule;
-            origin->rule_frame = at->frame;
-        }
-        origin->in_sharding |= rule && rule->category == CATEGORY_FSDP;
+        consider_category(classifier, origin, at->frame);
         origin->in_hook |= classifier_match(classifier, at->frame, TRAIT_HOOK) != NULL;
         origin->in_allocator |= classifier_match(classifier, at->frame, TRAIT_ALLOCATOR) != NULL;
         origin->is_exempt |= classifier_match(classifier, at->frame, TRAIT_EXEMPT) != NULL;
+        origin->is_tuning |= classifier_match(classifier, at->frame, TRAIT_TUNING) != NULL;
     }
+    origin->is_tuning = origin->is_tuning && !origin->is_exempt;
+    origin->is_exempt |= origin->is_tuning;
 }
 
 /* The innermost frame of that kind that is not a wrapper. With `only_users`, installed code is
@@ -188,11 +219,32 @@ const struct origin *classifier_origin(Classifier *classifier, const struct stac
     *origin = (struct origin){.stack = stack, .category = CATEGORY_UNKNOWN};
     categorise(classifier, origin);
     locate(classifier, origin);
-    operation_identify(origin);
+    if (is_only_compiled(origin) &&
+        g_hash_table_contains(classifier->update_places, origin->location))
+        origin->category = CATEGORY_OPTIMIZER;
+    operation_identify(classifier, origin);
     origin->sends_objects = sends_objects(origin);
     origin->saves_checkpoint = saves_checkpoint(origin);
     g_hash_table_insert(classifier->origins, (void *)stack, origin);
     return origin;
+}
+
+void classifier_note_update(Classifier *classifier, const struct stack *stack)
+{
+    const struct origin *origin = classifier_origin(classifier, stack);
+    if (is_only_compiled(origin))
+        g_hash_table_add(classifier->update_places, (void *)origin->location);
+}
+
+const struct origin *classifier_counted_tuning(Classifier *classifier, const struct origin *origin)
+{
+    struct origin *counted = g_hash_table_lookup(classifier->counted_tuning, origin);
+    if (!counted) {
+        counted = g_memdup2(origin, sizeof *origin);
+        counted->is_exempt = FALSE;
+        g_hash_table_insert(classifier->counted_tuning, (void *)origin, counted);
+    }
+    return counted;
 }
 
 const struct origin *classifier_input_batch(Classifier *classifier, const struct origin *origin,

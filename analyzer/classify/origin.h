@@ -25,6 +25,7 @@ struct origin {
     gboolean sends_objects; /* it is in all_gather_object or a similar call */
     gboolean saves_checkpoint;
     gboolean is_exempt;
+    gboolean is_tuning; /* it tunes a kernel or captures a graph, and for that alone is exempt */
     gboolean is_input_batch;
 };
 
@@ -51,6 +52,13 @@ const struct category_rule *classifier_match(Classifier *classifier, const struc
                                              enum trait trait);
 
 const struct origin *classifier_origin(Classifier *classifier, const struct stack *stack);
+
+/* Tells it the stack of an optimizer call. An optimizer that was compiled whole leaves no frame of
+ * its own, so later origins in the same region become OPTIMIZER. */
+void classifier_note_update(Classifier *classifier, const struct stack *stack);
+
+/* A copy of an origin that `is_tuning`, which is not exempt. */
+const struct origin *classifier_counted_tuning(Classifier *classifier, const struct origin *origin);
 
 /* A copy of the origin, marked as uploading the input batch. Its category becomes DATA, unless a
  * rule gave it one or the batch `is_constant`. */

@@ -72,6 +72,11 @@ static gboolean has_new_rule(const Digest *before, const Digest *now)
     return FALSE;
 }
 
+static gboolean has_new_count(const Digest *before, const Digest *now, enum counter count)
+{
+    return !before->has[count] && now->has[count];
+}
+
 static void compare_jobs(Gate *gate)
 {
     const Digest *before = gate->before.digest, *now = gate->now.digest;
@@ -85,7 +90,8 @@ static void compare_jobs(Gate *gate)
         notices_add(gate->notices, NOTICE_JOB_CHANGED, text->str);
     gate->is_baseline_older = (before->is_version_1 && !now->is_version_1) ||
                               has_new_rule(before, now) ||
-                              (!before->has[COUNTER_STALLS] && now->has[COUNTER_STALLS]);
+                              has_new_count(before, now, COUNTER_STALLS) ||
+                              has_new_count(before, now, COUNTER_REPLAYED_LAUNCHES);
     if (gate->is_baseline_older)
         notices_add(gate->notices, NOTICE_OLDER_BASELINE, gate->before.name);
 }

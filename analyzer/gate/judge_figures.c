@@ -114,7 +114,9 @@ static void note_missing_count(Gate *gate, const struct setting *setting, enum c
     const Digest *before = gate->before.digest, *now = gate->now.digest;
     const struct count_kind *kind = &count_table[count];
     gboolean is_stalls = kind->policy == POLICY_BY_CAUSE && !setting->is_off;
-    if (before->has[count] && !now->has[count] && (gating || is_stalls))
+    /* A run without it has missed part of its launches, copies and collectives too. */
+    gboolean is_replays = count == COUNTER_REPLAYED_LAUNCHES && !setting->is_off;
+    if (before->has[count] && !now->has[count] && (gating || is_stalls || is_replays))
         notices_add(gate->notices, NOTICE_COUNT_NOT_RECORDED, gate->before.name, kind->name,
                     kind->name);
     if (!before->has[count] && setting->is_set && gating &&
@@ -241,6 +243,11 @@ void judge_figures(Gate *gate, const Config *config, struct allowance allowance)
     /* Each byte that a fix keeps off the network excuses one of collective_bytes, because a gather
      * within one host gives each rank a larger share. */
     allowance.counts[COUNTER_COLLECTIVE_BYTES] += MAX(kept_off_network, 0);
+    /* A baseline without this count is from a recorder that missed indirect work, so only the rest
+     * of each count is compared. */
+    if (!gate->before.digest->has[COUNTER_REPLAYED_LAUNCHES])
+        for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
+            allowance.counts[count] += is->indirect[count];
     const GArray *calls = gate->before.digest->calls;
     for (guint i = 0; i < calls->len; i++)
         if (!g_array_index(calls, struct counted_calls, i).is_missing)

@@ -125,6 +125,8 @@ static gboolean baseline_predates(const Digest *baseline, const struct gate_site
         return FALSE;
     if (!baseline->has[COUNTER_STALLS] && finding_needs_all_waits(finding))
         return TRUE;
+    if (!baseline->has[COUNTER_REPLAYED_LAUNCHES] && finding->flags & EVENT_REPLAYED)
+        return TRUE;
     return baseline->is_version_1 && (finding->is_outside_loop || finding->is_unlisted ||
                                       (!site->is_wait && site->severity == SEVERITY_NOTE));
 }

@@ -79,12 +79,28 @@ static GArray *with_own_categories(const struct rank *rank, const GArray *record
     return all;
 }
 
-/* One step's launches. */
+/* One step's launches. A replay is many launches, but one call, and GPU work is numbered by call.
+ */
 struct launches {
     guint64 count;
-    guint first_category; /* the index of its first launch, among all that have a stack */
-    guint32 first, last;  /* the range of launch numbers in its GPU work; 0 if it has none */
+    guint calls;          /* that have a stack */
+    guint first_category; /* the index of its first call, among all of those */
+    guint32 first, last;  /* the range of call numbers in its GPU work; 0 if it has none */
 };
+
+/* Which of a replay's kernels is which is not known, so it has a category only if they agree. */
+static void add_category(GByteArray *categories, struct launches *step, const struct event *event)
+{
+    guint8 category = (guint8)event->origin->category;
+    gboolean continues_replay =
+        event->record.flags & EVENT_REPLAYED && event->record.time_ns == 0 && step->calls > 0;
+    if (!continues_replay) {
+        g_byte_array_append(categories, &category, 1);
+        step->calls++;
+    } else if (categories->data[categories->len - 1] != category) {
+        categories->data[categories->len - 1] = CATEGORY_UNKNOWN;
+    }
+}
 
 static struct launches *count_launches(const Timeline *timeline, GByteArray *categories)
 {
@@ -97,7 +113,7 @@ static struct launches *count_launches(const Timeline *timeline, GByteArray *cat
             steps[event->step].first_category = categories->len;
         steps[event->step].count += event->count;
         if (!event->is_tally)
-            g_byte_array_append(categories, &(guint8){(guint8)event->origin->category}, 1);
+            add_category(categories, &steps[event->step], event);
     }
     return steps;
 }
@@ -127,11 +143,10 @@ static void fill_from_examined_steps(const Timeline *timeline, GArray *all)
     for (guint i = 0; i < all->len; i++) {
         struct gpu_work *work = gpu_work_at(all, i);
         const struct launches *own = &steps[work->step];
-        if (work->category != NOT_KNOWN || !work->record->launch ||
-            own->last - own->first + 1 != own->count)
+        if (work->category != NOT_KNOWN || !work->record->launch)
             continue;
         const struct launches *alike = g_hash_table_lookup(examined, &own->count);
-        if (alike)
+        if (alike && own->last - own->first + 1 == alike->calls)
             work->category =
                 categories->data[alike->first_category + work->record->launch - own->first];
     }

@@ -48,6 +48,7 @@ Analysis *analyse_job(const struct analysis_request *request, GError **error)
     analysis->notices = notices_new();
     analysis->hooks = hook_table_new();
     analysis->counted_calls = counted_calls_new();
+    analysis->kernels = kernel_table_new();
     analysis->lines = line_table_new();
     analysis->rank_figures = g_array_new(FALSE, FALSE, sizeof(struct figures));
     analysis->rank_findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
@@ -81,6 +82,7 @@ void analysis_free(Analysis *analysis)
     gpu_times_clear(&analysis->gpu_times);
     g_array_unref(analysis->counted_calls);
     g_array_unref(analysis->uncomputed_reads);
+    g_hash_table_unref(analysis->kernels);
     g_hash_table_unref(analysis->lines);
     g_array_unref(analysis->rank_figures);
     g_array_unref(analysis->rank_findings);

@@ -11,6 +11,7 @@
 #include "tables/counters.h"
 #include "tables/counts_only.h"
 #include "tables/hook_table.h"
+#include "tables/kernel_table.h"
 #include "tables/line_table.h"
 #include "tables/memory_peak.h"
 #include "tables/outliers.h"
@@ -53,7 +54,8 @@ typedef struct analysis {
     struct gpu_times gpu_times;
     GArray *counted_calls; /* struct counted_calls */
     GArray *uncomputed_reads;
-    GArray *findings; /* struct finding: what every format shows, as fold_findings orders them */
+    GHashTable *kernels; /* tables/kernel_table.h */
+    GArray *findings;    /* struct finding: what every format shows, as fold_findings orders them */
     GArray *rank_findings;            /* struct finding: each rank's own, which the gate compares */
     guint severities[SEVERITY_COUNT]; /* of the findings that are not accepted */
     GPtrArray *notices;

@@ -55,7 +55,7 @@ static void add_memory(struct figures *figures, const struct rank *rank)
 
 /* Counts the launches per step that one stack outside the model makes again and again, which shows
  * a loop over tensors or samples. Inside the model, repeats are just its layers. */
-static struct spread looped_launches(const struct rank *rank)
+static struct spread looped_launches(const struct rank *rank, gboolean has_all_work)
 {
     const Timeline *timeline = rank->timeline;
     g_autoptr(GHashTable) repeats = g_hash_table_new(NULL, NULL); /* by stack, in this step */
@@ -67,7 +67,8 @@ static struct spread looped_launches(const struct rank *rank)
             !timeline_step(timeline, event->step)->is_examined)
             continue;
         const struct step *step = timeline_step(timeline, event->step);
-        if (event->record.kind == EVENT_LAUNCH && !origin_is_in_model(event->origin)) {
+        if (event->record.kind == EVENT_LAUNCH && !origin_is_in_model(event->origin) &&
+            !event->origin->is_exempt && (has_all_work || !event_needs_all_work(event))) {
             /* With gradient accumulation, code outside the model runs once for each micro-batch. */
             guint least = MAX(LEAST_LOOP, LEAST_LOOP / 2 * step->backward_passes);
             guint count = GPOINTER_TO_UINT(g_hash_table_lookup(repeats, event->stack)) + 1;
@@ -90,6 +91,36 @@ static struct spread looped_launches(const struct rank *rank)
     return spread;
 }
 
+/* Only examined steps tell how a launch was made. */
+static void add_indirect_work(struct figures *figures, const struct rank *rank)
+{
+    const Timeline *timeline = rank->timeline;
+    struct sample replayed = {0};
+    struct counters step = {0};
+    guint64 replayed_in_step = 0;
+    for (guint i = 0; i < timeline->events->len; i++) {
+        const struct event *event = timeline_event(timeline, i);
+        if (!steady_holds(&rank->steady, event->step))
+            continue;
+        if (event_needs_all_work(event) && !event->origin->is_exempt)
+            counters_add(&step, event);
+        replayed_in_step +=
+            event->record.kind == EVENT_LAUNCH && event->record.flags & EVENT_REPLAYED;
+        if (i != timeline_step(timeline, event->step)->last_event)
+            continue;
+        if (timeline_step(timeline, event->step)->is_examined)
+            sample_add(&replayed, replayed_in_step, 1);
+        for (enum counter count = 0; count < COUNTER_COUNT; count++)
+            figures->indirect[count] = MAX(figures->indirect[count], (double)step.value[count]);
+        step = (struct counters){0};
+        replayed_in_step = 0;
+    }
+    figures->value[COUNTER_REPLAYED_LAUNCHES] = spread_exact((double)sample_median(&replayed));
+    figures->indirect[COUNTER_LOOPED_LAUNCHES] =
+        figures->value[COUNTER_LOOPED_LAUNCHES].usual - looped_launches(rank, FALSE).usual;
+    sample_clear(&replayed);
+}
+
 static void add_outside_waits(struct figures *figures, const GArray *findings)
 {
     double stalls = 0;
@@ -110,7 +141,8 @@ struct figures figures_of_rank(const struct rank *rank, const struct spread *sum
     figures.value[COUNTER_BLOCKED_MS].usual = sums[COUNTER_BLOCKED_NS].usual / 1e6;
     figures.value[COUNTER_STEP_MS].usual = rank->steady.step_ns / 1e6;
     hook_totals(rank, &figures.value[COUNTER_HOOK_CALLS], &figures.value[COUNTER_HOOK_ALLOCS]);
-    figures.value[COUNTER_LOOPED_LAUNCHES] = looped_launches(rank);
+    figures.value[COUNTER_LOOPED_LAUNCHES] = looped_launches(rank, TRUE);
+    add_indirect_work(&figures, rank);
     add_job_size(&figures, rank);
     add_memory(&figures, rank);
     add_outside_waits(&figures, findings);
@@ -122,8 +154,10 @@ struct figures figures_of_rank(const struct rank *rank, const struct spread *sum
 
 void figures_keep_worst(struct figures *worst, const struct figures *other)
 {
-    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
+    for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {
         worst->value[count] = spread_worst(worst->value[count], other->value[count]);
+        worst->indirect[count] = MAX(worst->indirect[count], other->indirect[count]);
+    }
     worst->outside_syncs = MAX(worst->outside_syncs, other->outside_syncs);
     worst->saved_types |= other->saved_types;
     worst->gradient_types |= other->gradient_types;

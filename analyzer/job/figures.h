@@ -8,6 +8,9 @@ struct analysis;
 struct figures {
     int rank; /* 0 without a launcher */
     struct spread value[COUNT_TABLE_SIZE];
+    /* The most in a steady step that comes from replays, the driver, cuBLAS and cuDNN. A baseline
+     * does not keep it. */
+    double indirect[COUNT_TABLE_SIZE];
     double outside_syncs;                /* as outside_stalls, but of all waits */
     guint64 saved_types, gradient_types; /* as in a job record; 0 in a trace that has none */
 };

@@ -67,7 +67,7 @@ void notices_for_ending(GPtrArray *notices, const Trace *trace)
         notices_add(notices, NOTICE_JOB_FAILED, trace->program, trace->exit_status);
 }
 
-static void add_calls_not_run(GPtrArray *notices, const Timeline *timeline)
+static void add_calls_not_run(GPtrArray *notices, const Trace *trace, const Timeline *timeline)
 {
     const struct event *first_failure = NULL;
     guint64 failed = 0, captured = 0;
@@ -81,14 +81,14 @@ static void add_calls_not_run(GPtrArray *notices, const Timeline *timeline)
         notices_add(notices, NOTICE_FAILED_CALLS, failed, text_plural(failed),
                     first_failure->stack ? first_failure->stack->frame->function : "unnamed",
                     first_failure->record.amount);
-    if (captured)
+    if (captured && !(trace->process.flags & PROCESS_SEES_ALL_WORK))
         notices_add(notices, NOTICE_CAPTURED_CALLS, captured, text_plural(captured));
 }
 
 void notices_for_rank(GPtrArray *notices, const Trace *trace, const Timeline *timeline)
 {
     add_gaps(notices, trace);
-    add_calls_not_run(notices, timeline);
+    add_calls_not_run(notices, trace, timeline);
 }
 
 void notices_for_bystander(GPtrArray *notices, const Trace *trace)

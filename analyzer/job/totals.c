@@ -43,6 +43,7 @@ struct counters totals_add_rank(Analysis *analysis, const struct rank *rank, GAr
 
     analysis->step_ns = MAX(analysis->step_ns, rank->steady.step_ns);
     line_table_add_rank(analysis->lines, rank);
+    kernel_table_add_rank(analysis->kernels, rank);
     hook_table_add_rank(&analysis->hooks, rank);
     counts_only_add_rank(&analysis->counts_only, rank, &analysis->counts);
     counted_calls_add_rank(analysis->counted_calls, rank);

@@ -1,8 +1,13 @@
 #include "model/naming.h"
 
+#include <string.h>
+
 #include "model/paths.h"
+#include "symbols/demangle.h"
 
 #define NULL_HOOK_PREFIX "libstalltrace-hook-"
+#define NULL_VALUES_FOLDER "/nulldev/stalltrace_values/"
+#define RESUME_PREFIX "torch_dynamo_resume_in_"
 
 struct namer {
     const Trace *trace;
@@ -79,22 +84,51 @@ static void add_native_frames(const struct namer *namer, GPtrArray *frames,
     }
 }
 
+/* Dynamo runs the rest of a function, after a graph break, as torch_dynamo_resume_in_NAME_at_LINE.
+ * The user knows it as NAME, and a baseline must hold no line numbers. */
+static char *without_resume(const char *function)
+{
+    const char *prefix = strstr(function, RESUME_PREFIX);
+    const char *name = prefix ? prefix + strlen(RESUME_PREFIX) : NULL;
+    const char *end = name ? g_strrstr(name, "_at_") : NULL;
+    if (!end)
+        return g_strdup(function);
+    return g_strdup_printf("%.*s%.*s", (int)(prefix - function), function, (int)(end - name), name);
+}
+
+static void add_python_frame(const struct namer *namer, GPtrArray *frames,
+                             const struct trace_frame *raw)
+{
+    g_autofree char *path = names_python_path(namer->trace, raw);
+    g_autofree char *function = without_resume(raw->function);
+    gboolean is_installed = trace_is_profile(namer->trace) && path_is_known_package(path);
+    if (!strstr(path, NULL_VALUES_FOLDER)) /* a run on a GPU would not have that frame */
+        add_frame(namer, frames,
+                  (struct frame){FRAME_PYTHON, function, path, .line = raw->line,
+                                 .is_installed = is_installed});
+}
+
+static void add_named_frame(const struct namer *namer, GPtrArray *frames,
+                            const struct trace_frame *raw)
+{
+    g_autofree char *function = g_str_equal(raw->library, LIBRARY_KERNEL)
+                                    ? demangle_bounded(raw->function)
+                                    : g_strdup(raw->function);
+    add_frame(namer, frames,
+              (struct frame){FRAME_NATIVE, function, raw->file, .library = raw->library,
+                             .line = raw->line, .is_installed = TRUE});
+}
+
 /* Innermost first: one address is several frames where functions were inlined. */
 static GPtrArray *name_frame(const struct namer *namer, const struct trace_frame *raw)
 {
     GPtrArray *frames = g_ptr_array_new();
     if (raw->type == RECORD_NATIVE_FRAME && (raw->function[0] || raw->library[0])) {
-        add_frame(namer, frames,
-                  (struct frame){FRAME_NATIVE, raw->function, raw->file, .library = raw->library,
-                                 .line = raw->line, .is_installed = TRUE});
+        add_named_frame(namer, frames, raw);
     } else if (raw->type == RECORD_NATIVE_FRAME) {
         add_native_frames(namer, frames, raw);
     } else if (raw->type == RECORD_PYTHON_FRAME) {
-        g_autofree char *path = names_python_path(namer->trace, raw);
-        add_frame(namer, frames,
-                  (struct frame){FRAME_PYTHON, raw->function, path, .line = raw->line,
-                                 .is_installed = trace_is_profile(namer->trace) &&
-                                                 path_is_known_package(path)});
+        add_python_frame(namer, frames, raw);
     } else {
         add_frame(namer, frames, (struct frame){FRAME_CALL, raw->function, .is_installed = TRUE});
     }

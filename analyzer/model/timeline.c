@@ -26,9 +26,20 @@ static const struct stack *graft(StackTable *table, const struct stack *worker,
     return caller;
 }
 
+/* A replay's events get the stacks that their calls were given at the capture. */
+static void follow_capture(GHashTable *captured, struct event *event)
+{
+    void *number = GUINT_TO_POINTER(event->record.stack);
+    if (event->record.kind == EVENT_CAPTURED_CALL)
+        g_hash_table_insert(captured, number, (void *)event->stack);
+    else if (event->record.flags & EVENT_REPLAYED)
+        event->stack = g_hash_table_lookup(captured, number);
+}
+
 static void graft_autograd_threads(Timeline *timeline, StackTable *table)
 {
     g_autoptr(GHashTable) grafted = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) captured = g_hash_table_new(NULL, NULL);
     const struct event *begin = NULL;
     const struct stack *cached_for = NULL;
     for (guint i = 0; i < timeline->events->len; i++) {
@@ -47,6 +58,7 @@ static void graft_autograd_threads(Timeline *timeline, StackTable *table)
                                     (void *)graft(table, event->stack, begin->stack));
             event->stack = g_hash_table_lookup(grafted, event->stack);
         }
+        follow_capture(captured, event);
     }
 }
 

@@ -139,6 +139,12 @@ static inline gboolean event_is_host_copy(const struct event *event)
     return event->record.kind == EVENT_COPY_H2D || event->record.kind == EVENT_COPY_D2H;
 }
 
+/* Work that a recorder without PROCESS_SEES_ALL_WORK would not have counted. */
+static inline gboolean event_needs_all_work(const struct event *event)
+{
+    return (event->record.flags & (EVENT_REPLAYED | EVENT_PAST_RUNTIME)) != 0;
+}
+
 static inline gboolean event_reads_uncomputed(const struct event *event)
 {
     guint kind = event->record.kind;

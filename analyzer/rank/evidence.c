@@ -47,6 +47,8 @@ static struct coverage of_recorder(const Trace *trace)
         whole &= ~(guint)(HAS_CPU_TENSORS | HAS_HOST_ALLOCS | HAS_COLLECTIVES);
     if (!(trace->process.flags & PROCESS_SEES_ALL_WAITS))
         whole &= ~(guint)HAS_ALL_WAITS;
+    if (!(trace->process.flags & PROCESS_SEES_ALL_WORK))
+        whole &= ~(guint)HAS_ALL_WORK;
     if (trace_has_gap(trace, GAP_HOST_ALLOCS))
         whole &= ~(guint)HAS_HOST_ALLOCS;
     return (struct coverage){whole, whole};

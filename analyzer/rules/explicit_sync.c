@@ -11,6 +11,7 @@ enum variant {
     QUERY_LOOP,
     BARRIER,
     BLOCKING_COLLECTIVE,
+    ENDLESS_TUNING,
 };
 
 static const struct diagnosis by_variant[] = {
@@ -54,6 +55,11 @@ static const struct diagnosis by_variant[] = {
                              "unset TORCH_NCCL_BLOCKING_WAIT, and call wait() with no timeout and "
                              "no loop on is_completed(): then only the stream waits. "
                              "init_process_group's timeout still catches a hang."},
+    [ENDLESS_TUNING] = {SEVERITY_WARNING,
+                        "A kernel is tuned, or a CUDA graph is captured, anew in step after step. "
+                        "Each time, the host waits for the whole GPU.",
+                        "pad the inputs to a few fixed shapes, and capture each graph once. Leave "
+                        "sizes that vary out of triton.autotune's key."},
 };
 
 static int select_event(const struct event *event)
@@ -63,6 +69,8 @@ static int select_event(const struct event *event)
         return 0;
     if (event->wait.depends_on_timing)
         return POLLED;
+    if (event->origin->is_tuning)
+        return ENDLESS_TUNING;
     if (origin_is_collectives_thread(event->origin))
         return IN_COLLECTIVE;
     if (origin_is_barrier(event->origin))
@@ -105,7 +113,9 @@ static const char details[] =
     "  more than once.\n"
     "- It is a note if it waits for an earlier non-blocking copy while the GPU has later\n"
     "  work, which is the right way to read a value late. So is a wait on gloo's own thread,\n"
-    "  and one that only keeps the host from running far ahead, as in ZeRO-3.\n";
+    "  and one that only keeps the host from running far ahead, as in ZeRO-3.\n"
+    "- Tuning a Triton kernel and capturing a CUDA graph wait too. That is a finding only if\n"
+    "  it comes in over half of the steps, up to the run's last quarter.\n";
 // clang-format on
 
 const struct rule explicit_sync = {

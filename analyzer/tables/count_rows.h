@@ -22,7 +22,7 @@
     ROW(COUNTER_D2D_COPIES, "d2d_copies", "copies on the GPU", \
         CALLS, SHOWN, MEAN, EXAMINED, .needs = HAS_CUDA_CALLS) \
     /* The limit is wide: a new loss term, augmentation or checkpointing is still the same job. */ \
-    ROW(COUNTER_LAUNCHES, "launches", "kernel launches", \
+    ROW(COUNTER_LAUNCHES, "launches", "kernel launches and calls of cuBLAS and cuDNN", \
         CALLS, SAME_JOB(0.5, 30), MEAN, EXAMINED, .needs = HAS_CUDA_CALLS, \
         .fix = "work on whole tensors in place of loops, and compute what does not change once.") \
     ROW(COUNTER_MEMSETS, "memsets", "memsets", \
@@ -70,6 +70,8 @@
     ROW(COUNTER_LOOPED_LAUNCHES, "looped_launches", "launches that a loop outside the model repeats 8 times or more", \
         CALLS, SAME_JOB(0.1, 15), \
         .fix = "work on the whole batch, or on lists of tensors (torch._foreach_*, fused=True).") \
+    ROW(COUNTER_REPLAYED_LAUNCHES, "replayed_launches", "the launches that replays of CUDA graphs make", \
+        CALLS, SHOWN, .needs = HAS_ALL_WORK) \
     ROW(COUNTER_HOOK_CALLS, "hook_calls", "calls of autograd hooks", \
         CALLS, SAME_JOB(0, 0), \
         .fix = "register each hook once, and only where it is needed.") \

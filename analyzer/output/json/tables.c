@@ -1,4 +1,4 @@
-/* The JSON report's hooks, counted calls and memory. */
+/* The JSON report's hooks, counted calls, kernels and memory. */
 #include "output/json/parts.h"
 
 json_t *frame_json(const struct frame *frame)
@@ -66,6 +66,25 @@ json_t *counted_json(const Analysis *analysis)
             {"per_step", calls->is_missing ? json_null() : number(calls->per_step)},
             {"per_backward", calls->is_missing ? json_null() : integer(calls->per_backward)},
             {"total", calls->is_missing ? json_null() : integer(calls->total)},
+        };
+        json_array_append_new(array, object_of(fields, G_N_ELEMENTS(fields)));
+    }
+    return array;
+}
+
+json_t *kernels_json(const Analysis *analysis)
+{
+    json_t *array = json_array();
+    g_autoptr(GList) rows = kernel_table_list(analysis->kernels);
+    for (const GList *item = rows; item; item = item->next) {
+        const struct kernel_row *row = item->data;
+        const struct field fields[] = {
+            {"name", string(row->name)},
+            {"per_step", number(row->per_step)},
+            {"category", string(category_name(analysis->categories, row->origin->category))},
+            {"function", string(row->origin->location->function)},
+            {"file", string(row->origin->location->file)},
+            {"line", integer(row->origin->location->line)},
         };
         json_array_append_new(array, object_of(fields, G_N_ELEMENTS(fields)));
     }
