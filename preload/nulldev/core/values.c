@@ -1,6 +1,6 @@
 /* Starts the Python package stalltrace_values, which installs the dispatcher hook, at the moment
  * when PyTorch starts CUDA. So nothing is put on Python's path, and a process that only imports
- * PyTorch pays nothing. */
+ * PyTorch pays nothing. With zeros, the package only keeps tuning out of the caches. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +21,7 @@ static const char bootstrap[] =
     "spec = importlib.machinery.PathFinder.find_spec('stalltrace_values', [folder])\n"
     "sys.modules[spec.name] = package = importlib.util.module_from_spec(spec)\n"
     "spec.loader.exec_module(package)\n"
-    "package.start(library, values)\n";
+    "package.start(values)\n";
 
 typedef const void *cuda_generator_fn(int8_t device);
 
@@ -79,11 +79,9 @@ static void start_values(void)
         atomic_exchange(&stalltrace_null_status.values_were_started, true))
         return;
     enum null_values values = wanted_values();
-    if (values == VALUES_ZEROS)
-        return;
     bool was_hidden = null_hide_work(true);
     run_bootstrap(values);
-    if (!null_tracks_values() && !stalltrace_null_status.why_zeros)
+    if (values != VALUES_ZEROS && !null_tracks_values() && !stalltrace_null_status.why_zeros)
         null_values_failed("the package stalltrace_values, beside the null device, did not load");
     null_hide_work(was_hidden);
 }

@@ -14,11 +14,6 @@ enum {
     LARGEST_POINTER_TABLE = 1 << 20,
 };
 
-struct null_kernel {
-    const char *cause;
-    struct signature signature;
-};
-
 struct launch {
     const char *cause;
     struct null_graph *graph; /* that captures it, or NULL */

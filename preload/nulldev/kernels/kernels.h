@@ -5,7 +5,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct null_kernel;
+#include "nulldev/kernels/signature.h"
+
+struct null_kernel {
+    const char *cause;
+    struct signature signature;
+    void *interpreter; /* see triton.h */
+};
 
 /* Learns what it can of a kernel. `image` is a cubin, a fat binary or PTX, and is not kept. NULL if
  * the host is out of memory. Release it with free(). */

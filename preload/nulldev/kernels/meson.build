@@ -4,4 +4,5 @@ null_core_sources += files(
   'signature_images.c',
   'signature_names.c',
   'signature_ptx.c',
+  'triton.c',
 )

@@ -3,6 +3,7 @@
 
 #include "nulldev/core/backlog.h"
 #include "nulldev/kernels/modules.h"
+#include "nulldev/kernels/triton.h"
 #include "nulldev/runtime/driver.h"
 
 CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
@@ -69,7 +70,8 @@ static void *find_extra(void **extra, const void *key)
     return NULL;
 }
 
-static CUresult launch(CUfunction function, CUstream stream, void **arguments, void **extra)
+static CUresult launch(CUfunction function, const unsigned grid[3], CUstream stream,
+                       void **arguments, void **extra)
 {
     if (!function)
         return CUDA_ERROR_INVALID_HANDLE;
@@ -80,7 +82,7 @@ static CUresult launch(CUfunction function, CUstream stream, void **arguments, v
     const size_t *size = find_extra(extra, CU_LAUNCH_PARAM_BUFFER_SIZE);
     if (buffer && size)
         null_launch_packed(null_kernel_of(function), buffer, *size, stream);
-    else
+    else if (!null_triton_launch(null_kernel_of(function), grid, arguments, stream))
         null_launch(null_kernel_of(function), arguments, stream);
     return CUDA_SUCCESS;
 }
@@ -90,7 +92,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDi
                         unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream,
                         void **kernelParams, void **extra)
 {
-    return launch(f, hStream, kernelParams, extra);
+    return launch(f, (unsigned[]){gridDimX, gridDimY, gridDimZ}, hStream, kernelParams, extra);
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
@@ -99,13 +101,16 @@ CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX, unsigned
                                    unsigned int sharedMemBytes, CUstream hStream,
                                    void **kernelParams)
 {
-    return launch(f, hStream, kernelParams, NULL);
+    return launch(f, (unsigned[]){gridDimX, gridDimY, gridDimZ}, hStream, kernelParams, NULL);
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
                           void **extra)
 {
-    return config ? launch(f, config->hStream, kernelParams, extra) : CUDA_ERROR_INVALID_VALUE;
+    if (!config)
+        return CUDA_ERROR_INVALID_VALUE;
+    unsigned grid[] = {config->gridDimX, config->gridDimY, config->gridDimZ};
+    return launch(f, grid, config->hStream, kernelParams, extra);
 }
 
 /* It holds only the tensor's address, which a launch finds as it would in any other structure. */

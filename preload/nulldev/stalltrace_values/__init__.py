@@ -1,31 +1,41 @@
 """True values on the null device. core/values.c starts this, inside the job's own Python."""
 
 import _thread
-import ctypes
 import os
 import sys
 
-VALUES_SMALL = 2  # as in format/trace_format.h
+from .core import core
+
+VALUES_ZEROS, VALUES_SMALL = 0, 2  # as in format/trace_format.h
 
 kept_alive: list[object] = []
 
 
-def install(values: int) -> None:
-    if sys.hexversion < 0x030A0000:
-        raise RuntimeError("true values need Python 3.10 or later")
+def install_values(skips_large: bool) -> None:
+    from . import triton_kernels
     from .compiler import load_hook
     from .operations import hooked_operations
     from .twin_calls import define_operator
 
     hook = load_hook()
+    triton_kernels.install(skips_large)
     kept_alive.append(define_operator())
     for name, traits in hooked_operations().items():
-        hook.stalltrace_hook(name.encode(), int(traits), values == VALUES_SMALL)
+        hook.stalltrace_hook(name.encode(), int(traits), skips_large)
 
 
-def start(library: bytes, values: int) -> None:
+def install(values: int) -> None:
+    if sys.hexversion < 0x030A0000:
+        raise RuntimeError("true values need Python 3.10 or later")
+    from . import tuning
+
+    tuning.install()
+    if values != VALUES_ZEROS:
+        install_values(values == VALUES_SMALL)
+
+
+def start(values: int) -> None:
     """Whatever goes wrong, the job goes on, with zeros."""
-    core = ctypes.PyDLL(os.fsdecode(library))
     try:
         install(values)
         core.null_values_began(values)

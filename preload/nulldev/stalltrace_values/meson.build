@@ -1,7 +1,21 @@
 values_directory = null_directory / 'stalltrace_values'
 
-foreach name : ['__init__.py', 'compiler.py', 'hook.cpp', 'host_tensors.h', 'operations.py', 'twin_calls.py']
+values_files = [
+  '__init__.py',
+  'compiler.py',
+  'core.py',
+  'hook.cpp',
+  'host_tensors.h',
+  'imports.py',
+  'intrusion.py',
+  'operations.py',
+  'triton_kernels.py',
+  'tuning.py',
+  'twin_calls.py',
+]
+foreach name : values_files
   configure_file(input: name, output: name, copy: true, install_dir: values_directory)
 endforeach
 
+subdir('ttir')
 subdir('twins')
