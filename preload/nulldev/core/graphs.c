@@ -23,7 +23,14 @@ struct cleanup {
     struct cleanup *next;
 };
 
+struct deferred {
+    void (*run)(void *);
+    void *data;
+    struct deferred *next;
+};
+
 struct null_graph {
+    struct deferred *deferred;
     const void *origin; /* the stream that began its capture, until that ends */
     uint64_t number;
     bool is_invalidated;
@@ -173,6 +180,25 @@ bool null_graph_add_download(struct null_graph *graph, void *to, const void *fro
     return added;
 }
 
+bool null_graph_defer(void (*run)(void *), void (*release)(void *), void *data)
+{
+    pthread_mutex_lock(&lock);
+    struct null_graph *graph = graphs;
+    while (graph && !graph->origin)
+        graph = graph->next;
+    pthread_mutex_unlock(&lock);
+    struct deferred *work = graph ? malloc(sizeof *work) : NULL;
+    if (!work)
+        return false;
+    *work = (struct deferred){run, data, NULL};
+    struct deferred **last = &graph->deferred;
+    while (*last)
+        last = &(*last)->next;
+    *last = work;
+    return null_graph_add_cleanup(graph, free, work) &&
+           null_graph_add_cleanup(graph, release, data);
+}
+
 static bool add_child(struct null_graph *parent, const struct null_graph *child)
 {
     for (size_t i = 0; i < child->writes.count; i++)
@@ -206,6 +232,10 @@ bool null_graph_launch(struct null_graph *graph, const void *stream)
     if (!parent)
         replay(graph);
     pthread_mutex_unlock(&lock);
+    bool was_hidden = null_hide_work(true);
+    for (const struct deferred *work = graph->deferred; work && !parent; work = work->next)
+        work->run(work->data);
+    null_hide_work(was_hidden);
     return launched;
 }
 

@@ -30,3 +30,8 @@ void null_fill(void *start, int value, size_t size);
 /* While any stream is being captured, operations are not run. Each replay marks what they write. */
 bool null_is_capturing(void);
 void null_graph_will_write(const void *start, size_t size);
+
+/* Adds host work to the capture in progress; each replay calls run(data) at that place in the
+ * order, hidden, with no lock held. release(data) is called when the last graph that has it is
+ * gone. */
+bool null_graph_defer(void (*run)(void *), void (*release)(void *), void *data);
