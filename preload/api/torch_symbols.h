@@ -47,6 +47,12 @@
 /* at::cuda::detail::getDefaultCUDAGenerator. Python calls it, with the GIL, as it starts CUDA. */
 #define TORCH_CUDA_GENERATOR "_ZN2at4cuda6detail23getDefaultCUDAGeneratorEa"
 
+/* at::CUDAGeneratorImpl::philox_cuda_state: every random kernel gets its seed and offset here. */
+#define TORCH_PHILOX_STATE "_ZN2at17CUDAGeneratorImpl17philox_cuda_stateEm"
+
+/* This is not interposed. It gives the calling thread's current stream. */
+#define TORCH_CURRENT_STREAM "aoti_torch_get_current_cuda_stream"
+
 /* c10::alloc_cpu: the memory of every CPU tensor. */
 #define TORCH_ALLOC_CPU "_ZN3c109alloc_cpuEm"
 

@@ -83,6 +83,11 @@ bool null_register(void *start, size_t size);
 /* False unless a block of this kind starts there. Managed blocks count as device blocks. */
 bool null_release(void *start, enum null_memory kind);
 
+/* Keeps a device block's memory for a graph. If the block is released meanwhile, it counts against
+ * its device no longer, and goes when the last hold ends. False if no block starts there. */
+bool null_hold(void *start);
+void null_end_hold(void *start);
+
 /* The block that holds `address`, or one of kind NULL_MEMORY_NONE. */
 struct null_block null_find_block(const void *address);
 
@@ -99,6 +104,9 @@ void null_unmap(void *start, size_t size);
 /* A tensor is a part of a block that PyTorch has handed out. */
 void null_tensor_allocated(void *start, size_t size, bool is_zeroed);
 void null_tensor_freed(void *start, size_t size);
+
+/* Drops all that is known of memory which goes back to the system. */
+void null_forget_memory(const void *start, size_t size);
 
 /* The first tensor at or after `address`, or a block of kind NULL_MEMORY_NONE. */
 struct null_block null_next_tensor(const void *address);

@@ -2,46 +2,39 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "api/torch_symbols.h"
 #include "nulldev/core/backlog.h"
+#include "nulldev/core/device.h"
 #include "nulldev/core/marks.h"
 #include "nulldev/core/operations.h"
 #include "nulldev/core/range_map.h"
-#include "nulldev/core/transfers.h"
 
-struct download {
-    void *to;
-    const void *from; /* NULL if that was memory which the graph itself allocates and frees */
-    size_t size;
-    struct download *next;
-};
-
-struct cleanup {
-    void (*release)(void *);
-    void *data;
-    struct cleanup *next;
-};
-
-struct deferred {
-    void (*run)(void *);
-    void *data;
-    struct deferred *next;
+struct entry {
+    struct null_node node;
+    struct entry *next;
+    max_align_t bytes[]; /* the node's data, if it was copied */
 };
 
 struct null_graph {
-    struct deferred *deferred;
     const void *origin; /* the stream that began its capture, until that ends */
     uint64_t number;
     bool is_invalidated;
     unsigned references;
-    struct range_map writes;
-    struct download *downloads;
-    struct cleanup *cleanups;
+    struct entry *first, *last;
+    struct range_map lost, scratch;
     struct null_graph *next;
 };
 
-static const char replay_cause[] = "a CUDA graph, whose replays compute nothing";
+typedef int32_t current_stream_fn(int32_t device, void **stream);
+
+const char null_lost_memory[] = "a CUDA graph that uses memory which has been freed";
+
+static THREAD_LOCAL const struct null_graph *replaying;
+static THREAD_LOCAL bool replay_has_failed;
 
 /* No guard against fork: a child cannot use CUDA once its parent has. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -54,11 +47,6 @@ static struct null_graph *graph_of(const void *handle)
 {
     struct range member = range_of(handle, 1, NULL);
     return (struct null_graph *)range_map_first(&members, member.start, member.end).label;
-}
-
-bool null_is_capturing(void)
-{
-    return captures > 0;
 }
 
 bool null_capture_begin(const void *stream)
@@ -95,7 +83,7 @@ struct null_graph *null_capture_end(const void *stream)
 
 struct null_graph *null_capture_of(const void *stream)
 {
-    if (!null_is_capturing())
+    if (captures == 0)
         return NULL;
     pthread_mutex_lock(&lock);
     struct null_graph *graph = graph_of(stream);
@@ -109,6 +97,37 @@ bool null_capture_began_on(const void *stream)
     return graph && graph->origin == stream;
 }
 
+struct null_graph *null_latest_capture(void)
+{
+    if (captures == 0)
+        return NULL;
+    pthread_mutex_lock(&lock);
+    struct null_graph *graph = graphs;
+    while (graph && !graph->origin)
+        graph = graph->next;
+    pthread_mutex_unlock(&lock);
+    return graph;
+}
+
+struct null_graph *null_current_capture(void)
+{
+    static current_stream_fn *_Atomic current_stream;
+    if (captures == 0)
+        return NULL;
+    void *stream = NULL;
+    bool was_hidden = null_hide_work(true);
+    if (!current_stream)
+        current_stream = null_find_original(TORCH_CUDA_LIBRARY, TORCH_CURRENT_STREAM);
+    bool is_known = current_stream && current_stream(-1, &stream) == 0;
+    null_hide_work(was_hidden);
+    return is_known ? null_capture_of(stream) : null_latest_capture();
+}
+
+bool null_is_capturing(void)
+{
+    return null_current_capture() != NULL;
+}
+
 void null_capture_spoil(const struct null_graph *graph)
 {
     pthread_mutex_lock(&lock);
@@ -120,7 +139,7 @@ void null_capture_spoil(const struct null_graph *graph)
 
 void null_event_recorded(const void *event, const void *stream)
 {
-    if (!null_is_capturing())
+    if (captures == 0)
         return;
     pthread_mutex_lock(&lock);
     range_map_set(&members, range_of(event, 1, graph_of(stream)));
@@ -129,7 +148,7 @@ void null_event_recorded(const void *event, const void *stream)
 
 void null_event_awaited(const void *event, const void *stream)
 {
-    if (!null_is_capturing() || !stream)
+    if (captures == 0 || !stream)
         return;
     pthread_mutex_lock(&lock);
     if (!graph_of(stream))
@@ -142,101 +161,141 @@ uint64_t null_graph_number(const struct null_graph *graph)
     return graph->number;
 }
 
-void null_graph_add_write(struct null_graph *graph, const void *start, size_t size)
+static struct entry *new_entry(size_t size)
+{
+    bool was_hidden = null_hide_work(true);
+    struct entry *entry = calloc(1, sizeof *entry + size);
+    null_hide_work(was_hidden);
+    return entry;
+}
+
+static void append(struct null_graph *graph, struct entry *entry)
 {
     pthread_mutex_lock(&lock);
-    range_map_set(&graph->writes, range_of(start, size, replay_cause));
+    if (entry) {
+        *(graph->last ? &graph->last->next : &graph->first) = entry;
+        graph->last = entry;
+    } else {
+        graph->is_invalidated = true;
+    }
     pthread_mutex_unlock(&lock);
 }
 
-/* The hook does not know an operation's stream, so the write is added to every graph that is being
- * captured. */
-void null_graph_will_write(const void *start, size_t size)
+bool null_graph_add(struct null_graph *graph, struct null_node node)
 {
-    pthread_mutex_lock(&lock);
-    for (struct null_graph *graph = graphs; graph; graph = graph->next)
-        if (graph->origin)
-            range_map_set(&graph->writes, range_of(start, size, replay_cause));
-    pthread_mutex_unlock(&lock);
+    struct entry *entry = new_entry(0);
+    if (entry)
+        entry->node = node;
+    append(graph, entry);
+    return entry != NULL;
 }
 
-static bool append_download(struct null_graph *graph, struct download download)
+void null_graph_add_bytes(struct null_graph *graph, void (*run)(void *), const void *data,
+                          size_t size)
 {
-    struct download **last = &graph->downloads;
-    while (*last)
-        last = &(*last)->next;
-    download.next = NULL;
-    *last = malloc(sizeof download);
-    if (*last)
-        **last = download;
-    return *last != NULL;
-}
-
-bool null_graph_add_download(struct null_graph *graph, void *to, const void *from, size_t size)
-{
-    pthread_mutex_lock(&lock);
-    bool added = append_download(graph, (struct download){to, from, size, NULL});
-    pthread_mutex_unlock(&lock);
-    return added;
+    struct entry *entry = new_entry(size);
+    if (entry)
+        entry->node = (struct null_node){run, NULL, memcpy(entry->bytes, data, size)};
+    append(graph, entry);
 }
 
 bool null_graph_defer(void (*run)(void *), void (*release)(void *), void *data)
 {
-    pthread_mutex_lock(&lock);
-    struct null_graph *graph = graphs;
-    while (graph && !graph->origin)
-        graph = graph->next;
-    pthread_mutex_unlock(&lock);
-    struct deferred *work = graph ? malloc(sizeof *work) : NULL;
-    if (!work)
-        return false;
-    *work = (struct deferred){run, data, NULL};
-    struct deferred **last = &graph->deferred;
-    while (*last)
-        last = &(*last)->next;
-    *last = work;
-    return null_graph_add_cleanup(graph, free, work) &&
-           null_graph_add_cleanup(graph, release, data);
+    struct null_graph *graph = null_current_capture();
+    return graph && null_graph_add(graph, (struct null_node){run, release, data});
 }
 
-static bool add_child(struct null_graph *parent, const struct null_graph *child)
+static void run_nodes(void *graph)
 {
-    for (size_t i = 0; i < child->writes.count; i++)
-        range_map_set(&parent->writes, child->writes.ranges[i]);
-    for (const struct download *each = child->downloads; each; each = each->next)
-        if (!append_download(parent, *each))
-            return false;
-    return true;
+    const struct null_graph *parent = replaying;
+    replaying = graph;
+    for (const struct entry *entry = replaying->first; entry; entry = entry->next)
+        if (entry->node.run)
+            entry->node.run(entry->node.data);
+    replaying = parent;
 }
 
-static void replay(const struct null_graph *graph)
+static void release_child(void *graph)
 {
-    const char *cause = null_cause("%s", replay_cause);
-    for (size_t i = 0; i < graph->writes.count; i++) {
-        struct range write = graph->writes.ranges[i];
-        null_mark((const void *)write.start, write.end - write.start, cause);
-    }
-    for (const struct download *each = graph->downloads; each; each = each->next)
-        if (each->from)
-            null_copy(each->to, each->from, each->size);
-        else
-            null_note_read(cause);
+    null_graph_release(graph);
+}
+
+/* The nodes after one that failed still run, since other ranks may be waiting for them. */
+static bool replay(struct null_graph *graph)
+{
+    bool was_hidden = null_hide_work(true);
+    replay_has_failed = false;
+    run_nodes(null_graph_retain(graph));
+    null_hide_work(was_hidden);
+    null_graph_release(graph);
+    return !replay_has_failed;
 }
 
 bool null_graph_launch(struct null_graph *graph, const void *stream)
 {
     null_backlog_add(stream);
-    pthread_mutex_lock(&lock);
-    struct null_graph *parent = graph_of(stream);
-    bool launched = !parent || add_child(parent, graph);
+    struct null_graph *parent = null_capture_of(stream);
     if (!parent)
-        replay(graph);
+        return null_drops_writes() || replay(graph);
+    if (!null_current_operation() &&
+        null_graph_add(parent, (struct null_node){run_nodes, release_child, graph}))
+        null_graph_retain(graph);
+    return true;
+}
+
+void null_replay_fail(const char *reason)
+{
+    if (!replay_has_failed)
+        fprintf(stderr, "stalltrace: a CUDA graph's replay failed, at %s\n", reason);
+    replay_has_failed = true;
+}
+
+static struct range first_in(const struct range_map *map, uintptr_t start, uintptr_t end)
+{
+    pthread_mutex_lock(&lock);
+    struct range part = range_map_first(map, start, end);
     pthread_mutex_unlock(&lock);
-    bool was_hidden = null_hide_work(true);
-    for (const struct deferred *work = graph->deferred; work && !parent; work = work->next)
-        work->run(work->data);
-    null_hide_work(was_hidden);
-    return launched;
+    return part;
+}
+
+bool null_replay_has_lost(const void *start, size_t size)
+{
+    struct range range = range_of(start, size, NULL);
+    return replaying && first_in(&replaying->lost, range.start, range.end).label;
+}
+
+void null_replay_visit_scratch(void *start, size_t size, void (*visit)(void *, size_t))
+{
+    struct range within = range_of(start, size, NULL);
+    struct range part = {.end = within.start};
+    while ((part = first_in(&replaying->scratch, part.end, within.end)).label)
+        visit((void *)part.start, part.end - part.start);
+}
+
+void null_graph_add_scratch(struct null_graph *graph, const void *start, size_t size)
+{
+    pthread_mutex_lock(&lock);
+    range_map_set(&graph->scratch, range_of(start, size, "scratch"));
+    pthread_mutex_unlock(&lock);
+}
+
+void null_graphs_lose_memory(const void *start, size_t size)
+{
+    pthread_mutex_lock(&lock);
+    for (struct null_graph *graph = graphs; graph; graph = graph->next)
+        range_map_set(&graph->lost, range_of(start, size, null_lost_memory));
+    pthread_mutex_unlock(&lock);
+}
+
+void null_graphs_gain_memory(const void *start, size_t size)
+{
+    if (captures == 0)
+        return;
+    pthread_mutex_lock(&lock);
+    for (struct null_graph *graph = graphs; graph; graph = graph->next)
+        if (graph->origin)
+            range_map_set(&graph->lost, range_of(start, size, NULL));
+    pthread_mutex_unlock(&lock);
 }
 
 struct null_graph *null_graph_retain(struct null_graph *graph)
@@ -247,64 +306,30 @@ struct null_graph *null_graph_retain(struct null_graph *graph)
     return graph;
 }
 
-static bool lies_in(struct range range, const void *address)
+static void destroy(struct null_graph *graph)
 {
-    return range.start <= (uintptr_t)address && (uintptr_t)address < range.end;
-}
-
-static void forget(struct null_graph *graph, struct range range)
-{
-    range_map_set(&graph->writes, range);
-    for (struct download **link = &graph->downloads; *link;) {
-        struct download *each = *link;
-        each->from = lies_in(range, each->from) ? NULL : each->from;
-        if (lies_in(range, each->to)) {
-            *link = each->next;
-            free(each);
-        } else {
-            link = &each->next;
-        }
+    for (struct entry *entry = graph->first, *next; entry; entry = next) {
+        next = entry->next;
+        if (entry->node.release)
+            entry->node.release(entry->node.data);
+        free(entry);
     }
-}
-
-bool null_graph_add_cleanup(struct null_graph *graph, void (*release)(void *), void *data)
-{
-    struct cleanup *cleanup = malloc(sizeof *cleanup);
-    if (!cleanup)
-        return false;
-    pthread_mutex_lock(&lock);
-    *cleanup = (struct cleanup){release, data, graph->cleanups};
-    graph->cleanups = cleanup;
-    pthread_mutex_unlock(&lock);
-    return true;
+    range_map_clear(&graph->lost);
+    range_map_clear(&graph->scratch);
+    free(graph);
 }
 
 void null_graph_release(struct null_graph *graph)
 {
-    struct cleanup *cleanups = NULL;
     pthread_mutex_lock(&lock);
-    if (--graph->references == 0) {
+    bool is_last = --graph->references == 0;
+    if (is_last) {
         struct null_graph **link = &graphs;
         while (*link != graph)
             link = &(*link)->next;
         *link = graph->next;
-        forget(graph, (struct range){0, UINTPTR_MAX, NULL});
-        range_map_clear(&graph->writes);
-        cleanups = graph->cleanups;
-        free(graph);
     }
     pthread_mutex_unlock(&lock);
-    for (struct cleanup *next; cleanups; cleanups = next) {
-        next = cleanups->next;
-        cleanups->release(cleanups->data);
-        free(cleanups);
-    }
-}
-
-void null_graphs_forget(const void *start, size_t size)
-{
-    pthread_mutex_lock(&lock);
-    for (struct null_graph *graph = graphs; graph; graph = graph->next)
-        forget(graph, range_of(start, size, NULL));
-    pthread_mutex_unlock(&lock);
+    if (is_last)
+        destroy(graph);
 }

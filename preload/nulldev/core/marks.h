@@ -33,6 +33,9 @@ void null_copy_marks(const void *to, const void *from, size_t size);
  * returned only if there is no other cause. */
 const char *null_cause_of(const void *start, size_t size);
 
+/* Tells the recorder of a download of uncomputed memory that null_copy did not make. */
+void null_note_read(const char *cause);
+
 /* The bytes from `address` to the end of its tensor, or else of its block. 0 outside the device. */
 size_t null_bytes_from(const void *address);
 

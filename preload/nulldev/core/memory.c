@@ -18,6 +18,12 @@ enum {
     RETURN_USED_PAGES_FROM = 32 << 20,
 };
 
+struct allocation {
+    struct null_block block; /* first, since the tree compares blocks */
+    unsigned holds;
+    bool is_released;
+};
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *blocks; /* a tsearch tree */
 static size_t used[NULL_MAX_DEVICES];
@@ -52,10 +58,10 @@ static int compare_blocks(const void *left, const void *right)
     return (uintptr_t)b->start + b->size <= (uintptr_t)a->start;
 }
 
-static struct null_block *block_at(const void *address)
+static struct allocation *allocation_at(const void *address)
 {
     struct null_block byte = {.start = (char *)address, .size = 1};
-    struct null_block **node = tfind(&byte, &blocks, compare_blocks);
+    struct allocation **node = tfind(&byte, &blocks, compare_blocks);
     return node ? *node : NULL;
 }
 
@@ -66,18 +72,20 @@ static size_t device_bytes(const struct null_block *block)
 
 static bool add_block(struct null_block block)
 {
-    struct null_block *copy = malloc(sizeof *copy);
+    struct allocation *copy = malloc(sizeof *copy);
     if (!copy)
         return false;
-    *copy = block;
+    *copy = (struct allocation){.block = block};
     take_lock();
-    bool fits = device_bytes(copy) <= null_capacity() - used[block.device];
-    struct null_block **node = fits ? tsearch(copy, &blocks, compare_blocks) : NULL;
+    bool fits = device_bytes(&block) <= null_capacity() - used[block.device];
+    struct allocation **node = fits ? tsearch(copy, &blocks, compare_blocks) : NULL;
     bool added = node && *node == copy;
     if (added)
-        used[block.device] += device_bytes(copy);
+        used[block.device] += device_bytes(&block);
     drop_lock();
-    if (!added)
+    if (added)
+        null_graphs_gain_memory(block.start, block.size);
+    else
         free(copy);
     return added;
 }
@@ -111,25 +119,61 @@ bool null_register(void *start, size_t size)
         (struct null_block){start, size, NULL_MEMORY_REGISTERED, null_current_device()});
 }
 
+/* Call it with the lock, which it drops. */
+static void free_if_unused(struct allocation *allocation)
+{
+    bool is_unused = allocation->is_released && allocation->holds == 0;
+    if (is_unused)
+        tdelete(allocation, &blocks, compare_blocks);
+    drop_lock();
+    if (!is_unused)
+        return;
+    struct null_block block = allocation->block;
+    null_forget_memory(block.start, block.size);
+    if (block.kind != NULL_MEMORY_REGISTERED)
+        munmap(block.start, block.size);
+    free(allocation);
+}
+
+static bool is_live_block(const struct allocation *allocation, void *start, enum null_memory kind)
+{
+    if (!allocation || allocation->is_released || allocation->block.start != start)
+        return false;
+    enum null_memory own = allocation->block.kind;
+    return (own == NULL_MEMORY_MANAGED ? NULL_MEMORY_DEVICE : own) == kind;
+}
+
 bool null_release(void *start, enum null_memory kind)
 {
     take_lock();
-    struct null_block *block = block_at(start);
-    bool matches = block && block->start == start &&
-                   (block->kind == NULL_MEMORY_MANAGED ? NULL_MEMORY_DEVICE : block->kind) == kind;
-    if (matches) {
-        used[block->device] -= device_bytes(block);
-        tdelete(block, &blocks, compare_blocks);
-    }
-    drop_lock();
-    if (!matches)
+    struct allocation *allocation = allocation_at(start);
+    if (!is_live_block(allocation, start, kind)) {
+        drop_lock();
         return false;
-    null_graphs_forget(block->start, block->size);
-    null_mark(block->start, block->size, NULL);
-    if (kind != NULL_MEMORY_REGISTERED)
-        munmap(block->start, block->size);
-    free(block);
+    }
+    used[allocation->block.device] -= device_bytes(&allocation->block);
+    allocation->is_released = true;
+    free_if_unused(allocation);
     return true;
+}
+
+bool null_hold(void *start)
+{
+    take_lock();
+    struct allocation *allocation = allocation_at(start);
+    bool is_live = is_live_block(allocation, start, NULL_MEMORY_DEVICE);
+    if (is_live)
+        allocation->holds++;
+    drop_lock();
+    return is_live;
+}
+
+void null_end_hold(void *start)
+{
+    take_lock();
+    struct allocation *allocation = allocation_at(start);
+    allocation->holds--;
+    free_if_unused(allocation);
 }
 
 bool null_charge(int device, size_t size)
@@ -175,6 +219,7 @@ bool null_map(void *start, size_t size, int device)
         range.end = (uintptr_t)after.start + after.size;
     range_map_set(&mappings, range);
     drop_lock();
+    null_graphs_gain_memory(start, size);
     return true;
 }
 
@@ -183,8 +228,7 @@ void null_unmap(void *start, size_t size)
     take_lock();
     range_map_set(&mappings, range_of(start, size, NULL));
     drop_lock();
-    null_graphs_forget(start, size);
-    null_mark(start, size, NULL);
+    null_forget_memory(start, size);
     madvise(start, size, MADV_DONTNEED);
     mprotect(start, size, PROT_NONE);
 }
@@ -192,10 +236,16 @@ void null_unmap(void *start, size_t size)
 struct null_block null_find_block(const void *address)
 {
     take_lock();
-    const struct null_block *block = block_at(address);
-    struct null_block found = block ? *block : mapping_at(address);
+    const struct allocation *allocation = allocation_at(address);
+    struct null_block found = allocation ? allocation->block : mapping_at(address);
     drop_lock();
     return found;
+}
+
+bool null_is_pinned(const void *address)
+{
+    enum null_memory kind = null_find_block(address).kind;
+    return kind == NULL_MEMORY_PINNED || kind == NULL_MEMORY_REGISTERED;
 }
 
 size_t null_free_bytes(void)

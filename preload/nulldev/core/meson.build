@@ -1,6 +1,7 @@
 null_core_sources += files(
   'backlog.c',
   'device.c',
+  'draws.c',
   'exit_pause.c',
   'graphs.c',
   'marks.c',

@@ -20,6 +20,11 @@ struct null_operation *null_current_operation(void)
     return current;
 }
 
+bool null_drops_writes(void)
+{
+    return current && current->drops_writes;
+}
+
 void null_discount_host_allocs(unsigned count)
 {
     if (stalltrace_null_status.discount_host_allocs)

@@ -20,6 +20,7 @@ struct null_operation {
 void null_operation_enter(struct null_operation *operation);
 void null_operation_leave(void);
 struct null_operation *null_current_operation(void);
+bool null_drops_writes(void);
 
 /* Subtracts, from the recorder's count, allocations that the hook caused but could not hide. */
 void null_discount_host_allocs(unsigned count);
@@ -27,11 +28,31 @@ void null_discount_host_allocs(unsigned count);
 /* Large spans of device memory are zeroed by giving their pages back. Marks are left alone. */
 void null_fill(void *start, int value, size_t size);
 
-/* While any stream is being captured, operations are not run. Each replay marks what they write. */
+bool null_is_pinned(const void *address);
+
+/* Whether PyTorch's current stream is being captured. An operation must then compute nothing, and
+ * defer its work to the replays. What it launches or copies adds nothing to the graph. */
 bool null_is_capturing(void);
-void null_graph_will_write(const void *start, size_t size);
 
 /* Adds host work to the capture in progress; each replay calls run(data) at that place in the
  * order, hidden, with no lock held. release(data) is called when the last graph that has it is
  * gone. */
 bool null_graph_defer(void (*run)(void *), void (*release)(void *), void *data);
+
+/* For deferred work: whether any of this memory has been given back to the system since the
+ * capture. It must then be left alone, and what depends on it be marked with this cause. */
+bool null_replay_has_lost(const void *start, size_t size);
+extern const char null_lost_memory[];
+
+/* For deferred work: makes the graph's launch return an error, and prints where it failed. */
+void null_replay_fail(const char *reason);
+
+/* Where a captured kernel finds its random numbers. PyTorch writes the generator's seed and offset
+ * to the device before each replay. */
+struct null_draws {
+    const uint64_t *seed, *offset;
+    uint64_t offset_in_graph;
+};
+
+/* Those of the first kernel that this thread has captured since it last asked. All NULL if none. */
+struct null_draws null_take_draws(void);

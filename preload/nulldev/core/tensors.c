@@ -1,10 +1,14 @@
 /* Follows the CUDA tensors that PyTorch hands out. No kernel overwrites a reused block here, and
  * its stale bytes could change what the job does: a false overflow, say, would skip every update.
- * So a new tensor is zeroed, unless an operation in progress is about to fill it. */
+ * So a new tensor is zeroed, unless an operation in progress is about to fill it.
+ *
+ * The memory of graphs is different. It holds what their replays wrote, whichever tensors PyTorch
+ * places there meanwhile: during another capture, or as it restores the state of a shared pool. */
 #include <pthread.h>
 
 #include "api/torch_symbols.h"
 #include "nulldev/core/device.h"
+#include "nulldev/core/graphs.h"
 #include "nulldev/core/marks.h"
 #include "nulldev/core/operations.h"
 #include "nulldev/core/range_map.h"
@@ -14,29 +18,84 @@ torch_report_memory_fn report_memory __asm__(TORCH_REPORT_MEMORY);
 /* No guard against fork: a child cannot use CUDA once its parent has. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct range_map tensors;
+static struct range_map graph_memory; /* all that was allocated during a capture */
 
-static void note_tensor(void *start, size_t size, const char *mark)
+static void set_range(struct range_map *map, struct range range)
 {
-    if (!null_tracks_values())
-        return;
-    null_mark(start, size, mark);
     pthread_mutex_lock(&lock);
-    range_map_set(&tensors, range_of(start, size, mark ? "tensor" : NULL));
+    range_map_set(map, range);
     pthread_mutex_unlock(&lock);
+}
+
+static bool is_graph_memory(const void *start, size_t size)
+{
+    struct range range = range_of(start, size, NULL);
+    pthread_mutex_lock(&lock);
+    bool overlaps = range_map_first(&graph_memory, range.start, range.end).label != NULL;
+    pthread_mutex_unlock(&lock);
+    return overlaps;
+}
+
+static void renew(void *start, size_t size)
+{
+    null_fill(start, 0, size);
+    null_mark(start, size, null_unwritten);
+}
+
+/* A tensor that has its memory to itself may be one that the job fills between replays. */
+static void replay_allocation(void *data)
+{
+    const struct null_block *tensor = data;
+    if (!null_replay_has_lost(tensor->start, tensor->size))
+        null_replay_visit_scratch(tensor->start, tensor->size, renew);
+}
+
+static void capture_allocation(struct null_graph *graph, void *start, size_t size)
+{
+    struct null_block tensor = {.start = start, .size = size};
+    set_range(&graph_memory, range_of(start, size, "graph"));
+    /* With zeros, no operation writes its results, and they must not keep older bytes. */
+    if (!null_tracks_values())
+        null_graph_add_scratch(graph, start, size);
+    if (!null_current_operation())
+        null_graph_add_bytes(graph, replay_allocation, &tensor, sizeof tensor);
 }
 
 void null_tensor_allocated(void *start, size_t size, bool is_zeroed)
 {
-    bool is_pending = null_current_operation() != NULL;
-    if (!is_zeroed && !is_pending)
-        null_fill(start, 0, size);
-    note_tensor(start, size, is_pending ? null_pending : null_unwritten);
+    struct null_graph *graph = null_current_capture();
+    if (graph)
+        capture_allocation(graph, start, size);
+    else if (null_current_operation())
+        null_mark(start, size, null_pending);
+    else if (is_zeroed)
+        null_mark(start, size, null_unwritten);
+    else if (!is_graph_memory(start, size))
+        renew(start, size);
+    if (null_tracks_values())
+        set_range(&tensors, range_of(start, size, "tensor"));
     null_pause_before_python_exits();
 }
 
 void null_tensor_freed(void *start, size_t size)
 {
-    note_tensor(start, size, NULL);
+    if (!null_tracks_values())
+        return;
+    struct null_graph *graph = null_latest_capture();
+    if (graph)
+        null_graph_add_scratch(graph, start, size);
+    if (graph || is_graph_memory(start, size))
+        null_mark_partly_written(start, size);
+    else
+        null_mark(start, size, NULL);
+    set_range(&tensors, range_of(start, size, NULL));
+}
+
+void null_forget_memory(const void *start, size_t size)
+{
+    null_graphs_lose_memory(start, size);
+    set_range(&graph_memory, range_of(start, size, NULL));
+    null_mark(start, size, NULL);
 }
 
 struct null_block null_next_tensor(const void *address)

@@ -8,6 +8,7 @@
 
 #include "nulldev/core/marks.h"
 #include "nulldev/core/operations.h"
+#include "nulldev/core/transfers.h"
 
 /* PyTorch refuses a cuDNN older than the one that it was built with. */
 enum {
@@ -37,14 +38,10 @@ int cudnn_compute(const char *call, void *const *outputs, size_t count)
         return CUDNN_STATUS_SUCCESS;
     const char *cause = null_cause("%s, called outside PyTorch's operations", call);
     if (count == 0)
-        null_mark_all_unwritten(cause);
-    for (size_t i = 0; i < count; i++) {
-        size_t size = null_bytes_from(outputs[i]);
-        if (null_is_capturing())
-            null_graph_will_write(outputs[i], size);
-        else
-            null_mark(outputs[i], size, cause);
-    }
+        null_queue_mark(NULL, 0, cause);
+    for (size_t i = 0; i < count; i++)
+        if (outputs[i])
+            null_queue_mark(outputs[i], null_bytes_from(outputs[i]), cause);
     return CUDNN_STATUS_SUCCESS;
 }
 

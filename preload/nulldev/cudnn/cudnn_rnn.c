@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "nulldev/core/graphs.h"
 #include "nulldev/core/marks.h"
 #include "nulldev/core/operations.h"
 #include "nulldev/cudnn/cudnn.h"
@@ -202,16 +203,40 @@ int cudnnGetRNNTempSpaceSizes(void *handle, const struct rnn *rnn, int mode,
     return CUDNN_STATUS_SUCCESS;
 }
 
+struct seed_move {
+    uint64_t *seed;
+    void *reserve;
+};
+
+/* The backward pass finds this pass's seed in the reserve, and the next pass gets a new one. */
+static void move_seed(const struct seed_move *move)
+{
+    memcpy(move->reserve, move->seed, sizeof *move->seed);
+    ++*move->seed;
+}
+
+static void replay_seed_move(void *data)
+{
+    const struct seed_move *move = data;
+    if (!null_replay_has_lost(move->seed, sizeof *move->seed) &&
+        !null_replay_has_lost(move->reserve, sizeof *move->seed))
+        move_seed(move);
+}
+
 int cudnnRNNForward(void *handle, const struct rnn *rnn, int mode, const int *lengths,
                     void *x_layout, void *x, void *y_layout, void *y, void *h_layout, void *hx,
                     void *hy, void *c_layout, void *cx, void *cy, size_t weight_size, void *weights,
                     size_t workspace_size, void *workspace, size_t reserve_size, void *reserve)
 {
-    const struct null_operation *operation = null_current_operation();
-    if (operation && !operation->drops_writes && rnn->seed && reserve_size >= sizeof *rnn->seed) {
-        memcpy(reserve, rnn->seed, sizeof *rnn->seed);
-        null_mark(reserve, reserve_size, NULL);
-        ++*rnn->seed;
+    if (null_current_operation() && rnn->seed && reserve_size >= sizeof *rnn->seed) {
+        struct seed_move move = {rnn->seed, reserve};
+        struct null_graph *graph = null_current_capture();
+        if (graph) {
+            null_graph_add_bytes(graph, replay_seed_move, &move, sizeof move);
+        } else if (!null_drops_writes()) {
+            move_seed(&move);
+            null_mark(reserve, reserve_size, NULL);
+        }
     }
     return cudnn_compute("cudnnRNNForward", (void *[]){y, hy, cy}, 3);
 }

@@ -5,6 +5,7 @@
 #include "nulldev/core/device.h"
 #include "nulldev/core/marks.h"
 #include "nulldev/core/operations.h"
+#include "nulldev/core/transfers.h"
 
 enum {
     /* Not zero, or the caller would skip an allocation that it makes on a GPU. */
@@ -22,10 +23,7 @@ bool argument_out(const char *call, void *device)
     if (results_are_unused() || !device)
         return true;
     size_t size = null_bytes_from(device);
-    if (null_is_capturing())
-        null_graph_will_write(device, size);
-    else
-        null_mark(device, size, null_cause("%s, called outside PyTorch's own operations", call));
+    null_queue_mark(device, size, null_cause("%s, called outside PyTorch's own operations", call));
     return size > 0;
 }
 

@@ -103,13 +103,14 @@ struct call {
     const void *scalar; /* NULL unless it is a scaled sum */
     int root;           /* or the peer */
     struct communicator *comm;
+    uint64_t kept_scalar; /* a captured call outlives its reduction, so `scalar` may point here */
 };
 
 /* Runs one communicator's calls: its collectives in order, then its sends and receives together. */
 HIDDEN int nccl_run(const struct call *calls, size_t count);
 
-/* For a call that is captured in a graph, and does not run. */
-HIDDEN void nccl_capture(const struct call *call);
+/* For a replay: whether the call's buffers have been freed since its capture. */
+HIDDEN bool nccl_has_lost_buffers(const struct call *call);
 
 /* nccl_calls.c */
 

@@ -228,12 +228,15 @@ int nccl_run(const struct call *calls, size_t count)
     return status;
 }
 
-void nccl_capture(const struct call *call)
+bool nccl_has_lost_buffers(const struct call *call)
 {
-    if (call->operation == COLLECTIVE_RECEIVE)
-        null_graph_will_write(call->output, bytes_of(call));
-    else if (call->operation != COLLECTIVE_SEND)
-        for (int peer = 0; peer < call->comm->size; peer++)
-            if (writes_share(call, peer))
-                null_graph_will_write(output_for(call, peer), bytes_of(call));
+    const struct pattern *pattern = &patterns[call->operation];
+    size_t one = bytes_of(call), all = one * (size_t)call->comm->size;
+    bool is_root = call->comm->rank == call->root;
+    bool reads = call->input && (is_root || !pattern->only_from_root);
+    bool writes = call->output && (is_root || !pattern->only_to_root);
+    return (reads && null_replay_has_lost(call->input, pattern->input_has_shares ? all : one)) ||
+           (writes && null_replay_has_lost(call->output, pattern->output_has_shares ? all : one)) ||
+           (call->scalar && call->scalar != &call->kept_scalar &&
+            null_replay_has_lost(call->scalar, 1));
 }

@@ -16,6 +16,7 @@ static const struct error errors[] = {
     ERROR(cudaErrorInvalidDevice, "invalid device ordinal"),
     ERROR(cudaErrorIllegalState, "the operation cannot be performed in the present state"),
     ERROR(cudaErrorNotReady, "device not ready"),
+    ERROR(cudaErrorLaunchFailure, "unspecified launch failure"),
     ERROR(cudaErrorHostMemoryAlreadyRegistered, "the memory range is already mapped"),
     ERROR(cudaErrorHostMemoryNotRegistered, "the pointer is not in a registered memory region"),
     ERROR(cudaErrorStreamCaptureUnsupported, "operation not permitted when stream is capturing"),

@@ -1,5 +1,6 @@
 /* Stream capture and graphs. */
 #include "nulldev/core/graphs.h"
+#include "nulldev/core/transfers.h"
 #include "nulldev/runtime/cudart.h"
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode)
@@ -60,7 +61,7 @@ cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode
     return cudaSuccess;
 }
 
-/* Nodes are not kept. One is reported, because PyTorch warns of a graph with none. */
+/* Nodes are not handed out. One is reported, because PyTorch warns of a graph with none. */
 cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *numNodes)
 {
     if (nodes)
@@ -88,8 +89,10 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)
 {
     if (!graphExec)
         return fail(cudaErrorInvalidValue);
-    bool launched = null_graph_launch((struct null_graph *)graphExec, stream);
-    return launched ? cudaSuccess : fail(cudaErrorMemoryAllocation);
+    if (null_graph_launch((struct null_graph *)graphExec, stream))
+        return cudaSuccess;
+    null_cause_of_last_read(); /* or the recorder would blame it on the next call */
+    return fail(cudaErrorLaunchFailure);
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph)

@@ -38,8 +38,10 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userD
 {
     if (!fn)
         return fail(cudaErrorInvalidValue);
-    if (null_capture_of(stream))
-        return (cudaError_t)REFUSE("cudaLaunchHostFunc during a capture");
-    fn(userData);
+    struct null_graph *graph = null_capture_of(stream);
+    if (graph)
+        null_graph_add(graph, (struct null_node){fn, NULL, userData});
+    else
+        fn(userData);
     return cudaSuccess;
 }

@@ -1,6 +1,5 @@
 #include "nulldev/core/backlog.h"
 #include "nulldev/core/graphs.h"
-#include "nulldev/core/marks.h"
 #include "nulldev/core/transfers.h"
 #include "nulldev/runtime/cudart.h"
 
@@ -105,19 +104,6 @@ static bool is_valid_span(const void *start, size_t size)
                      size <= block.size - (size_t)((const char *)start - block.start));
 }
 
-/* Work on a stream that is being captured goes into its graph, and must not run. */
-static bool copy_row(void *to, const void *from, size_t size, cudaStream_t stream)
-{
-    struct null_graph *graph = null_capture_of(stream);
-    if (!graph)
-        null_copy(to, from, size);
-    else if (null_bytes_from(to) > 0)
-        null_graph_add_write(graph, to, size);
-    else
-        return null_graph_add_download(graph, to, from, size);
-    return true;
-}
-
 cudaError_t cudaMemcpy2DAsync(void *dst, size_t dpitch, const void *src, size_t spitch,
                               size_t width, size_t height, enum cudaMemcpyKind kind,
                               cudaStream_t stream)
@@ -128,8 +114,8 @@ cudaError_t cudaMemcpy2DAsync(void *dst, size_t dpitch, const void *src, size_t 
         !is_valid_span(src, spitch * (height - 1) + width))
         return fail(cudaErrorInvalidValue);
     for (size_t row = 0; row < height; row++)
-        if (!copy_row((char *)dst + row * dpitch, (const char *)src + row * spitch, width, stream))
-            return fail(cudaErrorMemoryAllocation);
+        null_queue_copy((char *)dst + row * dpitch, (const char *)src + row * spitch, width,
+                        stream);
     null_backlog_add(stream);
     bool is_pageable_download = !null_find_block(dst).kind && null_find_block(src).kind;
     if (is_pageable_download && !null_capture_of(stream))
@@ -172,11 +158,8 @@ cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t 
 {
     if (count > 0 && !is_valid_span(devPtr, count))
         return fail(cudaErrorInvalidValue);
-    struct null_graph *graph = null_capture_of(stream);
-    if (graph)
-        null_graph_add_write(graph, devPtr, count);
-    else if (count > 0)
-        null_set(devPtr, value, count);
+    if (count > 0)
+        null_queue_set(devPtr, value, count, stream);
     null_backlog_add(stream);
     return cudaSuccess;
 }

@@ -2,6 +2,7 @@
  * bytes. */
 #include <stdatomic.h>
 
+#include "nulldev/core/graphs.h"
 #include "nulldev/runtime/cudart.h"
 
 struct CUmemPoolHandle_st {
@@ -11,11 +12,21 @@ struct CUmemPoolHandle_st {
 
 static struct CUmemPoolHandle_st pools[NULL_MAX_DEVICES];
 
+/* Every replay uses what its capture allocated or freed, at the same address. */
+static void keep_for_replays(void *start, cudaStream_t stream)
+{
+    struct null_graph *graph = null_capture_of(stream);
+    if (graph && null_hold(start) &&
+        !null_graph_add(graph, (struct null_node){NULL, null_end_hold, start}))
+        null_end_hold(start);
+}
+
 cudaError_t cudaMallocAsync(void **devPtr, size_t size, cudaStream_t hStream)
 {
     *devPtr = size ? null_allocate(size, NULL_MEMORY_DEVICE) : NULL;
     if (size && !*devPtr)
         return fail(cudaErrorMemoryAllocation);
+    keep_for_replays(*devPtr, hStream);
     /* PyTorch's cudaMallocAsync backend reports no tensors: each of its calls is one. */
     null_tensor_allocated(*devPtr, size, true);
     cudaMemPool_t pool = &pools[null_current_device()];
@@ -29,6 +40,7 @@ cudaError_t cudaMallocAsync(void **devPtr, size_t size, cudaStream_t hStream)
 cudaError_t cudaFreeAsync(void *devPtr, cudaStream_t hStream)
 {
     struct null_block block = null_find_block(devPtr);
+    keep_for_replays(devPtr, hStream);
     if (block.start == devPtr)
         null_tensor_freed(devPtr, block.size);
     if (devPtr && !null_release(devPtr, NULL_MEMORY_DEVICE))

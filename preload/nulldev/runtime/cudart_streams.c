@@ -2,7 +2,6 @@
  * done. */
 #include "nulldev/core/backlog.h"
 #include "nulldev/core/graphs.h"
-#include "nulldev/core/operations.h"
 #include "nulldev/runtime/cudart.h"
 
 enum {
@@ -66,7 +65,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
 cudaError_t cudaDeviceSynchronize(void)
 {
     null_backlog_drain();
-    if (!null_is_capturing())
+    if (!null_latest_capture())
         return cudaSuccess;
     null_capture_spoil(NULL);
     return fail(cudaErrorStreamCaptureUnsupported);

@@ -45,7 +45,7 @@ cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object
 {
     if (!graph || !object || count == 0)
         return fail(cudaErrorInvalidValue);
-    if (!null_graph_add_cleanup((struct null_graph *)graph, release_once, object))
+    if (!null_graph_add((struct null_graph *)graph, (struct null_node){NULL, release_once, object}))
         return fail(cudaErrorMemoryAllocation);
     object->references += flags & cudaGraphUserObjectMove ? 1 - count : 1;
     return cudaSuccess;

@@ -18,7 +18,7 @@ import torch
 HERE = Path(__file__).parent
 SOURCES = [
     HERE / "hook.cpp",
-    HERE / "host_tensors.h",
+    *sorted(HERE.glob("*.h")),
     *(HERE.parent / "core" / name for name in ("marks.h", "operations.h")),
 ]
 TORCH = Path(torch.__file__).parent

@@ -36,6 +36,11 @@ inline bool is_cuda(const at::Tensor &tensor)
     return tensor.defined() && tensor.is_cuda();
 }
 
+inline bool is_pinned(const at::Tensor &tensor)
+{
+    return tensor.is_cpu() && tensor.has_storage() && null_is_pinned(tensor.storage().data());
+}
+
 // Sparse, nested or quantized.
 inline bool is_compound(const at::Tensor &tensor)
 {
@@ -86,21 +91,28 @@ struct Span {
             size = bytes;
         }
     }
+
+    bool overlaps(const Span &other) const
+    {
+        return start < other.start + other.size && other.start < start + size;
+    }
 };
 
-inline at::Tensor host_view(const at::Tensor &tensor)
+// A tensor of this device at the same addresses. It does not keep their memory alive.
+inline at::Tensor view_on(at::Device device, const at::Tensor &tensor)
 {
     TORCH_CHECK(!tensor.is_quantized(), "a tensor is quantized");
     if (tensor.is_nested()) {
         const auto *nested = at::native::get_nested_tensor_impl(tensor);
         return at::detail::make_tensor<at::native::NestedTensorImpl>(
-            host_view(parts_of(tensor)[0]), nested->get_nested_sizes(),
+            view_on(device, parts_of(tensor)[0]), nested->get_nested_sizes(),
             nested->get_nested_strides(), nested->get_storage_offsets());
     }
     if (tensor.layout() != at::kStrided) {
         Tensors parts = parts_of(tensor);
-        std::transform(parts.begin(), parts.end(), parts.begin(), host_view);
-        at::TensorOptions options = tensor.options().device(at::kCPU);
+        for (at::Tensor &part : parts)
+            part = view_on(device, part);
+        at::TensorOptions options = tensor.options().device(device);
         return tensor.is_sparse()
                    ? at::_sparse_coo_tensor_unsafe(parts[0], parts[1], tensor.sizes(), options,
                                                    tensor.is_coalesced())
@@ -109,12 +121,17 @@ inline at::Tensor host_view(const at::Tensor &tensor)
     }
     Span span(tensor);
     TORCH_CHECK(span.start || tensor.numel() == 0, "a tensor's storage is out of bounds");
-    at::Tensor view = tensor_over(c10::Storage({}, span.size, c10::DataPtr(span.start, at::kCPU)),
-                                  tensor.dtype());
+    at::Tensor view =
+        tensor_over(c10::Storage({}, span.size, c10::DataPtr(span.start, device)), tensor.dtype());
     view.unsafeGetTensorImpl()->set_sizes_and_strides(tensor.sizes(), tensor.strides());
     view._set_conj(tensor.is_conj());
     view._set_neg(tensor.is_neg());
     return view;
+}
+
+inline at::Tensor host_view(const at::Tensor &tensor)
+{
+    return view_on(at::kCPU, tensor);
 }
 
 // Whether the parts of one can be copied to those of the other.
