@@ -1,6 +1,6 @@
 /* Starts the Python package stalltrace_values, which installs the dispatcher hook, at the moment
  * when PyTorch starts CUDA. So nothing is put on Python's path, and a process that only imports
- * PyTorch pays nothing. With zeros, the package only keeps tuning out of the caches. */
+ * PyTorch pays nothing. With zeros, the package only prepares for compiling. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>

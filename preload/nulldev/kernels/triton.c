@@ -128,18 +128,19 @@ bool null_triton_launch(const struct null_kernel *kernel, const unsigned grid[3]
     bool was_hidden = null_hide_work(true);
     struct saved_launch *launch = save(kernel, grid, arguments);
     bool is_taken = launch != NULL;
-    if (launch && null_capture_of(stream)) {
-        is_taken = null_graph_defer(run, free, launch);
-    } else if (launch) {
+    struct null_graph *graph = null_capture_of(stream);
+    if (launch && !graph)
         run(launch);
+    if (launch && !(graph && null_graph_add(graph, (struct null_node){run, free, launch})))
         free(launch);
-    }
     null_hide_work(was_hidden);
     return is_taken;
 }
 
 size_t null_triton_reach(const void *address)
 {
+    if (null_replay_has_lost(address, 1))
+        return 0;
     struct null_block block = null_find_block(address);
     if (null_block_is_on_device(block))
         return null_bytes_from(address);

@@ -27,8 +27,10 @@ def install_values(skips_large: bool) -> None:
 def install(values: int) -> None:
     if sys.hexversion < 0x030A0000:
         raise RuntimeError("true values need Python 3.10 or later")
-    from . import tuning
+    from . import caches, constant_folding, tuning
 
+    caches.install(values)
+    constant_folding.install()
     tuning.install()
     if values != VALUES_ZEROS:
         install_values(values == VALUES_SMALL)

@@ -13,7 +13,7 @@ class Watcher:
     """A finder that leaves the finding to the others."""
 
     def __init__(self) -> None:
-        self.changes: dict[str, Change] = {}
+        self.changes: dict[str, list[Change]] = {}
         self.finding: set[str] = set()
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
@@ -30,8 +30,8 @@ class Watcher:
 
 
 class ChangingLoader:
-    def __init__(self, spec: ModuleSpec, change: Change) -> None:
-        self.spec, self.loader, self.change = spec, spec.loader, change
+    def __init__(self, spec: ModuleSpec, changes: list[Change]) -> None:
+        self.spec, self.loader, self.changes = spec, spec.loader, changes
 
     def __getattr__(self, name: str) -> object:
         return getattr(self.loader, name)
@@ -40,7 +40,8 @@ class ChangingLoader:
         assert self.loader
         self.spec.loader = module.__loader__ = self.loader
         self.loader.exec_module(module)
-        self.change(module)
+        for change in self.changes:
+            change(module)
 
 
 watcher = Watcher()
@@ -53,4 +54,4 @@ def change_modules(changes: dict[str, Change]) -> None:
         if name in sys.modules:
             change(sys.modules[name])
         else:
-            watcher.changes[name] = change
+            watcher.changes.setdefault(name, []).append(change)
