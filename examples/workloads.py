@@ -3,7 +3,9 @@
 import argparse
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +14,15 @@ from torch.utils.data import DataLoader, TensorDataset
 CLASSES = 10
 VOCABULARY = 1000
 BATCH = 32
+
+Wrap = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+# Ways to run a model or a function.
+MODES: dict[str, Wrap] = {
+    "eager": lambda function: function,
+    "compiled": torch.compile,
+    "graphed": partial(torch.compile, mode="reduce-overhead"),
+}
 
 
 class Transformer(nn.Module):

@@ -10,7 +10,13 @@ from shell import ROOT, common
 from turns import Worker
 
 STALLTRACE = str(ROOT / "build" / "stalltrace")
-WORKLOADS = ("cpu-transformer", "deepspeed-zero2", "null-transformer")
+WORKLOADS = (
+    "cpu-transformer",
+    "deepspeed-zero2",
+    "null-transformer",
+    "null-compiled",
+    "null-graphed",
+)
 OURS = ("stalltrace", "--detail all")
 PEERS = ("py-spy", "torch.profiler", "heaptrack", "memray --native")
 
@@ -63,6 +69,8 @@ class Launcher:
         python, env = python_for(self.workload), dict(environment_of(self.workload))
         script = [str(ROOT / "scripts/bench/overhead_worker.py"), self.workload, str(self.scratch)]
         script += ["--clock", self.clock]
+        env["TORCHINDUCTOR_CACHE_DIR"] = str(self.scratch / "inductor")
+        env["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # a pool would start up during the steps
         command, output = [python, *script], str(self.scratch / "peer-output")
         if self.disk_delay_ms:
             env["LD_PRELOAD"] = f"{slow_disk_library(self.scratch)}:{env.get('LD_PRELOAD', '')}"

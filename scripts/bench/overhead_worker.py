@@ -7,16 +7,17 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import nn
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "examples"))
-from workloads import CLASSES, VOCABULARY, Transformer
+from workloads import CLASSES, MODES, VOCABULARY, Transformer
 
 Step = Callable[[], None]
 CLOCKS = {"wall": time.perf_counter, "cpu": time.process_time}
+PASSES_TO_COMPILE = 3  # one compiles, one captures CUDA graphs, and one replays them
 
 
 def training_step(model: nn.Module, inputs: torch.Tensor, device: str) -> Step:
@@ -45,6 +46,25 @@ def cpu_transformer(_: Path) -> Step:
 def null_transformer(_: Path) -> Step:
     """The tensors are tiny, so that the null device's copies do not hide the recorder's cost."""
     return training_step(Transformer(16, 2), torch.randint(VOCABULARY, (2, 8)), "cuda")
+
+
+def compiled_transformer(mode: str) -> Step:
+    """It compiles in passes with no update, so that the recorder numbers the steps as we do."""
+    model, tokens = Transformer(16, 2).cuda(), torch.randint(VOCABULARY, (2, 8))
+    compiled = cast(nn.Module, MODES[mode](model))
+    for _ in range(PASSES_TO_COMPILE):
+        compiled(tokens.cuda()).square().sum().backward()
+        model.zero_grad()
+    torch.compiler.set_stance("fail_on_recompile")
+    return training_step(compiled, tokens, "cuda")
+
+
+def null_compiled(_: Path) -> Step:
+    return compiled_transformer("compiled")
+
+
+def null_graphed(_: Path) -> Step:
+    return compiled_transformer("graphed")
 
 
 def null_linear(_: Path) -> Step:
@@ -80,7 +100,14 @@ def deepspeed_zero2(scratch: Path) -> Step:
 
 WORKLOADS = {
     workload.__name__.replace("_", "-"): workload
-    for workload in (cpu_transformer, deepspeed_zero2, null_transformer, null_linear)
+    for workload in (
+        cpu_transformer,
+        deepspeed_zero2,
+        null_transformer,
+        null_compiled,
+        null_graphed,
+        null_linear,
+    )
 }
 
 
