@@ -30,7 +30,7 @@ class Clock:
         return time.monotonic() - self.start
 
     def whole_seconds_left(self) -> int:
-        return max(0, math.ceil(self.check_end - time.monotonic()))
+        return max(0, math.ceil(min(self.end, self.check_end) - time.monotonic()))
 
     def begin_check(self, seconds: float) -> None:
         self.check_seconds, self.check_end = seconds, time.monotonic() + seconds

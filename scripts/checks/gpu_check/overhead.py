@@ -1,7 +1,6 @@
 """What does recording cost a step? This check only measures, and fails only if a run does."""
 
 import re
-import shutil
 import statistics
 from pathlib import Path
 
@@ -43,8 +42,7 @@ def step_ms(runner: Runner, job: list[str], options: RunOptions | None, log: Pat
         runner.run(job, log, options)
     finally:
         if options is not None:  # these recordings are large, and show nothing new
-            runner.collect(options, log.with_suffix(""))
-            shutil.rmtree(log.with_suffix(""))
+            runner.discard(options)
     printed = re.search(r"^step_ms (\S+)$", log.read_text(errors="replace"), re.MULTILINE)
     if not printed:
         raise Failed(f"{log.name} shows no step time")

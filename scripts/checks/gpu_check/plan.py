@@ -4,8 +4,9 @@ import argparse
 from functools import partial
 from pathlib import Path
 
+from .compiled import TRAININGS, check_training
 from .examples import PROGRAMS, Example, check_example
-from .null_device import check_null_device
+from .null_device import check_null_device, check_null_training
 from .outcomes import Check
 from .overhead import check_overhead
 from .runner import Runner
@@ -30,17 +31,27 @@ def on_the_gpu(runner: Runner, options: argparse.Namespace) -> list[Check]:
     waits = [Check(f"waits/{each.name}", partial(check_wait, runner, each)) for each in WAITS]
     measure = partial(check_overhead, runner, examples[1], options.steps, options.rounds)
     overhead = Check("overhead", measure, options.rounds + 1)
-    return [recordings[0], times[0], *waits, *recordings[1:], overhead, *times[1:]]
+    trainings = [
+        Check(f"compiled/{each.name}", partial(check_training, runner, each), each.timeouts)
+        for each in TRAININGS
+    ]
+    return [recordings[0], times[0], *waits, *trainings, *recordings[1:], overhead, *times[1:]]
 
 
 def on_the_null_device(runner: Runner, models: list[str], from_gpu: Path, gpu: str) -> list[Check]:
     """`from_gpu` holds the folders of the checks above."""
     jobs = {f"waits/{each.name}": each.job("train") for each in WAITS}
     jobs |= {f"examples/{each.name}": each.job() for each in examples_of(models)}
-    return [
+    checks = [
         Check(
             f"null-device/{name}",
             partial(check_null_device, runner, job, from_gpu / name / "recording", gpu),
         )
         for name, job in jobs.items()
     ]
+    for each in TRAININGS:
+        on_gpu = from_gpu / "compiled" / each.name / "recording"
+        compare = partial(check_null_training, runner, each, on_gpu, gpu)
+        # The first also compiles the null device's hook.
+        checks.append(Check(f"null-device/compiled/{each.name}", compare, 3))
+    return checks

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,21 @@ from .outcomes import Failed
 from .processes import Command, Process, last_line, require_success, run_to_end
 
 JOBS = Path(__file__).resolve().parent / "jobs"
-SECONDS_TO_REPORT = 15
+SECONDS_TO_REPORT = 15  # at least, since a job that ran out of time gets a report too
 NULL_DEVICE = "--null-device"
+
+# The prefixes of the user's settings that would change the results.
+SETTINGS = (
+    "STALLTRACE_",
+    "TORCH_NCCL_",
+    "PYTORCH_ALLOC_CONF",
+    "PYTORCH_CUDA_ALLOC_CONF",
+    "CUDA_LAUNCH_BLOCKING",
+    "TORCHINDUCTOR_",
+    "TORCHDYNAMO_",
+    "TORCH_COMPILE_",
+    "TRITON_INTERPRET",
+)
 
 Report = dict[str, Any]
 RunOptions = tuple[str, ...]
@@ -42,20 +55,31 @@ class Runner:
     scratch: Path
     clock: Clock
     is_rehearsal: bool = False
-    # One for each set of options of `stalltrace run`, and for None, which is no recorder.
-    servers: dict[RunOptions | None, Process] = field(default_factory=dict)
+    # On the null device. No job branches on a value, and true ones first need a minute of compiling.
+    values: str = "zeros"
+    # One for each kind of values and set of options of `stalltrace run`. None is no recorder.
+    servers: dict[tuple[str, RunOptions | None], Process] = field(default_factory=dict)
+
+    def with_true_values(self) -> "Runner":
+        return replace(self, values="true")
 
     def environment(self, options: RunOptions | None) -> dict[str, str]:
-        """A job's variables, without the user's settings that would change the results."""
-        own = ("STALLTRACE_", "TORCH_NCCL_", "PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF")
-        env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
-        env.pop("CUDA_LAUNCH_BLOCKING", None)
+        env = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(SETTINGS) or name == "STALLTRACE_CACHE"
+        }
         if options and NULL_DEVICE in options:
             env["CUDA_VISIBLE_DEVICES"] = "0"
             if self.is_rehearsal:
                 env.pop("LD_PRELOAD", None)  # what stands in for the GPU
-        # No job branches on a value, and true ones would first need a minute of compiling.
-        return env | {"STALLTRACE_VALUES": "zeros", "PYTHONUNBUFFERED": "1"}
+        return env | {
+            "STALLTRACE_VALUES": self.values,
+            "PYTHONUNBUFFERED": "1",
+            "TORCHINDUCTOR_CACHE_DIR": str(self.scratch / "inductor"),
+            "TRITON_CACHE_DIR": str(self.scratch / "triton"),
+            "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool starts more slowly than these compile
+        }
 
     def command(self, argv: list[str], options: RunOptions | None, traces: Path) -> Command:
         """Reports name files from the working directory, so findings match between machines."""
@@ -65,20 +89,20 @@ class Runner:
         return Command(words, self.environment(options), self.sources)
 
     def server_traces(self, options: RunOptions | None) -> Path:
-        return self.scratch / "".join(("traces", *(options or ())))
+        return self.scratch / "".join(("traces-", self.values, *(options or ())))
 
     def server(self, options: RunOptions | None, log: Path) -> Process:
-        if options not in self.servers:
+        key = self.values, options
+        if key not in self.servers:
             traces = self.server_traces(options)
             if options is not None:
                 shutil.rmtree(traces, ignore_errors=True)
             command = self.command([str(JOBS / "fork_server.py")], options, traces)
-            self.servers[options] = Process(command, log, talks=True)
-            self.servers[options].receive(self.clock)
+            self.servers[key] = Process(command, log, talks=True)
+            self.servers[key].receive(self.clock)
             if options is not None:
-                for trace in traces.glob("*.trace"):  # of its trial of a fork
-                    trace.unlink()
-        return self.servers[options]
+                self.discard(options)  # the trace of its trial of a fork
+        return self.servers[key]
 
     def run(self, job: list[str], log: Path, options: RunOptions | None = None) -> None:
         self.clock.raise_if_over()
@@ -89,8 +113,8 @@ class Runner:
             server.send({"argv": argv, "log": str(log), "seconds": seconds})
             status = int(server.receive(self.clock))
         except Exception:
-            if options in self.servers:
-                self.servers.pop(options).kill()
+            if (self.values, options) in self.servers:
+                self.servers.pop((self.values, options)).kill()
             raise
         require_success(status, log)
 
@@ -118,9 +142,14 @@ class Runner:
             shutil.move(trace, folder)
         return bool(traces)
 
+    def discard(self, options: RunOptions) -> None:
+        for trace in self.server_traces(options).glob("*.trace"):
+            trace.unlink()
+
     def report(self, folder: Path) -> Report:
         """The first report saves the names, with which a recording can be read anywhere."""
         path, log = folder.with_suffix(".json"), folder.with_suffix(".log")
+        seconds = max(SECONDS_TO_REPORT, self.clock.whole_seconds_left())
         with path.open("wb") as output, log.open("ab") as errors:
             try:
                 done = subprocess.run(
@@ -128,11 +157,11 @@ class Runner:
                     stdout=output,
                     stderr=errors,
                     env=self.environment(None),
-                    timeout=SECONDS_TO_REPORT,
+                    timeout=seconds,
                     start_new_session=True,
                 )
             except subprocess.TimeoutExpired:
-                raise Failed(f"the report did not end in {SECONDS_TO_REPORT} s") from None
+                raise Failed(f"the report did not end in {seconds} s") from None
         if done.returncode != 0:
             raise Failed(f"the report failed: {last_line(log)}")
         report: Report = json.loads(path.read_text())

@@ -77,9 +77,12 @@ class SimulatedGpu:
         return f"{self.cupti}:{layer}"
 
     def with_waits(self):
-        """The same, and the calls that wait on a GPU do so for torch.cuda._sleep."""
+        """The same, with Triton's kernels, and calls that wait on a GPU do so for torch.cuda._sleep."""
         layer = self.cupti.with_name("libwaits.so")
-        compile_c(layer, "-shared", "-fPIC", SOURCES / "simulated_waits.c", cuda=self.cuda)
+        sources = [SOURCES / "simulated_waits.c", SOURCES / "simulated_driver.c"]
+        # Its dlsym needs a tail call, and hands out its own functions, not the recorder's.
+        flags = ["-shared", "-fPIC", "-O2", "-Wl,-Bsymbolic-functions"]
+        compile_c(layer, *flags, *sources, *linked_to(self.cupti), cuda=self.cuda)
         return f"{layer}:{self.in_front_of_the_null_device()}"
 
 

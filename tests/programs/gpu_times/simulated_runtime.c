@@ -7,7 +7,7 @@
 
 enum {
     COPY_NS = 5000,
-    FOREIGN_KERNEL_NS = 50000,
+    MAX_GRAPHS = 16,
 };
 
 #define NEXT(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
@@ -34,9 +34,33 @@ cudaError_t __cudaLaunchKernel(void *kernel, dim3 grid, dim3 block, void **args,
     return PASS_ON(__cudaLaunchKernel, kernel, grid, block, args, shared, stream);
 }
 
+static const struct simulated_graph *last_capture;
+static struct {
+    cudaGraphExec_t handle;
+    const struct simulated_graph *graph;
+} instances[MAX_GRAPHS];
+static size_t instance_count;
+
+/* PyTorch instantiates a graph as soon as it is captured. */
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *pGraphExec, cudaGraph_t graph,
+                                          unsigned long long flags)
+{
+    cudaError_t error = PASS_ON(cudaGraphInstantiateWithFlags, pGraphExec, graph, flags);
+    if (error == cudaSuccess && instance_count < MAX_GRAPHS) {
+        instances[instance_count].handle = *pGraphExec;
+        instances[instance_count++].graph = last_capture;
+    }
+    return error;
+}
+
+/* A graph that was never captured has three kernels. */
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)
 {
-    simulated_gpu_queue((struct simulated_call){.name = "node", .duration_ns = 1000, .more = 2});
+    struct simulated_call call = {.name = "node", .duration_ns = 1000, .more = 2};
+    for (size_t i = 0; i < instance_count; i++)
+        if (instances[i].handle == graphExec)
+            call.graph = instances[i].graph;
+    simulated_gpu_queue(call);
     return PASS_ON(cudaGraphLaunch, graphExec, stream);
 }
 
@@ -94,12 +118,12 @@ cudaError_t cudaDeviceSynchronize(void)
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode)
 {
-    simulated_gpu_capture(true);
+    simulated_gpu_begin_capture();
     return PASS_ON(cudaStreamBeginCapture, stream, mode);
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)
 {
-    simulated_gpu_capture(false);
+    last_capture = simulated_gpu_end_capture();
     return PASS_ON(cudaStreamEndCapture, stream, pGraph);
 }

@@ -9,11 +9,20 @@ enum {
     STREAM = 7,
     TAG_KINDS = 8,
     MAX_TAGS = 64,
+    MAX_NODES = 1024,
+    MAX_GRAPHS = 16,
+};
+
+struct simulated_graph {
+    size_t count;
+    struct simulated_call nodes[MAX_NODES];
 };
 
 uint64_t queued;
 bool is_capturing;
 
+static struct simulated_graph graphs[MAX_GRAPHS];
+static size_t graph_count; /* the next one is that of a capture under way */
 static uint64_t free_at;
 static uint32_t correlation;
 static bool gives_system_thread_ids;
@@ -107,6 +116,13 @@ static CUpti_CallbackId runtime_call_of(enum simulated_kind kind)
                                     : CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyAsync_v3020;
 }
 
+static void capture(struct simulated_call call)
+{
+    struct simulated_graph *graph = &graphs[graph_count];
+    require(graph_count < MAX_GRAPHS && graph->count < MAX_NODES, "graphs are few and small");
+    graph->nodes[graph->count++] = call;
+}
+
 void simulated_gpu_queue(struct simulated_call call)
 {
     if (is_forked_child())
@@ -117,8 +133,14 @@ void simulated_gpu_queue(struct simulated_call call)
         record_call(CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, start);
     else
         record_call(CUPTI_ACTIVITY_KIND_RUNTIME, runtime_call_of(call.kind), start);
-    for (unsigned i = 0; i <= call.more && !is_capturing; i++)
-        queue_work(&call);
+    if (is_capturing)
+        capture(call);
+    else if (call.graph)
+        for (size_t i = 0; i < call.graph->count; i++)
+            queue_work(&call.graph->nodes[i]);
+    else
+        for (unsigned i = 0; i <= call.more; i++)
+            queue_work(&call);
     deliver_if_due();
     pthread_mutex_unlock(&lock);
 }
@@ -146,9 +168,15 @@ void simulated_gpu_sync(bool is_of_device)
     pthread_mutex_unlock(&lock);
 }
 
-void simulated_gpu_capture(bool capturing)
+void simulated_gpu_begin_capture(void)
 {
-    is_capturing = capturing;
+    is_capturing = true;
+}
+
+const struct simulated_graph *simulated_gpu_end_capture(void)
+{
+    is_capturing = false;
+    return &graphs[graph_count++];
 }
 
 CUptiResult cuptiActivityPushExternalCorrelationId(CUpti_ExternalCorrelationKind kind, uint64_t id)
