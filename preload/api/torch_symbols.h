@@ -41,6 +41,21 @@
 /* at::RecordFunction::end */
 #define TORCH_RANGE_END "_ZN2at14RecordFunction3endEv"
 
+/* at::RecordFunction::before */
+#define TORCH_RANGE_BEGIN \
+    "_ZN2at14RecordFunction6beforeESt7variantIJSt17basic_string_viewIcSt11char_traitsIcEESt17ref" \
+    "erence_wrapperIKN3c1014FunctionSchemaEEEEl"
+
+/* c10::monitor::WaitCounterHandle's constructor, start and stop */
+#define TORCH_COUNTER_NEW \
+    "_ZN3c107monitor17WaitCounterHandleC1ESt17basic_string_viewIcSt11char_traitsIcEE"
+#define TORCH_COUNTER_START "_ZN3c107monitor17WaitCounterHandle5startEv"
+#define TORCH_COUNTER_STOP "_ZN3c107monitor17WaitCounterHandle4stopERKNS_11SmallVectorIlLj6EEE"
+
+/* c10::LogAPIUsage: the first use of a feature. */
+#define TORCH_LOG_USAGE \
+    "_ZN3c1011LogAPIUsageERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
+
 /* c10::reportMemoryUsageToProfiler: every tensor allocation (size > 0) and free (size < 0). */
 #define TORCH_REPORT_MEMORY "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 

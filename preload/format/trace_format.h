@@ -41,8 +41,9 @@ struct record_header {
     uint8_t fixed_size;
 };
 
-/* Modules, frames, stacks, hooks, hook calls, counted functions, groups, causes and GPU names are
- * each numbered from 1 in file order; 0 means none. The three types of frame share one series.
+/* Modules, frames, stacks, hooks, hook calls, counted functions, groups, causes, GPU names and
+ * compiles are each numbered from 1 in file order; 0 means none. The three types of frame share one
+ * series.
  *
  * The comment beside a type lists its strings, in order. The type's struct is named after it. */
 enum record_type {
@@ -79,6 +80,11 @@ enum record_type {
     RECORD_GPU_WINDOW = 27,
     RECORD_PROFILE = 28, /* see trace_profile.h */
     RECORD_JOB = 29,
+    /* See trace_compile.h. */
+    RECORD_COMPILE = 30,
+    RECORD_FAILED_GUARD = 31, /* what it checks */
+    RECORD_GRAPH_BREAK = 32,  /* its kind, the callee, the callee's home */
+    RECORD_COMPILED_RUNS = 33,
 };
 
 enum process_flag {
@@ -88,6 +94,7 @@ enum process_flag {
     /* It was imported, and its program is the name of that file. */
     PROCESS_FROM_PROFILE = 1 << 2,
     PROCESS_FROM_SNAPSHOT = 1 << 3,
+    PROCESS_SEES_COMPILES = 1 << 5, /* the recorder looked for torch.compile */
     /* The trace has query loops, the streams of waits, and the flags EVENT_AFTER_WORK,
      * EVENT_BACKGROUND, EVENT_SAME_WAIT and EVENT_AFTER_QUERY. Without this flag, EVENT_POLLED is
      * on any sync of what the thread had just queried. */
@@ -392,6 +399,8 @@ enum gap_kind {
     GAP_LATE_HISTORY = 14,
     GAP_BLOCK_SIZES = 15,
     GAP_PYTHON_FRAMES_ONLY = 16,
+    /* The recorder could not read what torch.compile did. */
+    GAP_DYNAMO = 17,
     GAP_KIND_COUNT
 };
 

@@ -21,6 +21,7 @@
 #include "loader/forward.h"
 #include "loader/loaded_objects.h"
 #include "loader/own_calls.h"
+#include "track/compile/compiled_runs.h"
 #include "track/coverage.h"
 #include "track/cuda/device_memory.h"
 #include "track/cuda/graphs.h"
@@ -142,6 +143,7 @@ static void reset_trackers(void)
     hook_tracer_reset_after_fork();
     device_memory_reset_after_fork();
     counted_calls_reset_after_fork();
+    compiled_runs_reset_after_fork();
 }
 
 /* The child starts afresh, with a trace of its own if it ever needs one. */

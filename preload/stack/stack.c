@@ -256,6 +256,21 @@ static uint32_t stack_of_frame(uint32_t frame)
     return recorder_intern(key, RECORD_STACK, &record, sizeof record, NULL);
 }
 
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    for (; *text; text++)
+        hash = hash_word(hash, (unsigned char)*text);
+    return hash_word(hash, 0);
+}
+
+uint32_t stack_push_line(uint32_t caller, const char *file, const char *function, uint32_t line)
+{
+    uint64_t key = hash_text(hash_text(hash_word(RECORD_PYTHON_FRAME, line), file), function);
+    struct python_frame_record record = {line};
+    return push_frame(caller, recorder_intern(key, RECORD_PYTHON_FRAME, &record, sizeof record,
+                                              (const char *[]){file, function, NULL}));
+}
+
 uint32_t stack_of_python_frame(struct python_frame frame)
 {
     const struct python_layout *layout = python_runtime()->layout;

@@ -20,6 +20,9 @@ uint64_t stack_python_position(size_t frames, enum python_precision precision);
 /* True if `place` is on this thread's stack, in a frame that is not the recorder's. */
 bool stack_address_is_in_job_frame(uintptr_t place);
 
+/* `caller` with one more Python frame, which is known only by its names. */
+uint32_t stack_push_line(uint32_t caller, const char *file, const char *function, uint32_t line);
+
 /* Stacks of one frame, which name a place. An instruction of -1 is the function's first line. */
 uint32_t stack_of_python_frame(struct python_frame frame);
 uint32_t stack_of_name(const char *name);

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/config.h"
+#include "track/compile/compiled_runs.h"
 #include "track/cuda/device_memory.h"
 #include "track/cuda/graphs.h"
 #include "track/cuda/null_device.h"
@@ -41,6 +42,7 @@ static void collect_tallies(void)
 {
     polls_end();
     counted_calls_write_tallies();
+    compiled_runs_write_tallies();
     host_allocs_collect();
 }
 

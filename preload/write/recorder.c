@@ -175,7 +175,7 @@ static bool begin_trace(void)
     struct process_record process = {
         .start_unix_ns = config.start_unix_ns,
         .pid = (uint32_t)owner,
-        .flags = PROCESS_SEES_HOST_WORK | PROCESS_SEES_ALL_WAITS |
+        .flags = PROCESS_SEES_HOST_WORK | PROCESS_SEES_ALL_WAITS | PROCESS_SEES_COMPILES |
                  (config.null_device ? PROCESS_NULL_DEVICE : 0),
     };
     config_describe_launch(&process);

@@ -17,6 +17,8 @@ enum {
 };
 
 static _Atomic int64_t stacks_left = STACKS_PER_STEP;
+static atomic_bool is_scheduled = true; /* the step was to be examined from its start */
+static atomic_bool has_compiled;        /* in this step */
 static atomic_bool saw_cuda_call;
 static struct {
     _Atomic uint64_t count;
@@ -31,8 +33,16 @@ uint64_t events_examined_period(uint64_t step)
 void events_begin_step(uint64_t step)
 {
     uint64_t period = events_examined_period(step);
-    bool is_examined = step <= ALWAYS_EXAMINED_STEPS || step % period == 0;
-    stacks_left = is_examined ? STACKS_PER_STEP : 0;
+    /* A step that compiled is not steady, so the next is examined in its place. */
+    bool is_postponed = atomic_exchange(&has_compiled, false) && is_scheduled;
+    is_scheduled = step <= ALWAYS_EXAMINED_STEPS || step % period == 0 || is_postponed;
+    stacks_left = is_scheduled ? STACKS_PER_STEP : 0;
+}
+
+void events_examine_compile(void)
+{
+    if (!atomic_exchange(&has_compiled, true) && !is_scheduled)
+        stacks_left = STACKS_PER_STEP;
 }
 
 bool events_step_is_examined(void)

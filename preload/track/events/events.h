@@ -29,6 +29,9 @@ void events_write_tallies(void);
 /* Applies the schedule of examined steps. Steps are numbered from 1, which includes set-up. */
 void events_begin_step(uint64_t step);
 
+/* Examines the rest of a step in which torch.compile works. */
+void events_examine_compile(void);
+
 /* Near `step`, every step whose number is a multiple of the result is examined. */
 uint64_t events_examined_period(uint64_t step);
 

@@ -1,0 +1,347 @@
+"""Loops under torch.compile: `compiled.py CASE [STEPS]`.
+
+A line that a finding must name ends in a comment with the names of its cases.
+"""
+
+import itertools
+import logging
+import os
+import sys
+import time
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+CASES = {}
+DEVICE = os.environ.get("DEVICE", "cuda")
+STEPS = int(sys.argv[2]) if len(sys.argv) > 2 else 12
+log = logging.getLogger("model")
+
+
+def case(function):
+    CASES[function.__name__] = function
+    return function
+
+
+def compiled(function, **options):
+    return torch.compile(function, backend=os.environ.get("BACKEND", "eager"), **options)
+
+
+def batch(*sizes):
+    return torch.randn(*(sizes or [4]), 8, device=DEVICE)
+
+
+def linear():
+    return nn.Linear(8, 8).to(DEVICE)
+
+
+def train(model, forward, after=lambda step: None):
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for step in range(STEPS):
+        forward(step).square().mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        after(step)
+
+
+def train_blocks(block, count=3):
+    model = nn.Sequential(*[block(8, 8) for _ in range(count)]).to(DEVICE)
+    fast = compiled(model)
+    train(model, lambda step: fast(batch()))
+
+
+def train_function(function):
+    model, fast = linear(), compiled(function)
+    train(model, lambda step: fast(model(batch())))
+
+
+def scheduled(rate):
+    model = linear()
+    optimizer = torch.optim.Adam(model.parameters(), lr=rate)  # float_rate
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, total_iters=100)
+    update = compiled(lambda: optimizer.step())
+    for _ in range(STEPS):
+        model(batch()).square().mean().backward()
+        update()  # second_optimizer
+        schedule.step()
+        optimizer.zero_grad()
+
+
+@case
+def float_rate():
+    scheduled(0.01)
+
+
+@case
+def second_optimizer():
+    torch.optim.Adam(linear().parameters())
+    scheduled(0.01)
+
+
+@case
+def tensor_rate():
+    scheduled(torch.tensor(0.01))
+
+
+class Counting(nn.Linear):
+    def __init__(self, *sizes):
+        super().__init__(*sizes)
+        self.calls = 0
+
+    def forward(self, x):
+        return super().forward(x) / (1 + self.calls)  # counter rare_counter
+
+
+def count_every(period):
+    model = Counting(8, 8).to(DEVICE)
+    fast = compiled(model)
+
+    def after(step):
+        model.calls = (step + 1) // period
+
+    train(model, lambda step: fast(batch()), after)
+
+
+@case
+def counter():
+    count_every(1)
+
+
+@case
+def rare_counter():
+    count_every(5)
+
+
+@case
+def changed_once():
+    count_every(7)
+
+
+@case
+def static_shapes():
+    model = linear()
+    fast = compiled(model, dynamic=False)
+    train(model, lambda step: fast(batch(2, 3 + step % 5)))  # static_shapes
+
+
+@case
+def new_function():
+    model, fast = linear(), compiled(lambda activation, x: activation(x))  # new_function
+
+    def forward(step):
+        class Activation(nn.Module):
+            def forward(self, x):
+                return x.tanh()
+
+        return fast(Activation(), model(batch()))
+
+    train(model, forward)
+
+
+@case
+def secrets():
+    model = linear()
+
+    @compiled
+    def fast(x, name, table):
+        return x * len(name) * table[name]  # secrets
+
+    def forward(step):
+        name = os.environ["CANARY"] + "x" * step
+        return fast(model(batch()), name, {name: 2})
+
+    train(model, forward)
+
+
+@case
+def growing_list():
+    model, history = linear(), []
+
+    @compiled
+    def fast(x):
+        return x + sum(history)  # growing_list
+
+    train(model, lambda step: fast(model(batch())), lambda step: history.append(batch()))
+
+
+@case
+def reset():
+    model = linear()
+    fast = compiled(model)
+    train(model, lambda step: fast(batch()), lambda step: torch.compiler.reset())  # reset
+
+
+def widths(sizes):
+    model = nn.Sequential(*[nn.Linear(*pair) for pair in itertools.pairwise(sizes)]).to(DEVICE)
+    return model, compiled(lambda layer, x: layer(x).tanh())
+
+
+@case
+def many_blocks():
+    model, fast = widths(range(8, 20))
+
+    def forward(step):
+        x = batch()
+        for layer in model:
+            x = fast(layer, x)  # many_blocks
+        return x
+
+    train(model, forward)
+
+
+@case
+def well_written():
+    """Blocks that differ, lengths that vary, a last batch of one, and an evaluation each epoch."""
+    model, fast = widths([8, 16, 8])
+
+    def forward(step):
+        x = batch(4, 3 + step // 2)
+        for layer in model:
+            x = fast(layer, x)
+        return x
+
+    def evaluate(step):
+        if step % 5 == 4:
+            with torch.no_grad():
+                forward(step)
+
+    train(model, forward, evaluate)
+
+
+@case
+def two_dimensions():
+    model = linear()
+    fast = compiled(model)
+    sizes = [(4, 4)] * 2 + [(4, 5), (4, 6), (3, 6), (1, 6)] + [(5, 7)] * STEPS
+    train(model, lambda step: fast(batch(*sizes[step])))
+
+
+@case
+def logged():
+    class Block(nn.Linear):
+        def forward(self, x):
+            x = F.gelu(super().forward(x))
+            log.debug("in a block")  # logged
+            return x * torch.sigmoid(x)
+
+    train_blocks(Block)
+
+
+@case
+def unbroken():
+    class Block(nn.Linear):
+        def forward(self, x):
+            x = F.gelu(super().forward(x))
+            return x * torch.sigmoid(x)
+
+    train_blocks(Block)
+
+
+@case
+def branch():
+    def clamp(x):
+        if x.abs().max() > 1e9:  # branch
+            x = x / 2
+        return x
+
+    train_function(lambda x: clamp(x.sin()).cos())
+
+
+@case
+def in_loop():
+    def layers(x):
+        for _ in range(3):
+            x = x.sin()
+            print(end="")  # in_loop
+        return x
+
+    train_function(layers)
+
+
+@case
+def several():
+    def work(x):
+        x = x.sin()
+        time.time()  # several
+        x = x * len(x.tolist())  # several
+        return x.cos()
+
+    train_function(work)
+
+
+@case
+def in_library():
+    def work(x):
+        x = x.sin()
+        torch.testing.assert_close(x, x)  # in_library
+        return x.cos()
+
+    train_function(work)
+
+
+@case
+def only_in_warm_up():
+    def work(x, is_first):
+        x = x.sin()
+        if is_first:
+            print(end="")
+        return x.cos()
+
+    def set_up(x):
+        for _ in range(2):
+            print(end="")
+            x = x.sin()
+
+    model, fast = linear(), compiled(work)
+    compiled(set_up)(batch())
+    train(model, lambda step: fast(model(batch()), step == 0))
+
+
+@case
+def only_in_evaluation():
+    @compiled
+    def score(x):
+        x = x.sin()
+        print(end="")  # only_in_evaluation
+        return x.cos()
+
+    model = linear()
+    train(model, lambda step: model(batch()), lambda step: step % 4 == 3 and score(batch()))
+
+
+@case
+def disabled():
+    @torch.compiler.disable
+    def by_hand(x):
+        return x.tanh()
+
+    def work(x):
+        x = by_hand(x.sin()).cos()
+        torch._dynamo.graph_break()
+        for _ in range(2):
+            x = by_hand(x.sin())
+        return x
+
+    train_function(work)
+
+
+@case
+def whole_step():
+    model = linear()
+    optimizer = torch.optim.AdamW(model.parameters())
+
+    @compiled
+    def train_step(x):
+        optimizer.zero_grad()
+        model(x).square().mean().backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+
+    for _ in range(STEPS):
+        train_step(batch())
+
+
+if __name__ == "__main__":
+    torch.manual_seed(0)
+    CASES[sys.argv[1]]()
