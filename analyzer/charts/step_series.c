@@ -72,7 +72,7 @@ static enum step_kind kind_of(const struct steady *steady, guint step)
 {
     if (steady_holds(steady, step))
         return STEP_STEADY;
-    return step < steady->warm_up ? STEP_WARM_UP : STEP_MERGED;
+    return steady_is_warm_up(steady, step) ? STEP_WARM_UP : STEP_MERGED;
 }
 
 void step_series_add_rank(struct step_series *series, const struct rank *rank)

@@ -75,6 +75,7 @@ static void add_steps(struct job *job, const Trace *trace, const struct steady *
     analysis->counted_steps = tail_steps(trace);
     analysis->warm_up_steps = steady->warm_up;
     analysis->merged_steps = steady->merged;
+    analysis->compiling_steps = steady->compiling;
     analysis->steady_steps = steady->count;
 }
 

@@ -26,9 +26,20 @@ static const struct stack *graft(StackTable *table, const struct stack *worker,
     return caller;
 }
 
+/* A replay's events get the stacks that their calls were given at the capture. */
+static void follow_capture(GHashTable *captured, struct event *event)
+{
+    void *number = GUINT_TO_POINTER(event->record.stack);
+    if (event->record.kind == EVENT_CAPTURED_CALL)
+        g_hash_table_insert(captured, number, (void *)event->stack);
+    else if (event->record.flags & EVENT_REPLAYED)
+        event->stack = g_hash_table_lookup(captured, number);
+}
+
 static void graft_autograd_threads(Timeline *timeline, StackTable *table)
 {
     g_autoptr(GHashTable) grafted = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) captured = g_hash_table_new(NULL, NULL);
     const struct event *begin = NULL;
     const struct stack *cached_for = NULL;
     for (guint i = 0; i < timeline->events->len; i++) {
@@ -47,6 +58,7 @@ static void graft_autograd_threads(Timeline *timeline, StackTable *table)
                                     (void *)graft(table, event->stack, begin->stack));
             event->stack = g_hash_table_lookup(grafted, event->stack);
         }
+        follow_capture(captured, event);
     }
 }
 
@@ -71,6 +83,7 @@ Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table
     graft_autograd_threads(timeline, table);
     timeline_divide_into_steps(timeline);
     timeline_add_scopes(timeline, trace);
+    timeline_add_compiles(timeline, trace, table);
     timeline_find_blocking_copies(timeline);
     gboolean is_null_device = (trace->process.flags & PROCESS_NULL_DEVICE) != 0;
     timeline_find_repeated_uploads(timeline, is_null_device && trace->values == VALUES_ZEROS);
@@ -85,6 +98,7 @@ void timeline_free(Timeline *timeline)
     g_array_unref(timeline->summaries);
     g_array_unref(timeline->hooks);
     g_array_unref(timeline->hook_calls);
+    compiles_clear(&timeline->compiles);
     g_ptr_array_unref(timeline->stacks);
     g_free(timeline);
 }

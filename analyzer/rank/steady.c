@@ -40,17 +40,33 @@ static struct steady count_steps(struct steady steady)
     return steady;
 }
 
+static guint count_compiling(const Timeline *timeline, guint warm_up)
+{
+    guint compiling = 0, others = 0;
+    for (guint i = warm_up; i < timeline->steps->len; i++) {
+        const struct step *step = timeline_step(timeline, i);
+        if (step->is_merged)
+            continue;
+        if (step->has_compile)
+            compiling++;
+        else
+            others++;
+    }
+    return compiling <= others ? compiling : 0;
+}
+
 struct steady steady_after(const Timeline *timeline, guint warm_up)
 {
     /* The steps before a CUDA graph's first replay run eagerly, so they are unlike the rest. */
-    warm_up = MAX(warm_up, timeline->steps_to_first_replay);
-    return count_steps((struct steady){timeline, .warm_up = MIN(warm_up, timeline->steps->len)});
+    warm_up = MIN(MAX(warm_up, timeline->steps_to_first_replay), timeline->steps->len);
+    return count_steps((struct steady){timeline, .warm_up = warm_up,
+                                       .compiling = count_compiling(timeline, warm_up)});
 }
 
 struct steady steady_examined(const struct steady *steady)
 {
     return count_steps(
-        (struct steady){steady->timeline, .is_only_examined = TRUE, .warm_up = steady->warm_up});
+        (struct steady){steady->timeline, .is_only_examined = TRUE, .warm_up = steady->warm_up, .compiling = steady->compiling});
 }
 
 void steady_clear(struct steady *steady)
@@ -59,9 +75,15 @@ void steady_clear(struct steady *steady)
     g_clear_pointer(&steady->count_by_update, g_hash_table_unref);
 }
 
+gboolean steady_is_warm_up(const struct steady *steady, guint step)
+{
+    return step < steady->warm_up || (steady->compiling > 0 && step < steady->timeline->steps->len &&
+                                      timeline_step(steady->timeline, step)->has_compile);
+}
+
 gboolean steady_holds(const struct steady *steady, guint step)
 {
-    if (step < steady->warm_up || step >= steady->timeline->steps->len)
+    if (steady_is_warm_up(steady, step) || step >= steady->timeline->steps->len)
         return FALSE;
     const struct step *own = timeline_step(steady->timeline, step);
     return !own->is_merged && (own->is_examined || !steady->is_only_examined);

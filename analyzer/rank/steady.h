@@ -1,4 +1,5 @@
-/* Which steps are steady: those after warm-up that hold exactly one update. */
+/* Which steps are steady: those after warm-up that hold exactly one update, and in which
+ * torch.compile did no work. */
 #pragma once
 
 #include "base/sample.h"
@@ -22,6 +23,9 @@ struct steady {
     gboolean is_only_examined; /* it leaves out the steps that were not examined */
     guint warm_up;
     guint merged; /* steps after warm-up that hold a skipped update */
+    /* Other steps after warm-up that are left out because they compiled. They still count towards
+     * the steps that a gate needs. It is 0 if most steps compile, since that is then the usual. */
+    guint compiling;
     guint count;
     guint examined; /* of those, the ones in which every event has a stack */
     double step_ns; /* the usual steady step's duration */
@@ -41,6 +45,9 @@ void steady_clear(struct steady *steady);
 
 /* Whether the step is steady. `step` may be the number that follows the last step. */
 gboolean steady_holds(const struct steady *steady, guint step);
+
+/* Compiling belongs to warm-up, however late it comes. */
+gboolean steady_is_warm_up(const struct steady *steady, guint step);
 
 /* Whether figures per step cover it: it is steady, or no step is and they are of the whole run. */
 static inline gboolean steady_covers(const struct steady *steady, guint step)

@@ -26,6 +26,10 @@ struct record {
         struct gpu_work_record gpu_work;
         struct gpu_window_record gpu_window;
         struct profile_record profile;
+        struct compile_record compile;
+        struct failed_guard_record guard;
+        struct graph_break_record graph_break;
+        struct compiled_runs_record runs;
     } fixed;
     const char *strings[TRACE_MAX_STRINGS];
 };
@@ -194,6 +198,37 @@ static gboolean add_summary(Trace *trace, const struct record *record)
     return is_valid;
 }
 
+static gboolean is_of_a_compile(const Trace *trace, guint32 compile, guint32 stack)
+{
+    return compile > 0 && compile <= trace->compiles && stack < trace->stacks->len;
+}
+
+static gboolean add_compile_fact(Trace *trace, const struct record *record)
+{
+    struct trace_compile_fact fact = {
+        .type = record->type,
+        .position = trace->events->len,
+        .strings = {record->strings[0], record->strings[1], record->strings[2]}};
+    gboolean is_valid = TRUE;
+    if (record->type == RECORD_COMPILE) {
+        fact.compile = record->fixed.compile;
+        is_valid = MAX(fact.compile.stack, MAX(fact.compile.function, fact.compile.optimizer)) <
+                   trace->stacks->len;
+        trace->compiles++;
+    } else if (record->type == RECORD_FAILED_GUARD) {
+        fact.guard = record->fixed.guard;
+        is_valid = is_of_a_compile(trace, fact.guard.compile, fact.guard.use);
+    } else if (record->type == RECORD_GRAPH_BREAK) {
+        fact.graph_break = record->fixed.graph_break;
+        is_valid = is_of_a_compile(trace, fact.graph_break.compile, fact.graph_break.place);
+    } else {
+        fact.runs = record->fixed.runs;
+    }
+    if (is_valid)
+        g_array_append_val(trace->compile_facts, fact);
+    return is_valid;
+}
+
 static gboolean add_gpu_work(Trace *trace, struct gpu_work_record work)
 {
     if (work.name >= trace->gpu_names->len || work.stack >= trace->stacks->len ||
@@ -278,6 +313,11 @@ static gboolean add_record(struct loader *loader, const struct record *record)
     case RECORD_JOB:
     case RECORD_COUNTED_TALLY:
         return add_summary(trace, record);
+    case RECORD_COMPILE:
+    case RECORD_FAILED_GUARD:
+    case RECORD_GRAPH_BREAK:
+    case RECORD_COMPILED_RUNS:
+        return add_compile_fact(trace, record);
     case RECORD_CAUSE:
         g_array_append_vals(trace->causes, &record->strings[0], 1);
         return TRUE;

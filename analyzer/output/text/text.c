@@ -79,6 +79,8 @@ void put_run(const struct page *page)
             analysis->steady_steps);
         if (analysis->merged_steps > 0)
             put(page, STYLE_PLAIN, ", %u left out for a skipped update", analysis->merged_steps);
+        if (analysis->compiling_steps > 0)
+            put(page, STYLE_PLAIN, ", %u left out for compiling", analysis->compiling_steps);
         if (analysis->counted_steps > 0)
             put(page, STYLE_PLAIN, ", %" G_GUINT64_FORMAT " only counted", analysis->counted_steps);
         put(page, STYLE_PLAIN, ")");

@@ -24,8 +24,8 @@ def case(function):
     return function
 
 
-def compiled(function, **options):
-    return torch.compile(function, backend=os.environ.get("BACKEND", "eager"), **options)
+def compiled(function, backend="eager", **options):
+    return torch.compile(function, backend=os.environ.get("BACKEND", backend), **options)
 
 
 def batch(*sizes):
@@ -57,10 +57,10 @@ def train_function(function):
 
 
 def scheduled(rate):
-    model = linear()
+    model = nn.Linear(8, 8, bias=False).to(DEVICE)
     optimizer = torch.optim.Adam(model.parameters(), lr=rate)  # float_rate
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, total_iters=100)
-    update = compiled(lambda: optimizer.step())
+    update = compiled(lambda: optimizer.step(), "aot_eager")  # with "eager", floats are inputs
     for _ in range(STEPS):
         model(batch()).square().mean().backward()
         update()  # second_optimizer
@@ -260,6 +260,20 @@ def in_loop():
 
 
 @case
+def in_try():
+    def work(x):
+        x = x.sin().cos()
+        x = x + 1  # in_try
+        try:
+            print(end="")
+        finally:
+            x = x * 2
+        return x
+
+    train_function(work)
+
+
+@case
 def several():
     def work(x):
         x = x.sin()
@@ -340,6 +354,72 @@ def whole_step():
 
     for _ in range(STEPS):
         train_step(batch())
+
+
+def join():
+    store = torch.distributed.HashStore()
+    torch.distributed.init_process_group("nccl", store=store, rank=0, world_size=1)
+
+
+def gpt2():
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    config = GPT2Config(vocab_size=64, n_positions=32, n_embd=16, n_layer=2, n_head=2)
+    return GPT2LMHeadModel(config).to(DEVICE)
+
+
+def train_language_model(model, fast):
+    def forward(step):
+        tokens = torch.randint(64, (2, 8 + step // 2), device=DEVICE)
+        return fast(input_ids=tokens, labels=tokens, use_cache=False).loss
+
+    def evaluate(step):
+        if step % 6 == 5:
+            model.eval()
+            with torch.no_grad():
+                forward(step)
+            model.train()
+
+    train(model, forward, evaluate)
+
+
+@case
+def transformer():
+    model = gpt2()
+    train_language_model(model, compiled(model))
+
+
+@case
+def ddp():
+    join()
+    model = nn.Sequential(*[nn.Linear(*sizes) for sizes in [(8, 600), (600, 600), (600, 600)]])
+    wrapped = nn.parallel.DistributedDataParallel(model.to(DEVICE), bucket_cap_mb=1)
+    fast = compiled(lambda x: wrapped(x.sin()).cos())
+    train(model, lambda step: fast(batch()))
+
+
+def sharded(compiles_blocks):
+    from torch.distributed.fsdp import fully_shard
+
+    join()
+    model = nn.Sequential(*[nn.Sequential(linear(), nn.Tanh()) for _ in range(3)])
+    for block in model:
+        if compiles_blocks:
+            block.compile(backend=os.environ.get("BACKEND", "eager"))
+        fully_shard(block)
+    fully_shard(model)
+    fast = model if compiles_blocks else compiled(model)
+    train(model, lambda step: fast(batch()))
+
+
+@case
+def sharded_blocks():
+    sharded(True)
+
+
+@case
+def sharded_model():
+    sharded(False)
 
 
 if __name__ == "__main__":
