@@ -2,6 +2,7 @@ test_recorder = executable(
   'test_recorder',
   [
     'unit/main.c',
+    'unit/test_dynamo_text.c',
     'unit/test_null_reduce.c',
     'unit/test_recorder_core.c',
     'unit/test_step_ends.c',

@@ -34,7 +34,7 @@ struct compiled_work {
     const char *reason;   /* the guard that failed, or Dynamo's name for the break */
     guint compiles;       /* these two are of a recompile */
     gboolean hit_limit;
-    double pieces; /* of a break: the graphs that its compiled call runs in a step */
+    guint64 pieces; /* of a break: the graphs that its compiled call runs in a step */
 };
 
 /* The most that a fix gives back, in GPU idle time. All zeros without GPU times. */

@@ -104,7 +104,8 @@ static guint steps_needed(const Digest *digest)
 
 static gboolean can_be_judged(const Digest *digest)
 {
-    return digest->steady_steps + digest->compiling_steps >= steps_needed(digest) || digest_is_of_memory(digest);
+    return digest->steady_steps + digest->compiling_steps >= steps_needed(digest) ||
+           digest_is_of_memory(digest);
 }
 
 /* A memory snapshot of a few steps cannot show a leak, so its lack of findings means nothing. */

@@ -8,8 +8,8 @@
 struct reader {
     Timeline *timeline;
     StackTable *table;
-    GHashTable *by_id;       /* the latest compile with each: Dynamo starts again after a reset */
-    GPtrArray *by_number;    /* the trace's. NULL for deferred work. */
+    GHashTable *by_id;    /* the latest compile with each: Dynamo starts again after a reset */
+    GPtrArray *by_number; /* the trace's. NULL for deferred work. */
     gboolean has_tallied_runs;
 };
 
@@ -148,10 +148,10 @@ static void compile_free(void *compile)
 void timeline_add_compiles(Timeline *timeline, const Trace *trace, StackTable *table)
 {
     g_assert(timeline->steps);
-    timeline->compiles = (struct compiles){g_ptr_array_new_with_free_func(compile_free),
-                                           g_array_new(FALSE, FALSE, sizeof(struct graph_break)),
-                                           g_array_new(FALSE, FALSE, sizeof(struct compiled_runs)),
-                                           FALSE};
+    timeline->compiles =
+        (struct compiles){g_ptr_array_new_with_free_func(compile_free),
+                          g_array_new(FALSE, FALSE, sizeof(struct graph_break)),
+                          g_array_new(FALSE, FALSE, sizeof(struct compiled_runs)), FALSE};
     g_autoptr(GHashTable) by_id = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) by_number = g_ptr_array_new();
     g_ptr_array_add(by_number, NULL);

@@ -49,7 +49,7 @@ struct step {
     const struct stack *update_site; /* of the optimizer call that ends it, or NULL */
     gboolean is_examined;            /* every event in it has a stack */
     gboolean is_merged;              /* an update was skipped, so it spans several iterations */
-    gboolean has_compile; /* torch.compile worked in it */
+    gboolean has_compile;            /* torch.compile worked in it */
 };
 
 /* An outermost backward pass. */

@@ -65,8 +65,8 @@ struct steady steady_after(const Timeline *timeline, guint warm_up)
 
 struct steady steady_examined(const struct steady *steady)
 {
-    return count_steps(
-        (struct steady){steady->timeline, .is_only_examined = TRUE, .warm_up = steady->warm_up, .compiling = steady->compiling});
+    return count_steps((struct steady){steady->timeline, .is_only_examined = TRUE,
+                                       .warm_up = steady->warm_up, .compiling = steady->compiling});
 }
 
 void steady_clear(struct steady *steady)
@@ -77,8 +77,9 @@ void steady_clear(struct steady *steady)
 
 gboolean steady_is_warm_up(const struct steady *steady, guint step)
 {
-    return step < steady->warm_up || (steady->compiling > 0 && step < steady->timeline->steps->len &&
-                                      timeline_step(steady->timeline, step)->has_compile);
+    return step < steady->warm_up ||
+           (steady->compiling > 0 && step < steady->timeline->steps->len &&
+            timeline_step(steady->timeline, step)->has_compile);
 }
 
 gboolean steady_holds(const struct steady *steady, guint step)

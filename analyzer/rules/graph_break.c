@@ -7,6 +7,10 @@
 
 #define MOVE_IT "move it out of the compiled code"
 
+enum {
+    FEW_PIECES = 4 /* in one forward pass */
+};
+
 /* A row applies if the break's kind holds one of `kinds`, or its callee is one of `callees`. */
 struct reason {
     const char *kinds[5];
@@ -216,14 +220,43 @@ static void count_site(struct site *site, const struct rank *rank,
         site->origin = compiled_origin(rank->classifier, site->shown->stack);
 }
 
+static gboolean is_called_by(const struct site *site, const struct frame *function)
+{
+    for (const struct stack *at = site->shown->stack; at; at = at->caller)
+        if (at->frame->function == function->function && at->frame->path == function->path)
+            return TRUE;
+    return FALSE;
+}
+
+/* Where Dynamo went back, the break may be in a callee. That is compiled next, and gives the exact
+ * line. */
+static void prefer_exact_line(struct site *site, const GPtrArray *sites)
+{
+    for (guint i = 0; site->shown && site->shown->went_back && i < sites->len; i++) {
+        struct site *exact = sites->pdata[i];
+        if (exact->shown && !exact->shown->went_back &&
+            reason_of(exact->shown) == reason_of(site->shown) &&
+            is_called_by(exact, site->shown->compile->function)) {
+            exact->leaves_eager_code = TRUE;
+            site->shown = NULL;
+        }
+    }
+}
+
 static gboolean in_same_package(const struct frame *a, const struct frame *b)
 {
     return strncmp(a->file, b->file, strcspn(a->file, "/") + 1) == 0;
 }
 
+static gboolean is_worse(const struct site *a, const struct site *b)
+{
+    return a->leaves_eager_code != b->leaves_eager_code ? a->leaves_eager_code
+                                                        : a->per_step > b->per_step;
+}
+
 /* One call of a library is one cause, however many of its lines break. If the user's line breaks
  * too, Dynamo went on into the callee only because of that. */
-static gboolean fold_into_another(const struct site *site, GPtrArray *kept, GHashTable *by_line)
+static gboolean fold_into_another(struct site *site, GPtrArray *kept, GHashTable *by_line)
 {
     const struct origin *origin = site->origin;
     if (!origin->location->is_installed || !origin->user)
@@ -237,7 +270,11 @@ static gboolean fold_into_another(const struct site *site, GPtrArray *kept, GHas
             same_line(other->origin->user, origin->user) &&
             in_same_package(other->origin->location, origin->location) &&
             other->is_regular == site->is_regular) {
-            other->others++;
+            site->others = other->others + 1;
+            if (is_worse(site, other))
+                kept->pdata[i] = site;
+            else
+                other->others++;
             return TRUE;
         }
     }
@@ -257,13 +294,15 @@ static const char *words_for(const struct graph_break *record)
 
 static const char *effect_of(const struct site *site, const struct finding *finding)
 {
-    g_autofree char *pieces = text_number(finding->compiled.pieces);
+    guint64 pieces = finding->compiled.pieces;
     if (site->leaves_eager_code)
-        return text_intern("Dynamo cannot resume after it, as in a loop or a try block, so the code "
-                           "around it runs eagerly. The compiled call runs %s graph%s in a step.",
-                           pieces, finding->compiled.pieces == 1 ? "" : "s");
-    return text_intern("The compiled call runs as %s piece%s in a step.", pieces,
-                       finding->compiled.pieces == 1 ? "" : "s");
+        return text_intern(
+            "Dynamo cannot resume after it, as in a loop or a try block, so the code "
+            "around it runs eagerly. The compiled call runs %" G_GUINT64_FORMAT
+            " graph%s in a step.",
+            pieces, text_plural(pieces));
+    return text_intern("The compiled call runs as %" G_GUINT64_FORMAT " piece%s in a step.", pieces,
+                       text_plural(pieces));
 }
 
 static const char *fix_for(const struct site *site)
@@ -278,14 +317,35 @@ static const char *fix_for(const struct site *site)
                             "torch.compiler.disable.";
 }
 
+/* The median of the steps that have any. */
+static guint64 usual_pieces(const struct steady *steady, const Series *pieces)
+{
+    struct sample counts = {0};
+    for (guint i = 0; pieces && i < series_length(pieces); i++)
+        if (steady_covers(steady, series_point(pieces, i).step))
+            sample_add(&counts, series_point(pieces, i).value, 1);
+    guint64 usual = sample_median(&counts);
+    sample_clear(&counts);
+    return usual;
+}
+
+/* A library that breaks once in a pass costs little, and its user can seldom change that. */
+static gboolean is_minor(const struct site *site, guint64 pieces, const Timeline *timeline)
+{
+    double passes = MAX((double)timeline->passes->len / MAX(timeline->steps->len, 1), 1);
+    if (!site->origin->location->is_installed)
+        return pieces == 1 && !site->leaves_eager_code;
+    return site->per_step < 2 * passes && pieces > 0 && (double)pieces <= FEW_PIECES * passes;
+}
+
 static struct finding finding_for(const struct site *site, const struct evidence_of_runs *evidence)
 {
     const struct graph_break *record = site->shown;
     const Series *pieces = g_hash_table_lookup(evidence->pieces, record->compile->entry);
     struct finding finding = finding_new(&graph_break, site->origin);
-    finding.compiled = (struct compiled_work){
-        compiled_function_name(record->compile->function), text_intern("%s", record->kind),
-        .pieces = pieces ? steady_per_step(evidence->steady, pieces) : 0};
+    finding.compiled = (struct compiled_work){compiled_function_name(record->compile->function),
+                                              text_intern("%s", record->kind),
+                                              .pieces = usual_pieces(evidence->steady, pieces)};
     finding.per_step = site->per_step;
     finding.total = site->total;
     finding.first_step = site->first_step;
@@ -293,9 +353,9 @@ static struct finding finding_for(const struct site *site, const struct evidence
     /* It was only looked for in examined steps. */
     if (record->compile->record.outcome == COMPILE_GAVE_UP && evidence->examined.count > 0)
         finding.total = finding.steps_fired =
-            (guint)((guint64)site->steps_fired * evidence->steady->count / evidence->examined.count);
-    gboolean splits = site->leaves_eager_code || finding.compiled.pieces != 1;
-    if (!site->is_regular || !splits)
+            (guint)((guint64)site->steps_fired * evidence->steady->count /
+                    evidence->examined.count);
+    if (!site->is_regular || is_minor(site, finding.compiled.pieces, evidence->steady->timeline))
         finding.severity = SEVERITY_NOTE;
     finding.fix = fix_for(site);
     finding.message = text_intern(
@@ -323,13 +383,16 @@ static void examine(const struct rank *rank, GArray *findings)
     g_autoptr(GPtrArray) kept = g_ptr_array_new();
     for (guint i = 0; i < sites->len; i++)
         count_site(sites->pdata[i], rank, &evidence);
+    for (guint i = 0; i < MIN(sites->len, MAX_COMPILE_FINDINGS); i++)
+        prefer_exact_line(sites->pdata[i], sites);
     for (guint i = 0; i < sites->len && kept->len < MAX_COMPILE_FINDINGS; i++) {
         struct site *site = sites->pdata[i];
         if (site->shown && !fold_into_another(site, kept, by_line))
             g_ptr_array_add(kept, site);
     }
     for (guint i = 0; i < kept->len; i++)
-        g_array_append_vals(findings, (struct finding[]){finding_for(kept->pdata[i], &evidence)}, 1);
+        g_array_append_vals(findings, (struct finding[]){finding_for(kept->pdata[i], &evidence)},
+                            1);
     steady_clear(&evidence.examined);
 }
 
@@ -354,7 +417,8 @@ static const char details[] =
     "`backward()`, and those that you ask for with `torch.compiler.disable` or\n"
     "`torch._dynamo.graph_break()`. Nor is a break in code that runs only in warm-up. It is a\n"
     "note if it is in under half of the steps, or leaves the graph in one piece. Breaks in a\n"
-    "library are one finding for each of your lines that calls it.\n";
+    "library are one finding for each of your lines that calls it, and a note if they come once\n"
+    "in a forward pass and split it into 4 pieces at most.\n";
 // clang-format on
 
 const struct rule graph_break = {

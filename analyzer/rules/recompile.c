@@ -27,14 +27,13 @@ struct cause {
     const char *fix;
 };
 
-#define SHAPE_FIX                                                                              \
+#define SHAPE_FIX                                                                               \
     "let that dimension be dynamic: drop dynamic=False, or call torch._dynamo.mark_dynamic on " \
     "the input. If the code needs its exact size, pad the input to a few fixed sizes."
-#define NEW_OBJECT_FIX                                                                         \
+#define NEW_OBJECT_FIX                                                                          \
     "make the function, module or class once, before the loop, and pass what changes to it in " \
     "tensors."
-#define LIMIT_FIX \
-    "if there are only a few more variants, raise torch._dynamo.config.recompile_limit."
+#define LIMIT_FIX "if the variants are a fixed set, raise torch._dynamo.config.recompile_limit."
 
 // clang-format off
 static const struct cause causes[] = {
@@ -107,8 +106,8 @@ struct suspect {
 
 struct function {
     GPtrArray *compiles;
-    GHashTable *suspects;   /* by check */
-    GPtrArray *in_order;    /* the same suspects */
+    GHashTable *suspects; /* by check */
+    GPtrArray *in_order;  /* the same suspects */
 };
 
 static void suspect_free(void *data)
@@ -265,6 +264,14 @@ static void add_figures(struct finding *finding, const struct rank *rank,
     finding->per_step = (double)finding->total / MAX(rank->timeline->steps->len, 1);
 }
 
+/* Too many versions within one step may be a fixed set, such as one for each layer. */
+static const char *fix_for(const struct finding *finding, const struct cause *cause)
+{
+    if (finding->steps_fired > 1 || strstr(cause->fix, "recompile_limit"))
+        return cause->fix;
+    return text_intern("%s Or, " LIMIT_FIX, cause->fix);
+}
+
 /* A finding, with what tells its cause from another. */
 struct candidate {
     struct finding finding;
@@ -284,10 +291,10 @@ static struct candidate candidate_for(const struct rank *rank, const struct func
         finding_new(&recompile, origin_of(rank->classifier, suspect, candidate.cause));
     struct finding *finding = &candidate.finding;
     finding->variant = (int)(candidate.cause - causes);
-    finding->fix = candidate.cause->fix;
     finding->compiled.function = compiled_function_name(suspect->compile->function);
     finding->compiled.reason = check;
     add_figures(finding, rank, function);
+    finding->fix = fix_for(finding, candidate.cause);
     /* What follows the last step is not the training loop. */
     if (suspect->compile->step == rank->timeline->steps->len)
         finding->severity = SEVERITY_NOTE;
@@ -297,7 +304,7 @@ static struct candidate candidate_for(const struct rank *rank, const struct func
 /* A shape that changes does so in every piece of a compiled call, under other names. */
 static gboolean have_one_cause(const struct candidate *a, const struct candidate *b)
 {
-    if (a->finding.fix != b->finding.fix && strcmp(a->finding.fix, b->finding.fix) != 0)
+    if (strcmp(a->cause->fix, b->cause->fix) != 0)
         return FALSE;
     return a->finding.origin->location == b->finding.origin->location ||
            (a->entry == b->entry && a->words == b->words);
@@ -336,8 +343,10 @@ static const char *message_of(const struct candidate *candidate)
     const struct compiled_work *compiled = &candidate->finding.compiled;
     guint others = candidate->other_functions;
     return text_intern(
-        "%s is compiled again and again, because %s.%s%s", compiled->function, candidate->words,
-        compiled->hit_limit ? " It hit Dynamo's limit, and runs eagerly where no version fits." : "",
+        "torch.compile compiles %s again and again, because %s.%s%s", compiled->function,
+        candidate->words,
+        compiled->hit_limit ? " It hit Dynamo's limit, and runs eagerly where no version fits."
+                            : "",
         others ? text_intern(" The same goes for %u more function%s.", others, text_plural(others))
                : "");
 }
@@ -399,7 +408,8 @@ const struct rule recompile = {
     .name = "recompile",
     .title = "Repeated compiling",
     .severity = SEVERITY_WARNING,
-    .message = "torch.compile compiles a function again and again, or gives up and runs it eagerly.",
+    .message =
+        "torch.compile compiles a function again and again, or gives up and runs it eagerly.",
     .fix = "Keep Python values that change in tensors, and let changing dimensions be dynamic.",
     .example = {change, "warning  recompile  UNKNOWN  compiled 8 times, then eager"},
     .details = details,

@@ -91,7 +91,7 @@ const char *compiled_function_name(const struct frame *function)
 {
     /* Dynamo calls PyTorch's own modules through a function of its own. */
     if (frame_is_in_pytorch(function, "_dynamo/"))
-        return "The compiled module";
+        return "the module";
     const char *local = g_strrstr(function->function, "<locals>.");
     return text_intern("%s", local ? local + strlen("<locals>.") : function->function);
 }

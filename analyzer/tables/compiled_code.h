@@ -19,7 +19,7 @@ GHashTable *compiled_pieces_by_entry(const Timeline *timeline);
  * no longer sees such a function, so its runs are not counted. */
 GHashTable *compiled_eager_functions(const Timeline *timeline);
 
-/* Interned, and to begin a sentence: "Block.forward". */
+/* Interned: "Block.forward". */
 const char *compiled_function_name(const struct frame *function);
 
 /* The origin of the stack's line itself, with no operation. */

@@ -46,7 +46,7 @@
 #define TORCH_RANGE_END "_ZN2at14RecordFunction3endEv"
 
 /* at::RecordFunction::before */
-#define TORCH_RANGE_BEGIN \
+#define TORCH_RANGE_BEGIN                                                                         \
     "_ZN2at14RecordFunction6beforeESt7variantIJSt17basic_string_viewIcSt11char_traitsIcEESt17ref" \
     "erence_wrapperIKN3c1014FunctionSchemaEEEEl"
 

@@ -32,29 +32,29 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
  * `new_function`, `sequence_item` and `weak_reference`. */
 #define PYTHON_FUNCTIONS(F)                                                              \
     F(add_audit_hook, PySys_AddAuditHook, int, python_audit_fn *, void *)                \
-    F(as_long, PyLong_AsLong, long, void *) \
+    F(as_long, PyLong_AsLong, long, void *)                                              \
     F(attribute, PyObject_GenericGetAttr, void *, void *, void *)                        \
-    F(call, PyObject_CallNoArgs, void *, void *) \
+    F(call, PyObject_CallNoArgs, void *, void *)                                         \
     F(call_method, PyObject_CallMethod, void *, void *, const char *, const char *, ...) \
     F(clear_error, PyErr_Clear, void, void)                                              \
     F(dict_address, _PyObject_GetDictPtr, void **, void *)                               \
-    F(dict_copy, PyDict_Copy, void *, void *) \
+    F(dict_copy, PyDict_Copy, void *, void *)                                            \
     F(dict_item, PyDict_GetItem, void *, void *, void *)                                 \
     F(dict_named_item, PyDict_GetItemString, void *, void *, const char *)               \
-    F(dict_next, PyDict_Next, int, void *, ssize_t *, void **, void **) \
+    F(dict_next, PyDict_Next, int, void *, ssize_t *, void **, void **)                  \
     F(fetch_error, PyErr_Fetch, void, void **, void **, void **)                         \
     F(first_thread, PyInterpreterState_ThreadHead, char *, void *)                       \
     F(function_closure, PyFunction_GetClosure, void *, void *)                           \
     F(function_code, PyFunction_GetCode, const char *, void *)                           \
-    F(handled_exception, PyErr_GetExcInfo, void, void **, void **, void **) \
-    F(holds_gil, PyGILState_Check, int, void) \
+    F(handled_exception, PyErr_GetExcInfo, void, void **, void **, void **)              \
+    F(holds_gil, PyGILState_Check, int, void)                                            \
     F(intern, PyUnicode_InternFromString, void *, const char *)                          \
     F(interpreter, PyInterpreterState_Get, void *, void)                                 \
     F(is_collected, PyObject_GC_IsTracked, int, void *)                                  \
     F(is_subtype, PyType_IsSubtype, int, void *, void *)                                 \
     F(list_item, PyList_GetItem, void *, void *, ssize_t)                                \
     F(list_size, PyList_Size, ssize_t, void *)                                           \
-    F(locals, PyEval_GetLocals, void *, void) \
+    F(locals, PyEval_GetLocals, void *, void)                                            \
     F(method_function, PyMethod_Function, void *, void *)                                \
     F(modules, PyImport_GetModuleDict, void *, void)                                     \
     F(new_function, PyCFunction_NewEx, void *, struct python_method *, void *, void *)   \
@@ -62,7 +62,7 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
     F(release, Py_DecRef, void, void *)                                                  \
     F(restore_error, PyErr_Restore, void, void *, void *, void *)                        \
     F(retain, Py_IncRef, void, void *)                                                   \
-    F(sequence_item, PySequence_GetItem, void *, void *, ssize_t) \
+    F(sequence_item, PySequence_GetItem, void *, void *, ssize_t)                        \
     F(set_profile, _PyEval_SetProfile, int, char *, python_trace_fn *, void *)           \
     F(set_trace, PyEval_SetTrace, void, python_trace_fn *, void *)                       \
     F(sys_attribute, PySys_GetObject, void *, const char *)                              \
@@ -70,7 +70,7 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
     F(tuple_item, PyTuple_GetItem, void *, void *, ssize_t)                              \
     F(tuple_size, PyTuple_Size, ssize_t, void *)                                         \
     F(type_attribute, _PyType_Lookup, void *, void *, void *)                            \
-    F(utf8, PyUnicode_AsUTF8, const char *, void *) \
+    F(utf8, PyUnicode_AsUTF8, const char *, void *)                                      \
     F(weak_reference, PyWeakref_NewRef, void *, void *, void *)
 
 #define PYTHON_OBJECTS(O)             \
@@ -78,10 +78,10 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
     O(cell_type, PyCell_Type)         \
     O(dict_type, PyDict_Type)         \
     O(function_type, PyFunction_Type) \
-    O(integer_type, PyLong_Type) \
+    O(integer_type, PyLong_Type)      \
     O(list_type, PyList_Type)         \
     O(method_type, PyMethod_Type)     \
-    O(string_type, PyUnicode_Type) \
+    O(string_type, PyUnicode_Type)    \
     O(tuple_type, PyTuple_Type)
 
 struct python_api {

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 Suite *recorder_core_suite(void);
+Suite *dynamo_text_suite(void);
 Suite *step_ends_suite(void);
 Suite *streams_suite(void);
 Suite *trace_plan_suite(void);

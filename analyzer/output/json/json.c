@@ -76,7 +76,7 @@ static json_t *compiled_json(const struct compiled_work *compiled)
         {"reason", string(compiled->reason)},
         {"compiles", is_break ? json_null() : integer(compiled->compiles)},
         {"hit_limit", json_boolean(compiled->hit_limit)},
-        {"pieces_per_step", is_break ? number(compiled->pieces) : json_null()},
+        {"pieces_per_step", is_break ? integer(compiled->pieces) : json_null()},
     };
     return object_of(fields, G_N_ELEMENTS(fields));
 }

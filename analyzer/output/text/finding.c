@@ -92,7 +92,8 @@ void put_cost(const struct page *page, const struct finding *finding)
     if (finding->work.evidence)
         put_repeated_work(page, &finding->work);
     else if (finding->compiled.compiles > 0)
-        put(page, STYLE_PLAIN, "compiled %u time%s%s", finding->compiled.compiles, text_plural(finding->compiled.compiles),
+        put(page, STYLE_PLAIN, "compiled %u time%s%s", finding->compiled.compiles,
+            text_plural(finding->compiled.compiles),
             finding->compiled.hit_limit ? ", then eager" : "");
     else if (finding->growth_bytes > 0)
         put_growth(page, finding);

@@ -108,8 +108,8 @@ static void write_guard(uint32_t compile, const char *reason)
     struct guard_text guard;
     struct text_frame frame;
     dynamo_text_guard(reason, &guard);
-    struct failed_guard_record record = {compile, guard.id.version,
-                                         number_expected(guard.expected), 0};
+    struct failed_guard_record record = {compile, guard.id.version, number_expected(guard.expected),
+                                         0};
     for (const char *rest = strstr(reason, "\nUser stack trace:");
          (rest = dynamo_text_frame(rest, &frame));)
         record.use = stack_push_line(record.use, frame.file, frame.function, frame.line);

@@ -12,9 +12,9 @@
 
 /* Dynamo's state as a compile begins. */
 struct dynamo_start {
-    void *code;                /* of the function. NULL if Dynamo is not understood. */
+    void *code;                 /* of the function. NULL if Dynamo is not understood. */
     const void *latest_metrics; /* only to compare with */
-    void *unsupported;         /* a copy of its counts of what it could not trace, or NULL */
+    void *unsupported;          /* a copy of its counts of what it could not trace, or NULL */
     ssize_t breaks;
     bool is_of_first_optimizer;
 };

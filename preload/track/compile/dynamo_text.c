@@ -90,8 +90,8 @@ static size_t literal_length(const char *text)
 /* A dictionary's key may be data. It is known to be a name only in these. */
 static bool expects_name(const struct output *out)
 {
-    static const char *const holders[] = {"._modules[", "._parameters[", "._buffers[",
-                                          ".__dict__[", "kwargs["};
+    static const char *const holders[] = {"._modules[", "._parameters[", "._buffers[", ".__dict__[",
+                                          "kwargs["};
     for (size_t i = 0; i < LENGTH(holders); i++)
         if (ends_with(out, holders[i]))
             return true;
@@ -185,7 +185,8 @@ static uint64_t hash_expected(const char *check, struct compile_id id)
 {
     /* A version whose object was freed no longer says which that was. Each had its own. */
     uint64_t hash = strstr(check, "got deallocated") ? hash_word(id.function, id.version) : 0;
-    for (; *check && *check != '\n' && !starts_with(check, "  #") && !starts_with(check, ", actual");
+    for (;
+         *check && *check != '\n' && !starts_with(check, "  #") && !starts_with(check, ", actual");
          check++)
         hash = hash_word(hash, (unsigned char)*check);
     return hash;

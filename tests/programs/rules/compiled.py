@@ -4,6 +4,7 @@ A line that a finding must name ends in a comment with the names of its cases.
 """
 
 import itertools
+import json
 import logging
 import os
 import sys
@@ -17,6 +18,7 @@ CASES = {}
 DEVICE = os.environ.get("DEVICE", "cuda")
 STEPS = int(sys.argv[2]) if len(sys.argv) > 2 else 12
 log = logging.getLogger("model")
+counts = {"runs": 0}
 
 
 def case(function):
@@ -24,8 +26,18 @@ def case(function):
     return function
 
 
-def compiled(function, backend="eager", **options):
-    return torch.compile(function, backend=os.environ.get("BACKEND", backend), **options)
+def counting(graph, inputs):
+    """A backend that runs the graph eagerly, and counts its runs."""
+
+    def run(*arguments):
+        counts["runs"] += 1
+        return graph(*arguments)
+
+    return run
+
+
+def compiled(function, backend=counting, **options):
+    return torch.compile(function, backend=backend, **options)
 
 
 def batch(*sizes):
@@ -60,7 +72,7 @@ def scheduled(rate):
     model = nn.Linear(8, 8, bias=False).to(DEVICE)
     optimizer = torch.optim.Adam(model.parameters(), lr=rate)  # float_rate
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, total_iters=100)
-    update = compiled(lambda: optimizer.step(), "aot_eager")  # with "eager", floats are inputs
+    update = compiled(lambda: optimizer.step(), "aot_eager")  # it specialises on floats
     for _ in range(STEPS):
         model(batch()).square().mean().backward()
         update()  # second_optimizer
@@ -274,6 +286,23 @@ def in_try():
 
 
 @case
+def called_in_try():
+    def report(x):
+        print(end="")  # called_in_try
+        return x.tanh()
+
+    def work(x):
+        x = x.sin().cos()
+        x = x + 1
+        try:
+            return report(x)
+        finally:
+            x = None
+
+    train_function(work)
+
+
+@case
 def several():
     def work(x):
         x = x.sin()
@@ -286,12 +315,13 @@ def several():
 
 @case
 def in_library():
-    def work(x):
-        x = x.sin()
-        torch.testing.assert_close(x, x)  # in_library
-        return x.cos()
+    class Block(nn.Linear):
+        def forward(self, x):
+            x = super().forward(x)
+            torch.testing.assert_close(x, x)  # in_library
+            return x.cos()
 
-    train_function(work)
+    train_blocks(Block, 2)
 
 
 @case
@@ -345,15 +375,28 @@ def whole_step():
     model = linear()
     optimizer = torch.optim.AdamW(model.parameters())
 
-    @compiled
     def train_step(x):
         optimizer.zero_grad()
         model(x).square().mean().backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
 
+    fast = compiled(train_step, "aot_eager")
     for _ in range(STEPS):
-        train_step(batch())
+        fast(batch())
+
+
+@case
+def other_records():
+    del torch._dynamo.utils.guard_failures
+    logged()
+
+
+@case
+def other_counter():
+    counter = torch._dynamo.convert_frame._WaitCounter
+    torch._dynamo.convert_frame._WaitCounter = lambda name: counter("another name")
+    logged()
 
 
 def join():
@@ -405,7 +448,7 @@ def sharded(compiles_blocks):
     model = nn.Sequential(*[nn.Sequential(linear(), nn.Tanh()) for _ in range(3)])
     for block in model:
         if compiles_blocks:
-            block.compile(backend=os.environ.get("BACKEND", "eager"))
+            block.compile(backend=counting)
         fully_shard(block)
     fully_shard(model)
     fast = model if compiles_blocks else compiled(model)
@@ -425,3 +468,5 @@ def sharded_model():
 if __name__ == "__main__":
     torch.manual_seed(0)
     CASES[sys.argv[1]]()
+    counts["graphs"] = torch._dynamo.utils.counters["stats"]["unique_graphs"]
+    print("result", json.dumps(counts))
