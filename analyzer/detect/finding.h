@@ -28,6 +28,15 @@ struct repeated_work {
     double share_of_step; /* from 0 to 1 */
 };
 
+/* What torch.compile did with a function. Strings are interned. */
+struct compiled_work {
+    const char *function; /* NULL in the findings of other rules */
+    const char *reason;   /* the guard that failed, or Dynamo's name for the break */
+    guint compiles;       /* these two are of a recompile */
+    gboolean hit_limit;
+    guint64 pieces; /* of a break: the graphs that its compiled call runs in a step */
+};
+
 /* The most that a fix gives back, in GPU idle time. All zeros without GPU times. */
 struct price {
     gboolean is_known;    /* the host waited there while the GPU was watched */
@@ -69,6 +78,7 @@ struct finding {
     double blocked_ns; /* mean per step, or in the whole run */
     struct price price;
     struct repeated_work work;
+    struct compiled_work compiled;
     double growth_bytes; /* per step */
     guint ranks;         /* that have it; the figures are the worst one's */
     int rank;            /* that one, or -1 */

@@ -48,6 +48,8 @@ static gboolean read_run(Digest *digest, json_t *run, GError **error)
         return fail(error, "\"steady_steps\" must be from 1 to \"steps\"");
     digest->steps = (guint)steps;
     digest->steady_steps = (guint)steady_steps;
+    json_int_t compiling = json_integer_value(json_object_get(run, "compiling_steps"));
+    digest->compiling_steps = (guint)CLAMP(compiling, 0, steps - steady_steps);
     return TRUE;
 }
 

@@ -38,6 +38,8 @@ static enum notice_id notice_for_gap(enum gap_kind kind)
         return NOTICE_BLOCK_SIZES;
     case GAP_PYTHON_FRAMES_ONLY:
         return NOTICE_PYTHON_FRAMES_ONLY;
+    case GAP_DYNAMO:
+        return NOTICE_UNKNOWN_DYNAMO;
     default:
         return NOTICE_UNKNOWN_GAP;
     }
@@ -88,6 +90,10 @@ static void add_calls_not_run(GPtrArray *notices, const Trace *trace, const Time
 void notices_for_rank(GPtrArray *notices, const Trace *trace, const Timeline *timeline)
 {
     add_gaps(notices, trace);
+    if (timeline->compiles.are_missing && trace->process.flags & PROCESS_SEES_COMPILES &&
+        !trace_has_gap(trace, GAP_DYNAMO))
+        notices_add_detail(notices, NOTICE_UNKNOWN_DYNAMO,
+                           "compiled code was called, but not seen being compiled or run");
     add_calls_not_run(notices, trace, timeline);
 }
 
@@ -120,7 +126,7 @@ void notices_for_steps(GPtrArray *notices, const Trace *trace, const struct stea
         add_profiled_steps(notices, steady);
         return;
     }
-    if (tail_steps(trace) > 0 && steady->count < STEADY_STEPS_FOR_A_GATE) {
+    if (tail_steps(trace) > 0 && steady->count + steady->compiling < STEADY_STEPS_FOR_A_GATE) {
         notices_add(notices, NOTICE_TOO_FEW_STEPS_BEFORE_MAX_SIZE, steady->count,
                     text_plural(steady->count), STEADY_STEPS_FOR_A_GATE);
         return;
@@ -130,7 +136,7 @@ void notices_for_steps(GPtrArray *notices, const Trace *trace, const struct stea
                     source == STEPS_FROM_OPTIMIZER ? " Optimizer steps are used instead." : "");
     else if (source == STEPS_NOT_FOUND)
         notices_add(notices, NOTICE_NO_STEPS);
-    if (source != STEPS_NOT_FOUND && steady->count < STEADY_STEPS_FOR_A_GATE)
+    if (source != STEPS_NOT_FOUND && steady->count + steady->compiling < STEADY_STEPS_FOR_A_GATE)
         notices_add(notices, NOTICE_TOO_FEW_STEPS, steady->count, text_plural(steady->count),
                     STEADY_STEPS_FOR_A_GATE,
                     MAX(steady->warm_up, LEAST_WARM_UP_STEPS) + steady->merged +

@@ -43,6 +43,9 @@
         "zeros.") \
     ROW(NOTICE_LOST_COUNTS, "lost-counts", EFFECT_INCOMPLETE, \
         "The counts that were to follow are missing: %s.") \
+    ROW(NOTICE_UNKNOWN_DYNAMO, "unknown-dynamo", EFFECT_NONE, \
+        "Recompiles and graph breaks were not looked for, because this stalltrace cannot follow " \
+        "this job's torch.compile: %s.") \
     /* Times decide no verdict. */ \
     ROW(NOTICE_NO_GPU_TIMES, "no-gpu-times", EFFECT_NONE, \
         "GPU times are missing: %s.") \

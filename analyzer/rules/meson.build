@@ -12,6 +12,8 @@ rules = [
   'repeated_gather',
   'reduce_during_accumulation',
   'collective_mismatch',
+  'recompile',
+  'graph_break',
 ]
 
 rule_sources = files('rules.c')

@@ -4,6 +4,7 @@
 
 #include <glib.h>
 
+#include "format/trace_compile.h"
 #include "format/trace_gpu.h"
 #include "format/trace_profile.h"
 #include "format/trace_tail.h"
@@ -55,6 +56,19 @@ struct trace_summary {
     };
 };
 
+/* A record of trace_compile.h. Compiles are numbered from 1 among these. */
+struct trace_compile_fact {
+    enum record_type type;
+    guint position; /* the number of events before it */
+    union {
+        struct compile_record compile;
+        struct failed_guard_record guard;
+        struct graph_break_record graph_break;
+        struct compiled_runs_record runs;
+    };
+    const char *strings[3];
+};
+
 struct trace_group {
     struct group_record record;
     const char *host;
@@ -95,6 +109,9 @@ typedef struct trace {
     GArray *causes;     /* const char * */
     GArray *groups;     /* struct trace_group */
     GArray *summaries;  /* struct trace_summary */
+
+    GArray *compile_facts; /* struct trace_compile_fact */
+    guint compiles;
 
     GArray *gpu_names;   /* const char * */
     GArray *gpu_work;    /* struct gpu_work_record */

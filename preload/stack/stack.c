@@ -268,6 +268,15 @@ uint32_t stack_capture_through(uint32_t frame, const char *call)
                                               (const char *[]){call, NULL}));
 }
 
+uint32_t stack_push_line(uint32_t caller, const char *file, const char *function, uint32_t line)
+{
+    uint64_t key = hash_bytes(hash_word(RECORD_PYTHON_FRAME, line), file, strlen(file));
+    key = hash_bytes(key, function, strlen(function));
+    struct python_frame_record record = {line};
+    return push_frame(caller, recorder_intern(key, RECORD_PYTHON_FRAME, &record, sizeof record,
+                                              (const char *[]){file, function, NULL}));
+}
+
 uint32_t stack_of_python_frame(struct python_frame frame)
 {
     const struct python_layout *layout = python_runtime()->layout;

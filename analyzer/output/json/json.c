@@ -66,6 +66,21 @@ static json_t *work_json(const Analysis *analysis, const struct repeated_work *w
     return object_of(fields, G_N_ELEMENTS(fields));
 }
 
+static json_t *compiled_json(const struct compiled_work *compiled)
+{
+    if (!compiled->function)
+        return json_null();
+    gboolean is_break = compiled->compiles == 0;
+    const struct field fields[] = {
+        {"function", string(compiled->function)},
+        {"reason", string(compiled->reason)},
+        {"compiles", is_break ? json_null() : integer(compiled->compiles)},
+        {"hit_limit", json_boolean(compiled->hit_limit)},
+        {"pieces_per_step", is_break ? integer(compiled->pieces) : json_null()},
+    };
+    return object_of(fields, G_N_ELEMENTS(fields));
+}
+
 static json_t *stream_json(guint64 stream)
 {
     if (stream == TRACE_UNKNOWN_STREAM)
@@ -136,6 +151,7 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
         {"hook", hook_json(&finding->hook)},
         {"reentrant", json_boolean(finding->is_reentrant)},
         {"repeated_work", work_json(analysis, &finding->work)},
+        {"compiled", compiled_json(&finding->compiled)},
         {"growth_bytes", finding->growth_bytes > 0 ? number(finding->growth_bytes) : json_null()},
         {"input_batch", json_boolean(origin->is_input_batch)},
         {"count", integer(finding->total)},
@@ -218,6 +234,7 @@ json_t *analysis_json(const Analysis *analysis)
         {"steps", integer(analysis->steps + analysis->counted_steps)},
         {"warmup_steps", integer(analysis->warm_up_steps)},
         {"merged_steps", integer(analysis->merged_steps)},
+        {"compiling_steps", integer(analysis->compiling_steps)},
         {"steady_steps", integer(analysis->steady_steps)},
         {"counts_only", counts_only_json(analysis)},
         {"step_source", string(step_sources[analysis->step_source])},
