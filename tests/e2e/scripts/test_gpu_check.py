@@ -1,6 +1,7 @@
 """Rehearsals of gpu-check, with a simulated GPU in front of the null device."""
 
 import json
+import math
 import os
 import shutil
 import signal
@@ -12,7 +13,8 @@ from pathlib import Path
 import pytest
 
 import simulated_gpu
-from gpu_check.null_device import differences
+from gpu_check.compiled import RUNS, TRAININGS, changes_in_losses, miscounts
+from gpu_check.null_device import differences, largest_difference
 from gpu_check.overhead import KINDS, summarise
 from gpu_check.times import differences_in_times
 from gpu_check.waits import WAITS, Wait, disagreements
@@ -29,7 +31,8 @@ case "$1 $2" in "report "*/timed) ;; *) exec "$0.real" "$@" ;; esac
 "$0.real" "$@" >/dev/null
 copy=$(mktemp -d) && cp "$2"/* "$copy"
 for trace in "$copy"/*.trace; do
-    printf '\\2' | dd of="$trace" bs=1 seek=36 conv=notrunc status=none
+    flags=$(od -An -tu1 -j36 -N1 "$trace")
+    printf "\\\\$(printf %o $((flags & ~1)))" | dd of="$trace" bs=1 seek=36 conv=notrunc status=none
 done
 "$0.real" report "$copy" --format=json | sed 's/"device": *"gpu"/"device": "null"/'
 rm -r "$copy"
@@ -40,7 +43,7 @@ rm -r "$copy"
 def stand_in(torch, tmp_path_factory):
     cuda = 13 if (site_packages(torch) / "nvidia/cu13").exists() else 12
     gpu = simulated_gpu.build(tmp_path_factory.mktemp("gpu"), cuda)
-    return {"LD_PRELOAD": f"{gpu.with_waits()}:{null_device_alone()}"}
+    return {"LD_PRELOAD": f"{gpu.with_waits()}:{null_device_alone()}", "SIMULATED_SPLIT": 1}
 
 
 @dataclass
@@ -211,6 +214,28 @@ def test_a_gpu_that_breaks_a_belief_fails_that_check(torch, stand_in, tmp_path):
 
 
 @pytest.mark.long
+def test_launches_that_the_recorder_misses_fail_the_check(torch, stand_in, tmp_path):
+    env = stand_in | {"SIMULATED_TWICE": 1}
+    options = [*PATIENT, "--only", "compiled/compiled-mlp"]
+    printed = execute(
+        torch, SCRIPT, "-o", tmp_path, *options, env=env, status=1, timeout=1000
+    ).stdout
+    assert "is launched 1 times a step, and 2 in the profile" in printed
+    assert "launches differ from the profile's" in printed
+
+
+@pytest.mark.long
+def test_without_a_compiler_triton_is_skipped_and_a_graph_is_checked(torch, stand_in, tmp_path):
+    env = stand_in | {"CC": "no-such-compiler"}
+    options = [*PATIENT, "--only", "compiled/captured-conv", "*/graphed-mlp"]
+    execute(torch, SCRIPT, "-o", tmp_path / "out", *options, env=env, status=3)
+    checks = unpack(tmp_path / "out").checks
+    assert checks["compiled/captured-conv"]["status"] == "passed"
+    assert "needs a C compiler" in checks["compiled/graphed-mlp"]["skipped_because"]
+    assert "no recording" in checks["null-device/compiled/graphed-mlp"]["skipped_because"]
+
+
+@pytest.mark.long
 def test_sigkill_leaves_the_checks_that_ended(torch, stand_in, tmp_path):
     env = stand_in | {"TMPDIR": tmp_path}
     with start(torch, tmp_path / "out", env, *PATIENT, "--only", "waits/*") as process:
@@ -247,7 +272,7 @@ def test_a_whole_rehearsal_from_a_copied_build_folder(stand_in, tmp_path, build)
     (copy / "stalltrace").rename(copy / "stalltrace.real")
     (copy / "stalltrace").write_text(WITH_GPU_TIMES)
     (copy / "stalltrace").chmod(0o755)
-    env = {"LD_PRELOAD": stand_in["LD_PRELOAD"].replace(str(BUILD), str(copy))}
+    env = stand_in | {"LD_PRELOAD": stand_in["LD_PRELOAD"].replace(str(BUILD), str(copy))}
     output, script = tmp_path / "out", copy / "gpu-check"
     with start(TORCH[build], output, env, *PATIENT, script=script) as process:
         print(process.stdout.read())
@@ -261,6 +286,11 @@ def test_a_whole_rehearsal_from_a_copied_build_folder(stand_in, tmp_path, build)
     times = checks["times/clipping_bug-mlp"]["figures"]
     assert times["work"][0] == times["work"][1] > 30
     assert times["busy_ms"][0] == pytest.approx(times["busy_ms"][1], rel=0.01)
+    for training in TRAININGS:
+        figures = checks[f"compiled/{training.name}"]["figures"]
+        assert figures["launches"][0] == figures["launches"][1] > 10
+        assert figures["work"][0] == figures["work"][1] > 5
+        assert (figures["triton"][1] > 0) == training.uses_triton
     assert checks["overhead"]["figures"]["rounds"] == 3
     assert unpacked.archive.stat().st_size < 10e6
 
@@ -286,15 +316,62 @@ def test_a_wait_is_judged_by_what_the_gpu_did(believed, figures, problems):
 
 
 def test_the_null_device_may_differ_in_launches_but_not_in_waits_or_findings():
-    def report(line=7, **counts):
+    def report(line=7, kernel="triton_a", **counts):
         finding = dict.fromkeys(["severity", "rule", "category", "file", "per_step"], "same")
         usual = {"syncs": 1, "stalls": 1, "h2d_copies": 2, "d2h_copies": 1, "launches": 40}
-        return {"per_step": usual | counts, "findings": [finding | {"line": line}]}
+        kernels = [{"name": kernel, "per_step": 1}]
+        findings = [finding | {"line": line}]
+        return {"per_step": usual | counts, "findings": findings, "kernels": kernels}
 
     assert differences(report(), report(launches=44)) == []
     assert differences(report(), report(stalls=0)) == ["stalls differ"]
     moved = differences(report(), report(line=8))
     assert [text.partition(":")[0] for text in moved] == ["GPU only", "null device only"]
+    assert differences(report(), report(kernel="another_librarys")) == [
+        "triton_a is launched 0 times a step, and 1 on the GPU"
+    ]
+
+
+def test_the_null_devices_losses_are_judged_by_the_worst():
+    assert largest_difference([2, 4, 2], [2, 3, 2.1]) == 0.25
+    assert largest_difference([2, 4], [2, math.nan]) == math.inf
+
+
+@pytest.mark.parametrize(
+    ("runs", "problem"),
+    [
+        ({}, None),
+        ({"recording": [2.5, math.nextafter(2, 3)]}, "the losses of recording.log"),
+        ({"timed": [2.5]}, "the losses of timed.log"),
+        ({"recording": [2.5, 2.1], "profiler": [2.5, 2.2]}, "two runs with no recorder"),
+        (dict.fromkeys(RUNS, [0.0, 0.0]), "constant or not finite"),
+        (dict.fromkeys(RUNS, [2.5, math.inf]), "constant or not finite"),
+    ],
+)
+def test_recorded_losses_must_be_the_same_in_every_bit(runs, problem):
+    found = changes_in_losses(dict.fromkeys(RUNS, [2.5, 2.0]) | runs)
+    assert [problem in text for text in found] == [True] * bool(problem)
+
+
+@pytest.mark.parametrize(
+    ("mode", "launches", "profile", "problems"),
+    [
+        ("captured", 9, {}, []),
+        ("captured", 12, {}, ["differ from the profile's", "differ from the eager step's"]),
+        ("captured", 10, {"kernels": 13}, ["differ from the eager step's"]),
+        ("graphed", 10, {"kernels": 13}, []),  # it copies its inputs before a replay
+        ("graphed", 9, {"library_calls": 2}, ["shows no replay"]),
+        ("graphed", 9, {"triton": {"triton_a": 3}}, ["2 times a step, and 3 in the profile"]),
+    ],
+)
+def test_a_call_of_a_library_is_one_launch_in_a_replay_too(mode, launches, profile, problems):
+    training = next(each for each in TRAININGS if each.mode == mode)
+    kernels = [{"name": "triton_a", "per_step": 1}] * 2  # from two lines
+    report = {"steps": 30, "per_step": {"launches": launches}, "kernels": kernels}
+    eager = {"kernels": 12, "library_kernels": 5, "library_calls": 2, "triton": {"triton_a": 2}}
+    replayed = eager | {"library_kernels": 0, "library_calls": 0} | profile
+    found = miscounts(training, report, replayed, eager)
+    assert all(part in text for part, text in zip(problems, found, strict=True))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from collections import namedtuple
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import PACKAGES, PROGRAMS, compile_c, linked_to, real_cudart, record
+from harness import PACKAGES, PROGRAMS, ROOT, compile_c, linked_to, real_cudart, record
 from mock_runtime import link_library, stubs_of
 from trace_reader import RECORD_EVENT, records
 
@@ -72,12 +72,13 @@ class SimulatedGpu:
     def in_front_of_the_null_device(self):
         """An LD_PRELOAD that gives real PyTorch's calls a duration, and a CUPTI to record them."""
         layer = self.cupti.with_name("libsimulated.so")
-        source = SOURCES / "simulated_runtime.c"
-        compile_c(layer, "-shared", "-fPIC", source, *linked_to(self.cupti), cuda=self.cuda)
+        sources = [SOURCES / "simulated_runtime.c", SOURCES / "simulated_libraries.c"]
+        flags = ["-shared", "-fPIC", "-I", ROOT / "preload"]
+        compile_c(layer, *flags, *sources, *linked_to(self.cupti), cuda=self.cuda)
         return f"{self.cupti}:{layer}"
 
     def with_waits(self):
-        """The same, with Triton's kernels, and calls that wait on a GPU do so for torch.cuda._sleep."""
+        """The same, with Triton's kernels. Calls that wait on a GPU do so for torch.cuda._sleep."""
         layer = self.cupti.with_name("libwaits.so")
         sources = [SOURCES / "simulated_waits.c", SOURCES / "simulated_driver.c"]
         # Its dlsym needs a tail call, and hands out its own functions, not the recorder's.
