@@ -52,10 +52,11 @@ def test_each_version_and_flavour_is_seen_and_reaches_its_own_function(tmp_path,
 def test_each_row_has_the_newest_signature_in_nvidias_header():
     header = (CUDA[13] / "include" / "cudaTypedefs.h").read_text()
     table = (ROOT / "preload" / "api" / "driver_calls.h").read_text()
-    rows = re.findall(r"^DRIVER_CALL\((\w+), (\d+),", table, re.MULTILINE)
+    rows = re.findall(r"^(?:DRIVER|DIRECT)_CALL\((\w+), (\d+),", table, re.MULTILINE)
     assert len(rows) > 20
     for name, since in rows:
         found = re.findall(rf"\*PFN_{name}_v(\d+)\)\((.*)\);", header)
         signatures = {parameters for version, parameters in found if int(version) >= int(since)}
         assert since in dict(found), name
-        assert len(signatures) == 1 or signatures == {"void", "CUcontext ctx"}, name
+        longest = max(signatures, key=len)  # a later one may only add parameters
+        assert all(longest.startswith(each) for each in signatures - {"void"}), name

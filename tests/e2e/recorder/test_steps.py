@@ -55,8 +55,7 @@ def test_ddps_sampled_timers_are_no_finding(any_torch, tmp_path):
     assert report["categories"]["NET"]["d2h_copies"] == 1
 
 
-def test_captured_calls_are_not_counted_as_run(torch, tmp_path):
+def test_captured_calls_are_counted_at_each_replay_and_only_then(torch, tmp_path):
     report = record(tmp_path, torch, LOOPS, "graph").json()
-    assert report["per_step"]["launches"] == 1
-    assert report["totals"]["launches"] < 50
-    assert "50 calls" in notices(report)["captured-calls"]
+    assert report["per_step"]["launches"] == 50
+    assert 0 <= report["totals"]["launches"] - 50 * report["steps"] < 50

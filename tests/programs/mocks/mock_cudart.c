@@ -40,3 +40,25 @@ int cudaEventQuery(void *event)
     errno = EXDEV;
     return event ? 600 : 400; /* cudaErrorNotReady, cudaErrorInvalidResourceHandle */
 }
+
+static int new_handle(void **out)
+{
+    static char *last;
+    *out = ++last;
+    return 0;
+}
+
+int cudaStreamEndCapture(void *stream, void **graph)
+{
+    return new_handle(graph);
+}
+
+int cudaGraphInstantiate(void **executable)
+{
+    return new_handle(executable);
+}
+
+int cudaGraphClone(void **clone)
+{
+    return new_handle(clone);
+}
