@@ -23,7 +23,7 @@ def marked(expression):
 
 @pytest.mark.parametrize("build", ["null", "oldest"])
 def test_ranks_agree_with_one_cpu_process_and_marks_cross_over(build, tmp_path):
-    cases = ["objects", "ddp", "fsdp", "join", "batch_norm", "marks"]
+    cases = ["objects", "ddp", "fsdp", "join", "batch_norm", "marks", "captured", "graphed_ddp"]
     assert uncomputed_reads(SETUPS[build], tmp_path, cases) == {
         marked("summed[2].item()"): DIRECT_CALL,
         marked("gathered[6].item()"): DIRECT_CALL,
@@ -31,9 +31,8 @@ def test_ranks_agree_with_one_cpu_process_and_marks_cross_over(build, tmp_path):
     }
 
 
-def test_neither_large_uncomputed_buffers_nor_captured_ones_are_moved(tmp_path):
-    reads = uncomputed_reads(SETUPS["null"], tmp_path, ["large", "captured"], ["--values=small"])
+def test_large_uncomputed_buffers_are_not_moved(tmp_path):
+    reads = uncomputed_reads(SETUPS["null"], tmp_path, ["large"], ["--values=small"])
     assert reads == {
         marked("edged[2].item()"): "large tensors, which --values small does not compute",
-        marked("tensor.tolist()"): "a CUDA graph, whose replays compute nothing",
     }

@@ -1,10 +1,11 @@
 """Graphs, torch.compile, kernels that do not run, allocators and GPU models on the null device."""
 
-import re
+import functools
 
 import pytest
 
 from harness import PROGRAMS, TORCH, ZEROS, alarms, notices, record, results
+from marked_cases import run_marked_cases
 
 RUNTIME = PROGRAMS / "null_device/runtime.py"
 GRAPHED = PROGRAMS / "null_device/graphed.py"
@@ -21,11 +22,9 @@ ALLOCATOR = {
 }
 
 EXPECTED = {
-    "graphs": [True, [1, 1, 1, 1], 60, 4],
-    "graphed_download": [0, 4],
-    "graphed_module": True,
     "sync_in_capture": [0, 900, 901, 901],
     "driver_kernel": [0, 8],
+    "graphed_kernel": 24,
     "library_kernels": [True, 8, 0, 301, 301],
     "device_variable": [13, 13],
     "host_function": [0, [7]],
@@ -34,28 +33,7 @@ EXPECTED = {
     "allocator": ALLOCATOR,
 }
 
-
-def marked_lines(cases):
-    """What runtime.py says of its own lines, in these functions."""
-    marked, function = {}, None
-    for number, line in enumerate(RUNTIME.read_text().splitlines(), 1):
-        if definition := re.match(r"def (\w+)", line):
-            function = definition[1]
-        if function in cases and (cause := line.partition("  # marked: ")[2]):
-            marked[number] = cause
-    return marked
-
-
-def run_cases(tmp_path, python, cases, env):
-    """Runs the cases, and checks that just the marked lines read uncomputed memory."""
-    recording = record(tmp_path, python, RUNTIME, *cases, env=env | {"OMP_NUM_THREADS": 1})
-    report = recording.json()
-    assert "unimplemented-call" not in notices(report)
-    marked = marked_lines(cases)
-    reads = sorted((read["line"], read["cause"]) for read in report["uncomputed_reads"])
-    assert [line for line, _ in reads] == list(marked)
-    assert all(cause.startswith(marked[line]) for line, cause in reads), reads
-    return results(recording)[0]
+run_cases = functools.partial(run_marked_cases, RUNTIME)
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.testing import assert_close
 
 STEPS = 4
+DDP_WARM_UP = 11  # until then, DDP times its steps, which a capture forbids
 
 
 def objects(rank):
@@ -151,13 +152,45 @@ def marks(rank):
 
 
 def captured(rank):
-    tensor = torch.ones(4, device="cuda")
+    """A lone collective, one with a factor that is gone by the replay, and a group."""
+    tensor, scaled, received = torch.ones(3, 4, device="cuda")
+    pair = [dist.P2POp(dist.isend, tensor, 1 - rank), dist.P2POp(dist.irecv, received, 1 - rank)]
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         dist.all_reduce(tensor)
+        dist.all_reduce(scaled, dist._make_nccl_premul_sum(3.0))
+        tensor += rank
+        for work in dist.batch_isend_irecv(pair):
+            work.wait()
     assert tensor.tolist() == [1] * 4
-    graph.replay()
-    tensor.tolist()  # marked
+    graph.replay(), graph.replay()
+    assert [tensor[0].item(), scaled[0].item(), received[0].item()] == [5 + rank, 36, 6 - rank]
+
+
+def graphed_ddp(rank):
+    model, data = build()
+    data = data.repeat(4, 1, 1, 1)
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    with torch.cuda.stream(stream):
+        wrapped = DistributedDataParallel(copy.deepcopy(model).cuda())
+        optimizer = torch.optim.AdamW(wrapped.parameters(), lr=0.05, capturable=True)
+        batch = data[0, rank].cuda()
+
+        def step():
+            optimizer.zero_grad()
+            (wrapped(batch) - 1).square().mean().backward()
+            optimizer.step()
+
+        for number, batches in enumerate(data):
+            batch.copy_(batches[rank])
+            if number == DDP_WARM_UP:
+                with torch.cuda.graph(graph, stream=stream):
+                    step()
+            step() if number < DDP_WARM_UP else graph.replay()
+    train(model, data)
+    assert_close(
+        wrapped.module.state_dict(), model.state_dict(), check_device=False, atol=1e-4, rtol=0
+    )
 
 
 def large(rank):

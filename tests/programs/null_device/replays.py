@@ -96,7 +96,7 @@ def attention():
                 batch = model(batch)
         return batch[..., 0].float().square().mean()
 
-    model = nn.TransformerEncoderLayer(32, 2, 32, dropout=0.2, batch_first=True)
+    model = nn.TransformerEncoderLayer(32, 2, 32, dropout=0.25, batch_first=True)
     return both_ways(model, loss_of, torch.randn(5, 2, 8, 32), fused=True)
 
 
@@ -317,10 +317,9 @@ def nothing_computed():
     return [copied.tolist(), product.tolist()]
 
 
-def memory_figures():
-    model, batch = nn.Sequential(nn.Linear(64, 64), nn.Dropout()).cuda(), torch.ones(8, 64).cuda()
-    graph, _ = graph_of(lambda: squared_output(model, batch).backward())
-    graph.replay()
+def figures():
+    model = nn.Sequential(nn.Linear(64, 64), nn.Dropout(), nn.LayerNorm(64))
+    train(model, squared_output, torch.ones(6, 8, 64), is_graphed=True)
     return torch.cuda.memory_stats()
 
 

@@ -63,51 +63,6 @@ def properties():
     return [gpu.major, gpu.minor, gpu.multi_processor_count, gpu.total_memory >> 30]
 
 
-def graphs():
-    source, target, forked, counter = ones(1, 2, 3, 4)
-    pinned = torch.full((4,), 7.0).pin_memory()
-    graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-    with torch.cuda.graph(graph):
-        counter += 1
-        target.copy_(source * 2)
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):
-            side_is_captured = torch.cuda.is_current_stream_capturing()
-            forked.copy_(pinned, non_blocking=True)
-        torch.cuda.current_stream().wait_stream(side)
-    untouched = list((ctypes.c_float * 4).from_address(forked.data_ptr()))
-    for tensor in counter, target, forked:
-        tensor.fill_(5)
-    refilled = (counter + target + forked).sum().item()
-    graph.replay()
-    counter.tolist()  # marked: a CUDA graph
-    target.tolist()  # marked: a CUDA graph
-    forked.tolist()  # marked: a CUDA graph
-    return [side_is_captured, untouched, refilled, source.sum().item()]
-
-
-def graphed_download():
-    (source,) = ones(1)
-    pinned = torch.zeros(4).pin_memory()
-    plain, computed = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
-    with torch.cuda.graph(computed):
-        pinned.copy_(source * 2, non_blocking=True)
-    with torch.cuda.graph(plain):
-        pinned.copy_(source, non_blocking=True)
-    before = pinned.sum().item()
-    computed.replay()  # marked: a CUDA graph
-    plain.replay()
-    return [before, pinned.sum().item()]
-
-
-def graphed_module():
-    (batch,) = ones(1)
-    model = torch.cuda.make_graphed_callables(nn.Linear(4, 4).cuda(), (batch,))
-    model(batch).sum().backward()
-    model.weight.grad.tolist()  # marked: a CUDA graph
-    return model.weight.isfinite().all().item()
-
-
 def sync_in_capture():
     stream, graph = torch.cuda.Stream(), ctypes.c_void_p()
     runtime = ctypes.CDLL("libcudart.so.13")
@@ -153,6 +108,28 @@ def launch_by_runtime(kernel, *arguments):
 def scatter_arguments(source, target):
     pair = (ctypes.c_uint64 * 2)(4, target.data_ptr())
     return [address(source), address(source), ctypes.c_int(4), pair]
+
+
+def graphed_kernel():
+    """The kernel finds its output through a table of addresses, which each replay uploads."""
+    driver, module, kernel = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+    assert driver.cuModuleLoadData(ctypes.byref(module), PTX) == 0
+    assert driver.cuModuleGetFunction(ctypes.byref(kernel), module, b"scatter") == 0
+    values, listed, spare = ones(1, 2, 3)
+    addresses, graph = torch.zeros(1, dtype=torch.int64).pin_memory(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        table, sums = addresses.to("cuda", non_blocking=True), values + 1
+        before = sums * 2
+        structure = (ctypes.c_void_p * 2)(None, sums.data_ptr())
+        arguments = address(table), address(values), ctypes.c_int(4), structure
+        stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
+        driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, pointers_to(*arguments), None)
+        after = sums * 2
+    addresses[0] = listed.data_ptr()
+    graph.replay()
+    after.tolist()  # marked: the CUDA kernel scatter
+    listed.tolist()  # marked: the CUDA kernel scatter
+    return (before + values + spare).sum().item()
 
 
 def library_kernels():
@@ -259,7 +236,7 @@ def compiled():
     for _ in range(3):
         torch.compiler.cudagraph_mark_step_begin()
         result = function(table, ids)
-    result.tolist()  # marked: a CUDA graph
+    result.tolist()  # marked: the Triton kernel triton_poi_fused
     counters = torch._dynamo.utils.counters
     return [
         table[ids].sum().item(),
