@@ -105,6 +105,10 @@ void null_unmap(void *start, size_t size);
 void null_tensor_allocated(void *start, size_t size, bool is_zeroed);
 void null_tensor_freed(void *start, size_t size);
 
+/* For a capture that begins: has its replays see the tensors that there are now. */
+struct null_graph;
+void null_capture_tensors(struct null_graph *graph);
+
 /* Drops all that is known of memory which goes back to the system. */
 void null_forget_memory(const void *start, size_t size);
 

@@ -25,7 +25,7 @@ struct null_graph {
     bool is_invalidated;
     unsigned references;
     struct entry *first, *last;
-    struct range_map lost, scratch;
+    struct range_map lost, scratch, tensors;
     struct null_graph *next;
 };
 
@@ -33,7 +33,7 @@ typedef int32_t current_stream_fn(int32_t device, void **stream);
 
 const char null_lost_memory[] = "a CUDA graph that uses memory which has been freed";
 
-static THREAD_LOCAL const struct null_graph *replaying;
+static THREAD_LOCAL struct null_graph *replaying;
 static THREAD_LOCAL bool replay_has_failed;
 
 /* No guard against fork: a child cannot use CUDA once its parent has. */
@@ -61,6 +61,7 @@ bool null_capture_begin(const void *stream)
     range_map_set(&members, range_of(stream, 1, graph));
     captures++;
     pthread_mutex_unlock(&lock);
+    null_capture_tensors(graph);
     return true;
 }
 
@@ -207,7 +208,7 @@ bool null_graph_defer(void (*run)(void *), void (*release)(void *), void *data)
 
 static void run_nodes(void *graph)
 {
-    const struct null_graph *parent = replaying;
+    struct null_graph *parent = replaying;
     replaying = graph;
     for (const struct entry *entry = replaying->first; entry; entry = entry->next)
         if (entry->node.run)
@@ -264,6 +265,11 @@ bool null_replay_has_lost(const void *start, size_t size)
     return replaying && first_in(&replaying->lost, range.start, range.end).label;
 }
 
+struct range_map *null_replay_tensors(void)
+{
+    return replaying ? &replaying->tensors : NULL;
+}
+
 void null_replay_visit_scratch(void *start, size_t size, void (*visit)(void *, size_t))
 {
     struct range within = range_of(start, size, NULL);
@@ -316,6 +322,7 @@ static void destroy(struct null_graph *graph)
     }
     range_map_clear(&graph->lost);
     range_map_clear(&graph->scratch);
+    range_map_clear(&graph->tensors);
     free(graph);
 }
 

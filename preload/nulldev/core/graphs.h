@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 struct null_graph;
+struct range_map;
 
 /* False if the stream is already being captured, or the host is out of memory. */
 bool null_capture_begin(const void *stream);
@@ -65,6 +66,10 @@ void null_graphs_gain_memory(const void *start, size_t size);
 
 /* A tensor was freed during the capture, so its memory has nothing to keep for the next replay. */
 void null_graph_add_scratch(struct null_graph *graph, const void *start, size_t size);
+
+/* For a node: the tensors that there were at its place in the capture. NULL outside a replay.
+ * tensors.c keeps this map, under its own lock. */
+struct range_map *null_replay_tensors(void);
 
 /* For a node: calls `visit` for each part of the range that is its graph's scratch memory. */
 void null_replay_visit_scratch(void *start, size_t size, void (*visit)(void *, size_t));

@@ -5,6 +5,7 @@
  * The memory of graphs is different. It holds what their replays wrote, whichever tensors PyTorch
  * places there meanwhile: during another capture, or as it restores the state of a shared pool. */
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "api/torch_symbols.h"
 #include "nulldev/core/device.h"
@@ -14,6 +15,12 @@
 #include "nulldev/core/range_map.h"
 
 torch_report_memory_fn report_memory __asm__(TORCH_REPORT_MEMORY);
+
+struct allocation {
+    void *start;
+    size_t size;
+    bool is_in_operation;
+};
 
 /* No guard against fork: a child cannot use CUDA once its parent has. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -42,23 +49,47 @@ static void renew(void *start, size_t size)
     null_mark(start, size, null_unwritten);
 }
 
-/* A tensor that has its memory to itself may be one that the job fills between replays. */
+static void replay_first_tensors(void *data)
+{
+    pthread_mutex_lock(&lock);
+    for (const struct range *tensor = data; tensor->label; tensor++)
+        range_map_set(null_replay_tensors(), *tensor);
+    pthread_mutex_unlock(&lock);
+}
+
+void null_capture_tensors(struct null_graph *graph)
+{
+    bool was_hidden = null_hide_work(true);
+    pthread_mutex_lock(&lock);
+    struct range *ranges = calloc(tensors.count + 1, sizeof *ranges); /* the last has no label */
+    for (size_t i = 0; ranges && i < tensors.count; i++)
+        ranges[i] = tensors.ranges[i];
+    pthread_mutex_unlock(&lock);
+    if (!ranges || !null_graph_add(graph, (struct null_node){replay_first_tensors, free, ranges})) {
+        null_capture_spoil(graph);
+        free(ranges);
+    }
+    null_hide_work(was_hidden);
+}
+
+/* Only scratch memory is renewed. A tensor that has its memory to itself may be one that the job
+ * fills between replays. */
 static void replay_allocation(void *data)
 {
-    const struct null_block *tensor = data;
-    if (!null_replay_has_lost(tensor->start, tensor->size))
+    const struct allocation *tensor = data;
+    set_range(null_replay_tensors(), range_of(tensor->start, tensor->size, "tensor"));
+    if (!tensor->is_in_operation && !null_replay_has_lost(tensor->start, tensor->size))
         null_replay_visit_scratch(tensor->start, tensor->size, renew);
 }
 
 static void capture_allocation(struct null_graph *graph, void *start, size_t size)
 {
-    struct null_block tensor = {.start = start, .size = size};
+    struct allocation tensor = {start, size, null_current_operation() != NULL};
     set_range(&graph_memory, range_of(start, size, "graph"));
     /* With zeros, no operation writes its results, and they must not keep older bytes. */
     if (!null_tracks_values())
         null_graph_add_scratch(graph, start, size);
-    if (!null_current_operation())
-        null_graph_add_bytes(graph, replay_allocation, &tensor, sizeof tensor);
+    null_graph_add_bytes(graph, replay_allocation, &tensor, sizeof tensor);
 }
 
 void null_tensor_allocated(void *start, size_t size, bool is_zeroed)
@@ -108,6 +139,20 @@ struct null_block null_next_tensor(const void *address)
                                .kind = tensor.label ? NULL_MEMORY_DEVICE : NULL_MEMORY_NONE};
 }
 
+static bool covers(const struct range_map *map, uintptr_t address)
+{
+    return range_map_first(map, address, address + 1).label != NULL;
+}
+
+/* A replay works on the tensors of its capture, though others may have taken their places. */
+static const struct range_map *tensors_around(uintptr_t address)
+{
+    const struct range_map *captured = null_replay_tensors();
+    if (!captured || !covers(captured, address))
+        return &tensors;
+    return covers(&tensors, address) && !covers(&graph_memory, address) ? &tensors : captured;
+}
+
 size_t null_bytes_from(const void *address)
 {
     struct null_block block = null_find_block(address);
@@ -115,7 +160,7 @@ size_t null_bytes_from(const void *address)
         return 0;
     uintptr_t start = (uintptr_t)address;
     pthread_mutex_lock(&lock);
-    struct range tensor = range_map_first(&tensors, start, UINTPTR_MAX);
+    struct range tensor = range_map_first(tensors_around(start), start, UINTPTR_MAX);
     pthread_mutex_unlock(&lock);
     if (tensor.start == start)
         return tensor.end - start;

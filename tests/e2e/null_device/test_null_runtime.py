@@ -24,7 +24,7 @@ ALLOCATOR = {
 EXPECTED = {
     "sync_in_capture": [0, 900, 901, 901],
     "driver_kernel": [0, 8],
-    "graphed_kernel": 24,
+    "graphed_kernel": 32,
     "library_kernels": [True, 8, 0, 301, 301],
     "device_variable": [13, 13],
     "host_function": [0, [7]],

@@ -111,25 +111,30 @@ def scatter_arguments(source, target):
 
 
 def graphed_kernel():
-    """The kernel finds its output through a table of addresses, which each replay uploads."""
+    """The kernel finds more outputs in a table of addresses, which each replay uploads. One of
+    them is a tensor that lives only inside the graph."""
     driver, module, kernel = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
     assert driver.cuModuleLoadData(ctypes.byref(module), PTX) == 0
     assert driver.cuModuleGetFunction(ctypes.byref(kernel), module, b"scatter") == 0
     values, listed, spare = ones(1, 2, 3)
-    addresses, graph = torch.zeros(1, dtype=torch.int64).pin_memory(), torch.cuda.CUDAGraph()
+    addresses, graph = torch.zeros(2, dtype=torch.int64).pin_memory(), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         table, sums = addresses.to("cuda", non_blocking=True), values + 1
-        before = sums * 2
+        before, inner = sums * 2, torch.ones(1024, device="cuda")
+        addresses[1] = inner.data_ptr()
         structure = (ctypes.c_void_p * 2)(None, sums.data_ptr())
         arguments = address(table), address(values), ctypes.c_int(4), structure
         stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
         driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, pointers_to(*arguments), None)
-        after = sums * 2
+        after, last = sums * 2, inner[-1].clone()
+        del inner
+        successor = values * 2
     addresses[0] = listed.data_ptr()
     graph.replay()
     after.tolist()  # marked: the CUDA kernel scatter
     listed.tolist()  # marked: the CUDA kernel scatter
-    return (before + values + spare).sum().item()
+    last.item()  # marked: the CUDA kernel scatter
+    return (before + values + spare + successor).sum().item()
 
 
 def library_kernels():
