@@ -42,6 +42,8 @@ static json_t *run_json(const Digest *digest)
             json_object_set_new(run, fact_names[fact], json_string(digest->facts[fact]));
     json_object_set_new(run, "steps", json_integer(digest->steps));
     json_object_set_new(run, "steady_steps", json_integer(digest->steady_steps));
+    if (digest->compiling_steps > 0)
+        json_object_set_new(run, "compiling_steps", json_integer(digest->compiling_steps));
     return run;
 }
 

@@ -132,6 +132,17 @@ Digest *digest_new(void)
     return digest;
 }
 
+/* A run that did not see torch.compile is like one from before those rules, so that as a baseline
+ * it only shows their findings. */
+static const char *known_rules(const Analysis *analysis)
+{
+    g_autoptr(GString) rules = g_string_new(NULL);
+    for (const struct rule *const *rule = all_rules; *rule; rule++)
+        if (!((*rule)->needs & analysis->sources.lacks & HAS_COMPILES))
+            g_string_append_printf(rules, "%s%s", rules->len ? " " : "", (*rule)->name);
+    return g_intern_string(rules->str);
+}
+
 static void add_facts(const char **facts, const Analysis *analysis)
 {
     facts[FACT_SOURCE] = g_intern_string(sources_description(&analysis->sources));
@@ -145,9 +156,7 @@ static void add_facts(const char **facts, const Analysis *analysis)
         facts[FACT_GPUS_PER_HOST] = text_intern("%u", analysis->gpus_per_host);
     facts[FACT_PYTORCH] = analysis->pytorch;
     facts[FACT_PRECISION] = figures_precision(&analysis->figures);
-    g_autofree const char **names = rule_names();
-    g_autofree char *rules = g_strjoinv(" ", (char **)names);
-    facts[FACT_RULES] = g_intern_string(rules);
+    facts[FACT_RULES] = known_rules(analysis);
 }
 
 Digest *digest_of(const Analysis *analysis)
@@ -156,6 +165,7 @@ Digest *digest_of(const Analysis *analysis)
     add_facts(digest->facts, analysis);
     digest->steps = analysis->steps;
     digest->steady_steps = analysis->steady_steps;
+    digest->compiling_steps = analysis->compiling_steps;
     digest->worst = analysis->figures;
     g_array_append_vals(digest->ranks, analysis->rank_figures->data, analysis->rank_figures->len);
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++) {

@@ -38,7 +38,7 @@ typedef struct analysis {
 
     /* Of the rank with the fewest steady steps, among those that have steps. */
     enum step_source step_source;
-    guint steps, warm_up_steps, merged_steps, steady_steps;
+    guint steps, warm_up_steps, merged_steps, compiling_steps, steady_steps;
     guint64 counted_steps; /* after `steps`, once its trace had reached --max-size */
 
     struct counts counts;

@@ -83,6 +83,7 @@ Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table
     graft_autograd_threads(timeline, table);
     timeline_divide_into_steps(timeline);
     timeline_add_scopes(timeline, trace);
+    timeline_add_compiles(timeline, trace, table);
     timeline_find_blocking_copies(timeline);
     gboolean is_null_device = (trace->process.flags & PROCESS_NULL_DEVICE) != 0;
     timeline_find_repeated_uploads(timeline, is_null_device && trace->values == VALUES_ZEROS);
@@ -97,6 +98,7 @@ void timeline_free(Timeline *timeline)
     g_array_unref(timeline->summaries);
     g_array_unref(timeline->hooks);
     g_array_unref(timeline->hook_calls);
+    compiles_clear(&timeline->compiles);
     g_ptr_array_unref(timeline->stacks);
     g_free(timeline);
 }

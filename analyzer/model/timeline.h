@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "format/trace_waits.h"
+#include "model/compiles.h"
 #include "model/stacks.h"
 #include "model/wait.h"
 #include "symbols/names.h"
@@ -48,6 +49,7 @@ struct step {
     const struct stack *update_site; /* of the optimizer call that ends it, or NULL */
     gboolean is_examined;            /* every event in it has a stack */
     gboolean is_merged;              /* an update was skipped, so it spans several iterations */
+    gboolean has_compile;            /* torch.compile worked in it */
 };
 
 /* An outermost backward pass. */
@@ -81,6 +83,7 @@ typedef struct timeline {
     GArray *hooks;      /* struct hook, by the trace's numbers */
     GArray *hook_calls; /* struct hook_call, by the trace's numbers */
     GPtrArray *stacks;  /* struct stack, by the trace's numbers */
+    struct compiles compiles;
     enum step_source step_source;
     guint set_up_steps; /* steps that hold set-up: 1, or what a profile says */
     guint32 main_thread;
