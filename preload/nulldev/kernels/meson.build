@@ -5,4 +5,5 @@ null_core_sources += files(
   'signature_names.c',
   'signature_ptx.c',
   'triton.c',
+  'triton_memory.c',
 )

@@ -5,10 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "nulldev/core/device.h"
 #include "nulldev/core/graphs.h"
 #include "nulldev/core/marks.h"
-#include "nulldev/core/operations.h"
 #include "nulldev/kernels/modules.h"
 
 /* A copy of all that a launch needs, since a graph may outlive its kernels. */
@@ -135,14 +133,4 @@ bool null_triton_launch(const struct null_kernel *kernel, const unsigned grid[3]
         free(launch);
     null_hide_work(was_hidden);
     return is_taken;
-}
-
-size_t null_triton_reach(const void *address)
-{
-    if (null_replay_has_lost(address, 1))
-        return 0;
-    struct null_block block = null_find_block(address);
-    if (null_block_is_on_device(block))
-        return null_bytes_from(address);
-    return block.kind ? (size_t)(block.start + block.size - (const char *)address) : 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "nulldev/kernels/kernels.h"
 
@@ -15,3 +16,16 @@ bool null_triton_launch(const struct null_kernel *kernel, const unsigned grid[3]
 
 /* How many bytes a kernel may reach from `address`: as null_bytes_from, but pinned memory too. */
 size_t null_triton_reach(const void *address);
+
+/* One load or store, for each of its lanes. */
+struct null_lanes {
+    const uint64_t *pointers; /* addresses, divided by `size` */
+    const bool *mask;         /* NULL if every lane takes part */
+    char *values;
+    size_t count, size;
+};
+
+/* Stops at the first element that is marked or out of reach, and returns the mark's cause or
+ * null_triton_stray. Writing an element clears its mark. */
+const char *null_triton_access(const struct null_lanes *lanes, bool writes);
+extern const char null_triton_stray[];

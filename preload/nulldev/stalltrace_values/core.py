@@ -7,11 +7,9 @@ core = ctypes.PyDLL("libstalltrace-null.so")
 
 SIGNATURES = {
     "null_cause": (c_void_p, [ctypes.c_char_p]),
-    "null_cause_of": (c_void_p, [c_void_p, c_size_t]),
     "null_hide_work": (c_bool, [c_bool]),
-    "null_mark": (None, [c_void_p, c_size_t, c_void_p]),
-    "null_mark_partly_written": (None, [c_void_p, c_size_t]),
     "null_tracks_values": (c_bool, []),
+    "null_triton_access": (c_void_p, [c_void_p, c_bool]),
     "null_triton_attach": (None, [c_void_p, ctypes.py_object]),
     "null_triton_reach": (c_size_t, [c_void_p]),
 }

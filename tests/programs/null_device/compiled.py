@@ -134,14 +134,18 @@ def max_autotune():
 
 
 def scans_and_sorts():
-    agree(lambda x: (x.cumsum(0), x[:64].sort(), x.argmax(), x.var()), torch.rand(20000) / 100)
+    x = torch.rand(20000) / 100
+    agree(lambda x: x.cumsum(0), x)
+    agree(lambda x: (x[:64].sort(), x.argmax(), x.var(), x.erfinv().acos()), x)
 
 
 def flex_attention():
     from torch.nn.attention.flex_attention import flex_attention
 
     def function(q, k, v):
-        return flex_attention(q, k, v, lambda score, b, h, row, column: score - (row - column).abs())
+        return flex_attention(
+            q, k, v, lambda score, b, h, row, column: score - (row - column).abs()
+        )
 
     agree(function, *torch.randn(3, 1, 2, 128, 16))
 

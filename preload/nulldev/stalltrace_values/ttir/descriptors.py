@@ -37,7 +37,7 @@ def load_tile(operation: Operation) -> Function:
     block, result = operation.types
 
     def function(descriptor: Tensor, *offsets: Tensor) -> Tensor:
-        value = load(result.dtype, *tile(block, descriptor, offsets), None)
+        value = load(result.dtype, *tile(block, descriptor, offsets))
         return value.expand(-1, *block.shape).reshape(-1, *result.shape)
 
     return function

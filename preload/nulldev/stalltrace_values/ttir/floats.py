@@ -133,3 +133,19 @@ def library_function(operation: Operation) -> Function:
         raise Unsupported(f"calls {symbol}")
     dtype = operation.types[-1].dtype
     return lambda *operands: function(*operands).to(dtype)
+
+
+PTX_NAMES = {"ex2": "exp2", "lg2": "log2"}
+ONE_INSTRUCTION = re.compile(r' "(\w+)(?:\.(?:rn|approx|full|ftz))*\.f32 \$0((?:, ?\$\d)+);" ')
+
+
+@builds("tt.elementwise_inline_asm")
+def assembly(operation: Operation) -> Function:
+    """Inductor uses single instructions, to round as PyTorch's own kernels do."""
+    found = ONE_INSTRUCTION.match(operation.text)
+    function = found and FUNCTIONS.get(PTX_NAMES.get(found[1], found[1]))
+    is_plain = all(type.dtype == torch.float32 for type in operation.types)
+    if not (found and function and is_plain and operation.number("packed_element") == 1):
+        raise Unsupported("has inline assembly")
+    order = [int(number) - 1 for number in re.findall(r"\d", found[2])]
+    return lambda *operands: function(*(operands[i] for i in order))
