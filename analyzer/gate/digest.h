@@ -47,6 +47,7 @@ typedef struct digest {
     gboolean is_version_1; /* its sites are the worst rank's, and count all waits of steady steps */
     const char *facts[FACT_COUNT]; /* NULL where one does not apply, or is not known */
     guint steps, steady_steps;
+    guint compiling_steps; /* after warm-up, and not steady */
     gboolean has[COUNT_TABLE_SIZE];
     struct figures worst;
     struct step_peaks step_peaks[COUNT_TABLE_SIZE];

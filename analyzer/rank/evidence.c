@@ -40,13 +40,18 @@ static struct coverage of_profile(const Trace *trace, const Timeline *timeline)
 }
 
 /* An earlier release recorded less, which the process's flags show. */
-static struct coverage of_recorder(const Trace *trace)
+static struct coverage of_recorder(const Trace *trace, const Timeline *timeline)
 {
     guint whole = G_MAXUINT;
     if (!(trace->process.flags & PROCESS_SEES_HOST_WORK))
         whole &= ~(guint)(HAS_CPU_TENSORS | HAS_HOST_ALLOCS | HAS_COLLECTIVES);
     if (!(trace->process.flags & PROCESS_SEES_ALL_WAITS))
         whole &= ~(guint)HAS_ALL_WAITS;
+    if (!(trace->process.flags & PROCESS_SEES_ALL_WORK))
+        whole &= ~(guint)HAS_ALL_WORK;
+    if (!(trace->process.flags & PROCESS_SEES_COMPILES) || trace_has_gap(trace, GAP_DYNAMO) ||
+        timeline->compiles.are_missing)
+        whole &= ~(guint)HAS_COMPILES;
     if (trace_has_gap(trace, GAP_HOST_ALLOCS))
         whole &= ~(guint)HAS_HOST_ALLOCS;
     return (struct coverage){whole, whole};
@@ -58,5 +63,5 @@ struct coverage coverage_of(const Trace *trace, const Timeline *timeline)
         return of_profile(trace, timeline);
     if (trace_is_snapshot(trace))
         return (struct coverage){SNAPSHOT_EVIDENCE, SNAPSHOT_EVIDENCE};
-    return of_recorder(trace);
+    return of_recorder(trace, timeline);
 }

@@ -26,11 +26,15 @@
 /* torch::autograd::SavedVariable's constructor, from a tensor */
 #define TORCH_SAVE_TENSOR "_ZN5torch8autograd13SavedVariableC1ERKN2at6TensorEbb"
 
+/* torch::autograd::impl::bump_version: a tensor is about to be written in place, or just was. */
+#define TORCH_BUMP_VERSION "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE"
+
 /* These are not interposed. The recorder uses them to read a tensor. */
 #define TORCH_GET_NUMEL "aoti_torch_get_numel"
 #define TORCH_GET_SIZES "aoti_torch_get_sizes"
 #define TORCH_GET_TYPE "aoti_torch_get_dtype"
 #define TORCH_REQUIRES_GRAD "_ZNK3c1010TensorImpl13requires_gradEv"
+#define TORCH_IS_LEAF "_ZNK2at10TensorBase7is_leafEv"
 #define TORCH_UNDEFINED_TENSOR "_ZN3c1019UndefinedTensorImpl10_singletonE"
 
 /* torch::autograd::profiler::record_function_enter_new */
@@ -40,6 +44,21 @@
 
 /* at::RecordFunction::end */
 #define TORCH_RANGE_END "_ZN2at14RecordFunction3endEv"
+
+/* at::RecordFunction::before */
+#define TORCH_RANGE_BEGIN                                                                         \
+    "_ZN2at14RecordFunction6beforeESt7variantIJSt17basic_string_viewIcSt11char_traitsIcEESt17ref" \
+    "erence_wrapperIKN3c1014FunctionSchemaEEEEl"
+
+/* c10::monitor::WaitCounterHandle's constructor, start and stop */
+#define TORCH_COUNTER_NEW \
+    "_ZN3c107monitor17WaitCounterHandleC1ESt17basic_string_viewIcSt11char_traitsIcEE"
+#define TORCH_COUNTER_START "_ZN3c107monitor17WaitCounterHandle5startEv"
+#define TORCH_COUNTER_STOP "_ZN3c107monitor17WaitCounterHandle4stopERKNS_11SmallVectorIlLj6EEE"
+
+/* c10::LogAPIUsage: the first use of a feature. */
+#define TORCH_LOG_USAGE \
+    "_ZN3c1011LogAPIUsageERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
 
 /* c10::reportMemoryUsageToProfiler: every tensor allocation (size > 0) and free (size < 0). */
 #define TORCH_REPORT_MEMORY "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"

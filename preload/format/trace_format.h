@@ -11,6 +11,9 @@
 #define TRACE_SUFFIX ".trace"
 #define TRACE_UNNAMED_SUFFIX ".new" /* follows TRACE_SUFFIX until the first record is written */
 
+/* The library of a native frame that names a kernel. It is the caller of the launch's frame. */
+#define LIBRARY_KERNEL "GPU kernel"
+
 enum {
     TRACE_VERSION = 1,
     TRACE_MAX_STRING = 4096, /* with its terminator */
@@ -41,14 +44,15 @@ struct record_header {
     uint8_t fixed_size;
 };
 
-/* Modules, frames, stacks, hooks, hook calls, counted functions, groups, causes and GPU names are
- * each numbered from 1 in file order; 0 means none. The three types of frame share one series.
+/* Modules, frames, stacks, hooks, hook calls, counted functions, groups, causes, GPU names and
+ * compiles are each numbered from 1 in file order; 0 means none. The three types of frame share one
+ * series.
  *
  * The comment beside a type lists its strings, in order. The type's struct is named after it. */
 enum record_type {
     RECORD_PROCESS = 1,      /* host, working directory, program, --step-at */
     RECORD_MODULE = 2,       /* no struct; path, identity */
-    RECORD_NATIVE_FRAME = 3, /* if it was imported with a name: file, function, library */
+    RECORD_NATIVE_FRAME = 3, /* if it has a name and no address: file, function, library */
     RECORD_PYTHON_FRAME = 4, /* file, function */
     RECORD_CALL_FRAME = 5,   /* no struct; the intercepted function, innermost in its stack */
     RECORD_STACK = 6,
@@ -79,6 +83,11 @@ enum record_type {
     RECORD_GPU_WINDOW = 27,
     RECORD_PROFILE = 28, /* see trace_profile.h */
     RECORD_JOB = 29,
+    /* See trace_compile.h. */
+    RECORD_COMPILE = 30,
+    RECORD_FAILED_GUARD = 31, /* what it checks */
+    RECORD_GRAPH_BREAK = 32,  /* its kind, the callee, the callee's home */
+    RECORD_COMPILED_RUNS = 33,
 };
 
 enum process_flag {
@@ -88,10 +97,14 @@ enum process_flag {
     /* It was imported, and its program is the name of that file. */
     PROCESS_FROM_PROFILE = 1 << 2,
     PROCESS_FROM_SNAPSHOT = 1 << 3,
+    PROCESS_SEES_COMPILES = 1 << 5, /* the recorder looked for torch.compile */
     /* The trace has query loops, the streams of waits, and the flags EVENT_AFTER_WORK,
      * EVENT_BACKGROUND, EVENT_SAME_WAIT and EVENT_AFTER_QUERY. Without this flag, EVENT_POLLED is
      * on any sync of what the thread had just queried. */
     PROCESS_SEES_ALL_WAITS = 1 << 4,
+    /* The trace has the events with EVENT_REPLAYED and EVENT_PAST_RUNTIME. Without this flag, a
+     * replay is one launch, and a captured collective is recorded once, as if it had run. */
+    PROCESS_SEES_ALL_WORK = 1 << 6,
 };
 
 struct process_record {
@@ -200,6 +213,11 @@ enum event_flag {
     EVENT_AFTER_QUERY = 1 << 11, /* a sync of the event or stream that was just asked about */
     /* An imported copy, whose host memory may be pinned or pageable. */
     EVENT_MEMORY_UNKNOWN = 1 << 12,
+    /* Work that a graph's replay queues. It has the stack of the call that was captured. Of a
+     * replay's launches, only the first has a time. */
+    EVENT_REPLAYED = 1 << 13,
+    /* A call of the driver, cuBLAS or cuDNN, which does not pass through the job's CUDA runtime. */
+    EVENT_PAST_RUNTIME = 1 << 14,
 };
 
 /* Any other stream is its handle, or its number in a profile. */
@@ -392,6 +410,8 @@ enum gap_kind {
     GAP_LATE_HISTORY = 14,
     GAP_BLOCK_SIZES = 15,
     GAP_PYTHON_FRAMES_ONLY = 16,
+    /* The recorder could not read what torch.compile did. */
+    GAP_DYNAMO = 17,
     GAP_KIND_COUNT
 };
 

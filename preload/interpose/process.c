@@ -21,9 +21,11 @@
 #include "loader/forward.h"
 #include "loader/loaded_objects.h"
 #include "loader/own_calls.h"
+#include "track/compile/compiled_runs.h"
 #include "track/coverage.h"
 #include "track/cuda/device_memory.h"
 #include "track/cuda/graphs.h"
+#include "track/cuda/handles.h"
 #include "track/cuda/memory_map.h"
 #include "track/cuda/null_device.h"
 #include "track/cuda/polls.h"
@@ -134,6 +136,7 @@ static void reset_trackers(void)
     polls_reset_after_fork();
     cuda_memory_reset_after_fork();
     graphs_reset_after_fork();
+    handles_reset_after_fork();
     gpu_times_reset_after_fork();
     coverage_reset_after_fork();
     null_device_reset_after_fork();
@@ -142,6 +145,7 @@ static void reset_trackers(void)
     hook_tracer_reset_after_fork();
     device_memory_reset_after_fork();
     counted_calls_reset_after_fork();
+    compiled_runs_reset_after_fork();
 }
 
 /* The child starts afresh, with a trace of its own if it ever needs one. */

@@ -172,7 +172,7 @@ static const char *step_name(const struct rank *rank, guint step)
         return "step";
     if (step == 0)
         return "set-up and first step";
-    return step < rank->steady.warm_up ? "warm-up step" : "merged steps";
+    return steady_is_warm_up(&rank->steady, step) ? "warm-up step" : "merged steps";
 }
 
 static void write_steps(struct writer *writer)
