@@ -19,7 +19,7 @@ def training_step(model: nn.Module, wrap: workloads.Wrap) -> Step:
     update = wrap(lambda: optimizer.step())
 
     def step(inputs: Tensor, labels: Tensor) -> Tensor:
-        # Or else, with CUDA graphs, the update would begin a new step and drop the gradients.
+        # With CUDA graphs, the update would otherwise begin a new step, and lose the gradients.
         torch.compiler.cudagraph_mark_step_begin()
         optimizer.zero_grad()
         loss: Tensor = forward(inputs, labels)

@@ -1,4 +1,4 @@
-"""Does compiled or graphed training give the same losses when recorded, and is all of it counted?"""
+"""Does compiled or graphed training give the same losses when recorded, and is it all counted?"""
 
 import math
 import re
@@ -76,7 +76,8 @@ def triton_kernels(report: Report) -> Kernels:
 
 def kernel_differences(ours: Kernels, theirs: Kernels, where: str) -> list[str]:
     return [
-        f"{name} is launched {ours.get(name, 0):g} times a step, and {theirs.get(name, 0):g} {where}"
+        f"{name} is launched {ours.get(name, 0):g} times a step, "
+        f"and {theirs.get(name, 0):g} {where}"
         for name in sorted(ours.keys() | theirs.keys())
         if ours.get(name) != theirs.get(name)
     ]

@@ -1,4 +1,4 @@
-"""Does the null device give the counts, findings and losses that the GPU gave? This needs no GPU."""
+"""Does the null device give the GPU's counts, findings and losses? This needs no GPU."""
 
 import math
 from pathlib import Path

@@ -55,7 +55,7 @@ class Runner:
     scratch: Path
     clock: Clock
     is_rehearsal: bool = False
-    # On the null device. No job branches on a value, and true ones first need a minute of compiling.
+    # On the null device. No job branches on a value, and true ones take a minute to compile.
     values: str = "zeros"
     # One for each kind of values and set of options of `stalltrace run`. None is no recorder.
     servers: dict[tuple[str, RunOptions | None], Process] = field(default_factory=dict)

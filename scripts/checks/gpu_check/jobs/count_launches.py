@@ -33,7 +33,7 @@ LIBRARY_OPERATORS = {
 def library_calls(operator: Event) -> int:
     if operator["name"] != "aten::convolution_backward":
         return int(operator["name"] in LIBRARY_OPERATORS)
-    # Its last argument asks for the gradients of the input, the weight and the bias, which is a sum.
+    # Its last argument asks for the gradients of the input, the weight and the bias (a plain sum).
     wanted: list[bool] = json.loads(operator["args"]["Concrete Inputs"][-1].lower())
     return sum(wanted[:2])
 
