@@ -34,7 +34,7 @@ class Training:
 
     @property
     def timeouts(self) -> int:
-        return 2 if self.uses_triton else 1
+        return 3 if self.uses_triton else 2
 
     def job(self, mode: str | None = None) -> list[str]:
         options = ["--mode", mode or self.mode, "--model", self.model, "--steps", str(STEPS)]

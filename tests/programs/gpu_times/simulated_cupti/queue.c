@@ -116,6 +116,12 @@ static CUpti_CallbackId runtime_call_of(enum simulated_kind kind)
                                     : CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyAsync_v3020;
 }
 
+static void queue_pieces(const struct simulated_call *call)
+{
+    for (unsigned i = 0; i <= call->more; i++)
+        queue_work(call);
+}
+
 static void capture(struct simulated_call call)
 {
     struct simulated_graph *graph = &graphs[graph_count];
@@ -137,10 +143,9 @@ void simulated_gpu_queue(struct simulated_call call)
         capture(call);
     else if (call.graph)
         for (size_t i = 0; i < call.graph->count; i++)
-            queue_work(&call.graph->nodes[i]);
+            queue_pieces(&call.graph->nodes[i]);
     else
-        for (unsigned i = 0; i <= call.more; i++)
-            queue_work(&call);
+        queue_pieces(&call);
     deliver_if_due();
     pthread_mutex_unlock(&lock);
 }
