@@ -49,6 +49,7 @@ def environment(ranks: int, path: list[str], folder: Path) -> dict[str, str]:
         "CUDA_VISIBLE_DEVICES": ",".join(map(str, range(ranks))),
         "CUDA_HOME": f"{path[0]}/nvidia/cu13" if path else "",  # DeepSpeed runs nvcc -V
         "TRITON_CACHE_DIR": str(folder),
+        "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
         "GLOO_SOCKET_IFNAME": "lo",
         "OMP_NUM_THREADS": "1",
         "HF_HUB_OFFLINE": "1",

@@ -4,7 +4,7 @@ import runpy
 
 import pytest
 
-from harness import PACKAGES, ROOT, execute
+from harness import PACKAGES, ROOT, Recording, execute
 
 SCRIPT = ROOT / "scripts" / "checks" / "gallery"
 gallery = runpy.run_path(str(SCRIPT))
@@ -16,6 +16,16 @@ KEY = "sync-d2h-copy CLIP a/b.py:7"
 
 def test_the_trainers_entry_is_what_a_run_finds(tmp_path):
     execute(SCRIPT, "--check", "hf_trainer", "-o", tmp_path, env={"STALLTRACE_CACHE": PACKAGES})
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("stack", ["hf_trainer_compiled", "fsdp2_compiled"])
+def test_a_compiled_entry_is_what_a_run_finds_and_passes_the_gate(tmp_path, stack):
+    env = {"STALLTRACE_CACHE": PACKAGES}
+    execute(SCRIPT, "--check", stack, "-o", tmp_path, env=env, timeout=1000)
+    report = Recording(tmp_path / stack / "traces", None).gate()
+    assert (report["verdict"], report["values"], report["rules_not_run"]) == ("pass", "true", [])
+    assert {"FORWARD", "BACKWARD"} <= {kernel["category"] for kernel in report["kernels"]}
 
 
 @pytest.mark.parametrize(
@@ -39,6 +49,14 @@ def test_syncs_must_match_pytorchs_count():
     gallery["compare_with_oracle"](report, [{"/e/site-packages/a/b.py:7": 2}] * 9)
     with pytest.raises(gallery["Mismatch"], match="PyTorch {'a/b.py': 3}"):
         gallery["compare_with_oracle"](report, [{"/e/site-packages/a/b.py:7": 3}] * 9)
+
+
+def test_a_sync_in_a_few_steps_must_match_too():
+    report = {"warmup_steps": 2, "findings": [READ | {"per_step": 0.222222}]}
+    read, once = {"/e/site-packages/a/b.py:7": 1}, {"/e/site-packages/a/c.py:1": 1}
+    gallery["compare_with_oracle"](report, [{}, {}, read, once, read, *[{}] * 7])
+    with pytest.raises(gallery["Mismatch"], match="PyTorch {'a/b.py': 0.333}"):
+        gallery["compare_with_oracle"](report, [{}, {}, read, read, read, *[{}] * 7])
 
 
 def test_a_page_that_is_out_of_date_fails():
