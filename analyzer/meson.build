@@ -118,6 +118,7 @@ analyzer_sources = rule_sources + files(
   'model/blocking.c',
   'model/collectives.c',
   'model/compiles.c',
+  'model/generated_code.c',
   'model/memory.c',
   'model/naming.c',
   'model/paths.c',

@@ -11,7 +11,7 @@ struct classifier {
     GHashTable *origins; /* by stack */
     GPtrArray *batches;
     GHashTable *counted_tuning; /* by the exempt origin */
-    GHashTable *update_places;  /* frames at which a compiled region writes to parameters */
+    GHashTable *updates; /* the stacks that call a compiled region which writes to parameters */
 };
 
 static const struct frame unknown_frame = {
@@ -25,7 +25,7 @@ Classifier *classifier_new(const Categories *categories)
     classifier->origins = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     classifier->batches = g_ptr_array_new_with_free_func(g_free);
     classifier->counted_tuning = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    classifier->update_places = g_hash_table_new(NULL, NULL);
+    classifier->updates = g_hash_table_new(NULL, NULL);
     return classifier;
 }
 
@@ -35,7 +35,7 @@ void classifier_free(Classifier *classifier)
     g_hash_table_unref(classifier->origins);
     g_ptr_array_unref(classifier->batches);
     g_hash_table_unref(classifier->counted_tuning);
-    g_hash_table_unref(classifier->update_places);
+    g_hash_table_unref(classifier->updates);
     g_free(classifier);
 }
 
@@ -68,6 +68,16 @@ static gboolean outer_rule_wins(guint outer, guint inner)
 static gboolean is_only_compiled(const struct origin *origin)
 {
     return origin->category_rule && origin->category_rule->trait == TRAIT_COMPILED;
+}
+
+/* For an origin that is only compiled, whose rule's frame is the region's outermost. */
+static const struct stack *region_caller(const struct origin *origin)
+{
+    const struct stack *caller = NULL;
+    for (const struct stack *at = origin->stack; at; at = at->caller)
+        if (at->frame == origin->rule_frame)
+            caller = at->caller;
+    return caller;
 }
 
 /* A compiler calls every region "forward", even an optimizer's. So a region is FORWARD only if no
@@ -220,7 +230,7 @@ const struct origin *classifier_origin(Classifier *classifier, const struct stac
     categorise(classifier, origin);
     locate(classifier, origin);
     if (is_only_compiled(origin) &&
-        g_hash_table_contains(classifier->update_places, origin->location))
+        g_hash_table_contains(classifier->updates, region_caller(origin)))
         origin->category = CATEGORY_OPTIMIZER;
     operation_identify(classifier, origin);
     origin->sends_objects = sends_objects(origin);
@@ -233,7 +243,7 @@ void classifier_note_update(Classifier *classifier, const struct stack *stack)
 {
     const struct origin *origin = classifier_origin(classifier, stack);
     if (is_only_compiled(origin))
-        g_hash_table_add(classifier->update_places, (void *)origin->location);
+        g_hash_table_add(classifier->updates, (void *)region_caller(origin));
 }
 
 const struct origin *classifier_counted_tuning(Classifier *classifier, const struct origin *origin)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/generated_code.h"
 #include "model/paths.h"
 #include "symbols/demangle.h"
 
@@ -144,6 +145,7 @@ GPtrArray *name_stacks(const Trace *trace, const Names *names, StackTable *table
     for (guint i = 1; i < trace->frames->len; i++)
         g_ptr_array_add(named,
                         name_frame(&namer, &g_array_index(trace->frames, struct trace_frame, i)));
+    generated_code_add_sources(trace, named);
 
     GPtrArray *stacks = g_ptr_array_new();
     g_ptr_array_add(stacks, NULL);

@@ -26,6 +26,7 @@ struct record {
         struct gpu_work_record gpu_work;
         struct gpu_window_record gpu_window;
         struct profile_record profile;
+        struct generated_line_record generated_line;
         struct compile_record compile;
         struct failed_guard_record guard;
         struct graph_break_record graph_break;
@@ -248,6 +249,17 @@ static gboolean add_gpu_window(Trace *trace, struct gpu_window_record window)
     return TRUE;
 }
 
+static gboolean add_generated_line(Trace *trace, struct trace_generated_line line)
+{
+    GArray *lines = trace->generated_lines;
+    if (!line.file[0] && lines->len > 0)
+        line.file = g_array_index(lines, struct trace_generated_line, lines->len - 1).file;
+    if (!line.file[0] || line.record.source >= trace->stacks->len)
+        return FALSE;
+    g_array_append_val(lines, line);
+    return TRUE;
+}
+
 static gboolean add_group(Trace *trace, struct trace_group group)
 {
     if (group.record.parent >= trace->groups->len)
@@ -324,6 +336,9 @@ static gboolean add_record(struct loader *loader, const struct record *record)
     case RECORD_NULL_DEVICE:
         add_null_device(trace, record);
         return TRUE;
+    case RECORD_GENERATED_LINE:
+        return add_generated_line(
+            trace, (struct trace_generated_line){record->fixed.generated_line, record->strings[0]});
     case RECORD_GPU_NAME:
         g_array_append_vals(trace->gpu_names, &record->strings[0], 1);
         return TRUE;

@@ -69,6 +69,11 @@ struct trace_compile_fact {
     const char *strings[3];
 };
 
+struct trace_generated_line {
+    struct generated_line_record record;
+    const char *file; /* never empty */
+};
+
 struct trace_group {
     struct group_record record;
     const char *host;
@@ -112,6 +117,7 @@ typedef struct trace {
 
     GArray *compile_facts; /* struct trace_compile_fact */
     guint compiles;
+    GArray *generated_lines; /* struct trace_generated_line */
 
     GArray *gpu_names;   /* const char * */
     GArray *gpu_work;    /* struct gpu_work_record */

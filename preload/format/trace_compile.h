@@ -4,10 +4,13 @@
  * functions, and each one's versions, from 0. A version has guards, which say what it assumed. */
 #pragma once
 
+#include <string.h>
+
 #include "format/trace_format.h"
 
 enum {
     TRACE_MAX_GUARDS = 256, /* of one compile */
+    TRACE_HASHED_CODE = 32, /* characters of a line */
 };
 
 struct compile_id {
@@ -68,6 +71,29 @@ struct compiled_runs_record {
     uint64_t runs;
 };
 
+/* Where a file that Inductor generated comes from, from this line up to the next record's. Its
+ * string is the file's path, or is empty if that is the previous record's. A file's lines are in
+ * order. */
+struct generated_line_record {
+    uint32_t first_line;
+    uint32_t source; /* the calls from the compiled function to the line, or 0 */
+    /* trace_hash_code over those lines, outermost first. Inductor's cache keeps line numbers from
+     * before a file was edited, so they hold only if this still fits. */
+    uint32_t code;
+};
+
+/* Adds the start of a source line to a hash. It stops before anything that may be blanked as a
+ * secret, or joined with the next line. */
+static inline uint32_t trace_hash_code(uint32_t hash, const char *line)
+{
+    line += strspn(line, " \t");
+    for (size_t length = strcspn(line, "\"'#([{\\\n"), i = 0; i < length && i < TRACE_HASHED_CODE;
+         i++)
+        hash = line[i] == ' ' ? hash : hash * 31 + (unsigned char)line[i];
+    return hash * 31 + 1;
+}
+
+static_assert(sizeof(struct generated_line_record) == 12, "on-disk layout");
 static_assert(sizeof(struct compile_record) == 48, "on-disk layout");
 static_assert(sizeof(struct failed_guard_record) == 16, "on-disk layout");
 static_assert(sizeof(struct graph_break_record) == 12, "on-disk layout");

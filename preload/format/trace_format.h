@@ -88,6 +88,7 @@ enum record_type {
     RECORD_FAILED_GUARD = 31, /* what it checks */
     RECORD_GRAPH_BREAK = 32,  /* its kind, the callee, the callee's home */
     RECORD_COMPILED_RUNS = 33,
+    RECORD_GENERATED_LINE = 34, /* the generated file */
 };
 
 enum process_flag {

@@ -22,6 +22,7 @@
 #include "loader/loaded_objects.h"
 #include "loader/own_calls.h"
 #include "track/compile/compiled_runs.h"
+#include "track/compile/generated_lines.h"
 #include "track/coverage.h"
 #include "track/cuda/device_memory.h"
 #include "track/cuda/graphs.h"
@@ -146,6 +147,7 @@ static void reset_trackers(void)
     device_memory_reset_after_fork();
     counted_calls_reset_after_fork();
     compiled_runs_reset_after_fork();
+    generated_lines_reset_after_fork();
 }
 
 /* The child starts afresh, with a trace of its own if it ever needs one. */

@@ -14,6 +14,7 @@
 #include "track/compile/dynamo_records.h"
 #include "track/compile/dynamo_text.h"
 #include "track/compile/first_optimizer.h"
+#include "track/compile/generated_lines.h"
 #include "track/events/events.h"
 #include "track/gpu_times/gpu_times.h"
 #include "write/recorder.h"
@@ -110,6 +111,10 @@ static void end_compile(void)
     }
     if (reads_python)
         dynamo_records_release(&compile.start);
+    if (can_read_python() && recorder_enter()) {
+        generated_lines_write();
+        recorder_leave();
+    }
 }
 
 void counter_new(struct counter_handle *handle, struct cxx_view name)

@@ -218,7 +218,7 @@ static const char *copy_field(const char *text, const char *label, const char *e
 const char *dynamo_text_frame(const char *text, struct text_frame *frame)
 {
     char line[LONGEST_ID + 1];
-    text = copy_field(text, "\n  File \"", "\"\n", frame->file, sizeof frame->file);
+    text = copy_field(text, "  File \"", "\"\n", frame->file, sizeof frame->file);
     text = copy_field(text, "\", line ", ",\n", line, sizeof line);
     text = copy_field(text, ", in ", "\n", frame->function, sizeof frame->function);
     if (text)

@@ -23,11 +23,11 @@ COUNTS = ["syncs", "stalls", "h2d_copies", "d2h_copies", "d2d_copies", "launches
 def run(torch, tmp_path):
     """A test's runs share their caches, which start empty."""
 
-    def record_loop(*arguments, python=torch, values="zeros"):
+    def record_loop(*arguments, python=torch, values="zeros", script=LOOPS):
         env = {"TORCHINDUCTOR_CACHE_DIR": tmp_path / "cache", "TORCHINDUCTOR_COMPILE_THREADS": 1}
         env |= {"TRITON_CACHE_DIR": tmp_path / "triton", "STALLTRACE_VALUES": values} | LOOPBACK
         folder = tmp_path / str(len(list(tmp_path.iterdir())))
-        return record(folder, python, LOOPS, *arguments, env=env)
+        return record(folder, python, script, *arguments, env=env, warm=True)
 
     return record_loop
 
@@ -85,10 +85,18 @@ def test_other_writes_to_parameters_end_no_step(run):
 
 
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
-def test_a_finding_in_generated_code_is_at_the_users_line(run, backend):
-    (finding,) = alarms(run("waits", backend).json())
+def test_a_finding_in_generated_code_is_at_the_users_line(run, tmp_path, backend):
+    script = tmp_path / "train.py"
+    script.write_text(LOOPS.read_text())
+    (finding,) = alarms(run("waits", backend, script=script).json())
     assert (finding["rule"], finding["category"]) == ("sync-h2d-copy", "FORWARD")
-    assert finding["function"].endswith("loss_of") and finding["file"].endswith(LOOPS.name)
+    assert finding["function"].endswith("loss_of") and finding["file"].endswith(script.name)
+    if backend == "inductor":
+        assert finding["line"] == line_of(script, "# uploads")
+        script.write_text("\n" + LOOPS.read_text())
+        (finding,) = alarms(run("waits", backend, script=script).json())
+        assert "x.sin()" not in finding["source"], "Inductor's cache has the old line numbers"
+        assert finding["function"].endswith("loss_of")
 
 
 def test_a_replayed_step_has_the_eager_steps_work_in_each_category(run):
