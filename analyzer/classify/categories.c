@@ -10,6 +10,8 @@
 
 enum {
     MAX_CATEGORY_NAME = 24,
+    /* Configs may already use a later keyword as a category's name. It then means the category. */
+    LAST_RESERVED_TRAIT = TRAIT_STOCK,
 };
 
 EMBED_TEXT(default_rules, "classify/default.rules");
@@ -56,7 +58,8 @@ static gboolean declare_category(Categories *categories, char **words, GError **
     const char *name = words[1];
     if (!name || words[2])
         return fail(error, "'category' takes one name");
-    if (strlen(name) > MAX_CATEGORY_NAME || text_file_find_word(name, trait_words) >= 0 ||
+    int keyword = text_file_find_word(name, trait_words);
+    if (strlen(name) > MAX_CATEGORY_NAME || (keyword >= 0 && keyword <= LAST_RESERVED_TRAIT) ||
         name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_")])
         return fail(
             error,
@@ -86,8 +89,8 @@ static gboolean parse_target(const Categories *categories, const char *word,
                     "'category %s' on an earlier line",
                     word, text_nearest(word, nearest), word);
     }
-    rule->trait = trait < 0 ? TRAIT_CATEGORY : (enum trait)trait;
-    rule->category = trait < 0 ? (guint)category : CATEGORY_UNKNOWN;
+    rule->trait = category >= 0 ? TRAIT_CATEGORY : (enum trait)trait;
+    rule->category = category >= 0 ? (guint)category : CATEGORY_UNKNOWN;
     return TRUE;
 }
 
