@@ -13,7 +13,7 @@ test_recorder = executable(
     recorder_sources,
   ],
   c_args: [
-    '-DSUITES=recorder_core_suite,step_ends_suite,streams_suite,trace_plan_suite,unwinder_suite,null_reduce_suite',
+    '-DSUITES=recorder_core_suite,dynamo_text_suite,step_ends_suite,streams_suite,trace_plan_suite,unwinder_suite,null_reduce_suite',
   ],
   include_directories: preload_include,
   dependencies: [check, recorder_dependencies, cc.find_library('m')],

@@ -13,7 +13,7 @@ enum {
 
 /* A row applies if the break's kind holds one of `kinds`, or its callee is one of `callees`. */
 struct reason {
-    const char *kinds[5];
+    const char *kinds[6];
     const char *callees[4];
     const char *words; /* NULL if the break is by design */
     const char *fix;
@@ -21,7 +21,8 @@ struct reason {
 
 // clang-format off
 static const struct reason reasons[] = {
-    {{"compiler.disable", "_dynamo.graph_break", "Tensor.backward", "autograd.grad"}, {0}, NULL, NULL},
+    {{"compiler.disable", "_dynamo.graph_break", "Tensor.backward", "autograd.grad", "DDPOptimizer"},
+     {0}, NULL, NULL},
     {{"logging.Logger"}, {"print", "warn"}, "it logs or prints",
      MOVE_IT ", or put it under `if not torch.compiler.is_compiling():`."},
     {{"Data-dependent branching", "generic_jump", "Data-dependent assert"}, {0},
@@ -357,6 +358,7 @@ static struct finding finding_for(const struct site *site, const struct evidence
                     evidence->examined.count);
     if (!site->is_regular || is_minor(site, finding.compiled.pieces, evidence->steady->timeline))
         finding.severity = SEVERITY_NOTE;
+    finding.is_harmless = !site->is_regular; /* whether a run has it depends on its length */
     finding.fix = fix_for(site);
     finding.message = text_intern(
         "torch.compile cannot trace %s: %s.%s %s",
@@ -431,4 +433,5 @@ const struct rule graph_break = {
     .details = details,
     .needs = HAS_COMPILES,
     .examine = examine,
+    .count_varies = TRUE,
 };

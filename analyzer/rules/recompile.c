@@ -101,7 +101,7 @@ struct suspect {
     const struct failed_guard *guard;
     GHashTable *first_steps; /* for each value that it expected: the step that first had it */
     GHashTable *steps;       /* that are known to have brought a new value */
-    gboolean hit_limit;
+    guint step_of_limit;     /* from 1; 0 if it did not make the function hit the limit */
 };
 
 struct function {
@@ -128,7 +128,7 @@ static struct suspect *suspect_for(struct function *function, const struct compi
         return suspect;
     suspect = g_new(struct suspect, 1);
     *suspect = (struct suspect){compile, guard, g_hash_table_new(NULL, NULL),
-                                g_hash_table_new(NULL, NULL), FALSE};
+                                g_hash_table_new(NULL, NULL), 0};
     g_hash_table_insert(function->suspects, (void *)check, suspect);
     g_ptr_array_add(function->in_order, suspect);
     return suspect;
@@ -189,17 +189,26 @@ static void follow_compile(struct function *function, const struct compile *comp
     for (guint i = 0; i < compile->guards->len; i++)
         note_expected(suspect_for(function, compile, guard_at(compile, i)), guard_at(compile, i));
     struct suspect *suspect = suspect_for(function, compile, commonest_guard(compile));
-    suspect->hit_limit |= compile->record.outcome == COMPILE_HIT_LIMIT;
+    if (compile->record.outcome == COMPILE_HIT_LIMIT)
+        suspect->step_of_limit = compile->step + 1;
     if (compile->guards->len == 0 || has_third_value(compile))
         note_new_value(NULL, GUINT_TO_POINTER(compile->step), suspect->steps);
 }
 
-static gboolean is_guilty(const struct suspect *suspect)
+static int compare_steps(const void *left, const void *right)
+{
+    return COMPARE(GPOINTER_TO_UINT(left), GPOINTER_TO_UINT(right));
+}
+
+/* The step, from 1, by which a run shows that the suspect is a cause. 0 if it is none. */
+static guint step_of_proof(const struct suspect *suspect)
 {
     g_hash_table_foreach(suspect->first_steps, note_new_value, suspect->steps);
-    return suspect->hit_limit ||
-           g_hash_table_size(suspect->steps) >=
-               (suspect->guard ? LEAST_STEPS_WITH_NEW_VALUES : LEAST_STEPS_COMPILED_AFRESH);
+    guint needed = suspect->guard ? LEAST_STEPS_WITH_NEW_VALUES : LEAST_STEPS_COMPILED_AFRESH;
+    if (g_hash_table_size(suspect->steps) < needed)
+        return suspect->step_of_limit;
+    g_autoptr(GList) steps = g_list_sort(g_hash_table_get_keys(suspect->steps), compare_steps);
+    return GPOINTER_TO_UINT(g_list_nth_data(steps, needed - 1)) + 1;
 }
 
 /* Interned. */
@@ -260,7 +269,6 @@ static void add_figures(struct finding *finding, const struct rank *rank,
     }
     finding->total = MAX(finding->compiled.compiles, 2) - 1;
     finding->steps_fired = series_length(&steps);
-    finding->first_step = series_length(&steps) > 0 ? series_point(&steps, 0).step + 1 : 0;
     finding->per_step = (double)finding->total / MAX(rank->timeline->steps->len, 1);
 }
 
@@ -294,9 +302,12 @@ static struct candidate candidate_for(const struct rank *rank, const struct func
     finding->compiled.function = compiled_function_name(suspect->compile->function);
     finding->compiled.reason = check;
     add_figures(finding, rank, function);
+    finding->first_step = step_of_proof(suspect);
+    finding->is_urgent =
+        finding->compiled.hit_limit; /* the eager code may have findings of its own */
     finding->fix = fix_for(finding, candidate.cause);
     /* What follows the last step is not the training loop. */
-    if (suspect->compile->step == rank->timeline->steps->len)
+    if (finding->first_step > rank->timeline->steps->len)
         finding->severity = SEVERITY_NOTE;
     return candidate;
 }
@@ -334,7 +345,7 @@ static void judge_function(const struct rank *rank, GPtrArray *compiles, GArray 
     for (guint i = 1; i < compiles->len; i++)
         follow_compile(&function, compiles->pdata[i]);
     for (guint i = 0; i < in_order->len && candidates->len < MAX_COMPILE_FINDINGS; i++)
-        if (is_guilty(in_order->pdata[i]))
+        if (step_of_proof(in_order->pdata[i]) > 0)
             add_candidate(candidates, candidate_for(rank, &function, in_order->pdata[i]));
 }
 

@@ -275,8 +275,7 @@ def in_loop():
 def in_try():
     def work(x):
         x = x.sin().cos()
-        x = x + 1  # in_try
-        try:
+        try:  # in_try
             print(end="")
         finally:
             x = x * 2
@@ -444,8 +443,12 @@ def ddp():
 def sharded(compiles_blocks):
     from torch.distributed.fsdp import fully_shard
 
+    class Block(nn.Linear):
+        def forward(self, x):
+            return x + super().forward(x).tanh()
+
     join()
-    model = nn.Sequential(*[nn.Sequential(linear(), nn.Tanh()) for _ in range(3)])
+    model = nn.Sequential(*[Block(8, 8) for _ in range(3)]).to(DEVICE)
     for block in model:
         if compiles_blocks:
             block.compile(backend=counting)
