@@ -102,7 +102,7 @@ recorder = shared_library(
     'interpose/libc/single_thread.c',
     'interpose/process.c',
     'interpose/torch/autograd_hooks.c',
-    'interpose/torch/compiled_updates.c',
+    'interpose/torch/optimizer_calls.c',
     'interpose/torch/dynamo.c',
     'interpose/torch/tensor_facts.c',
     'interpose/torch/torch.c',

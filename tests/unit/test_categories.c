@@ -58,6 +58,24 @@ START_TEST(net_wins_then_clip_then_the_innermost)
     EXPECT("BACKWARD", OPTIMIZER_STEP, "/j/shampoo.py:Shampoo._instantiate_filtered_grads");
 }
 
+START_TEST(a_compiled_region_is_forward_unless_a_frame_says_otherwise)
+{
+    const char *region = "/e/site-packages/torch/_functorch/aot_autograd.py:forward";
+    const char *graph = "/e/site-packages/torch/fx/graph_module.py:call_wrapped";
+    EXPECT("FORWARD", "/j/t.py:loss_of", region, graph, MODULE_CALL);
+    EXPECT("OPTIMIZER", OPTIMIZER_STEP, region, graph, MODULE_CALL);
+    EXPECT("FORWARD", OPTIMIZER_STEP, MODULE_CALL, region);
+    EXPECT("BACKWARD", ENGINE, region, "/j/t.py:Block.forward");
+    EXPECT("CLIP", "/j/t.py:update", region, "/j/t.py:clip_grad_norm");
+}
+
+START_TEST(a_category_may_have_the_name_of_a_newer_keyword)
+{
+    EXPECT_WITH("category TUNING\nTUNING function tune", "TUNING", "/j/t.py:tune");
+    EXPECT_WITH("category allocator\nallocator function take", "ALLOCATOR", "/j/t.py:take");
+    expect_error("category wrapper", "no keyword");
+}
+
 START_TEST(deepspeeds_clipping_is_clip)
 {
     EXPECT("CLIP", "/j/z.py:Zero.unscale_and_clip_grads");
@@ -114,6 +132,7 @@ START_TEST(mistakes_name_their_line_and_the_nearest_word)
 }
 
 SUITE(categories, built_in_categories_have_their_names, net_wins_then_clip_then_the_innermost,
-      deepspeeds_clipping_is_clip,
+      a_compiled_region_is_forward_unless_a_frame_says_otherwise,
+      a_category_may_have_the_name_of_a_newer_keyword, deepspeeds_clipping_is_clip,
       a_frameworks_timers_and_logging_are_metrics_wherever_they_are_called, lookalikes_do_not_match,
       users_rules_come_first_however_they_are_typed, mistakes_name_their_line_and_the_nearest_word)

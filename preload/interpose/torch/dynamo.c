@@ -7,6 +7,7 @@
 
 #include "api/torch_symbols.h"
 #include "base/config.h"
+#include "interpose/torch/optimizer_calls.h"
 #include "loader/forward.h"
 #include "python/python_api.h"
 #include "stack/stack.h"
@@ -109,6 +110,8 @@ static void end_compile(void)
             recorder_define(0, RECORD_COMPILE, &record, sizeof record, NULL);
         recorder_leave();
     }
+    if (reads_python && compile.start.code)
+        optimizer_calls_note_compile(dynamo_records_latest_id(), compile.start.code);
     if (reads_python)
         dynamo_records_release(&compile.start);
     if (can_read_python() && recorder_enter()) {
@@ -149,8 +152,11 @@ void range_begin(void *range, struct range_name name, int64_t sequence)
     static struct forward forward = {.symbol = TORCH_RANGE_BEGIN, .library = TORCH_CPU_LIBRARY};
     size_t prefix = strlen(REGION_PREFIX);
     if (!name.is_schema && name.text.size > prefix &&
-        memcmp(name.text.data, REGION_PREFIX, prefix) == 0)
-        compiled_runs_add(dynamo_text_id(name.text.data + prefix, name.text.size - prefix));
+        memcmp(name.text.data, REGION_PREFIX, prefix) == 0) {
+        struct compile_id id = dynamo_text_id(name.text.data + prefix, name.text.size - prefix);
+        compiled_runs_add(id);
+        optimizer_calls_begin_region(id, range);
+    }
     ((range_begin_fn *)forward_required(&forward))(range, name, sequence);
 }
 

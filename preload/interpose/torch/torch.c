@@ -6,7 +6,7 @@
 #include "api/torch_symbols.h"
 #include "base/compiler.h"
 #include "interpose/torch/autograd_hooks.h"
-#include "interpose/torch/compiled_updates.h"
+#include "interpose/torch/optimizer_calls.h"
 #include "interpose/torch/tensor_facts.h"
 #include "loader/forward.h"
 #include "track/cuda/device_memory.h"
@@ -20,11 +20,6 @@
 #include "write/recorder.h"
 
 #define OPTIMIZER_RANGE_PREFIX "Optimizer.step#"
-
-/* The object that range_enter returns holds its RecordFunction just after a reference count. */
-enum {
-    RANGE_HEADER_LIMIT = 64
-};
 
 typedef void *execute_fn(void *result, void *engine, void *roots, void *inputs, bool keep_graph,
                          bool create_graph, bool accumulate, void *outputs, uintptr_t newer_flag);
@@ -44,9 +39,6 @@ EXPORT range_end_fn range_end __asm__(TORCH_RANGE_END);
 EXPORT bump_version_fn bump_version __asm__(TORCH_BUMP_VERSION);
 EXPORT torch_report_memory_fn report_memory __asm__(TORCH_REPORT_MEMORY);
 EXPORT alloc_cpu_fn alloc_cpu __asm__(TORCH_ALLOC_CPU);
-
-/* The outermost optimizer range. An optimizer that wraps others calls their step inside its own. */
-static THREAD_LOCAL uintptr_t optimizer_range;
 
 /* Returns the phase that the pass interrupts, or 0 if nothing is being recorded. */
 static uint32_t begin_backward(void)
@@ -108,9 +100,8 @@ void **range_enter(void **result, const struct cxx_string *name, const void *arg
 {
     static struct forward forward = {.symbol = TORCH_RANGE_ENTER, .library = TORCH_CPU_LIBRARY};
     ((range_enter_fn *)forward_required(&forward))(result, name, arguments);
-    if (!optimizer_range &&
-        strncmp(name->data, OPTIMIZER_RANGE_PREFIX, strlen(OPTIMIZER_RANGE_PREFIX)) == 0)
-        optimizer_range = (uintptr_t)*result;
+    if (strncmp(name->data, OPTIMIZER_RANGE_PREFIX, strlen(OPTIMIZER_RANGE_PREFIX)) == 0)
+        optimizer_calls_begin_range(*result);
     return result;
 }
 
@@ -118,23 +109,14 @@ void range_end(void *range)
 {
     static struct forward forward = {.symbol = TORCH_RANGE_END, .library = TORCH_CPU_LIBRARY};
     ((range_end_fn *)forward_required(&forward))(range);
-    if (!optimizer_range || (uintptr_t)range - optimizer_range >= RANGE_HEADER_LIMIT)
-        return;
-    optimizer_range = 0;
-    if (recorder_enter()) {
-        steps_optimizer_end();
-        recorder_leave();
-    }
+    optimizer_calls_end_range(range);
 }
 
 void bump_version(void *const *tensor)
 {
     static struct forward forward = {.symbol = TORCH_BUMP_VERSION, .library = TORCH_CPU_LIBRARY};
     ((bump_version_fn *)forward_required(&forward))(tensor);
-    if (!optimizer_range && progress_phase() == 0 && recorder_enter()) {
-        compiled_updates_note_write(tensor);
-        recorder_leave();
-    }
+    optimizer_calls_note_write(tensor);
 }
 
 void report_memory(void *block, int64_t size, uint64_t allocated, uint64_t reserved,

@@ -224,6 +224,12 @@ static const char *missing_record(const struct dynamo_start *start, void *metric
     return dynamo_global("guard_failures") ? NULL : "it keeps no failed guards";
 }
 
+struct compile_id dynamo_records_latest_id(void)
+{
+    const char *id = text_of(field(latest_metrics(), "compile_id"));
+    return dynamo_text_id(id, strlen(id));
+}
+
 void dynamo_records_write(const struct dynamo_start *start, struct compile_record record)
 {
     void *metrics = latest_metrics();
@@ -233,8 +239,7 @@ void dynamo_records_write(const struct dynamo_start *start, struct compile_recor
         recorder_define(0, RECORD_COMPILE, &record, sizeof record, NULL);
         return;
     }
-    const char *id = text_of(field(metrics, "compile_id"));
-    record.id = dynamo_text_id(id, strlen(id));
+    record.id = dynamo_records_latest_id();
     record.function = stack_of_python_frame((struct python_frame){start->code, -1, 0});
     record.outcome = outcome_of(metrics);
     record.operations = number_of(field(metrics, "graph_op_count"));

@@ -25,4 +25,7 @@ struct dynamo_start dynamo_records_begin(void);
 /* Inside the recorder. `record` has its times and stack. */
 void dynamo_records_write(const struct dynamo_start *start, struct compile_record record);
 
+/* Of the compile that has just ended. */
+struct compile_id dynamo_records_latest_id(void);
+
 void dynamo_records_release(struct dynamo_start *start);

@@ -27,7 +27,7 @@ def run(torch, tmp_path):
         env = {"TORCHINDUCTOR_CACHE_DIR": tmp_path / "cache", "TORCHINDUCTOR_COMPILE_THREADS": 1}
         env |= {"TRITON_CACHE_DIR": tmp_path / "triton", "STALLTRACE_VALUES": values} | LOOPBACK
         folder = tmp_path / str(len(list(tmp_path.iterdir())))
-        return record(folder, python, script, *arguments, env=env, warm=True)
+        return record(folder, python, script, *arguments, env=env)
 
     return record_loop
 
@@ -60,8 +60,8 @@ def test_inductors_launches_are_those_in_its_wrappers_whatever_the_cache_or_mode
 
     graphed = run("inductor", "reduce-overhead")
     report, replayed = graphed.json(), json.loads(graphed.baseline().read_text())["per_step"]
-    assert by_category(report) == by_category(cold.json())
-    assert replayed["replayed_launches"] > 8 and report["findings"] == []
+    assert replayed["replayed_launches"] == cold.json()["per_step"]["launches"]
+    assert report["kernels"] == cold.json()["kernels"] and report["findings"] == []
 
 
 @pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.long)])
