@@ -1,4 +1,4 @@
-"""Graphs, torch.compile, kernels that do not run, allocators and GPU models on the null device."""
+"""Graphs, kernels that do not run, allocators and GPU models on the null device."""
 
 import functools
 
@@ -75,16 +75,6 @@ def test_kernels_that_come_as_libraries_give_true_values(torch, tmp_path):
     recording = record(tmp_path, torch, LARGE, "values", env={"STALLTRACE_GPU": "h100"})
     assert results(recording) == [{"topk 16": True, "topk 64": True, "outer products": True}]
     assert recording.json()["uncomputed_reads"] == []
-
-
-def test_compiled_code_marks_its_outputs_and_not_its_inputs(torch, tmp_path):
-    env = {
-        "TORCHINDUCTOR_CACHE_DIR": tmp_path / "inductor",
-        "TRITON_CACHE_DIR": tmp_path / "triton",
-        "TORCHINDUCTOR_COMPILE_THREADS": 1,
-    }
-    eager_sum, graphs, breaks = run_cases(tmp_path, torch, ["compiled"], env)["compiled"]
-    assert (eager_sum, graphs, breaks) == (4, 1, 0)
 
 
 def test_the_users_path_for_triton_is_kept(torch, tmp_path):

@@ -8,6 +8,7 @@ import json
 import sys
 
 import torch
+import torch._inductor.config
 from torch import nn
 from torch.nn import functional
 from torch.testing import assert_close
@@ -171,6 +172,23 @@ def bad_index():
         assert "index out of bounds" in str(error)
     else:
         raise AssertionError("a GPU would have failed")
+
+
+def gpt2():
+    import transformers
+
+    class Loss(nn.Module):
+        def __init__(self):
+            super().__init__()
+            sizes = {"n_layer": 2, "n_head": 2, "n_embd": 32, "vocab_size": 128, "use_cache": False}
+            dropouts = dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0)
+            self.model = transformers.GPT2LMHeadModel(transformers.GPT2Config(**sizes, **dropouts))
+
+        def forward(self, tokens):
+            return self.model(tokens, labels=tokens).loss
+
+    for mode in "default", "reduce-overhead":
+        trains(Loss(), torch.randint(128, (1, 4, 16)).expand(20, -1, -1), mode=mode)
 
 
 def passes(case):

@@ -66,6 +66,37 @@ def fsdp(rank):
     matches_one_process(rank, shard)
 
 
+def compile_blocks(model):
+    for block in model:
+        block.compile()
+    return model
+
+
+def compiled_ddp(rank):
+    matches_one_process(rank, lambda model: torch.compile(DistributedDataParallel(model)))
+
+
+def compiled_fsdp(rank):
+    def shard(model):
+        blocks = compile_blocks(nn.Sequential(model[:2], model[2:]))
+        fully_shard(blocks[0])
+        return fully_shard(blocks)
+
+    matches_one_process(rank, shard)
+
+
+def compiled_collectives(rank):
+    from torch.distributed._functional_collectives import all_reduce
+    from torch.distributed.tensor import Shard, distribute_tensor, init_device_mesh
+
+    x = torch.arange(8.0).view(4, 2)
+    summed = torch.compile(lambda x: all_reduce(x.sin(), "sum", dist.group.WORLD).cos())
+    assert_close(summed(x.cuda() + rank).cpu(), (x.sin() + (x + 1).sin()).cos())
+    sharded = distribute_tensor(x, init_device_mesh("cuda", (2,)), [Shard(0)])
+    whole = torch.compile(lambda x: x.sin().softmax(0).full_tensor(), fullgraph=True)
+    assert_close(whole(sharded).cpu(), x.sin().softmax(0))
+
+
 def join(rank):
     model, data = build()
     wrapped = DistributedDataParallel(copy.deepcopy(model).cuda())

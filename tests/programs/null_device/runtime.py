@@ -231,23 +231,4 @@ def allocator():
     return facts | {"ends_free": total - torch.cuda.mem_get_info()[0] < 1 << 30}
 
 
-def compiled():
-    from torch._inductor import config
-
-    config.pattern_matcher = False  # its patterns take seconds to trace
-    function = torch.compile(lambda table, ids: table[ids] * 2, mode="reduce-overhead")
-    table, ids = torch.ones(4, device="cuda"), torch.arange(4, device="cuda")
-    function(table, ids).tolist()  # marked: the Triton kernel triton_poi_fused
-    for _ in range(3):
-        torch.compiler.cudagraph_mark_step_begin()
-        result = function(table, ids)
-    result.tolist()  # marked: the Triton kernel triton_poi_fused
-    counters = torch._dynamo.utils.counters
-    return [
-        table[ids].sum().item(),
-        counters["stats"]["unique_graphs"],
-        len(counters["graph_break"]),
-    ]
-
-
 print("result", json.dumps({name: globals()[name]() for name in sys.argv[1:]}))

@@ -1,11 +1,17 @@
-"""Hand-written Triton kernels. Each case returns what a kernel gave, and what the CPU gives."""
+"""Hand-written Triton kernels: triton_kernels.py CASE...
+
+Each case returns what a kernel gave, and what it should have. A line that reads device memory says
+what stalltrace must make of it: `# marked: CAUSE`, or nothing.
+"""
 
 import json
+import signal
 import sys
 
 import torch
 import triton
 import triton.language as tl
+from torch.utils.flop_counter import FlopCounterMode
 from triton.language.extra import libdevice
 
 
@@ -174,6 +180,83 @@ def descriptors():
     x, out = drawn(6, 12), empty(6, 12)
     tiled_kernel[(2,)](out, x.cuda(), 6)
     return out, x + x.sum(1, keepdim=True)
+
+
+@triton.jit
+def double_kernel(out, x, stride):
+    at = tl.arange(0, 2) * stride
+    tl.store(out + at, tl.load(x + at) * 2)
+
+
+@triton.jit
+def assembly_kernel(out, x):
+    bits = tl.inline_asm_elementwise("popc.b32 $0, $1;", "=r,r", [tl.load(x)], tl.int32, True, 1)
+    tl.store(out, bits)
+
+
+@triton.jit
+def barrier_kernel(arrived):
+    tl.atomic_add(arrived, 1)
+    while tl.atomic_add(arrived, 0) < tl.num_programs(0):
+        pass
+
+
+def marks():
+    x, unknown, doubled = torch.ones(4, device="cuda"), empty(4), empty(2)
+    assembly_kernel[(1,)](unknown, x)
+    unknown[0].item()  # marked: the Triton kernel assembly_kernel, which has inline assembly
+    double_kernel[(1,)](doubled, unknown, 1)
+    doubled.tolist()  # marked: the Triton kernel assembly_kernel, which has inline assembly
+    double_kernel[(1,)](unknown, x, 2)
+    unknown[1].item()  # marked: the Triton kernel assembly_kernel, which has inline assembly
+    double_kernel[(1,)](doubled, x, 2**50)
+    doubled.tolist()  # marked: the Triton kernel double_kernel, which reaches outside
+    arrived = torch.zeros(1, dtype=torch.int32, device="cuda")
+    barrier_kernel[(2,)](arrived)
+    arrived.item()  # marked: the Triton kernel barrier_kernel, which waits for a program
+    double_kernel[(1,)](x, unknown, 2)
+    return x, torch.tensor([4.0, 1, 4, 1])
+
+
+def small_values():
+    large, doubled = torch.ones(70_000, device="cuda"), empty(2)
+    double_kernel[(1,)](doubled, large, 1)
+    doubled.tolist()  # marked: large tensors, which --values small does not compute
+    integers = torch.ones(70_000, dtype=torch.int64, device="cuda")
+    double_kernel[(1,)](doubled, integers, 1)
+    return doubled, torch.full([2], 2.0)
+
+
+def unseen():
+    """The job's modes and profiler neither see the interpreter nor change what it does."""
+    a, b, out = drawn(16, 16).cuda(), drawn(16, 16).cuda(), empty(16, 16)
+    flops = FlopCounterMode(display=False)
+    profile = torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU])
+    with profile, flops, torch.device("meta"), torch.autocast("cpu"), torch.inference_mode():
+        matmul_kernel[1, 1](out, a, b, 16, 16, 16, 16)
+    assert flops.get_total_flops() == 0 and not any("aten" in e.name for e in profile.events())
+    return out, a.cpu() @ b.cpu().T
+
+
+@triton.jit
+def endless_kernel(count):
+    turns = tl.load(count)
+    while turns >= 0:
+        turns += 1
+    tl.store(count, turns)
+
+
+def interrupted():
+    count = torch.tensor([-1]).cuda()
+    endless_kernel[(1,)](count)
+    count.zero_()
+    signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
+        endless_kernel[(1,)](count)
+    except KeyboardInterrupt:
+        count.item()  # marked: the Triton kernel endless_kernel, which did not run
+        return torch.ones(2, device="cuda") * 2, torch.full([2], 2.0)
 
 
 def agree(case):
