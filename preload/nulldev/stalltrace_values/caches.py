@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from .core import core
-from .imports import change_modules
+from .imports import change_modules, replace
+from .intrusion import hidden_from_dynamo
 
 
 def change_keys(values: int, module: ModuleType) -> None:
@@ -38,7 +39,7 @@ def disable(owner: type, *names: str) -> None:
             return None
 
         nothing.__name__ = name  # a bound method is pickled by its name
-        setattr(owner, name, nothing)
+        replace(owner, name, nothing)
 
 
 # The caches below have no system in their keys, so they are neither read nor written.
@@ -54,13 +55,14 @@ def change_picked_kernels(module: ModuleType) -> None:
 
 
 def change_tritons_times(module: ModuleType) -> None:
+    @hidden_from_dynamo
     def check_disk_cache(
         self: object, key: object, configs: object, tune: Callable[[], None]
     ) -> bool:
         tune()
         return False
 
-    module.Autotuner.check_disk_cache = check_disk_cache
+    replace(module.Autotuner, "check_disk_cache", check_disk_cache)
 
 
 def install(values: int) -> None:

@@ -5,9 +5,11 @@ import signal
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def is_from_signal_handler(error: Exception) -> bool:
@@ -18,12 +20,13 @@ def is_from_signal_handler(error: Exception) -> bool:
     return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
-def hide_from_dynamo(function: Callable[..., Any]) -> None:
+def hidden_from_dynamo(function: F) -> F:
     """Dynamo will compile neither the function nor anything that it calls."""
     frames = torch._C._dynamo.eval_frame
     if hasattr(frames, "_FrameExecStrategy"):
         skip = frames._FrameAction.SKIP
         frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    return function
 
 
 @contextmanager

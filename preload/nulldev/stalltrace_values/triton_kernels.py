@@ -11,7 +11,7 @@ from typing import Any
 
 from .core import core
 from .imports import change_modules
-from .intrusion import hide_from_dynamo
+from .intrusion import hidden_from_dynamo
 from .tuning import trial
 
 
@@ -22,6 +22,7 @@ class Interpreter:
         self.name, self.text = name, text
         self.kernel: Any = None
 
+    @hidden_from_dynamo
     def __call__(self, grid: tuple[int, int, int], arguments: int, cause: int) -> None:
         found = None if trial.is_running else self.run(grid, arguments)
         ctypes.c_void_p.from_address(cause).value = found
@@ -46,12 +47,13 @@ def attach(handle: int, name: str, text: str | None) -> None:
 def change_tritons_loader(module: ModuleType) -> None:
     load = module.CompiledKernel._init_handles
 
+    @hidden_from_dynamo
     def _init_handles(self: Any) -> None:
-        if self.module is None:
-            load(self)
+        was_loaded = self.module is not None
+        load(self)
+        if not was_loaded and self.metadata.num_ctas == 1:  # or its grid is not one of programs
             attach(self.function, self.name, self.asm.get("ttir"))
 
-    hide_from_dynamo(_init_handles)
     module.CompiledKernel._init_handles = _init_handles
 
 
@@ -76,7 +78,6 @@ def change_inductors_loader(module: ModuleType) -> None:
 
 def install(skips_large: bool) -> None:
     Interpreter.skips_large = skips_large
-    hide_from_dynamo(Interpreter.__call__)
     change_modules(
         {
             "triton.compiler.compiler": change_tritons_loader,

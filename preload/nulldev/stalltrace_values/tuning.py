@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from .imports import change_modules
+from .imports import change_modules, replace
+from .intrusion import hidden_from_dynamo
 
 MILLISECONDS = 1.0
 
@@ -37,6 +38,7 @@ def benchmark_gpu(self: object, _callable: Callable[[], object], **options: Any)
     return [time] if options.get("return_mode") == "all" else time
 
 
+@hidden_from_dynamo
 def do_bench(kernel_call: Callable[[], object], quantiles: Sequence[float]) -> list[float]:
     return [try_once(kernel_call)] * len(quantiles)
 
@@ -44,11 +46,11 @@ def do_bench(kernel_call: Callable[[], object], quantiles: Sequence[float]) -> l
 def change_benchmarkers(module: ModuleType) -> None:
     for each in vars(module).values():
         if isinstance(each, type) and issubclass(each, module.Benchmarker):
-            each.benchmark_gpu = benchmark_gpu
+            replace(each, "benchmark_gpu", benchmark_gpu)
 
 
 def change_triton_autotuner(module: ModuleType) -> None:
-    module.Autotuner.do_bench = staticmethod(do_bench)
+    replace(module.Autotuner, "do_bench", staticmethod(do_bench))
 
 
 def install() -> None:

@@ -4,10 +4,11 @@ from typing import Any
 
 import torch
 
-from .intrusion import hide_from_dynamo, is_from_signal_handler, job_set_aside
+from .intrusion import hidden_from_dynamo, is_from_signal_handler, job_set_aside
 from .twins import TWINS
 
 
+@hidden_from_dynamo
 def call_twin(name: str, arguments: list[Any]) -> tuple[list[torch.Tensor | None], str]:
     """Return the outputs, or why there are none. A signal handler's exception is passed on."""
     try:
@@ -21,7 +22,6 @@ def call_twin(name: str, arguments: list[Any]) -> tuple[list[torch.Tensor | None
 
 def define_operator() -> object:
     """The operator lasts as long as the result. torch.library's would be removed during atexit."""
-    hide_from_dynamo(call_twin)
     library = torch._C._dispatch_library("DEF", "stalltrace", "")
     library.define("twin(str name, Any[] arguments) -> (Tensor?[], str)")
     library.impl("twin", "CompositeExplicitAutograd", call_twin)

@@ -15,7 +15,7 @@ RANKS = PROGRAMS / "null_device/null_ranks.py"
 
 LONG = pytest.mark.long
 HAND_WRITTEN = "autotuned matmul branches integers blocks locks_and_tables descriptors marks"
-USUAL = "training graphed captured dynamic_shapes dropout hand_written bad_index"
+USUAL = "training graphed captured dynamic_shapes dropout hand_written beside_dynamo bad_index"
 RARER = "attention autocast padded_strides data_dependent max_autotune scans_and_sorts"
 
 

@@ -164,6 +164,17 @@ def hand_written():
     assert_close(torch.compile(function, fullgraph=True)(x.cuda()).cpu(), wanted)
 
 
+def beside_dynamo():
+    """Dynamo watches every frame under this function, and must find nothing of ours to compile."""
+    import triton_kernels
+
+    launch = torch.compiler.disable(triton_kernels.add_kernel[(4,)], recursive=False)
+    total, x = torch.zeros(3, device="cuda"), torch.full([6], 99.0, device="cuda")
+    torch.compile(lambda: launch(total, x, 1.0, 6))()
+    assert total.tolist() == [2, 2, 2]
+    assert not torch._dynamo.utils.counters["stats"]["unique_graphs"]
+
+
 def bad_index():
     function = torch.compile(lambda table, ids: table[ids] * 2)
     try:

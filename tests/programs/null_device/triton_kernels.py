@@ -63,6 +63,15 @@ def matmul():
     return out, a.float() @ b.float().T
 
 
+@triton.jit(noinline=True)
+def halvings(length):
+    count = 0
+    while length > 1:
+        length //= 2
+        count += 1
+    return count
+
+
 @triton.jit
 def ragged_kernel(out, x, lengths):
     row = tl.program_id(0)
@@ -77,10 +86,7 @@ def ragged_kernel(out, x, lengths):
             total += value
         else:
             total -= tl.load(x + row * 8 + i) * 2
-    while length > 1:
-        length //= 2
-        total += 1
-    tl.store(out + row, total)
+    tl.store(out + row, total + halvings(length))
 
 
 def branches():
@@ -92,7 +98,7 @@ def branches():
 
 
 @triton.jit
-def integer_kernel(out, x, divisor):
+def i32_kernel(out, x, divisor):
     at = tl.arange(0, 8)
     signed = tl.load(x + at)
     unsigned = signed.to(tl.uint32)
@@ -108,7 +114,7 @@ def integer_kernel(out, x, divisor):
 
 def integers():
     x, out = [0, 7, -7, 101, -1, 2**31 - 1, -(2**31), 12345678], empty(8, 8, dtype=torch.int64)
-    integer_kernel[(1,)](out, torch.tensor(x, dtype=torch.int32).cuda(), 5)
+    i32_kernel[(1,)](out, torch.tensor(x, dtype=torch.int32).cuda(), 5)
 
     def row(n):
         u, quotient = n % 2**32, int(n / 5)

@@ -1,4 +1,4 @@
-"""Branches and loops."""
+"""Branches, loops and calls."""
 
 import itertools
 
@@ -75,4 +75,10 @@ def while_loop(operation: Operation) -> Runner:
     return run
 
 
-NESTING.update({"scf.if": branch, "scf.for": counted_loop, "scf.while": while_loop})
+def call(operation: Operation) -> Runner:
+    return runner_of(operation.regions[0])
+
+
+NESTING.update(
+    {"scf.if": branch, "scf.for": counted_loop, "scf.while": while_loop, "tt.call": call}
+)

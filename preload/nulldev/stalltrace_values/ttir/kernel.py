@@ -16,7 +16,7 @@ from .conversions import from_bits
 from .execution import runner_of
 from .memory import UncomputedInput
 from .registry import GRID, PROGRAMS
-from .syntax import Operation, Type, Unsupported, read_functions
+from .syntax import Operation, Type, Unsupported, read_kernel
 
 LARGEST_SMALL_TENSOR = 65536  # as in hook.cpp
 LANES_AT_ONCE = 2**17
@@ -57,12 +57,20 @@ class Code:
     def __init__(self, text: str | None) -> None:
         if text is None:
             raise Unsupported("has no .ttir file in Triton's cache")
-        function = next(f for f in read_functions(text).values() if f.keyword == "public")
+        function = read_kernel(text)
         if "!tt.tensordesc" in function.text:
             raise Unsupported("takes a tensor descriptor")
         self.parameters = function.types
         self.at_once = programs_at_once(function)
-        self.run = runner_of(function.regions[0])
+        self.body = runner_of(function.regions[0])
+
+    def run(self, grid: tuple[int, int, int], arguments: list[Tensor]) -> None:
+        sizes = torch.tensor([grid], dtype=torch.int32)
+        strides = torch.tensor([1, grid[0], grid[0] * grid[1]], dtype=torch.int64)
+        for first in range(0, math.prod(grid), self.at_once):
+            numbers = torch.arange(first, min(first + self.at_once, math.prod(grid)))
+            programs = (numbers[:, None] // strides % sizes).int()
+            self.body({PROGRAMS: programs, GRID: sizes}, arguments)
 
 
 class Kernel:
@@ -85,13 +93,7 @@ class Kernel:
     def compute(self, grid: tuple[int, int, int], table: int) -> None:
         code = self.code = self.code or Code(self.text)
         addresses = (ctypes.c_void_p * len(code.parameters)).from_address(table)
-        arguments = list(map(self.argument, addresses, code.parameters))
-        sizes = torch.tensor([grid], dtype=torch.int32)
-        strides = torch.tensor([1, grid[0], grid[0] * grid[1]], dtype=torch.int64)
-        for first in range(0, math.prod(grid), code.at_once):
-            numbers = torch.arange(first, min(first + code.at_once, math.prod(grid)))
-            programs = (numbers[:, None] // strides % sizes).int()
-            code.run({PROGRAMS: programs, GRID: sizes}, arguments)
+        code.run(grid, list(map(self.argument, addresses, code.parameters)))
 
     def launch(self, grid: tuple[int, int, int], table: int) -> int | None:
         """`table` holds the address of each argument. Returns a cause, unless all was computed."""

@@ -3,6 +3,7 @@
 Its text has one operation on each line, such as `%sum = arith.addf %x, %y : tensor<64xf32>`.
 """
 
+import copy
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -26,7 +27,7 @@ DTYPES = {
 
 STRING = r'"(?:[^"\\]|\\.)*"'
 VALUE = re.compile(r"%[\w$.-]+(?:#\d+)?")
-TYPE = re.compile(r"(?<![\w%#$.])((?:\d+x)*)(!tt\.ptr<)?(?:[su](?=i))?(i\d+|b?f\d\w*)")
+TYPE = re.compile(r"(?<![\w%#$.@])((?:\d+x)*)(!tt\.ptr<)?(?:[su](?=i))?(i\d+|b?f\d\w*)")
 HEAD = re.compile(r'(?:(%[^=]*) = )?"?([\w.]+)"?(.*)')
 
 
@@ -144,15 +145,20 @@ def read_region(lines: Iterator[str]) -> tuple[Region, str]:
     return blocks, line
 
 
-def read_functions(text: str) -> dict[str, Operation]:
+def symbol_of(operation: Operation) -> str:
+    """The name of a function, or of the one that a call is to."""
+    return str(re.findall(rf"@({STRING}|[\w$.]+)", operation.text)[0])
+
+
+def read_kernel(text: str) -> Operation:
+    """The public function. Each call in it gets a copy of its callee's body as a region."""
     lines = (without_locations(line) for line in text.splitlines() if line[:1] not in ("", "#"))
     module = read_operation(next(lines), lines)
     used = {name for operation in module.walk() for name in operation.operands}
-    for operation in module.walk():
+    functions = {symbol_of(each): each for each in module.regions[0][0].operations}
+    kernel = next(each for each in functions.values() if each.keyword == "public")
+    for operation in kernel.walk():
         operation.is_used = not used.isdisjoint(operation.results)
-    return {symbol_of(each): each for each in module.regions[0][0].operations}
-
-
-def symbol_of(operation: Operation) -> str:
-    """The name of a function, or of the one that a call is to."""
-    return str(re.findall(rf"@({STRING}|[\w$.]+)", operation.text)[0].strip('"'))
+        if operation.name == "tt.call":
+            operation.regions = copy.deepcopy(functions[symbol_of(operation)].regions)
+    return kernel
