@@ -8,6 +8,7 @@ import json
 import sys
 
 import torch
+import torch._inductor.config
 from torch import nn
 from torch.nn import functional
 from torch.testing import assert_close
@@ -163,6 +164,17 @@ def hand_written():
     assert_close(torch.compile(function, fullgraph=True)(x.cuda()).cpu(), wanted)
 
 
+def beside_dynamo():
+    """Dynamo watches every frame under this function, and must find nothing of ours to compile."""
+    import triton_kernels
+
+    launch = torch.compiler.disable(triton_kernels.add_kernel[(4,)], recursive=False)
+    total, x = torch.zeros(3, device="cuda"), torch.full([6], 99.0, device="cuda")
+    torch.compile(lambda: launch(total, x, 1.0, 6))()
+    assert total.tolist() == [2, 2, 2]
+    assert not torch._dynamo.utils.counters["stats"]["unique_graphs"]
+
+
 def bad_index():
     function = torch.compile(lambda table, ids: table[ids] * 2)
     try:
@@ -171,6 +183,23 @@ def bad_index():
         assert "index out of bounds" in str(error)
     else:
         raise AssertionError("a GPU would have failed")
+
+
+def gpt2():
+    import transformers
+
+    class Loss(nn.Module):
+        def __init__(self):
+            super().__init__()
+            sizes = {"n_layer": 2, "n_head": 2, "n_embd": 32, "vocab_size": 128, "use_cache": False}
+            dropouts = dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0)
+            self.model = transformers.GPT2LMHeadModel(transformers.GPT2Config(**sizes, **dropouts))
+
+        def forward(self, tokens):
+            return self.model(tokens, labels=tokens).loss
+
+    for mode in "default", "reduce-overhead":
+        trains(Loss(), torch.randint(128, (1, 4, 16)).expand(20, -1, -1), mode=mode)
 
 
 def passes(case):
