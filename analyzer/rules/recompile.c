@@ -91,6 +91,7 @@ static const char *const spellings[][2] = {
     {"\\.(?:_modules|_parameters|_buffers|__dict__)\\['(\\w+)'\\]", ".\\1"},
     {"\\b[GL]\\['(\\w+)'\\]", "\\1"},
     {"__import_\\w*?(?:_dot_\\w+?)*\\.", ""},
+    {"\\[<(?:str|int)>\\]", "[...]"},
     {"\\.__closure__\\[\\d+\\]\\.cell_contents", "'s captured variable"},
 };
 // clang-format on
@@ -155,16 +156,21 @@ static void note_new_value(void *value, void *step, void *steps)
         g_hash_table_add(steps, step);
 }
 
-/* Whether every earlier version failed the same check, and they did not all expect the same. */
-static gboolean has_third_value(const struct compile *compile)
+/* Whether the compile's value is none of several earlier ones, of which one came after warm-up. */
+static gboolean has_further_value(const struct suspect *suspect, const struct compile *compile)
 {
-    gboolean values_differ = FALSE;
-    for (guint i = 1; i < compile->guards->len; i++) {
-        if (strcmp(guard_at(compile, i)->check, guard_at(compile, 0)->check) != 0)
-            return FALSE;
-        values_differ |= guard_at(compile, i)->expected != guard_at(compile, 0)->expected;
+    const struct failed_guard *first = NULL;
+    gboolean values_differ = FALSE, one_is_late = FALSE;
+    for (guint i = 0; i < compile->guards->len; i++) {
+        const struct failed_guard *guard = guard_at(compile, i);
+        if (strcmp(guard->check, suspect->guard->check) != 0)
+            continue;
+        first = first ? first : guard;
+        values_differ |= guard->expected != first->expected;
+        void *step = g_hash_table_lookup(suspect->first_steps, GUINT_TO_POINTER(guard->expected));
+        one_is_late |= GPOINTER_TO_UINT(step) >= LEAST_WARM_UP_STEPS;
     }
-    return values_differ;
+    return values_differ && one_is_late;
 }
 
 static const struct failed_guard *commonest_guard(const struct compile *compile)
@@ -191,7 +197,7 @@ static void follow_compile(struct function *function, const struct compile *comp
     struct suspect *suspect = suspect_for(function, compile, commonest_guard(compile));
     if (compile->record.outcome == COMPILE_HIT_LIMIT)
         suspect->step_of_limit = compile->step + 1;
-    if (compile->guards->len == 0 || has_third_value(compile))
+    if (!suspect->guard || has_further_value(suspect, compile))
         note_new_value(NULL, GUINT_TO_POINTER(compile->step), suspect->steps);
 }
 

@@ -90,8 +90,8 @@ static size_t literal_length(const char *text)
 /* A dictionary's key may be data. It is known to be a name only in these. */
 static bool expects_name(const struct output *out)
 {
-    static const char *const holders[] = {"._modules[", "._parameters[", "._buffers[", ".__dict__[",
-                                          "kwargs["};
+    static const char *const holders[] = {"._modules[", "._parameters[", "._buffers[",
+                                          ".__dict__[", ".keywords[",    "kwargs["};
     for (size_t i = 0; i < LENGTH(holders); i++)
         if (ends_with(out, holders[i]))
             return true;

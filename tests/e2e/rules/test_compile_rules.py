@@ -65,6 +65,7 @@ def run(tmp_path_factory):
         ("static_shapes", "newest", r"dimension 1 of args\[0\] changes", False),
         ("secrets", "newest", "the value of name changes", True),
         long("float_rate", "oldest", "the learning rate is a Python float", True),
+        long("stepped_rate", "newest", "the learning rate is a Python float", False),
         long("second_optimizer", "newest", "the learning rate is a Python float", True),
         long("new_function", "newest", "activation is of a new class each time", True),
         long("growing_list", "newest", "the length of history changes", True),

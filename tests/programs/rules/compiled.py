@@ -92,6 +92,18 @@ def second_optimizer():
 
 
 @case
+def stepped_rate():
+    model = linear()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)  # stepped_rate
+    update = compiled(optimizer.step, "aot_eager")
+    for step in range(STEPS):
+        model(batch()).square().mean().backward()
+        optimizer.param_groups[0]["lr"] = 0.1 / (1 + step // 4)
+        update()
+        optimizer.zero_grad()
+
+
+@case
 def tensor_rate():
     scheduled(torch.tensor(0.01))
 
