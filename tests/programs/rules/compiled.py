@@ -69,6 +69,7 @@ def train_function(function):
 
 
 def scheduled(rate):
+    torch._dynamo.config.recompile_limit = 3  # each compile takes a second
     model = nn.Linear(8, 8, bias=False).to(DEVICE)
     optimizer = torch.optim.Adam(model.parameters(), lr=rate)  # float_rate
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, total_iters=100)
