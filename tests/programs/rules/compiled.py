@@ -69,6 +69,7 @@ def train_function(function):
 
 
 def scheduled(rate):
+    torch._dynamo.config.recompile_limit = 3  # each compile takes a second
     model = nn.Linear(8, 8, bias=False).to(DEVICE)
     optimizer = torch.optim.Adam(model.parameters(), lr=rate)  # float_rate
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, total_iters=100)
@@ -89,6 +90,18 @@ def float_rate():
 def second_optimizer():
     torch.optim.Adam(linear().parameters())
     scheduled(0.01)
+
+
+@case
+def stepped_rate():
+    model = linear()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)  # stepped_rate
+    update = compiled(optimizer.step, "aot_eager")
+    for step in range(STEPS):
+        model(batch()).square().mean().backward()
+        optimizer.param_groups[0]["lr"] = 0.1 / (1 + step // 4)
+        update()
+        optimizer.zero_grad()
 
 
 @case
