@@ -14,11 +14,6 @@ enum {
     LARGEST_POINTER_TABLE = 1 << 20,
 };
 
-struct null_kernel {
-    const char *cause;
-    struct signature signature;
-};
-
 /* Device memory that a kernel is given, up to the end of its tensor. */
 struct operand {
     const char *start;

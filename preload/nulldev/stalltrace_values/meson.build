@@ -1,11 +1,26 @@
 values_directory = null_directory / 'stalltrace_values'
 
-foreach name : ['__init__.py', 'compiler.py', 'hook.cpp', 'host_tensors.h', 'operations.py', 'twin_calls.py']
+values_files = [
+  '__init__.py',
+  'caches.py',
+  'call.h',
+  'captured_call.h',
+  'compiler.py',
+  'constant_folding.py',
+  'core.py',
+  'hook.cpp',
+  'host_tensors.h',
+  'imports.py',
+  'intrusion.py',
+  'operations.py',
+  'operators.h',
+  'triton_kernels.py',
+  'tuning.py',
+  'twin_calls.py',
+]
+foreach name : values_files
   configure_file(input: name, output: name, copy: true, install_dir: values_directory)
 endforeach
 
-foreach name : ['call.h', 'captured_call.h', 'operators.h']
-  configure_file(input: name, output: name, copy: true, install_dir: values_directory)
-endforeach
-
+subdir('ttir')
 subdir('twins')
