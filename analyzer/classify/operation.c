@@ -157,10 +157,13 @@ void operation_identify(Classifier *classifier, struct origin *origin)
     const struct stack *at = origin->stack;
     origin->call = "";
     for (; at && at->frame != origin->location; at = at->caller) {
+        /* Generated code calls operators itself, and the frames outside it only call the region. */
+        if (classifier_match(classifier, at->frame, TRAIT_COMPILED)) {
+            names.wrapper = NULL;
+            break;
+        }
         if (at->frame->kind == FRAME_CALL)
             origin->call = at->frame->function;
-        else if (classifier_match(classifier, at->frame, TRAIT_COMPILED))
-            break; /* the frames outside this one only call the region */
         else
             consider(&names, at->frame);
     }
