@@ -90,10 +90,13 @@ static void add_calls_not_run(GPtrArray *notices, const Trace *trace, const Time
 void notices_for_rank(GPtrArray *notices, const Trace *trace, const Timeline *timeline)
 {
     add_gaps(notices, trace);
-    if (timeline->compiles.are_missing && trace->process.flags & PROCESS_SEES_COMPILES &&
+    if (timeline->compiles.are_missing &&
+        !(trace->process.flags & (PROCESS_FROM_PROFILE | PROCESS_FROM_SNAPSHOT)) &&
         !trace_has_gap(trace, GAP_DYNAMO))
         notices_add_detail(notices, NOTICE_UNKNOWN_DYNAMO,
-                           "compiled code was called, but not seen being compiled or run");
+                           trace->process.flags & PROCESS_SEES_COMPILES
+                               ? "compiled code was called, but not seen being compiled or run"
+                               : "an earlier release recorded it");
     add_calls_not_run(notices, trace, timeline);
 }
 

@@ -87,7 +87,11 @@ static void add_snapshot_limits(const struct sources *sources, GPtrArray *notice
 
 void sources_add_notices(const struct sources *sources, GPtrArray *notices)
 {
-    const char *not_run = rules_not_run(sources);
+    /* Most jobs do not compile. One that does, and was not followed, has a notice of its own. */
+    struct sources noticed = *sources;
+    if (!has_imports(sources))
+        noticed.lacks &= ~(guint)HAS_COMPILES;
+    const char *not_run = rules_not_run(&noticed);
     if (!has_imports(sources) && not_run[0])
         notices_add(notices, NOTICE_RULES_NOT_RUN_ON_RECORDING, not_run);
     if (sources->kinds & SOURCE_SNAPSHOT)
