@@ -80,7 +80,7 @@ const char *null_triton_access(const struct null_lanes *lanes, bool writes)
         if (lanes->mask && !lanes->mask[lane])
             continue;
         uintptr_t address = lanes->pointers[lane] * lanes->size;
-        if (!move_window(&window, address, lanes->size))
+        if (!address || !move_window(&window, address, lanes->size))
             return null_triton_stray;
         length = run_length(lanes, lane, &window);
         char *values = lanes->values + lane * lanes->size;

@@ -1,4 +1,4 @@
-"""Autotuning, where no kernel has a time. Each candidate is launched once, and the first one wins."""
+"""Autotuning, where no kernel has a time. Each candidate is launched once, and the first wins."""
 
 import threading
 from collections.abc import Callable, Sequence

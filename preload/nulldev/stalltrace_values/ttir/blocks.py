@@ -49,7 +49,7 @@ def transpose(operation: Operation) -> Function:
 
 @builds("tt.join")
 def join(operation: Operation) -> Function:
-    return lambda x, y: torch.stack(torch.broadcast_tensors(x, y), -1)  # type: ignore[no-untyped-call]
+    return lambda x, y: torch.stack(torch.broadcast_tensors(x, y), -1)
 
 
 @builds("tt.split")

@@ -1,4 +1,4 @@
-"""Tensor descriptors that a kernel makes for itself. Before Hopper, Triton turns them into pointers.
+"""Tensor descriptors that a kernel makes itself. Before Hopper, Triton turns them into pointers.
 
 One is kept as a row of integers: its pointer, its shape and its strides.
 """

@@ -31,9 +31,11 @@ def scale(x: Tensor, exponent: Tensor) -> Tensor:
     return x.double() * half.double().exp2() * (exponent - half).double().exp2()
 
 
-SAME_IN_PYTORCH = """acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh erf erfc erfinv exp
-    exp2 expm1 floor fmod hypot isinf isnan lgamma log log10 log1p log2 nextafter pow rsqrt signbit
-    sin sinh sqrt tan tanh trunc abs add sub mul div"""
+SAME_IN_PYTORCH = """
+    abs acos acosh add asin asinh atan atan2 atanh ceil copysign cos cosh div erf erfc erfinv exp
+    exp2 expm1 floor fmod hypot isinf isnan lgamma log log10 log1p log2 mul nextafter pow rsqrt
+    signbit sin sinh sqrt sub tan tanh trunc
+"""
 
 FUNCTIONS: dict[str, Function] = {name: getattr(torch, name) for name in SAME_IN_PYTORCH.split()}
 FUNCTIONS |= {

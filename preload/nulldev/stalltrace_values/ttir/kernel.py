@@ -35,11 +35,11 @@ EXCLUDED = (
 def plain_cpu() -> Iterator[None]:
     """Autograd, autocast, dispatch modes and the profiler see nothing."""
     with job_set_aside(), torch._C._ForceDispatchKeyGuard(INCLUDED, EXCLUDED):
-        torch.autograd._enable_record_function(False)
+        torch._C._autograd._enable_record_function(False)
         try:
             yield
         finally:
-            torch.autograd._enable_record_function(True)
+            torch._C._autograd._enable_record_function(True)
 
 
 def programs_at_once(function: Operation) -> int:
