@@ -88,3 +88,10 @@ GPtrArray *stack_frames(const struct stack *stack)
         frames->pdata[--depth] = (void *)stack->frame;
     return frames;
 }
+
+gboolean stack_is_in_function(const struct stack *stack, const struct frame *frame)
+{
+    while (stack && !frames_in_same_function(stack->frame, frame))
+        stack = stack->caller;
+    return stack != NULL;
+}

@@ -28,6 +28,11 @@ static inline gboolean frame_is_from(const struct frame *frame, const char *libr
     return g_str_equal(frame->library, library);
 }
 
+static inline gboolean frames_in_same_function(const struct frame *a, const struct frame *b)
+{
+    return a->function == b->function && a->path == b->path;
+}
+
 /* The empty stack is NULL. */
 struct stack {
     const struct frame *frame;
@@ -44,6 +49,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackTable, stack_table_free)
 const struct frame *stack_table_frame(StackTable *table, struct frame frame);
 const struct stack *stack_table_push(StackTable *table, const struct stack *caller,
                                      const struct frame *frame);
+
+/* Whether any of its frames is in the same function as `frame`. */
+gboolean stack_is_in_function(const struct stack *stack, const struct frame *frame);
 
 /* The frames of `stack`, outermost first. */
 GPtrArray *stack_frames(const struct stack *stack);

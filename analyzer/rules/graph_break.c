@@ -221,14 +221,6 @@ static void count_site(struct site *site, const struct rank *rank,
         site->origin = compiled_origin(rank->classifier, site->shown->stack);
 }
 
-static gboolean is_called_by(const struct site *site, const struct frame *function)
-{
-    for (const struct stack *at = site->shown->stack; at; at = at->caller)
-        if (at->frame->function == function->function && at->frame->path == function->path)
-            return TRUE;
-    return FALSE;
-}
-
 /* Where Dynamo went back, the break may be in a callee. That is compiled next, and gives the exact
  * line. */
 static void prefer_exact_line(struct site *site, const GPtrArray *sites)
@@ -237,7 +229,7 @@ static void prefer_exact_line(struct site *site, const GPtrArray *sites)
         struct site *exact = sites->pdata[i];
         if (exact->shown && !exact->shown->went_back &&
             reason_of(exact->shown) == reason_of(site->shown) &&
-            is_called_by(exact, site->shown->compile->function)) {
+            stack_is_in_function(exact->shown->stack, site->shown->compile->function)) {
             exact->leaves_eager_code = TRUE;
             site->shown = NULL;
         }

@@ -291,6 +291,7 @@ struct candidate {
     struct finding finding;
     const struct cause *cause;
     const struct stack *entry;
+    const struct frame *function;
     const char *words;
     guint other_functions;
 };
@@ -299,7 +300,8 @@ static struct candidate candidate_for(const struct rank *rank, const struct func
                                       const struct suspect *suspect)
 {
     const char *check = readable(suspect->guard ? suspect->guard->check : "");
-    struct candidate candidate = {.entry = suspect->compile->entry};
+    struct candidate candidate = {.entry = suspect->compile->entry,
+                                  .function = suspect->compile->function};
     candidate.cause = cause_of(check, &candidate.words);
     candidate.finding =
         finding_new(&recompile, origin_of(rank->classifier, suspect, candidate.cause));
@@ -355,15 +357,36 @@ static void judge_function(const struct rank *rank, GPtrArray *compiles, GArray 
             add_candidate(candidates, candidate_for(rank, &function, in_order->pdata[i]));
 }
 
-static const char *message_of(const struct candidate *candidate)
+/* Dynamo moves an optimizer's step counts to the GPU, so the eager code that takes over at the
+ * limit reads each one back. That has the same cause and fix. Returns those waits per step. */
+static double take_optimizers_waits(const struct candidate *candidate, GArray *findings)
+{
+    double waits = 0;
+    if (!candidate->finding.compiled.hit_limit ||
+        !frame_is_in_pytorch(candidate->function, "optim/"))
+        return 0;
+    for (guint i = 0; i < findings->len; i++) {
+        struct finding *wait = &g_array_index(findings, struct finding, i);
+        if (finding_is_wait(wait) && frame_is_in_pytorch(wait->origin->location, "optim/") &&
+            stack_is_in_function(wait->origin->stack, candidate->function)) {
+            waits += wait->count.usual;
+            wait->severity = SEVERITY_NOTE;
+            wait->is_unlisted = TRUE;
+        }
+    }
+    return waits;
+}
+
+static const char *message_of(const struct candidate *candidate, double waits)
 {
     const struct compiled_work *compiled = &candidate->finding.compiled;
     guint others = candidate->other_functions;
     return text_intern(
-        "torch.compile compiles %s again and again, because %s.%s%s", compiled->function,
+        "torch.compile compiles %s again and again, because %s.%s%s%s", compiled->function,
         candidate->words,
         compiled->hit_limit ? " It hit Dynamo's limit, and runs eagerly where no version fits."
                             : "",
+        waits > 0 ? text_intern(" There it waits for the GPU %.0f times a step.", waits) : "",
         others ? text_intern(" The same goes for %u more function%s.", others, text_plural(others))
                : "");
 }
@@ -395,7 +418,8 @@ static void examine(const struct rank *rank, GArray *findings)
         judge_function(rank, functions->pdata[i], candidates);
     for (guint i = 0; i < candidates->len; i++) {
         struct candidate *candidate = &g_array_index(candidates, struct candidate, i);
-        candidate->finding.message = message_of(candidate);
+        candidate->finding.message =
+            message_of(candidate, take_optimizers_waits(candidate, findings));
         g_array_append_val(findings, candidate->finding);
     }
 }

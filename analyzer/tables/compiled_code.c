@@ -44,8 +44,7 @@ static guint hash_function(const void *frame)
 
 static gboolean same_function(const void *left, const void *right)
 {
-    const struct frame *a = left, *b = right;
-    return a->function == b->function && a->path == b->path;
+    return frames_in_same_function(left, right);
 }
 
 static void mark_functions(GHashTable *table, GHashTable *visited, const struct event *event)

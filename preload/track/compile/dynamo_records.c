@@ -1,6 +1,7 @@
 #include "track/compile/dynamo_records.h"
 
 #include "python/python_api.h"
+#include "python/python_values.h"
 #include "stack/stack.h"
 #include "track/compile/dynamo_text.h"
 #include "track/compile/first_optimizer.h"
@@ -13,43 +14,9 @@ enum {
     MAX_EXPECTED_VALUES = 4096
 };
 
-/* The functions below take NULL or an object of the wrong type, and then give NULL, 0 or "". */
-
-static void *item(void *dict, const char *key)
-{
-    bool is_dict = dict && py.is_subtype(python_type_of(py.layout, dict), py.dict_type);
-    return is_dict ? py.dict_named_item(dict, key) : NULL;
-}
-
-static void *field(void *object, const char *name)
-{
-    void **dict = object ? py.dict_address(object) : NULL;
-    return dict ? item(*dict, name) : NULL;
-}
-
 static void *dynamo_global(const char *name)
 {
-    return field(item(py.modules(), "torch._dynamo.utils"), name);
-}
-
-static ssize_t length_of(void *list)
-{
-    bool is_list = list && py.is_subtype(python_type_of(py.layout, list), py.list_type);
-    return is_list ? py.list_size(list) : 0;
-}
-
-static const char *text_of(void *string)
-{
-    const char *text = python_is_exactly(string, py.string_type) ? py.utf8(string) : NULL;
-    py.clear_error();
-    return text ? text : "";
-}
-
-static uint32_t number_of(void *integer)
-{
-    long number = python_is_exactly(integer, py.integer_type) ? py.as_long(integer) : 0;
-    py.clear_error();
-    return number > 0 ? (uint32_t)number : 0;
+    return python_global("torch._dynamo.utils", name);
 }
 
 /* Borrowed from the deque that holds it. */
@@ -65,13 +32,13 @@ static void *latest_metrics(void)
 
 static void *unsupported_counts(void)
 {
-    return item(dynamo_global("counters"), "unimplemented");
+    return python_item(dynamo_global("counters"), "unimplemented");
 }
 
 struct dynamo_start dynamo_records_begin(void)
 {
     void *arguments = py.locals();
-    void *code = item(arguments, "code");
+    void *code = python_item(arguments, "code");
     void *counts = unsupported_counts();
     struct dynamo_start start = {
         .code = python_is_exactly(code, python_runtime()->code_type) ? code : NULL,
@@ -79,8 +46,9 @@ struct dynamo_start dynamo_records_begin(void)
     };
     py.clear_error();
     start.latest_metrics = latest_metrics();
-    start.breaks = length_of(dynamo_global("graph_break_reasons"));
-    start.is_of_first_optimizer = first_optimizer_is(item(item(arguments, "locals"), "self"));
+    start.breaks = python_list_length(dynamo_global("graph_break_reasons"));
+    start.is_of_first_optimizer =
+        first_optimizer_is(python_item(python_item(arguments, "locals"), "self"));
     return start;
 }
 
@@ -121,16 +89,16 @@ static void write_guard(uint32_t compile, const char *reason)
  * by the reasons of its other versions. */
 static void write_guards(uint32_t compile, void *code, void *first)
 {
-    if (!text_of(first)[0])
+    if (!python_text(first)[0])
         return;
     void *failures = dynamo_global("guard_failures");
     void *reasons = failures ? py.dict_item(failures, code) : NULL;
-    ssize_t end = length_of(reasons), at = end - 1;
+    ssize_t end = python_list_length(reasons), at = end - 1;
     while (at >= 0 && py.list_item(reasons, at) != first)
         at--;
-    write_guard(compile, text_of(first));
+    write_guard(compile, python_text(first));
     for (ssize_t i = at + 1; at >= 0 && i < end && i - at < TRACE_MAX_GUARDS; i++)
-        write_guard(compile, text_of(py.list_item(reasons, i)));
+        write_guard(compile, python_text(py.list_item(reasons, i)));
 }
 
 /* `summary` is a traceback.FrameSummary, whose attributes are slots. */
@@ -143,8 +111,8 @@ static uint32_t push_summary(uint32_t caller, void *summary)
         values[i] = python_string(&strings[i], names[i]) ? py.attribute(summary, strings[i]) : NULL;
         py.clear_error();
     }
-    uint32_t stack =
-        stack_push_line(caller, text_of(values[0]), text_of(values[1]), number_of(values[2]));
+    uint32_t stack = stack_push_line(caller, python_text(values[0]), python_text(values[1]),
+                                     python_number(values[2]));
     for (size_t i = 0; i < LENGTH(names); i++)
         py.release(values[i]);
     return stack;
@@ -154,7 +122,7 @@ static void write_break(struct graph_break_record record, const char *message, v
 {
     struct break_text text;
     dynamo_text_break(message, &text);
-    for (ssize_t i = 0; i < length_of(summaries) && i < TRACE_MAX_PYTHON_FRAMES; i++)
+    for (ssize_t i = 0; i < python_list_length(summaries) && i < TRACE_MAX_PYTHON_FRAMES; i++)
         record.place = push_summary(record.place, py.list_item(summaries, i));
     recorder_define(0, RECORD_GRAPH_BREAK, &record, sizeof record,
                     (const char *[]){text.kind, text.callee, text.home, NULL});
@@ -166,8 +134,8 @@ static const char *newly_unsupported(const struct dynamo_start *start)
     void *counts = unsupported_counts(), *message, *count;
     for (ssize_t at = 0; counts && py.dict_next(counts, &at, &message, &count);) {
         void *before = start->unsupported ? py.dict_item(start->unsupported, message) : NULL;
-        if (number_of(count) > number_of(before))
-            return text_of(message);
+        if (python_number(count) > python_number(before))
+            return python_text(message);
     }
     return "";
 }
@@ -175,12 +143,13 @@ static const char *newly_unsupported(const struct dynamo_start *start)
 static void write_breaks(uint32_t compile, const struct dynamo_start *start)
 {
     void *breaks = dynamo_global("graph_break_reasons");
-    for (ssize_t i = start->breaks; i < length_of(breaks); i++) {
+    for (ssize_t i = start->breaks; i < python_list_length(breaks); i++) {
         void *each = py.list_item(breaks, i);
-        const char *message = text_of(field(each, "reason"));
+        const char *message = python_text(python_field(each, "reason"));
         bool went_back = strcmp(message, WENT_BACK_REASON) == 0;
         write_break((struct graph_break_record){compile, 0, went_back ? BREAK_WENT_BACK : 0},
-                    went_back ? newly_unsupported(start) : message, field(each, "user_stack"));
+                    went_back ? newly_unsupported(start) : message,
+                    python_field(each, "user_stack"));
     }
 }
 
@@ -189,10 +158,11 @@ static void write_failure(uint32_t compile, void *metrics)
 {
     void *type, *exception, *traceback;
     py.handled_exception(&type, &exception, &traceback);
-    bool has_title = field(exception, "gb_type") != NULL;
+    bool has_title = python_field(exception, "gb_type") != NULL;
     write_break((struct graph_break_record){.compile = compile},
-                text_of(has_title ? field(exception, "msg") : field(metrics, "fail_type")),
-                field(exception, "real_stack"));
+                python_text(has_title ? python_field(exception, "msg")
+                                      : python_field(metrics, "fail_type")),
+                python_field(exception, "real_stack"));
     py.release(type);
     py.release(exception);
     py.release(traceback);
@@ -200,11 +170,13 @@ static void write_failure(uint32_t compile, void *metrics)
 
 static enum compile_outcome outcome_of(void *metrics)
 {
-    if (strncmp(text_of(field(metrics, "fail_reason")), LIMIT_TITLE, strlen(LIMIT_TITLE)) == 0)
+    if (strncmp(python_text(python_field(metrics, "fail_reason")), LIMIT_TITLE,
+                strlen(LIMIT_TITLE)) == 0)
         return COMPILE_HIT_LIMIT;
-    if (field(metrics, "fail_type") != py.none)
+    if (python_field(metrics, "fail_type") != py.none)
         return COMPILE_GAVE_UP;
-    return field(metrics, "graph_op_count") == py.none ? COMPILE_NOTHING_TO_DO : COMPILE_DONE;
+    return python_field(metrics, "graph_op_count") == py.none ? COMPILE_NOTHING_TO_DO
+                                                              : COMPILE_DONE;
 }
 
 /* What is missing of the records that this file reads, or NULL. */
@@ -217,7 +189,7 @@ static const char *missing_record(const struct dynamo_start *start, void *metric
     if (!metrics || metrics == start->latest_metrics)
         return "it keeps no compilation metrics";
     for (size_t i = 0; i < LENGTH(fields); i++)
-        if (!field(metrics, fields[i]))
+        if (!python_field(metrics, fields[i]))
             return "its compilation metrics lack a field";
     if (!python_is_exactly(dynamo_global("graph_break_reasons"), py.list_type))
         return "it keeps no list of graph breaks";
@@ -226,7 +198,7 @@ static const char *missing_record(const struct dynamo_start *start, void *metric
 
 struct compile_id dynamo_records_latest_id(void)
 {
-    const char *id = text_of(field(latest_metrics(), "compile_id"));
+    const char *id = python_text(python_field(latest_metrics(), "compile_id"));
     return dynamo_text_id(id, strlen(id));
 }
 
@@ -242,12 +214,12 @@ void dynamo_records_write(const struct dynamo_start *start, struct compile_recor
     record.id = dynamo_records_latest_id();
     record.function = stack_of_python_frame((struct python_frame){start->code, -1, 0});
     record.outcome = outcome_of(metrics);
-    record.operations = number_of(field(metrics, "graph_op_count"));
+    record.operations = python_number(python_field(metrics, "graph_op_count"));
     record.optimizer = start->is_of_first_optimizer ? first_optimizer_stack() : 0;
     uint32_t compile = recorder_define(0, RECORD_COMPILE, &record, sizeof record, NULL);
     if (!compile)
         return;
-    write_guards(compile, start->code, field(metrics, "recompile_reason"));
+    write_guards(compile, start->code, python_field(metrics, "recompile_reason"));
     if (record.outcome == COMPILE_GAVE_UP)
         write_failure(compile, metrics);
     else
