@@ -60,7 +60,8 @@ def test_inductors_launches_are_those_in_its_wrappers_whatever_the_cache_or_mode
 
     graphed = run("inductor", "reduce-overhead")
     report, replayed = graphed.json(), json.loads(graphed.baseline().read_text())["per_step"]
-    assert replayed["replayed_launches"] == cold.json()["per_step"]["launches"]
+    compiled = by_category(cold.json())
+    assert replayed["replayed_launches"] == compiled["FORWARD"] + compiled["BACKWARD"]
     assert report["kernels"] == cold.json()["kernels"] and report["findings"] == []
 
 

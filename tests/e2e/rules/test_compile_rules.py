@@ -80,6 +80,7 @@ def test_a_recompile_is_one_finding_with_its_cause_and_line(run, case, version, 
     assert [finding["line"]] == marked_lines(case) and re.search(words, finding["message"])
     assert finding["compiled"]["compiles"] == results(recording)[0]["graphs"]
     assert finding["compiled"]["hit_limit"] == hits_limit
+    assert report["findings"] == [finding], "an eager optimizer's waits have the same cause"
     assert ("recompile_limit" in recording.result.stderr) == hits_limit
     assert report["verdict"] == "pass"
 
