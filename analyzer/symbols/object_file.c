@@ -13,6 +13,7 @@
 enum {
     /* The demangler's stack use grows with the name. */
     MAX_MANGLED_LENGTH = 16384,
+    MAX_PACKAGES_DWARF = 64 << 20,
 };
 
 /* The first fields of libbfd's private ELF symbol. There is no public call for a symbol's size, and
@@ -76,6 +77,13 @@ static gboolean has_identity(const bfd *file, const char *path, const char *want
     return strcmp(identity, wanted) == 0;
 }
 
+/* No finding is placed in a package's native code, and Triton's 140 MB take ten seconds to read. */
+static gboolean has_useful_dwarf(bfd *file, const char *path)
+{
+    const asection *dwarf = bfd_get_section_by_name(file, ".debug_info");
+    return dwarf && (bfd_section_size(dwarf) <= MAX_PACKAGES_DWARF || !strstr(path, "-packages/"));
+}
+
 static void ignore_message(const char *format, va_list arguments)
 {
     (void)format, (void)arguments;
@@ -99,7 +107,7 @@ ObjectFile *object_file_open(const char *path, const char *identity, GError **er
         fail(error, "%s has changed since the job ran", path);
         return NULL;
     }
-    object->has_dwarf = bfd_get_section_by_name(object->bfd, ".debug_info") != NULL;
+    object->has_dwarf = has_useful_dwarf(object->bfd, path);
     read_functions(object);
     return g_steal_pointer(&object);
 }

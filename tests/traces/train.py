@@ -1,4 +1,7 @@
-"""What the committed traces record: a little of everything. With RANK set, it is one of a job."""
+"""What the committed traces record: a little of everything.
+
+With RANK set, it is one of a job. With COMPILE set, it also compiles code and replays a graph.
+"""
 
 import os
 import sys
@@ -21,7 +24,23 @@ def count_ready(_):
 for offset in offsets:
     offset.register_hook(count_ready)
 torch.ones(1 << 21, device="cuda").sum().item()  # too large for --values small
-for _ in range(int(sys.argv[1])):
+if "COMPILE" in os.environ:
+    torch._dynamo.config.recompile_limit = 2
+    scratch, graph = torch.zeros(4, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        scratch.add_(1)
+
+
+def rescale(values, name):
+    values = values * len(name)
+    print(end="")
+    return values.sin()
+
+
+for step in range(int(sys.argv[1])):
+    if "COMPILE" in os.environ:
+        torch.compile(rescale)(scratch, "first" if step % 2 else f"step {step}")
+        graph.replay()
     loss = model(torch.ones(4).cuda()).sum() + torch.cat(offsets).sum()
     loss.backward()
     if torch.distributed.is_initialized():

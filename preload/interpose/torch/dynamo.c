@@ -18,6 +18,7 @@
 #include "track/compile/generated_lines.h"
 #include "track/events/events.h"
 #include "track/gpu_times/gpu_times.h"
+#include "track/host/host_allocs.h"
 #include "write/recorder.h"
 
 #define REGION_PREFIX "Torch-Compiled Region: "
@@ -83,7 +84,7 @@ static bool can_read_python(void)
 }
 
 /* The rest of the step is examined, so that the compiler's own launches can be told from the
- * job's. */
+ * job's. Its millions of host allocations get no stacks, which would fill the trace. */
 static void begin_compile(bool is_of_function)
 {
     compile.is_recorded = !recorder_only_counts() && recorder_enter();
@@ -91,6 +92,7 @@ static void begin_compile(bool is_of_function)
         return;
     events_examine_compile();
     gpu_times_note_slowed();
+    host_allocs_pause_sampling(true);
     compile.time_ns = elapsed_ns();
     recorder_leave();
     compile.is_of_function = is_of_function && can_read_python();
@@ -100,6 +102,7 @@ static void begin_compile(bool is_of_function)
 
 static void end_compile(void)
 {
+    host_allocs_pause_sampling(false);
     bool reads_python = compile.is_of_function && py.holds_gil();
     if (recorder_enter()) {
         struct compile_record record = {compile.time_ns, elapsed_ns() - compile.time_ns,

@@ -42,7 +42,8 @@ static void sample(struct host_allocs_thread *thread, const void *caller)
 {
     struct address_range safe = {sampled_start, sampled_end};
     uint64_t weight = thread->count - thread->sampled_at;
-    bool is_wanted = events_step_is_examined() && safe.end && progress_is_training();
+    bool is_wanted =
+        !thread->is_unsampled && events_step_is_examined() && safe.end && progress_is_training();
     if (is_wanted && caller && !range_holds(safe, (uintptr_t)caller)) {
         if (weight < SAMPLE_PERIOD + MAX_SAMPLE_DELAY)
             return;

@@ -23,6 +23,7 @@ struct host_allocs_thread {
     struct host_allocs_counter *counter; /* NULL before the first call, or if there was none left */
     uint64_t sampled_at;
     host_allocs_watcher *watcher;
+    bool is_unsampled;
 };
 
 extern THREAD_LOCAL struct host_allocs_thread host_allocs_thread;
@@ -50,6 +51,12 @@ void host_allocs_count_tensor(size_t size);
 
 /* Tells `watcher` of each allocation on this thread, until it is replaced by NULL. */
 void host_allocs_watch(host_allocs_watcher *watcher);
+
+/* While this is set, the thread's allocations are counted, and get no stacks. */
+static inline void host_allocs_pause_sampling(bool is_paused)
+{
+    host_allocs_thread.is_unsampled = is_paused;
+}
 
 /* The rest are called inside the recorder. */
 

@@ -54,6 +54,8 @@ def test_inductors_launches_are_those_in_its_wrappers_whatever_the_cache_or_mode
     assert (report["steps"], report["findings"], report["outside"]["stalls"]) == (14, [], 0)
     assert "cache" not in {kernel["file"].partition("/")[0] for kernel in report["kernels"]}
 
+    assert (cold.directory / "names.json").stat().st_size < 1 << 20, "the compiler is not sampled"
+
     warm = run("inductor", "default")
     assert counts(warm.json()["per_step"]) == counts(report["per_step"])
     assert cold.gate(warm.baseline())["verdict"] == warm.gate(cold.baseline())["verdict"] == "pass"
