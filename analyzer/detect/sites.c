@@ -2,10 +2,6 @@
 
 #include "base/sample.h"
 
-enum {
-    LEAST_SILENT_STEPS = 3,
-};
-
 /* What a site did in one step. */
 struct firing {
     guint step;
@@ -197,8 +193,7 @@ static GPtrArray *collect_sites(const Timeline *timeline, const GPtrArray *rules
 }
 
 /* The last step, counted from 1, of a site that starts with the run and then stops for good; else
- * 0. "For good" is a quarter of the run, and much longer than any pause that the site made before.
- */
+ * 0. */
 static guint stops_after_step(const struct site *site, guint steps)
 {
     guint last = firing_at(site, 0)->step;
@@ -209,10 +204,7 @@ static guint stops_after_step(const struct site *site, guint steps)
         longest_pause = MAX(longest_pause, firing_at(site, i)->step - last);
         last = firing_at(site, i)->step;
     }
-    guint silence = steps - 1 - last;
-    gboolean stopped =
-        silence >= LEAST_SILENT_STEPS && silence >= steps / 4 && silence > 2 * longest_pause;
-    return stopped ? last + 1 : 0;
+    return steady_has_stopped(last, longest_pause, steps) ? last + 1 : 0;
 }
 
 static gboolean varies_between_runs(const struct host_wait *wait)

@@ -6,11 +6,16 @@
 #include "base/text.h"
 #include "base/text_file.h"
 #include "gate/baseline.h"
+#include "model/naming.h"
 
 #define RULES_OF_VERSION_1                                                           \
     "sync-h2d-copy sync-d2h-copy explicit-sync pageable-async-copy repeated-upload " \
     "small-collectives per-hook-work allocator-churn memory-growth repeated-gather " \
     "reduce-during-accumulation collective-mismatch"
+
+#define COMPILERS_FILES                                                  \
+    "^<eval_with_key>|\\.py:\\d+ in |(^|/)c[a-z2-7]{51}\\.py$|^triton/|" \
+    "^torch/_(dynamo|functorch|higher_order_ops|inductor|library)/"
 
 enum {
     MAX_RANKS = 1 << 16
@@ -20,6 +25,13 @@ enum {
 static const char *text_in(json_t *row, const char *name)
 {
     return g_intern_string(json_string_value(json_object_get(row, name)));
+}
+
+/* Version 1 has Dynamo's names for the parts of a function. */
+static const char *as_named_now(const char *function)
+{
+    g_autofree char *name = naming_without_resume(function);
+    return g_intern_string(name);
 }
 
 static gboolean read_spread(json_t *value, const char *name, struct spread *spread, GError **error)
@@ -130,6 +142,7 @@ static gboolean read_version_1(Digest *digest, json_t *row, struct gate_site *si
     static const char *const waits[] = {"sync-h2d-copy", "sync-d2h-copy", "explicit-sync", NULL};
     site->is_wait = g_strv_contains(waits, site->rule);
     site->is_cause = site->severity > SEVERITY_NOTE;
+    site->is_in_compiler = g_regex_match_simple(COMPILERS_FILES, site->place.file, 0, 0);
     return TRUE;
 }
 
@@ -162,6 +175,7 @@ static gboolean read_site(Digest *digest, json_t *row, GError **error)
             return fail(error, "\"%s\" is missing, or is not text", text->name);
         G_STRUCT_MEMBER(const char *, &site, text->offset) = value;
     }
+    site.place.function = as_named_now(site.place.function);
     while (site.severity < SEVERITY_COUNT && g_strcmp0(severity, severity_name(site.severity)) != 0)
         site.severity++;
     if (site.severity == SEVERITY_COUNT)
@@ -182,6 +196,7 @@ static gboolean read_line(Digest *digest, json_t *row, GError **error)
                                          .code = text_in(row, "code")}};
     if (!line.place.file || !line.place.function)
         return fail(error, "\"file\" or \"function\" is missing, or is not text");
+    line.place.function = as_named_now(line.place.function);
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
         line.value[count] = json_number_value(json_object_get(row, count_table[count].name));
     g_array_append_val(digest->lines, line);

@@ -74,6 +74,8 @@ gboolean is_edited(const Matching *matching, const struct gate_site *old,
 gboolean is_moved(const Matching *matching, const struct gate_site *old,
                   const struct gate_site *now)
 {
+    if (old->rule == now->rule && old->is_in_compiler)
+        return TRUE;
     if (old->rule != now->rule || !stages_agree(old->position, now->position) ||
         !(agree(old->category, now->category) || (is_in_loop(old) && is_in_loop(now))))
         return FALSE;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "model/naming.h"
 #include "rules/rules.h"
 
 #define DIGITS G_CSET_DIGITS
@@ -281,7 +282,8 @@ static gboolean take_place(const struct words *words, struct acceptance *accepta
     const char *function = acceptance->is_either ? place : colon + 1;
     acceptance->file =
         lower_case(place, acceptance->is_either ? strlen(place) : (gsize)(colon - place));
-    acceptance->function = lower_case(function, strlen(function));
+    g_autofree char *name = naming_without_resume(function);
+    acceptance->function = lower_case(name, strlen(name));
     if (!acceptance->file[0] || !function[0])
         return fail(error, "'in' takes FILE:FUNCTION, FILE or FUNCTION");
     gboolean is_line_number = function[strspn(function, DIGITS)] == '\0';

@@ -11,11 +11,19 @@ struct reader {
     GHashTable *by_id;    /* the latest compile with each: Dynamo starts again after a reset */
     GPtrArray *by_number; /* the trace's. NULL for deferred work. */
     gboolean has_tallied_runs;
+    gboolean has_unread_compile; /* Dynamo traced a function, and the record does not say which */
 };
 
 static gboolean is_entry(const char *path, const char *function)
 {
     return g_str_has_suffix(function, ENTRY_FUNCTION) && g_str_has_suffix(path, ENTRY_FILE);
+}
+
+static gboolean is_in_compiler(const struct stack *stack)
+{
+    while (stack && !g_str_has_suffix(stack->frame->path, COMPILER_FILE))
+        stack = stack->caller;
+    return stack != NULL;
 }
 
 static const struct stack *without_compiler(const struct stack *stack)
@@ -65,9 +73,11 @@ static void add_compile(struct reader *reader, struct compile_record record, gui
         timeline_step(timeline, step)->has_compile = TRUE;
     struct compile *compile = function ? g_new(struct compile, 1) : NULL;
     g_ptr_array_add(reader->by_number, compile);
-    if (!compile)
-        return;
     const struct stack *call = without_compiler(timeline->stacks->pdata[record.stack]);
+    if (!compile) {
+        reader->has_unread_compile |= is_in_compiler(timeline->stacks->pdata[record.stack]);
+        return;
+    }
     *compile = (struct compile){record,
                                 step,
                                 function->frame,
@@ -136,7 +146,7 @@ static gboolean are_missing(const struct reader *reader, const Trace *trace)
         if (compile->record.outcome == COMPILE_DONE && compile->step < reader->timeline->steps->len)
             return enters_compiled_code(trace);
     }
-    return all->len == 0 && enters_compiled_code(trace);
+    return all->len == 0 && (reader->has_unread_compile || enters_compiled_code(trace));
 }
 
 static void compile_free(void *compile)
@@ -155,7 +165,7 @@ void timeline_add_compiles(Timeline *timeline, const Trace *trace, StackTable *t
     g_autoptr(GHashTable) by_id = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) by_number = g_ptr_array_new();
     g_ptr_array_add(by_number, NULL);
-    struct reader reader = {timeline, table, by_id, by_number, FALSE};
+    struct reader reader = {timeline, table, by_id, by_number, FALSE, FALSE};
     for (guint i = 0; i < trace->compile_facts->len; i++) {
         const struct trace_compile_fact *fact =
             &g_array_index(trace->compile_facts, struct trace_compile_fact, i);

@@ -85,9 +85,7 @@ static void add_native_frames(const struct namer *namer, GPtrArray *frames,
     }
 }
 
-/* Dynamo runs the rest of a function, after a graph break, as torch_dynamo_resume_in_NAME_at_LINE.
- * The user knows it as NAME, and a baseline must hold no line numbers. */
-static char *without_resume(const char *function)
+char *naming_without_resume(const char *function)
 {
     const char *prefix = strstr(function, RESUME_PREFIX);
     const char *name = prefix ? prefix + strlen(RESUME_PREFIX) : NULL;
@@ -101,7 +99,7 @@ static void add_python_frame(const struct namer *namer, GPtrArray *frames,
                              const struct trace_frame *raw)
 {
     g_autofree char *path = names_python_path(namer->trace, raw);
-    g_autofree char *function = without_resume(raw->function);
+    g_autofree char *function = naming_without_resume(raw->function);
     gboolean is_installed = trace_is_profile(namer->trace) && path_is_known_package(path);
     if (!strstr(path, NULL_VALUES_FOLDER)) /* a run on a GPU would not have that frame */
         add_frame(namer, frames,

@@ -19,6 +19,27 @@ static gboolean follows_replay(const struct event *event)
     return event->record.kind == EVENT_OPTIMIZER_END && event->record.amount > 0;
 }
 
+/* Whether the recorder took a compiled region's write to a parameter for this optimizer call. */
+static gboolean is_inferred(const struct event *event)
+{
+    const struct stack *at = event->stack;
+    while (at && at->frame->kind != FRAME_PYTHON)
+        at = at->caller;
+    return at && g_str_equal(at->frame->function, "increment_version");
+}
+
+/* The index of the first event that may end a step. Writes before the first true optimizer call
+ * came from a forward pass. */
+static guint first_update(const Timeline *timeline)
+{
+    for (guint i = 0; i < timeline->events->len; i++) {
+        const struct event *event = timeline_event(timeline, i);
+        if (event->record.kind == EVENT_OPTIMIZER_END && !is_inferred(event))
+            return i;
+    }
+    return 0;
+}
+
 /* Each find_*_ends function appends the indices of the events that end a step. */
 
 static void find_named_ends(const Timeline *timeline, GArray *ends)
@@ -33,7 +54,7 @@ static void find_named_ends(const Timeline *timeline, GArray *ends)
 static void find_optimizer_ends(const Timeline *timeline, GArray *ends)
 {
     gboolean new_update = TRUE;
-    for (guint i = 0; i < timeline->events->len; i++) {
+    for (guint i = first_update(timeline); i < timeline->events->len; i++) {
         const struct event *event = timeline_event(timeline, i);
         guint kind = event->record.kind;
         new_update = new_update || kind == EVENT_BACKWARD_BEGIN || follows_replay(event);

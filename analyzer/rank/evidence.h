@@ -22,7 +22,7 @@ enum evidence {
     HAS_WHOLE_RUN = 1 << 14,  /* from the start, so that ranks can be compared call by call */
     HAS_COPY_SYNCS = 1 << 15, /* without its sync, a blocking copy looks like a non-blocking one */
     HAS_ALL_WORK = 1 << 16,   /* see PROCESS_SEES_ALL_WORK */
-    HAS_COMPILES = 1 << 16,   /* what torch.compile did, if anything */
+    HAS_COMPILES = 1 << 17,   /* what torch.compile did, if anything */
 };
 
 #define SNAPSHOT_EVIDENCE (HAS_GPU_TENSORS | HAS_GPU_EVENTS | HAS_MEMORY_LEVELS)

@@ -94,7 +94,8 @@
         "another tool holds NVTX_INJECTION64_PATH).%s") \
     ROW(NOTICE_NO_STEPS, "no-steps", EFFECT_INCONCLUSIVE, \
         "No steps were found, so start-up cannot be told from the loop. With no PyTorch " \
-        "optimizer, name a step with --step-at or call stalltrace_step().") \
+        "optimizer, name a step with --step-at or call stalltrace_step(). If a compiled " \
+        "optimizer was missed, try --step-at zero_grad.") \
     ROW(NOTICE_TOO_FEW_STEPS, "too-few-steps", EFFECT_INCONCLUSIVE, \
         "Only %u steady step%s: a gate needs %d, so run at least %u steps.") \
     ROW(NOTICE_MISSING_PROFILE, "missing-rank", EFFECT_NONE, \

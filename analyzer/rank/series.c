@@ -15,6 +15,21 @@ void series_add(Series *series, guint step, guint64 value)
         g_array_insert_vals(series->points, end, &(struct point){step, value}, 1);
 }
 
+void series_add_all(Series *series, const Series *more)
+{
+    Series sum = {0};
+    guint own = 0, other = 0;
+    while (own < series_length(series) || other < series_length(more)) {
+        gboolean takes_own = other == series_length(more) ||
+                             (own < series_length(series) &&
+                              series_point(series, own).step <= series_point(more, other).step);
+        struct point point = takes_own ? series_point(series, own++) : series_point(more, other++);
+        series_add(&sum, point.step, point.value);
+    }
+    series_clear(series);
+    *series = sum;
+}
+
 void series_clear(Series *series)
 {
     g_clear_pointer(&series->points, g_array_unref);

@@ -17,6 +17,9 @@ typedef struct series {
 /* Adds to the step's value. This takes constant time while steps come in order. */
 void series_add(Series *series, guint step, guint64 value);
 
+/* Takes time in proportion to the two lengths. */
+void series_add_all(Series *series, const Series *more);
+
 void series_clear(Series *series);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Series, series_clear)
 

@@ -8,6 +8,7 @@
 
 enum {
     LEAST_WARM_UP_STEPS = 2,
+    LEAST_SILENT_STEPS = 3,
     STEADY_STEPS_FOR_A_GATE = 10,
     /* Profiles are short. With three steps, a single odd one cannot be the median. */
     PROFILED_STEPS_FOR_A_GATE = 3,
@@ -64,6 +65,14 @@ guint steady_count_after(const struct steady *steady, guint step);
 static inline gboolean steady_is_half(guint part, guint whole)
 {
     return part > 0 && part >= MAX(whole / 2, MIN(whole, 2));
+}
+
+/* Whether something that last happened in that step, from 0, has stopped for good: for a quarter of
+ * the run, and much longer than any pause that it made before. */
+static inline gboolean steady_has_stopped(guint last, guint longest_pause, guint steps)
+{
+    guint silence = steps > last ? steps - 1 - last : 0;
+    return silence >= LEAST_SILENT_STEPS && silence >= steps / 4 && silence > 2 * longest_pause;
 }
 
 /* The median over steady steps, or the mean if it is 0 in most of them. With no steady steps, the

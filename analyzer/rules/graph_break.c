@@ -149,12 +149,6 @@ static int compare_functions(const void *left, const void *right)
            (a->record.id.function < b->record.id.function);
 }
 
-static void add_series(Series *sum, const Series *series)
-{
-    for (guint i = 0; series && i < series_length(series); i++)
-        series_add(sum, series_point(series, i).step, series_point(series, i).value);
-}
-
 /* Takes the record's figures for the site, unless an earlier function passes the line more often.
  */
 static void consider(struct site *site, const struct graph_break *record,
@@ -198,11 +192,12 @@ static guint count_function(struct site *site, guint first, const struct evidenc
          end++) {
         const struct graph_break *record = records[end];
         const struct compile *compile = record->compile;
+        const Series *own_runs = g_hash_table_lookup(evidence->runs, compile);
         if (compile->record.outcome == COMPILE_GAVE_UP)
             consider(site, record, &evidence->examined,
                      g_hash_table_lookup(evidence->eager_functions, compile->function));
-        else if (compile != counted)
-            add_series(&runs, g_hash_table_lookup(evidence->runs, compile));
+        else if (compile != counted && own_runs)
+            series_add_all(&runs, own_runs);
         counted = compile;
         if (runs_per_step(evidence, compile) > runs_per_step(evidence, busiest->compile))
             busiest = record;

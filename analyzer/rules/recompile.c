@@ -217,6 +217,19 @@ static guint step_of_proof(const struct suspect *suspect)
     return GPOINTER_TO_UINT(g_list_nth_data(steps, needed - 1)) + 1;
 }
 
+/* Whether new values have stopped coming, as with a few fixed shapes: for a quarter of the run, and
+ * for much longer than they ever paused. Call it after step_of_proof. */
+static gboolean has_settled(const struct suspect *suspect, guint steps)
+{
+    g_autoptr(GList) with_new = g_list_sort(g_hash_table_get_keys(suspect->steps), compare_steps);
+    guint last = with_new ? GPOINTER_TO_UINT(with_new->data) : 0, longest_pause = 1;
+    for (const GList *item = with_new; item; item = item->next) {
+        longest_pause = MAX(longest_pause, GPOINTER_TO_UINT(item->data) - last);
+        last = GPOINTER_TO_UINT(item->data);
+    }
+    return !suspect->step_of_limit && steady_has_stopped(last, longest_pause, steps);
+}
+
 /* Interned. */
 static const char *readable(const char *check)
 {
@@ -317,6 +330,13 @@ static struct candidate candidate_for(const struct rank *rank, const struct func
     /* What follows the last step is not the training loop. */
     if (finding->first_step > rank->timeline->steps->len)
         finding->severity = SEVERITY_NOTE;
+    if (has_settled(suspect, rank->timeline->steps->len)) {
+        finding->severity = SEVERITY_NOTE;
+        finding->is_harmless = TRUE;
+        finding->fix = text_intern("none is needed if the values are a fixed set, since no new one "
+                                   "came late in this run. Otherwise, %s",
+                                   finding->fix);
+    }
     return candidate;
 }
 
@@ -337,7 +357,9 @@ static void add_candidate(GArray *candidates, struct candidate candidate)
             continue;
         guint others = kept->other_functions +
                        (kept->finding.compiled.function != candidate.finding.compiled.function);
-        if (candidate.finding.total > kept->finding.total)
+        if (candidate.finding.severity != kept->finding.severity
+                ? candidate.finding.severity > kept->finding.severity
+                : candidate.finding.total > kept->finding.total)
             *kept = candidate;
         kept->other_functions = others;
         return;
@@ -437,7 +459,8 @@ static const char details[] =
     "It fires when one of Dynamo's guards meets a new value in two or more steps after the\n"
     "first two, or when a function hits `recompile_limit` and falls back to eager. So the\n"
     "recompile that makes a dimension dynamic is not reported. Nor are the versions for\n"
-    "evaluation, for a last small batch, or for a few blocks that differ.\n"
+    "evaluation, for a last small batch, or for a few blocks that differ. It is a note, and\n"
+    "does not gate, if new values stop coming, as with a few fixed shapes.\n"
     "\n"
     "A changing Python value is placed at the line that reads it, and a changing shape at the\n"
     "compiled call. A learning rate is placed where the optimizer was made, if that is the\n"

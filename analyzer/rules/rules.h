@@ -10,8 +10,5 @@ RULE_ROWS(DECLARE_RULE)
 /* Ends with NULL. */
 extern const struct rule *const all_rules[];
 
-/* Their names, which end with NULL too. Free the array with g_free. */
-const char **rule_names(void);
-
 /* NULL if there is none, as for a rule in the baseline of a later release. */
 const struct rule *rule_named(const char *name);

@@ -15,6 +15,7 @@
 #include "interpose/cuda/cuda_memory.h"
 #include "interpose/libc/exit_deadline.h"
 #include "interpose/libc/single_thread.h"
+#include "interpose/torch/optimizer_calls.h"
 #include "interpose/watch/python_watch.h"
 #include "interpose/watch/step_at.h"
 #include "loader/fork_guard.h"
@@ -132,6 +133,7 @@ static void reset_trackers(void)
     host_allocs_reset_after_fork();
     events_reset_after_fork();
     steps_reset_after_fork();
+    optimizer_calls_reset_after_fork();
     job_reset_after_fork();
     streams_reset_after_fork();
     polls_reset_after_fork();

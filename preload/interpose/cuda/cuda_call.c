@@ -48,6 +48,19 @@ static bool is_nested(const struct cuda_call *call)
            !stack_address_is_in_job_frame(outer_call);
 }
 
+/* This comes before the call, after which another thread may get the same address. */
+static void forget_what_is_released(struct cuda_call *call)
+{
+    if (call->action == CALL_FREE)
+        cuda_memory_releasing(call);
+    else if (call->action == CALL_RELEASE_HANDLE)
+        cuda_memory_handle_releasing(call);
+    else if (call->action == CALL_DESTROY_GRAPH)
+        graphs_forget(GRAPH_TEMPLATE, call->graph);
+    else if (call->action == CALL_DESTROY_EXECUTABLE)
+        graphs_forget(GRAPH_EXECUTABLE, call->graph);
+}
+
 void cuda_call_begin(struct cuda_call *call)
 {
     if (!recorder_enter()) {
@@ -58,10 +71,7 @@ void cuda_call_begin(struct cuda_call *call)
     if (!is_nested(call)) {
         outer_call = (uintptr_t)call;
         call->observed = true;
-        if (call->action == CALL_FREE)
-            cuda_memory_releasing(call);
-        if (call->action == CALL_RELEASE_HANDLE)
-            cuda_memory_handle_releasing(call);
+        forget_what_is_released(call);
         if (gpu_times_are_on() && queues_work(call->action))
             call->tag = gpu_times_call_begin();
         if (is_timed(call->action))
@@ -161,6 +171,8 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
         cuda_memory_handle_created(call);
         break;
     case CALL_RELEASE_HANDLE:
+    case CALL_DESTROY_GRAPH:
+    case CALL_DESTROY_EXECUTABLE:
         break;
     case CALL_GET_ENTRY_POINT:
         driver_wrap_entry_point(call);
@@ -177,12 +189,6 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
         break;
     case CALL_CLONE_GRAPH:
         graphs_copy(GRAPH_TEMPLATE, *call->result, call->graph);
-        break;
-    case CALL_DESTROY_GRAPH:
-        graphs_forget(GRAPH_TEMPLATE, call->graph);
-        break;
-    case CALL_DESTROY_EXECUTABLE:
-        graphs_forget(GRAPH_EXECUTABLE, call->graph);
         break;
     case CALL_GET_KERNEL:
         if (call->kernel_name)

@@ -15,11 +15,14 @@ enum {
     RANGE_HEADER_LIMIT = 64,
     /* increment_version, the wrapper that AOTAutograd generates, and the function that calls it. */
     ANNOUNCING_FRAMES = 3,
+    OVERDUE_INTERVALS = 2, /* an update may be skipped */
 };
 
 /* The outermost one. An optimizer that wraps others calls their step inside its own. */
 static THREAD_LOCAL uintptr_t open_range;
-static _Atomic uint32_t compiled_wrapper; /* as a compile_id's function */
+static _Atomic uint64_t passes_at_range;
+static _Atomic uint64_t ranges_overdue_at; /* in passes; 0 before the first range */
+static _Atomic uint32_t compiled_wrapper;  /* as a compile_id's function */
 
 /* The write that was last looked at. */
 static THREAD_LOCAL struct write {
@@ -32,6 +35,10 @@ void optimizer_calls_begin_range(const void *range)
 {
     if (!open_range)
         open_range = (uintptr_t)range;
+    uint64_t passes = progress.passes_begun;
+    uint64_t interval = passes - atomic_exchange(&passes_at_range, passes);
+    if (interval > 0 || ranges_overdue_at == 0)
+        ranges_overdue_at = passes + OVERDUE_INTERVALS * interval + 1;
 }
 
 void optimizer_calls_end_range(const void *range)
@@ -103,11 +110,19 @@ static void note_parameter(const void *tensor)
         steps_optimizer_end();
 }
 
+/* A forward pass may write to parameters too, as to normalise them. So writes count only if no
+ * ranges come, or they have stopped, as when an optimizer is compiled after a first eager step. */
 void optimizer_calls_note_write(void *const *tensor)
 {
-    if (open_range || progress_phase() > 0 || !recorder_enter())
+    if (open_range || progress.passes_begun < ranges_overdue_at || progress_phase() > 0 ||
+        !recorder_enter())
         return;
     if (tensor_is_parameter(tensor))
         note_parameter(*tensor);
     recorder_leave();
+}
+
+void optimizer_calls_reset_after_fork(void)
+{
+    passes_at_range = ranges_overdue_at = 0;
 }

@@ -17,3 +17,5 @@ void optimizer_calls_begin_region(struct compile_id id, const void *range);
 
 /* For any tensor that is written in place. */
 void optimizer_calls_note_write(void *const *tensor);
+
+void optimizer_calls_reset_after_fork(void);

@@ -7,7 +7,8 @@
 #include "base/hash.h"
 #include "write/recorder.h"
 
-/* Entries are not removed when a handle is destroyed: a new one at its address replaces them. */
+/* Entries are not removed when a handle is destroyed: a kernel at its address replaces them, and a
+ * library's handle does once its stream is set. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct address_map kernel_frames, streams;
 

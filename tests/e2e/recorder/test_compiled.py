@@ -70,7 +70,7 @@ def test_inductors_launches_are_those_in_its_wrappers_whatever_the_cache_or_mode
 @pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.long)])
 def test_a_compiled_optimizer_ends_a_step(run, any_torch, backend):
     report = run("optimizers", backend, python=any_torch).json()
-    assert (report["steps"], report["backward"]["passes"]) == (15, 2)
+    assert (report["steps"], report["backward"]["passes"]) == (14, 2)
 
 
 def test_so_does_one_that_falls_back_to_eager(run):
@@ -78,7 +78,10 @@ def test_so_does_one_that_falls_back_to_eager(run):
 
 
 def test_an_optimizer_with_no_frame_of_its_own_is_not_forward(run):
-    launches = by_category(run("inlined").json())
+    report = run("inlined", "0").json()
+    launches = by_category(report)
+    assert report["steps"] == 14
+    assert run("inlined", "1").json()["steps"] == 12, "two updates pass before it is sure"
     assert launches.keys() == {"FORWARD", "BACKWARD", "OPTIMIZER"} and launches["OPTIMIZER"] >= 4
 
 
@@ -100,6 +103,34 @@ def test_a_finding_in_generated_code_is_at_the_users_line(run, tmp_path, backend
         (finding,) = alarms(run("waits", backend, script=script).json())
         assert "x.sin()" not in finding["source"], "Inductor's cache has the old line numbers"
         assert finding["function"].endswith("loss_of")
+
+
+def test_a_baseline_that_places_waits_in_the_compiler_still_gates(run, tmp_path):
+    """Version 1 has such places, and Dynamo's names for the parts of a function."""
+    recording = run("waits_after_a_break")
+    now = json.loads(recording.baseline().read_text())
+    generated = "torch/fx/experimental/proxy_tensor.py:2028 in wrapped", "forward"
+    resumed = now["sites"][0]["file"], "waits_after_a_break.<locals>.loss_of"
+    places = [(*resumed, "d2h", "__bool__"), (*generated, "h2d", "OpOverload.__call__")]
+    places += [
+        (
+            resumed[0],
+            resumed[1].replace("loss", "torch_dynamo_resume_in_loss") + "_at_9",
+            "d2h",
+            "item",
+        )
+    ]
+    rows = [
+        {"file": file, "function": function, "rule": f"sync-{way}-copy", "operation": operation}
+        | {"severity": "error" if way == "h2d" else "note", "count": 1}
+        for file, function, way, operation in places
+    ]
+    old = {"stalltrace_baseline": 1, "run": now["run"], "per_step": {"syncs": 3}, "calls": {}}
+    path = tmp_path / "old.json"
+    for sites, verdict in (rows, "pass"), (rows[::2], "fail"):
+        old["run"].pop("rules", None)
+        path.write_text(json.dumps(old | {"sites": sites, "functions": []}))
+        assert recording.gate(path)["verdict"] == verdict
 
 
 def test_a_replayed_step_has_the_eager_steps_work_in_each_category(run):

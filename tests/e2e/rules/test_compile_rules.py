@@ -1,5 +1,6 @@
 """recompile and graph-break, against what the job's own backend counted."""
 
+import json
 import os
 import re
 
@@ -126,6 +127,12 @@ def test_a_near_miss_has_no_finding_and_12_steps_are_enough(run, case, version):
     assert (of_compiling(report), report["rules_not_run"], report["verdict"]) == ([], [], "pass")
 
 
+def test_a_few_fixed_shapes_are_a_note_that_does_not_gate(run):
+    recording, report = run("few_shapes")
+    assert [(f["rule"], f["severity"]) for f in report["findings"]] == [("recompile", "note")]
+    assert json.loads(recording.baseline().read_text())["sites"] == []
+
+
 def test_a_break_in_a_library_is_placed_there_beside_the_users_line(run):
     (finding,) = of_compiling(run("in_library")[1])
     assert (finding["severity"], finding["file"]) == ("warning", "torch/testing/_comparison.py")
@@ -177,6 +184,7 @@ def test_an_unknown_dynamo_is_stated_and_its_baseline_only_shows_findings(run, c
     assert (report["rules_not_run"], report["verdict"]) == (RULES, "pass")
     assert "unknown-dynamo" in notices(report) and of_compiling(report) == []
     assert changes(run("logged")[0].gate(recording.baseline()), "shown") == ["graph-break"]
+    assert "replayed_launches" in json.loads(recording.baseline().read_text())["per_step"]
 
 
 def test_the_cpu_build_gives_the_same_finding(tmp_path):

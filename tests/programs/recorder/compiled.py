@@ -63,10 +63,10 @@ def inductor(mode):
 def optimizers(backend):
     """One step for each update of each optimizer, although none has its range."""
     model, x = build()
-    for kind in torch.optim.AdamW, torch.optim.SGD, Inlined:
+    for kind in torch.optim.AdamW, torch.optim.SGD:
         optimizer = kind(model.parameters())
         update = torch.compile(lambda own=optimizer: own.step(), backend=backend)
-        for _ in range(5):
+        for _ in range(7):
             for _micro_batch in range(2):
                 model(x).backward()
             update()
@@ -85,21 +85,27 @@ def past_the_limit():
         update()
 
 
-def inlined():
+def inlined(eager_steps):
     model, x = build()
     optimizer = Inlined(model.parameters())
     loss_of = torch.compile(lambda: model(x), backend="aot_eager")
     update = torch.compile(lambda: optimizer.step(), backend="aot_eager", fullgraph=True)
-    for _ in STEPS:
+    for step in STEPS:
         loss_of().backward()
-        update()
+        optimizer.step() if step < int(eager_steps) else update()
 
 
 def other_writes():
     """None of these writes to a parameter is a compiled update."""
     model, x = build()
     norm = nn.BatchNorm1d(16).cuda()
-    in_place = torch.compile(lambda h: norm(h).relu_(), backend="aot_eager")
+
+    @torch.compile(backend="aot_eager")
+    def in_place(hidden):
+        with torch.no_grad():
+            norm.weight.clamp_(-1, 1)
+        return norm(hidden).relu_()
+
     optimizer = torch.optim.SGD(model.parameters())
     for _ in STEPS:
         for _micro_batch in range(3):
@@ -118,6 +124,24 @@ def waits(backend):
         x = x.sin()
         x = x + offsets.cuda()  # uploads
         return model(x)
+
+    optimizer = torch.optim.SGD(model.parameters())
+    for _ in STEPS:
+        loss_of(x).backward()
+        optimizer.step()
+
+
+def waits_after_a_break():
+    model, x = build()
+    offsets = torch.ones(8, 16)
+
+    @torch.compile(backend="aot_eager")
+    def loss_of(x):
+        if x.sum() > 0:
+            x = x * 2
+        loss = model(x.sin() + offsets.cuda())
+        loss.item()
+        return loss
 
     optimizer = torch.optim.SGD(model.parameters())
     for _ in STEPS:

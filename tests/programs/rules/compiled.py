@@ -147,7 +147,14 @@ def changed_once():
 def static_shapes():
     model = linear()
     fast = compiled(model, dynamic=False)
-    train(model, lambda step: fast(batch(2, 3 + step % 5)))  # static_shapes
+    train(model, lambda step: fast(batch(2, 3 + step // 2)))  # static_shapes
+
+
+@case
+def few_shapes():
+    model = linear()
+    fast = compiled(model, dynamic=False)
+    train(model, lambda step: fast(batch(2, 3 + max(step - 2, 0) % 3)))
 
 
 @case
