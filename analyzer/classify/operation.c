@@ -155,17 +155,19 @@ void operation_identify(Classifier *classifier, struct origin *origin)
 {
     struct candidates names = {0};
     const struct stack *at = origin->stack;
+    gboolean is_compiled = FALSE;
     origin->call = "";
     for (; at && at->frame != origin->location; at = at->caller) {
-        /* Generated code calls operators itself, and the frames outside it only call the region. */
+        /* Generated code calls operators itself, and the Python outside it only calls the region.
+         */
         if (classifier_match(classifier, at->frame, TRAIT_COMPILED)) {
+            is_compiled = TRUE;
             names.wrapper = NULL;
-            break;
-        }
-        if (at->frame->kind == FRAME_CALL)
+        } else if (at->frame->kind == FRAME_CALL) {
             origin->call = at->frame->function;
-        else
+        } else if (!is_compiled || at->frame->kind != FRAME_PYTHON) {
             consider(&names, at->frame);
+        }
     }
     if (at && at->frame == origin->location && frame_is_from(at->frame, LIBRARY_OPERATOR))
         consider(&names, at->frame);

@@ -162,6 +162,19 @@ static const struct stack *find_entry(const struct stack *stack, const struct fr
     return entry;
 }
 
+/* A source line that is known stands inside its generated line, with only Inductor's launchers
+ * between it and the call. */
+static gboolean is_outside_region(Classifier *classifier, const struct origin *origin)
+{
+    const struct frame *last = NULL;
+    for (const struct stack *at = origin->stack; at && at->frame != origin->location;
+         at = at->caller)
+        if (classifier_match(classifier, at->frame, TRAIT_COMPILED) &&
+            !override_is_handler(at->frame))
+            last = at->frame;
+    return last && !g_str_has_prefix(last->file, "torch/_inductor/runtime/");
+}
+
 static void locate(Classifier *classifier, struct origin *origin)
 {
     const struct stack *rest = overrides_skip(classifier, origin->stack);
@@ -178,6 +191,7 @@ static void locate(Classifier *classifier, struct origin *origin)
         origin->location = innermost(classifier, origin->stack, FRAME_NATIVE, FALSE);
     if (!origin->location)
         origin->location = &unknown_frame;
+    origin->is_inexact = is_outside_region(classifier, origin);
     origin->is_stock = classifier_match(classifier, origin->location, TRAIT_STOCK) != NULL;
     origin->entry = find_entry(origin->stack, origin->location, origin->is_vague);
 }

@@ -18,10 +18,11 @@ struct origin {
     const char *aten_operation; /* the innermost: "copy_", "nonzero"; or "". Interned. */
     const char *call;           /* the CUDA call, or "" */
     gboolean in_hook;
-    gboolean in_allocator;  /* a caching allocator makes the call for itself */
-    gboolean in_sharding;   /* an FSDP frame is on the stack, whichever category won */
-    gboolean is_stock;      /* the location is in a ready-made layer */
-    gboolean is_vague;      /* the location is a range of a profile, and may be many lines */
+    gboolean in_allocator; /* a caching allocator makes the call for itself */
+    gboolean in_sharding;  /* an FSDP frame is on the stack, whichever category won */
+    gboolean is_stock;     /* the location is in a ready-made layer */
+    gboolean is_vague;     /* the location is a range of a profile, and may be many lines */
+    gboolean is_inexact; /* the location is where a compiled region starts, and not its own line */
     gboolean sends_objects; /* it is in all_gather_object or a similar call */
     gboolean saves_checkpoint;
     gboolean is_exempt;

@@ -1,6 +1,7 @@
 #include "detect/sites.h"
 
 #include "base/sample.h"
+#include "base/text.h"
 
 /* What a site did in one step. */
 struct firing {
@@ -367,6 +368,9 @@ static void judge_site(const struct site *site, const struct steady *steady, GAr
         return;
     if (finding.origin->is_stock)
         allow_for_stock_layer(&finding);
+    if (finding.origin->is_inexact)
+        finding.message = text_intern(
+            "%s It is somewhere in the code that is compiled from this line on.", finding.message);
     if (finding.wait.is_background)
         allow_for_background(&finding);
     allow_for_rarity(&finding, site, steady);

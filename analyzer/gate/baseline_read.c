@@ -13,6 +13,7 @@
     "small-collectives per-hook-work allocator-churn memory-growth repeated-gather " \
     "reduce-during-accumulation collective-mismatch"
 
+/* Version 1 places some sites in generated code, or in what runs it. */
 #define COMPILERS_FILES                                                  \
     "^<eval_with_key>|\\.py:\\d+ in |(^|/)c[a-z2-7]{51}\\.py$|^triton/|" \
     "^torch/_(dynamo|functorch|higher_order_ops|inductor|library)/"
@@ -142,7 +143,7 @@ static gboolean read_version_1(Digest *digest, json_t *row, struct gate_site *si
     static const char *const waits[] = {"sync-h2d-copy", "sync-d2h-copy", "explicit-sync", NULL};
     site->is_wait = g_strv_contains(waits, site->rule);
     site->is_cause = site->severity > SEVERITY_NOTE;
-    site->is_in_compiler = g_regex_match_simple(COMPILERS_FILES, site->place.file, 0, 0);
+    site->is_inexact = g_regex_match_simple(COMPILERS_FILES, site->place.file, 0, 0);
     return TRUE;
 }
 
@@ -163,6 +164,7 @@ static gboolean read_outside(json_t *object, struct frequency *frequency, GError
 static gboolean read_site(Digest *digest, json_t *row, GError **error)
 {
     struct gate_site site = {.is_wait = json_object_get(row, "mean_stalls") != NULL,
+                             .is_inexact = json_is_true(json_object_get(row, "inexact")),
                              .is_cause = json_is_true(json_object_get(row, "cause")),
                              .counts_stalls = json_object_get(row, "stalls") != NULL,
                              .stalls =

@@ -114,6 +114,7 @@ static json_t *sites_json(const Digest *digest)
             json_object_set_new(row, text->name,
                                 json_string(G_STRUCT_MEMBER(const char *, site, text->offset)));
         json_object_set_new(row, "severity", json_string(severity_name(site->severity)));
+        json_object_set_new(row, "inexact", site->is_inexact ? json_true() : NULL);
         json_object_set_new(row, "cause", json_boolean(site->is_cause));
         json_object_set_new(row, site->counts_stalls ? "stalls" : "count",
                             spread_json(site->frequency.usual, FALSE));

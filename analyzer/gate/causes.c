@@ -70,11 +70,14 @@ gboolean is_edited(const Matching *matching, const struct gate_site *old,
  *
  * If it keeps neither, it must be near the old site, and there must be another sign: both have the
  * same count and it is not the common one of once a step, the old function is gone, or the
- * operation is the same and the GPU work before it is not known. */
+ * operation is the same and the GPU work before it is not known.
+ *
+ * A site whose line is not known may be any of its rule and category. */
 gboolean is_moved(const Matching *matching, const struct gate_site *old,
                   const struct gate_site *now)
 {
-    if (old->rule == now->rule && old->is_in_compiler)
+    if (old->rule == now->rule && (old->is_inexact || now->is_inexact) &&
+        agree(old->category, now->category))
         return TRUE;
     if (old->rule != now->rule || !stages_agree(old->position, now->position) ||
         !(agree(old->category, now->category) || (is_in_loop(old) && is_in_loop(now))))

@@ -63,6 +63,7 @@ static struct gate_site site_of(const Analysis *analysis, const struct finding *
         .memory = g_intern_static_string(finding->source_memory),
         .severity = finding->severity,
         .is_wait = finding_is_wait(finding),
+        .is_inexact = origin->is_inexact,
         .is_cause = finding_is_cause(finding),
         .counts_stalls = finding_counts_only_stalls(finding),
         .stalls = frequency_total(&finding->stalls, analysis->steps) / MAX(analysis->steps, 1),

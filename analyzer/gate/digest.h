@@ -34,9 +34,7 @@ struct gate_site {
     const char *ranks;   /* as in "0-3, 8"; NULL for all */
     enum severity severity;
     gboolean is_wait;
-    /* Version 1 places some sites in generated code, or in what runs it. They are now at a line of
-     * the user's, which the baseline does not tell. */
-    gboolean is_in_compiler;
+    gboolean is_inexact; /* it is somewhere in compiled code, and its place does not say where */
     /* A cause needs a fix, and fails by being new even if it adds no stall. A plain read, or a wait
      * in only some steps, is no cause, and counts only by its stalls. */
     gboolean is_cause;

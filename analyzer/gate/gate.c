@@ -77,12 +77,22 @@ static gboolean has_new_count(const Digest *before, const Digest *now, enum coun
     return !before->has[count] && now->has[count];
 }
 
+/* The input is told from what a forward pass saves, and a compiled graph saves other tensors than
+ * the same code does eagerly or in other pieces. */
+static gboolean can_compare(const Digest *before, const Digest *now, enum counter count)
+{
+    if (!before->has[count] || !now->has[count])
+        return FALSE;
+    return count != COUNTER_INPUT_SIZE || before->worst.value[COUNTER_COMPILED_GRAPHS].usual ==
+                                              now->worst.value[COUNTER_COMPILED_GRAPHS].usual;
+}
+
 static void compare_jobs(Gate *gate)
 {
     const Digest *before = gate->before.digest, *now = gate->now.digest;
     g_autoptr(GString) text = g_string_new(NULL);
     for (enum counter count = 0; count < COUNT_TABLE_SIZE; count++)
-        if (count_table[count].policy == POLICY_JOB && before->has[count] && now->has[count])
+        if (count_table[count].policy == POLICY_JOB && can_compare(before, now, count))
             add_count_difference(text, before, now, count);
     add_difference(text, "precision", before->facts[FACT_PRECISION], now->facts[FACT_PRECISION]);
     gate->has_job_changed = text->len > 0;

@@ -121,6 +121,17 @@ static void add_indirect_work(struct figures *figures, const struct rank *rank)
     sample_clear(&replayed);
 }
 
+static struct spread compiled_graphs(const struct rank *rank)
+{
+    const GArray *all = rank->timeline->compiles.runs;
+    g_auto(Series) graphs = {0};
+    for (guint i = 0; i < all->len; i++) {
+        struct compiled_runs each = g_array_index(all, struct compiled_runs, i);
+        series_add(&graphs, each.step, each.compile->record.operations > 0 ? each.runs : 0);
+    }
+    return steady_spread(&rank->steady, &graphs);
+}
+
 static void add_outside_waits(struct figures *figures, const GArray *findings)
 {
     double stalls = 0;
@@ -142,6 +153,7 @@ struct figures figures_of_rank(const struct rank *rank, const struct spread *sum
     figures.value[COUNTER_STEP_MS].usual = rank->steady.step_ns / 1e6;
     hook_totals(rank, &figures.value[COUNTER_HOOK_CALLS], &figures.value[COUNTER_HOOK_ALLOCS]);
     figures.value[COUNTER_LOOPED_LAUNCHES] = looped_launches(rank, TRUE);
+    figures.value[COUNTER_COMPILED_GRAPHS] = compiled_graphs(rank);
     add_indirect_work(&figures, rank);
     add_job_size(&figures, rank);
     add_memory(&figures, rank);

@@ -20,9 +20,12 @@ struct reason {
 };
 
 // clang-format off
+static const struct reason backward_pass = {
+    {"Tensor.backward", "autograd.grad"}, {0}, "it runs a backward pass",
+    "keep the loop outside the compiled code, and compile the model or the loop's body."};
+
 static const struct reason reasons[] = {
-    {{"compiler.disable", "_dynamo.graph_break", "Tensor.backward", "autograd.grad", "DDPOptimizer"},
-     {0}, NULL, NULL},
+    {{"compiler.disable", "_dynamo.graph_break", "DDPOptimizer"}, {0}, NULL, NULL},
     {{"logging.Logger"}, {"print", "warn"}, "it logs or prints",
      MOVE_IT ", or put it under `if not torch.compiler.is_compiling():`."},
     {{"Data-dependent branching", "generic_jump", "Data-dependent assert"}, {0},
@@ -65,16 +68,20 @@ struct evidence_of_runs {
     GHashTable *runs, *pieces, *eager_functions;
 };
 
+static gboolean applies(const struct reason *reason, const struct graph_break *record)
+{
+    for (const char *const *kind = reason->kinds; *kind; kind++)
+        if (strstr(record->kind, *kind))
+            return TRUE;
+    return g_strv_contains(reason->callees, record->callee);
+}
+
 static const struct reason *reason_of(const struct graph_break *record)
 {
-    for (const struct reason *row = reasons; row < reasons + G_N_ELEMENTS(reasons); row++) {
-        for (const char *const *kind = row->kinds; *kind; kind++)
-            if (strstr(record->kind, *kind))
-                return row;
-        if (g_strv_contains(row->callees, record->callee))
+    for (const struct reason *row = reasons; row < reasons + G_N_ELEMENTS(reasons); row++)
+        if (applies(row, record))
             return row;
-    }
-    return NULL;
+    return applies(&backward_pass, record) ? &backward_pass : NULL;
 }
 
 /* `home` is a file or a module. */
@@ -93,6 +100,10 @@ static gboolean is_eager_home(const char *home)
 static gboolean is_by_design(const struct graph_break *record)
 {
     const struct reason *reason = reason_of(record);
+    /* In a loop, that break leaves the whole function eager, which its author cannot have meant. */
+    if (reason == &backward_pass)
+        return record->compile->record.outcome != COMPILE_GAVE_UP ||
+               record->compile->function->is_installed;
     if ((reason && !reason->words) || is_eager_home(record->home))
         return TRUE;
     for (const struct stack *at = record->stack; at; at = at->caller) {
@@ -283,14 +294,15 @@ static const char *words_for(const struct graph_break *record)
 static const char *effect_of(const struct site *site, const struct finding *finding)
 {
     guint64 pieces = finding->compiled.pieces;
-    if (site->leaves_eager_code)
-        return text_intern(
-            "Dynamo cannot resume after it, as in a loop or a try block, so the code "
-            "around it runs eagerly. The compiled call runs %" G_GUINT64_FORMAT
-            " graph%s in a step.",
-            pieces, text_plural(pieces));
-    return text_intern("The compiled call runs as %" G_GUINT64_FORMAT " piece%s in a step.", pieces,
-                       text_plural(pieces));
+    const char *count = pieces == 0 ? "Nothing in the call runs compiled."
+                                    : text_intern("The compiled call runs as %" G_GUINT64_FORMAT
+                                                  " piece%s in a step.",
+                                                  pieces, text_plural(pieces));
+    if (!site->leaves_eager_code)
+        return count;
+    return text_intern("Dynamo cannot resume after it, as in a loop or a try block, so the code "
+                       "around it runs eagerly. %s",
+                       count);
 }
 
 static const char *fix_for(const struct site *site)
@@ -403,7 +415,7 @@ static const char details[] =
     "as once in each step that has it on a stack.\n"
     "\n"
     "Breaks by design are not reported: those of DDP, FSDP, optimizers, `GradScaler` and\n"
-    "`backward()`, and those that you ask for with `torch.compiler.disable` or\n"
+    "`backward()` outside a loop, and those that you ask for with `torch.compiler.disable` or\n"
     "`torch._dynamo.graph_break()`. Nor is a break in code that runs only in warm-up. It is a\n"
     "note if it is in under half of the steps, or leaves the graph in one piece. Breaks in a\n"
     "library are one finding for each of your lines that calls it, and a note if they come once\n"

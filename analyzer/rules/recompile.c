@@ -42,8 +42,8 @@ static const struct cause causes[] = {
      "exec() in the loop."},
     {"param_groups\\[.*\\]\\['lr'\\].* == <", AT_OPTIMIZER,
      "the learning rate is a Python float, and it changes",
-     "make it a tensor, as in Adam(..., lr=torch.tensor(0.01)). PyTorch's schedulers then update it "
-     "in place; in your own code, use group[\"lr\"].fill_(value)."},
+     "make it a tensor, as in Adam(..., lr=torch.tensor(0.01)); for a CUDA graph, put it on the GPU "
+     "and pass capturable=True. PyTorch's schedulers then update it in place; in your own code, use group[\"lr\"].fill_(value)."},
     {"param_groups\\[.*\\]\\['(\\w+)'\\].* == <", AT_OPTIMIZER,
      "the optimizer's \\1 is a Python number, and it changes",
      "keep it constant, as with cycle_momentum=False in a scheduler, or make it a tensor and update "

@@ -72,6 +72,8 @@
         .fix = "work on the whole batch, or on lists of tensors (torch._foreach_*, fused=True).") \
     ROW(COUNTER_REPLAYED_LAUNCHES, "replayed_launches", "the launches that replays of CUDA graphs make", \
         CALLS, SHOWN, .needs = HAS_ALL_WORK) \
+    ROW(COUNTER_COMPILED_GRAPHS, "compiled_graphs", "runs of the graphs that torch.compile made", \
+        CALLS, SHOWN, .needs = HAS_COMPILES) \
     ROW(COUNTER_HOOK_CALLS, "hook_calls", "calls of autograd hooks", \
         CALLS, SAME_JOB(0, 0), \
         .fix = "register each hook once, and only where it is needed.") \

@@ -6,6 +6,7 @@
 #include "interpose/cuda/cuda_work.h"
 #include "interpose/cuda/driver.h"
 #include "stack/stack.h"
+#include "track/cuda/device_memory.h"
 #include "track/cuda/graphs.h"
 #include "track/cuda/handles.h"
 #include "track/cuda/polls.h"
@@ -179,6 +180,7 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
         break;
     case CALL_BEGIN_CAPTURE:
         streams_begin_capture(stream);
+        device_memory_begin_capture();
         record(call, EVENT_CAPTURE_BEGIN);
         break;
     case CALL_END_CAPTURE:

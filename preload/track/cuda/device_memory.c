@@ -9,6 +9,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct memory_record pools[POOL_COUNT];
+static uint64_t capture_peaks[POOL_COUNT]; /* since the latest capture began */
 static uint8_t used_pools[POOL_COUNT];
 static size_t used_pool_count;
 static struct address_map recorded_blocks;
@@ -26,6 +27,8 @@ static void set_live(struct memory_record *pool, uint64_t own_sum, const struct 
     pool->live_bytes = totals ? totals->live_bytes : own_sum;
     if (pool->live_bytes > pool->peak_bytes)
         pool->peak_bytes = pool->live_bytes;
+    if (pool->live_bytes > capture_peaks[pool->pool])
+        capture_peaks[pool->pool] = pool->live_bytes;
     if (totals && totals->cached_bytes > pool->cached_bytes)
         pool->cached_bytes = totals->cached_bytes;
 }
@@ -59,6 +62,35 @@ void device_memory_freed(struct event_record block, const struct pool_totals *to
             .kind = EVENT_BLOCK_FREE, .pool = block.pool, .amount = block.address};
         recorder_write(RECORD_EVENT, &event, sizeof event);
     }
+}
+
+void device_memory_begin_capture(void)
+{
+    pthread_mutex_lock(&lock);
+    memset(capture_peaks, 0, sizeof capture_peaks);
+    pthread_mutex_unlock(&lock);
+}
+
+struct graph_scratch device_memory_end_capture(void)
+{
+    struct graph_scratch largest = {0};
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < used_pool_count; i++) {
+        uint8_t pool = used_pools[i];
+        if (capture_peaks[pool] > pools[pool].live_bytes + largest.bytes)
+            largest = (struct graph_scratch){pool, capture_peaks[pool] - pools[pool].live_bytes};
+    }
+    pthread_mutex_unlock(&lock);
+    return largest;
+}
+
+void device_memory_replay(struct graph_scratch scratch)
+{
+    pthread_mutex_lock(&lock);
+    struct memory_record *pool = &pools[scratch.pool];
+    if (pool->live_bytes + scratch.bytes > pool->peak_bytes)
+        pool->peak_bytes = pool->live_bytes + scratch.bytes;
+    pthread_mutex_unlock(&lock);
 }
 
 void device_memory_write_pools(void)

@@ -18,6 +18,18 @@ void device_memory_allocated(struct event_record block, const char *call,
                              const struct pool_totals *totals);
 void device_memory_freed(struct event_record block, const struct pool_totals *totals);
 
+/* The memory that a graph uses while it runs, beyond what its capture left allocated. */
+struct graph_scratch {
+    uint8_t pool;
+    uint64_t bytes;
+};
+
+void device_memory_begin_capture(void);
+struct graph_scratch device_memory_end_capture(void);
+
+/* A replay allocates nothing, so this raises the pool's peak as the captured calls did. */
+void device_memory_replay(struct graph_scratch scratch);
+
 void device_memory_write_pools(void);
 
 void device_memory_reset_after_fork(void);

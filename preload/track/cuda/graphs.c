@@ -5,6 +5,7 @@
 
 #include "base/address_map.h"
 #include "base/mapping.h"
+#include "track/cuda/device_memory.h"
 #include "track/cuda/graph_work.h"
 #include "track/cuda/streams.h"
 #include "track/events/events.h"
@@ -15,6 +16,7 @@ struct graph {
     unsigned references;
     bool holds[GRAPH_PART_COUNT];
     struct graph_work work;
+    struct graph_scratch scratch;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -98,6 +100,8 @@ void graphs_end_capture(uint64_t capture, const void *graph)
     for (enum graph_part part = 0; part < GRAPH_PART_COUNT; part++)
         if (atomic_exchange(&is_captured[part], false) && captured)
             captured->holds[part] = true;
+    if (captured)
+        captured->scratch = device_memory_end_capture();
     assign(&graphs[GRAPH_TEMPLATE], (uintptr_t)graph, captured);
     release(captured);
     pthread_mutex_unlock(&lock);
@@ -120,8 +124,10 @@ struct replay_summary graphs_replay(const void *executable, uintptr_t stream, ui
     pthread_mutex_lock(&lock);
     const struct graph *graph = find(GRAPH_EXECUTABLE, executable);
     struct replay_summary summary = {graph != NULL, graph && graph->work.launches.count > 0};
-    if (graph)
+    if (graph) {
         graph_work_replay(&graph->work, streams_on_disk(stream), cause);
+        device_memory_replay(graph->scratch);
+    }
     pthread_mutex_unlock(&lock);
     return summary;
 }

@@ -90,19 +90,36 @@ def test_other_writes_to_parameters_end_no_step(run):
     assert (report["steps"], report["backward"]["passes"]) == (14, 3)
 
 
-@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
-def test_a_finding_in_generated_code_is_at_the_users_line(run, tmp_path, backend):
+def test_findings_in_inductors_code_are_at_their_lines_and_survive_a_stale_cache(run, tmp_path):
     script = tmp_path / "train.py"
     script.write_text(LOOPS.read_text())
-    (finding,) = alarms(run("waits", backend, script=script).json())
-    assert (finding["rule"], finding["category"]) == ("sync-h2d-copy", "FORWARD")
-    assert finding["function"].endswith("loss_of") and finding["file"].endswith(script.name)
-    if backend == "inductor":
-        assert finding["line"] == line_of(script, "# uploads")
-        script.write_text("\n" + LOOPS.read_text())
-        (finding,) = alarms(run("waits", backend, script=script).json())
-        assert "x.sin()" not in finding["source"], "Inductor's cache has the old line numbers"
-        assert finding["function"].endswith("loss_of")
+    cold = run("waits", "inductor", script=script)
+    found = {(f["rule"], f["category"], f["file"], f["line"]) for f in cold.json()["findings"]}
+    lines = [line_of(script, mark) for mark in ("# uploads", "# scales")]
+    assert found == {("sync-h2d-copy", "FORWARD", str(script), line) for line in lines}
+    assert cold.gate(run("waits", "none").baseline())["verdict"] == "pass"
+
+    script.write_text("\n" + LOOPS.read_text())
+    stale = run("waits", "inductor", script=script)
+    (finding,) = alarms(stale.json())
+    assert finding["source"] == "def loss_of(x):" and "somewhere in" in finding["message"]
+    assert (
+        stale.gate(cold.baseline())["verdict"] == cold.gate(stale.baseline())["verdict"] == "pass"
+    )
+
+
+def test_another_backends_findings_are_at_the_users_function(run):
+    compiled = run("waits", "aot_eager")
+    (finding,) = alarms(compiled.json())
+    assert (finding["source"], finding["per_step"]) == ("def loss_of(x):", 2)
+    assert compiled.gate(run("waits", "none").baseline())["verdict"] == "pass"
+
+
+def test_compiling_does_not_make_it_another_job(run):
+    eager, compiled = run("wide", "none"), run("wide", "aot_eager")
+    report = compiled.gate(eager.baseline())
+    assert report["job"]["input_size"] != eager.json()["job"]["input_size"]
+    assert (report["verdict"], report["gate"]["job_changed"]) == ("pass", False)
 
 
 def test_a_baseline_that_places_waits_in_the_compiler_still_gates(run, tmp_path):
@@ -148,6 +165,11 @@ def test_a_replayed_step_has_the_eager_steps_work_in_each_category(run):
         )
         == 1
     )
+
+
+def test_memory_that_only_a_graph_uses_gates(run):
+    small, large = run("whole_step", "graphed"), run("whole_step", "graphed", str(64 << 20))
+    assert changes(large.gate(small.baseline())) == ["steady_peak_bytes"]
 
 
 def test_capturing_is_a_finding_only_if_it_never_ends(run):

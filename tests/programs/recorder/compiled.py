@@ -117,14 +117,15 @@ def other_writes():
 
 def waits(backend):
     model, x = build()
-    offsets = torch.ones(8, 16)
+    offsets, scales = torch.ones(8, 16), torch.ones(8, 16)
 
-    @torch.compile(backend=backend, fullgraph=True)
     def loss_of(x):
         x = x.sin()
         x = x + offsets.cuda()  # uploads
-        return model(x)
+        return model(x * scales.cuda())  # scales
 
+    if backend != "none":
+        loss_of = torch.compile(loss_of, backend=backend, fullgraph=True)
     optimizer = torch.optim.SGD(model.parameters())
     for _ in STEPS:
         loss_of(x).backward()
@@ -149,12 +150,13 @@ def waits_after_a_break():
         optimizer.step()
 
 
-def whole_step(how):
+def whole_step(how, scratch_bytes=0):
     model, x = build()
     optimizer = torch.optim.AdamW(model.parameters(), fused=True, capturable=True)
 
     def step():
         optimizer.zero_grad()
+        torch.empty(int(scratch_bytes), dtype=torch.uint8, device="cuda")
         model(x).backward()  # the passes
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
@@ -166,6 +168,16 @@ def whole_step(how):
             step()
     for _ in STEPS:
         graph.replay() if how == "graphed" else step()
+
+
+def wide(backend):
+    """A compiled graph saves its hidden layer beside its input, and that is larger."""
+    model = nn.Sequential(nn.Linear(16, 64), nn.ReLU(), nn.Linear(64, 1)).cuda()
+    x, optimizer = torch.ones(4, 8, 16, device="cuda"), torch.optim.SGD(model.parameters())
+    fast = model if backend == "none" else torch.compile(model, backend=backend)
+    for _ in STEPS:
+        fast(x).sum().backward()
+        optimizer.step()
 
 
 def captures(count):

@@ -250,6 +250,20 @@ def two_dimensions():
 
 
 @case
+def accumulation():
+    model = nn.Sequential(linear(), nn.Tanh())
+
+    def passes(batches):
+        for x in batches:
+            model(x).sum().backward()  # accumulation
+
+    fast, optimizer = compiled(passes), torch.optim.SGD(model.parameters())
+    for _ in range(STEPS):
+        fast([batch(), batch()])
+        optimizer.step()
+
+
+@case
 def logged():
     class Block(nn.Linear):
         def forward(self, x):
