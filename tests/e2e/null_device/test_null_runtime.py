@@ -87,7 +87,7 @@ def test_replays_are_steps_and_no_gate_passes_on_the_eager_ones(torch, tmp_path)
     recording = record(tmp_path, torch, GRAPHED)
     report = recording.json()
     assert (report["steps"], report["warmup_steps"], report["steady_steps"]) == (22, 14, 8)
-    assert report["per_step"]["launches"] == 2
+    assert report["per_step"]["launches"] == 13, "as many as an eager step makes"
     assert [(found["rule"], found["steps_fired"]) for found in alarms(report)] == [
         ("explicit-sync", 8)
     ]

@@ -64,7 +64,8 @@ def test_inductors_launches_are_those_in_its_wrappers_whatever_the_cache_or_mode
     report, replayed = graphed.json(), json.loads(graphed.baseline().read_text())["per_step"]
     compiled = by_category(cold.json())
     assert replayed["replayed_launches"] == compiled["FORWARD"] + compiled["BACKWARD"]
-    assert report["kernels"] == cold.json()["kernels"] and report["findings"] == []
+    assert sorted(kernel["name"] for kernel in report["kernels"]) == wrappers["kernels"]
+    assert report["findings"] == []
 
 
 @pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.long)])

@@ -29,6 +29,8 @@ EVERYTHING = {
     "STALLTRACE_STEP_AT": "train_step",
     "STALLTRACE_COUNT": "halve,penalty",
 }
+PRODUCTS = ["cublasLtMatmul", "cublasGemmEx", "cublasGemmStridedBatchedEx", "cublasSgemm_v2"]
+PRODUCTS += ["cublasSgemmEx", "cublasSgemmStridedBatched", "cublasSgemv_v2"]
 LOGGER = """#include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <stdio.h>
@@ -45,12 +47,12 @@ static void show(const void *value, size_t size)
     for (size_t i = 0; i < size && size <= 12; i++)
         fprintf(file, "%s%02x", i ? "" : " ", ((const unsigned char *)value)[i]);
 }
-static void *begin(const char *name)
+static void *begin(const char *name, const char *version)
 {
     if (!file)
         setlinebuf(file = fopen(getenv("CALL_LOG"), "ae"));
     fputs(name, file);
-    return dlvsym(RTLD_NEXT, name, VERSION);
+    return dlvsym(RTLD_NEXT, name, version);
 }
 """
 
@@ -66,9 +68,15 @@ def build_logger(folder, cuda):
         names = [f"a{i}" for i in range(len(types))]
         parameters = ", ".join(f"__typeof__({t}) {a}" for t, a in zip(types, names, strict=True))
         source += f"cudaError_t {name}({parameters or 'void'}) {{\n"
-        source += f'__typeof__({name}) *real = begin("{name}");\n'
+        source += f'__typeof__({name}) *real = begin("{name}", VERSION);\n'
         source += "".join(f"SHOW({argument}); " for argument in names)
         source += f'fputs("\\n", file); return real({", ".join(names)}); }}\n'
+    words = ", ".join(f"a{i}" for i in range(23))  # as many as any of these has
+    for name in PRODUCTS:
+        library = "libcublasLt" if "Lt" in name else "libcublas"
+        source += f"int {name}({words.replace('a', 'long a')}) {{\n"
+        source += f'__typeof__({name}) *real = begin("{name}", "{library}.so.{cuda}");\n'
+        source += f'fputs("\\n", file); return real({words}); }}\n'
     (folder / "logger.c").write_text(source)
     flags = ["-shared", "-fPIC", "-O0", f'-DVERSION="libcudart.so.{cuda}"', "-ldl"]
     return compile_c(folder / "logger.so", folder / "logger.c", *flags, cuda=cuda)
@@ -132,7 +140,8 @@ def test_on_the_null_device_results_and_calls_are_the_same(on_null_device, env):
     totals = assert_recorded_whole(recording)["totals"]
     names = [call.split()[0] for call in calls]
     assert totals["syncs"] == sum(name.endswith("Synchronize") for name in names) > 12
-    assert totals["launches"] == sum("cudaLaunchKernel" in name for name in names) > 200
+    launches = [name for name in names if "cudaLaunchKernel" in name or name in PRODUCTS]
+    assert totals["launches"] == len(launches) > 200
 
 
 @pytest.fixture(scope="module")

@@ -246,7 +246,7 @@ def marks():
         before = spoiled + 1
         overwrite(spoiled), overwrite(mended)
         mended.fill_(5)
-        pinned.copy_(given, non_blocking=True)
+        pinned.copy_(given, non_blocking=True)  # marked: cublasSscal
         return before, spoiled + 1, given + 1
 
     spoiled, mended, given = (torch.ones(1, device="cuda") for _ in range(3))
@@ -258,7 +258,7 @@ def marks():
     found += [before.item(), mended.item(), follower.item()]
     after.item()  # marked: cublasSscal
     overwrite(given)
-    graph.replay()  # marked: cublasSscal
+    graph.replay()
     follower.item()  # marked: cublasSscal
     given.fill_(7), spoiled.fill_(8)
     graph.replay()
