@@ -64,20 +64,25 @@ gboolean is_edited(const Matching *matching, const struct gate_site *old,
            (old->place.code == now->place.code || stages_agree(old->position, now->position));
 }
 
+/* A site whose line is not known may be any other of its category. Code of the loop itself becomes
+ * FORWARD when it is compiled. */
+static gboolean may_stand_for(const struct gate_site *site, const struct gate_site *other)
+{
+    return site->is_inexact && (agree(site->category, other->category) ||
+                                (g_str_equal(site->category, "FORWARD") && is_in_loop(other)));
+}
+
 /* The site's line moved, or its function or file was renamed. A refactoring changes names and text,
  * but seldom a line's place in the step's GPU work. So a moved line should keep its text, or the
  * GPU operation that it waits behind.
  *
  * If it keeps neither, it must be near the old site, and there must be another sign: both have the
  * same count and it is not the common one of once a step, the old function is gone, or the
- * operation is the same and the GPU work before it is not known.
- *
- * A site whose line is not known may be any of its rule and category. */
+ * operation is the same and the GPU work before it is not known. */
 gboolean is_moved(const Matching *matching, const struct gate_site *old,
                   const struct gate_site *now)
 {
-    if (old->rule == now->rule && (old->is_inexact || now->is_inexact) &&
-        agree(old->category, now->category))
+    if (old->rule == now->rule && (may_stand_for(old, now) || may_stand_for(now, old)))
         return TRUE;
     if (old->rule != now->rule || !stages_agree(old->position, now->position) ||
         !(agree(old->category, now->category) || (is_in_loop(old) && is_in_loop(now))))

@@ -249,8 +249,19 @@ static gboolean add_gpu_window(Trace *trace, struct gpu_window_record window)
     return TRUE;
 }
 
-static gboolean add_generated_line(Trace *trace, struct trace_generated_line line)
+static gboolean add_gpu_record(Trace *trace, const struct record *record)
 {
+    if (record->type == RECORD_GPU_WORK)
+        return add_gpu_work(trace, record->fixed.gpu_work);
+    if (record->type == RECORD_GPU_WINDOW)
+        return add_gpu_window(trace, record->fixed.gpu_window);
+    g_array_append_vals(trace->gpu_names, &record->strings[0], 1);
+    return TRUE;
+}
+
+static gboolean add_generated_line(Trace *trace, const struct record *record)
+{
+    struct trace_generated_line line = {record->fixed.generated_line, record->strings[0]};
     GArray *lines = trace->generated_lines;
     if (!line.file[0] && lines->len > 0)
         line.file = g_array_index(lines, struct trace_generated_line, lines->len - 1).file;
@@ -287,10 +298,6 @@ static void add_null_device(Trace *trace, const struct record *record)
 static gboolean add_record(struct loader *loader, const struct record *record)
 {
     Trace *trace = loader->trace;
-    /* The process record comes first, and only once. */
-    gboolean expects_process = trace->host == NULL;
-    if ((record->type == RECORD_PROCESS) != expects_process)
-        return FALSE;
     switch (record->type) {
     case RECORD_PROCESS:
         add_process(trace, record);
@@ -337,15 +344,11 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         add_null_device(trace, record);
         return TRUE;
     case RECORD_GENERATED_LINE:
-        return add_generated_line(
-            trace, (struct trace_generated_line){record->fixed.generated_line, record->strings[0]});
+        return add_generated_line(trace, record);
     case RECORD_GPU_NAME:
-        g_array_append_vals(trace->gpu_names, &record->strings[0], 1);
-        return TRUE;
     case RECORD_GPU_WORK:
-        return add_gpu_work(trace, record->fixed.gpu_work);
     case RECORD_GPU_WINDOW:
-        return add_gpu_window(trace, record->fixed.gpu_window);
+        return add_gpu_record(trace, record);
     case RECORD_PROFILE:
         trace->profile = record->fixed.profile;
         return TRUE;
@@ -376,6 +379,10 @@ static gboolean add_totals(Trace *trace, const char *bytes, size_t size)
 gboolean records_add(struct loader *loader, const char *start, struct record_header header)
 {
     struct record record;
+    /* The process record comes first, and only once. */
+    gboolean expects_process = loader->trace->host == NULL;
+    if ((header.type == RECORD_PROCESS) != expects_process)
+        return FALSE;
     if (!decode(start, header, &record) || !add_record(loader, &record))
         return FALSE;
     /* The totals are too long for `fixed_size`, so they fill the whole record. */

@@ -122,7 +122,8 @@ def test_every_library_call_gets_its_arguments_and_is_a_launch(
     library, caller, calls = "", "#include <stdio.h>\n", ""
     for name, types in kinds.items():
         values = range(1, len(types) + 1)
-        signature = f"int {name}({', '.join(f'{t} a{i}' for t, i in zip(types, values))})"
+        parameters = ", ".join(f"{kind} a{i}" for i, kind in enumerate(types, 1))
+        signature = f"int {name}({parameters})"
         library += f"{signature} {{ return {' || '.join(f'a{i} != {i}' for i in values)}; }}\n"
         caller += f"{signature};\n"
         wrong = ", ".join("0" for _ in values)
