@@ -55,12 +55,25 @@ static gboolean is_near(const Matching *matching, const struct gate_site *old,
     return is_new_function && (is_called_by(now, was) || replaces_old);
 }
 
+/* Inductor names a function without its class. */
+static gboolean is_same_line_in_short(const struct place *qualified, const struct place *plain)
+{
+    const char *dot = strrchr(qualified->function, '.');
+    return qualified->file == plain->file && qualified->code && qualified->code == plain->code &&
+           dot && g_str_equal(dot + 1, plain->function);
+}
+
 /* The site stayed in its function, and kept either its text or its stage of the step. */
 gboolean is_edited(const Matching *matching, const struct gate_site *old,
                    const struct gate_site *now)
 {
     (void)matching;
-    return old->rule == now->rule && in_same_function(&old->place, &now->place) &&
+    if (old->rule != now->rule)
+        return FALSE;
+    if (is_same_line_in_short(&old->place, &now->place) ||
+        is_same_line_in_short(&now->place, &old->place))
+        return TRUE;
+    return in_same_function(&old->place, &now->place) &&
            (old->place.code == now->place.code || stages_agree(old->position, now->position));
 }
 

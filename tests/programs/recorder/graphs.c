@@ -6,7 +6,7 @@
 int cublasSetStream_v2(void *handle, cudaStream_t stream);
 int cublasSscal_v2(void *handle, int count, const float *factor, float *values, int step);
 
-static const cudaStream_t captured = (cudaStream_t)0x100, other = (cudaStream_t)0x200;
+static cudaStream_t captured = (cudaStream_t)0x100, other = (cudaStream_t)0x200;
 static void *const handle = (void *)0x300;
 static void *device, *pinned;
 
