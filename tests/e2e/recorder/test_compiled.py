@@ -98,7 +98,7 @@ def test_findings_in_inductors_code_are_at_their_lines_and_survive_a_stale_cache
     found = {(f["rule"], f["category"], f["file"], f["line"]) for f in cold.json()["findings"]}
     lines = [line_of(script, mark) for mark in ("# uploads", "# scales")]
     assert found == {("sync-h2d-copy", "FORWARD", "train.py", line) for line in lines}
-    assert cold.gate(run("waits", "none").baseline())["verdict"] == "pass"
+    assert cold.gate(run("waits", "none", script=script).baseline())["verdict"] == "pass"
 
     script.write_text("\n" + LOOPS.read_text())
     stale = run("waits", "inductor", script=script)
