@@ -58,6 +58,24 @@ char *text_bytes(double bytes)
     return g_strdup_printf("%.*f %s", whole ? 0 : 1, bytes, units[unit]);
 }
 
+char *text_flops(double flops)
+{
+    static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
+    gsize prefix = 0;
+    for (; flops >= 999.5 && prefix + 1 < G_N_ELEMENTS(prefixes); prefix++)
+        flops /= 1000;
+    return g_strdup_printf("%.3g %sFLOP", flops, prefixes[prefix]);
+}
+
+const char *text_thousands(guint64 number)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "%" G_GUINT64_FORMAT, number);
+    for (gssize at = (gssize)text->len - 3; at > 0; at -= 3)
+        g_string_insert_c(text, at, ',');
+    return g_intern_string(text->str);
+}
+
 char *text_number(double value)
 {
     return value >= 10 ? g_strdup_printf("%.0f", value) : g_strdup_printf("%.2g", value);
@@ -114,6 +132,15 @@ const char *text_rank_noun(const char *ranges)
 const char *text_plural(guint64 count)
 {
     return count == 1 ? "" : "s";
+}
+
+gboolean text_has_word(const char *words, const char *word)
+{
+    size_t length = strlen(word);
+    for (const char *at = words; length > 0 && (at = strstr(at, word)); at++)
+        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
+            return TRUE;
+    return FALSE;
 }
 
 size_t text_edit_distance(const char *a, const char *b)

@@ -15,6 +15,12 @@ const char *text_intern(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* "4 B", "1.5 KB": in units of 1,024. */
 char *text_bytes(double bytes);
 
+/* "512 FLOP", "7.1 TFLOP" */
+char *text_flops(double flops);
+
+/* "50,257". It is interned, and not new. */
+const char *text_thousands(guint64 number);
+
 /* "3", "0.1": whole numbers exactly, others to two digits. */
 char *text_number(double value);
 
@@ -32,6 +38,9 @@ const char *text_rank_noun(const char *ranges);
 
 /* "" for one, else "s". */
 const char *text_plural(guint64 count);
+
+/* Whether `word` is one of `words`, which are separated by spaces. */
+gboolean text_has_word(const char *words, const char *word);
 
 /* How many letters must be added, removed or replaced, whatever the case. */
 size_t text_edit_distance(const char *a, const char *b);

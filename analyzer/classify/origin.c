@@ -7,9 +7,9 @@
 
 struct classifier {
     const Categories *categories;
-    GHashTable *matches; /* frame to const struct category_rule *[TRAIT_COUNT] */
-    GHashTable *origins; /* by stack */
-    GPtrArray *batches;
+    GHashTable *matches;        /* frame to const struct category_rule *[TRAIT_COUNT] */
+    GHashTable *origins;        /* by stack */
+    GPtrArray *copies;          /* origins that were changed */
     GHashTable *counted_tuning; /* by the exempt origin */
     GHashTable *updates; /* the stacks that call a compiled region which writes to parameters */
 };
@@ -23,7 +23,7 @@ Classifier *classifier_new(const Categories *categories)
     classifier->categories = categories;
     classifier->matches = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     classifier->origins = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    classifier->batches = g_ptr_array_new_with_free_func(g_free);
+    classifier->copies = g_ptr_array_new_with_free_func(g_free);
     classifier->counted_tuning = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     classifier->updates = g_hash_table_new(NULL, NULL);
     return classifier;
@@ -33,7 +33,7 @@ void classifier_free(Classifier *classifier)
 {
     g_hash_table_unref(classifier->matches);
     g_hash_table_unref(classifier->origins);
-    g_ptr_array_unref(classifier->batches);
+    g_ptr_array_unref(classifier->copies);
     g_hash_table_unref(classifier->counted_tuning);
     g_hash_table_unref(classifier->updates);
     g_free(classifier);
@@ -260,6 +260,18 @@ void classifier_note_update(Classifier *classifier, const struct stack *stack)
         g_hash_table_add(classifier->updates, (void *)region_caller(origin));
 }
 
+const struct origin *classifier_placed_at(Classifier *classifier, const struct origin *origin,
+                                          const struct origin *caller)
+{
+    struct origin *moved = g_memdup2(origin, sizeof *origin);
+    moved->location = caller->location;
+    moved->user = caller->user;
+    moved->is_stock = caller->is_stock;
+    moved->is_inexact = caller->is_inexact;
+    g_ptr_array_add(classifier->copies, moved);
+    return moved;
+}
+
 const struct origin *classifier_counted_tuning(Classifier *classifier, const struct origin *origin)
 {
     struct origin *counted = g_hash_table_lookup(classifier->counted_tuning, origin);
@@ -278,6 +290,6 @@ const struct origin *classifier_input_batch(Classifier *classifier, const struct
     batch->is_input_batch = TRUE;
     if (!is_constant && !batch->category_rule)
         batch->category = CATEGORY_DATA;
-    g_ptr_array_add(classifier->batches, batch);
+    g_ptr_array_add(classifier->copies, batch);
     return batch;
 }

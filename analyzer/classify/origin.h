@@ -58,6 +58,10 @@ const struct origin *classifier_origin(Classifier *classifier, const struct stac
  * its own, so later origins in the same region become OPTIMIZER. */
 void classifier_note_update(Classifier *classifier, const struct stack *stack);
 
+/* A copy of the origin, with the line of `caller`, which is the origin of a part of its stack. */
+const struct origin *classifier_placed_at(Classifier *classifier, const struct origin *origin,
+                                          const struct origin *caller);
+
 /* A copy of an origin that `is_tuning`, which is not exempt. */
 const struct origin *classifier_counted_tuning(Classifier *classifier, const struct origin *origin);
 

@@ -56,6 +56,7 @@ GArray *detection_enter_rank(Detection *detection, struct rank *rank)
         if (can_run(*rule, rank) && ((*rule)->select || (*rule)->select_in_context))
             g_ptr_array_add(selecting, (void *)*rule);
     rank->steady = sites_detect(rank->timeline, selecting, findings);
+    rank->workload = workload_of(&rank->steady);
     rank->gpu = gpu_activity_new(rank);
     for (guint i = 0; detection->rules[i]; i++) {
         const struct rule *rule = detection->rules[i];
@@ -72,6 +73,7 @@ GArray *detection_enter_rank(Detection *detection, struct rank *rank)
 void detection_leave_rank(struct rank *rank)
 {
     g_clear_pointer(&rank->gpu, gpu_activity_free);
+    workload_clear(&rank->workload);
     steady_clear(&rank->steady);
 }
 

@@ -37,6 +37,12 @@ struct compiled_work {
     guint64 pieces; /* of a break: the graphs that its compiled call runs in a step */
 };
 
+/* What the operators of a finding do in a step. All zeros in the findings of other rules. */
+struct op_work {
+    double flops, bytes;
+    double weight_ns; /* see op_weight_ns */
+};
+
 /* The most that a fix gives back, in GPU idle time. All zeros without GPU times. */
 struct price {
     gboolean is_known;    /* the host waited there while the GPU was watched */
@@ -55,6 +61,9 @@ struct finding {
     const struct rule *rule;
     const struct origin *origin;
     int variant;
+    /* Interned, or NULL. A cause that is one for the whole job, such as "float32-products", has it.
+     * Its rule and subject then identify the finding, wherever its line is. */
+    const char *subject;
     gboolean syncs_after_call; /* an asynchronous call, made blocking by a stream sync */
     struct host_wait wait;     /* of the event that is shown */
     guint16 flags;             /* that any of its events has */
@@ -79,6 +88,7 @@ struct finding {
     struct price price;
     struct repeated_work work;
     struct compiled_work compiled;
+    struct op_work gpu_work;
     double growth_bytes; /* per step */
     guint ranks;         /* that have it; the figures are the worst one's */
     int rank;            /* that one, or -1 */

@@ -19,6 +19,8 @@ static double most_gain_ns(const struct finding *finding, gboolean is_on_gpu)
     const struct price *price = &finding->price;
     if (price->is_known)
         return price->idle_ns;
+    if (finding->gpu_work.weight_ns > 0)
+        return finding->gpu_work.weight_ns;
     double ns = host_ns(finding, is_on_gpu);
     return price->has_ceiling ? MIN(ns, price->ceiling_ns) : ns;
 }

@@ -63,6 +63,12 @@ static gboolean is_same_line_in_short(const struct place *qualified, const struc
            dot && g_str_equal(dot + 1, plain->function);
 }
 
+/* Such a site is that cause wherever it is, and is never another. */
+static gboolean has_subject(const struct gate_site *old, const struct gate_site *now)
+{
+    return old->subject || now->subject;
+}
+
 /* The site stayed in its function, and kept either its text or its stage of the step. */
 gboolean is_edited(const Matching *matching, const struct gate_site *old,
                    const struct gate_site *now)
@@ -70,6 +76,8 @@ gboolean is_edited(const Matching *matching, const struct gate_site *old,
     (void)matching;
     if (old->rule != now->rule)
         return FALSE;
+    if (has_subject(old, now))
+        return old->subject == now->subject;
     if (is_same_line_in_short(&old->place, &now->place) ||
         is_same_line_in_short(&now->place, &old->place))
         return TRUE;
@@ -95,6 +103,8 @@ static gboolean may_stand_for(const struct gate_site *site, const struct gate_si
 gboolean is_moved(const Matching *matching, const struct gate_site *old,
                   const struct gate_site *now)
 {
+    if (has_subject(old, now))
+        return FALSE;
     if (old->rule == now->rule && (may_stand_for(old, now) || may_stand_for(now, old)))
         return TRUE;
     if (old->rule != now->rule || !stages_agree(old->position, now->position) ||
@@ -161,6 +171,8 @@ static gboolean is_lesser_form(const struct gate_site *old, const struct gate_si
 gboolean may_remain_of(const Matching *matching, const struct gate_site *old,
                        const struct gate_site *now)
 {
+    if (has_subject(old, now))
+        return FALSE;
     if (!(old->rule == now->rule && old->is_wait == now->is_wait) && !is_lesser_form(old, now))
         return FALSE;
     if (in_same_function(&old->place, &now->place))

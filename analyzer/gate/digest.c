@@ -23,6 +23,7 @@ int sites_compare(const void *left, const void *right)
     const struct gate_site *a = left, *b = right;
     int order = place_compare(&a->place, &b->place);
     order = order ? order : strcmp(a->rule, b->rule);
+    order = order ? order : g_strcmp0(a->subject, b->subject);
     return order ? order : strcmp(a->operation, b->operation);
 }
 
@@ -58,6 +59,7 @@ static struct gate_site site_of(const Analysis *analysis, const struct finding *
         .rule = g_intern_static_string(finding->rule->name),
         .operation = text_intern("%s", origin->operation),
         .category = text_intern("%s", category_name(analysis->categories, origin->category)),
+        .subject = finding->subject,
         .position = finding->position,
         .follows = finding->follows ? place_at(finding->follows->location, NULL).code : NULL,
         .memory = g_intern_static_string(finding->source_memory),
@@ -133,13 +135,13 @@ Digest *digest_new(void)
     return digest;
 }
 
-/* A run that did not see torch.compile is like one from before those rules, so that as a baseline
- * it only shows their findings. */
+/* A run that did not see torch.compile, or operators, is like one from before those rules, so that
+ * as a baseline it only shows their findings. */
 static const char *known_rules(const Analysis *analysis)
 {
     g_autoptr(GString) rules = g_string_new(NULL);
     for (const struct rule *const *rule = all_rules; *rule; rule++)
-        if (!((*rule)->needs & analysis->sources.lacks & HAS_COMPILES))
+        if (!((*rule)->needs & analysis->sources.lacks & (HAS_COMPILES | HAS_OPERATORS)))
             g_string_append_printf(rules, "%s%s", rules->len ? " " : "", (*rule)->name);
     return g_intern_string(rules->str);
 }

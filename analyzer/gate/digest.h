@@ -27,6 +27,7 @@ extern const char *const fact_names[FACT_COUNT];
 struct gate_site {
     struct place place;
     const char *rule, *operation, *category;
+    const char *subject; /* as in a finding */
     const char *callers[CALLERS_KEPT];
     struct position position;
     const char *follows; /* the code of the stall that it comes straight after, or NULL */
@@ -75,5 +76,5 @@ gboolean digest_knows_rule(const Digest *digest, const char *rule);
 /* One rank's figures, or the worst rank's if it does not have that rank. */
 const struct figures *digest_rank(const Digest *digest, int rank);
 
-/* For g_array_sort. Sites are equal if they are one rule and operation at one place. */
+/* For g_array_sort. Sites are equal if they are one rule, operation and subject at one place. */
 int sites_compare(const void *left, const void *right);

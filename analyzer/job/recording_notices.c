@@ -40,6 +40,8 @@ static enum notice_id notice_for_gap(enum gap_kind kind)
         return NOTICE_PYTHON_FRAMES_ONLY;
     case GAP_DYNAMO:
         return NOTICE_UNKNOWN_DYNAMO;
+    case GAP_OPERATORS:
+        return NOTICE_UNREADABLE_OPERATORS;
     default:
         return NOTICE_UNKNOWN_GAP;
     }

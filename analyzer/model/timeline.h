@@ -5,6 +5,7 @@
 
 #include "format/trace_waits.h"
 #include "model/compiles.h"
+#include "model/operators/operators.h"
 #include "model/stacks.h"
 #include "model/wait.h"
 #include "symbols/names.h"
@@ -84,6 +85,7 @@ typedef struct timeline {
     GArray *hook_calls; /* struct hook_call, by the trace's numbers */
     GPtrArray *stacks;  /* struct stack, by the trace's numbers */
     struct compiles compiles;
+    struct operators operators;
     enum step_source step_source;
     guint set_up_steps; /* steps that hold set-up: 1, or what a profile says */
     guint32 main_thread;

@@ -11,4 +11,5 @@ void timeline_find_blocking_copies(Timeline *timeline);
 /* These read the events' steps, and assert that `steps` exists. */
 void timeline_add_scopes(Timeline *timeline, const Trace *trace);
 void timeline_add_compiles(Timeline *timeline, const Trace *trace, StackTable *table);
+void timeline_add_operators(Timeline *timeline, const Trace *trace);
 void timeline_find_repeated_uploads(Timeline *timeline, gboolean values_are_zeros);

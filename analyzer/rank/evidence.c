@@ -31,6 +31,8 @@ static struct coverage of_profile(const Trace *trace, const Timeline *timeline)
         whole |= HAS_HOSTS;
     if (trace->process.flags & PROCESS_SEES_ALL_WAITS)
         whole |= HAS_ALL_WAITS;
+    if (trace->process.flags & PROCESS_SEES_OPERATORS)
+        whole |= HAS_OPERATORS;
     /* A profile may have these for some of its collectives, copies or allocations. */
     guint any = whole | HAS_COLLECTIVE_SIZES | HAS_HOSTS | HAS_PINNING | HAS_MEMORY_LEVELS;
     /* A profile that lacks stream syncs may still have other waits, such as a cudaMemcpy. */
@@ -52,6 +54,8 @@ static struct coverage of_recorder(const Trace *trace, const Timeline *timeline)
     if (!(trace->process.flags & PROCESS_SEES_COMPILES) || trace_has_gap(trace, GAP_DYNAMO) ||
         timeline->compiles.are_missing)
         whole &= ~(guint)HAS_COMPILES;
+    if (!(trace->process.flags & PROCESS_SEES_OPERATORS) || trace_has_gap(trace, GAP_OPERATORS))
+        whole &= ~(guint)HAS_OPERATORS;
     if (trace_has_gap(trace, GAP_HOST_ALLOCS))
         whole &= ~(guint)HAS_HOST_ALLOCS;
     return (struct coverage){whole, whole};

@@ -46,6 +46,8 @@
     ROW(NOTICE_UNKNOWN_DYNAMO, "unknown-dynamo", EFFECT_NONE, \
         "Recompiles and graph breaks were not looked for, because this stalltrace cannot follow " \
         "this job's torch.compile: %s.") \
+    ROW(NOTICE_UNREADABLE_OPERATORS, "unreadable-operators", EFFECT_NONE, \
+        "Operators and their shapes were not recorded: %s.") \
     /* Times decide no verdict. */ \
     ROW(NOTICE_NO_GPU_TIMES, "no-gpu-times", EFFECT_NONE, \
         "GPU times are missing: %s.") \

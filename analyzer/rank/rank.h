@@ -5,6 +5,7 @@
 #include "model/roster.h"
 #include "rank/evidence.h"
 #include "rank/steady.h"
+#include "rank/workload.h"
 
 struct gpu_activity; /* gpu/activity.h */
 
@@ -14,6 +15,7 @@ struct rank {
     const Timeline *timeline;
     struct coverage coverage;
     struct steady steady;
+    struct workload workload;
 
     /* These belong to the job, and outlast the rank. */
     Classifier *classifier;

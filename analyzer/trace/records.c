@@ -31,6 +31,7 @@ struct record {
         struct failed_guard_record guard;
         struct graph_break_record graph_break;
         struct compiled_runs_record runs;
+        struct operator_record op;
     } fixed;
     const char *strings[TRACE_MAX_STRINGS];
 };
@@ -271,6 +272,21 @@ static gboolean add_generated_line(Trace *trace, const struct record *record)
     return TRUE;
 }
 
+static gboolean add_signature(Trace *trace, const char *const *strings)
+{
+    g_array_append_vals(trace->signatures,
+                        &(struct trace_signature){strings[0], strings[1], strings[2]}, 1);
+    return TRUE;
+}
+
+static gboolean add_operator(Trace *trace, const struct operator_record *record)
+{
+    if (!is_defined(record->signature, trace->signatures))
+        return FALSE;
+    g_array_append_vals(trace->operators, &(struct trace_operator){*record, trace->events->len}, 1);
+    return TRUE;
+}
+
 static gboolean add_group(Trace *trace, struct trace_group group)
 {
     if (group.record.parent >= trace->groups->len)
@@ -345,6 +361,10 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return TRUE;
     case RECORD_GENERATED_LINE:
         return add_generated_line(trace, record);
+    case RECORD_SIGNATURE:
+        return add_signature(trace, record->strings);
+    case RECORD_OPERATOR:
+        return add_operator(trace, &record->fixed.op);
     case RECORD_GPU_NAME:
     case RECORD_GPU_WORK:
     case RECORD_GPU_WINDOW:

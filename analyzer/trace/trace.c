@@ -84,6 +84,8 @@ Trace *trace_load(const char *path, GError **error)
     trace->summaries = g_array_new(FALSE, FALSE, sizeof(struct trace_summary));
     trace->compile_facts = g_array_new(FALSE, FALSE, sizeof(struct trace_compile_fact));
     trace->generated_lines = g_array_new(FALSE, FALSE, sizeof(struct trace_generated_line));
+    trace->signatures = numbered_array(sizeof(struct trace_signature));
+    trace->operators = g_array_new(FALSE, FALSE, sizeof(struct trace_operator));
     trace->blocks = g_array_new(FALSE, FALSE, sizeof(struct block_record));
     trace->gpu_names = numbered_array(sizeof(const char *));
     trace->gpu_work = g_array_new(FALSE, FALSE, sizeof(struct gpu_work_record));
@@ -128,6 +130,8 @@ void trace_free(Trace *trace)
     g_array_unref(trace->summaries);
     g_array_unref(trace->compile_facts);
     g_array_unref(trace->generated_lines);
+    g_array_unref(trace->signatures);
+    g_array_unref(trace->operators);
     g_array_unref(trace->gpu_names);
     g_array_unref(trace->gpu_work);
     g_array_unref(trace->gpu_windows);

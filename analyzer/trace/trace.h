@@ -6,6 +6,7 @@
 
 #include "format/trace_compile.h"
 #include "format/trace_gpu.h"
+#include "format/trace_operators.h"
 #include "format/trace_profile.h"
 #include "format/trace_tail.h"
 
@@ -74,6 +75,15 @@ struct trace_generated_line {
     const char *file; /* never empty */
 };
 
+struct trace_signature {
+    const char *name, *overload, *json;
+};
+
+struct trace_operator {
+    struct operator_record record;
+    guint position; /* the number of events before it */
+};
+
 struct trace_group {
     struct group_record record;
     const char *host;
@@ -118,6 +128,9 @@ typedef struct trace {
     GArray *compile_facts; /* struct trace_compile_fact */
     guint compiles;
     GArray *generated_lines; /* struct trace_generated_line */
+
+    GArray *signatures; /* struct trace_signature. Their JSON is not validated. */
+    GArray *operators;  /* struct trace_operator. Their `work` is not validated. */
 
     GArray *gpu_names;   /* const char * */
     GArray *gpu_work;    /* struct gpu_work_record */

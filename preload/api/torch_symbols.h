@@ -50,6 +50,22 @@
     "_ZN2at14RecordFunction6beforeESt7variantIJSt17basic_string_viewIcSt11char_traitsIcEESt17ref" \
     "erence_wrapperIKN3c1014FunctionSchemaEEEEl"
 
+/* These are not interposed. The recorder uses them to be told of operators, and to read those. */
+#define TORCH_ADD_CALLBACK "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE"
+#define TORCH_REMOVE_CALLBACK "_ZN2at14removeCallbackEm"
+#define TORCH_RANGE_NEW "_ZN2at14RecordFunctionC1ENS_11RecordScopeE"
+#define TORCH_RANGE_DESTROY "_ZN2at14RecordFunctionD1Ev"
+#define TORCH_RANGE_NAME "_ZNK2at14RecordFunction4nameEv"
+#define TORCH_RANGE_OVERLOAD "_ZNK2at14RecordFunction13overload_nameEv"
+#define TORCH_RANGE_INPUT_COUNT "_ZNK2at14RecordFunction10num_inputsEv"
+#define TORCH_RANGE_OUTPUT_COUNT "_ZNK2at14RecordFunction11num_outputsEv"
+#define TORCH_RANGE_THREAD "_ZN2at14RecordFunction15currentThreadIdEv"
+#define TORCH_IS_INT_LIST "_ZNK3c106IValue9isIntListEv"
+#define TORCH_INT_TYPE "_ZN3c107IntType3getEv"
+#define TORCH_BOOL_TYPE "_ZN3c108BoolType3getEv"
+#define TORCH_IN_AUTOCAST "_ZN2at8autocast19is_autocast_enabledEN3c1010DeviceTypeE"
+#define TORCH_GRAD_ENABLED "_ZN3c108GradMode10is_enabledEv"
+
 /* c10::monitor::WaitCounterHandle's constructor, start and stop */
 #define TORCH_COUNTER_NEW \
     "_ZN3c107monitor17WaitCounterHandleC1ESt17basic_string_viewIcSt11char_traitsIcEE"

@@ -44,9 +44,9 @@ struct record_header {
     uint8_t fixed_size;
 };
 
-/* Modules, frames, stacks, hooks, hook calls, counted functions, groups, causes, GPU names and
- * compiles are each numbered from 1 in file order; 0 means none. The three types of frame share one
- * series.
+/* Modules, frames, stacks, hooks, hook calls, counted functions, groups, causes, GPU names,
+ * compiles and signatures are each numbered from 1 in file order; 0 means none. The three types of
+ * frame share one series.
  *
  * The comment beside a type lists its strings, in order. The type's struct is named after it. */
 enum record_type {
@@ -89,6 +89,9 @@ enum record_type {
     RECORD_GRAPH_BREAK = 32,  /* its kind, the callee, the callee's home */
     RECORD_COMPILED_RUNS = 33,
     RECORD_GENERATED_LINE = 34, /* the generated file */
+    /* See trace_operators.h. */
+    RECORD_SIGNATURE = 35, /* no struct; name, overload, arguments and results */
+    RECORD_OPERATOR = 36,
 };
 
 enum process_flag {
@@ -106,6 +109,7 @@ enum process_flag {
     /* The trace has the events with EVENT_REPLAYED and EVENT_PAST_RUNTIME. Without this flag, a
      * replay is one launch, and a captured collective is recorded once, as if it had run. */
     PROCESS_SEES_ALL_WORK = 1 << 6,
+    PROCESS_SEES_OPERATORS = 1 << 7, /* with their shapes, in some steps */
 };
 
 struct process_record {
@@ -413,6 +417,7 @@ enum gap_kind {
     GAP_PYTHON_FRAMES_ONLY = 16,
     /* The recorder could not read what torch.compile did. */
     GAP_DYNAMO = 17,
+    GAP_OPERATORS = 18,
     GAP_KIND_COUNT
 };
 

@@ -39,6 +39,7 @@
 #include "track/host/counted_calls.h"
 #include "track/host/host_allocs.h"
 #include "track/job.h"
+#include "track/operators/schedule.h"
 #include "track/steps.h"
 #include "write/recorder.h"
 #include "write/writer.h"
@@ -135,6 +136,7 @@ static void reset_trackers(void)
     steps_reset_after_fork();
     optimizer_calls_reset_after_fork();
     job_reset_after_fork();
+    operator_schedule_reset_after_fork();
     streams_reset_after_fork();
     polls_reset_after_fork();
     cuda_memory_reset_after_fork();

@@ -16,6 +16,7 @@
 #include "track/host/counted_calls.h"
 #include "track/host/host_allocs.h"
 #include "track/job.h"
+#include "track/operators/schedule.h"
 #include "write/recorder.h"
 
 static _Atomic uint64_t possible_end_ns;
@@ -34,7 +35,7 @@ static atomic_bool replayed_backward; /* since the last optimizer call */
 static void begin_next_step(void)
 {
     uint64_t step = ++progress.steps_ended + 1;
-    events_begin_step(step);
+    operator_schedule_begin_step(step, events_begin_step(step));
     gpu_times_begin_step(step, possible_end_ns);
 }
 

@@ -126,12 +126,21 @@ static json_t *job_json(const Analysis *analysis)
     return job;
 }
 
+static json_t *gpu_work_json(const struct op_work *work)
+{
+    if (work->weight_ns == 0)
+        return json_null();
+    const struct field fields[] = {{"flops", number(work->flops)}, {"bytes", number(work->bytes)}};
+    return object_of(fields, G_N_ELEMENTS(fields));
+}
+
 static json_t *finding_json(const Analysis *analysis, const struct finding *finding)
 {
     const struct origin *origin = finding->origin;
     const struct frame *location = origin->location;
     const struct field fields[] = {
         {"rule", string(finding->rule->name)},
+        {"subject", string(finding->subject)},
         {"severity", string(severity_name(finding->severity))},
         {"category", string(category_name(analysis->categories, origin->category))},
         {"function", string(location->function)},
@@ -152,6 +161,7 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
         {"reentrant", json_boolean(finding->is_reentrant)},
         {"repeated_work", work_json(analysis, &finding->work)},
         {"compiled", compiled_json(&finding->compiled)},
+        {"gpu_work", gpu_work_json(&finding->gpu_work)},
         {"growth_bytes", finding->growth_bytes > 0 ? number(finding->growth_bytes) : json_null()},
         {"input_batch", json_boolean(origin->is_input_batch)},
         {"count", integer(finding->total)},

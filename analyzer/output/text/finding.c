@@ -35,6 +35,17 @@ static void put_growth(const struct page *page, const struct finding *finding)
     put(page, STYLE_PLAIN, "%s more per step", growth);
 }
 
+static void put_gpu_work(const struct page *page, const struct finding *finding)
+{
+    g_autofree char *launches = text_number(finding->per_step);
+    g_autofree char *flops = text_flops(finding->gpu_work.flops);
+    g_autofree char *bytes = text_bytes(finding->gpu_work.bytes);
+    put(page, STYLE_PLAIN, "%s launch%s per step, ", launches, finding->per_step == 1 ? "" : "es");
+    if (finding->gpu_work.flops > 0)
+        put(page, STYLE_PLAIN, "%s, ", flops);
+    put(page, STYLE_PLAIN, "%s moved", bytes);
+}
+
 /* For a finding that is in no steady step. */
 static const char *when_outside_loop(const struct frequency *events, guint steps)
 {
@@ -97,6 +108,8 @@ void put_cost(const struct page *page, const struct finding *finding)
             finding->compiled.hit_limit ? ", then eager" : "");
     else if (finding->growth_bytes > 0)
         put_growth(page, finding);
+    else if (finding->gpu_work.weight_ns > 0)
+        put_gpu_work(page, finding);
     else
         put_events(page, finding);
     if (page->analysis->ranks > 1)

@@ -6,6 +6,7 @@
 #include "api/torch_symbols.h"
 #include "base/compiler.h"
 #include "interpose/torch/autograd_hooks.h"
+#include "interpose/torch/operator_callbacks.h"
 #include "interpose/torch/optimizer_calls.h"
 #include "interpose/torch/tensor_facts.h"
 #include "loader/forward.h"
@@ -128,6 +129,7 @@ void report_memory(void *block, int64_t size, uint64_t allocated, uint64_t reser
     if (size == 0 || device.type != TORCH_DEVICE_CUDA || !recorder_enter())
         return;
     null_device_note_tensor();
+    operator_callbacks_attach();
     struct pool_totals totals = {allocated, reserved};
     struct event_record tensor = {.kind = EVENT_TENSOR_ALLOC,
                                   .pool = device.index > 0 ? (uint8_t)device.index : 0,

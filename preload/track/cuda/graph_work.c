@@ -89,7 +89,7 @@ static void write_event(struct replay *replay, struct event_record event)
         event.cause = replay->cause;
     }
     events_add_scope(&event);
-    recorder_write(RECORD_EVENT, &event, sizeof event);
+    events_write(&event);
 }
 
 static void write_all(const struct graph_work *work, struct replay *replay)

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/config.h"
+#include "format/trace_operators.h"
 #include "stack/stack.h"
 #include "track/events/progress.h"
 #include "write/recorder.h"
@@ -20,6 +21,7 @@ static _Atomic int64_t stacks_left = STACKS_PER_STEP;
 static atomic_bool is_scheduled = true; /* the step was to be examined from its start */
 static atomic_bool has_compiled;        /* in this step */
 static atomic_bool saw_cuda_call;
+static THREAD_LOCAL uint32_t work_recorded;
 static struct {
     _Atomic uint64_t count;
     _Atomic uint64_t amount;
@@ -30,13 +32,14 @@ uint64_t events_examined_period(uint64_t step)
     return step < LATE_PERIOD ? EARLY_PERIOD : LATE_PERIOD;
 }
 
-void events_begin_step(uint64_t step)
+bool events_begin_step(uint64_t step)
 {
     uint64_t period = events_examined_period(step);
     /* A step that compiled is not steady, so the next is examined in its place. */
     bool is_postponed = atomic_exchange(&has_compiled, false) && is_scheduled;
     is_scheduled = step <= ALWAYS_EXAMINED_STEPS || step % period == 0 || is_postponed;
     stacks_left = is_scheduled ? STACKS_PER_STEP : 0;
+    return is_postponed;
 }
 
 void events_examine_compile(void)
@@ -72,7 +75,18 @@ void events_locate(struct event_record *event, const char *call)
 void events_record(struct event_record event, const char *call)
 {
     events_locate(&event, call);
-    recorder_write(RECORD_EVENT, &event, sizeof event);
+    events_write(&event);
+}
+
+void events_write(const struct event_record *event)
+{
+    work_recorded += trace_is_work(event);
+    recorder_write(RECORD_EVENT, event, sizeof *event);
+}
+
+uint32_t events_work_of_thread(void)
+{
+    return work_recorded;
 }
 
 bool events_take_stack(void)

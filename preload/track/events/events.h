@@ -13,6 +13,10 @@ void events_record(struct event_record event, const char *call);
 
 /* Only fills those in, for an event that its caller writes later. */
 void events_locate(struct event_record *event, const char *call);
+void events_write(const struct event_record *event);
+
+/* How many events that are GPU work the calling thread has written. It may wrap around. */
+uint32_t events_work_of_thread(void);
 
 /* Fills in all but the stack. */
 void events_add_scope(struct event_record *event);
@@ -29,8 +33,9 @@ uint64_t events_mark(enum event_kind kind, uint64_t amount);
 
 void events_write_tallies(void);
 
-/* Applies the schedule of examined steps. Steps are numbered from 1, which includes set-up. */
-void events_begin_step(uint64_t step);
+/* Applies the schedule of examined steps. Steps are numbered from 1, which includes set-up.
+ * Returns true if the step is examined in place of one that compiled. */
+bool events_begin_step(uint64_t step);
 
 /* Examines the rest of a step in which torch.compile works. */
 void events_examine_compile(void);

@@ -1,0 +1,123 @@
+#include "detect/op_finding.h"
+
+/* An A100's, in round figures. */
+#define BYTES_PER_NS 1500.0
+#define LAUNCH_NS 4000.0
+static const double flops_per_ns[ARITHMETIC_COUNT] = {
+    [ARITHMETIC_UNKNOWN] = 20e3, [ARITHMETIC_FLOAT64] = 10e3,  [ARITHMETIC_FLOAT32] = 20e3,
+    [ARITHMETIC_TF32] = 150e3,   [ARITHMETIC_FLOAT16] = 300e3, [ARITHMETIC_BFLOAT16] = 300e3,
+    [ARITHMETIC_NARROW] = 600e3,
+};
+
+static double bytes_of(const struct op *op)
+{
+    return op->signature->bytes_read + op->signature->bytes_written;
+}
+
+double op_weight_ns(const struct op *op)
+{
+    return MAX(op->signature->flops / flops_per_ns[op->arithmetic], bytes_of(op) / BYTES_PER_NS) +
+           op->launches * LAUNCH_NS;
+}
+
+double ops_weight_ns(const GPtrArray *ops)
+{
+    double weight = 0;
+    for (guint i = 0; i < ops->len; i++)
+        weight += op_weight_ns(ops->pdata[i]);
+    return weight;
+}
+
+struct finding op_finding_new(const struct rule *rule, const struct rank *rank,
+                              const GPtrArray *ops, const struct origin *origin)
+{
+    struct finding finding = finding_new(rule, origin);
+    double steps = rank->workload.steps;
+    for (guint i = 0; i < ops->len; i++) {
+        const struct op *op = ops->pdata[i];
+        finding.total += op->launches;
+        finding.gpu_work.flops += op->signature->flops / steps;
+        finding.gpu_work.bytes += bytes_of(op) / steps;
+    }
+    finding.gpu_work.weight_ns = ops_weight_ns(ops) / steps;
+    finding.per_step = (double)finding.total / steps;
+    finding.first_step = ((const struct op *)ops->pdata[0])->event->step + 1;
+    /* The steps that were looked at stand for all. */
+    finding.steps_fired = MAX(rank->steady.count, 1);
+    return finding;
+}
+
+static gboolean is_forward(const struct op *op)
+{
+    return op->event->record.phase == 0;
+}
+
+const struct op *op_to_show(const GPtrArray *ops)
+{
+    const struct op *shown = ops->pdata[0];
+    for (guint i = 1; i < ops->len; i++) {
+        const struct op *op = ops->pdata[i];
+        if (is_forward(op) != is_forward(shown) ? is_forward(op)
+                                                : op_weight_ns(op) > op_weight_ns(shown))
+            shown = op;
+    }
+    return shown;
+}
+
+/* The origin, moved to the line of `stack`, which is one of its callers. */
+static const struct origin *placed_at(const struct rank *rank, const struct origin *origin,
+                                      const struct stack *stack)
+{
+    const struct origin *outer = classifier_origin(rank->classifier, stack);
+    return outer->location->kind == FRAME_PYTHON && outer->location != origin->location
+               ? classifier_placed_at(rank->classifier, origin, outer)
+               : origin;
+}
+
+/* PyTorch's layers and containers say nothing about this model. */
+static const struct stack *outside_layers(const struct stack *stack)
+{
+    while (stack && (stack->frame->kind != FRAME_PYTHON ||
+                     g_str_has_prefix(stack->frame->file, "torch/nn/")))
+        stack = stack->caller;
+    return stack;
+}
+
+const struct origin *op_origin(const struct rank *rank, const struct op *op)
+{
+    const struct origin *origin = (op->forward ? op->forward : op)->event->origin;
+    return placed_at(rank, origin, outside_layers(origin->stack));
+}
+
+static guint depth_of(const struct stack *stack)
+{
+    guint depth = 0;
+    for (; stack; stack = stack->caller)
+        depth++;
+    return depth;
+}
+
+static const struct stack *common_callers(const struct stack *a, const struct stack *b)
+{
+    guint a_depth = depth_of(a), b_depth = depth_of(b);
+    for (; a_depth > b_depth; a_depth--)
+        a = a->caller;
+    for (; b_depth > a_depth; b_depth--)
+        b = b->caller;
+    for (; a != b; a = a->caller)
+        b = b->caller;
+    return a;
+}
+
+const struct origin *op_common_origin(const struct rank *rank, const GPtrArray *ops)
+{
+    const struct op *shown = op_to_show(ops);
+    const struct stack *common = shown->event->stack;
+    for (guint i = 0; i < ops->len; i++) {
+        const struct op *op = ops->pdata[i];
+        const struct stack *shared = common_callers(common, op->event->stack);
+        if (is_forward(op) && outside_layers(shared))
+            common = shared;
+    }
+    return placed_at(rank, shown->event->origin, outside_layers(common));
+}

@@ -1,0 +1,25 @@
+/* Findings that are about GPU work: a set of operators with one cause. A rule that makes them sets
+ * `count_varies`, since a deeper model has more of the work and no new cause. */
+#pragma once
+
+#include "detect/rule.h"
+
+/* `ops` holds working calls of the rank's workload, at least one. The finding is at `origin`, has
+ * their launches as its count, and gets their sums. */
+struct finding op_finding_new(const struct rule *rule, const struct rank *rank,
+                              const GPtrArray *ops, const struct origin *origin);
+
+/* The call among them that is worth showing: the costliest of a forward pass, or else of any. */
+const struct op *op_to_show(const GPtrArray *ops);
+
+/* The origin of a call, placed at the innermost line of the user's own code if the line is in one
+ * of PyTorch's ready-made layers. A backward call is placed where its forward call was. */
+const struct origin *op_origin(const struct rank *rank, const struct op *op);
+
+/* The origin of the innermost line that all of their forward calls go through, such as the one that
+ * calls the model. */
+const struct origin *op_common_origin(const struct rank *rank, const GPtrArray *ops);
+
+/* A rough time for the call on a large GPU. It only compares calls, and is never shown. */
+double op_weight_ns(const struct op *op);
+double ops_weight_ns(const GPtrArray *ops);

@@ -1,0 +1,228 @@
+#include "base/containers.h"
+#include "base/text.h"
+#include "model/timeline_parts.h"
+
+enum {
+    DEEPEST_NESTING = 64, /* calls around those are left out, which bounds every walk */
+};
+
+/* A call that no later one has yet claimed as its child. */
+struct root {
+    struct op *op;
+    guint first_work, work; /* in its thread's `work` */
+    guint depth;
+    gboolean multiplies; /* it or a call inside it has a kind */
+};
+
+struct thread {
+    GArray *work;  /* the indices of its events that are GPU work */
+    GArray *roots; /* struct root, in order */
+};
+
+static void thread_free(void *data)
+{
+    struct thread *thread = data;
+    g_array_unref(thread->work);
+    g_array_unref(thread->roots);
+    g_free(thread);
+}
+
+static struct thread *thread_of(GHashTable *threads, guint32 id)
+{
+    struct thread *thread = table_get_or_add(threads, GUINT_TO_POINTER(id), sizeof *thread);
+    if (!thread->work) {
+        thread->work = g_array_new(FALSE, FALSE, sizeof(guint));
+        thread->roots = g_array_new(FALSE, FALSE, sizeof(struct root));
+    }
+    return thread;
+}
+
+static gboolean is_cublas(const struct op *op)
+{
+    return g_str_equal(op->signature->name, OPERATOR_CUBLAS_PRODUCT);
+}
+
+static void absorb(struct op *op, const struct op *inner)
+{
+    for (struct op *child = (struct op *)inner->first_child; child;
+         child = (struct op *)child->next_sibling) {
+        if (is_cublas(child) && child->arithmetic)
+            op->arithmetic = child->arithmetic;
+        child->does_work = FALSE;
+        absorb(op, child);
+    }
+}
+
+/* The innermost call of a kind does the work, since a tensor subclass, such as DTensor, wraps it in
+ * one with other shapes. cuBLAS's own call does so only if no operator is around it. */
+static void adopt_children(struct root *root, GArray *roots)
+{
+    struct op *op = root->op;
+    op->launches = root->work;
+    while (roots->len > 0) {
+        const struct root *child = &g_array_index(roots, struct root, roots->len - 1);
+        if (child->first_work < root->first_work)
+            break;
+        child->op->parent = op;
+        child->op->next_sibling = op->first_child;
+        op->first_child = child->op;
+        op->launches -= MIN(child->work, op->launches);
+        root->depth = MAX(root->depth, child->depth + 1);
+        root->multiplies |= child->multiplies;
+        g_array_set_size(roots, roots->len - 1);
+    }
+    if (op->signature->kind != OP_OTHER && !root->multiplies) {
+        absorb(op, op);
+        op->launches = root->work;
+        root->multiplies = !is_cublas(op);
+    }
+    op->does_work =
+        op->launches > 0 && (op->signature->kind == OP_OTHER || op->launches == root->work);
+}
+
+static struct op *op_new(const Timeline *timeline, const struct operator_record *record,
+                         guint event_index)
+{
+    const struct signature *signature = timeline->operators.signatures->pdata[record->signature];
+    guint tensors = signature->tensors->len;
+    struct op *op = g_malloc0(sizeof *op + MIN(tensors, TRACE_MAX_PLACES) * sizeof op->operands[0]);
+    op->signature = signature;
+    op->event = timeline_event(timeline, event_index);
+    op->event_index = event_index;
+    op->flags = record->flags;
+    op->arithmetic = record->arithmetic && record->arithmetic < ARITHMETIC_COUNT
+                         ? record->arithmetic
+                         : signature->arithmetic;
+    op->operand_count = MIN(tensors, TRACE_MAX_PLACES);
+    for (guint i = 0; i < op->operand_count; i++)
+        op->operands[i].place = record->places[i];
+    return op;
+}
+
+/* NULL if the record does not fit the events. */
+static struct op *add_call(Timeline *timeline, struct thread *thread,
+                           const struct operator_record *record)
+{
+    if (record->work == 0 || record->work > thread->work->len)
+        return NULL;
+    struct root root = {.first_work = thread->work->len - record->work, .work = record->work};
+    for (guint i = thread->roots->len; i-- > 0;) {
+        const struct root *earlier = &g_array_index(thread->roots, struct root, i);
+        if (earlier->first_work + earlier->work <= root.first_work)
+            break;
+        if (earlier->first_work < root.first_work || earlier->depth >= DEEPEST_NESTING) {
+            g_array_set_size(thread->roots, 0);
+            g_array_set_size(thread->work, 0);
+            return NULL;
+        }
+    }
+    root.op = op_new(timeline, record, g_array_index(thread->work, guint, root.first_work));
+    adopt_children(&root, thread->roots);
+    g_array_append_val(thread->roots, root);
+    g_ptr_array_add(timeline->operators.all, root.op);
+    return root.op;
+}
+
+static void build_calls(Timeline *timeline, const Trace *trace)
+{
+    g_autoptr(GHashTable) threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
+    g_autoptr(GHashTable) by_node = g_hash_table_new(NULL, NULL);
+    guint next_event = 0;
+    for (guint i = 0; i < trace->operators->len; i++) {
+        const struct trace_operator *raw =
+            &g_array_index(trace->operators, struct trace_operator, i);
+        for (; next_event < raw->position; next_event++) {
+            const struct event *event = timeline_event(timeline, next_event);
+            if (!event->is_tally && trace_is_work(&event->record))
+                g_array_append_val(thread_of(threads, event->record.thread)->work, next_event);
+        }
+        struct op *op = add_call(timeline, thread_of(threads, raw->record.thread), &raw->record);
+        if (!op)
+            continue;
+        op->forward = g_hash_table_lookup(by_node, GUINT_TO_POINTER(raw->record.backward_of));
+        if (raw->record.node)
+            g_hash_table_insert(by_node, GUINT_TO_POINTER(raw->record.node), op);
+    }
+}
+
+static void link_to_producers(struct op *op, GHashTable *writers)
+{
+    for (guint i = 0; i < op->operand_count; i++) {
+        struct op *writer =
+            g_hash_table_lookup(writers, GUINT_TO_POINTER(op->operands[i].place.storage));
+        if (!signature_tensor(op->signature, i)->is_read || !writer ||
+            writer->event->step != op->event->step)
+            continue;
+        gboolean is_counted = FALSE;
+        for (guint earlier = 0; earlier < i; earlier++)
+            is_counted |= op->operands[earlier].producer == writer;
+        op->operands[i].producer = writer;
+        if (!is_counted && op->event->record.phase > writer->event->record.phase)
+            writer->backward_readers++;
+        else if (!is_counted)
+            writer->readers++;
+    }
+}
+
+static void follow_data(const GPtrArray *all)
+{
+    g_autoptr(GHashTable) writers = g_hash_table_new(NULL, NULL); /* by storage */
+    for (guint i = 0; i < all->len; i++) {
+        struct op *op = all->pdata[i];
+        if (!op->does_work)
+            continue;
+        link_to_producers(op, writers);
+        for (guint each = 0; each < op->operand_count; each++)
+            if (signature_tensor(op->signature, each)->is_written &&
+                op->operands[each].place.storage)
+                g_hash_table_insert(writers, GUINT_TO_POINTER(op->operands[each].place.storage),
+                                    op);
+    }
+}
+
+void timeline_add_operators(Timeline *timeline, const Trace *trace)
+{
+    struct operators *operators = &timeline->operators;
+    operators->all = g_ptr_array_new_with_free_func(g_free);
+    operators->signatures = g_ptr_array_new_with_free_func((GDestroyNotify)signature_free);
+    g_ptr_array_add(operators->signatures, NULL);
+    for (guint i = 1; i < trace->signatures->len; i++)
+        g_ptr_array_add(operators->signatures, signature_new(&g_array_index(
+                                                   trace->signatures, struct trace_signature, i)));
+    build_calls(timeline, trace);
+    follow_data(operators->all);
+}
+
+void operators_clear(struct operators *operators)
+{
+    g_ptr_array_unref(operators->all);
+    g_ptr_array_unref(operators->signatures);
+}
+
+gboolean op_is(const struct op *op, const char *names)
+{
+    return text_has_word(names, op->signature->name);
+}
+
+const struct op *op_within(const struct op *op, const char *names)
+{
+    while (op && !op_is(op, names))
+        op = op->parent;
+    return op;
+}
+
+const struct op *op_containing(const struct op *op, const char *names)
+{
+    const struct op *found = NULL;
+    for (const struct op *child = op->first_child; child && !found; child = child->next_sibling)
+        found = op_is(child, names) ? child : op_containing(child, names);
+    return found;
+}
+
+const struct op *op_producer(const struct op *op, guint argument)
+{
+    const struct argument *tensor = signature_argument(op->signature, argument);
+    return tensor->kind == ARGUMENT_TENSOR && tensor->first_tensor < op->operand_count
+               ? op->operands[tensor->first_tensor].producer
+               : NULL;
+}

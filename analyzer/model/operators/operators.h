@@ -1,0 +1,62 @@
+/* The calls of operators that queued GPU work, in the few steps where those are recorded.
+ *
+ * Calls nest: linear calls addmm, which calls cuBLAS. Each launch belongs to exactly one call that
+ * `does_work`, so sum only those. The calls around them say what the user wrote, and the calls
+ * inside them say how PyTorch did it. Views queue nothing, and are not here. */
+#pragma once
+
+#include "model/operators/signature.h"
+
+struct event; /* model/timeline.h */
+
+/* One tensor of one call. It has the same index as its struct tensor in the signature. */
+struct operand {
+    struct tensor_place place; /* zeros in an imported profile */
+    /* If it is read: the working call in the same step that last wrote to its storage. NULL for a
+     * parameter, for what an earlier step made, and if places are not known. */
+    const struct op *producer;
+};
+
+struct op {
+    const struct signature *signature;
+    const struct op *parent;      /* the call that made it, or NULL */
+    const struct op *first_child; /* these two go in the order of the calls */
+    const struct op *next_sibling;
+    /* Its first launch or copy, which has its stack, origin, step, thread and phase. */
+    const struct event *event;
+    guint event_index;
+    guint16 flags; /* enum operator_flag, as the call began. Autocast is off inside its casts. */
+
+    /* A product, a convolution or fused attention does the work of all that it calls. Any other
+     * call does what it queues itself, if anything. */
+    gboolean does_work;
+    guint launches;             /* of that work, with memsets and copies */
+    enum arithmetic arithmetic; /* of a product or a convolution, as it really ran */
+
+    /* In a backward pass: the call of the forward pass that it differentiates, which may be one
+     * around the working call. NULL if that was a view, or is not known. */
+    const struct op *forward;
+    /* Of a working call: how many working calls read what it wrote, outside and inside backward. */
+    guint readers, backward_readers;
+    guint operand_count; /* the signature's tensors, up to TRACE_MAX_PLACES */
+    struct operand operands[];
+};
+
+struct operators {
+    GPtrArray *signatures; /* struct signature, by the trace's numbers */
+    GPtrArray *all;        /* struct op, in the order in which they ended */
+};
+
+void operators_clear(struct operators *operators);
+
+/* `names` are separated by spaces. */
+gboolean op_is(const struct op *op, const char *names);
+
+/* The call itself, or the innermost around it, that has one of the names. NULL if there is none. */
+const struct op *op_within(const struct op *op, const char *names);
+
+/* The first call inside it, at any depth, that has one of the names, or NULL. */
+const struct op *op_containing(const struct op *op, const char *names);
+
+/* What made the tensor that is the argument with that index, or NULL. */
+const struct op *op_producer(const struct op *op, guint argument);

@@ -1,0 +1,22 @@
+/* Says in which steps operators are recorded. Any thread, inside the recorder.
+ *
+ * Looking at an operator costs more than counting its launch, so only a few examined steps do. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* `turn` starts and stops what reports the operators. It is called with a lock held, and only when
+ * that changes. */
+void operator_schedule_attach(void (*turn)(bool is_on));
+
+/* `is_postponed`: the step before it compiled, so it is looked at in that one's place. */
+void operator_schedule_begin_step(uint64_t step, bool is_postponed);
+
+/* Whether an operator that begins now is recorded. A step may have only so many. */
+bool operator_schedule_take(void);
+
+/* Any thread may call this at any time. */
+bool operator_schedule_is_on(void);
+
+void operator_schedule_reset_after_fork(void);
