@@ -125,6 +125,7 @@ analyzer_sources = rule_sources + files(
   'model/roster.c',
   'model/roster_groups.c',
   'model/scopes.c',
+  'model/settings.c',
   'model/stacks.c',
   'model/steps.c',
   'model/tail.c',

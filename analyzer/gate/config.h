@@ -35,7 +35,7 @@ struct acceptance {
 };
 
 /* A `tolerance` statement, which overrides the count's own policy. */
-struct setting {
+struct tolerance_setting {
     gboolean is_set, is_off;
     struct tolerance tolerance;
 };
@@ -45,7 +45,7 @@ typedef struct config {
     GString *category_rules; /* the file, with every line blank that is not a category rule */
     GArray *budgets;         /* struct budget */
     GArray *accepted;        /* struct acceptance */
-    struct setting tolerances[COUNT_TABLE_SIZE];
+    struct tolerance_setting tolerances[COUNT_TABLE_SIZE];
 } Config;
 
 /* With no `path`, the config is empty. A budget may name a category from the files `rule_paths`. */

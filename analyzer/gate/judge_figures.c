@@ -62,7 +62,7 @@ static gboolean peaks_are_comparable(const Gate *gate, gboolean has_tolerance)
 /* Whether a rise of the count past its tolerance fails the gate. */
 static gboolean count_gates(const Gate *gate, const Config *config, enum counter count)
 {
-    const struct setting *setting = &config->tolerances[count];
+    const struct tolerance_setting *setting = &config->tolerances[count];
     if (count_table[count].policy == POLICY_BY_CAUSE)
         return FALSE; /* judge_sites decides on stalls */
     if (count_containing(count) == COUNTER_PEAK_BYTES &&
@@ -108,8 +108,8 @@ static gboolean judge_mean(Gate *gate, enum counter count, struct tolerance tole
 }
 
 /* Tells the user if a count that would gate is missing from either run. */
-static void note_missing_count(Gate *gate, const struct setting *setting, enum counter count,
-                               gboolean gating)
+static void note_missing_count(Gate *gate, const struct tolerance_setting *setting,
+                               enum counter count, gboolean gating)
 {
     const Digest *before = gate->before.digest, *now = gate->now.digest;
     const struct count_kind *kind = &count_table[count];
@@ -161,7 +161,7 @@ static void judge_count(Gate *gate, const Config *config, enum counter count, do
 {
     const Digest *before = gate->before.digest, *now = gate->now.digest;
     const struct count_kind *kind = &count_table[count];
-    const struct setting *setting = &config->tolerances[count];
+    const struct tolerance_setting *setting = &config->tolerances[count];
     gboolean gating = count_gates(gate, config, count);
     struct tolerance limit = setting->is_set && gating ? setting->tolerance : kind->tolerance;
     struct tolerance widened = {limit.share, limit.amount + allowance};

@@ -134,7 +134,7 @@ static gboolean baseline_predates(const Digest *baseline, const struct gate_site
 static gboolean is_past_tolerance(const Gate *gate, const Config *config, int rank,
                                   enum counter count)
 {
-    const struct setting *setting = &config->tolerances[count];
+    const struct tolerance_setting *setting = &config->tolerances[count];
     return !setting->is_off && spread_compare(digest_rank(gate->before.digest, rank)->value[count],
                                               digest_rank(gate->now.digest, rank)->value[count],
                                               setting->tolerance) > 0;

@@ -243,8 +243,8 @@ gboolean parse_tolerance(Config *config, const Categories *categories, struct st
     enum counter count;
     if (!take_count(&words, &count, error))
         return FALSE;
-    struct setting *setting = &config->tolerances[count];
-    *setting = (struct setting){.is_set = TRUE};
+    struct tolerance_setting *setting = &config->tolerances[count];
+    *setting = (struct tolerance_setting){.is_set = TRUE};
     if (peek(&words) && g_ascii_isalpha(peek(&words)[0])) {
         setting->is_off = TRUE;
         return choose(take(&words), (const char *[]){"off", NULL}, "an amount or a percentage",

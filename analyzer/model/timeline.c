@@ -80,6 +80,7 @@ Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table
                               .stack = stacks->pdata[raw->record.stack]};
         g_array_append_val(timeline->events, event);
     }
+    timeline_add_settings(timeline, trace);
     graft_autograd_threads(timeline, table);
     timeline_divide_into_steps(timeline);
     timeline_add_scopes(timeline, trace);
@@ -95,6 +96,7 @@ void timeline_free(Timeline *timeline)
     g_array_unref(timeline->events);
     g_array_unref(timeline->steps);
     g_array_unref(timeline->passes);
+    settings_clear(&timeline->settings);
     g_array_unref(timeline->summaries);
     g_array_unref(timeline->hooks);
     g_array_unref(timeline->hook_calls);

@@ -5,6 +5,7 @@
 
 #include "format/trace_waits.h"
 #include "model/compiles.h"
+#include "model/settings.h"
 #include "model/stacks.h"
 #include "model/wait.h"
 #include "symbols/names.h"
@@ -85,6 +86,8 @@ typedef struct timeline {
     GPtrArray *stacks;  /* struct stack, by the trace's numbers */
     struct compiles compiles;
     enum step_source step_source;
+    struct settings settings;
+    struct gpu_identity gpu;
     guint set_up_steps; /* steps that hold set-up: 1, or what a profile says */
     guint32 main_thread;
     gboolean sees_all_waits;     /* see PROCESS_SEES_ALL_WAITS */

@@ -7,6 +7,7 @@
 void timeline_divide_into_steps(Timeline *timeline);
 
 void timeline_find_blocking_copies(Timeline *timeline);
+void timeline_add_settings(Timeline *timeline, const Trace *trace);
 
 /* These read the events' steps, and assert that `steps` exists. */
 void timeline_add_scopes(Timeline *timeline, const Trace *trace);

@@ -52,6 +52,8 @@ static struct coverage of_recorder(const Trace *trace, const Timeline *timeline)
     if (!(trace->process.flags & PROCESS_SEES_COMPILES) || trace_has_gap(trace, GAP_DYNAMO) ||
         timeline->compiles.are_missing)
         whole &= ~(guint)HAS_COMPILES;
+    if (!(trace->process.flags & PROCESS_SEES_SETTINGS))
+        whole &= ~(guint)HAS_SETTINGS;
     if (trace_has_gap(trace, GAP_HOST_ALLOCS))
         whole &= ~(guint)HAS_HOST_ALLOCS;
     return (struct coverage){whole, whole};

@@ -23,6 +23,7 @@ enum evidence {
     HAS_COPY_SYNCS = 1 << 15, /* without its sync, a blocking copy looks like a non-blocking one */
     HAS_ALL_WORK = 1 << 16,   /* see PROCESS_SEES_ALL_WORK */
     HAS_COMPILES = 1 << 17,   /* what torch.compile did, if anything */
+    HAS_SETTINGS = 1 << 19,   /* see PROCESS_SEES_SETTINGS */
 };
 
 #define SNAPSHOT_EVIDENCE (HAS_GPU_TENSORS | HAS_GPU_EVENTS | HAS_MEMORY_LEVELS)

@@ -16,6 +16,7 @@ struct record {
         struct end_record end;
         struct hook_record hook;
         struct group_record group;
+        struct setting_record setting;
         struct hook_call_record hook_call;
         struct hook_tally_record hook_tally;
         struct hook_scan_record hook_scan;
@@ -279,6 +280,15 @@ static gboolean add_group(Trace *trace, struct trace_group group)
     return TRUE;
 }
 
+static gboolean add_setting(Trace *trace, const struct record *record)
+{
+    struct trace_setting setting = {record->fixed.setting, trace->events->len, record->strings[0]};
+    if (setting.record.stack >= trace->stacks->len)
+        return FALSE;
+    g_array_append_val(trace->settings, setting);
+    return TRUE;
+}
+
 static void add_process(Trace *trace, const struct record *record)
 {
     trace->process = record->fixed.process;
@@ -324,6 +334,8 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return add_hook_call(loader, record->fixed.hook_call);
     case RECORD_GROUP:
         return add_group(trace, (struct trace_group){record->fixed.group, record->strings[0]});
+    case RECORD_SETTING:
+        return add_setting(trace, record);
     case RECORD_COUNTED:
         return add_counted(trace, record->strings[0]);
     case RECORD_HOOK_TALLY:

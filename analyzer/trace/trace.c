@@ -81,6 +81,7 @@ Trace *trace_load(const char *path, GError **error)
     trace->counted = numbered_array(sizeof(const char *));
     trace->causes = numbered_array(sizeof(const char *));
     trace->groups = numbered_array(sizeof(struct trace_group));
+    trace->settings = g_array_new(FALSE, FALSE, sizeof(struct trace_setting));
     trace->summaries = g_array_new(FALSE, FALSE, sizeof(struct trace_summary));
     trace->compile_facts = g_array_new(FALSE, FALSE, sizeof(struct trace_compile_fact));
     trace->generated_lines = g_array_new(FALSE, FALSE, sizeof(struct trace_generated_line));
@@ -125,6 +126,7 @@ void trace_free(Trace *trace)
     g_array_unref(trace->counted);
     g_array_unref(trace->causes);
     g_array_unref(trace->groups);
+    g_array_unref(trace->settings);
     g_array_unref(trace->summaries);
     g_array_unref(trace->compile_facts);
     g_array_unref(trace->generated_lines);

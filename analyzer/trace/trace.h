@@ -7,6 +7,7 @@
 #include "format/trace_compile.h"
 #include "format/trace_gpu.h"
 #include "format/trace_profile.h"
+#include "format/trace_settings.h"
 #include "format/trace_tail.h"
 
 enum trace_ending {
@@ -74,6 +75,12 @@ struct trace_generated_line {
     const char *file; /* never empty */
 };
 
+struct trace_setting {
+    struct setting_record record; /* its name may be one that this reader does not know */
+    guint position;               /* the number of events before it */
+    const char *value;
+};
+
 struct trace_group {
     struct group_record record;
     const char *host;
@@ -113,6 +120,7 @@ typedef struct trace {
     GArray *counted;    /* const char * */
     GArray *causes;     /* const char * */
     GArray *groups;     /* struct trace_group */
+    GArray *settings;   /* struct trace_setting */
     GArray *summaries;  /* struct trace_summary */
 
     GArray *compile_facts; /* struct trace_compile_fact */

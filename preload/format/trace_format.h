@@ -89,6 +89,7 @@ enum record_type {
     RECORD_GRAPH_BREAK = 32,  /* its kind, the callee, the callee's home */
     RECORD_COMPILED_RUNS = 33,
     RECORD_GENERATED_LINE = 34, /* the generated file */
+    RECORD_SETTING = 37,        /* its value. See trace_settings.h. */
 };
 
 enum process_flag {
@@ -106,6 +107,7 @@ enum process_flag {
     /* The trace has the events with EVENT_REPLAYED and EVENT_PAST_RUNTIME. Without this flag, a
      * replay is one launch, and a captured collective is recorded once, as if it had run. */
     PROCESS_SEES_ALL_WORK = 1 << 6,
+    PROCESS_SEES_SETTINGS = 1 << 8, /* the recorder looked for those of trace_settings.h */
 };
 
 struct process_record {
