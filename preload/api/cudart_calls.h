@@ -159,4 +159,10 @@ CALL(cudaGetDriverEntryPointByVersion, BOTH, _ptsz, ENTRY_POINT(version), (unsig
  * recorder cannot see. */
 CALL(cudaGetDeviceCount, BOTH, NONE, (.action = CALL_QUERY_DEVICES), (int *, count))
 
+#define DESCRIBE_DEVICE \
+    (.action = CALL_DESCRIBE_DEVICE, .may_fail = true, .description = properties, .device = device), \
+    (struct cudaDeviceProp *, properties), (int, device)
+CALL(cudaGetDeviceProperties_v2, V12, NONE, DESCRIBE_DEVICE)
+CALL(cudaGetDeviceProperties, V13, NONE, DESCRIBE_DEVICE)
+
 // clang-format on

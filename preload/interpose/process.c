@@ -13,6 +13,7 @@
 #include "format/launch.h"
 #include "interpose/collectives/groups.h"
 #include "interpose/cuda/cuda_memory.h"
+#include "interpose/libc/environment.h"
 #include "interpose/libc/exit_deadline.h"
 #include "interpose/libc/single_thread.h"
 #include "interpose/torch/optimizer_calls.h"
@@ -33,6 +34,7 @@
 #include "track/cuda/polls.h"
 #include "track/cuda/streams.h"
 #include "track/events/events.h"
+#include "track/events/settings.h"
 #include "track/gpu_times/gpu_times.h"
 #include "track/hooks/hook_tracer.h"
 #include "track/hooks/hooks.h"
@@ -132,6 +134,7 @@ static void reset_trackers(void)
     memory_map_reset_after_fork();
     host_allocs_reset_after_fork();
     events_reset_after_fork();
+    settings_reset_after_fork();
     steps_reset_after_fork();
     optimizer_calls_reset_after_fork();
     job_reset_after_fork();
@@ -211,6 +214,10 @@ __attribute__((constructor)) static void start(int argc, char **argv)
     recorder_start();
     single_thread_watch_main();
     null_device_attach();
+    if (recorder_enter()) {
+        environment_note_inherited();
+        recorder_leave();
+    }
     if ((config.step_at[0] || config.counted_count > 0) && recorder_enter()) {
         python_watch_install();
         if (config.step_at[0])

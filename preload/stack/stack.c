@@ -201,6 +201,11 @@ static bool has_room(struct address_range stack)
     return stack.end && (uintptr_t)__builtin_frame_address(0) - stack.start >= STACK_NEEDED;
 }
 
+bool stack_has_room(void)
+{
+    return has_room(thread_stack());
+}
+
 uint32_t stack_capture(const char *call)
 {
     struct address_range stack = thread_stack();
@@ -230,7 +235,7 @@ static __attribute__((noinline)) uint64_t hash_python_frames(size_t frames,
 
 uint64_t stack_python_position(size_t frames, enum python_precision precision)
 {
-    return has_room(thread_stack()) ? hash_python_frames(frames, precision) : 0;
+    return stack_has_room() ? hash_python_frames(frames, precision) : 0;
 }
 
 struct owner_search {

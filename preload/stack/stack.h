@@ -12,6 +12,9 @@ uint32_t stack_capture(const char *call);
 /* The same, with a frame that the trace already has put between the call and its caller. */
 uint32_t stack_capture_through(uint32_t frame, const char *call);
 
+/* Whether the calling thread has enough stack left to read its frames. */
+bool stack_has_room(void);
+
 enum python_precision {
     BY_FUNCTION,
     BY_INSTRUCTION,

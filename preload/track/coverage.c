@@ -1,7 +1,7 @@
 #include "track/coverage.h"
 
 #include "api/gloo_calls.h"
-#include "api/torch_symbols.h"
+#include "api/torch_settings.h"
 #include "base/compiler.h"
 #include "base/config.h"
 #include "loader/elf_object.h"
@@ -29,6 +29,7 @@ static const struct {
     {TORCH_CPU_LIBRARY, NULL, {TORCH_RANGE_END}, "the end of optimizer calls"},
     {TORCH_CPU_LIBRARY, TORCH_HAS_DDP, {TORCH_DDP_HOOK}, "DDP's hooks"},
     {TORCH_CPU_LIBRARY, TORCH_HAS_DDP, {TORCH_DDP_FINALIZE}, "the end of DDP's pass"},
+    {TORCH_CPU_LIBRARY, TORCH_HAS_DDP, {TORCH_DDP_MARK_READY}, "DDP's unused parameters"},
     {TORCH_CPU_LIBRARY, TORCH_HAS_GLOO, {GLOO_ALL_REDUCE}, "gloo's all-reduce"},
     {TORCH_CPU_LIBRARY, TORCH_HAS_GLOO, {GLOO_ALL_GATHER_SINGLE, GLOO_ALL_GATHER_BASE}, "gloo's all-gather"},
     {TORCH_CPU_LIBRARY, TORCH_HAS_GLOO, {TORCH_GET_NUMEL}, "the sizes of gloo's collectives"},

@@ -11,6 +11,7 @@
 #include "track/cuda/waits.h"
 #include "track/events/events.h"
 #include "track/events/progress.h"
+#include "track/events/settings.h"
 #include "track/gpu_times/gpu_times.h"
 #include "track/hooks/hooks.h"
 #include "track/host/counted_calls.h"
@@ -56,6 +57,7 @@ static uint64_t mark(enum event_kind kind, uint64_t amount)
 static void mark_possible_step_end(enum event_kind kind, uint64_t amount)
 {
     device_memory_write_pools();
+    settings_end_step();
     possible_end_ns = mark(kind, amount);
     null_device_describe();
     recorder_flush(); /* a killed job keeps every step that it finished */

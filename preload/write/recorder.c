@@ -176,7 +176,8 @@ static bool begin_trace(void)
         .start_unix_ns = config.start_unix_ns,
         .pid = (uint32_t)owner,
         .flags = PROCESS_SEES_HOST_WORK | PROCESS_SEES_ALL_WAITS | PROCESS_SEES_ALL_WORK |
-                 PROCESS_SEES_COMPILES | (config.null_device ? PROCESS_NULL_DEVICE : 0),
+                 PROCESS_SEES_COMPILES | PROCESS_SEES_SETTINGS |
+                 (config.null_device ? PROCESS_NULL_DEVICE : 0),
     };
     config_describe_launch(&process);
     const char *strings[] = {host, config.working_directory, program_invocation_short_name,

@@ -216,7 +216,7 @@ bool tail_add(enum record_type type, const void *fixed)
 
 bool tail_admits(enum record_type type)
 {
-    return (type == RECORD_GROUP || type == RECORD_NULL_DEVICE) &&
+    return (type == RECORD_GROUP || type == RECORD_NULL_DEVICE || type == RECORD_SETTING) &&
            tail.late_definitions++ < LATE_DEFINITIONS;
 }
 

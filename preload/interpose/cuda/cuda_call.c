@@ -7,6 +7,7 @@
 #include "interpose/cuda/driver.h"
 #include "stack/stack.h"
 #include "track/cuda/device_memory.h"
+#include "track/cuda/gpu_identity.h"
 #include "track/cuda/graphs.h"
 #include "track/cuda/handles.h"
 #include "track/cuda/polls.h"
@@ -29,7 +30,8 @@ static bool is_poll(enum call_action action)
 static bool ends_polling(enum call_action action)
 {
     return !is_poll(action) && action != CALL_SYNC_EVENT && action != CALL_SYNC_STREAM &&
-           action != CALL_QUERY_DEVICES && action != CALL_GET_ENTRY_POINT;
+           action != CALL_QUERY_DEVICES && action != CALL_DESCRIBE_DEVICE &&
+           action != CALL_GET_ENTRY_POINT;
 }
 
 static bool is_timed(enum call_action action)
@@ -197,6 +199,9 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
             handles_name_kernel(*call->result, call->kernel_name);
         else
             handles_copy_name(*call->result, call->kernel);
+        break;
+    case CALL_DESCRIBE_DEVICE:
+        gpu_identity_note_properties(call->device, call->description);
         break;
     case CALL_QUERY_DEVICES:
         break;

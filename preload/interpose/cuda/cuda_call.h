@@ -32,6 +32,7 @@ enum call_action {
     CALL_DESTROY_EXECUTABLE,
     CALL_GET_KERNEL,
     CALL_QUERY_DEVICES,
+    CALL_DESCRIBE_DEVICE,
     CALL_GET_ENTRY_POINT,
 };
 
@@ -87,6 +88,10 @@ struct cuda_call {
         };
         const struct entry_point_request *request;
         const char *kernel_name;
+        struct {
+            const struct cudaDeviceProp *description;
+            int device;
+        };
     };
 
     uint64_t start_ns;

@@ -7,9 +7,12 @@
 #include "base/compiler.h"
 #include "interpose/torch/autograd_hooks.h"
 #include "interpose/torch/optimizer_calls.h"
+#include "interpose/torch/switches.h"
 #include "interpose/torch/tensor_facts.h"
+#include "interpose/torch/unused_parameters.h"
 #include "loader/forward.h"
 #include "track/cuda/device_memory.h"
+#include "track/cuda/gpu_identity.h"
 #include "track/cuda/null_device.h"
 #include "track/cuda/polls.h"
 #include "track/events/events.h"
@@ -45,6 +48,7 @@ static uint32_t begin_backward(void)
 {
     if (!recorder_enter())
         return 0;
+    switches_look();
     uint32_t outer_phase = steps_backward_begin();
     autograd_hooks_attach();
     recorder_leave();
@@ -79,8 +83,11 @@ void *accumulate_grad(void *result, void *node, struct tensor_list *gradients)
     static struct forward forward = {.symbol = TORCH_ACCUMULATE_GRAD, .library = TORCH_CPU_LIBRARY};
     if (recorder_enter()) {
         steps_gradient_accumulated();
-        if (gradients->begin != gradients->end)
-            job_gradient_accumulated(tensor_facts_of(gradients->begin));
+        if (gradients->begin != gradients->end) {
+            struct tensor_facts gradient = tensor_facts_of(gradients->begin);
+            job_gradient_accumulated(gradient);
+            unused_parameters_note_gradient(gradient.type_bit != 0);
+        }
         recorder_leave();
     }
     return ((apply_fn *)forward_required(&forward))(result, node, gradients);
@@ -128,6 +135,7 @@ void report_memory(void *block, int64_t size, uint64_t allocated, uint64_t reser
     if (size == 0 || device.type != TORCH_DEVICE_CUDA || !recorder_enter())
         return;
     null_device_note_tensor();
+    gpu_identity_note_tensor(device.index);
     struct pool_totals totals = {allocated, reserved};
     struct event_record tensor = {.kind = EVENT_TENSOR_ALLOC,
                                   .pool = device.index > 0 ? (uint8_t)device.index : 0,

@@ -5,6 +5,7 @@
 #include "base/config.h"
 #include "stack/stack.h"
 #include "track/events/progress.h"
+#include "track/events/settings.h"
 #include "write/recorder.h"
 
 enum {
@@ -64,6 +65,7 @@ void events_locate(struct event_record *event, const char *call)
         call && event->kind != EVENT_COLLECTIVE && !(event->flags & EVENT_PAST_RUNTIME);
     if (is_runtimes && !saw_cuda_call)
         saw_cuda_call = true;
+    settings_before_event();
     events_add_scope(event);
     if (!event->stack && !recorder_only_counts())
         event->stack = stack_capture(call);
