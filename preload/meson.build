@@ -100,6 +100,7 @@ recorder = shared_library(
     'interpose/cuda/dlsym.c',
     'interpose/cuda/driver.c',
     'interpose/cuda/libraries.c',
+    'interpose/cuda/products.c',
     'interpose/libc/environment.c',
     'interpose/libc/exceptions.c',
     'interpose/libc/exec.c',

@@ -28,6 +28,14 @@ double ops_weight_ns(const GPtrArray *ops)
     return weight;
 }
 
+double ops_flops(const GPtrArray *ops)
+{
+    double flops = 0;
+    for (guint i = 0; i < ops->len; i++)
+        flops += ((const struct op *)ops->pdata[i])->signature->flops;
+    return flops;
+}
+
 struct finding op_finding_new(const struct rule *rule, const struct rank *rank,
                               const GPtrArray *ops, const struct origin *origin)
 {
@@ -36,9 +44,9 @@ struct finding op_finding_new(const struct rule *rule, const struct rank *rank,
     for (guint i = 0; i < ops->len; i++) {
         const struct op *op = ops->pdata[i];
         finding.total += op->launches;
-        finding.gpu_work.flops += op->signature->flops / steps;
         finding.gpu_work.bytes += bytes_of(op) / steps;
     }
+    finding.gpu_work.flops = ops_flops(ops) / steps;
     finding.gpu_work.weight_ns = ops_weight_ns(ops) / steps;
     finding.per_step = (double)finding.total / steps;
     finding.first_step = ((const struct op *)ops->pdata[0])->event->step + 1;
@@ -120,4 +128,11 @@ const struct origin *op_common_origin(const struct rank *rank, const GPtrArray *
             common = shared;
     }
     return placed_at(rank, shown->event->origin, outside_layers(common));
+}
+
+const struct origin *op_setting_origin(const struct rank *rank, const struct op *op,
+                                       enum setting_name name)
+{
+    const struct setting *setting = settings_at(rank->timeline, name, op->event_index);
+    return setting && setting->stack ? placed_at(rank, op->event->origin, setting->stack) : NULL;
 }

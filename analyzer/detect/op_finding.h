@@ -20,6 +20,14 @@ const struct origin *op_origin(const struct rank *rank, const struct op *op);
  * calls the model. */
 const struct origin *op_common_origin(const struct rank *rank, const GPtrArray *ops);
 
+/* The origin of the call, placed at the line that gave the setting its value. NULL if the job did
+ * not set it. */
+const struct origin *op_setting_origin(const struct rank *rank, const struct op *op,
+                                       enum setting_name name);
+
+/* The FLOPs of the calls. */
+double ops_flops(const GPtrArray *ops);
+
 /* A rough time for the call on a large GPU. It only compares calls, and is never shown. */
 double op_weight_ns(const struct op *op);
 double ops_weight_ns(const GPtrArray *ops);

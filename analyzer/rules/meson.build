@@ -14,9 +14,12 @@ rules = [
   'collective_mismatch',
   'recompile',
   'graph_break',
+  'slow_precision',
+  'unaligned_shape',
+  'slow_path',
 ]
 
-rule_sources = files('rules.c')
+rule_sources = files('attention/attention.c', 'attention/refusal.c', 'rules.c')
 rule_rows = []
 foreach rule : rules
   rule_sources += files(rule + '.c')

@@ -145,6 +145,22 @@ static void build_calls(Timeline *timeline, const Trace *trace)
     }
 }
 
+/* A GPU before Ampere has no TF32, and NVIDIA's variable turns it off whatever PyTorch asks for.
+ * cuDNN keeps its plans, so a convolution's compute type is only known from the switch. */
+static void settle_tf32(const Timeline *timeline, struct op *op)
+{
+    gboolean is_convolution = op->signature->kind == OP_CONVOLUTION;
+    const struct setting *allowed = settings_at(
+        timeline, is_convolution ? SETTING_CUDNN_TF32 : SETTING_MATMUL_TF32, op->event_index);
+    if (op->arithmetic == ARITHMETIC_FLOAT32 && allowed && allowed->is_on && !is_cublas(op) &&
+        !op_containing(op, OPERATOR_CUBLAS_PRODUCT))
+        op->arithmetic = ARITHMETIC_TF32;
+    guint capability = timeline->gpu.capability;
+    gboolean lacks_tf32 = capability > 0 && capability < CAPABILITY_AMPERE;
+    if (op->arithmetic == ARITHMETIC_TF32 && (lacks_tf32 || op_tf32_is_overridden(timeline, op)))
+        op->arithmetic = ARITHMETIC_FLOAT32;
+}
+
 static void link_to_producers(struct op *op, GHashTable *writers)
 {
     for (guint i = 0; i < op->operand_count; i++) {
@@ -190,6 +206,8 @@ void timeline_add_operators(Timeline *timeline, const Trace *trace)
         g_ptr_array_add(operators->signatures, signature_new(&g_array_index(
                                                    trace->signatures, struct trace_signature, i)));
     build_calls(timeline, trace);
+    for (guint i = 0; i < operators->all->len; i++)
+        settle_tf32(timeline, operators->all->pdata[i]);
     follow_data(operators->all);
 }
 
@@ -197,6 +215,13 @@ void operators_clear(struct operators *operators)
 {
     g_ptr_array_unref(operators->all);
     g_ptr_array_unref(operators->signatures);
+}
+
+gboolean op_tf32_is_overridden(const Timeline *timeline, const struct op *op)
+{
+    const struct setting *variable =
+        settings_at(timeline, SETTING_NVIDIA_TF32_OVERRIDE, op->event_index);
+    return variable && g_str_equal(variable->value, "0");
 }
 
 gboolean op_is(const struct op *op, const char *names)

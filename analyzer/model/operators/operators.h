@@ -8,6 +8,13 @@
 #include "model/operators/signature.h"
 
 struct event; /* model/timeline.h */
+struct timeline;
+
+/* Compute capabilities, as in struct gpu_identity. */
+enum {
+    CAPABILITY_VOLTA = 70,  /* the first with tensor cores, for float16 */
+    CAPABILITY_AMPERE = 80, /* the first with TF32, bfloat16 and flash attention */
+};
 
 /* One tensor of one call. It has the same index as its struct tensor in the signature. */
 struct operand {
@@ -48,6 +55,9 @@ struct operators {
 };
 
 void operators_clear(struct operators *operators);
+
+/* Whether NVIDIA_TF32_OVERRIDE forbade TF32 at the time. */
+gboolean op_tf32_is_overridden(const struct timeline *timeline, const struct op *op);
 
 /* `names` are separated by spaces. */
 gboolean op_is(const struct op *op, const char *names);

@@ -109,5 +109,10 @@ double tensor_bytes(const struct tensor *tensor);
 guint dtype_size(enum dtype type);
 gboolean dtype_is_float(enum dtype type);
 
+static inline gboolean arithmetic_is_16_bits(enum arithmetic arithmetic)
+{
+    return arithmetic == ARITHMETIC_FLOAT16 || arithmetic == ARITHMETIC_BFLOAT16;
+}
+
 /* "float32", "TF32" */
 const char *arithmetic_name(enum arithmetic arithmetic);

@@ -1,16 +1,20 @@
-/* Expands api/library_calls.h. As in cudart.c, there is a wrapper for each SONAME, which is never a
- * symbol's default version.
+/* Expands api/library_calls.h.
  *
  * A wrapper passes on the registers and as many words of the stack as its call has, without knowing
  * their types. No call has more than two floating-point parameters. */
-#include "base/compiler.h"
+#include <string.h>
+
 #include "interpose/cuda/cuda_call.h"
-#include "loader/forward.h"
+#include "interpose/cuda/products.h"
+#include "interpose/cuda/versioned.h"
 #include "track/cuda/handles.h"
+#include "track/events/events.h"
+#include "track/operators/schedule.h"
 #include "write/recorder.h"
 
 enum {
-    REGISTERS = 6
+    REGISTERS = 6,
+    MOST_WORDS = 32,
 };
 
 /* A struct that finds no free register is passed on the stack, just as its words would be. */
@@ -18,23 +22,18 @@ enum {
 #define ON_STACK(words) ((words) > REGISTERS ? (words) - REGISTERS : 1)
 #define PARAMETERS(rest) void *a, void *b, void *c, void *d, void *e, void *f, double x, double y, struct rest more
 
-#define EXPORTED(wrapper, function, soname, parameters) \
-    EXPORT int wrapper parameters; \
-    __asm__(".symver " #wrapper ", " #function "@" soname); \
-    int wrapper parameters
-#define FIND_REAL(wrapper, function, soname) \
-    static struct forward forward = {.symbol = #function, .library = (soname), .is_versioned = true}; \
-    __typeof__(wrapper) *real = forward_target_for(&forward, __builtin_return_address(0))
-
 #define WORK(wrapper, function, soname, words, handle, own_stream) \
     struct wrapper##_rest { void *word[ON_STACK(words)]; }; \
     EXPORTED(wrapper, function, soname, (PARAMETERS(wrapper##_rest))) \
     { \
         FIND_REAL(wrapper, function, soname); \
         struct cuda_call call; \
+        uint32_t work_before = events_work_of_thread(); \
         begin(&call, #function, handle, own_stream); \
         int status = real ? real(a, b, c, d, e, f, x, y, more) : NOT_INITIALIZED; \
         cuda_call_end(&call, (cudaError_t)status); \
+        if (status == 0 && operator_schedule_is_on()) \
+            note_product(#function, (void *[]){a, b, c, d, e, f}, more.word, sizeof more, work_before); \
         return status; \
     }
 
@@ -54,10 +53,6 @@ enum {
 #define CUDNN(function, words) WORK(wrap_##function##_9, function, "libcudnn.so.9", words, a, NULL)
 // clang-format on
 
-enum {
-    NOT_INITIALIZED = 1 /* in cuBLAS. In all three, 0 is success. */
-};
-
 /* PyTorch tries one algorithm or plan after another, so a failure is not recorded. */
 static __attribute__((noinline)) void begin(struct cuda_call *call, const char *name,
                                             const void *handle, void *stream)
@@ -69,6 +64,16 @@ static __attribute__((noinline)) void begin(struct cuda_call *call, const char *
                                .stream = stream,
                                .library_handle = handle};
     cuda_call_begin(call);
+}
+
+static __attribute__((noinline)) void note_product(const char *name, void *const *in_registers,
+                                                   void *const *on_stack, size_t stack_bytes,
+                                                   uint32_t work_before)
+{
+    void *words[MOST_WORDS];
+    memcpy(words, in_registers, REGISTERS * sizeof words[0]);
+    memcpy(words + REGISTERS, on_stack, stack_bytes);
+    products_note_call(name, words, work_before);
 }
 
 static int note_stream(int status, const void *handle, void *stream)

@@ -10,7 +10,7 @@
 /* Entries are not removed when a handle is destroyed: a kernel at its address replaces them, and a
  * library's handle does once its stream is set. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct address_map kernel_frames, streams;
+static struct address_map kernel_frames, streams, math_modes;
 
 static void set(struct address_map *map, const void *handle, uintptr_t value)
 {
@@ -58,9 +58,19 @@ void *handles_stream(const void *handle)
     return (void *)get(&streams, handle);
 }
 
+void handles_set_math_mode(const void *handle, int mode)
+{
+    set(&math_modes, handle, (unsigned)mode);
+}
+
+int handles_math_mode(const void *handle)
+{
+    return (int)get(&math_modes, handle);
+}
+
 void handles_reset_after_fork(void)
 {
     /* Another thread may have been moving a map, so they are left behind, not unmapped. */
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    kernel_frames = streams = (struct address_map){0};
+    kernel_frames = streams = math_modes = (struct address_map){0};
 }

@@ -15,4 +15,8 @@ uint32_t handles_kernel_frame(const void *kernel);
 void handles_set_stream(const void *handle, void *stream);
 void *handles_stream(const void *handle);
 
+/* cuBLAS's. It is 0, the default, until it is set. */
+void handles_set_math_mode(const void *handle, int mode);
+int handles_math_mode(const void *handle);
+
 void handles_reset_after_fork(void);

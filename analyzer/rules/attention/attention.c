@@ -1,0 +1,176 @@
+/* Attention that is written out is known by the order and the shapes of its calls, which a profile
+ * has too. Where the flow of data is known, it must agree. */
+#include "rules/attention/attention.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_SPAN = 48, /* working calls from one product to the other */
+};
+
+/* What SDPA can do to the scores after the softmax. */
+#define AFTER_SOFTMAX "native_dropout dropout copy_"
+
+const struct op *math_attention_of(const struct op *op)
+{
+    const struct op *math =
+        op_within(op->forward ? op->forward : op, "_scaled_dot_product_attention_math");
+    const struct op *call = op_within(math, "scaled_dot_product_attention");
+    return call ? call : math;
+}
+
+static gboolean is_batched_product(const struct op *op)
+{
+    return op->signature->kind == OP_PRODUCT && op_is(op, "bmm baddbmm") && !math_attention_of(op);
+}
+
+/* A compiled kernel is named after the operators in it. */
+static gboolean does(const struct op *op, const char *operation)
+{
+    const char *name = op->signature->name;
+    return strstr(name, operation) && !strstr(name, "log_softmax") && !strstr(name, "backward");
+}
+
+static gboolean has_tensor_of(const struct op *op, double values)
+{
+    for (guint i = 0; i < op->signature->tensors->len; i++)
+        if (signature_tensor(op->signature, i)->values == values)
+            return TRUE;
+    return FALSE;
+}
+
+static gboolean reads_from(const struct op *op, const GPtrArray *run)
+{
+    for (guint i = 0; i < op->operand_count; i++)
+        if (op->operands[i].producer &&
+            g_ptr_array_find((GPtrArray *)run, op->operands[i].producer, NULL))
+            return TRUE;
+    return FALSE;
+}
+
+/* Whether the call works on the scores, which the first call of `run` made. */
+static gboolean continues(const GPtrArray *run, const struct op *op)
+{
+    const struct op *first = run->pdata[0];
+    struct product scores = first->signature->product;
+    gboolean knows_flow = first->operand_count > 0 && first->operands[0].place.storage;
+    return op->event->record.thread == first->event->record.thread &&
+           has_tensor_of(op, scores.batch * scores.m * scores.n) &&
+           (!knows_flow || reads_from(op, run));
+}
+
+static gboolean is_over_keys(const struct op *softmax, const struct op *scores)
+{
+    const struct tensor *input = signature_input(softmax->signature, 0);
+    const struct argument *dimension = signature_argument(softmax->signature, 1);
+    if (!op_is(softmax, "_softmax") || !input)
+        return TRUE;
+    return (double)tensor_size(input, -1) == scores->signature->product.n &&
+           (dimension->kind != ARGUMENT_NUMBER || dimension->number == -1 ||
+            dimension->number == input->dimensions - 1);
+}
+
+static gboolean mixes_values(const struct op *op, const struct op *scores)
+{
+    struct product first = scores->signature->product, second = op->signature->product;
+    return is_batched_product(op) && second.batch == first.batch && second.k == first.n &&
+           (second.m == first.m || second.n == first.m);
+}
+
+/* The weights that SDPA cannot return. nn.MultiheadAttention averages them only because that is its
+ * default. */
+static gboolean are_weights_used(const GPtrArray *run, const struct op *softmax)
+{
+    guint first = 0;
+    g_ptr_array_find((GPtrArray *)run, softmax, &first);
+    for (guint i = first; i + 1 < run->len; i++)
+        if (((const struct op *)run->pdata[i])->readers > 1)
+            return !g_str_equal(softmax->event->origin->location->function,
+                                "multi_head_attention_forward");
+    return FALSE;
+}
+
+/* Collects the calls from the product at `start` to the one that uses its softmax. Returns that
+ * softmax, or NULL if they are not attention. */
+static const struct op *follow_scores(const GPtrArray *ops, guint start, GPtrArray *run)
+{
+    const struct op *scores = ops->pdata[start], *softmax = NULL;
+    g_ptr_array_add(run, ops->pdata[start]);
+    for (guint i = start + 1; i < ops->len && i <= start + LONGEST_SPAN; i++) {
+        struct op *op = ops->pdata[i];
+        if (!continues(run, op))
+            continue;
+        g_ptr_array_add(run, op);
+        if (op->signature->kind != OP_OTHER)
+            return softmax && mixes_values(op, scores) && !are_weights_used(run, softmax) ? softmax
+                                                                                          : NULL;
+        if (!softmax && does(op, "_softmax") && is_over_keys(op, scores))
+            softmax = op;
+        else if (softmax && !op_within(op, AFTER_SOFTMAX))
+            return NULL;
+    }
+    return NULL;
+}
+
+static enum attention_form form_of(const GPtrArray *run, const struct op *softmax)
+{
+    if (does(softmax, "_safe_softmax"))
+        return ATTENTION_MATH;
+    for (guint i = 0; i < run->len; i++)
+        if (does(run->pdata[i], "tanh"))
+            return ATTENTION_CAPPED;
+    return ATTENTION_WRITTEN_OUT;
+}
+
+/* A backward call knows the forward call that made its node, which may be one around the working
+ * call. `lists` gets the list of each such call. */
+static void add_run(struct unfused_attention *attention, const GPtrArray *run,
+                    const struct op *softmax, GHashTable *lists)
+{
+    enum attention_form form = form_of(run, softmax);
+    g_ptr_array_add(attention->softmaxes[form], (void *)softmax);
+    for (guint i = 0; i < run->len; i++)
+        for (const struct op *op = run->pdata[i]; op && op->signature->first_result > 0;
+             op = op->parent)
+            g_hash_table_insert(lists, (void *)op, attention->ops[form]);
+}
+
+struct unfused_attention *unfused_attention_find(const struct workload *workload)
+{
+    struct unfused_attention *attention = g_new(struct unfused_attention, 1);
+    for (enum attention_form form = 0; form < ATTENTION_FORM_COUNT; form++) {
+        attention->ops[form] = g_ptr_array_new();
+        attention->softmaxes[form] = g_ptr_array_new();
+    }
+    attention->members = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) lists = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) run = g_ptr_array_new();
+    for (guint i = 0; i < workload->ops->len; i++) {
+        struct op *op = workload->ops->pdata[i];
+        struct product product = op->signature->product;
+        g_ptr_array_set_size(run, 0);
+        gboolean may_score = is_batched_product(op) && product.m > 1 && product.n > 1;
+        const struct op *softmax = may_score ? follow_scores(workload->ops, i, run) : NULL;
+        if (softmax)
+            add_run(attention, run, softmax, lists);
+        GPtrArray *list = g_hash_table_lookup(lists, op);
+        if (!list)
+            list = math_attention_of(op) ? attention->ops[ATTENTION_MATH]
+                                         : g_hash_table_lookup(lists, op->forward);
+        if (list) {
+            g_ptr_array_add(list, op);
+            g_hash_table_add(attention->members, op);
+        }
+    }
+    return attention;
+}
+
+void unfused_attention_free(struct unfused_attention *attention)
+{
+    for (enum attention_form form = 0; form < ATTENTION_FORM_COUNT; form++) {
+        g_ptr_array_unref(attention->ops[form]);
+        g_ptr_array_unref(attention->softmaxes[form]);
+    }
+    g_hash_table_unref(attention->members);
+    g_free(attention);
+}

@@ -1,0 +1,36 @@
+/* Attention that no fused kernel does. Its scores, which grow with the square of the length, go
+ * through memory several times. */
+#pragma once
+
+#include "detect/op_finding.h"
+
+enum attention_form {
+    ATTENTION_WRITTEN_OUT, /* by hand: a product, a softmax and a product */
+    ATTENTION_CAPPED,      /* the same with a tanh of the scores, which SDPA lacks */
+    ATTENTION_MATH,        /* scaled_dot_product_attention fell back on its math path */
+    ATTENTION_FORM_COUNT
+};
+
+struct unfused_attention {
+    GPtrArray *ops[ATTENTION_FORM_COUNT];       /* its working calls, forward and backward */
+    GPtrArray *softmaxes[ATTENTION_FORM_COUNT]; /* of those, if it is written out */
+    GHashTable *members;                        /* the set of all of `ops` */
+};
+
+struct unfused_attention *unfused_attention_find(const struct workload *workload);
+void unfused_attention_free(struct unfused_attention *attention);
+typedef struct unfused_attention UnfusedAttention;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(UnfusedAttention, unfused_attention_free)
+
+/* The call of scaled_dot_product_attention whose math path the call belongs to, forward or
+ * backward; or NULL. */
+const struct op *math_attention_of(const struct op *op);
+
+/* Why PyTorch's fused kernels refused that call. The strings are interned or static. */
+struct refusal {
+    const char *reason; /* it follows "because" */
+    const char *fix;
+    gboolean is_switched_off;
+};
+
+struct refusal refusal_of(const Timeline *timeline, const struct op *call);

@@ -1,0 +1,237 @@
+/* PyTorch has a fast kernel for the work, and the job does not get it. */
+#include "base/text.h"
+#include "model/operators/demands.h"
+#include "rules/attention/attention.h"
+#include "rules/rules.h"
+
+enum {
+    LARGE_SCORES = 32 * 32,  /* for one head */
+    FEWEST_CONVOLUTIONS = 3, /* in a step. A vision transformer has one, for its patches. */
+    FEWEST_CHANNELS = 8,     /* in a group. Depthwise convolutions have kernels of their own. */
+};
+
+#define LEAST_SHARE 0.25 /* of the step's FLOPs */
+#define FALLBACKS                                                                       \
+    "_slow_conv2d_forward slow_conv3d_forward slow_conv_dilated2d slow_conv_dilated3d " \
+    "slow_conv_transpose2d slow_conv_transpose3d"
+
+static struct finding *add(const struct rank *rank, GArray *findings, const GPtrArray *ops,
+                           const struct origin *origin, const char *subject)
+{
+    struct finding finding = op_finding_new(&slow_path, rank, ops, origin);
+    finding.subject = g_intern_static_string(subject);
+    g_array_append_val(findings, finding);
+    return &g_array_index(findings, struct finding, findings->len - 1);
+}
+
+static struct product largest_scores(const GPtrArray *ops)
+{
+    struct product largest = {0};
+    for (guint i = 0; i < ops->len; i++) {
+        const struct op *op = ops->pdata[i];
+        struct product product = op->signature->product;
+        if (!op->forward && product.m * product.n > largest.m * largest.n)
+            largest = product;
+    }
+    return largest;
+}
+
+static enum severity attention_severity(const GPtrArray *ops)
+{
+    struct product scores = largest_scores(ops);
+    return scores.m * scores.n >= LARGE_SCORES ? SEVERITY_WARNING : SEVERITY_NOTE;
+}
+
+static void add_math_attention(const struct rank *rank, const GPtrArray *ops, GArray *findings)
+{
+    const struct op *shown = op_to_show(ops);
+    struct refusal refusal = refusal_of(rank->timeline, math_attention_of(shown));
+    const struct origin *origin = refusal.is_switched_off
+                                      ? op_setting_origin(rank, shown, SETTING_EFFICIENT_ATTENTION)
+                                      : NULL;
+    struct finding *finding =
+        add(rank, findings, ops, origin ? origin : op_origin(rank, shown), "math-attention");
+    finding->severity = attention_severity(ops);
+    finding->message = text_intern(
+        "scaled_dot_product_attention runs on its math path, which writes every score to memory. "
+        "Flash attention and the other fused kernels refused these inputs%s%s.",
+        refusal.reason ? ", because " : "", refusal.reason ? refusal.reason : "");
+    finding->fix = refusal.fix;
+}
+
+static void add_written_attention(const struct rank *rank, const GPtrArray *ops,
+                                  const struct op *softmax, enum attention_form form,
+                                  GArray *findings)
+{
+    struct finding *finding =
+        add(rank, findings, ops, op_origin(rank, softmax),
+            form == ATTENTION_CAPPED ? "capped-attention" : "written-attention");
+    finding->severity = attention_severity(ops);
+    finding->message = "Attention is written out as a product, a softmax and a product, so every "
+                       "score goes through memory several times.";
+    finding->fix = "call torch.nn.functional.scaled_dot_product_attention, with is_causal=True in "
+                   "place of a causal mask. Rounding and dropout's random numbers change.";
+    if (form == ATTENTION_CAPPED) {
+        finding->fix = "compile torch.nn.attention.flex_attention, with the tanh in its score_mod. "
+                       "Rounding changes.";
+    } else if (g_str_equal(softmax->event->origin->location->function,
+                           "multi_head_attention_forward")) {
+        finding->message = "nn.MultiheadAttention returns its weights by default, so it writes "
+                           "every score to memory, and uses no fused kernel.";
+        finding->fix = "pass need_weights=False, unless you use the weights. Rounding and "
+                       "dropout's random numbers change.";
+    }
+}
+
+static void examine_attention(const struct rank *rank, GArray *findings)
+{
+    g_autoptr(UnfusedAttention) attention = unfused_attention_find(&rank->workload);
+    if (attention->ops[ATTENTION_MATH]->len > 0)
+        add_math_attention(rank, attention->ops[ATTENTION_MATH], findings);
+    for (enum attention_form form = 0; form < ATTENTION_MATH; form++)
+        if (attention->softmaxes[form]->len > 0)
+            add_written_attention(rank, attention->ops[form],
+                                  op_to_show(attention->softmaxes[form]), form, findings);
+}
+
+/* The conditions are those of use_cudnn, in PyTorch's Convolution.cpp. */
+static void explain_fallback(const struct rank *rank, const struct op *op, struct finding *finding)
+{
+    const struct setting *cudnn =
+        settings_at(rank->timeline, SETTING_CUDNN_ENABLED, op->event_index);
+    const struct tensor *input = signature_factors(op->signature).left;
+    guint capability = rank->timeline->gpu.capability;
+    const char *reason = "cuDNN does not take their arguments";
+    finding->fix = "use an output_padding below the stride, and inputs of under 2^31 values.";
+    if (cudnn && !cudnn->is_on) {
+        const struct origin *origin = op_setting_origin(rank, op, SETTING_CUDNN_ENABLED);
+        finding->origin = origin ? origin : finding->origin;
+        reason = "the job has turned cuDNN off";
+        finding->fix = "leave torch.backends.cudnn.enabled on. Rounding changes.";
+    } else if (input->type == DTYPE_BFLOAT16 && capability > 0 && capability < CAPABILITY_AMPERE) {
+        reason = "they are bfloat16, which this GPU lacks";
+        finding->fix = "use float16, with a GradScaler. That changes the numerics.";
+    }
+    finding->message = text_intern(
+        "Convolutions run on PyTorch's own fallback, one image at a time, because %s.", reason);
+}
+
+static gboolean is_fallback(const struct op *op)
+{
+    return op_containing(op->forward ? op->forward : op, FALLBACKS) != NULL;
+}
+
+static gboolean is_channels_first(const struct tensor *tensor)
+{
+    return tensor && tensor->has_strides && tensor->dimensions >= 4 && tensor->sizes[1] > 1 &&
+           tensor->strides[1] > 1;
+}
+
+/* PyTorch computes in channels-last if the input or the weight is, and the output shows which. */
+static gboolean runs_channels_first(const struct op *op)
+{
+    const struct signature *signature = op->signature;
+    const struct tensor *output = signature_result(signature);
+    struct factors factors = signature_factors(signature);
+    if (signature->product.n < FEWEST_CHANNELS || !is_channels_first(factors.left))
+        return FALSE;
+    return output && output->dimensions >= 4
+               ? is_channels_first(output)
+               : is_channels_first(factors.right) ||
+                     factors.right->values ==
+                         (double)(tensor_size(factors.right, 0) * tensor_size(factors.right, 1));
+}
+
+/* In float32 the layout costs little, and the finding is only kept for the gate, so that turning
+ * autocast on adds no cause. */
+static void add_layout_changes(const struct rank *rank, const GPtrArray *ops, GArray *findings)
+{
+    guint capability = rank->timeline->gpu.capability, forward_calls = 0;
+    double narrow_flops = 0;
+    for (guint i = 0; i < ops->len; i++) {
+        const struct op *op = ops->pdata[i];
+        forward_calls += op->event->record.phase == 0;
+        narrow_flops += arithmetic_is_16_bits(op->arithmetic) ? op->signature->flops : 0;
+    }
+    const struct op *shown = op_to_show(ops);
+    struct finding *finding =
+        add(rank, findings, ops, op_common_origin(rank, ops), "layout-changes");
+    finding->is_unlisted = forward_calls < FEWEST_CONVOLUTIONS * rank->workload.steps ||
+                           narrow_flops < LEAST_SHARE * ops_flops(rank->workload.ops) ||
+                           (capability > 0 && capability < CAPABILITY_VOLTA);
+    finding->message = "The convolutions get channels-first tensors, and tensor cores work on "
+                       "channels-last ones, so the layout is changed before and after each.";
+    finding->fix = text_intern(
+        "convert the model and its input with .to(memory_format=torch.channels_last%s). Rounding "
+        "may change.",
+        signature_factors(shown->signature).left->dimensions > 4 ? "_3d" : "");
+}
+
+static void examine_convolutions(const struct rank *rank, GArray *findings)
+{
+    g_autoptr(GPtrArray) fallbacks = g_ptr_array_new();
+    g_autoptr(GPtrArray) channels_first = g_ptr_array_new();
+    for (guint i = 0; i < rank->workload.ops->len; i++) {
+        struct op *op = rank->workload.ops->pdata[i];
+        if (op->signature->kind != OP_CONVOLUTION)
+            continue;
+        if (is_fallback(op))
+            g_ptr_array_add(fallbacks, op);
+        if (runs_channels_first(op))
+            g_ptr_array_add(channels_first, op);
+    }
+    if (fallbacks->len > 0) {
+        const struct op *shown = op_to_show(fallbacks);
+        explain_fallback(
+            rank, shown,
+            add(rank, findings, fallbacks, op_origin(rank, shown), "fallback-convolution"));
+    }
+    if (channels_first->len > 0) {
+        add_layout_changes(rank, channels_first, findings);
+        /* The fallback has no use for another layout. */
+        g_array_index(findings, struct finding, findings->len - 1).is_unlisted |=
+            is_fallback(op_to_show(channels_first));
+    }
+}
+
+static void examine(const struct rank *rank, GArray *findings)
+{
+    examine_attention(rank, findings);
+    examine_convolutions(rank, findings);
+}
+
+// clang-format off
+static const char change[] =
+    " for x in batches:\n"
+    "     q = k = v = model(x).view(1, 1, -1, 32)\n"
+    "-    mixed = (q @ k.mT / 32**0.5).softmax(-1) @ v\n"
+    "+    mixed = torch.nn.functional.scaled_dot_product_attention(q, k, v)\n"
+    "     mixed.sum().backward()\n"
+    "     optimizer.step()\n";
+
+static const char details[] =
+    "Each of these subjects is one finding, however many layers have it:\n"
+    "\n"
+    "| subject | what happens |\n"
+    "|---|---|\n"
+    "| `written-attention` | A batched product, a softmax and a second product. It is not reported if other code reads or changes the weights. |\n"
+    "| `capped-attention` | The same with a tanh of the scores. |\n"
+    "| `math-attention` | `scaled_dot_product_attention` takes its math path. The finding gives the reason, from PyTorch's conditions for this GPU. |\n"
+    "| `fallback-convolution` | A convolution runs without cuDNN. |\n"
+    "| `layout-changes` | At least 3 convolutions, with a quarter of the step's FLOPs, get 16-bit tensors that are not channels-last. |\n"
+    "\n"
+    "Attention with fewer than 32 by 32 scores is a note.\n";
+// clang-format on
+
+const struct rule slow_path = {
+    .name = "slow-path",
+    .title = "Slow path",
+    .severity = SEVERITY_WARNING,
+    .message = "Attention or a convolution runs without the fast kernel that PyTorch has for it.",
+    .fix = "Call the fused operator, with inputs that it takes.",
+    .example = {change, "warning  slow-path  FORWARD"},
+    .details = details,
+    .needs = HAS_OPERATORS,
+    .examine = examine,
+    .count_varies = TRUE,
+};
