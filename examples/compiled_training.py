@@ -59,7 +59,7 @@ class Captured:
 def train(model: nn.Module, batches: Iterable[list[Tensor]], mode: str, steps: int) -> None:
     # So that two runs give the same losses, and any two devices nearly the same.
     torch.backends.cudnn.deterministic = True
-    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     step = training_step(model, workloads.MODES["eager" if mode == "captured" else mode])
     if mode == "captured":
         step = Captured(step)

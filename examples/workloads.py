@@ -77,6 +77,7 @@ def timed(loader: DataLoader[tuple[Tensor, ...]], show: bool) -> Iterator[list[T
 def build(options: argparse.Namespace) -> tuple[nn.Module, Iterator[list[Tensor]]]:
     """Return the chosen model on the GPU, and one pinned batch for each step."""
     torch.manual_seed(0)
+    torch.set_float32_matmul_precision("high")
     samples = BATCH * options.steps
     model: nn.Module
     if options.model == "transformer":

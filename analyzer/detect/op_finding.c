@@ -91,10 +91,19 @@ static const struct stack *outside_layers(const struct stack *stack)
     return stack;
 }
 
+/* The frames inside a location are PyTorch's, or those of a mode that overrides the operator. */
+static const struct stack *down_to_location(const struct origin *origin)
+{
+    const struct stack *stack = origin->stack;
+    while (stack && stack->frame != origin->location)
+        stack = stack->caller;
+    return stack;
+}
+
 const struct origin *op_origin(const struct rank *rank, const struct op *op)
 {
     const struct origin *origin = (op->forward ? op->forward : op)->event->origin;
-    return placed_at(rank, origin, outside_layers(origin->stack));
+    return placed_at(rank, origin, outside_layers(down_to_location(origin)));
 }
 
 static guint depth_of(const struct stack *stack)
@@ -120,7 +129,7 @@ static const struct stack *common_callers(const struct stack *a, const struct st
 const struct origin *op_common_origin(const struct rank *rank, const GPtrArray *ops)
 {
     const struct op *shown = op_to_show(ops);
-    const struct stack *common = shown->event->stack;
+    const struct stack *common = down_to_location(shown->event->origin);
     for (guint i = 0; i < ops->len; i++) {
         const struct op *op = ops->pdata[i];
         const struct stack *shared = common_callers(common, op->event->stack);

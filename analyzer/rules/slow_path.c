@@ -74,8 +74,7 @@ static void add_written_attention(const struct rank *rank, const GPtrArray *ops,
     if (form == ATTENTION_CAPPED) {
         finding->fix = "compile torch.nn.attention.flex_attention, with the tanh in its score_mod. "
                        "Rounding changes.";
-    } else if (g_str_equal(softmax->event->origin->location->function,
-                           "multi_head_attention_forward")) {
+    } else if (is_in_multihead_attention(softmax)) {
         finding->message = "nn.MultiheadAttention returns its weights by default, so it writes "
                            "every score to memory, and uses no fused kernel.";
         finding->fix = "pass need_weights=False, unless you use the weights. Rounding and "
@@ -203,8 +202,8 @@ static void examine(const struct rank *rank, GArray *findings)
 // clang-format off
 static const char change[] =
     " for x in batches:\n"
-    "     q = k = v = model(x).view(1, 1, -1, 32)\n"
-    "-    mixed = (q @ k.mT / 32**0.5).softmax(-1) @ v\n"
+    "     q = k = v = model(x.repeat(8, 1)).view(1, 1, 64, 64)\n"
+    "-    mixed = (q @ k.mT / 8).softmax(-1) @ v\n"
     "+    mixed = torch.nn.functional.scaled_dot_product_attention(q, k, v)\n"
     "     mixed.sum().backward()\n"
     "     optimizer.step()\n";

@@ -15,7 +15,7 @@ enum {
 /* Shares of the step's FLOPs. Tensor cores are at least 8 times as fast, so a tenth of the FLOPs
  * takes about half of the time. A job that mixes precisions keeps some in float32 on purpose. */
 #define LEAST_SHARE 0.1
-#define LEAST_MIXED_SHARE (1 / 3.0)
+#define LEAST_MIXED_SHARE 0.2
 
 enum cause {
     FLOAT32_PRODUCTS,
@@ -172,8 +172,7 @@ static const char change[] =
     "-torch.set_float32_matmul_precision(\"highest\")\n"
     "+torch.set_float32_matmul_precision(\"high\")\n"
     " for x in batches:\n"
-    "     model(x.repeat(32, 1)).sum().backward()\n"
-    "     optimizer.step()\n";
+    "     step(x.repeat(64, 1))\n";
 
 static const char details[] =
     "All layers together are one finding. It is at the line that turned TF32 off, or else at the\n"
@@ -181,7 +180,7 @@ static const char details[] =
     "`no-tf32` or `no-bfloat16` on a GPU such as the T4 or V100; or `float64`.\n"
     "\n"
     "It fires when such work is a tenth of the step's FLOPs. A job that has 16-bit products\n"
-    "too must have a third, in at least 4 layers, so a float32 loss, head or router under\n"
+    "too must have a fifth, in at least 4 layers, so a float32 loss, head or router under\n"
     "autocast is not reported. Nor are an optimizer's own products. It is a note if the\n"
     "products are so small that they wait for memory: under 13 FLOPs for each byte.\n";
 // clang-format on

@@ -203,8 +203,8 @@ static void examine(const struct rank *rank, GArray *findings)
 
 // clang-format off
 static const char change[] =
-    "-head = torch.nn.Linear(256, 1001).cuda()\n"
-    "+head = torch.nn.Linear(256, 1008).cuda()\n"
+    "-head = torch.nn.Linear(64, 50257).cuda()\n"
+    "+head = torch.nn.Linear(64, 50304).cuda()\n"
     " for x in batches:\n"
     "     with torch.autocast(\"cuda\", torch.bfloat16):\n"
     "         loss = head(model(x)).sum()\n"

@@ -77,6 +77,14 @@ static gboolean mixes_values(const struct op *op, const struct op *scores)
            (second.m == first.m || second.n == first.m);
 }
 
+gboolean is_in_multihead_attention(const struct op *op)
+{
+    for (const struct stack *at = op->event->stack; at; at = at->caller)
+        if (g_str_equal(at->frame->function, "multi_head_attention_forward"))
+            return TRUE;
+    return FALSE;
+}
+
 /* The weights that SDPA cannot return. nn.MultiheadAttention averages them only because that is its
  * default. */
 static gboolean are_weights_used(const GPtrArray *run, const struct op *softmax)
@@ -85,8 +93,7 @@ static gboolean are_weights_used(const GPtrArray *run, const struct op *softmax)
     g_ptr_array_find((GPtrArray *)run, softmax, &first);
     for (guint i = first; i + 1 < run->len; i++)
         if (((const struct op *)run->pdata[i])->readers > 1)
-            return !g_str_equal(softmax->event->origin->location->function,
-                                "multi_head_attention_forward");
+            return !is_in_multihead_attention(softmax);
     return FALSE;
 }
 

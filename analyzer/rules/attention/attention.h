@@ -26,6 +26,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(UnfusedAttention, unfused_attention_free)
  * backward; or NULL. */
 const struct op *math_attention_of(const struct op *op);
 
+/* Whether nn.MultiheadAttention made the call. */
+gboolean is_in_multihead_attention(const struct op *op);
+
 /* Why PyTorch's fused kernels refused that call. The strings are interned or static. */
 struct refusal {
     const char *reason; /* it follows "because" */

@@ -21,8 +21,11 @@ enum {
     SCOPE_BACKWARD = 1,
     SCOPE_UNUSED = 5,
     SCOPE_COUNT = 10,
-    RANGE_WORDS = 128,         /* far more than an at::RecordFunction takes */
-    ALLOCATIONS_FOR_NAMES = 3, /* of a backward task and its node */
+    RANGE_WORDS = 128, /* far more than an at::RecordFunction takes */
+    /* As measured: for the names of a backward task and its node, and for a long name's copies. */
+    ALLOCATIONS_FOR_NAMES = 9,
+    ALLOCATIONS_FOR_LONG_NAME = 3,
+    LONGEST_INLINE_STRING = 15,
 };
 
 /* at::RecordFunctionCallback, with room for fields that a later release may add. */
@@ -188,7 +191,8 @@ static void end_operator(const void *range, void *context)
 static void **begin_backward_node(void **context, const void *range)
 {
     running_node = node_key(fields_of(range)->forward_thread, fields_of(range)->sequence);
-    host_allocs_discount(ALLOCATIONS_FOR_NAMES);
+    bool has_long_name = strlen(torch.name(range)) > LONGEST_INLINE_STRING;
+    host_allocs_discount(ALLOCATIONS_FOR_NAMES + (has_long_name ? ALLOCATIONS_FOR_LONG_NAME : 0));
     *context = NULL;
     return context;
 }

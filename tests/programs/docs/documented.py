@@ -9,6 +9,7 @@ import torch.distributed as dist
 from torch import nn
 
 script, ranks = sys.argv[1], int(sys.argv[2])
+torch.set_float32_matmul_precision("high")
 
 
 def main(rank):
