@@ -4,6 +4,7 @@
 
 #include "classify/operation.h"
 #include "classify/overrides.h"
+#include "classify/side_effects.h"
 
 struct classifier {
     const Categories *categories;
@@ -249,6 +250,7 @@ const struct origin *classifier_origin(Classifier *classifier, const struct stac
     operation_identify(classifier, origin);
     origin->sends_objects = sends_objects(origin);
     origin->saves_checkpoint = saves_checkpoint(origin);
+    origin->side_effect_of = side_effect_of(origin);
     g_hash_table_insert(classifier->origins, (void *)stack, origin);
     return origin;
 }

@@ -25,6 +25,7 @@ struct origin {
     gboolean is_inexact; /* the location is where a compiled region starts, and not its own line */
     gboolean sends_objects; /* it is in all_gather_object or a similar call */
     gboolean saves_checkpoint;
+    enum setting_name side_effect_of; /* PyTorch makes the call only for that setting; or 0 */
     gboolean is_exempt;
     gboolean is_tuning; /* it tunes a kernel or captures a graph, and for that alone is exempt */
     gboolean is_input_batch;

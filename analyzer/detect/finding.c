@@ -134,6 +134,7 @@ gboolean findings_same_site(const void *left, const void *right)
            a->origin->location == b->origin->location &&
            a->origin->operation == b->origin->operation &&
            a->origin->category == b->origin->category && a->origin->in_hook == b->origin->in_hook &&
+           a->origin->side_effect_of == b->origin->side_effect_of &&
            a->origin->is_input_batch == b->origin->is_input_batch;
 }
 

@@ -111,6 +111,7 @@ struct finding {
     gboolean is_harmless;      /* it needs no fix, or comes and goes by chance, so it never gates */
     gboolean is_urgent;        /* unless it is a note, it is listed even before errors */
     gboolean is_unlisted;      /* it is only for the gate, and a report leaves it out */
+    const char *caused_by; /* of an unlisted one: the subject of the finding that stands for it */
 
     const struct statement *accepted_by; /* of the config file, or NULL */
     /* In a rank's own finding: the one in the report that stands for it, or NULL. */

@@ -141,7 +141,8 @@ static const char *known_rules(const Analysis *analysis)
 {
     g_autoptr(GString) rules = g_string_new(NULL);
     for (const struct rule *const *rule = all_rules; *rule; rule++)
-        if (!((*rule)->needs & analysis->sources.lacks & (HAS_COMPILES | HAS_OPERATORS)))
+        if (!((*rule)->needs & analysis->sources.lacks &
+              (HAS_COMPILES | HAS_OPERATORS | HAS_SETTINGS)))
             g_string_append_printf(rules, "%s%s", rules->len ? " " : "", (*rule)->name);
     return g_intern_string(rules->str);
 }

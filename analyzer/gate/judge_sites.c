@@ -38,6 +38,16 @@ static const char *summary_of(const struct change *change, const struct differen
                        change->after, end);
 }
 
+static void allow_side_effects(const Analysis *analysis, const struct finding *cause,
+                               double *allowance)
+{
+    for (guint i = 0; cause->subject && i < analysis->rank_findings->len; i++) {
+        const struct finding *each = &g_array_index(analysis->rank_findings, struct finding, i);
+        if (each->caused_by == cause->subject && each->rank == cause->rank)
+            finding_add_counts(each, allowance);
+    }
+}
+
 /* Counts may rise by what an accepted site adds to them, and by the work that a fix needs. */
 static void add_allowance(const struct difference *difference, const struct change *change,
                           double *allowance)
@@ -90,6 +100,8 @@ static void add_change(Gate *gate, const struct difference *difference, double *
         change.statement = difference->outcome == OUTCOME_ACCEPTED ? own->accepted_by : NULL;
     }
     add_allowance(difference, &change, allowance);
+    if (difference->outcome == OUTCOME_ACCEPTED && now)
+        allow_side_effects(gate->now.analysis, now->finding, allowance);
     g_array_append_val(gate->changes, change);
 }
 
@@ -241,6 +253,20 @@ static void add_new_stalls(const Gate *gate, const Config *config, const Matchin
     }
 }
 
+/* Whether the site is a side effect of one that is new and is judged. Only that one is named. */
+static gboolean has_new_cause(const Gate *gate, const Matching *matching,
+                              const struct gate_site *site)
+{
+    const char *subject = site->finding ? site->finding->caused_by : NULL;
+    for (guint i = 0; subject && i < matching->new_sites->len; i++) {
+        const struct site_match *each = &g_array_index(matching->new_sites, struct site_match, i);
+        if (each->site->subject == subject && each->site->is_cause && !each->has_old_cause &&
+            !baseline_predates(gate->before.digest, each->site))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static void judge_rank(const Gate *gate, const Config *config, const Matching *matching,
                        GArray *differences)
 {
@@ -249,6 +275,8 @@ static void judge_rank(const Gate *gate, const Config *config, const Matching *m
     double few_stalls_left = FEW_STALLS_PER_RANK;
     for (guint i = 0; i < matching->new_sites->len; i++) {
         const struct site_match *now = &g_array_index(matching->new_sites, struct site_match, i);
+        if (has_new_cause(gate, matching, now->site))
+            continue;
         struct difference difference = difference_of(gate, config, rank, now, &few_stalls_left);
         g_hash_table_add(reported_old_sites, (void *)difference.old);
         if (difference.now)

@@ -15,6 +15,7 @@
 #include "tables/line_table.h"
 #include "tables/memory_peak.h"
 #include "tables/outliers.h"
+#include "tables/setting_table.h"
 #include "tables/stack_totals.h"
 #include "tables/uncomputed.h"
 
@@ -48,6 +49,7 @@ typedef struct analysis {
     double step_ns;         /* the slowest rank's usual step */
     GHashTable *lines;      /* see line_table.h */
     struct hook_table hooks;
+    struct setting_table settings;
     struct collective_table collectives;
     GArray *outliers; /* struct outlier */
     struct memory_peak memory;

@@ -45,6 +45,7 @@ struct counters totals_add_rank(Analysis *analysis, const struct rank *rank, GAr
     line_table_add_rank(analysis->lines, rank);
     kernel_table_add_rank(analysis->kernels, rank);
     hook_table_add_rank(&analysis->hooks, rank);
+    setting_table_add_rank(&analysis->settings, rank);
     counts_only_add_rank(&analysis->counts_only, rank, &analysis->counts);
     counted_calls_add_rank(analysis->counted_calls, rank);
     uncomputed_reads_add_rank(analysis->uncomputed_reads, rank);

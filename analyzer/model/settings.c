@@ -2,6 +2,10 @@
 
 #include "model/timeline_parts.h"
 
+enum {
+    DEEPEST_NEST = 16
+};
+
 const char *setting_text(enum setting_name name)
 {
 #define TEXT(name, number, text) [SETTING_##name] = (text),
@@ -33,9 +37,34 @@ static gboolean ends_with_block(const struct stack *stack)
     return FALSE;
 }
 
-/* `places` has the stack that last set each value. */
+/* What is known of one setting's places, as its records are read in order. */
+struct places {
+    GHashTable *latest; /* by value: a record with no stack has that of the last with its value */
+    GArray *nest;       /* struct setting: those that a `with` block may put back, innermost last */
+};
+
+/* Returns where the value comes from. The end of a `with` block only uncovers an earlier one. */
+static const struct stack *follow_nesting(GArray *nest, struct setting setting)
+{
+    gboolean puts_back = ends_with_block(setting.stack);
+    for (guint i = nest->len; i-- > 0;) {
+        const struct setting *earlier = &g_array_index(nest, struct setting, i);
+        if (earlier->value == setting.value && (puts_back || earlier->stack == setting.stack)) {
+            setting.stack = earlier->stack;
+            g_array_set_size(nest, i + 1);
+            return setting.stack;
+        }
+    }
+    if (puts_back)
+        return NULL;
+    if (nest->len == DEEPEST_NEST)
+        g_array_remove_index(nest, 0);
+    g_array_append_val(nest, setting);
+    return setting.stack;
+}
+
 static struct setting read_setting(const Timeline *timeline, const struct trace_setting *raw,
-                                   GHashTable *places)
+                                   const struct places *places)
 {
     struct setting setting = {.first_event = raw->position};
     if (raw->record.flags & SETTING_IS_UNKNOWN)
@@ -43,22 +72,24 @@ static struct setting read_setting(const Timeline *timeline, const struct trace_
     g_autofree char *valid = g_utf8_make_valid(raw->value, -1);
     setting.value = g_intern_string(valid);
     setting.is_on = means_on(setting.value);
-    const struct stack *stack = timeline->stacks->pdata[raw->record.stack];
-    if (stack && !ends_with_block(stack))
-        g_hash_table_insert(places, (void *)setting.value, (void *)stack);
-    setting.stack = g_hash_table_lookup(places, setting.value);
+    if (raw->record.stack)
+        g_hash_table_insert(places->latest, (void *)setting.value,
+                            timeline->stacks->pdata[raw->record.stack]);
+    setting.stack = g_hash_table_lookup(places->latest, setting.value);
+    setting.stack = follow_nesting(places->nest, setting);
     return setting;
 }
 
 static GArray *read_history(const Timeline *timeline, const Trace *trace, enum setting_name name)
 {
     GArray *history = g_array_new(FALSE, FALSE, sizeof(struct setting));
-    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) latest = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) nest = g_array_new(FALSE, FALSE, sizeof(struct setting));
     for (guint i = 0; i < trace->settings->len; i++) {
         const struct trace_setting *raw = &g_array_index(trace->settings, struct trace_setting, i);
         if (raw->record.name != name)
             continue;
-        struct setting setting = read_setting(timeline, raw, places);
+        struct setting setting = read_setting(timeline, raw, &(struct places){latest, nest});
         /* A switch's default is read some time after the start, and has held since then. */
         if (history->len == 0 && !raw->record.stack && !setting_is_variable(name))
             setting.first_event = 0;

@@ -130,7 +130,7 @@ static void add_event(struct churn *churn, const struct event *event)
     gboolean allocates = kind == EVENT_DEVICE_ALLOC || kind == EVENT_PINNED_ALLOC;
     if (allocates)
         churn->allocation = event;
-    else
+    else if (!churn->release || !event->origin->side_effect_of) /* show the job's own line */
         churn->release = event;
     series_add(allocates ? &churn->allocations : &churn->releases, event->step, 1);
     if (event->wait.kind)

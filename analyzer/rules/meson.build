@@ -14,6 +14,7 @@ rules = [
   'collective_mismatch',
   'recompile',
   'graph_break',
+  'costly_setting',
   'slow_precision',
   'unaligned_shape',
   'slow_path',

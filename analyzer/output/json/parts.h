@@ -64,6 +64,8 @@ json_t *gate_json(const Gate *gate);
 json_t *collectives_json(const Analysis *analysis);
 json_t *last_collectives_json(const Analysis *analysis);
 json_t *outliers_json(const Analysis *analysis);
+json_t *settings_json(const Analysis *analysis);
+json_t *gpu_capability_json(const Analysis *analysis);
 json_t *backward_json(const Analysis *analysis);
 json_t *hooks_json(const Analysis *analysis);
 json_t *counted_json(const Analysis *analysis);
