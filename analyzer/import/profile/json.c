@@ -33,6 +33,11 @@ enum context {
     CONTEXT_WORLD_SIZE,
     CONTEXT_BASE_TIME,
     CONTEXT_HOST,
+    CONTEXT_GPUS,
+    CONTEXT_FIRST_GPU,
+    CONTEXT_GPU_NAME,
+    CONTEXT_GPU_MAJOR,
+    CONTEXT_GPU_MINOR,
     CONTEXT_COUNT
 };
 
@@ -60,12 +65,20 @@ static const struct key root_keys[] = {
     KEY("distributedInfo", CONTEXT_JOB, 0),
     KEY("baseTimeNanoseconds", CONTEXT_BASE_TIME, 0),
     KEY("host_name", CONTEXT_HOST, 0),
+    KEY("deviceProperties", CONTEXT_GPUS, 0),
     {0},
 };
 
 static const struct key job_keys[] = {
     KEY("rank", CONTEXT_RANK, 0),
     KEY("world_size", CONTEXT_WORLD_SIZE, 0),
+    {0},
+};
+
+static const struct key gpu_keys[] = {
+    KEY("name", CONTEXT_GPU_NAME, 0),
+    KEY("computeMajor", CONTEXT_GPU_MAJOR, 0),
+    KEY("computeMinor", CONTEXT_GPU_MINOR, 0),
     {0},
 };
 
@@ -119,10 +132,8 @@ static const struct key argument_keys[] = {
 };
 
 static const struct key *const keys_in[CONTEXT_COUNT] = {
-    [CONTEXT_ROOT] = root_keys,
-    [CONTEXT_EVENT] = event_keys,
-    [CONTEXT_ARGUMENTS] = argument_keys,
-    [CONTEXT_JOB] = job_keys,
+    [CONTEXT_ROOT] = root_keys, [CONTEXT_EVENT] = event_keys,   [CONTEXT_ARGUMENTS] = argument_keys,
+    [CONTEXT_JOB] = job_keys,   [CONTEXT_FIRST_GPU] = gpu_keys,
 };
 
 struct reader {
@@ -194,6 +205,10 @@ static int on_number(void *data, const char *text, size_t length)
         reader->profile->rank = (gint32)CLAMP(value, -1, G_MAXINT32);
     else if (target.context == CONTEXT_WORLD_SIZE)
         reader->profile->world_size = (guint32)CLAMP(value, 0, G_MAXINT32);
+    else if (target.context == CONTEXT_GPU_MAJOR)
+        reader->profile->gpu_major = (guint)CLAMP(value, 0, 99);
+    else if (target.context == CONTEXT_GPU_MINOR)
+        reader->profile->gpu_minor = (guint)CLAMP(value, 0, 9);
     else if (target.context == CONTEXT_BASE_TIME)
         reader->profile->base_unix_ns = MAX(value, 0);
     return advance(reader);
@@ -209,6 +224,8 @@ static int on_string(void *data, const unsigned char *bytes, size_t length)
         *(char *)mempcpy(field, text, length) = '\0';
     } else if (reader->next.context == CONTEXT_HOST) {
         g_string_append_len(g_string_truncate(reader->profile->host, 0), text, (gssize)length);
+    } else if (reader->next.context == CONTEXT_GPU_NAME) {
+        g_string_append_len(g_string_truncate(reader->profile->gpu_name, 0), text, (gssize)length);
     } else if (length > 0 && (g_ascii_isdigit(text[0]) || text[0] == '-')) {
         /* Old releases quote the ids of threads, and ROCm quotes a call's arguments. */
         return on_number(reader, text, length);
@@ -263,6 +280,8 @@ static int on_array(void *data)
         return FALSE;
     if (context == CONTEXT_SHAPES)
         reader->next.context = CONTEXT_FIRST_SHAPE;
+    else if (context == CONTEXT_GPUS)
+        reader->next.context = CONTEXT_FIRST_GPU;
     else if (context == CONTEXT_TYPES)
         reader->next = (struct target){CONTEXT_TEXT, TEXT_INPUT_TYPE};
     return TRUE;

@@ -54,6 +54,7 @@ Profile *profile_new(void)
         .thread_numbers = g_hash_table_new(NULL, NULL),
         .rank = -1,
         .host = g_string_new(NULL),
+        .gpu_name = g_string_new(NULL),
     };
     profile_intern(profile, SPAN_PLAIN_TEXT, "");
     return profile;
@@ -75,5 +76,6 @@ void profile_free(Profile *profile)
     g_array_unref(profile->threads);
     g_hash_table_unref(profile->thread_numbers);
     g_string_free(profile->host, TRUE);
+    g_string_free(profile->gpu_name, TRUE);
     g_free(profile);
 }

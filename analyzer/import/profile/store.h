@@ -175,6 +175,8 @@ typedef struct profile {
     gint32 rank;
     guint32 world_size, pid;
     GString *host;
+    GString *gpu_name; /* of the host's first GPU; or empty */
+    guint gpu_major, gpu_minor;
 
     /* profile_arrange sets these. */
     gboolean is_sorted;

@@ -25,7 +25,6 @@ WAITS = [
     ("wait_if_busy", "explicit-sync", "stream", 1, "waits for a stream"),
     ("empty_cache", "allocator-churn", "free", 1, "gives memory back"),
     ("barrier", "explicit-sync", "stream", 1, "A barrier"),
-    ("blocking_wait", "explicit-sync", "query-loop", 1, "until a collective has finished"),
     ("wait_with_timeout", "explicit-sync", "query-loop", 1, "until a collective has finished"),
 ]
 NEAR_MISSES = [
@@ -68,8 +67,17 @@ def test_a_new_wait_is_named_and_fails_the_gate(run, build, way, rule, kind, syn
     assert words in finding["message"] and finding["wait"]["after_work"]
     assert gating_syncs(report) == report["per_step"]["stalls"] == syncs
     assert {rule, "stalls"} <= set(changes(report))
-    is_collective = way in ("barrier", "blocking_wait", "wait_with_timeout", "spin_on_work")
+    is_collective = way in ("barrier", "wait_with_timeout", "spin_on_work")
     assert report["categories"]["NET"]["syncs"] == is_collective
+
+
+def test_a_blocking_wait_is_a_stall_that_its_setting_stands_for(run):
+    report = run("blocking_wait").gate(run(build="newest").baseline())
+    (finding,) = report["findings"]
+    assert (finding["rule"], finding["per_step"]) == ("costly-setting", 1)
+    assert f"waits.py:{line_of('blocking_wait')}" in finding["message"]
+    assert report["per_step"]["stalls"] == report["categories"]["NET"]["syncs"] == 1
+    assert "costly-setting" in changes(report)
 
 
 @pytest.mark.parametrize("late", ["", "1"])
