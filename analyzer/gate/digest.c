@@ -60,6 +60,7 @@ static struct gate_site site_of(const Analysis *analysis, const struct finding *
         .operation = text_intern("%s", origin->operation),
         .category = text_intern("%s", category_name(analysis->categories, origin->category)),
         .subject = finding->subject,
+        .caused_by = finding->caused_by,
         .position = finding->position,
         .follows = finding->follows ? place_at(finding->follows->location, NULL).code : NULL,
         .memory = g_intern_static_string(finding->source_memory),

@@ -27,7 +27,8 @@ extern const char *const fact_names[FACT_COUNT];
 struct gate_site {
     struct place place;
     const char *rule, *operation, *category;
-    const char *subject; /* as in a finding */
+    const char *subject;   /* as in a finding */
+    const char *caused_by; /* the subject of the site that it is a side effect of, or NULL */
     const char *callers[CALLERS_KEPT];
     struct position position;
     const char *follows; /* the code of the stall that it comes straight after, or NULL */

@@ -50,6 +50,10 @@ static gboolean peaks_are_comparable(const Gate *gate, gboolean has_tolerance)
         if (rule && rule->raises_peak)
             return FALSE;
     }
+    /* Tensors that bypass PyTorch's cache are in no peak. */
+    if (before->worst.value[COUNTER_PEAK_BYTES].most == 0 &&
+        before->worst.value[COUNTER_DEVICE_ALLOCS].usual > 0)
+        return FALSE;
     struct spread was = before->worst.value[COUNTER_INPUT_SIZE];
     guint step = gate->now.analysis ? gate->now.analysis->memory.peak.step : 0;
     gboolean met_larger_batch =

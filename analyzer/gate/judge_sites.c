@@ -38,10 +38,14 @@ static const char *summary_of(const struct change *change, const struct differen
                        change->after, end);
 }
 
-static void allow_side_effects(const Analysis *analysis, const struct finding *cause,
+/* What a new cause adds to the counts is not a second failure. */
+static void allow_side_effects(const Analysis *analysis, const struct difference *difference,
                                double *allowance)
 {
-    for (guint i = 0; cause->subject && i < analysis->rank_findings->len; i++) {
+    const struct finding *cause = difference->now->finding;
+    if (difference->outcome != OUTCOME_ACCEPTED)
+        finding_add_counts(cause, allowance);
+    for (guint i = 0; i < analysis->rank_findings->len; i++) {
         const struct finding *each = &g_array_index(analysis->rank_findings, struct finding, i);
         if (each->caused_by == cause->subject && each->rank == cause->rank)
             finding_add_counts(each, allowance);
@@ -100,8 +104,8 @@ static void add_change(Gate *gate, const struct difference *difference, double *
         change.statement = difference->outcome == OUTCOME_ACCEPTED ? own->accepted_by : NULL;
     }
     add_allowance(difference, &change, allowance);
-    if (difference->outcome == OUTCOME_ACCEPTED && now)
-        allow_side_effects(gate->now.analysis, now->finding, allowance);
+    if (now && !old && now->finding && now->subject && difference->outcome != OUTCOME_SHOWN)
+        allow_side_effects(gate->now.analysis, difference, allowance);
     g_array_append_val(gate->changes, change);
 }
 
@@ -253,16 +257,15 @@ static void add_new_stalls(const Gate *gate, const Config *config, const Matchin
     }
 }
 
-/* Whether the site is a side effect of one that is new and is judged. Only that one is named. */
-static gboolean has_new_cause(const Gate *gate, const Matching *matching,
-                              const struct gate_site *site)
+/* Whether the site is a side effect of a cause among `sites` that only this run has. Then only the
+ * cause is named, unless the baseline predates it. */
+static gboolean follows_its_cause(const Gate *gate, const GArray *sites,
+                                  const struct gate_site *site)
 {
-    const char *subject = site->finding ? site->finding->caused_by : NULL;
-    for (guint i = 0; subject && i < matching->new_sites->len; i++) {
-        const struct site_match *each = &g_array_index(matching->new_sites, struct site_match, i);
-        if (each->site->subject == subject && each->site->is_cause && !each->has_old_cause &&
-            !baseline_predates(gate->before.digest, each->site))
-            return TRUE;
+    for (guint i = 0; site->caused_by && i < sites->len; i++) {
+        const struct site_match *each = &g_array_index(sites, struct site_match, i);
+        if (each->site->subject == site->caused_by && each->site->is_cause && !each->partner)
+            return digest_knows_rule(gate->before.digest, each->site->rule);
     }
     return FALSE;
 }
@@ -275,7 +278,7 @@ static void judge_rank(const Gate *gate, const Config *config, const Matching *m
     double few_stalls_left = FEW_STALLS_PER_RANK;
     for (guint i = 0; i < matching->new_sites->len; i++) {
         const struct site_match *now = &g_array_index(matching->new_sites, struct site_match, i);
-        if (has_new_cause(gate, matching, now->site))
+        if (follows_its_cause(gate, matching->new_sites, now->site))
             continue;
         struct difference difference = difference_of(gate, config, rank, now, &few_stalls_left);
         g_hash_table_add(reported_old_sites, (void *)difference.old);
@@ -286,7 +289,8 @@ static void judge_rank(const Gate *gate, const Config *config, const Matching *m
         const struct site_match *old = &g_array_index(matching->old_sites, struct site_match, i);
         gboolean is_gone = !old->partner && old->has_fallen &&
                            !g_hash_table_contains(reported_old_sites, old->site);
-        if (is_gone && (old->site->is_wait || old->site->is_cause))
+        if (is_gone && (old->site->is_wait || old->site->is_cause) &&
+            !follows_its_cause(gate, matching->old_sites, old->site))
             add_difference(differences,
                            (struct difference){.old = old->site, .outcome = OUTCOME_IMPROVED},
                            rank);

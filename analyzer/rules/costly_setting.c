@@ -1,5 +1,6 @@
 /* A switch for debugging or convenience that slows every step. The waits that it causes are other
  * rules' findings, which it takes out of the report. So it comes after those rules. */
+#include "base/text.h"
 #include "rules/rules.h"
 #include "tables/setting_table.h"
 
@@ -15,7 +16,8 @@ struct signs {
     enum setting_name name;
     Series costs; /* what it adds to each step, or slows there */
     guint64 blocked_ns;
-    const struct setting *setting; /* as it was when it first cost something; or NULL */
+    const struct origin *last_wait; /* of a steady step, or NULL */
+    const struct setting *setting;  /* as it was when it first cost something; or NULL */
 };
 
 enum weight {
@@ -174,8 +176,8 @@ static const struct cause causes[] = {
      "pass find_unused_parameters=False, unless batches that this run did not reach skip a part of "
      "the model. DDP raises an error if one does."},
     {SETTING_CUDNN_BENCHMARK, "cudnn-benchmark", is_its_wait, weigh_searches,
-     "cudnn.benchmark is on, and the convolutions keep meeting new shapes. For each one, cuDNN "
-     "times its algorithms while the host waits, and PyTorch then empties its cache.",
+     "cudnn.benchmark is on, and the convolutions keep meeting new shapes. For each one, PyTorch "
+     "times cuDNN's algorithms and empties its cache, while the host waits.",
      "set torch.backends.cudnn.benchmark = False, or pad or resize the inputs to a few fixed "
      "shapes. Other algorithms may round differently."},
 };
@@ -190,8 +192,10 @@ static void gather(struct signs *signs, const struct cause *cause)
         series_add(&signs->costs, event->step, event->count);
         if (!is_on(signs->setting))
             signs->setting = settings_at(rank->timeline, signs->name, i);
-        if (event->wait.kind && steady_covers(&rank->steady, event->step))
+        if (event->wait.kind && steady_covers(&rank->steady, event->step)) {
             signs->blocked_ns += event->record.duration_ns;
+            signs->last_wait = event->origin;
+        }
     }
 }
 
@@ -233,6 +237,14 @@ static void add_figures(struct finding *finding, const struct signs *signs)
     finding->total = MAX((guint64)frequency.outside.total, 1);
 }
 
+static const char *message_of(const struct cause *cause, const struct signs *signs)
+{
+    const struct frame *line = signs->last_wait ? signs->last_wait->user : NULL;
+    return line && line->line ? text_intern("%s One such wait is at %s:%u.", cause->message,
+                                            line->file, line->line)
+                              : cause->message;
+}
+
 /* They stay in the counts, and in a baseline, where one from before this rule has them too. */
 static void take_side_effects(GArray *findings, const struct cause *cause, enum weight weight)
 {
@@ -262,7 +274,7 @@ static void examine_cause(const struct rank *rank, const struct cause *cause, GA
         finding.variant = (int)cause->name;
         finding.subject = g_intern_static_string(cause->subject);
         finding.severity = weight == STEADY_COST ? SEVERITY_WARNING : SEVERITY_NOTE;
-        finding.message = cause->message;
+        finding.message = message_of(cause, &signs);
         finding.fix = cause->fix;
         add_figures(&finding, &signs);
         g_array_append_val(findings, finding);

@@ -42,9 +42,9 @@ def marked_line(name):
     return number
 
 
-def failing_sites(report):
-    failures = [c for c in report["gate"]["changes"] if c["outcome"] == "regressed"]
-    return [(c["rule"], c["line"]) for c in failures if c["subject"] == "site"]
+def sites(report, outcome):
+    found = [change for change in report["gate"]["changes"] if change["outcome"] == outcome]
+    return [(change["rule"], change["line"]) for change in found if change["subject"] == "site"]
 
 
 def settings_of(report):
@@ -86,8 +86,9 @@ def test_a_setting_is_one_finding_and_one_failure_at_its_line(run, build, case, 
     others = [(f["rule"], f["line"]) for f in report["findings"] if f is not finding]
     assert others == [(f["rule"], f["line"]) for f in fixed["findings"]]
     assert (report["per_step"]["syncs"] > fixed["per_step"]["syncs"]) == adds_syncs
-    assert failing_sites(report) == [(RULE, marked_line(case))]
-    assert fixed["verdict"] == "pass" and RULE in changes(fixed, "improved")
+    assert sites(report, "regressed") == [(RULE, marked_line(case))]
+    assert "launches" not in changes(report)
+    assert fixed["verdict"] == "pass" and [rule for rule, _ in sites(fixed, "improved")] == [RULE]
 
 
 def test_anomaly_mode_has_its_own_syncs_and_no_others(run):
@@ -106,10 +107,10 @@ def test_an_accepted_setting_passes_with_all_that_it_causes(run):
 def test_a_baseline_from_before_the_rule_still_gates_the_stalls(run):
     def older(recording):
         path = recording.baseline()
-        lines = path.read_text().replace(f" {RULE}", "").splitlines()
-        kept = "\n".join(line for line in lines if RULE not in line)
-        path.write_text(kept.replace(",\n  ]", "\n  ]"))
-        assert RULE not in json.dumps(json.loads(path.read_text()))
+        baseline = json.loads(path.read_text().replace(f" {RULE}", ""))
+        baseline["sites"] = [site for site in baseline["sites"] if site["rule"] != RULE]
+        path.write_text(json.dumps(baseline))
+        assert RULE not in path.read_text()
         return path
 
     same = run("anomaly").gate(older(run("anomaly")))

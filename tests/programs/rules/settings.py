@@ -129,7 +129,7 @@ def static_graph():
 
 
 def reduce_losses():
-    train(mlp(), after=dist.all_reduce)
+    train(mlp(), after=lambda loss: dist.all_reduce(loss, async_op=True).wait())
 
 
 blocking_wait = distributed_debug = reduce_losses
