@@ -47,12 +47,15 @@ static const char *rules_not_run(const struct sources *sources)
 
 static void add_not_counted(const struct sources *sources, GPtrArray *notices)
 {
+    gboolean lacks_shapes =
+        sources->lacks & HAS_OPERATORS && sources->in_any & PROFILE_HAS_CUDA_CALLS;
     notices_add(notices, NOTICE_NOT_COUNTED,
                 sources->not_in_all & PROFILE_HAS_MEMORY ? ", tensors (profile_memory=True)" : "",
                 sources->in_any & PROFILE_LACKS_MEMORY_LEVELS ? ", the peak of memory" : "",
                 sources->in_any & PROFILE_LACKS_COLLECTIVE_SIZES
                     ? ", the sizes of collectives (record_shapes=True)"
-                    : "");
+                    : "",
+                lacks_shapes ? ", the work of operators (record_shapes=True)" : "");
 }
 
 static void add_precision(const struct sources *sources, GPtrArray *notices)

@@ -136,7 +136,7 @@
     ROW(NOTICE_RULES_NOT_RUN, "rules-not-run", EFFECT_NONE, \
         "A profile has too little for these rules, which were not run: %s.") \
     ROW(NOTICE_NOT_COUNTED, "not-counted", EFFECT_NONE, \
-        "Not in the profile, so not counted: hooks, host allocations%s%s%s.") \
+        "Not in the profile, so not counted: hooks, host allocations%s%s%s%s.") \
     ROW(NOTICE_NO_OPERATORS, "no-python-lines", EFFECT_NONE, \
         "The profile has no operators, so findings have no place: profile with " \
         "ProfilerActivity.CPU too.") \

@@ -9,7 +9,8 @@
  *   {"t": 6, "n": [8, 32], "s": [32, 1]}      a tensor's c10::ScalarType, sizes and strides
  *   {"t": 6, "n": [81920], "count": 80}       a long list of tensors, with the sum of their sizes
  *
- * A tensor may lack "s". One that is not on a GPU has "host": 1. */
+ * A tensor may lack "s". One that is not on a GPU has "host": 1. Its type is 255 if that is not
+ * known. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,6 +21,11 @@ enum {
     TRACE_MAX_PLACES = 28,
     TRACE_LONGEST_TENSOR_LIST = 8,
 };
+
+/* The overload of a Triton kernel, which is an operator with the kernel's name. Its arguments are
+ * the tensors that it reads, and its results are those that it writes. If it has no results, that
+ * is not known, and its arguments are all of its tensors. */
+#define OVERLOAD_COMPILED "triton"
 
 /* A product that cuBLAS or cuBLASLt was asked for. Its arguments are numbers, in this order. The
  * matrices are column-major, so PyTorch's rows are `n`. */

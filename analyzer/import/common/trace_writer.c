@@ -12,8 +12,8 @@ struct trace_writer {
     FILE *file;
     int failure; /* the first errno */
     GByteArray *record;
-    GHashTable *frames, *stacks, *gpu_names; /* from a record's bytes to its number */
-    GArray *depths;                          /* guint, of each stack */
+    GHashTable *frames, *stacks, *gpu_names, *signatures; /* from a record's bytes to its number */
+    GArray *depths;                                       /* guint, of each stack */
 };
 
 static void encode(GByteArray *out, enum record_type type, const void *fixed, size_t size,
@@ -139,6 +139,13 @@ guint32 trace_writer_gpu_name(TraceWriter *writer, const char *name)
                          (const char *[]){name, NULL});
 }
 
+guint32 trace_writer_signature(TraceWriter *writer, const char *name, const char *overload,
+                               const char *json)
+{
+    return intern_record(writer, writer->signatures, RECORD_SIGNATURE, NULL, 0,
+                         (const char *[]){name, overload, json, NULL});
+}
+
 static GHashTable *new_record_table(void)
 {
     return g_hash_table_new_full(hash_record, records_equal, g_free, NULL);
@@ -162,6 +169,7 @@ TraceWriter *trace_writer_new(const char *path, struct process_record process, c
         .frames = new_record_table(),
         .stacks = new_record_table(),
         .gpu_names = new_record_table(),
+        .signatures = new_record_table(),
         .depths = array_new_zeroed(sizeof(guint), 1),
     };
     struct trace_header header = {.version = TRACE_VERSION, .size = sizeof header};
@@ -194,6 +202,7 @@ void trace_writer_free(TraceWriter *writer)
     g_hash_table_unref(writer->frames);
     g_hash_table_unref(writer->stacks);
     g_hash_table_unref(writer->gpu_names);
+    g_hash_table_unref(writer->signatures);
     g_array_unref(writer->depths);
     g_free(writer->unnamed_path);
     g_free(writer->path);

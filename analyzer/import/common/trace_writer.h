@@ -41,3 +41,5 @@ guint32 trace_writer_call_frame(TraceWriter *writer, const char *name);
 guint32 trace_writer_push(TraceWriter *writer, guint32 caller, guint32 frame);
 
 guint32 trace_writer_gpu_name(TraceWriter *writer, const char *name);
+guint32 trace_writer_signature(TraceWriter *writer, const char *name, const char *overload,
+                               const char *json);

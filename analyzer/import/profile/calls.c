@@ -165,6 +165,7 @@ static enum event_kind queue_work(struct replay *replay, const struct span *call
         write_work(replay, work, record);
         replay_collective_kernel(replay, call, event.stack, work);
     }
+    replay_note_work(replay, &replay->threads[call->thread], event.kind, queued.first);
     if (kind_is_copy(event.kind) && is_async)
         event.flags |= EVENT_ASYNC;
     if (kind_is_copy(event.kind) && (replay->profile->is_from_rocm || !queued.first))

@@ -80,15 +80,17 @@ void replay_collective_span(struct replay *replay, struct thread *thread, const 
     const struct name *name = profile_name(replay->profile, span->name);
     if (name->role == ROLE_COLLECTIVE_CALL)
         replay->collective_callers[name->operation] = replay_stack(replay, thread);
-    if (!span->detail)
+    guint32 number = range_details_of(replay->profile, span)->collective;
+    if (!number)
         return;
     /* A collective is written once, for the outermost span that describes it. */
     for (guint i = 0; i < thread->open->len; i++) {
         const struct span *outer = open_at(thread, i)->span;
-        if (outer != span && span_is_record_function(outer) && outer->detail)
+        if (outer != span && span_is_record_function(outer) &&
+            range_details_of(replay->profile, outer)->collective)
             return;
     }
-    const struct collective *collective = collective_numbered(replay->profile, span->detail);
+    const struct collective *collective = collective_numbered(replay->profile, number);
     /* On gloo's worker threads the span has no caller, so it gets the stack of the latest call for
      * the same operation. */
     guint32 caller = thread->open->len == 1 ? replay->collective_callers[collective->operation] : 0;

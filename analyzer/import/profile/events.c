@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "import/profile/inputs.h"
 #include "import/profile/names.h"
 
 enum {
@@ -19,12 +20,12 @@ enum {
     HIP_DEVICE_TO_DEVICE = 3,
 };
 
-/* Limits for times, and for durations and sizes. Two such values can be added without overflow. */
-static const gint64 latest_ns = G_MAXINT64 / 2, max_amount = ((gint64)1 << SPAN_DURATION_BITS) - 1;
+/* A duration can be added to this without overflow. */
+static const gint64 latest_ns = G_MAXINT64 / 2;
 
 static guint64 amount_of(const struct raw_event *event, enum number_field field)
 {
-    return (guint64)CLAMP(event->numbers[field], 0, max_amount);
+    return (guint64)CLAMP(event->numbers[field], 0, LARGEST_AMOUNT);
 }
 
 static guint thread_of(Profile *profile, const struct raw_event *event)
@@ -86,28 +87,54 @@ static guint32 add_described_collective(Profile *profile, const struct raw_event
 static guint32 add_annotated_collective(Profile *profile, const struct raw_event *event,
                                         const struct name *name)
 {
-    guint size = name_element_size(event->texts[TEXT_INPUT_TYPE]);
-    guint64 elements =
-        raw_event_has(event, NUMBER_INPUT_ELEMENTS) ? amount_of(event, NUMBER_INPUT_ELEMENTS) : 1;
-    struct collective collective = {.in_bytes = elements * size,
-                                    .has_size = size > 0 || name->operation == COLLECTIVE_BARRIER,
-                                    .operation = name->operation};
+    struct collective collective = {.operation = name->operation};
+    collective.has_size =
+        inputs_first_size(event, &collective.in_bytes) || name->operation == COLLECTIVE_BARRIER;
     return collective.operation ? add_collective(profile, collective) : 0;
 }
 
-static void note_sequence(Profile *profile, const struct raw_event *event, const struct span *span)
+static void note_node(Profile *profile, const struct range_details *node)
+{
+    void *key = GUINT_TO_POINTER(node->sequence);
+    if (node->inputs || !g_hash_table_contains(profile->node_inputs, key))
+        g_hash_table_insert(profile->node_inputs, key, GUINT_TO_POINTER(node->inputs));
+    if (!profile->first_forward_thread || node->forward_thread < profile->first_forward_thread)
+        profile->first_forward_thread = node->forward_thread;
+}
+
+static void note_sequence(Profile *profile, const struct raw_event *event, const struct span *span,
+                          struct range_details *details)
 {
     struct name *name = profile_name(profile, span->name);
-    guint32 number = (guint32)event->numbers[NUMBER_SEQUENCE];
+    details->sequence = (guint32)event->numbers[NUMBER_SEQUENCE] + 1;
+    details->forward_thread = (guint32)MIN(amount_of(event, NUMBER_FORWARD_THREAD), G_MAXUINT32);
     name->has_sequence = true;
-    if (event->numbers[NUMBER_FORWARD_THREAD] > 0) {
+    if (details->forward_thread) {
         name->is_node = true;
-        g_hash_table_add(profile->node_numbers, GUINT_TO_POINTER(number));
+        note_node(profile, details);
     } else {
         struct span link = {span->start_ns, .thread = span->thread, .kind = SPAN_LINK,
-                            .detail = number};
+                            .detail = details->sequence};
         g_array_append_val(profile->numbered, link);
     }
+}
+
+/* Returns their number, or 0. */
+static guint32 add_range_details(Profile *profile, const struct raw_event *event,
+                                 const struct span *span)
+{
+    const struct name *name = profile_name(profile, span->name);
+    struct range_details details = {
+        .collective = name->role == ROLE_COLLECTIVE ? add_annotated_collective(profile, event, name)
+                                                    : add_described_collective(profile, event),
+        .inputs = span->kind == SPAN_OPERATOR ? inputs_keep(profile, event) : 0};
+    profile->has_collectives |= details.collective != 0;
+    profile->has_values |= event->texts[TEXT_INPUT_VALUES][0] != 0;
+    if (span->kind != SPAN_ANNOTATION && raw_event_has(event, NUMBER_SEQUENCE))
+        note_sequence(profile, event, span, &details);
+    if (!details.collective && !details.inputs && !details.sequence)
+        return 0;
+    return g_array_append_val(profile->range_details, details)->len;
 }
 
 /* A call stack that ends in __enter__ is skipped. It shows where a `with` block was entered, and
@@ -132,13 +159,9 @@ static void add_host_span(Profile *profile, struct raw_event *event, enum span_k
         g_array_append_val(profile->steps, span);
         return;
     }
-    span.detail = name->role == ROLE_COLLECTIVE ? add_annotated_collective(profile, event, name)
-                                                : add_described_collective(profile, event);
-    profile->has_collectives |= span.detail != 0;
+    span.detail = add_range_details(profile, event, &span);
     profile->pid = (guint32)event->numbers[NUMBER_PID];
     add_span(profile, span);
-    if (kind != SPAN_ANNOTATION && raw_event_has(event, NUMBER_SEQUENCE))
-        note_sequence(profile, event, &span);
     if (kind == SPAN_OPERATOR)
         add_call_stack(profile, event->texts[TEXT_CALL_STACK], span);
     if (name->role == ROLE_OPTIMIZER)
@@ -281,7 +304,7 @@ static void add_memory(Profile *profile, struct raw_event *event)
     gint32 device = (gint32)MIN(amount_of(event, NUMBER_DEVICE_ID), POOL_DIRECT - 1);
     struct block block = {
         .address = (guint64)event->numbers[NUMBER_ADDRESS],
-        .bytes = CLAMP(event->numbers[NUMBER_BLOCK_BYTES], -max_amount, max_amount),
+        .bytes = CLAMP(event->numbers[NUMBER_BLOCK_BYTES], -LARGEST_AMOUNT, LARGEST_AMOUNT),
         .live_bytes = amount_of(event, NUMBER_LIVE_BYTES),
         .cached_bytes = amount_of(event, NUMBER_CACHED_BYTES),
         .device = type == DEVICE_TYPE_CPU ? -1 : device,
@@ -291,6 +314,16 @@ static void add_memory(Profile *profile, struct raw_event *event)
     struct span span = span_of(profile, event, SPAN_MEMORY);
     span.detail = g_array_append_val(profile->blocks, block)->len;
     add_span(profile, span);
+}
+
+void profile_add_device(Profile *profile, const struct raw_event *entry)
+{
+    guint64 id = amount_of(entry, NUMBER_DEVICE);
+    if (id >= G_N_ELEMENTS(profile->devices) || profile->devices[id].name)
+        return;
+    profile->devices[id] = (struct device){
+        profile_intern(profile, SPAN_PLAIN_TEXT, entry->texts[TEXT_NAME]),
+        (guint8)amount_of(entry, NUMBER_MAJOR), (guint8)amount_of(entry, NUMBER_MINOR)};
 }
 
 /* Each category's current name comes first, and then its names in older releases. */

@@ -14,7 +14,10 @@ enum text_field {
     TEXT_TARGET_MEMORY,
     TEXT_COLLECTIVE,
     TEXT_TYPE,
-    TEXT_INPUT_TYPE, /* of the first input */
+    TEXT_INPUT_SIZES, /* these four are JSON arrays, with an entry for each input */
+    TEXT_INPUT_STRIDES,
+    TEXT_INPUT_TYPES,
+    TEXT_INPUT_VALUES,
     TEXT_GROUP_NAME,
     TEXT_GROUP_RANKS,
     TEXT_FIELD_COUNT
@@ -34,7 +37,6 @@ enum number_field {
     NUMBER_WARPS,
     NUMBER_SEQUENCE,
     NUMBER_FORWARD_THREAD, /* of a node; 0 for a forward operator */
-    NUMBER_INPUT_ELEMENTS, /* of the first input */
     NUMBER_IN_ELEMENTS,
     NUMBER_OUT_ELEMENTS,
     NUMBER_GROUP_SIZE,
@@ -46,6 +48,8 @@ enum number_field {
     NUMBER_BLOCK_BYTES,
     NUMBER_LIVE_BYTES,
     NUMBER_CACHED_BYTES,
+    NUMBER_MAJOR, /* these two are a GPU's compute capability */
+    NUMBER_MINOR,
     NUMBER_FIELD_COUNT
 };
 
@@ -62,6 +66,9 @@ static inline gboolean raw_event_has(const struct raw_event *event, enum number_
 {
     return (event->has_number & 1U << field) != 0;
 }
+
+/* For an entry of deviceProperties, which is read like an event. */
+void profile_add_device(Profile *profile, const struct raw_event *entry);
 
 /* Returns NULL, or the text of a limit that the profile now exceeds. It may change the event. */
 const char *profile_add_event(Profile *profile, struct raw_event *event);

@@ -23,12 +23,11 @@ enum context {
     CONTEXT_EVENT,
     CONTEXT_ARGUMENTS,
     CONTEXT_JOB,
+    CONTEXT_DEVICES,
+    CONTEXT_DEVICE,
     CONTEXT_TEXT,
     CONTEXT_NUMBER,
-    CONTEXT_SHAPES,
-    CONTEXT_FIRST_SHAPE,
-    CONTEXT_DIMENSION,
-    CONTEXT_TYPES,
+    CONTEXT_LIST, /* an array that is kept as JSON, in a text field */
     CONTEXT_RANK,
     CONTEXT_WORLD_SIZE,
     CONTEXT_BASE_TIME,
@@ -56,16 +55,22 @@ struct key {
     }
 
 static const struct key root_keys[] = {
-    KEY("traceEvents", CONTEXT_EVENTS, 0),
-    KEY("distributedInfo", CONTEXT_JOB, 0),
-    KEY("baseTimeNanoseconds", CONTEXT_BASE_TIME, 0),
-    KEY("host_name", CONTEXT_HOST, 0),
-    {0},
+    KEY("traceEvents", CONTEXT_EVENTS, 0),       KEY("distributedInfo", CONTEXT_JOB, 0),
+    KEY("deviceProperties", CONTEXT_DEVICES, 0), KEY("baseTimeNanoseconds", CONTEXT_BASE_TIME, 0),
+    KEY("host_name", CONTEXT_HOST, 0),           {0},
 };
 
 static const struct key job_keys[] = {
     KEY("rank", CONTEXT_RANK, 0),
     KEY("world_size", CONTEXT_WORLD_SIZE, 0),
+    {0},
+};
+
+static const struct key device_keys[] = {
+    KEY("id", CONTEXT_NUMBER, NUMBER_DEVICE),
+    KEY("name", CONTEXT_TEXT, TEXT_NAME),
+    KEY("computeMajor", CONTEXT_NUMBER, NUMBER_MAJOR),
+    KEY("computeMinor", CONTEXT_NUMBER, NUMBER_MINOR),
     {0},
 };
 
@@ -97,9 +102,11 @@ static const struct key argument_keys[] = {
     KEY("dst kind", CONTEXT_TEXT, TEXT_TARGET_MEMORY),
     KEY("channel_type", CONTEXT_NUMBER, NUMBER_CHANNEL_TYPE),
     KEY("warps per SM", CONTEXT_NUMBER, NUMBER_WARPS),
-    KEY("Input Dims", CONTEXT_SHAPES, 0),
-    KEY("Input dims", CONTEXT_SHAPES, 0),
-    KEY("Input type", CONTEXT_TYPES, 0),
+    KEY("Input Dims", CONTEXT_LIST, TEXT_INPUT_SIZES),
+    KEY("Input dims", CONTEXT_LIST, TEXT_INPUT_SIZES),
+    KEY("Input Strides", CONTEXT_LIST, TEXT_INPUT_STRIDES),
+    KEY("Input type", CONTEXT_LIST, TEXT_INPUT_TYPES),
+    KEY("Concrete Inputs", CONTEXT_LIST, TEXT_INPUT_VALUES),
     KEY("Collective name", CONTEXT_TEXT, TEXT_COLLECTIVE),
     KEY("dtype", CONTEXT_TEXT, TEXT_TYPE),
     KEY("In msg nelems", CONTEXT_NUMBER, NUMBER_IN_ELEMENTS),
@@ -119,10 +126,8 @@ static const struct key argument_keys[] = {
 };
 
 static const struct key *const keys_in[CONTEXT_COUNT] = {
-    [CONTEXT_ROOT] = root_keys,
-    [CONTEXT_EVENT] = event_keys,
-    [CONTEXT_ARGUMENTS] = argument_keys,
-    [CONTEXT_JOB] = job_keys,
+    [CONTEXT_ROOT] = root_keys, [CONTEXT_EVENT] = event_keys,   [CONTEXT_ARGUMENTS] = argument_keys,
+    [CONTEXT_JOB] = job_keys,   [CONTEXT_DEVICE] = device_keys,
 };
 
 struct reader {
@@ -134,7 +139,49 @@ struct reader {
     struct target next;
     gboolean has_events, has_advanced;
     struct raw_event event;
+    char *list;         /* the field that the open CONTEXT_LIST goes to */
+    size_t list_length; /* past the field's size if it did not fit */
 };
+
+static gboolean is_in_list(const struct reader *reader)
+{
+    return reader->open[reader->depth] == CONTEXT_LIST;
+}
+
+static void put(struct reader *reader, const char *text, size_t length)
+{
+    if (reader->list_length + length < TRACE_MAX_STRING)
+        memcpy(reader->list + reader->list_length, text, length);
+    reader->list_length += length;
+}
+
+static void put_value(struct reader *reader, const char *text, size_t length)
+{
+    size_t used = reader->list_length;
+    if (used > 0 && used < TRACE_MAX_STRING && reader->list[used - 1] != '[')
+        put(reader, ",", 1);
+    put(reader, text, length);
+}
+
+/* No type or number needs an escape, so a text that does is left empty. */
+static void put_string(struct reader *reader, const char *text, size_t length)
+{
+    size_t plain = 0;
+    while (plain < length && g_ascii_isprint(text[plain]) && text[plain] != '"' &&
+           text[plain] != '\\')
+        plain++;
+    put_value(reader, "\"", 1);
+    put(reader, text, plain == length ? length : 0);
+    put(reader, "\"", 1);
+}
+
+/* A list that did not fit is dropped. */
+static void end_list(struct reader *reader)
+{
+    put(reader, "]", 1);
+    if (!is_in_list(reader))
+        reader->list[reader->list_length < TRACE_MAX_STRING ? reader->list_length : 0] = '\0';
+}
 
 /* Sets the meaning of the next value, once one has ended. In an object, on_key then replaces it. */
 static int advance(struct reader *reader)
@@ -142,8 +189,8 @@ static int advance(struct reader *reader)
     enum context context = reader->open[reader->depth];
     if (context == CONTEXT_EVENTS)
         reader->next.context = CONTEXT_EVENT;
-    else if (context == CONTEXT_FIRST_SHAPE)
-        reader->next.context = CONTEXT_DIMENSION;
+    else if (context == CONTEXT_DEVICES)
+        reader->next.context = CONTEXT_DEVICE;
     else
         reader->next.context = CONTEXT_OTHER;
     reader->has_advanced = TRUE;
@@ -166,20 +213,12 @@ static void set_number(struct raw_event *event, enum number_field field, gint64 
     event->has_number |= 1U << field;
 }
 
-static void multiply_elements(struct raw_event *event, gint64 dimension)
-{
-    gint64 elements = event->numbers[NUMBER_INPUT_ELEMENTS];
-    if (!raw_event_has(event, NUMBER_INPUT_ELEMENTS))
-        elements = 1;
-    if (__builtin_mul_overflow(elements, dimension, &elements))
-        elements = G_MAXINT64;
-    set_number(event, NUMBER_INPUT_ELEMENTS, elements);
-}
-
 static int on_number(void *data, const char *text, size_t length)
 {
     struct reader *reader = data;
     struct target target = reader->next;
+    if (is_in_list(reader))
+        put_value(reader, text, length);
     if (target.context == CONTEXT_OTHER)
         return advance(reader);
     /* The file has microseconds, and nanoseconds are kept. */
@@ -188,8 +227,6 @@ static int on_number(void *data, const char *text, size_t length)
     gint64 value = decimal_scaled(text, length, is_time ? 3 : 0);
     if (target.context == CONTEXT_NUMBER)
         set_number(&reader->event, target.field, value);
-    else if (target.context == CONTEXT_DIMENSION)
-        multiply_elements(&reader->event, value);
     else if (target.context == CONTEXT_RANK)
         reader->profile->rank = (gint32)CLAMP(value, -1, G_MAXINT32);
     else if (target.context == CONTEXT_WORLD_SIZE)
@@ -204,7 +241,9 @@ static int on_string(void *data, const unsigned char *bytes, size_t length)
     struct reader *reader = data;
     const char *text = (const char *)bytes;
     length = MIN(length, TRACE_MAX_STRING - 1);
-    if (reader->next.context == CONTEXT_TEXT) {
+    if (is_in_list(reader)) {
+        put_string(reader, text, length);
+    } else if (reader->next.context == CONTEXT_TEXT) {
         char *field = reader->event.texts[reader->next.field];
         *(char *)mempcpy(field, text, length) = '\0';
     } else if (reader->next.context == CONTEXT_HOST) {
@@ -218,13 +257,15 @@ static int on_string(void *data, const unsigned char *bytes, size_t length)
 
 static int on_null(void *data)
 {
+    if (is_in_list(data))
+        put_value(data, "null", strlen("null"));
     return advance(data);
 }
 
 static int on_boolean(void *data, int value)
 {
     (void)value;
-    return advance(data);
+    return on_null(data);
 }
 
 static int enter(struct reader *reader, enum context context)
@@ -240,7 +281,9 @@ static int on_object(void *data)
 {
     struct reader *reader = data;
     enum context context = reader->next.context;
-    if (context == CONTEXT_EVENT) {
+    if (is_in_list(reader))
+        reader->list_length = TRACE_MAX_STRING; /* no list of inputs has an object */
+    if (context == CONTEXT_EVENT || context == CONTEXT_DEVICE) {
         reader->event.has_number = 0;
         memset(reader->event.numbers, 0, sizeof reader->event.numbers);
         for (enum text_field field = 0; field < TEXT_FIELD_COUNT; field++)
@@ -258,20 +301,26 @@ static int on_array(void *data)
                     NOT_A_PROFILE "it is an array, where torch.profiler writes an object",
                     reader->name);
     reader->has_events |= context == CONTEXT_EVENTS;
-    if (!enter(reader, context == CONTEXT_EVENTS || context == CONTEXT_FIRST_SHAPE ? context
-                                                                                   : CONTEXT_OTHER))
-        return FALSE;
-    if (context == CONTEXT_SHAPES)
-        reader->next.context = CONTEXT_FIRST_SHAPE;
-    else if (context == CONTEXT_TYPES)
-        reader->next = (struct target){CONTEXT_TEXT, TEXT_INPUT_TYPE};
-    return TRUE;
+    if (context == CONTEXT_LIST) {
+        reader->list = reader->event.texts[reader->next.field];
+        reader->list_length = 0;
+    } else if (!is_in_list(reader)) {
+        return enter(reader, context == CONTEXT_EVENTS || context == CONTEXT_DEVICES
+                                 ? context
+                                 : CONTEXT_OTHER);
+    }
+    put_value(reader, "[", 1);
+    return enter(reader, CONTEXT_LIST);
 }
 
 static int on_end(void *data)
 {
     struct reader *reader = data;
     enum context closed = reader->open[reader->depth--];
+    if (closed == CONTEXT_LIST)
+        end_list(reader);
+    if (closed == CONTEXT_DEVICE)
+        profile_add_device(reader->profile, &reader->event);
     if (closed == CONTEXT_EVENT) {
         const char *limit = profile_add_event(reader->profile, &reader->event);
         if (limit)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "import/profile/kernel_names.h"
 #include "symbols/pytorch_names.h"
 
 /* By the start of a name. The first row that matches wins. */
@@ -27,6 +28,7 @@ static const struct {
     {SPAN_OPERATOR, "aten::empty", .role = ROLE_NEW_TENSOR},
     {SPAN_OPERATOR, "aten::zero", .role = ROLE_NEW_TENSOR},
     {SPAN_OPERATOR, "aten::fill_", .role = ROLE_NEW_TENSOR},
+    {SPAN_OPERATOR, "aten::_convolution", .role = ROLE_CONVOLUTION},
     {SPAN_KERNEL, "ncclKernel", .role = ROLE_COLLECTIVE},
     {SPAN_KERNEL, "ncclDevKernel", .role = ROLE_COLLECTIVE},
     /* Calls, without the words in `call_prefixes`. */
@@ -85,6 +87,8 @@ void name_set_meaning(struct name *name)
     const char *text = name->text;
     for (size_t i = 0; name->kind == SPAN_CALL && i < G_N_ELEMENTS(call_prefixes); i++)
         text = skip_prefix(text, call_prefixes[i]);
+    if (name->kind == SPAN_KERNEL)
+        name->kernel_traits = kernel_traits(text);
     int row = find_meaning(name->kind, text);
     if (row < 0)
         return;
@@ -186,6 +190,36 @@ guint name_element_size(const char *type)
         if (g_ascii_strncasecmp(type, types[i].prefix, strlen(types[i].prefix)) == 0)
             return types[i].bytes;
     return 0;
+}
+
+enum dtype name_tensor_type(const char *text)
+{
+    /* Compilers spell some of them in two ways. */
+    static const struct {
+        const char *name;
+        enum dtype type;
+    } types[] = {
+        {"float", DTYPE_FLOAT32},
+        {"double", DTYPE_FLOAT64},
+        {"c10::Half", DTYPE_FLOAT16},
+        {"c10::BFloat16", DTYPE_BFLOAT16},
+        {"long int", DTYPE_INT64},
+        {"long", DTYPE_INT64},
+        {"long long", DTYPE_INT64},
+        {"__int64", DTYPE_INT64},
+        {"int", DTYPE_INT32},
+        {"short int", DTYPE_INT16},
+        {"short", DTYPE_INT16},
+        {"signed char", DTYPE_INT8},
+        {"unsigned char", DTYPE_UINT8},
+        {"bool", DTYPE_BOOL},
+        {"c10::complex<float>", DTYPE_COMPLEX64},
+        {"c10::complex<double>", DTYPE_COMPLEX128},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        if (g_str_equal(text, types[i].name))
+            return types[i].type;
+    return g_str_has_prefix(text, "c10::Float8") ? DTYPE_FLOAT8 : DTYPE_UNKNOWN;
 }
 
 enum event_kind name_copy_direction(const char *text)

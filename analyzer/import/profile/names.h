@@ -2,6 +2,7 @@
 #pragma once
 
 #include "import/profile/store.h"
+#include "model/operators/signature.h"
 
 /* Sets its role, event and operation, from its kind and text. */
 void name_set_meaning(struct name *name);
@@ -22,6 +23,9 @@ enum collective_operation name_collective(const char *text);
 
 /* The bytes of one element, by either of PyTorch's spellings of its type; 0 if it is not known. */
 guint name_element_size(const char *type);
+
+/* From C++'s name for a tensor's elements; else DTYPE_UNKNOWN. */
+enum dtype name_tensor_type(const char *text);
 
 /* From "HtoD" or "Memcpy HtoD (Pageable -> Device)"; else EVENT_COPY_UNKNOWN. */
 enum event_kind name_copy_direction(const char *text);

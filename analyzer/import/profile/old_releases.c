@@ -60,7 +60,7 @@ static void find_links(Profile *profile)
         const struct span *span = span_at(numbered, i), *next = span + 1;
         if (i + 1 < numbered->len && next->thread == span->thread && next->detail == span->detail)
             continue;
-        if (g_hash_table_contains(profile->node_numbers, GUINT_TO_POINTER(span->detail)))
+        if (g_hash_table_contains(profile->node_inputs, GUINT_TO_POINTER(span->detail)))
             g_array_append_vals(profile->spans, span, 1);
     }
 }

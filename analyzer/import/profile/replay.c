@@ -16,6 +16,7 @@ void replay_write(struct replay *replay, const struct span *span, struct event_r
     event.thread = g_array_index(replay->profile->threads, guint32, span->thread);
     event.time_ns = replay_time(replay, span->start_ns);
     event.phase = replay->in_backward;
+    replay->threads[span->thread].work += trace_is_work(&event);
     trace_writer_add(replay->writer, RECORD_EVENT, &event, sizeof event, NULL);
 }
 
@@ -84,6 +85,8 @@ static void end_step(struct replay *replay, struct thread *thread, const struct 
     struct event_record event = {.stack = is_named ? 0 : replay_stack(replay, thread),
                                  .kind = is_named ? EVENT_NAMED_STEP_END : EVENT_OPTIMIZER_END};
     replay_write(replay, mark, event);
+    if (is_named || replay->profile->steps->len == 0)
+        replay_limit_operators(replay);
 }
 
 static void add_block(struct replay *replay, struct thread *thread, const struct span *span)
@@ -162,6 +165,7 @@ static void replay_spans(struct replay *replay)
             replay_span(replay, span_at(inferred, next++));
         replay_span(replay, span);
     }
+    replay_close_operators(replay);
     end_backward(replay, &(struct span){.start_ns = replay->profile->end_ns});
     write_levels(replay);
 }
@@ -187,11 +191,15 @@ gboolean profile_replay(Profile *profile, TraceWriter *writer, const char *name,
     g_autofree struct thread *threads = g_new0(struct thread, profile->threads->len);
     g_autoptr(GHashTable) groups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     g_autoptr(GHashTable) streams = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) signatures =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
     struct replay replay = {.profile = profile,
                             .writer = writer,
                             .threads = threads,
                             .flags = flags_of(profile),
                             .training_streams = streams,
+                            .writes_operators = profile_has_operator_work(profile),
+                            .signatures = signatures,
                             .groups = groups};
     for (guint i = 0; i < profile->threads->len; i++)
         threads[i].open = g_array_new(FALSE, FALSE, sizeof(struct open_span));

@@ -1,6 +1,7 @@
 /* Walks a profile in order of time, and writes the events that the recorder would have written. */
 #pragma once
 
+#include "format/trace_operators.h"
 #include "import/common/trace_writer.h"
 #include "import/profile/store.h"
 
@@ -25,10 +26,13 @@ struct open_span {
     const struct span *span;
     /* Its cached stack, which is valid while its caller and its line are still these. */
     guint32 stack, caller, line;
+    guint32 work_before;             /* its thread's `work` when it began */
+    guint8 kernel_traits, copy_kind; /* of the work inside it: enum kernel_trait and event_kind */
 };
 
 struct thread {
     GArray *open; /* struct open_span, outermost first */
+    guint32 work; /* its events that are GPU work */
     gboolean runs_backward;
     gint64 last_operator_ns; /* when it began */
     gint64 call_end_ns;      /* of its latest call */
@@ -70,6 +74,10 @@ struct replay {
     guint32 unplaced;    /* work with neither times nor a call */
     gint64 first_lost_at_end_ns;
 
+    gboolean writes_operators;
+    guint64 operators_written, steps_ended;
+    GHashTable *signatures;
+
     struct memory_record pools[POOL_DIRECT];
     GHashTable *groups;
     guint32 collective_callers[COLLECTIVE_OPERATION_COUNT]; /* the latest stack of each */
@@ -98,6 +106,21 @@ void replay_call(struct replay *replay, struct thread *thread, const struct span
 
 /* Writes the work whose call is not in the profile, and the window. */
 void replay_finish_gpu(struct replay *replay);
+
+/* operators.c */
+
+/* For a call that queues work. `work` is NULL if the profile lacks it. */
+void replay_note_work(struct replay *replay, struct thread *thread, enum event_kind kind,
+                      const struct work *work);
+
+/* For an open span that has ended, before the spans around it are closed. */
+void replay_close_operator(struct replay *replay, const struct thread *thread, guint index);
+
+/* Writes those that are still open, and none after them. */
+void replay_close_operators(struct replay *replay);
+
+/* For the end of each step. */
+void replay_limit_operators(struct replay *replay);
 
 /* waits.c */
 

@@ -19,6 +19,9 @@ static gboolean holds(const struct span *outer, const struct span *inner)
 struct thread *replay_move_to(struct replay *replay, const struct span *span)
 {
     struct thread *thread = &replay->threads[span->thread];
+    for (guint i = thread->open->len; replay->writes_operators && i-- > 0;)
+        if (!holds(open_at(thread, i)->span, span))
+            replay_close_operator(replay, thread, i);
     guint kept = 0;
     for (guint i = 0; i < thread->open->len; i++)
         if (holds(open_at(thread, i)->span, span))
@@ -30,7 +33,8 @@ struct thread *replay_move_to(struct replay *replay, const struct span *span)
 void replay_open(struct thread *thread, const struct span *span)
 {
     if (thread->open->len < MAX_OPEN)
-        g_array_append_vals(thread->open, &(struct open_span){.span = span}, 1);
+        g_array_append_vals(thread->open,
+                            &(struct open_span){.span = span, .work_before = thread->work}, 1);
 }
 
 const struct span *replay_innermost(const struct thread *thread)

@@ -44,9 +44,12 @@ Profile *profile_new(void)
         .inferred = g_array_new(FALSE, FALSE, sizeof(struct span)),
         .work = g_array_new(FALSE, FALSE, sizeof(struct work)),
         .collectives = g_array_new(FALSE, FALSE, sizeof(struct collective)),
+        .range_details = g_array_new(FALSE, FALSE, sizeof(struct range_details)),
+        .inputs = g_ptr_array_new_with_free_func(g_free),
+        .input_numbers = g_hash_table_new(g_str_hash, g_str_equal),
         .blocks = g_array_new(FALSE, FALSE, sizeof(struct block)),
         .numbered = g_array_new(FALSE, FALSE, sizeof(struct span)),
-        .node_numbers = g_hash_table_new(NULL, NULL),
+        .node_inputs = g_hash_table_new(NULL, NULL),
         .copy_calls = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .names = g_ptr_array_new_with_free_func(g_free),
         .name_numbers = g_hash_table_new(hash_name, names_equal),
@@ -66,9 +69,12 @@ void profile_free(Profile *profile)
     g_array_unref(profile->inferred);
     g_array_unref(profile->work);
     g_array_unref(profile->collectives);
+    g_array_unref(profile->range_details);
+    g_hash_table_unref(profile->input_numbers);
+    g_ptr_array_unref(profile->inputs);
     g_array_unref(profile->blocks);
     g_array_unref(profile->numbered);
-    g_hash_table_unref(profile->node_numbers);
+    g_hash_table_unref(profile->node_inputs);
     g_hash_table_unref(profile->copy_calls);
     g_hash_table_unref(profile->name_numbers);
     g_ptr_array_unref(profile->names);

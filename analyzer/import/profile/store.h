@@ -33,6 +33,9 @@ enum {
     SPAN_KIND_BITS = 4,
 };
 
+/* The limit for durations and sizes. Two such values can be added without overflow. */
+#define LARGEST_AMOUNT (((gint64)1 << SPAN_DURATION_BITS) - 1)
+
 static_assert(SPAN_KIND_COUNT <= 1 << SPAN_KIND_BITS, "a span's kind fits its field");
 
 struct span {
@@ -42,7 +45,7 @@ struct span {
     guint32 name : 28;
     guint32 kind : SPAN_KIND_BITS;
     /* A call's correlation id; the line that called a Python function or a built-in; or the number,
-     * from 1, of its struct collective or struct block. 0 for none. */
+     * from 1, of its struct range_details or struct block. 0 for none. */
     guint32 detail;
 };
 
@@ -95,6 +98,7 @@ enum role {
     ROLE_EVENT_TIMING,
     ROLE_SCALAR_READ,
     ROLE_NEW_TENSOR,
+    ROLE_CONVOLUTION, /* its forward pass */
 };
 
 static inline gboolean role_is_query(enum role role)
@@ -106,8 +110,9 @@ struct name {
     const char *text;
     guint8 kind; /* enum span_kind */
     guint8 role;
-    guint8 event;     /* enum event_kind of a call, or 0 */
-    guint8 operation; /* enum collective_operation, or 0 */
+    guint8 event;         /* enum event_kind of a call, or 0 */
+    guint8 operation;     /* enum collective_operation, or 0 */
+    guint8 kernel_traits; /* enum kernel_trait */
     /* For an operator: whether one with this name had a sequence number, and whether one ran as a
      * node of a backward pass. */
     bool has_sequence, is_node;
@@ -124,6 +129,13 @@ struct collective {
     guint32 group_name;  /* these two are numbers of names */
     guint32 group_ranks; /* "[0, 1]" */
     gint32 first_rank, rank_stride;
+};
+
+/* What a range of RecordFunction has besides its name. Each is 0 for none. */
+struct range_details {
+    guint32 collective, inputs; /* numbers, from 1 */
+    guint32 sequence;           /* one more than its sequence number */
+    guint32 forward_thread;     /* of a node: autograd's number for the thread that made it */
 };
 
 /* A [memory] event: an allocation, or a free if `bytes` is negative. */
@@ -152,22 +164,33 @@ struct copy_call {
     enum event_kind event; /* EVENT_COPY_UNKNOWN for hipMemcpyDefault */
 };
 
+struct device {
+    guint32 name; /* 0 if the profile does not list it */
+    guint8 major, minor;
+};
+
 typedef struct profile {
-    GArray *spans;       /* struct span */
-    GArray *steps;       /* struct span: the ProfilerStep marks */
-    GArray *inferred;    /* struct span */
-    GArray *work;        /* struct work */
-    GArray *collectives; /* struct collective */
-    GArray *blocks;      /* struct block */
-    GArray *numbered;    /* struct span: a link for each forward operator with a sequence number */
-    GHashTable *node_numbers; /* the sequence numbers of nodes */
-    GHashTable *copy_calls;   /* struct copy_call, by correlation id */
-    GPtrArray *names;         /* struct name. The first is empty. */
+    GArray *spans;         /* struct span */
+    GArray *steps;         /* struct span: the ProfilerStep marks */
+    GArray *inferred;      /* struct span */
+    GArray *work;          /* struct work */
+    GArray *collectives;   /* struct collective */
+    GArray *range_details; /* struct range_details */
+    GPtrArray *inputs;     /* see inputs.h */
+    GHashTable *input_numbers;
+    gsize input_bytes;
+    GArray *blocks;   /* struct block */
+    GArray *numbered; /* struct span: a link for each forward operator with a sequence number */
+    GHashTable *node_inputs; /* each node's `inputs`, by its `sequence` */
+    guint32 first_forward_thread;
+    GHashTable *copy_calls; /* struct copy_call, by correlation id */
+    GPtrArray *names;       /* struct name. The first is empty. */
     GHashTable *name_numbers;
     GArray *threads; /* guint32 ids */
     GHashTable *thread_numbers;
     guint64 counts[SPAN_KIND_COUNT];
     gboolean has_call_lines, has_collectives, has_old_categories, lacks_memory_levels;
+    gboolean has_shapes, has_values; /* of some operator's inputs */
     gboolean is_from_cuspy, is_from_rocm;
 
     gint64 base_unix_ns; /* what its times count from */
@@ -175,6 +198,7 @@ typedef struct profile {
     gint32 rank;
     guint32 world_size, pid;
     GString *host;
+    struct device devices[POOL_DIRECT];
 
     /* profile_arrange sets these. */
     gboolean is_sorted;
@@ -200,6 +224,21 @@ static inline struct name *profile_name(const Profile *profile, guint32 number)
 static inline enum role span_role(const Profile *profile, const struct span *span)
 {
     return profile_name(profile, span->name)->role;
+}
+
+/* Only for a span of RecordFunction. */
+static inline const struct range_details *range_details_of(const Profile *profile,
+                                                           const struct span *span)
+{
+    static const struct range_details none;
+    return span->detail
+               ? &g_array_index(profile->range_details, struct range_details, span->detail - 1)
+               : &none;
+}
+
+static inline gboolean profile_has_operator_work(const Profile *profile)
+{
+    return profile->has_shapes && profile->counts[SPAN_CALL] > 0;
 }
 
 static inline struct span *span_at(const GArray *spans, guint index)

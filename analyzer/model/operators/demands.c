@@ -121,13 +121,22 @@ static double output_positions(const struct signature *signature, const struct f
     return positions;
 }
 
+/* An old profile lacks the argument. */
+static double groups_of(const struct signature *signature, struct factors factors)
+{
+    const struct argument *groups = convolution_argument(signature, CONVOLUTION_GROUPS);
+    return groups->kind == ARGUMENT_NUMBER
+               ? groups->number
+               : size_of(factors.left, 1) / MAX(size_of(factors.right, 1), 1);
+}
+
 /* A transposed convolution does the same work as the plain one that it reverses. */
 static double measure_convolution(struct signature *signature, const struct form *form)
 {
     struct factors factors = signature_factors(signature);
     const struct tensor *input = factors.left, *weight = factors.right;
     gboolean is_transposed = convolution_argument(signature, CONVOLUTION_TRANSPOSED)->number != 0;
-    double groups = CLAMP(convolution_argument(signature, CONVOLUTION_GROUPS)->number, 1, G_MAXINT);
+    double groups = CLAMP(groups_of(signature, factors), 1, G_MAXINT);
     double filters = MAX(size_of(weight, 0), 1);
     double positions = is_transposed ? input->values / MAX(size_of(input, 1), 1)
                                      : size_of(input, 0) * output_positions(signature, form);
@@ -169,6 +178,8 @@ static enum arithmetic arithmetic_of(enum dtype type)
         return ARITHMETIC_FLOAT16;
     case DTYPE_BFLOAT16:
         return ARITHMETIC_BFLOAT16;
+    case DTYPE_UNKNOWN:
+        return ARITHMETIC_UNKNOWN;
     default:
         return dtype_size(type) == 1 ? ARITHMETIC_NARROW : ARITHMETIC_UNKNOWN;
     }
@@ -203,7 +214,7 @@ static void measure_cublas_product(struct signature *signature)
 static void mark_accesses(struct signature *signature)
 {
     guint inputs = signature->first_result, results = signature->tensors->len - inputs;
-    gboolean is_in_place = g_str_has_suffix(signature->name, "_");
+    gboolean is_in_place = !signature->is_compiled && g_str_has_suffix(signature->name, "_");
     guint outs = strstr(signature->overload, "out") ? MIN(results, inputs) : 0;
     const struct argument *self = signature_argument(signature, 0);
     guint selves = is_in_place && self->kind >= ARGUMENT_TENSOR ? self->length : 0;
@@ -229,7 +240,8 @@ static void count_bytes(struct signature *signature, double result_bytes)
     }
     const struct tensor *source = signature_input(signature, 0);
     gboolean gathers = source && text_has_word(GATHERING, signature->name);
-    if (signature->bytes_written == 0 && !signature_result(signature) && !gathers)
+    if (signature->bytes_written == 0 && !signature_result(signature) && !gathers &&
+        !signature->is_compiled)
         signature->bytes_written = signature->kind == OP_OTHER ? largest : result_bytes;
     if (gathers && !source->is_on_host)
         signature->bytes_read -= MAX(tensor_bytes(source) - signature->bytes_written, 0);
@@ -241,7 +253,7 @@ void signature_find_demands(struct signature *signature)
         measure_cublas_product(signature);
         return;
     }
-    const struct form *form = form_of(signature);
+    const struct form *form = signature->is_compiled ? NULL : form_of(signature);
     double result_bytes = 0;
     if (form) {
         struct factors factors = signature_factors(signature);

@@ -90,17 +90,25 @@ static struct op *op_new(const Timeline *timeline, const struct operator_record 
     op->event = timeline_event(timeline, event_index);
     op->event_index = event_index;
     op->flags = record->flags;
-    op->arithmetic = record->arithmetic && record->arithmetic < ARITHMETIC_COUNT
-                         ? record->arithmetic
-                         : signature->arithmetic;
     op->operand_count = MIN(tensors, TRACE_MAX_PLACES);
     for (guint i = 0; i < op->operand_count; i++)
         op->operands[i].place = record->places[i];
     return op;
 }
 
+/* In a profile, only the names of its kernels say how float32 values were multiplied. */
+static enum arithmetic arithmetic_of(const Trace *trace, const struct operator_record *record,
+                                     const struct signature *signature)
+{
+    if (signature->kind != OP_OTHER && record->arithmetic && record->arithmetic < ARITHMETIC_COUNT)
+        return record->arithmetic;
+    return trace_is_profile(trace) && signature->arithmetic == ARITHMETIC_FLOAT32
+               ? ARITHMETIC_UNKNOWN
+               : signature->arithmetic;
+}
+
 /* NULL if the record does not fit the events. */
-static struct op *add_call(Timeline *timeline, struct thread *thread,
+static struct op *add_call(Timeline *timeline, const Trace *trace, struct thread *thread,
                            const struct operator_record *record)
 {
     if (record->work == 0 || record->work > thread->work->len)
@@ -117,6 +125,9 @@ static struct op *add_call(Timeline *timeline, struct thread *thread,
         }
     }
     root.op = op_new(timeline, record, g_array_index(thread->work, guint, root.first_work));
+    root.op->last_event =
+        timeline_event(timeline, g_array_index(thread->work, guint, thread->work->len - 1));
+    root.op->arithmetic = arithmetic_of(trace, record, root.op->signature);
     adopt_children(&root, thread->roots);
     g_array_append_val(thread->roots, root);
     g_ptr_array_add(timeline->operators.all, root.op);
@@ -136,7 +147,8 @@ static void build_calls(Timeline *timeline, const Trace *trace)
             if (!event->is_tally && trace_is_work(&event->record))
                 g_array_append_val(thread_of(threads, event->record.thread)->work, next_event);
         }
-        struct op *op = add_call(timeline, thread_of(threads, raw->record.thread), &raw->record);
+        struct op *op =
+            add_call(timeline, trace, thread_of(threads, raw->record.thread), &raw->record);
         if (!op)
             continue;
         op->forward = g_hash_table_lookup(by_node, GUINT_TO_POINTER(raw->record.backward_of));
@@ -191,12 +203,14 @@ void timeline_add_operators(Timeline *timeline, const Trace *trace)
                                                    trace->signatures, struct trace_signature, i)));
     build_calls(timeline, trace);
     follow_data(operators->all);
+    operators_name_kernels(operators, trace);
 }
 
 void operators_clear(struct operators *operators)
 {
     g_ptr_array_unref(operators->all);
     g_ptr_array_unref(operators->signatures);
+    g_free(operators->kernels);
 }
 
 gboolean op_is(const struct op *op, const char *names)

@@ -25,6 +25,11 @@ struct op {
     /* Its first launch or copy, which has its stack, origin, step, thread and phase. */
     const struct event *event;
     guint event_index;
+    const struct event *last_event;
+    /* The interned names of its kernels and of those of the calls inside it. Only an imported
+     * profile has them. */
+    const char *const *kernels;
+    guint kernel_count;
     guint16 flags; /* enum operator_flag, as the call began. Autocast is off inside its casts. */
 
     /* A product, a convolution or fused attention does the work of all that it calls. Any other
@@ -45,6 +50,7 @@ struct op {
 struct operators {
     GPtrArray *signatures; /* struct signature, by the trace's numbers */
     GPtrArray *all;        /* struct op, in the order in which they ended */
+    const char **kernels;  /* what each call's `kernels` points into */
 };
 
 void operators_clear(struct operators *operators);
@@ -57,6 +63,9 @@ const struct op *op_within(const struct op *op, const char *names);
 
 /* The first call inside it, at any depth, that has one of the names, or NULL. */
 const struct op *op_containing(const struct op *op, const char *names);
+
+/* The first of its kernels whose name has that part, such as "nchwToNhwc"; or NULL. */
+const char *op_kernel_with(const struct op *op, const char *part);
 
 /* What made the tensor that is the argument with that index, or NULL. */
 const struct op *op_producer(const struct op *op, guint argument);

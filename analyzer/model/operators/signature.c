@@ -71,6 +71,7 @@ struct signature *signature_new(const struct trace_signature *raw)
     gboolean is_aten = g_str_has_prefix(raw->name, ATEN_PREFIX);
     signature->name = text_intern("%s", raw->name + (is_aten ? strlen(ATEN_PREFIX) : 0));
     signature->overload = text_intern("%s", raw->overload);
+    signature->is_compiled = g_str_equal(raw->overload, OVERLOAD_COMPILED);
     signature->arguments = g_array_new(FALSE, FALSE, sizeof(struct argument));
     signature->tensors = g_array_new(FALSE, FALSE, sizeof(struct tensor));
     json_auto_t *json = json_loads(raw->json, 0, NULL);

@@ -18,6 +18,8 @@ enum dtype {
     DTYPE_COMPLEX128 = 10,
     DTYPE_BOOL = 11,
     DTYPE_BFLOAT16 = 15,
+    DTYPE_FLOAT8 = 24,   /* one of several */
+    DTYPE_UNKNOWN = 255, /* a profile does not say */
 };
 
 enum {
@@ -73,7 +75,8 @@ struct signature {
     const char *overload; /* interned: "Tensor", "out", "" */
     GArray *arguments;    /* struct argument, in the order of PyTorch's schema */
     GArray *tensors;      /* struct tensor: those of the arguments, and then the results */
-    guint first_result;   /* in `tensors`. An imported profile has no results. */
+    guint first_result;   /* in `tensors`. An imported profile has few results. */
+    gboolean is_compiled; /* a Triton kernel, and not one of PyTorch's operators */
 
     enum op_kind kind;
     struct product product;     /* zeros for OP_OTHER */
