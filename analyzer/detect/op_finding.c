@@ -57,7 +57,7 @@ struct finding op_finding_new(const struct rule *rule, const struct rank *rank,
 
 static gboolean is_forward(const struct op *op)
 {
-    return op->event->record.phase == 0;
+    return op->phase == 0;
 }
 
 const struct op *op_to_show(const GPtrArray *ops)

@@ -150,7 +150,7 @@ static void add_layout_changes(const struct rank *rank, const GPtrArray *ops, GA
     double narrow_flops = 0;
     for (guint i = 0; i < ops->len; i++) {
         const struct op *op = ops->pdata[i];
-        forward_calls += op->event->record.phase == 0;
+        forward_calls += op->phase == 0;
         narrow_flops += arithmetic_is_16_bits(op->arithmetic) ? op->signature->flops : 0;
     }
     const struct op *shown = op_to_show(ops);

@@ -104,7 +104,7 @@ static gboolean matters(const GPtrArray *ops, const struct workload *workload, g
     double share = ops_flops(ops) / ops_flops(workload->ops);
     guint forward_calls = 0;
     for (guint i = 0; i < ops->len; i++)
-        forward_calls += ((const struct op *)ops->pdata[i])->event->record.phase == 0;
+        forward_calls += ((const struct op *)ops->pdata[i])->phase == 0;
     return is_mixed ? share >= LEAST_MIXED_SHARE && forward_calls >= FEWEST_LAYERS * workload->steps
                     : share >= LEAST_SHARE;
 }

@@ -57,6 +57,7 @@ enum arithmetic {
 enum operator_flag {
     OPERATOR_IN_AUTOCAST = 1 << 0,
     OPERATOR_GRAD_ENABLED = 1 << 1,
+    OPERATOR_IN_BACKWARD = 1 << 2, /* for a replay, whose events have the phase of its launch */
 };
 
 /* Where a tensor is. Zeros if that is not known. */

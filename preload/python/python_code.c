@@ -1,7 +1,7 @@
 #include "python/python_code.h"
 
 #include "base/hash.h"
-#include "python/python_runtime.h"
+#include "python/python_objects.h"
 
 struct text {
     const unsigned char *data;
@@ -9,10 +9,10 @@ struct text {
     size_t width; /* bytes per character */
 };
 
-static inline struct text text_at(const struct python_layout *layout, const char *code,
+static inline struct text text_at(const struct python_layout *layout, const char *holder,
                                   size_t offset)
 {
-    const char *string = pointer_at(code, offset);
+    const char *string = pointer_at(holder, offset);
     uint32_t state = (uint32_t)int_at(string, layout->object_size + 16U);
     uint32_t bits = state >> layout->unicode_kind_shift;
     bool compact = bits & 8;
@@ -38,17 +38,19 @@ static size_t encode_utf8(uint32_t character, char *out)
     return size;
 }
 
+static uint32_t character_at(struct text text, size_t index)
+{
+    uint32_t character = text.data[index];
+    if (text.width == 2 || text.width == 4)
+        memcpy(&character, text.data + index * text.width, text.width);
+    return character;
+}
+
 static void write_utf8(struct text text, char *out, size_t size)
 {
     size_t used = 0;
-    for (size_t i = 0; i < text.length && used + 4 < size; i++) {
-        uint32_t character = text.data[i];
-        if (text.width == 2 || text.width == 4) {
-            character = 0;
-            memcpy(&character, text.data + i * text.width, text.width);
-        }
-        used += encode_utf8(character, out + used);
-    }
+    for (size_t i = 0; i < text.length && used + 4 < size; i++)
+        used += encode_utf8(character_at(text, i), out + used);
     out[used] = '\0';
 }
 
@@ -60,6 +62,41 @@ void python_code_file(const struct python_layout *layout, const char *code, char
 void python_code_name(const struct python_layout *layout, const char *code, char *out, size_t size)
 {
     write_utf8(text_at(layout, code, layout->code_name), out, size);
+}
+
+static bool ends_with(struct text text, const char *end)
+{
+    size_t length = strlen(end);
+    if (text.length < length)
+        return false;
+    for (size_t i = 0; i < length; i++)
+        if (character_at(text, text.length - length + i) != (unsigned char)end[i])
+            return false;
+    return true;
+}
+
+bool python_code_file_ends_with(const struct python_layout *layout, const char *code,
+                                const char *end)
+{
+    return ends_with(text_at(layout, code, layout->code_file), end);
+}
+
+bool python_code_name_ends_with(const struct python_layout *layout, const char *code,
+                                const char *end)
+{
+    return ends_with(text_at(layout, code, layout->code_name), end);
+}
+
+size_t python_code_local_count(const struct python_layout *layout, const char *code)
+{
+    return (size_t)int_at(code, layout->code_local_count);
+}
+
+void python_code_local_name(const struct python_layout *layout, const char *code, size_t index,
+                            char *out, size_t size)
+{
+    const char *names = pointer_at(code, layout->code_local_names);
+    write_utf8(text_at(layout, names, layout->tuple_items + index * sizeof(void *)), out, size);
 }
 
 /* Hashes only the last 16 bytes. This runs for every frame of every stack, and paths and qualified

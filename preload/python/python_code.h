@@ -13,6 +13,17 @@
 void python_code_file(const struct python_layout *layout, const char *code, char *out, size_t size);
 void python_code_name(const struct python_layout *layout, const char *code, char *out, size_t size);
 
+/* `end` is ASCII. */
+bool python_code_file_ends_with(const struct python_layout *layout, const char *code,
+                                const char *end);
+bool python_code_name_ends_with(const struct python_layout *layout, const char *code,
+                                const char *end);
+
+/* Its parameters come first among its locals. */
+size_t python_code_local_count(const struct python_layout *layout, const char *code);
+void python_code_local_name(const struct python_layout *layout, const char *code, size_t index,
+                            char *out, size_t size);
+
 /* `instruction` counts two-byte code units. 0 if it has no line. */
 uint32_t python_code_line(const struct python_layout *layout, const char *code,
                           int32_t instruction);

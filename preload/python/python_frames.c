@@ -33,20 +33,34 @@ static const char *untagged(const char *reference)
     return reference - ((uintptr_t)reference & REFERENCE_TAG_BITS);
 }
 
-static void add_frame(const struct python_runtime *python, const char *frame,
-                      struct python_stack *stack)
+/* NULL for a frame that tracebacks leave out, as it has not reached its first statement. */
+static inline const char *running_code(const struct python_runtime *python, const char *frame,
+                                       int32_t *instruction)
 {
     const struct python_layout *layout = python->layout;
     const char *code = untagged(pointer_at(frame, layout->frame_code));
     if (!code || python_type_of(layout, code) != python->code_type)
-        return;
-    int32_t instruction = instruction_of(layout, frame, code);
-    /* Like tracebacks, leave out a frame that has not reached its first statement. */
-    if (layout->code_bytecode && instruction < int_at(code, layout->code_first_traceable) &&
+        return NULL;
+    *instruction = instruction_of(layout, frame, code);
+    if (layout->code_bytecode && *instruction < int_at(code, layout->code_first_traceable) &&
         frame[layout->frame_owner] != OWNED_BY_GENERATOR)
-        return;
-    stack->frames[stack->frame_count++] =
-        (struct python_frame){code, instruction, (uint32_t)stack->anchor_count};
+        return NULL;
+    return code;
+}
+
+static void add_frame(const struct python_runtime *python, const char *frame,
+                      struct python_stack *stack)
+{
+    int32_t instruction;
+    const char *code = running_code(python, frame, &instruction);
+    if (code)
+        stack->frames[stack->frame_count++] =
+            (struct python_frame){code, instruction, (uint32_t)stack->anchor_count};
+}
+
+static bool is_shim(const struct python_layout *layout, const char *frame)
+{
+    return layout->minor >= 12 && frame[layout->frame_owner] >= FIRST_SHIM_OWNER;
 }
 
 /* From 3.11 a frame object points to the interpreter's frame, after its back link. */
@@ -62,34 +76,62 @@ struct python_frame python_frame_of(const struct python_layout *layout, const vo
     return (struct python_frame){code, instruction_of(layout, frame, code), 0};
 }
 
-void *python_frame_local(const struct python_layout *layout, const void *object, size_t index)
+void *python_call_local(const struct python_layout *layout, struct python_call call, size_t index)
 {
-    const char *reference =
-        pointer_at(frame_of_object(layout, object), layout->frame_locals + index * sizeof(void *));
+    const char *reference = pointer_at(call.frame, layout->frame_locals + index * sizeof(void *));
     bool is_integer = ((uintptr_t)reference & REFERENCE_TAG_BITS) == REFERENCE_TAG_BITS;
     return is_integer ? NULL : (void *)untagged(reference);
+}
+
+void *python_frame_local(const struct python_layout *layout, const void *object, size_t index)
+{
+    return python_call_local(layout, (struct python_call){.frame = frame_of_object(layout, object)},
+                             index);
+}
+
+/* NULL if the thread runs no Python. */
+static inline const char *top_frame(const struct python_runtime *python, const char **cframe)
+{
+    /* Finalisation frees the state of threads that are still running native code. */
+    const char *thread = python && python->is_initialized() ? python->this_thread_state() : NULL;
+    if (!thread)
+        return NULL;
+    const struct python_layout *layout = python->layout;
+    *cframe = layout->thread_cframe ? pointer_at(thread, layout->thread_cframe) : NULL;
+    if (!python->is_initialized())
+        return NULL; /* finalisation may have begun meanwhile; it never frees the frames */
+    const char *frame =
+        pointer_at(*cframe && layout->minor > 10 ? *cframe : thread, layout->top_frame);
+    return python->is_initialized() ? frame : NULL;
+}
+
+size_t python_calls_read(const struct python_runtime *python, struct python_call *calls,
+                         size_t most)
+{
+    size_t count = 0;
+    const char *cframe, *frame = top_frame(python, &cframe);
+    for (size_t links = 0; frame && count < most && links < MAX_LINKS; links++) {
+        int32_t instruction;
+        const char *code =
+            is_shim(python->layout, frame) ? NULL : running_code(python, frame, &instruction);
+        if (code)
+            calls[count++] = (struct python_call){code, frame};
+        frame = pointer_at(frame, python->layout->frame_previous);
+    }
+    return count;
 }
 
 void python_stack_read(const struct python_runtime *python, struct python_stack *stack, size_t most)
 {
     stack->frame_count = stack->anchor_count = 0;
-    /* Finalisation frees the state of threads that are still running native code. */
-    const char *thread = python && python->is_initialized() ? python->this_thread_state() : NULL;
-    if (!thread)
+    const char *cframe, *frame = top_frame(python, &cframe);
+    if (!frame)
         return;
     const struct python_layout *layout = python->layout;
-    const char *cframe = layout->thread_cframe ? pointer_at(thread, layout->thread_cframe) : NULL;
-    if (!python->is_initialized())
-        return; /* finalisation may have begun meanwhile; it never frees the frames */
-    const char *frame =
-        pointer_at(cframe && layout->minor > 10 ? cframe : thread, layout->top_frame);
-    if (!python->is_initialized())
-        return;
-
     for (size_t links = 0; frame && links < MAX_LINKS; links++) {
         if (stack->frame_count == most || stack->anchor_count == TRACE_MAX_PYTHON_FRAMES)
             return;
-        if (layout->minor >= 12 && frame[layout->frame_owner] >= FIRST_SHIM_OWNER) {
+        if (is_shim(layout, frame)) {
             stack->anchors[stack->anchor_count++] = (uintptr_t)frame;
         } else {
             add_frame(python, frame, stack);

@@ -24,8 +24,20 @@ struct python_stack {
 void python_stack_read(const struct python_runtime *python, struct python_stack *stack,
                        size_t most);
 
+/* A running function, for reading its locals. */
+struct python_call {
+    const char *code, *frame;
+};
+
+/* The innermost `most`, innermost first. Returns how many there are. */
+size_t python_calls_read(const struct python_runtime *python, struct python_call *calls,
+                         size_t most);
+
+/* A borrowed reference, or NULL. `index` is below the code's number of locals. */
+void *python_call_local(const struct python_layout *layout, struct python_call call, size_t index);
+
 /* These two read the frame object that a trace or profile function is given. */
 struct python_frame python_frame_of(const struct python_layout *layout, const void *object);
 
-/* A borrowed reference, or NULL. `index` is below the code's number of locals. */
+/* As python_call_local. */
 void *python_frame_local(const struct python_layout *layout, const void *object, size_t index);

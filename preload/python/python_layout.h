@@ -18,10 +18,10 @@ struct python_layout {
     uint16_t frame_bytecode_index, frame_locals;
 
     uint16_t code_file, code_name, code_first_line, code_line_table, code_flags, code_local_count;
-    uint16_t code_bytecode, code_first_traceable, code_bytecode_copies;
+    uint16_t code_bytecode, code_first_traceable, code_bytecode_copies, code_local_names;
 
     uint16_t object_size; /* the header that all objects start with; the type is its last word */
-    uint16_t ascii_data, unicode_data;
+    uint16_t tuple_items, ascii_data, unicode_data;
     uint8_t unicode_kind_shift;
 };
 

@@ -90,6 +90,7 @@ static struct op *op_new(const Timeline *timeline, const struct operator_record 
     op->event = timeline_event(timeline, event_index);
     op->event_index = event_index;
     op->flags = record->flags;
+    op->phase = MAX(op->event->record.phase, record->flags & OPERATOR_IN_BACKWARD ? 1U : 0U);
     op->operand_count = MIN(tensors, TRACE_MAX_PLACES);
     for (guint i = 0; i < op->operand_count; i++)
         op->operands[i].place = record->places[i];
@@ -185,7 +186,7 @@ static void link_to_producers(struct op *op, GHashTable *writers)
         for (guint earlier = 0; earlier < i; earlier++)
             is_counted |= op->operands[earlier].producer == writer;
         op->operands[i].producer = writer;
-        if (!is_counted && op->event->record.phase > writer->event->record.phase)
+        if (!is_counted && op->phase > writer->phase)
             writer->backward_readers++;
         else if (!is_counted)
             writer->readers++;

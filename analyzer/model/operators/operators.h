@@ -38,6 +38,7 @@ struct op {
     const char *const *kernels;
     guint kernel_count;
     guint16 flags; /* enum operator_flag, as the call began. Autocast is off inside its casts. */
+    guint32 phase; /* its event's, but 1 for a backward pass that a CUDA graph replays */
 
     /* A product, a convolution or fused attention does the work of all that it calls. Any other
      * call does what it queues itself, if anything. */

@@ -15,6 +15,7 @@
 #include "track/cuda/waits.h"
 #include "track/events/events.h"
 #include "track/gpu_times/gpu_times.h"
+#include "track/operators/schedule.h"
 #include "write/recorder.h"
 
 /* The stack address of the outermost call in progress, or 0. A runtime may build one call from
@@ -183,6 +184,7 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
     case CALL_BEGIN_CAPTURE:
         streams_begin_capture(stream);
         device_memory_begin_capture();
+        operator_schedule_follow_captures();
         record(call, EVENT_CAPTURE_BEGIN);
         break;
     case CALL_END_CAPTURE:
@@ -237,6 +239,7 @@ void cuda_call_end(const struct cuda_call *call, cudaError_t result)
         graphs_end_capture(streams_capture_of(stream_of(call)),
                            result == cudaSuccess && call->result ? *call->result : NULL);
         streams_end_capture(stream_of(call));
+        operator_schedule_follow_captures();
     }
     if (call->action == CALL_QUERY_DEVICES) {
         if (!events_saw_cuda_call())

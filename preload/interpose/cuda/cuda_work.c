@@ -1,6 +1,7 @@
 #include "interpose/cuda/cuda_work.h"
 
 #include "base/config.h"
+#include "interpose/torch/triton_launches.h"
 #include "stack/stack.h"
 #include "track/cuda/copies.h"
 #include "track/cuda/graphs.h"
@@ -10,6 +11,7 @@
 #include "track/cuda/waits.h"
 #include "track/events/events.h"
 #include "track/gpu_times/gpu_times.h"
+#include "track/operators/schedule.h"
 #include "track/steps.h"
 #include "write/recorder.h"
 
@@ -115,12 +117,15 @@ static void queue(const struct cuda_call *call, uintptr_t stream)
 void cuda_work_record(const struct cuda_call *call, uintptr_t stream)
 {
     uint64_t capture = streams_capture_of(stream);
+    struct work_counts work_before = events_work_of_thread();
     if (call->action == CALL_COPY)
         record_copies(call, stream, capture);
     else if (!capture)
         queue(call, stream);
     else if (!call->graph || !graphs_capture_child(capture, call->graph))
         graphs_capture_work(capture, describe_kernel(call), call->name);
+    if (call->kernel && operator_schedule_is_on())
+        triton_launches_note(call->kernel, work_before);
     if (call->graph)
         steps_graph_launched(call->graph);
 }

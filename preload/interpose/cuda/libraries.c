@@ -28,7 +28,7 @@ enum {
     { \
         FIND_REAL(wrapper, function, soname); \
         struct cuda_call call; \
-        uint32_t work_before = events_work_of_thread(); \
+        struct work_counts work_before = events_work_of_thread(); \
         begin(&call, #function, handle, own_stream); \
         int status = real ? real(a, b, c, d, e, f, x, y, more) : NOT_INITIALIZED; \
         cuda_call_end(&call, (cudaError_t)status); \
@@ -68,7 +68,7 @@ static __attribute__((noinline)) void begin(struct cuda_call *call, const char *
 
 static __attribute__((noinline)) void note_product(const char *name, void *const *in_registers,
                                                    void *const *on_stack, size_t stack_bytes,
-                                                   uint32_t work_before)
+                                                   struct work_counts work_before)
 {
     void *words[MOST_WORDS];
     memcpy(words, in_registers, REGISTERS * sizeof words[0]);

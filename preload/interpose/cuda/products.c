@@ -171,7 +171,7 @@ static bool describe_lt_matmul(void *const *words, int64_t *arguments)
     return true;
 }
 
-static void write_product(const int64_t *arguments, uint32_t work_before)
+static void write_product(const int64_t *arguments, struct work_counts work_before)
 {
     struct operator_draft draft;
     draft_begin(&draft);
@@ -183,7 +183,7 @@ static void write_product(const int64_t *arguments, uint32_t work_before)
         draft_write(&draft, OPERATOR_CUBLAS_PRODUCT, "");
 }
 
-void products_note_call(const char *function, void *const *words, uint32_t work_before)
+void products_note_call(const char *function, void *const *words, struct work_counts work_before)
 {
     if (!recorder_enter())
         return;

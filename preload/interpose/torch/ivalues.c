@@ -78,21 +78,13 @@ static void add_scalar(struct operator_draft *draft, const struct ivalue *value)
 
 static void add_long_list(struct operator_draft *draft, const struct list *list)
 {
-    struct tensor_view first, tensor;
-    size_t count = 0;
-    uint64_t total = 0;
-    for (const struct ivalue *each = list->begin; each < list->end; each++) {
-        if (each->tag != TAG_TENSOR || !tensor_view_of(each->object, &tensor))
-            continue;
-        if (count++ == 0)
-            first = tensor;
-        uint64_t values = 1;
-        for (size_t i = 0; i < tensor.dimensions; i++)
-            values *= (uint64_t)tensor.sizes[i];
-        total += values;
-    }
-    if (count > 0)
-        draft_add_long_list(draft, &first, count, (int64_t)total);
+    struct tensor_view tensor;
+    struct long_list tensors = {0};
+    for (const struct ivalue *each = list->begin; each < list->end; each++)
+        if (each->tag == TAG_TENSOR && tensor_view_of(each->object, &tensor))
+            long_list_add(&tensors, &tensor);
+    if (tensors.count > 0)
+        draft_add_long_list(draft, &tensors);
     else
         draft_add_none(draft);
 }

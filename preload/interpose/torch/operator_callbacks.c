@@ -145,8 +145,8 @@ static struct context *new_context(const void *range)
     context->virtual_functions = virtual_functions;
     struct operator_draft *draft = &context->draft;
     draft_begin(draft);
-    draft->record.flags = (torch.in_autocast(TORCH_DEVICE_CUDA) ? OPERATOR_IN_AUTOCAST : 0) |
-                          (torch.grad_enabled() ? OPERATOR_GRAD_ENABLED : 0);
+    draft->record.flags |= (torch.in_autocast(TORCH_DEVICE_CUDA) ? OPERATOR_IN_AUTOCAST : 0) |
+                           (torch.grad_enabled() ? OPERATOR_GRAD_ENABLED : 0);
     draft->record.node = node_key(torch.thread(), fields->sequence);
     draft->record.backward_of = progress_phase() > 0 ? running_node : 0;
     add_last(draft, fields->inputs, fields->input_count, torch.input_count(range));

@@ -3,6 +3,7 @@
 #include "base/config.h"
 #include "base/mapping.h"
 #include "track/events/events.h"
+#include "track/operators/schedule.h"
 #include "write/recorder.h"
 
 enum {
@@ -42,6 +43,8 @@ void graph_work_add(struct graph_work *work, struct event_record event)
     if (!make_room(work))
         return;
     event.flags |= EVENT_REPLAYED;
+    event.thread = recorder_thread_id();
+    events_count_captured(&event);
     work->nodes[work->count++] = (struct graph_node){event, 0};
     struct tally_record *tally = tally_of(work, event.kind);
     if (tally) {
@@ -55,8 +58,24 @@ void graph_work_add(struct graph_work *work, struct event_record event)
     work->last_rare = work->count;
 }
 
+/* One thread writes all the events of a replay, so the call also spans what other threads captured
+ * meanwhile. A call that began in an earlier capture is left out. */
+void graph_work_add_operator(struct graph_work *work, struct operator_record record,
+                             uint32_t captured)
+{
+    record.work = 0;
+    for (size_t at = work->count; at > 0 && captured > 0; at--) {
+        const struct event_record *event = &work->nodes[at - 1].event;
+        record.work += trace_is_work(event);
+        captured -= trace_is_work(event) && event->thread == record.thread;
+    }
+    if (captured == 0)
+        captured_operators_add(&work->operators, work->count, &record);
+}
+
 void graph_work_append(struct graph_work *work, const struct graph_work *more)
 {
+    captured_operators_append(&work->operators, work->count, &more->operators);
     for (size_t i = 0; i < more->count; i++)
         graph_work_add(work, more->nodes[i].event);
 }
@@ -65,6 +84,7 @@ void graph_work_clear(struct graph_work *work)
 {
     if (work->nodes)
         munmap(work->nodes, work->capacity * sizeof *work->nodes);
+    captured_operators_clear(&work->operators);
     *work = (struct graph_work){0};
 }
 
@@ -94,12 +114,18 @@ static void write_event(struct replay *replay, struct event_record event)
 
 static void write_all(const struct graph_work *work, struct replay *replay)
 {
+    bool has_operators = operator_schedule_has_step();
+    size_t next_operator = 0;
     for (size_t i = 0; i < work->count; i++) {
         const struct event_record *event = &work->nodes[i].event;
-        if (!is_frequent(event->kind) || events_take_stack())
+        if (!is_frequent(event->kind) || events_take_stack()) {
             write_event(replay, *event);
-        else
+        } else {
             events_tally(event->kind, 1, event->amount);
+            has_operators = false; /* their `work` counts written events */
+        }
+        if (has_operators)
+            captured_operators_write(&work->operators, i + 1, &next_operator);
     }
 }
 

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "format/trace_format.h"
+#include "track/operators/captured.h"
 
 /* Zero it to start. */
 struct graph_work {
@@ -14,10 +14,16 @@ struct graph_work {
     /* So that a step which is not examined need not visit the frequent events. */
     struct tally_record launches, memsets, device_copies;
     size_t first_rare, last_rare; /* from 1; 0 if there is none */
+    struct captured_operators operators;
 };
 
 /* Without memory for it, the event is left out. */
 void graph_work_add(struct graph_work *work, struct event_record event);
+
+/* For a call that has just ended, in which this thread added `captured` events that are work. */
+void graph_work_add_operator(struct graph_work *work, struct operator_record record,
+                             uint32_t captured);
+
 void graph_work_append(struct graph_work *work, const struct graph_work *more);
 void graph_work_clear(struct graph_work *work);
 

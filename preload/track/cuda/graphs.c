@@ -23,6 +23,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct address_map captures, graphs[GRAPH_SORT_COUNT]; /* to struct graph */
 static atomic_bool is_captured[GRAPH_PART_COUNT];
 
+static THREAD_LOCAL uint64_t latest_capture; /* that this thread added to */
+
 static struct graph *find(enum graph_sort sort, const void *handle)
 {
     return (struct graph *)address_map_get(&graphs[sort], (uintptr_t)handle);
@@ -50,6 +52,7 @@ static void assign(struct address_map *map, uintptr_t handle, struct graph *grap
 static struct graph *graph_of_capture(uint64_t capture)
 {
     struct graph *graph = (struct graph *)address_map_get(&captures, capture);
+    latest_capture = capture;
     if (graph || !(graph = mapping_grow(NULL, 0, sizeof *graph)))
         return graph;
     graph->references = 1;
@@ -79,6 +82,15 @@ void graphs_capture_work(uint64_t capture, struct event_record event, const char
     struct graph *graph = graph_of_capture(capture);
     if (graph)
         graph_work_add(&graph->work, event);
+    pthread_mutex_unlock(&lock);
+}
+
+void graphs_capture_operator(struct operator_record record, uint32_t captured)
+{
+    pthread_mutex_lock(&lock);
+    struct graph *graph = (struct graph *)address_map_get(&captures, latest_capture);
+    if (graph)
+        graph_work_add_operator(&graph->work, record, captured);
     pthread_mutex_unlock(&lock);
 }
 

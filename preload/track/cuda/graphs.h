@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#include "format/trace_format.h"
+#include "format/trace_operators.h"
 
 enum graph_part {
     GRAPH_BACKWARD,
@@ -26,6 +26,10 @@ bool graphs_capture_part(enum graph_part part);
 
 /* Records the call as captured, and keeps the event for the replays. */
 void graphs_capture_work(uint64_t capture, struct event_record event, const char *call);
+
+/* Keeps a call that has just ended, in which this thread captured that many events that are work.
+ */
+void graphs_capture_operator(struct operator_record record, uint32_t captured);
 
 /* False, with nothing done, for an executable graph whose capture was not seen. */
 bool graphs_capture_child(uint64_t capture, const void *executable);

@@ -10,7 +10,7 @@
 /* Entries are not removed when a handle is destroyed: a kernel at its address replaces them, and a
  * library's handle does once its stream is set. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct address_map kernel_frames, streams, math_modes;
+static struct address_map kernel_frames, frame_names, streams, math_modes;
 
 static void set(struct address_map *map, const void *handle, uintptr_t value)
 {
@@ -33,9 +33,17 @@ static uintptr_t get(const struct address_map *map, const void *handle)
 void handles_name_kernel(const void *kernel, const char *name)
 {
     uint64_t key = hash_bytes(RECORD_NATIVE_FRAME, name, strlen(name));
-    set(&kernel_frames, kernel,
-        recorder_intern(key, RECORD_NATIVE_FRAME, NULL, 0,
-                        (const char *[]){"", name, LIBRARY_KERNEL, NULL}));
+    uintptr_t frame = recorder_intern(key, RECORD_NATIVE_FRAME, NULL, 0,
+                                      (const char *[]){"", name, LIBRARY_KERNEL, NULL});
+    if (frame && !get(&frame_names, (const void *)frame))
+        set(&frame_names, (const void *)frame, (uintptr_t)strndup(name, TRACE_MAX_STRING - 1));
+    set(&kernel_frames, kernel, frame);
+}
+
+const char *handles_kernel_name(const void *kernel)
+{
+    uintptr_t frame = handles_kernel_frame(kernel);
+    return frame ? (const char *)get(&frame_names, (const void *)frame) : NULL;
 }
 
 void handles_copy_name(const void *kernel, const void *from)
@@ -72,5 +80,5 @@ void handles_reset_after_fork(void)
 {
     /* Another thread may have been moving a map, so they are left behind, not unmapped. */
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    kernel_frames = streams = math_modes = (struct address_map){0};
+    kernel_frames = frame_names = streams = math_modes = (struct address_map){0};
 }

@@ -11,6 +11,9 @@ void handles_copy_name(const void *kernel, const void *from);
 /* The trace's number for that frame, or 0. */
 uint32_t handles_kernel_frame(const void *kernel);
 
+/* NULL if it is not known. The text is never freed. */
+const char *handles_kernel_name(const void *kernel);
+
 /* A library queues a handle's work on the stream that was last set, or else on the null stream. */
 void handles_set_stream(const void *handle, void *stream);
 void *handles_stream(const void *handle);

@@ -22,7 +22,7 @@ static _Atomic int64_t stacks_left = STACKS_PER_STEP;
 static atomic_bool is_scheduled = true; /* the step was to be examined from its start */
 static atomic_bool has_compiled;        /* in this step */
 static atomic_bool saw_cuda_call;
-static THREAD_LOCAL uint32_t work_recorded;
+static THREAD_LOCAL struct work_counts work;
 static struct {
     _Atomic uint64_t count;
     _Atomic uint64_t amount;
@@ -82,13 +82,18 @@ void events_record(struct event_record event, const char *call)
 
 void events_write(const struct event_record *event)
 {
-    work_recorded += trace_is_work(event);
+    work.written += trace_is_work(event);
     recorder_write(RECORD_EVENT, event, sizeof *event);
 }
 
-uint32_t events_work_of_thread(void)
+struct work_counts events_work_of_thread(void)
 {
-    return work_recorded;
+    return work;
+}
+
+void events_count_captured(const struct event_record *event)
+{
+    work.captured += trace_is_work(event);
 }
 
 bool events_take_stack(void)

@@ -15,8 +15,14 @@ void events_record(struct event_record event, const char *call);
 void events_locate(struct event_record *event, const char *call);
 void events_write(const struct event_record *event);
 
-/* How many events that are GPU work the calling thread has written. It may wrap around. */
-uint32_t events_work_of_thread(void);
+/* How many events that are GPU work a thread has written, and how many it has added to CUDA graphs.
+ * Both may wrap around. */
+struct work_counts {
+    uint32_t written, captured;
+};
+
+struct work_counts events_work_of_thread(void);
+void events_count_captured(const struct event_record *event);
 
 /* Fills in all but the stack. */
 void events_add_scope(struct event_record *event);

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "track/events/events.h"
+#include "track/cuda/graphs.h"
+#include "track/events/progress.h"
+#include "track/operators/schedule.h"
 #include "write/recorder.h"
 
 enum {
@@ -48,7 +50,9 @@ static void begin_value(struct operator_draft *draft)
 
 void draft_begin(struct operator_draft *draft)
 {
-    draft->record = (struct operator_record){.thread = recorder_thread_id()};
+    draft->record = (struct operator_record){
+        .thread = recorder_thread_id(), .flags = progress_phase() > 0 ? OPERATOR_IN_BACKWARD : 0};
+    draft->is_for_step = operator_schedule_has_step();
     draft->work_before = events_work_of_thread();
     draft->tensors = draft->length = 0;
     put(draft, "[[");
@@ -131,13 +135,22 @@ void draft_add_tensor(struct operator_draft *draft, const struct tensor_view *te
     put(draft, "}");
 }
 
-void draft_add_long_list(struct operator_draft *draft, const struct tensor_view *first,
-                         size_t count, int64_t values)
+void long_list_add(struct long_list *list, const struct tensor_view *tensor)
 {
-    begin_tensor(draft, first);
-    put_field(draft, ",\"n\":[", &values, 1);
+    if (list->count++ == 0)
+        list->first = *tensor;
+    uint64_t values = 1;
+    for (size_t i = 0; i < tensor->dimensions; i++)
+        values *= (uint64_t)tensor->sizes[i];
+    list->values += values;
+}
+
+void draft_add_long_list(struct operator_draft *draft, const struct long_list *list)
+{
+    begin_tensor(draft, &list->first);
+    put_field(draft, ",\"n\":[", &(int64_t){(int64_t)list->values}, 1);
     put(draft, ",\"count\":");
-    put_integer(draft, (int64_t)count);
+    put_integer(draft, (int64_t)list->count);
     put(draft, "}");
 }
 
@@ -152,10 +165,17 @@ void draft_end_list(struct operator_draft *draft)
     put(draft, "]");
 }
 
+static struct work_counts work_of(const struct operator_draft *draft)
+{
+    struct work_counts now = events_work_of_thread();
+    return (struct work_counts){draft->is_for_step ? now.written - draft->work_before.written : 0,
+                                now.captured - draft->work_before.captured};
+}
+
 bool draft_has_work(const struct operator_draft *draft)
 {
-    return draft->record.thread == recorder_thread_id() &&
-           events_work_of_thread() != draft->work_before;
+    struct work_counts work = work_of(draft);
+    return draft->record.thread == recorder_thread_id() && (work.written || work.captured);
 }
 
 void draft_write(struct operator_draft *draft, const char *name, const char *overload)
@@ -167,7 +187,10 @@ void draft_write(struct operator_draft *draft, const char *name, const char *ove
     key = hash_bytes(hash_bytes(key, overload, strlen(overload)), draft->text, length);
     draft->record.signature = recorder_intern(key, RECORD_SIGNATURE, NULL, 0,
                                               (const char *[]){name, overload, draft->text, NULL});
-    draft->record.work = events_work_of_thread() - draft->work_before;
-    if (draft->record.signature)
+    struct work_counts work = work_of(draft);
+    draft->record.work = work.written;
+    if (draft->record.signature && work.written)
         recorder_write(RECORD_OPERATOR, &draft->record, sizeof draft->record);
+    if (draft->record.signature && work.captured)
+        graphs_capture_operator(draft->record, work.captured);
 }

@@ -3,7 +3,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "track/cuda/streams.h"
 #include "track/events/events.h"
+#include "write/recorder.h"
 
 enum {
     /* The first two steps warm up. Two in a row show both updates of a job that alternates. */
@@ -18,7 +20,7 @@ enum {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void (*turn_source)(bool is_on);
-static atomic_bool is_on;
+static atomic_bool is_on, has_step;
 static bool is_source_on;
 static _Atomic int64_t operators_left;
 
@@ -31,13 +33,13 @@ static bool is_scheduled(uint64_t step)
     return step == FOURTH_STEP;
 }
 
-static void turn(bool on)
+static void update(void)
 {
     pthread_mutex_lock(&lock);
-    is_on = on;
-    if (turn_source && is_source_on != on) {
-        is_source_on = on;
-        turn_source(on);
+    is_on = has_step || (streams_any_is_capturing() && !recorder_only_counts());
+    if (turn_source && is_source_on != is_on) {
+        is_source_on = is_on;
+        turn_source(is_source_on);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -47,22 +49,36 @@ void operator_schedule_attach(void (*source)(bool is_on))
     pthread_mutex_lock(&lock);
     turn_source = source;
     pthread_mutex_unlock(&lock);
-    turn(is_on);
+    update();
 }
 
 void operator_schedule_begin_step(uint64_t step, bool is_postponed)
 {
-    bool is_due = is_scheduled(step) || (is_postponed && is_on);
+    bool is_due = is_scheduled(step) || (is_postponed && has_step);
     operators_left = OPERATORS_PER_STEP;
-    turn(is_due && events_step_is_examined());
+    has_step = is_due && events_step_is_examined();
+    update();
+}
+
+void operator_schedule_follow_captures(void)
+{
+    update();
 }
 
 bool operator_schedule_take(void)
 {
-    if (is_on && events_step_is_examined() && operators_left-- > 0)
+    if (has_step && events_step_is_examined() && operators_left-- > 0)
         return true;
-    turn(false);
-    return false;
+    if (has_step || !is_on) {
+        has_step = false;
+        update();
+    }
+    return is_on;
+}
+
+bool operator_schedule_has_step(void)
+{
+    return atomic_load_explicit(&has_step, memory_order_relaxed);
 }
 
 bool operator_schedule_is_on(void)
@@ -75,5 +91,5 @@ bool operator_schedule_is_on(void)
 void operator_schedule_reset_after_fork(void)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    is_on = false;
+    is_on = has_step = false;
 }

@@ -12,6 +12,7 @@
 #endif
 
 #include "python/python_api.h"
+#include "python/python_objects.h"
 
 #ifdef Py_GIL_DISABLED
 #define FREE_THREADED true
@@ -90,10 +91,12 @@ static void print_code(void)
 #if PY_MINOR_VERSION == 10
     AT(layout->code_name, PyCodeObject, co_name);
     AT(layout->code_local_count, PyCodeObject, co_nlocals);
+    AT(layout->code_local_names, PyCodeObject, co_varnames);
     SAME(layout->code_bytecode, 0);
 #else
     AT(layout->code_name, PyCodeObject, co_qualname);
     AT(layout->code_local_count, PyCodeObject, co_nlocalsplus);
+    AT(layout->code_local_names, PyCodeObject, co_localsplusnames);
     AT(layout->code_bytecode, PyCodeObject, co_code_adaptive);
     AT(layout->code_first_traceable, PyCodeObject, _co_firsttraceable);
 #endif
@@ -132,7 +135,10 @@ static void print_objects(void)
     SAME(layout->object_size, sizeof(PyObject));
     AT(layout->object_size - sizeof(void *), PyObject, ob_type);
     AT(layout->object_size, PyCellObject, ob_ref);
-    AT(layout->object_size + sizeof(size_t), PyTypeObject, tp_name);
+    AT(layout->tuple_items, PyTupleObject, ob_item);
+    AT(layout->object_size + TYPE_NAME, PyTypeObject, tp_name);
+    AT(layout->object_size + TYPE_BASIC_SIZE, PyTypeObject, tp_basicsize);
+    AT(layout->object_size + TYPE_BASE, PyTypeObject, tp_base);
     CONSTANT(TYPE_FLAGS, offsetof(PyTypeObject, tp_flags) - sizeof(PyObject));
     CONSTANT(TYPE_TRAVERSE, offsetof(PyTypeObject, tp_traverse) - sizeof(PyObject));
     CONSTANT(IS_CLASS, Py_TPFLAGS_HEAPTYPE);
