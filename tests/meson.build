@@ -50,6 +50,15 @@ executable(
   link_with: analyzer_library,
 )
 
+# For the end-to-end test of the categories of a plain loop's lines.
+executable(
+  'print_categories',
+  'unit/print_categories.c',
+  include_directories: analyzer_include,
+  dependencies: analyzer_dependencies,
+  link_with: analyzer_library,
+)
+
 # For the end-to-end test of the pickle reader against Python's own.
 executable(
   'print_pickles',

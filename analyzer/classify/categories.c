@@ -22,15 +22,24 @@ static const char *const built_in_names[BUILT_IN_CATEGORIES] = {
     [CATEGORY_NET] = "NET",         [CATEGORY_NET_SETUP] = "NET_SETUP",
     [CATEGORY_FSDP] = "FSDP",       [CATEGORY_PARAMETER] = "PARAMETER",
     [CATEGORY_DATA] = "DATA",       [CATEGORY_METRICS] = "METRICS",
-    [CATEGORY_UNKNOWN] = "UNKNOWN",
+    [CATEGORY_EVAL] = "EVAL",       [CATEGORY_CHECKPOINT] = "CHECKPOINT",
+    [CATEGORY_EMA] = "EMA",         [CATEGORY_UNKNOWN] = "UNKNOWN",
 };
 
 static const char *const trait_words[] = {
-    [TRAIT_CATEGORY] = "category",   [TRAIT_WRAPPER] = "wrapper",
-    [TRAIT_HOOK] = "hook",           [TRAIT_EXEMPT] = "exempt",
-    [TRAIT_PLUMBING] = "plumbing",   [TRAIT_STOCK] = "stock",
-    [TRAIT_ALLOCATOR] = "allocator", [TRAIT_COMPILED] = "compiled",
-    [TRAIT_TUNING] = "tuning",       [TRAIT_COUNT] = NULL,
+    [TRAIT_CATEGORY] = "category",
+    [TRAIT_WRAPPER] = "wrapper",
+    [TRAIT_HOOK] = "hook",
+    [TRAIT_EXEMPT] = "exempt",
+    [TRAIT_PLUMBING] = "plumbing",
+    [TRAIT_STOCK] = "stock",
+    [TRAIT_ALLOCATOR] = "allocator",
+    [TRAIT_COMPILED] = "compiled",
+    [TRAIT_TUNING] = "tuning",
+    [TRAIT_EVALUATION] = "evaluation",
+    [TRAIT_SAVING] = "saving",
+    [TRAIT_AVERAGING] = "averaging",
+    [TRAIT_COUNT] = NULL,
 };
 
 static const char *const matcher_words[] = {
@@ -65,7 +74,10 @@ static gboolean declare_category(Categories *categories, char **words, GError **
             error,
             "'%s' cannot name a category: use up to %d letters, digits and _, and no keyword", name,
             MAX_CATEGORY_NAME);
-    if (text_file_find_word(name, category_words(categories)) >= 0)
+    int known = text_file_find_word(name, category_words(categories));
+    if (known >= 0 && known < BUILT_IN_CATEGORIES)
+        categories->is_declared[known] = TRUE;
+    if (known >= 0)
         return TRUE;
     if (category_count(categories) == MAX_CATEGORIES)
         return fail(error, "there can be at most %d categories", MAX_CATEGORIES);
@@ -184,6 +196,8 @@ Categories *categories_load(const char *const *paths, GError **error)
     if (!categories_add_rules(categories, "default.rules", default_rules, strlen(default_rules),
                               error))
         return NULL;
+    for (guint i = 0; i < categories->rules->len; i++)
+        ((struct category_rule *)categories->rules->pdata[i])->is_built_in = TRUE;
     for (; paths && *paths; paths++)
         if (!add_file(categories, *paths, error))
             return NULL;

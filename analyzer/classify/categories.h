@@ -14,6 +14,9 @@ enum trait {
     TRAIT_ALLOCATOR,
     TRAIT_COMPILED,
     TRAIT_TUNING,
+    TRAIT_EVALUATION,
+    TRAIT_SAVING,
+    TRAIT_AVERAGING,
     TRAIT_COUNT
 };
 
@@ -29,9 +32,12 @@ enum category {
     CATEGORY_PARAMETER,
     CATEGORY_DATA,
     CATEGORY_METRICS,
+    CATEGORY_EVAL,
+    CATEGORY_CHECKPOINT,
+    CATEGORY_EMA,
     CATEGORY_UNKNOWN,
     BUILT_IN_CATEGORIES,
-    MAX_CATEGORIES = 64,
+    MAX_CATEGORIES = BUILT_IN_CATEGORIES + 53, /* configs may already declare that many */
 };
 
 enum matcher {
@@ -51,12 +57,14 @@ struct category_rule {
     char *file_glob; /* NULL for any file */
     char *text;      /* as written, with single spaces */
     char *place;     /* FILE:LINE */
+    gboolean is_built_in;
 };
 
 typedef struct categories {
-    GPtrArray *names;                  /* by category, ending with NULL */
-    GPtrArray *rules;                  /* struct category_rule; the first match wins */
-    const char *const *other_keywords; /* NULL, or more words to suggest for a typo */
+    GPtrArray *names;                          /* by category, ending with NULL */
+    GPtrArray *rules;                          /* struct category_rule; the first match wins */
+    const char *const *other_keywords;         /* NULL, or more words to suggest for a typo */
+    gboolean is_declared[BUILT_IN_CATEGORIES]; /* a user's `category` line names it */
 } Categories;
 
 /* `paths` is NULL or ends with NULL. A later file's rules come before an earlier one's. */

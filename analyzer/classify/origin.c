@@ -10,7 +10,8 @@ struct classifier {
     GHashTable *matches; /* frame to const struct category_rule *[TRAIT_COUNT] */
     GHashTable *origins; /* by stack */
     GPtrArray *batches;
-    GHashTable *counted_tuning; /* by the exempt origin */
+    GHashTable *counted_tuning;               /* by the exempt origin */
+    GHashTable *renamed[BUILT_IN_CATEGORIES]; /* by the first origin */
     GHashTable *updates; /* the stacks that call a compiled region which writes to parameters */
 };
 
@@ -26,6 +27,8 @@ Classifier *classifier_new(const Categories *categories)
     classifier->batches = g_ptr_array_new_with_free_func(g_free);
     classifier->counted_tuning = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     classifier->updates = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < BUILT_IN_CATEGORIES; i++)
+        classifier->renamed[i] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return classifier;
 }
 
@@ -36,7 +39,14 @@ void classifier_free(Classifier *classifier)
     g_ptr_array_unref(classifier->batches);
     g_hash_table_unref(classifier->counted_tuning);
     g_hash_table_unref(classifier->updates);
+    for (guint i = 0; i < BUILT_IN_CATEGORIES; i++)
+        g_hash_table_unref(classifier->renamed[i]);
     g_free(classifier);
+}
+
+const Categories *classifier_categories(const Classifier *classifier)
+{
+    return classifier->categories;
 }
 
 const struct category_rule *classifier_match(Classifier *classifier, const struct frame *frame,
@@ -246,6 +256,7 @@ const struct origin *classifier_origin(Classifier *classifier, const struct stac
     if (is_only_compiled(origin) &&
         g_hash_table_contains(classifier->updates, region_caller(origin)))
         origin->category = CATEGORY_OPTIMIZER;
+    origin->base_category = origin->category;
     operation_identify(classifier, origin);
     origin->sends_objects = sends_objects(origin);
     origin->saves_checkpoint = saves_checkpoint(origin);
@@ -276,8 +287,26 @@ const struct origin *classifier_input_batch(Classifier *classifier, const struct
 {
     struct origin *batch = g_memdup2(origin, sizeof *origin);
     batch->is_input_batch = TRUE;
-    if (!is_constant && !batch->category_rule)
-        batch->category = CATEGORY_DATA;
+    if (!is_constant && !batch->category_rule) {
+        batch->category = batch->base_category = CATEGORY_DATA;
+        batch->category_reason = "data uploaded before the forward pass is the input batch";
+    }
     g_ptr_array_add(classifier->batches, batch);
     return batch;
+}
+
+const struct origin *classifier_renamed(Classifier *classifier, const struct origin *origin,
+                                        const struct renaming *renaming)
+{
+    GHashTable *copies = classifier->renamed[renaming->category];
+    struct origin *copy = g_hash_table_lookup(copies, origin);
+    if (copy)
+        return copy;
+    copy = g_memdup2(origin, sizeof *origin);
+    copy->category = renaming->category;
+    copy->category_rule = renaming->rule;
+    copy->rule_frame = renaming->frame;
+    copy->category_reason = renaming->reason;
+    g_hash_table_insert(copies, (void *)origin, copy);
+    return copy;
 }

@@ -10,6 +10,10 @@ struct origin {
      * sync all have the same one. */
     const struct stack *entry;
     guint category;
+    /* The category before classify_loop named the loop's own code. That naming depends on which
+     * steps were examined, so whatever decides a severity or the gate's verdict reads this one. */
+    guint base_category;
+    const char *category_reason;               /* if behaviour gave the category; else NULL */
     const struct category_rule *category_rule; /* that gave the category; NULL if none did */
     const struct frame *rule_frame;            /* that it matched */
     const struct frame *location;              /* never NULL */
@@ -36,7 +40,7 @@ gboolean origin_is_collectives_thread(const struct origin *origin);
 /* Whether it is in the model's forward or backward pass. */
 static inline gboolean origin_is_in_model(const struct origin *origin)
 {
-    return origin->category == CATEGORY_FORWARD || origin->category == CATEGORY_BACKWARD;
+    return origin->base_category == CATEGORY_FORWARD || origin->base_category == CATEGORY_BACKWARD;
 }
 
 gboolean origin_is_barrier(const struct origin *origin);
@@ -52,6 +56,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Classifier, classifier_free)
 const struct category_rule *classifier_match(Classifier *classifier, const struct frame *frame,
                                              enum trait trait);
 
+const Categories *classifier_categories(const Classifier *classifier);
+
 const struct origin *classifier_origin(Classifier *classifier, const struct stack *stack);
 
 /* Tells it the stack of an optimizer call. An optimizer that was compiled whole leaves no frame of
@@ -65,3 +71,15 @@ const struct origin *classifier_counted_tuning(Classifier *classifier, const str
  * rule gave it one or the batch `is_constant`. */
 const struct origin *classifier_input_batch(Classifier *classifier, const struct origin *origin,
                                             gboolean is_constant);
+
+/* Another category for an origin. It has a rule and the frame that it matched, or else a reason. */
+struct renaming {
+    enum category category;
+    const struct category_rule *rule;
+    const struct frame *frame;
+    const char *reason;
+};
+
+/* A copy of the origin, with that category. */
+const struct origin *classifier_renamed(Classifier *classifier, const struct origin *origin,
+                                        const struct renaming *renaming);

@@ -131,7 +131,8 @@ gboolean findings_same_site(const void *left, const void *right)
            a->wait.is_background == b->wait.is_background &&
            a->origin->location == b->origin->location &&
            a->origin->operation == b->origin->operation &&
-           a->origin->category == b->origin->category && a->origin->in_hook == b->origin->in_hook &&
+           a->origin->base_category == b->origin->base_category &&
+           a->origin->in_hook == b->origin->in_hook &&
            a->origin->is_input_batch == b->origin->is_input_batch;
 }
 

@@ -92,7 +92,7 @@ struct segments {
  * the model. One read for each batch of an evaluation is then not taken for one for each layer. */
 static guint32 segment_of(struct segments *segments, const struct event *event)
 {
-    guint category = event->origin->category;
+    guint category = event->origin->base_category;
     gboolean in_loop =
         category == CATEGORY_UNKNOWN || category == CATEGORY_DATA || category == CATEGORY_METRICS;
     gboolean crosses =
@@ -156,6 +156,14 @@ static gboolean can_be_selected(const Timeline *timeline, const struct event *ev
                            timeline_step(timeline, event->step)->is_examined);
 }
 
+/* A finding shows a stack from training, not from set-up, an evaluation or the epilogue. */
+static gboolean is_better_to_show(const Timeline *timeline, const struct event *event,
+                                  const struct finding *finding)
+{
+    return event->step < timeline->steps->len &&
+           (event->origin->category != CATEGORY_EVAL || finding->origin->category == CATEGORY_EVAL);
+}
+
 static GPtrArray *collect_sites(const Timeline *timeline, const GPtrArray *rules)
 {
     GPtrArray *sites = g_ptr_array_new_with_free_func(site_free);
@@ -182,8 +190,7 @@ static GPtrArray *collect_sites(const Timeline *timeline, const GPtrArray *rules
                 continue;
             struct site *site = site_for(index, sites, rule, variant, event);
             site->is_sampled |= is_sampled;
-            /* Show a stack from training, not from set-up or the epilogue. */
-            if (event->step < timeline->steps->len)
+            if (is_better_to_show(timeline, event, &site->finding))
                 finding_show_event(&site->finding, event);
             add_event(site, event, segment);
             if (walk.progress.is_training)

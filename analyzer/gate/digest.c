@@ -57,7 +57,7 @@ static struct gate_site site_of(const Analysis *analysis, const struct finding *
         .place = place_at(origin->location, origin),
         .rule = g_intern_static_string(finding->rule->name),
         .operation = text_intern("%s", origin->operation),
-        .category = text_intern("%s", category_name(analysis->categories, origin->category)),
+        .category = text_intern("%s", category_name(analysis->categories, origin->base_category)),
         .position = finding->position,
         .follows = finding->follows ? place_at(finding->follows->location, NULL).code : NULL,
         .memory = g_intern_static_string(finding->source_memory),

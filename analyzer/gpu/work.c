@@ -59,19 +59,33 @@ static bool *find_communication(const GArray *names)
     return found;
 }
 
+/* From a stack to its events' origin, which knows more than the stack's frames say. */
+static GHashTable *origins_by_stack(const Timeline *timeline)
+{
+    GHashTable *origins = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < timeline->events->len; i++) {
+        const struct event *event = timeline_event(timeline, i);
+        g_hash_table_insert(origins, (void *)event->stack, (void *)event->origin);
+    }
+    return origins;
+}
+
 static GArray *with_own_categories(const struct rank *rank, const GArray *records,
                                    const GArray *step_ends)
 {
     g_autofree bool *communicates = find_communication(rank->trace->gpu_names);
     g_autoptr(GArray) copies = events_by_time(rank->timeline, event_is_host_copy);
+    g_autoptr(GHashTable) origins = origins_by_stack(rank->timeline);
     GArray *all = g_array_sized_new(FALSE, FALSE, sizeof(struct gpu_work), records->len);
     for (guint i = 0; i < records->len; i++) {
         const struct gpu_work_record *record = &g_array_index(records, struct gpu_work_record, i);
         const struct stack *stack = rank->timeline->stacks->pdata[record->stack];
         guint category =
             communicates[record->name] ? CATEGORY_NET : category_of_copy(copies, record);
-        if (category == NOT_KNOWN && stack)
-            category = classifier_origin(rank->classifier, stack)->category;
+        if (category == NOT_KNOWN && stack) {
+            const struct origin *origin = g_hash_table_lookup(origins, stack);
+            category = (origin ? origin : classifier_origin(rank->classifier, stack))->category;
+        }
         struct gpu_work work = {record, times_until(step_ends, gpu_work_queued_ns(record)),
                                 (guint8)category, .is_communication = communicates[record->name]};
         g_array_append_val(all, work);

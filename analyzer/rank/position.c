@@ -42,7 +42,7 @@ struct position progress_advance(struct progress *progress, const Timeline *time
                                  const struct event *event)
 {
     gboolean is_work = is_training_work(timeline, event);
-    gboolean runs_model = is_work && event->origin->category == CATEGORY_FORWARD;
+    gboolean runs_model = is_work && event->origin->base_category == CATEGORY_FORWARD;
     const struct event *last = progress->last_work;
     progress->stage = stage_after(progress->stage, event, runs_model);
     progress->is_training |=

@@ -78,7 +78,7 @@ static GArray *left_by_step(const struct rank *rank, guint pool, guint step, gui
     g_ptr_array_remove_range(live, 0, older);
     for (guint i = end; i > 0 && timeline_event(rank->timeline, i)->step == step; i--) {
         const struct event *event = timeline_event(rank->timeline, i);
-        if (memory_is_block(event, pool) && event->origin->category == CATEGORY_FORWARD)
+        if (memory_is_block(event, pool) && event->origin->base_category == CATEGORY_FORWARD)
             *forward_bytes += event->record.amount;
     }
     return memory_sites(live);

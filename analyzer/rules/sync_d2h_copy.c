@@ -108,7 +108,7 @@ static int select_event(const struct event *event)
 
 static gboolean loops_over_model(const struct finding *finding)
 {
-    guint category = finding->origin->category;
+    guint category = finding->origin->base_category;
     if (finding->origin->in_hook)
         return finding->burst > 1;
     if (category == CATEGORY_DATA || category == CATEGORY_METRICS)
@@ -125,13 +125,13 @@ static enum severity severity_of_read(const struct finding *finding)
 {
     const struct origin *origin = finding->origin;
     gboolean in_optimizer =
-        origin->category == CATEGORY_OPTIMIZER &&
+        origin->base_category == CATEGORY_OPTIMIZER &&
         (origin->location->is_installed || operation_is(origin->operation, "GradScaler.step"));
     /* Each of several optimizers has its own overflow check. */
     gboolean reads_once = finding->per_step <= 1 || (in_optimizer && finding->burst == 1);
     if (loops_over_model(finding))
         return SEVERITY_ERROR;
-    gboolean is_logging = reads_once && !origin->in_hook && origin->category != CATEGORY_CLIP;
+    gboolean is_logging = reads_once && !origin->in_hook && origin->base_category != CATEGORY_CLIP;
     return is_logging ? SEVERITY_NOTE : SEVERITY_WARNING;
 }
 
@@ -146,7 +146,7 @@ static const struct advice *advice_for_context(const struct finding *finding)
         return for_cuda_call;
     if (finding->severity == SEVERITY_ERROR)
         return for_loop;
-    if (origin->category == CATEGORY_OPTIMIZER || origin->category == CATEGORY_CLIP)
+    if (origin->base_category == CATEGORY_OPTIMIZER || origin->base_category == CATEGORY_CLIP)
         return for_update;
     return NULL;
 }

@@ -14,7 +14,7 @@ gboolean memory_same_site(const void *left, const void *right)
     const struct origin *a = left;
     const struct origin *b = right;
     return a->location == b->location && a->user == b->user && a->operation == b->operation &&
-           a->category == b->category;
+           a->base_category == b->base_category;
 }
 
 static int compare_sites(const void *left, const void *right)
@@ -102,10 +102,10 @@ static void add_recorded_steps(struct memory_peak *peak, const struct rank *rank
     g_autoptr(GPtrArray) blocks = blocks_at_fullest_moment(peak, rank->timeline);
     peak->sites = memory_sites(blocks);
     peak->unattributed_bytes = peak->examined_bytes;
-    for (guint i = 0; i < peak->sites->len; i++) {
-        const struct memory_site *site = &g_array_index(peak->sites, struct memory_site, i);
-        peak->categories[site->origin->category] += site->bytes;
-        peak->unattributed_bytes -= MIN(site->bytes, peak->unattributed_bytes);
+    for (guint i = 0; i < blocks->len; i++) {
+        const struct event *block = blocks->pdata[i];
+        peak->categories[block->origin->category] += block->record.amount;
+        peak->unattributed_bytes -= MIN(block->record.amount, peak->unattributed_bytes);
     }
 }
 

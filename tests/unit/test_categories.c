@@ -40,8 +40,9 @@ START_TEST(built_in_categories_have_their_names)
 {
     g_autoptr(Categories) categories = categories_load(NULL, NULL);
     g_autofree char *names = g_strjoinv(" ", (char **)categories->names->pdata);
-    ck_assert_str_eq(
-        names, "FORWARD BACKWARD CLIP OPTIMIZER NET NET_SETUP FSDP PARAMETER DATA METRICS UNKNOWN");
+    ck_assert_str_eq(names,
+                     "FORWARD BACKWARD CLIP OPTIMIZER NET NET_SETUP FSDP PARAMETER DATA METRICS "
+                     "EVAL CHECKPOINT EMA UNKNOWN");
     ck_assert_str_eq(category_name(categories, CATEGORY_UNKNOWN), "UNKNOWN");
 }
 
@@ -74,6 +75,16 @@ START_TEST(a_category_may_have_the_name_of_a_newer_keyword)
     EXPECT_WITH("category TUNING\nTUNING function tune", "TUNING", "/j/t.py:tune");
     EXPECT_WITH("category allocator\nallocator function take", "ALLOCATOR", "/j/t.py:take");
     expect_error("category wrapper", "no keyword");
+}
+
+START_TEST(a_config_may_declare_53_categories)
+{
+    g_autoptr(Categories) categories = categories_load(NULL, NULL);
+    g_autoptr(GString) text = g_string_new("category EVAL\n");
+    for (int i = 0; i < 53; i++)
+        g_string_append_printf(text, "category OWN_%d\n", i);
+    ck_assert(categories_add_rules(categories, "mine", text->str, text->len, NULL));
+    expect_error(g_string_append(text, "category MORE")->str, "mine:55: there can be at most");
 }
 
 START_TEST(deepspeeds_clipping_is_clip)
@@ -133,6 +144,7 @@ START_TEST(mistakes_name_their_line_and_the_nearest_word)
 
 SUITE(categories, built_in_categories_have_their_names, net_wins_then_clip_then_the_innermost,
       a_compiled_region_is_forward_unless_a_frame_says_otherwise,
-      a_category_may_have_the_name_of_a_newer_keyword, deepspeeds_clipping_is_clip,
+      a_category_may_have_the_name_of_a_newer_keyword, a_config_may_declare_53_categories,
+      deepspeeds_clipping_is_clip,
       a_frameworks_timers_and_logging_are_metrics_wherever_they_are_called, lookalikes_do_not_match,
       users_rules_come_first_however_they_are_typed, mistakes_name_their_line_and_the_nearest_word)

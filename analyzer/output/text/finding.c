@@ -165,9 +165,8 @@ static void put_category_reason(const struct page *page, const struct origin *or
         put(page, STYLE_DIM, "\"%s\" (%s) matched ", origin->category_rule->text,
             origin->category_rule->place);
         put_frame(page, STYLE_DIM, origin->rule_frame);
-    } else if (origin->category == CATEGORY_DATA) {
-        put(page, STYLE_DIM,
-            "no rule matched; data uploaded before the forward pass is the input batch");
+    } else if (origin->category_reason) {
+        put(page, STYLE_DIM, "%s", origin->category_reason);
     } else {
         put(page, STYLE_DIM, "no rule matched");
     }

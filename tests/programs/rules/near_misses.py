@@ -77,7 +77,7 @@ def wait_in_every_way(loss):
 def evaluate(weight):
     head = nn.ReLU()
     for _ in range(16):
-        head(weight.detach()).sum().item()  # sync-d2h-copy/warning/UNKNOWN
+        head(weight.detach()).sum().item()  # sync-d2h-copy/warning/EVAL
 
 
 def read_numbers_in_passing(x):

@@ -39,7 +39,7 @@ const named = (colour, ...text) =>
 // The built-in categories have a colour each, and users' ones share the last four.
 function categoryColour(run, name) {
   const number = run.category_names.indexOf(name);
-  return `var(--category-${number < 11 ? number : 11 + ((number - 11) % 4)})`;
+  return `var(--category-${number < 14 ? number : 14 + ((number - 14) % 4)})`;
 }
 
 const categoryName = (run, name) => named(categoryColour(run, name), name);

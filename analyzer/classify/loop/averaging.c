@@ -1,0 +1,91 @@
+/* A hand-written average of the weights: after the optimizer's update, one function blends a tensor
+ * for each parameter with another, and does nothing else to them. */
+#include <string.h>
+
+#include "base/containers.h"
+#include "classify/loop/parts.h"
+#include "classify/operation.h"
+
+static const struct renaming averaging = {
+    CATEGORY_EMA, .reason = "after each update, it blends a tensor for each parameter"};
+
+enum effect {
+    SCALES = 1 << 0,
+    ADDS = 1 << 1,
+    BLENDS = SCALES | ADDS,
+    COPIES = 1 << 2,
+    DOES_MORE = 1 << 3,
+};
+
+#define FOREACH "_foreach_"
+
+static gboolean works_on_lists(const struct origin *origin)
+{
+    return g_str_has_prefix(origin->aten_operation, FOREACH);
+}
+
+static enum effect effect_of(const struct origin *origin)
+{
+    const char *name = origin->aten_operation + (works_on_lists(origin) ? strlen(FOREACH) : 0);
+    g_autofree char *stem = g_strndup(name, strcspn(name, "_"));
+    if (operation_is(stem, "lerp"))
+        return BLENDS;
+    if (operation_is(stem, "mul"))
+        return SCALES;
+    if (operation_is(stem, "add sub"))
+        return ADDS;
+    return operation_is(stem, "copy") ? COPIES : DOES_MORE;
+}
+
+/* From an origin of the loop's own code to its launches, up to the next forward pass. */
+static GHashTable *count_launches(const struct loop *loop, const struct stretch *stretch)
+{
+    GHashTable *launches = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    for (guint i = stretch->first; i < stretch->end; i++) {
+        const struct event *event = loop_event(loop, stretch, i);
+        if (!event || event->record.kind != EVENT_LAUNCH)
+            continue;
+        if (event->origin->category == CATEGORY_FORWARD)
+            break;
+        if (event->origin->category == CATEGORY_UNKNOWN && event->origin->entry)
+            ++*(guint *)table_get_or_add(launches, event->origin, sizeof(guint));
+    }
+    return launches;
+}
+
+static gboolean is_not_for_each_parameter(void *origin, void *launches, void *timeline)
+{
+    guint64 count = *(guint *)launches;
+    return !works_on_lists(origin) &&
+           (count < 2 || 2 * count < ((const Timeline *)timeline)->parameters);
+}
+
+/* The stack that calls the origin's function. */
+static const struct stack *call_of(const struct origin *origin)
+{
+    return origin->entry->caller ? origin->entry->caller->caller : NULL;
+}
+
+static void find_in_stretch(const struct loop *loop, const struct stretch *stretch)
+{
+    g_autoptr(GHashTable) launches = count_launches(loop, stretch);
+    g_autoptr(GHashTable) effects = g_hash_table_new_full(NULL, NULL, NULL, g_free); /* by call */
+    g_hash_table_foreach_remove(launches, is_not_for_each_parameter, (void *)loop->timeline);
+    g_autoptr(GList) origins = g_hash_table_get_keys(launches);
+    for (const GList *at = origins; at; at = at->next)
+        *(guint *)table_get_or_add(effects, call_of(at->data), sizeof(guint)) |=
+            effect_of(at->data);
+    for (const GList *at = origins; at; at = at->next) {
+        const struct origin *origin = at->data;
+        guint all = *(guint *)g_hash_table_lookup(effects, call_of(origin));
+        if ((all & (BLENDS | DOES_MORE)) == BLENDS)
+            loop_add_part(loop, origin->entry, &averaging);
+    }
+}
+
+void find_averaging(const struct loop *loop)
+{
+    for (guint i = 0; i < loop->stretches->len; i++)
+        if (loop_stretch(loop, i)->follows_update)
+            find_in_stretch(loop, loop_stretch(loop, i));
+}

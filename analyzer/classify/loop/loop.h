@@ -1,0 +1,8 @@
+/* Names the parts of a training loop that no frame gives a category: the loss, evaluation,
+ * checkpoints and weight averaging. */
+#pragma once
+
+#include "classify/origin.h"
+
+/* Call it last. It changes an origin's `category`, and leaves its `base_category`. */
+void classify_loop(Classifier *classifier, Timeline *timeline);
