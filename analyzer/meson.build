@@ -164,6 +164,7 @@ analyzer_sources = rule_sources + files(
   'output/text/categories.c',
   'output/text/collectives.c',
   'output/text/finding.c',
+  'output/text/finding_list.c',
   'output/text/gate.c',
   'output/text/gpu.c',
   'output/text/memory.c',

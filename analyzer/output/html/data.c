@@ -128,6 +128,7 @@ static json_t *run_json(const Analysis *analysis)
         {"description", wording(page_about(analysis, NULL), put_run)},
         {"category_names", names_json((const char *const *)analysis->categories->names->pdata,
                                       category_count(analysis->categories))},
+        {"leading_findings", integer(count_leading_findings(analysis))},
         {"flame_is_per_step", json_boolean(analysis->stack_totals->steady_ranks > 0)},
         {"series", series_json(analysis)},
         {"gpu_summary", gpu_wording(analysis)},

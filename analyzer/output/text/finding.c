@@ -213,7 +213,7 @@ void put_finding_details(const struct page *page, const struct finding *finding)
         put_stack(page, finding->origin);
 }
 
-void put_finding(const struct page *page, const struct finding *finding)
+static void put_heading(const struct page *page, const struct finding *finding)
 {
     static const enum style styles[] = {[SEVERITY_NOTE] = STYLE_BOLD,
                                         [SEVERITY_WARNING] = STYLE_YELLOW,
@@ -228,13 +228,30 @@ void put_finding(const struct page *page, const struct finding *finding)
     end_line(page);
     if (origin->stack)
         put_location(page, origin);
+}
+
+static void put_fix(const struct page *page, const struct finding *finding)
+{
+    put(page, STYLE_GREEN, "  Fix:");
+    put(page, STYLE_PLAIN, " %s", finding->fix);
+    end_line(page);
+}
+
+void put_finding_in_short(const struct page *page, const struct finding *finding)
+{
+    put_heading(page, finding);
+    put_fix(page, finding);
+}
+
+void put_finding(const struct page *page, const struct finding *finding)
+{
+    const struct statement *accepted = finding->accepted_by;
+    put_heading(page, finding);
     if (finding->hook.function)
         put_hook(page, finding);
     put(page, STYLE_PLAIN, "  ");
     put_finding_message(page, finding);
-    put(page, STYLE_GREEN, "  Fix:");
-    put(page, STYLE_PLAIN, " %s", finding->fix);
-    end_line(page);
+    put_fix(page, finding);
     if (accepted) {
         put(page, STYLE_PLAIN, "  Accepted at %s:%u, because %s", accepted->file, accepted->line,
             accepted->reason);

@@ -86,7 +86,13 @@ void put_counted_calls(const struct page *page);
 
 void put_changes(const struct page *page);
 
+/* How many of the findings, from the first on, a report opens with. */
+guint count_leading_findings(const Analysis *analysis);
+void put_leading_findings(const struct page *page);
+void put_other_findings(const struct page *page); /* all that are not yet shown in full */
+
 void put_finding(const struct page *page, const struct finding *finding);
+void put_finding_in_short(const struct page *page, const struct finding *finding);
 
 /* The parts of a finding. All but the cost and the price end their lines. The details are the
  * operation, and what --explain and --stacks add. */

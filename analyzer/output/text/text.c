@@ -1,10 +1,6 @@
-/* The text report: the verdict, the notices, the tables, then the findings. */
+/* The text report: the verdict, the findings that matter most, the tables, then the rest. */
 #include "base/text.h"
 #include "output/text/terminal.h"
-
-enum {
-    NOTES_SHOWN = 10
-};
 
 const struct report_table report_tables[] = {
     {"Counts by category", put_categories},
@@ -131,55 +127,59 @@ GPtrArray *notices_in_report_order(const Gate *gate)
     return ordered;
 }
 
-static void put_notices(const struct page *page)
+static void put_notice(const struct page *page, const struct notice *notice)
 {
-    g_autoptr(GPtrArray) notices = notices_in_report_order(page->gate);
-    for (guint i = 0; i < notices->len; i++) {
-        const struct notice *notice = notices->pdata[i];
-        put(page, notice->effect == EFFECT_NONE ? STYLE_BOLD : STYLE_YELLOW,
-            "%s:", effect_label(notice->effect));
-        put(page, STYLE_PLAIN, " %s", notice->message);
-        if (notice->processes > 1)
-            put(page, STYLE_PLAIN, " (%u processes)", notice->processes);
-        end_line(page);
+    put(page, notice->effect == EFFECT_NONE ? STYLE_BOLD : STYLE_YELLOW,
+        "%s:", effect_label(notice->effect));
+    put(page, STYLE_PLAIN, " %s", notice->message);
+    if (notice->processes > 1)
+        put(page, STYLE_PLAIN, " (%u processes)", notice->processes);
+    end_line(page);
+}
+
+/* Those that affect the verdict, or else the others. With `is_apart`, a blank line comes first. */
+static void put_notices(const struct page *page, gboolean with_effect, gboolean is_apart)
+{
+    for (guint i = 0; i < page->gate->notices->len; i++) {
+        const struct notice *notice = page->gate->notices->pdata[i];
+        if ((notice->effect != EFFECT_NONE) != with_effect)
+            continue;
+        if (is_apart)
+            end_line(page);
+        is_apart = FALSE;
+        put_notice(page, notice);
     }
 }
 
-/* Only notes are ever hidden. Accepted findings come after them, and are always shown. */
-static void put_findings(const struct page *page)
+static void put_whole_report(const struct page *page)
 {
-    const GArray *findings = page->analysis->findings;
-    guint notes = 0, hidden = 0;
-    for (guint i = 0; i < findings->len; i++) {
-        const struct finding *finding = &g_array_index(findings, struct finding, i);
-        gboolean is_note = finding->severity == SEVERITY_NOTE && !finding->accepted_by;
-        if (is_note && ++notes > NOTES_SHOWN && !page->options->all_rows) {
-            hidden++;
-            continue;
-        }
-        end_line(page);
-        put_finding(page, finding);
-    }
-    if (hidden > 0) {
-        end_line(page);
-        put(page, STYLE_DIM, "%u more note%s: --all shows them.", hidden, text_plural(hidden));
-        end_line(page);
-    }
+    put_outside_syncs(page);
+    put_run(page);
+    put_notices(page, TRUE, FALSE);
+    gsize heading_size = page->out->len;
+    put_changes(page);
+    put_leading_findings(page);
+    put_notices(page, FALSE, page->out->len > heading_size);
+    for (const struct report_table *table = report_tables; table->title; table++)
+        table->put(page);
+    put_other_findings(page);
+}
+
+static void put_comparison(const struct page *page)
+{
+    if (page->analysis)
+        put_run(page);
+    put_notices(page, TRUE, FALSE);
+    put_notices(page, FALSE, FALSE);
+    put_changes(page);
 }
 
 void output_text(GString *out, const Gate *gate, const struct output_options *options)
 {
     const struct page page = {out, gate->now.analysis, options, gate};
     put_verdict(&page);
-    if (page.analysis && !gate->before.digest)
-        put_outside_syncs(&page);
-    if (page.analysis)
-        put_run(&page);
-    put_notices(&page);
-    put_changes(&page);
     if (gate->before.digest || !page.analysis)
-        return;
-    for (const struct report_table *table = report_tables; table->title; table++)
-        table->put(&page);
-    put_findings(&page);
+        put_comparison(&page);
+    else
+        put_whole_report(&page);
 }

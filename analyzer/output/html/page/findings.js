@@ -1,6 +1,5 @@
 // Findings, each with its source line, its fix and its stack.
 
-const MOST_OPEN_FINDINGS = 20;
 const SEVERITY_TONES = { error: "bad", warning: "warn", note: "plain" };
 
 const sourceLine = ({ line, source }) =>
@@ -62,18 +61,26 @@ function findingCard(run, finding, lead) {
   );
 }
 
+// Every rule with an error or a warning is named, so that one rule cannot crowd out another.
+function otherAlarms(findings) {
+  const counts = new Map();
+  for (const { rule, severity, accepted_because: reason } of findings)
+    if (severity !== "note" && reason == null) counts.set(rule, (counts.get(rule) ?? 0) + 1);
+  const parts = [...counts].map(([rule, count]) => `${count} ${rule}`);
+  return parts.length > 0 && el("p", el("b", `Also: ${parts.join(", ")}.`));
+}
+
 function findingsSection({ now: run, gate }) {
   if (!run || (isSnapshot(run) && run.findings.length === 0)) return null;
   const cards = (findings) => findings.map((finding) => findingCard(run, finding));
-  const isAlarm = (finding) => finding.severity !== "note" && finding.accepted_because == null;
-  const alarms = run.findings.length <= 3 ? run.findings : run.findings.filter(isAlarm);
   // Against a baseline, the changes say what is news.
-  const open = gate.compared ? [] : alarms.slice(0, MOST_OPEN_FINDINGS);
-  const rest = run.findings.filter((finding) => !open.includes(finding));
+  const open = run.findings.slice(0, gate.compared ? 0 : run.leading_findings);
+  const rest = run.findings.slice(open.length);
   const title = gate.compared ? "All of this run's findings" : "Other findings";
   return [
     run.findings.length + run.findings_omitted === 0 && el("p.dim", "Nothing was found."),
     cards(open),
+    !gate.compared && otherAlarms(rest),
     rest.length > 0 && folded(`${title} (${rest.length})`, () => cards(rest)),
     omitted(run.findings_omitted, "finding"),
   ];

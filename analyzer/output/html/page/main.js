@@ -8,6 +8,7 @@ function showPage(page) {
   const sections = [
     ["changes", page.gate.compared ? "Changes" : "Budgets", changesSection],
     ["findings", "Findings", findingsSection],
+    ["figures", "Figures", figuresSection],
     ["endings", "How ranks ended", lastCollectivesSection],
     ["gpu", "GPU time", gpuSection],
     ["flame", "Flame graph", flameSection],

@@ -1,4 +1,4 @@
-// The top of the page: the verdict, what was run, what limits the verdict, and the main figures.
+// The top of the page: the verdict, what was run and its notices; and the main figures.
 
 const isSnapshot = (run) => run.device === "unknown";
 
@@ -71,10 +71,13 @@ function summary(page) {
     ),
     page.notices.map(noticeLine),
     omitted(page.notices_omitted, "notice"),
-    now &&
-      !gate.compared && [
-        tiles(now),
-        now.ranks > 1 && now.steady_steps > 0 && hint("Each figure is that of its worst rank."),
-      ],
   );
+}
+
+function figuresSection({ now, gate }) {
+  if (!now || gate.compared) return null;
+  return [
+    tiles(now),
+    now.ranks > 1 && now.steady_steps > 0 && hint("Each figure is that of its worst rank."),
+  ];
 }
