@@ -17,6 +17,7 @@
 #include "tables/outliers.h"
 #include "tables/stack_totals.h"
 #include "tables/uncomputed.h"
+#include "tables/work_table.h"
 
 enum device {
     DEVICE_NONE,
@@ -50,6 +51,7 @@ typedef struct analysis {
     struct hook_table hooks;
     struct collective_table collectives;
     GArray *outliers; /* struct outlier */
+    struct work_table work;
     struct memory_peak memory;
     struct gpu_times gpu_times;
     GArray *counted_calls; /* struct counted_calls */

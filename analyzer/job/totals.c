@@ -1,5 +1,6 @@
 #include "job/totals.h"
 
+#include "detect/op_finding.h"
 #include "job/memory_notices.h"
 #include "price/idle_time.h"
 
@@ -44,6 +45,7 @@ struct counters totals_add_rank(Analysis *analysis, const struct rank *rank, GAr
     analysis->step_ns = MAX(analysis->step_ns, rank->steady.step_ns);
     line_table_add_rank(analysis->lines, rank);
     kernel_table_add_rank(analysis->kernels, rank);
+    work_table_add_rank(&analysis->work, rank, op_weight_ns);
     hook_table_add_rank(&analysis->hooks, rank);
     counts_only_add_rank(&analysis->counts_only, rank, &analysis->counts);
     counted_calls_add_rank(analysis->counted_calls, rank);

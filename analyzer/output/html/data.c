@@ -90,6 +90,15 @@ static void shorten_gpu_times(json_t *times)
         limit_list(times, "devices", TABLE_SIZE);
 }
 
+static void shorten_work(json_t *work, const Analysis *analysis)
+{
+    if (!json_is_object(work))
+        return;
+    limit_list(work, "modules", TABLE_SIZE);
+    limit_list(work, "rows", 2 * (gsize)TABLE_SIZE);
+    json_object_set_new(work, "limits", wording(page_about(analysis, NULL), put_work_limits));
+}
+
 static json_t *report_json(struct stack_index *index)
 {
     static const char *const tables[] = {"hooks", "counted", "collectives", "last_collectives"};
@@ -98,6 +107,7 @@ static json_t *report_json(struct stack_index *index)
     json_object_del(report, "uncomputed_reads");
     json_object_del(report, "outliers");
     shorten_gpu_times(json_object_get(report, "gpu_times"));
+    shorten_work(json_object_get(report, "work"), index->analysis);
     index_findings(report, index);
     index_last_collectives(report, index);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)

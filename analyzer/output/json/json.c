@@ -260,6 +260,7 @@ json_t *analysis_json(const Analysis *analysis)
         {"hooks", hooks_json(analysis)},
         {"counted", counted_json(analysis)},
         {"kernels", kernels_json(analysis)},
+        {"work", work_table_json(analysis)},
         {"memory", memory_json(analysis)},
         {"collectives", collectives_json(analysis)},
         {"last_collectives", last_collectives_json(analysis)},

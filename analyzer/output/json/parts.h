@@ -68,6 +68,7 @@ json_t *backward_json(const Analysis *analysis);
 json_t *hooks_json(const Analysis *analysis);
 json_t *counted_json(const Analysis *analysis);
 json_t *kernels_json(const Analysis *analysis);
+json_t *work_table_json(const Analysis *analysis);
 json_t *counts_only_json(const Analysis *analysis);
 json_t *gpu_times_json(const Analysis *analysis);
 json_t *price_json(const struct finding *finding);

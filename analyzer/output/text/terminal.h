@@ -77,6 +77,8 @@ extern const struct report_table report_tables[]; /* in a report's order; the la
 
 void put_categories(const struct page *page);
 void put_gpu_times(const struct page *page);
+void put_work(const struct page *page);
+void put_work_limits(const struct page *page); /* what that table leaves out, in whole lines */
 void put_collectives(const struct page *page);
 void put_outliers(const struct page *page);
 void put_last_collectives(const struct page *page);

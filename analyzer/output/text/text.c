@@ -5,6 +5,7 @@
 const struct report_table report_tables[] = {
     {"Counts by category", put_categories},
     {"GPU time", put_gpu_times},
+    {"Work by module", put_work},
     {"Ranks that differ", put_outliers},
     {"Collectives", put_collectives},
     {"Peak memory", put_memory},

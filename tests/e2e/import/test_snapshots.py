@@ -147,7 +147,7 @@ def test_the_report_shows_nothing_that_a_snapshot_lacks(dumps, tmp_path):
             path = tmp_path / f"{case}.html"
             stalltrace("report", dumps[case].directory, "--format=html", "-o", path)
             with tab.showing(path) as page:
-                expect(page.locator("section").first).to_have_id("memory")
+                expect(page.locator("#figures + section")).to_have_id("memory")
                 expect(page.locator("#memory")).to_contain_text("Peak: ")
                 for absent in "Syncs", "Blocked", "No steps", "Nothing was found", "NaN", "null":
                     expect(page.locator("main")).not_to_contain_text(absent)

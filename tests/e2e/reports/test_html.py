@@ -111,7 +111,7 @@ def test_a_finding_has_its_line_its_fix_and_its_stack(tab, write, new):
     finding = new.json()["findings"][0]
     with tab.showing(write("report", new.directory)) as page:
         assert page.inner_text("h1").split() == new.text().splitlines()[0].split()
-        assert sections(page) == ["findings", "flame", "steps", "memory"]
+        assert sections(page) == ["findings", "figures", "flame", "steps", "memory"]
         card = page.locator("article").first
         assert f"gated.py:{line_of(GATED, '# the upload')} in clip" in card.inner_text()
         for text in "3 per step, 4 B each", finding["source"], finding["message"], finding["fix"]:
@@ -204,7 +204,7 @@ def test_a_pytorch_job_has_the_json_reports_numbers(tab, write, ddp):
     report, path = ddp.json(), write("report", ddp.directory)
     per_step = report["per_step"]
     with tab.showing(path) as page:
-        assert sections(page)[3:] == ["memory", "hooks", "collectives", "ranks"]
+        assert sections(page)[-4:] == ["memory", "hooks", "collectives", "ranks"]
         press(page, "flame", "Launches")
         categories = {n: c["launches"] for n, c in report["categories"].items() if c["launches"]}
         assert boxes(page)[0] == f"all: {per_step['launches']}" and len(categories) > 2
@@ -288,7 +288,7 @@ def test_runs_that_cannot_be_compared(tab, write, new, gpu):
 def test_empty_sections_say_so_or_vanish(tab, write, tmp_path):
     with tab.showing(write("report", loop(tmp_path / "idle", "steps=0").directory)) as page:
         assert page.inner_text("h1").startswith("INCONCLUSIVE") and page.is_visible(".notice")
-        assert sections(page) == ["findings", "steps", "memory"]
+        assert sections(page) == ["findings", "figures", "steps", "memory"]
         assert page.inner_text("#findings p") == "Nothing was found."
         assert page.inner_text("#steps p") == "No steps were found."
     with tab.showing(write("report", loop(tmp_path, "steps=1", "uploads=5").directory)) as page:

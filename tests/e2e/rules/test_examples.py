@@ -39,16 +39,16 @@ def test_the_clipping_copy_is_named_at_its_line(bug):
     assert bug.check() == 1
 
 
-def test_the_text_report_is_verdict_table_findings(bug):
+def test_the_text_report_is_verdict_findings_tables(bug):
     text = bug.text()
     parts = [
         "FAIL  1 error, 0 warnings",
         "values are zeros",
-        "\nBACKWARD ",
         "error  sync-h2d-copy  CLIP  1 per step, 4 B each\n",
         "    sharded_norm = sharded_norm.to(replicated_norm.device)\n",
         "Fix: create it on the device",
         "Operation: to > aten::copy_ > cudaMemcpyAsync + cudaStreamSynchronize",
+        "\nBACKWARD ",
     ]
     positions = [text.index(part) for part in parts]
     assert positions == sorted(positions) and positions[0] == 0

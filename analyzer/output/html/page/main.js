@@ -11,6 +11,7 @@ function showPage(page) {
     ["figures", "Figures", figuresSection],
     ["endings", "How ranks ended", lastCollectivesSection],
     ["gpu", "GPU time", gpuSection],
+    ["work", "Work", workSection],
     ["flame", "Flame graph", flameSection],
     ["steps", "Steps", stepsSection],
     ["memory", "Memory", memorySection],

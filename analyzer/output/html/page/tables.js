@@ -1,4 +1,4 @@
-// Hooks, counted functions and collectives.
+// Work, hooks, counted functions and collectives.
 
 const perText = (run) => (run.steady_steps ? "per step" : "in the run");
 
@@ -9,6 +9,39 @@ function tableSection(runs, key, noun, columns) {
     run[key]?.length ? table(columns(run), run[key]) : el("p.dim", "None."),
     omitted(run[`${key}_omitted`], noun),
   ]);
+}
+
+// Each module, followed by its operators.
+function workRows({ modules, rows }) {
+  const operatorsOf = ({ module, file }) =>
+    rows.filter((row) => row.module === module && row.file === file);
+  return modules.flatMap((module) => [module, ...operatorsOf(module)]);
+}
+
+function workName({ module, file, operator }) {
+  if (operator) return el("code.inner", operator);
+  return withAttributes(el("b", module), { title: file ?? "Outside any module" });
+}
+
+function workTable({ work }) {
+  if (!work) return el("p.dim", "No operators were recorded.");
+  const columns = [
+    ["Module and operator", "wide", workName],
+    figures("Calls per step", "calls"),
+    figures("Launches", "launches"),
+    figures("FLOPs", "flops", flopsText),
+    figures("Bytes", "bytes", bytesText),
+  ];
+  return [
+    el("p", `Per step: ${flopsText(work.flops)} and ${bytesText(work.bytes)} read or written.`),
+    table(columns, workRows(work), 20),
+    omitted(work.rows_omitted, "row"),
+    !!work.limits && work.limits.split("\n").map((line) => hint(line)),
+  ];
+}
+
+function workSection({ runs }) {
+  return runs.some((run) => run.work) ? eachRun("column", runs, workTable) : null;
 }
 
 function hooksSection({ runs }) {

@@ -23,6 +23,8 @@ function scaledText(value, base, units) {
 }
 
 const bytesText = (bytes) => scaledText(bytes, 1024, ["B", "KB", "MB", "GB", "TB"]);
+const flopsText = (flops) =>
+  scaledText(flops, 1000, ["FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP", "PFLOP"]);
 const timeText = (ns) => scaledText(ns, 1000, ["ns", "µs", "ms", "s"]);
 const millisecondsText = (ms) => timeText(ms * 1e6);
 const shareText = (share) => `${countText(100 * share)}%`;
