@@ -56,6 +56,8 @@ static struct coverage of_recorder(const Trace *trace, const Timeline *timeline)
         whole &= ~(guint)HAS_COMPILES;
     if (!(trace->process.flags & PROCESS_SEES_OPERATORS) || trace_has_gap(trace, GAP_OPERATORS))
         whole &= ~(guint)HAS_OPERATORS;
+    if (!(trace->process.flags & PROCESS_SEES_SETTINGS))
+        whole &= ~(guint)HAS_SETTINGS;
     if (trace_has_gap(trace, GAP_HOST_ALLOCS))
         whole &= ~(guint)HAS_HOST_ALLOCS;
     return (struct coverage){whole, whole};

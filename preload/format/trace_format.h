@@ -92,6 +92,7 @@ enum record_type {
     /* See trace_operators.h. */
     RECORD_SIGNATURE = 35, /* no struct; name, overload, arguments and results */
     RECORD_OPERATOR = 36,
+    RECORD_SETTING = 37, /* its value. See trace_settings.h. */
 };
 
 enum process_flag {
@@ -110,6 +111,7 @@ enum process_flag {
      * replay is one launch, and a captured collective is recorded once, as if it had run. */
     PROCESS_SEES_ALL_WORK = 1 << 6,
     PROCESS_SEES_OPERATORS = 1 << 7, /* with their shapes, in some steps */
+    PROCESS_SEES_SETTINGS = 1 << 8,  /* the recorder looked for those of trace_settings.h */
 };
 
 struct process_record {
