@@ -2,7 +2,6 @@
 
 /* An A100's, in round figures. */
 #define BYTES_PER_NS 1500.0
-#define LAUNCH_NS 4000.0
 static const double flops_per_ns[ARITHMETIC_COUNT] = {
     [ARITHMETIC_UNKNOWN] = 20e3, [ARITHMETIC_FLOAT64] = 10e3,  [ARITHMETIC_FLOAT32] = 20e3,
     [ARITHMETIC_TF32] = 150e3,   [ARITHMETIC_FLOAT16] = 300e3, [ARITHMETIC_BFLOAT16] = 300e3,
@@ -26,6 +25,21 @@ double ops_weight_ns(const GPtrArray *ops)
     for (guint i = 0; i < ops->len; i++)
         weight += op_weight_ns(ops->pdata[i]);
     return weight;
+}
+
+gboolean op_gain_is_small(const struct rank *rank, double weight_ns)
+{
+    const struct workload *workload = &rank->workload;
+    double all_ns = ops_weight_ns(workload->ops) + (double)workload->other_launches * LAUNCH_NS;
+    return weight_ns * workload->steps < 0.01 * all_ns;
+}
+
+gboolean op_is_compiled(const struct rank *rank, const struct op *op)
+{
+    for (const struct stack *at = op->event->stack; at; at = at->caller)
+        if (classifier_match(rank->classifier, at->frame, TRAIT_COMPILED))
+            return TRUE;
+    return op->signature->is_compiled;
 }
 
 double ops_flops(const GPtrArray *ops)

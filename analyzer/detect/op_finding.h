@@ -4,6 +4,9 @@
 
 #include "detect/rule.h"
 
+/* What one launch adds to op_weight_ns. */
+#define LAUNCH_NS 4000.0
+
 /* `ops` holds working calls of the rank's workload, at least one. The finding is at `origin`, has
  * their launches as its count, and gets their sums. */
 struct finding op_finding_new(const struct rule *rule, const struct rank *rank,
@@ -24,6 +27,12 @@ const struct origin *op_common_origin(const struct rank *rank, const GPtrArray *
  * not set it. */
 const struct origin *op_setting_origin(const struct rank *rank, const struct op *op,
                                        enum setting_name name);
+
+/* Whether torch.compile runs the call, with any backend. */
+gboolean op_is_compiled(const struct rank *rank, const struct op *op);
+
+/* Whether a fix that saves this weight in each step gains under 1% of the step's. */
+gboolean op_gain_is_small(const struct rank *rank, double weight_ns);
 
 /* The FLOPs of the calls. */
 double ops_flops(const GPtrArray *ops);

@@ -172,7 +172,7 @@ gboolean may_remain_of(const Matching *matching, const struct gate_site *old,
                        const struct gate_site *now)
 {
     if (has_subject(old, now))
-        return FALSE;
+        return old->subject == now->subject && is_lesser_form(old, now);
     if (!(old->rule == now->rule && old->is_wait == now->is_wait) && !is_lesser_form(old, now))
         return FALSE;
     if (in_same_function(&old->place, &now->place))

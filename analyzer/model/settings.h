@@ -32,7 +32,7 @@ struct gpu_identity {
 const struct setting *settings_at(const struct timeline *timeline, enum setting_name name,
                                   guint event_index);
 
-/* Its name in reports. NULL for the two that describe the GPU. */
+/* Its name in reports. NULL for those of the GPU and the optimizer. */
 const char *setting_text(enum setting_name name);
 
 gboolean setting_is_variable(enum setting_name name);

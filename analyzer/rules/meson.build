@@ -17,9 +17,13 @@ rules = [
   'slow_precision',
   'unaligned_shape',
   'slow_path',
+  'per_tensor_launches',
+  'unfused_chain',
 ]
 
 rule_sources = files('attention/attention.c', 'attention/refusal.c', 'rules.c')
+rule_sources += files('chains/flow.c', 'chains/formulas.c', 'chains/runs.c', 'chains/verbs.c')
+rule_sources += files('tensor_loops/tensor_calls.c', 'tensor_loops/tensor_loops.c')
 rule_rows = []
 foreach rule : rules
   rule_sources += files(rule + '.c')

@@ -48,6 +48,7 @@ enum setting_name {
 #undef SETTING_NUMBER
     SETTING_GPU_NAME = 23,
     SETTING_GPU_CAPABILITY = 24, /* as in "8.0" */
+    SETTING_FIRST_OPTIMIZER = 25, /* it is set to SETTING_ON where that one is made */
     SETTING_COUNT
 };
 // clang-format on

@@ -221,7 +221,10 @@ void timeline_add_operators(Timeline *timeline, const Trace *trace)
     build_calls(timeline, trace);
     for (guint i = 0; i < operators->all->len; i++)
         settle_tf32(timeline, operators->all->pdata[i]);
-    follow_data(operators->all);
+    if (trace_is_profile(trace))
+        operators_guess_flow(operators);
+    else
+        follow_data(operators->all);
     operators_name_kernels(operators, trace);
 }
 
@@ -257,6 +260,21 @@ const struct op *op_containing(const struct op *op, const char *names)
     for (const struct op *child = op->first_child; child && !found; child = child->next_sibling)
         found = op_is(child, names) ? child : op_containing(child, names);
     return found;
+}
+
+const struct op *op_as_written(const struct op *op)
+{
+    while (op->parent && op->parent->signature->is_aten)
+        op = op->parent;
+    return op;
+}
+
+gboolean op_has_places(const struct op *op)
+{
+    for (guint i = 0; i < op->operand_count; i++)
+        if (op->operands[i].place.storage)
+            return TRUE;
+    return FALSE;
 }
 
 const struct op *op_producer(const struct op *op, guint argument)

@@ -20,7 +20,8 @@ enum {
 struct operand {
     struct tensor_place place; /* zeros in an imported profile */
     /* If it is read: the working call in the same step that last wrote to its storage. NULL for a
-     * parameter, for what an earlier step made, and if places are not known. */
+     * parameter, and for what an earlier step made. In a profile it is a guess from the order and
+     * the sizes of calls, and only in the forward pass. */
     const struct op *producer;
 };
 
@@ -77,6 +78,13 @@ const struct op *op_containing(const struct op *op, const char *names);
 
 /* The first of its kernels whose name has that part, such as "nchwToNhwc"; or NULL. */
 const char *op_kernel_with(const struct op *op, const char *part);
+
+/* The outermost of PyTorch's operators around the call, or the call itself: the one in the source.
+ * An autograd Function or a custom operator is the user's code, and ends the search. */
+const struct op *op_as_written(const struct op *op);
+
+/* Whether its producers are known, and not guessed. */
+gboolean op_has_places(const struct op *op);
 
 /* What made the tensor that is the argument with that index, or NULL. */
 const struct op *op_producer(const struct op *op, guint argument);

@@ -70,6 +70,9 @@ struct signature *signature_new(const struct trace_signature *raw)
     struct signature *signature = g_new0(struct signature, 1);
     gboolean is_aten = g_str_has_prefix(raw->name, ATEN_PREFIX);
     signature->name = text_intern("%s", raw->name + (is_aten ? strlen(ATEN_PREFIX) : 0));
+    int length = (int)strlen(signature->name) - g_str_has_suffix(signature->name, "_");
+    signature->plain_name = text_intern("%.*s", length, signature->name);
+    signature->is_aten = is_aten;
     signature->overload = text_intern("%s", raw->overload);
     signature->is_compiled = g_str_equal(raw->overload, OVERLOAD_COMPILED);
     signature->arguments = g_array_new(FALSE, FALSE, sizeof(struct argument));

@@ -71,7 +71,9 @@ struct product {
 };
 
 struct signature {
-    const char *name;     /* interned, and without "aten::": "addmm", "mul_", "cublas::product" */
+    const char *name;       /* interned, and without "aten::": "addmm", "mul_", "cublas::product" */
+    const char *plain_name; /* the same, without the underscore of an in-place form */
+    gboolean is_aten;
     const char *overload; /* interned: "Tensor", "out", "" */
     GArray *arguments;    /* struct argument, in the order of PyTorch's schema */
     GArray *tensors;      /* struct tensor: those of the arguments, and then the results */

@@ -17,6 +17,7 @@
 #include "track/compile/first_optimizer.h"
 #include "track/compile/generated_lines.h"
 #include "track/events/events.h"
+#include "track/events/settings.h"
 #include "track/gpu_times/gpu_times.h"
 #include "track/host/host_allocs.h"
 #include "write/recorder.h"
@@ -167,6 +168,12 @@ void log_usage(const struct cxx_string *event)
 {
     static struct forward forward = {.symbol = TORCH_LOG_USAGE, .library = TORCH_C10_LIBRARY};
     ((log_usage_fn *)forward_required(&forward))(event);
-    if (view_is((struct cxx_view){event->size, event->data}, OPTIMIZER_USAGE) && can_read_python())
+    if (!view_is((struct cxx_view){event->size, event->data}, OPTIMIZER_USAGE))
+        return;
+    if (can_read_python())
         first_optimizer_note();
+    if (recorder_enter()) {
+        settings_set(SETTING_FIRST_OPTIMIZER, SETTING_ON);
+        recorder_leave();
+    }
 }

@@ -1,0 +1,35 @@
+/* Runs of element-wise calls that one kernel could do. */
+#pragma once
+
+#include "rules/chains/flow.h"
+
+/* What a chain computes. */
+enum formula {
+    FORMULA_UNKNOWN,
+    FORMULA_GELU_TANH,
+    FORMULA_GELU_ERF,
+    FORMULA_SILU,
+    FORMULA_MISH,
+    /* These have a reduction. */
+    FORMULA_LAYER_NORM,
+    FORMULA_RMS_NORM,
+    FORMULA_SOFTMAX,
+    FORMULA_LOG_SOFTMAX,
+    FORMULA_COUNT
+};
+
+struct chain {
+    enum formula formula;
+    GPtrArray *calls; /* struct call, in order. No call is in two chains. */
+    /* These two are of an unknown formula. */
+    guint passes; /* calls that go over its largest tensor, or over half of it */
+    double bytes; /* of that tensor */
+};
+
+/* Each of these appends to an array of struct chain, whose `calls` the caller frees. */
+
+/* The chains that PyTorch has an operator for. */
+void chains_find_formulas(const GPtrArray *flow, GArray *chains);
+
+/* Then the long ones among the remaining calls. */
+void chains_find_others(const GPtrArray *flow, GArray *chains);

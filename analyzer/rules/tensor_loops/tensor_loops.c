@@ -1,0 +1,126 @@
+/* A site is one operator at one line. Between two pieces of the model's work, sites that repeat and
+ * take turns are one loop. */
+#include "rules/tensor_loops/tensor_loops.h"
+
+enum {
+    LEAST_TENSORS = 4,
+};
+
+struct site {
+    const struct frame *location;
+    const char *name;
+    guint first, last; /* its calls, in the workload */
+    GHashTable *tensors;
+};
+
+static guint hash_site(const void *key)
+{
+    const struct site *site = key;
+    return g_direct_hash(site->location) * 31 + g_direct_hash(site->name);
+}
+
+static gboolean same_site(const void *left, const void *right)
+{
+    const struct site *a = left, *b = right;
+    return a->location == b->location && a->name == b->name;
+}
+
+static void site_free(void *data)
+{
+    g_hash_table_unref(((struct site *)data)->tensors);
+    g_free(data);
+}
+
+/* Those of the calls from `first` to before `end`, in the order in which they began. */
+static GPtrArray *sites_of(const struct tensor_call *calls, guint first, guint end)
+{
+    GPtrArray *sites = g_ptr_array_new_with_free_func(site_free);
+    g_autoptr(GHashTable) known = g_hash_table_new(hash_site, same_site);
+    for (guint i = first; i < end; i++) {
+        const struct op *op = calls[i].op;
+        struct site key = {op->event->origin->location, op_as_written(op)->signature->name,
+                           .first = i};
+        struct site *site = g_hash_table_lookup(known, &key);
+        if (!site) {
+            key.tensors = g_hash_table_new(g_int64_hash, g_int64_equal);
+            g_hash_table_add(known, site = g_memdup2(&key, sizeof key));
+            g_ptr_array_add(sites, site);
+        }
+        site->last = i;
+        if (calls[i].tensor)
+            g_hash_table_add(site->tensors, (void *)&calls[i].tensor);
+    }
+    return sites;
+}
+
+static guint waits_between(const Timeline *timeline, const struct op *first, const struct op *last)
+{
+    guint waits = 0;
+    for (guint i = first->event_index; i <= last->event_index; i++)
+        waits += timeline_event(timeline, i)->wait.kind != 0;
+    return waits;
+}
+
+static void add_loop(const struct rank *rank, const struct tensor_call *calls, guint count,
+                     guint tensors, GArray *loops)
+{
+    g_autoptr(GPtrArray) ops = g_ptr_array_new();
+    guint uses = 0;
+    for (const struct tensor_call *call = calls; call < calls + count; call++) {
+        if (!event_is_host_copy(call->op->event))
+            g_ptr_array_add(ops, (void *)call->op);
+        uses |= call->uses;
+    }
+    if (ops->len < tensors)
+        return;
+    guint waits = waits_between(rank->timeline, calls[0].op, calls[count - 1].op);
+    struct tensor_loop loop = {g_steal_pointer(&ops), tensors, uses, 2 * waits >= tensors};
+    g_array_append_val(loops, loop);
+}
+
+/* Without places, each call counts as a tensor, and an operator may come twice in a trip. */
+static guint tensors_with(guint tensors, const struct site *site, gboolean has_places)
+{
+    guint own = g_hash_table_size(site->tensors);
+    if (own < LEAST_TENSORS)
+        return tensors;
+    return has_places || tensors == 0 ? MAX(tensors, own) : MIN(tensors, own);
+}
+
+static void find_between(const struct rank *rank, const struct tensor_call *calls, guint first,
+                         guint end, GArray *loops)
+{
+    g_autoptr(GPtrArray) sites = sites_of(calls, first, end);
+    for (guint i = 0; i < sites->len;) {
+        const struct site *opening = sites->pdata[i];
+        guint last = opening->last, tensors = 0;
+        for (; i < sites->len && ((const struct site *)sites->pdata[i])->first <= last; i++) {
+            const struct site *site = sites->pdata[i];
+            last = MAX(last, site->last);
+            tensors = tensors_with(tensors, site, op_has_places(calls[site->first].op));
+        }
+        if (tensors > 0)
+            add_loop(rank, calls + opening->first, last + 1 - opening->first, tensors, loops);
+    }
+}
+
+static void loop_clear(void *loop)
+{
+    g_ptr_array_unref(((struct tensor_loop *)loop)->ops);
+}
+
+GArray *tensor_loops_find(const struct rank *rank)
+{
+    GArray *loops = g_array_new(FALSE, FALSE, sizeof(struct tensor_loop));
+    g_array_set_clear_func(loops, loop_clear);
+    g_autofree struct tensor_call *calls = tensor_calls_new(rank);
+    guint count = rank->workload.ops->len;
+    for (guint first = 0, end = 0; first < count; first = MAX(end, first + 1)) {
+        for (end = first; end < count && !calls[end].ends_loops &&
+                          calls[end].op->event->step == calls[first].op->event->step;)
+            end++;
+        if (end - first >= LEAST_TENSORS)
+            find_between(rank, calls, first, end, loops);
+    }
+    return loops;
+}

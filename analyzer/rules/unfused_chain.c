@@ -1,0 +1,230 @@
+/* Element-wise kernels that pass one tensor through memory again and again, where one would do. */
+#include "base/text.h"
+#include "detect/op_optimizer.h"
+#include "rules/chains/chains.h"
+#include "rules/rules.h"
+
+#define LARGE_TENSOR_BYTES (2.0 * (1 << 20))
+#define LARGE_UPDATE_BYTES (1.0 * (1 << 30)) /* moved in a step: about 13 million parameters */
+/* foreach Adam reads or writes a tensor of each parameter's size about 20 times, and fused, 7. */
+#define SHARE_THAT_FUSED_ADAM_SAVES 0.65
+
+#define LAST_BITS "Results change in the last bits."
+
+static const struct {
+    const char *subject, *name, *fix;
+} formulas[FORMULA_COUNT] = {
+    [FORMULA_GELU_TANH] = {"gelu", "a GELU", "call F.gelu(x, approximate=\"tanh\"). " LAST_BITS},
+    [FORMULA_GELU_ERF] = {"gelu", "a GELU", "call F.gelu(x). " LAST_BITS},
+    [FORMULA_SILU] = {"silu", "a SiLU", "call F.silu(x). " LAST_BITS},
+    [FORMULA_MISH] = {"mish", "a Mish", "call F.mish(x). " LAST_BITS},
+    [FORMULA_LAYER_NORM] = {"layer-norm", "a LayerNorm",
+                            "use nn.LayerNorm or F.layer_norm. Results change in the last bits, "
+                            "and a little more if yours has an unbiased variance or adds eps after "
+                            "the root."},
+    [FORMULA_RMS_NORM] = {"rms-norm", "an RMSNorm",
+                          "use nn.RMSNorm or F.rms_norm, with the same eps and a weight of the "
+                          "input's type. It is fused from PyTorch 2.9; before that, use "
+                          "torch.compile. " LAST_BITS},
+    [FORMULA_SOFTMAX] = {"softmax", "a softmax", "call F.softmax(x, dim). " LAST_BITS},
+    [FORMULA_LOG_SOFTMAX] = {"log-softmax", "a log-softmax",
+                             "call F.log_softmax(x, dim). " LAST_BITS},
+};
+
+/* Every chain that has one subject, or else starts at one line. */
+struct cause {
+    const void *key;
+    const struct chain *shown; /* the costliest */
+    double shown_ns;
+    GPtrArray *ops;
+    guint chains;
+    guint forward_launches;
+};
+
+static void cause_free(void *data)
+{
+    g_ptr_array_unref(((struct cause *)data)->ops);
+    g_free(data);
+}
+
+static void chain_clear(void *chain)
+{
+    g_ptr_array_unref(((struct chain *)chain)->calls);
+}
+
+static guint launches_of(const struct chain *chain)
+{
+    guint launches = 0;
+    for (guint i = 0; i < chain->calls->len; i++) {
+        const GPtrArray *work = ((const struct call *)chain->calls->pdata[i])->work;
+        for (guint each = 0; each < work->len; each++)
+            launches += ((const struct op *)work->pdata[each])->launches;
+    }
+    return launches;
+}
+
+/* Its first call that is not a cast, since casts come and go with the precision. */
+static const struct origin *origin_of(const struct rank *rank, const struct chain *chain)
+{
+    const struct call *call = chain->calls->pdata[0];
+    for (guint i = 1; i < chain->calls->len && call->verb == VERB_COPY; i++)
+        call = chain->calls->pdata[i];
+    return op_origin(rank, call->work->pdata[call->work->len - 1]);
+}
+
+static struct cause *cause_for(GPtrArray *causes, const void *key)
+{
+    for (guint i = 0; i < causes->len; i++)
+        if (((struct cause *)causes->pdata[i])->key == key)
+            return causes->pdata[i];
+    struct cause *cause = g_new(struct cause, 1);
+    *cause = (struct cause){key, .ops = g_ptr_array_new()};
+    g_ptr_array_add(causes, cause);
+    return cause;
+}
+
+static void add_chain(const struct rank *rank, GPtrArray *causes, const struct chain *chain)
+{
+    const void *subject = g_intern_static_string(formulas[chain->formula].subject);
+    struct cause *cause = cause_for(causes, subject ? subject : origin_of(rank, chain)->location);
+    double forward_ns = 0;
+    for (guint i = 0; i < chain->calls->len; i++) {
+        const struct call *call = chain->calls->pdata[i];
+        call_add_work(call, cause->ops);
+        forward_ns += ops_weight_ns(call->work);
+    }
+    if (forward_ns >= cause->shown_ns) {
+        cause->shown = chain;
+        cause->shown_ns = forward_ns;
+    }
+    cause->chains++;
+    cause->forward_launches += launches_of(chain);
+}
+
+/* A sentence on how often it runs, and what the backward pass adds. */
+static const char *extent_of(const struct rank *rank, const struct cause *cause,
+                             const struct finding *finding)
+{
+    double times = (double)cause->chains / rank->workload.steps;
+    double backward = (double)(finding->total - cause->forward_launches) / cause->chains;
+    g_autofree char *count = text_number(times);
+    const char *often = times == 1 ? "once" : text_intern("%s times", count);
+    return backward < 1 ? text_intern("They run %s in a step.", often)
+                        : text_intern("They run %s in a step, and about %.0f more each time in the "
+                                      "backward pass.",
+                                      often, backward);
+}
+
+/* A chain with no name whose tensors are small is kept for the gate, so that a larger batch adds no
+ * cause. */
+static struct finding finding_of(const struct rank *rank, const struct cause *cause)
+{
+    const struct chain *chain = cause->shown;
+    struct finding finding =
+        op_finding_new(&unfused_chain, rank, cause->ops, origin_of(rank, chain));
+    const char *extent = extent_of(rank, cause, &finding);
+    if (chain->formula) {
+        finding.subject = g_intern_static_string(formulas[chain->formula].subject);
+        finding.message = text_intern("These %u kernels are %s, which PyTorch does in one. %s",
+                                      launches_of(chain), formulas[chain->formula].name, extent);
+        finding.fix = formulas[chain->formula].fix;
+    } else {
+        g_autofree char *size = text_bytes(chain->bytes);
+        finding.message = text_intern(
+            "From this line on, %u kernels in a row read and write tensors of up to %s, "
+            "element by element. %s",
+            launches_of(chain), size, extent);
+        finding.fix = "put this code in a function with @torch.compile, or compile the model, "
+                      "which fuses the kernels. " LAST_BITS;
+        finding.is_unlisted = chain->bytes < LARGE_TENSOR_BYTES;
+    }
+    if (op_gain_is_small(rank, finding.gpu_work.weight_ns))
+        finding.severity = SEVERITY_NOTE;
+    return finding;
+}
+
+static void examine_model(const struct rank *rank, GArray *findings)
+{
+    g_autoptr(GPtrArray) flow = flow_new(rank);
+    g_autoptr(GArray) chains = g_array_new(FALSE, FALSE, sizeof(struct chain));
+    g_autoptr(GPtrArray) causes = g_ptr_array_new_with_free_func(cause_free);
+    g_array_set_clear_func(chains, chain_clear);
+    chains_find_formulas(flow, chains);
+    chains_find_others(flow, chains);
+    for (guint i = 0; i < chains->len; i++)
+        add_chain(rank, causes, &g_array_index(chains, struct chain, i));
+    for (guint i = 0; i < causes->len; i++)
+        g_array_append_vals(findings, (struct finding[]){finding_of(rank, causes->pdata[i])}, 1);
+}
+
+/* Adam's foreach form is a chain over all the parameters. SGD's is too short to gain much, and the
+ * other optimizers have no fused form in every release. A small one is kept for the gate. */
+static void examine_optimizer(const struct rank *rank, GArray *findings)
+{
+    g_autoptr(GPtrArray) ops = g_ptr_array_new();
+    gboolean has_root = FALSE; /* the fused form has foreach calls too, for its step counts */
+    for (guint i = 0; i < rank->workload.ops->len; i++) {
+        struct op *op = rank->workload.ops->pdata[i];
+        if (!g_str_has_prefix(op->signature->name, "_foreach_") || op->phase > 0 ||
+            !op_is_in_optimizer(op, "Adam AdamW") || op_is_compiled(rank, op))
+            continue;
+        g_ptr_array_add(ops, op);
+        has_root |= op_is(op, "_foreach_sqrt");
+    }
+    if (!has_root)
+        return;
+    struct finding finding =
+        op_finding_new(&unfused_chain, rank, ops, op_optimizer_origin(rank, ops->pdata[0]));
+    finding.subject = g_intern_static_string(SUBJECT_OPTIMIZER);
+    finding.message = "The optimizer goes over all parameters or their state once for each "
+                      "operation of Adam's formula. Its fused form goes over them once.";
+    finding.fix = "make the optimizer with fused=True. " LAST_BITS;
+    finding.is_unlisted = finding.gpu_work.bytes < LARGE_UPDATE_BYTES;
+    if (op_gain_is_small(rank, SHARE_THAT_FUSED_ADAM_SAVES * finding.gpu_work.weight_ns))
+        finding.severity = SEVERITY_NOTE;
+    g_array_append_val(findings, finding);
+}
+
+static void examine(const struct rank *rank, GArray *findings)
+{
+    examine_model(rank, findings);
+    examine_optimizer(rank, findings);
+}
+
+// clang-format off
+static const char change[] =
+    " for x in batches:\n"
+    "     h = model(x)\n"
+    "-    h = (h - h.mean(-1, keepdim=True)) / (h.var(-1, keepdim=True) + 1e-5).sqrt()\n"
+    "+    h = torch.nn.functional.layer_norm(h, h.shape[-1:])\n"
+    "     h.sum().backward()\n"
+    "     optimizer.step()\n";
+
+static const char details[] =
+    "It follows the data from kernel to kernel, and fires on three things:\n"
+    "\n"
+    "- A LayerNorm, RMSNorm, GELU, SiLU, Mish, softmax or log-softmax that is written out, at any\n"
+    "  size. Each is one finding for the whole job. It is known by its operators: constants are\n"
+    "  not recorded, so check that yours are the usual ones.\n"
+    "- Any other run of six or more element-wise calls and reductions on a tensor of 2 MB or\n"
+    "  more. Casts do not count, and a loss is left alone.\n"
+    "- Adam or AdamW without `fused=True`, if an update moves 1 GB or more.\n"
+    "\n"
+    "It is a note if that is under 1% of the step's estimated work. Compiled code and PyTorch's\n"
+    "own operators are left alone, and attention belongs to `slow-path`. A profile does not say\n"
+    "where tensors are, so there it finds only Adam, and formulas of four or more calls.\n";
+// clang-format on
+
+const struct rule unfused_chain = {
+    .name = "unfused-chain",
+    .title = "Unfused chain of kernels",
+    .severity = SEVERITY_WARNING,
+    .message = "Element-wise kernels read and write the same tensor again and again.",
+    .fix = "Use PyTorch's own operator for it, or torch.compile.",
+    .example = {change, "warning  unfused-chain"},
+    .details = details,
+    .needs = HAS_OPERATORS,
+    .examine = examine,
+    .count_varies = TRUE,
+    .left_by_fix_of = "per-tensor-launches",
+};
