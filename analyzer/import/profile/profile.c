@@ -20,16 +20,17 @@ static void write_setting(TraceWriter *writer, enum setting_name name, const cha
     trace_writer_add(writer, RECORD_SETTING, &record, sizeof record, (const char *[]){value, NULL});
 }
 
-static void write_gpu(TraceWriter *writer, const Profile *profile)
+/* The GPU that ran the first work. ROCm fills in a capability too, which means something else. */
+static void write_gpu_identity(const Profile *profile, TraceWriter *writer)
 {
-    if (profile->gpu_name->len == 0)
+    guint id = profile->work->len ? g_array_index(profile->work, struct work, 0).device : G_MAXUINT;
+    if (id >= G_N_ELEMENTS(profile->devices) || !profile->devices[id].name)
         return;
-    write_setting(writer, SETTING_GPU_NAME, profile->gpu_name->str);
-    /* AMD's GPUs have these numbers too, with another meaning. */
-    if (strstr(profile->gpu_name->str, "AMD") || strstr(profile->gpu_name->str, "Radeon"))
-        return;
-    g_autofree char *capability = g_strdup_printf("%u.%u", profile->gpu_major, profile->gpu_minor);
-    write_setting(writer, SETTING_GPU_CAPABILITY, capability);
+    const struct device *device = &profile->devices[id];
+    write_setting(writer, SETTING_GPU_NAME, profile_name(profile, device->name)->text);
+    g_autofree char *capability = g_strdup_printf("%u.%u", device->major, device->minor);
+    if (device->major && !profile->is_from_rocm)
+        write_setting(writer, SETTING_GPU_CAPABILITY, capability);
 }
 
 static gboolean read_profile(Source *source, Import *import, GError **error)
@@ -42,14 +43,15 @@ static gboolean read_profile(Source *source, Import *import, GError **error)
         .start_unix_ns = (guint64)profile->base_unix_ns + (guint64)profile->begin_ns,
         .pid = profile->pid,
         .rank = profile->rank,
-        .flags = PROCESS_FROM_PROFILE | PROCESS_SEES_ALL_WAITS,
+        .flags = PROCESS_FROM_PROFILE | PROCESS_SEES_ALL_WAITS |
+                 (profile_has_operator_work(profile) ? PROCESS_SEES_OPERATORS : 0),
         .world_size = profile->world_size,
     };
     g_autoptr(TraceWriter) writer =
         import_new_trace(import, source, process, profile->host->str, error);
     if (!writer)
         return FALSE;
-    write_gpu(writer, profile);
+    write_gpu_identity(profile, writer);
     return profile_replay(profile, writer, source_name(source), error) &&
            trace_writer_finish(writer, error);
 }

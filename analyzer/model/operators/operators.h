@@ -20,7 +20,8 @@ enum {
 struct operand {
     struct tensor_place place; /* zeros in an imported profile */
     /* If it is read: the working call in the same step that last wrote to its storage. NULL for a
-     * parameter, for what an earlier step made, and if places are not known. */
+     * parameter, and for what an earlier step made. In a profile it is a guess from the order and
+     * the sizes of calls, and only in the forward pass. */
     const struct op *producer;
 };
 
@@ -32,7 +33,13 @@ struct op {
     /* Its first launch or copy, which has its stack, origin, step, thread and phase. */
     const struct event *event;
     guint event_index;
+    const struct event *last_event;
+    /* The interned names of its kernels and of those of the calls inside it. Only an imported
+     * profile has them. */
+    const char *const *kernels;
+    guint kernel_count;
     guint16 flags; /* enum operator_flag, as the call began. Autocast is off inside its casts. */
+    guint32 phase; /* its event's, but 1 for a backward pass that a CUDA graph replays */
 
     /* A product, a convolution or fused attention does the work of all that it calls. Any other
      * call does what it queues itself, if anything. */
@@ -52,6 +59,7 @@ struct op {
 struct operators {
     GPtrArray *signatures; /* struct signature, by the trace's numbers */
     GPtrArray *all;        /* struct op, in the order in which they ended */
+    const char **kernels;  /* what each call's `kernels` points into */
 };
 
 void operators_clear(struct operators *operators);
@@ -67,6 +75,16 @@ const struct op *op_within(const struct op *op, const char *names);
 
 /* The first call inside it, at any depth, that has one of the names, or NULL. */
 const struct op *op_containing(const struct op *op, const char *names);
+
+/* The first of its kernels whose name has that part, such as "nchwToNhwc"; or NULL. */
+const char *op_kernel_with(const struct op *op, const char *part);
+
+/* The outermost of PyTorch's operators around the call, or the call itself: the one in the source.
+ * An autograd Function or a custom operator is the user's code, and ends the search. */
+const struct op *op_as_written(const struct op *op);
+
+/* Whether its producers are known, and not guessed. */
+gboolean op_has_places(const struct op *op);
 
 /* What made the tensor that is the argument with that index, or NULL. */
 const struct op *op_producer(const struct op *op, guint argument);

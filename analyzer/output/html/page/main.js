@@ -8,8 +8,10 @@ function showPage(page) {
   const sections = [
     ["changes", page.gate.compared ? "Changes" : "Budgets", changesSection],
     ["findings", "Findings", findingsSection],
+    ["figures", "Figures", figuresSection],
     ["endings", "How ranks ended", lastCollectivesSection],
     ["gpu", "GPU time", gpuSection],
+    ["work", "Work", workSection],
     ["flame", "Flame graph", flameSection],
     ["steps", "Steps", stepsSection],
     ["memory", "Memory", memorySection],
