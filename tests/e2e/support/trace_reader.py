@@ -1,13 +1,17 @@
 """Reads the events of a trace file, as docs/trace-format.md describes it."""
 
+import json
 import struct
 from collections import namedtuple
 
-RECORD_EVENT, RECORD_TALLY = 7, 8
+RECORD_EVENT, RECORD_TALLY, RECORD_SIGNATURE, RECORD_OPERATOR = 7, 8, 35, 36
 OPTIMIZER_END, HOST_ALLOC = 25, 29
 CUDA_KINDS = range(1, 23)
 
 Event = namedtuple("Event", "kind count amount")
+Operator = namedtuple(
+    "Operator", "name overload arguments results work flags arithmetic node backward_of storages"
+)
 
 
 def records(path):
@@ -17,7 +21,7 @@ def records(path):
     while at < len(data):
         size, kind, fixed_size = struct.unpack_from("<HBB", data, at)
         strings = at + 4 + fixed_size
-        yield kind, data[at + 4 : strings].ljust(64, b"\0"), data[strings : at + size]
+        yield kind, data[at + 4 : strings].ljust(255, b"\0"), data[strings : at + size]
         at += size
 
 
@@ -39,3 +43,20 @@ def steps(recording):
         if event.kind == OPTIMIZER_END:
             found.append([])
     return found[:-1]
+
+
+def operators(recording):
+    """The operators of a recording's one process, by the number of their optimizer step."""
+    (path,) = recording.directory.glob("*.trace")
+    signatures, found, step = [None], {}, 1
+    for kind, fields, strings in records(path):
+        if kind == RECORD_SIGNATURE:
+            name, overload, values = strings.decode().split("\0")[:3]
+            signatures.append((name, overload, *json.loads(values or "[[], []]")))
+        elif kind == RECORD_OPERATOR:
+            signature, *facts = struct.unpack_from("<I4xIHHII", fields)
+            storages = [each for each in struct.unpack_from("<" + "I4x" * 28, fields, 24) if each]
+            found.setdefault(step, []).append(Operator(*signatures[signature], *facts, storages))
+        elif kind == RECORD_EVENT:
+            step += struct.unpack_from("<8xH", fields)[0] == OPTIMIZER_END
+    return found
