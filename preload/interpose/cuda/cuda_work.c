@@ -95,7 +95,8 @@ static void record_kernel(const struct cuda_call *call)
 static void record_replay(const struct cuda_call *call, uintptr_t stream)
 {
     uint32_t cause = null_device_cause_of_read();
-    struct replay_summary replay = graphs_replay(call->graph, stream, cause);
+    struct replay_summary replay =
+        graphs_replay(call->graph, stream, cause, operator_schedule_has_step());
     if (replay.has_launches && call->tag)
         gpu_times_count_launch(call->tag);
     if (!replay.is_known && cause)

@@ -3,7 +3,6 @@
 #include "base/config.h"
 #include "base/mapping.h"
 #include "track/events/events.h"
-#include "track/operators/schedule.h"
 #include "write/recorder.h"
 
 enum {
@@ -70,12 +69,12 @@ void graph_work_add_operator(struct graph_work *work, struct operator_record rec
         captured -= trace_is_work(event) && event->thread == record.thread;
     }
     if (captured == 0)
-        captured_operators_add(&work->operators, work->count, &record);
+        graph_operators_add(&work->operators, work->count, &record);
 }
 
 void graph_work_append(struct graph_work *work, const struct graph_work *more)
 {
-    captured_operators_append(&work->operators, work->count, &more->operators);
+    graph_operators_append(&work->operators, work->count, &more->operators);
     for (size_t i = 0; i < more->count; i++)
         graph_work_add(work, more->nodes[i].event);
 }
@@ -84,14 +83,14 @@ void graph_work_clear(struct graph_work *work)
 {
     if (work->nodes)
         munmap(work->nodes, work->capacity * sizeof *work->nodes);
-    captured_operators_clear(&work->operators);
+    graph_operators_clear(&work->operators);
     *work = (struct graph_work){0};
 }
 
 struct replay {
     uint64_t time_ns, stream;
     uint32_t cause;
-    bool has_launched;
+    bool has_launched, has_operators;
 };
 
 static bool is_frequent(enum event_kind kind)
@@ -114,7 +113,6 @@ static void write_event(struct replay *replay, struct event_record event)
 
 static void write_all(const struct graph_work *work, struct replay *replay)
 {
-    bool has_operators = operator_schedule_has_step();
     size_t next_operator = 0;
     for (size_t i = 0; i < work->count; i++) {
         const struct event_record *event = &work->nodes[i].event;
@@ -122,10 +120,10 @@ static void write_all(const struct graph_work *work, struct replay *replay)
             write_event(replay, *event);
         } else {
             events_tally(event->kind, 1, event->amount);
-            has_operators = false; /* their `work` counts written events */
+            replay->has_operators = false; /* their `work` counts written events */
         }
-        if (has_operators)
-            captured_operators_write(&work->operators, i + 1, &next_operator);
+        if (replay->has_operators)
+            graph_operators_write(&work->operators, i + 1, &next_operator);
     }
 }
 
@@ -139,9 +137,10 @@ static void write_rare(const struct graph_work *work, struct replay *replay)
         write_event(replay, work->nodes[at - 1].event);
 }
 
-void graph_work_replay(const struct graph_work *work, uint64_t stream, uint32_t cause)
+void graph_work_replay(const struct graph_work *work, uint64_t stream, uint32_t cause,
+                       bool with_operators)
 {
-    struct replay replay = {elapsed_ns(), stream, cause, false};
+    struct replay replay = {elapsed_ns(), stream, cause, false, with_operators};
     if (events_step_is_examined())
         write_all(work, &replay);
     else

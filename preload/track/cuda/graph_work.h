@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "track/operators/captured.h"
+#include "track/cuda/graph_operators.h"
 
 /* Zero it to start. */
 struct graph_work {
@@ -14,7 +14,7 @@ struct graph_work {
     /* So that a step which is not examined need not visit the frequent events. */
     struct tally_record launches, memsets, device_copies;
     size_t first_rare, last_rare; /* from 1; 0 if there is none */
-    struct captured_operators operators;
+    struct graph_operators operators;
 };
 
 /* Without memory for it, the event is left out. */
@@ -28,4 +28,5 @@ void graph_work_append(struct graph_work *work, const struct graph_work *more);
 void graph_work_clear(struct graph_work *work);
 
 /* `stream` is as on disk. `cause` is given to the downloads. */
-void graph_work_replay(const struct graph_work *work, uint64_t stream, uint32_t cause);
+void graph_work_replay(const struct graph_work *work, uint64_t stream, uint32_t cause,
+                       bool with_operators);

@@ -131,13 +131,14 @@ void graphs_forget(enum graph_sort sort, const void *graph)
     graphs_copy(sort, graph, NULL);
 }
 
-struct replay_summary graphs_replay(const void *executable, uintptr_t stream, uint32_t cause)
+struct replay_summary graphs_replay(const void *executable, uintptr_t stream, uint32_t cause,
+                                    bool with_operators)
 {
     pthread_mutex_lock(&lock);
     const struct graph *graph = find(GRAPH_EXECUTABLE, executable);
     struct replay_summary summary = {graph != NULL, graph && graph->work.launches.count > 0};
     if (graph) {
-        graph_work_replay(&graph->work, streams_on_disk(stream), cause);
+        graph_work_replay(&graph->work, streams_on_disk(stream), cause, with_operators);
         device_memory_replay(graph->scratch);
     }
     pthread_mutex_unlock(&lock);

@@ -47,7 +47,8 @@ struct replay_summary {
 };
 
 /* Records the work of an executable graph. `cause` is the null device's, for its downloads. */
-struct replay_summary graphs_replay(const void *executable, uintptr_t stream, uint32_t cause);
+struct replay_summary graphs_replay(const void *executable, uintptr_t stream, uint32_t cause,
+                                    bool with_operators);
 
 bool graphs_holds(const void *executable, enum graph_part part);
 

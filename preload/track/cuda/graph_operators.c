@@ -1,4 +1,4 @@
-#include "track/operators/captured.h"
+#include "track/cuda/graph_operators.h"
 
 #include <string.h>
 
@@ -18,7 +18,7 @@ struct entry {
 
 static size_t bytes_in_use;
 
-static bool make_room(struct captured_operators *kept, size_t size)
+static bool make_room(struct graph_operators *kept, size_t size)
 {
     if (kept->size + size <= kept->capacity)
         return true;
@@ -34,15 +34,15 @@ static bool make_room(struct captured_operators *kept, size_t size)
     return entries != NULL;
 }
 
-void captured_operators_add(struct captured_operators *kept, size_t position,
-                            const struct operator_record *record)
+void graph_operators_add(struct graph_operators *kept, size_t position,
+                         const struct operator_record *record)
 {
     size_t places = TRACE_MAX_PLACES;
     while (places > 0 && !record->places[places - 1].storage)
         places--;
     size_t size = offsetof(struct entry, record.places) + places * sizeof record->places[0];
     if (kept->is_dropped || !make_room(kept, size)) {
-        captured_operators_clear(kept);
+        graph_operators_clear(kept);
         kept->is_dropped = true;
         return;
     }
@@ -51,12 +51,12 @@ void captured_operators_add(struct captured_operators *kept, size_t position,
     kept->size += size;
 }
 
-static const struct entry *entry_at(const struct captured_operators *kept, size_t cursor)
+static const struct entry *entry_at(const struct graph_operators *kept, size_t cursor)
 {
     return (const void *)(kept->entries + cursor);
 }
 
-static struct entry take_entry(const struct captured_operators *kept, size_t *cursor)
+static struct entry take_entry(const struct graph_operators *kept, size_t *cursor)
 {
     struct entry entry = {0};
     memcpy(&entry, entry_at(kept, *cursor), entry_at(kept, *cursor)->size);
@@ -64,25 +64,24 @@ static struct entry take_entry(const struct captured_operators *kept, size_t *cu
     return entry;
 }
 
-void captured_operators_append(struct captured_operators *kept, size_t position,
-                               const struct captured_operators *more)
+void graph_operators_append(struct graph_operators *kept, size_t position,
+                            const struct graph_operators *more)
 {
     for (size_t cursor = 0; cursor < more->size;) {
         struct entry entry = take_entry(more, &cursor);
-        captured_operators_add(kept, position + entry.position, &entry.record);
+        graph_operators_add(kept, position + entry.position, &entry.record);
     }
 }
 
-void captured_operators_clear(struct captured_operators *kept)
+void graph_operators_clear(struct graph_operators *kept)
 {
     if (kept->entries)
         munmap(kept->entries, kept->capacity);
     bytes_in_use -= kept->capacity;
-    *kept = (struct captured_operators){0};
+    *kept = (struct graph_operators){0};
 }
 
-void captured_operators_write(const struct captured_operators *kept, size_t position,
-                              size_t *cursor)
+void graph_operators_write(const struct graph_operators *kept, size_t position, size_t *cursor)
 {
     while (*cursor < kept->size && entry_at(kept, *cursor)->position == position) {
         struct entry entry = take_entry(kept, cursor);

@@ -7,23 +7,22 @@
 #include "format/trace_operators.h"
 
 /* Zero it to start. */
-struct captured_operators {
+struct graph_operators {
     char *entries;
     size_t size, capacity;
     bool is_dropped; /* there was no room for all of them, so none is kept */
 };
 
 /* The call ended after `position` of the graph's events. Positions never fall. */
-void captured_operators_add(struct captured_operators *kept, size_t position,
-                            const struct operator_record *record);
+void graph_operators_add(struct graph_operators *kept, size_t position,
+                         const struct operator_record *record);
 
 /* Adds those of a graph whose events follow the first `position`. */
-void captured_operators_append(struct captured_operators *kept, size_t position,
-                               const struct captured_operators *more);
+void graph_operators_append(struct graph_operators *kept, size_t position,
+                            const struct graph_operators *more);
 
-void captured_operators_clear(struct captured_operators *kept);
+void graph_operators_clear(struct graph_operators *kept);
 
 /* Writes those that ended after exactly `position` events, as calls of this thread. `*cursor`
  * starts at 0, and each position is passed in turn. */
-void captured_operators_write(const struct captured_operators *kept, size_t position,
-                              size_t *cursor);
+void graph_operators_write(const struct graph_operators *kept, size_t position, size_t *cursor);
