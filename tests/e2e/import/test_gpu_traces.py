@@ -74,7 +74,8 @@ def test_the_costliest_wait_of_a_recommender_is_named(reports):
     (device,) = report["gpu_times"]["devices"]
     assert device["busy_ms"] + device["idle_ms"] == pytest.approx(216, rel=0.02)
     assert all(finding["steps_fired"] == 5 for finding in report["findings"])
-    worst = max(alarms(report), key=lambda finding: finding["gpu_idle"]["up_to_ms"])
+    waits = [finding for finding in alarms(report) if finding["gpu_idle"]]
+    worst = max(waits, key=lambda finding: finding["gpu_idle"]["up_to_ms"])
     assert (worst["rule"], worst["function"]) == ("sync-d2h-copy", "## sparse_data_dist ##")
     assert worst["category"] == "UNKNOWN"
 

@@ -30,12 +30,17 @@ def test_resnet_of_2021(tmp_path):
     assert (report["steps"], report["steady_steps"], report["backward"]["passes"]) == (6, 6, 1)
     assert launches(report) == {"FORWARD": 279, "BACKWARD": 539, "OPTIMIZER": 644}
     found = [(f["rule"], f["category"], f["file"], f["line"]) for f in report["findings"]]
-    assert found == [("sync-h2d-copy", "DATA", "resnet50_profiler_api.py", 44)]
+    assert sorted(found) == [
+        ("slow-precision", "FORWARD", "torchvision/models/resnet.py", 249),  # volta_scudnn kernels
+        ("sync-h2d-copy", "DATA", "resnet50_profiler_api.py", 44),
+    ]
 
 
 def test_resnet_on_rocm(tmp_path):
     report = import_files(tmp_path, TRACES / "resnet-mi300x.json.gz").gate()
-    assert (report["verdict"], report["steady_steps"], report["findings"]) == ("pass", 3, [])
+    assert (report["verdict"], report["steady_steps"]) == ("pass", 3)
+    # The profile has 705 batched_transpose kernels.
+    assert [f["subject"] for f in report["findings"]] == ["layout-changes"]
     assert launches(report) == {"FORWARD": 214, "BACKWARD": 527, "OPTIMIZER": 1, "NET": 4}
 
 
@@ -50,7 +55,7 @@ def test_a_function_mode_hides_no_operation(tmp_path):
 def test_item_blocks_in_a_profile_without_sync_calls(tmp_path):
     report = import_files(tmp_path, CASES / "no-sync-calls").json()
     assert "no-sync-calls" in notices(report)
-    assert {f["rule"] for f in report["findings"]} == {"sync-d2h-copy"}
+    assert {f["rule"] for f in report["findings"]} == {"sync-d2h-copy", "unaligned-shape"}
     assert "item" in {f["operation"] for f in report["findings"]}
 
 
