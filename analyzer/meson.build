@@ -3,7 +3,7 @@ fs = import('fs')
 analyzer_dependencies = [glib, jansson, yajl, zlib, zstd, bfd, iberty]
 
 # The compiler does not report what .incbin reads, so a digest in a header forces the rebuild.
-embedded_files = ['classify/default.rules', 'cli/doctor_probe.py']
+embedded_files = ['classify/default.rules', 'cli/doctor_probe.py', 'detect/frameworks.ini']
 embedded_files += [
   'output/html/page/changes.js',
   'output/html/page/chart.js',
@@ -65,6 +65,7 @@ analyzer_sources = rule_sources + files(
   'detect/detect.c',
   'detect/finding.c',
   'detect/folding.c',
+  'detect/frameworks.c',
   'detect/sites.c',
   'gate/accept.c',
   'gate/baseline_read.c',
@@ -169,6 +170,7 @@ analyzer_sources = rule_sources + files(
   'rank/frequency.c',
   'rank/notices.c',
   'rank/position.c',
+  'rank/precision.c',
   'rank/series.c',
   'rank/spread.c',
   'rank/steady.c',

@@ -1,5 +1,6 @@
 #include "detect/detect.h"
 
+#include "detect/frameworks.h"
 #include "detect/sites.h"
 #include "gpu/activity.h"
 
@@ -7,11 +8,13 @@ struct detection {
     const struct rule *const *rules;
     GPtrArray *states;            /* for each rule, that of its check across ranks, or NULL */
     const struct origin *nowhere; /* of a finding that has no line */
+    Frameworks *frameworks;
 };
 
 Detection *detection_new(const struct rule *const *rules, Classifier *classifier)
 {
-    Detection made = {rules, g_ptr_array_new(), classifier_origin(classifier, NULL)};
+    Detection made = {rules, g_ptr_array_new(), classifier_origin(classifier, NULL),
+                      frameworks_new()};
     for (; *rules; rules++)
         g_ptr_array_add(made.states,
                         (*rules)->across_ranks.start ? (*rules)->across_ranks.start() : NULL);
@@ -64,8 +67,11 @@ GArray *detection_enter_rank(Detection *detection, struct rank *rank)
         if (rule->across_ranks.add_rank && can_run(rule, rank))
             rule->across_ranks.add_rank(detection->states->pdata[i], rank);
     }
-    for (guint i = 0; i < findings->len; i++)
-        g_array_index(findings, struct finding, i).rank = rank->process->rank;
+    for (guint i = 0; i < findings->len; i++) {
+        struct finding *finding = &g_array_index(findings, struct finding, i);
+        finding->rank = rank->process->rank;
+        frameworks_advise(detection->frameworks, rank, finding);
+    }
     return findings;
 }
 
@@ -81,8 +87,12 @@ void detection_finish(Detection *detection, GArray *findings)
     for (guint i = 0; detection->rules[i]; i++)
         if (detection->rules[i]->across_ranks.finish)
             detection->rules[i]->across_ranks.finish(detection->states->pdata[i], findings);
-    for (guint i = first; i < findings->len; i++)
-        complete(detection, &g_array_index(findings, struct finding, i), 0);
+    for (guint i = first; i < findings->len; i++) {
+        struct finding *finding = &g_array_index(findings, struct finding, i);
+        complete(detection, finding, 0);
+        frameworks_advise(detection->frameworks, NULL, finding);
+    }
+    frameworks_free(detection->frameworks);
     g_ptr_array_unref(detection->states);
     g_free(detection);
 }

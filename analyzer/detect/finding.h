@@ -37,6 +37,12 @@ struct compiled_work {
     guint64 pieces; /* of a break: the graphs that its compiled call runs in a step */
 };
 
+/* The entry of frameworks.ini that gave the fix. Strings are interned, and NULL if none did. */
+struct framework_advice {
+    const char *name;
+    const char *setting;
+};
+
 /* The most that a fix gives back, in GPU idle time. All zeros without GPU times. */
 struct price {
     gboolean is_known;    /* the host waited there while the GPU was watched */
@@ -55,6 +61,9 @@ struct finding {
     const struct rule *rule;
     const struct origin *origin;
     int variant;
+    /* Interned, or NULL. A cause that is one for the whole job, such as "float32-products", has it.
+     * Its rule and subject then identify the finding, wherever its line is. */
+    const char *subject;
     gboolean syncs_after_call; /* an asynchronous call, made blocking by a stream sync */
     struct host_wait wait;     /* of the event that is shown */
     guint16 flags;             /* that any of its events has */
@@ -102,6 +111,7 @@ struct finding {
     gboolean is_urgent;        /* unless it is a note, it is listed even before errors */
     gboolean is_unlisted;      /* it is only for the gate, and a report leaves it out */
 
+    struct framework_advice framework;
     const struct statement *accepted_by; /* of the config file, or NULL */
     /* In a rank's own finding: the one in the report that stands for it, or NULL. */
     const struct finding *listed;

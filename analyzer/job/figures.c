@@ -1,6 +1,7 @@
 #include "job/figures.h"
 
 #include "job/analysis.h"
+#include "rank/precision.h"
 #include "tables/memory_levels.h"
 
 enum {
@@ -201,22 +202,6 @@ gboolean figure_is_recorded(const struct analysis *analysis, enum counter count)
             return !analysis->counts.is_missing[count_source(count)];
         return evidence_covers(~analysis->sources.lacks, count_table[count].needs);
     }
-}
-
-/* Mixed precision keeps norms and losses in a wide type, so the narrowest type is what shows it. */
-static const char *narrowest_float(guint64 types)
-{
-    static const struct {
-        guint64 bits; /* by the numbers of c10::ScalarType */
-        const char *name;
-    } floats[] = {
-        {0xfULL << 23, "float8"}, {1ULL << 5, "float16"}, {1ULL << 15, "bfloat16"},
-        {1ULL << 6, "float32"},   {1ULL << 7, "float64"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(floats); i++)
-        if (types & floats[i].bits)
-            return floats[i].name;
-    return NULL;
 }
 
 const char *figures_precision(const struct figures *figures)

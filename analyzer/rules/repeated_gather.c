@@ -81,8 +81,7 @@ static gboolean judge(struct finding *finding)
     finding->is_urgent = finding->crosses_hosts;
     finding->message = "Weights are gathered across hosts again in a later micro-batch. They have "
                        "not changed since, and a group on this host gathers the same ones.";
-    finding->fix = "keep the copy on the host until the optimizer's step, and gather from that. "
-                   "DeepSpeed's hpZ does from 0.13.2.";
+    finding->fix = "keep the copy on the host until the optimizer's step, and gather from that.";
     return TRUE;
 }
 

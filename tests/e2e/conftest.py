@@ -17,7 +17,7 @@ LONG = re.compile(
 
 # scripts/checks/matrix leaves these out: no version of PyTorch or Python changes what they test.
 SAME_IN_EVERY_CELL = re.compile(
-    r"test_(action|export|formats|gallery|gate|help|html|install|manual|nccl|new_rule)\."
+    r"test_(action|export|formats|frameworks|gallery|gate|help|html|install|manual|nccl|new_rule)\."
 )
 
 

@@ -66,6 +66,13 @@ static json_t *work_json(const Analysis *analysis, const struct repeated_work *w
     return object_of(fields, G_N_ELEMENTS(fields));
 }
 
+static json_t *advice_json(const struct framework_advice *advice)
+{
+    if (!advice->name)
+        return json_null();
+    return json_pack("{so so}", "name", string(advice->name), "setting", string(advice->setting));
+}
+
 static json_t *compiled_json(const struct compiled_work *compiled)
 {
     if (!compiled->function)
@@ -140,6 +147,7 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
         {"per_step", number(finding->per_step)},
         {"message", string(finding->message)},
         {"fix", string(finding->fix)},
+        {"advice", advice_json(&finding->framework)},
         {"path", string(location->path)},
         {"library", string(location->library)},
         {"source", string(location->source)},

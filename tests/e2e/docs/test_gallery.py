@@ -11,6 +11,8 @@ gallery = runpy.run_path(str(SCRIPT))
 
 STACK = [{"kind": "native", "file": "libc10.so"}, {"kind": "python", "file": "a/b.py"}]
 READ = {"rule": "sync-d2h-copy", "category": "CLIP", "file": "a/b.py", "line": 7, "stack": STACK}
+READ["advice"] = None
+ADVISED = READ | {"advice": {"name": "a", "setting": "x"}}
 KEY = "sync-d2h-copy CLIP a/b.py:7"
 
 
@@ -33,8 +35,8 @@ def test_a_compiled_entry_is_what_a_run_finds_and_passes_the_gate(tmp_path, stac
     [
         ({}, [READ], [READ], "a finding has no verdict"),
         ({KEY: {}}, [], [], "a verdict has no finding"),
-        ({KEY: {"setting": "x"}}, [READ], [READ], "its setting does not remove"),
-        ({KEY: {}}, [READ], [], "names no setting"),
+        ({KEY: {}}, [ADVISED], [ADVISED], "its setting does not remove"),
+        ({KEY: {}}, [READ], [], "advises no setting"),
         ({}, [], [READ], "tuning adds"),
     ],
 )

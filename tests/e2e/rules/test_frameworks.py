@@ -1,0 +1,200 @@
+"""The advice in frameworks.ini: against each package's source, and on jobs that use the package."""
+
+import re
+
+import pytest
+
+import gallery_stacks
+from framework_entries import ENTRIES, frame_exists, is_accepted, packages_of
+from harness import (
+    PACKAGES,
+    PROGRAMS,
+    ROOT,
+    TORCH,
+    Recording,
+    execute,
+    findings_of,
+    record,
+    stalltrace,
+)
+
+FRAME_KEYS = ["at", "through", "unless", "job"]
+KEYS = {"rule", "subject", "precision", "setting", "message", "fix", "also", "accepts", *FRAME_KEYS}
+STACK_OF = {
+    "trainer": "hf_trainer",
+    "lightning": "lightning_trainer",
+    "deepspeed": "deepspeed_zero",
+}
+
+# The entries that each of the gallery's examples gets. Its tuned run follows them.
+IN_GALLERY = {
+    "hf_trainer": {"trainer-blocking-batch", "trainer-nan-filter"},
+    "hf_accelerate": {
+        "accelerate-blocking-batch",
+        "accelerate-grad-scaler",
+        "transformers-mask-test",
+    },
+    "lightning_trainer": {
+        "lightning-pageable-batch",
+        "lightning-progress-bar",
+        "torchmetrics-confusion-matrix",
+    },
+    "timm_resnet": {"timm-grad-scaler", "torch-sync-batch-norm"},
+    "deepspeed_zero": {"deepspeed-overflow-check", "deepspeed-throughput-timer"},
+}
+
+# For an entry: a job of frameworks.py, the arguments that bring the finding, and those that fix it.
+NON_BLOCKING = {"accelerator_config": {"non_blocking": True}}
+CASES = {
+    "trainer-blocking-batch": ("trainer", {"encoded": True}, NON_BLOCKING),
+    "trainer-pageable-batch": (
+        "trainer",
+        NON_BLOCKING | {"dataloader_pin_memory": False},
+        {"dataloader_pin_memory": True},
+    ),
+    "trainer-grad-scaler": (
+        "trainer",
+        {"fp16": True, "optim": "adamw_torch"},
+        {"optim": "adamw_torch_fused"},
+    ),
+    "lightning-grad-scaler": (
+        "lightning",
+        {"package": "pytorch_lightning", "precision": "16-mixed"},
+        {"precision": "bf16-mixed"},
+    ),
+}
+
+TESTED_ELSEWHERE = {"deepspeed-hpz"}  # in test_deepspeed.py
+# The entries of these rules are checked only against the source, unless they have a case.
+RULES_WITHOUT_CASES = {
+    "costly-setting",
+    "per-tensor-launches",
+    "slow-path",
+    "slow-precision",
+    "unaligned-shape",
+    "unfused-chain",
+}
+
+
+def frames_of(entry):
+    return [frame for key in FRAME_KEYS for frame in entry.get(key, "").replace(";", " ").split()]
+
+
+def faults_in_form(entry):
+    text = entry.get("fix") or entry["also"]
+    named = re.findall(r'(\w+)[=(]|"([\w-]+)"', text)
+    claimed = re.split(r"[\s:,.]", entry["accepts"])
+    yield from (f"{key} is not a key" for key in entry.keys() - KEYS)
+    yield from (f"accepts lacks {a or b}" for a, b in named if (a or b) not in claimed)
+    if ("fix" in entry) == ("also" in entry):
+        yield "it needs either a fix or an also"
+    if entry["setting"] not in text:
+        yield "the fix does not hold the setting"
+    if not entry.keys() & {"at", "through", "job"}:
+        yield "it names no frame"
+    if not entry.keys() & {"at", "through"} and entry["rule"] != "slow-precision":
+        yield "it would fit the user's own lines"
+
+
+def faults(entry):
+    yield from faults_in_form(entry)
+    yield from (f"no frame {frame}" for frame in frames_of(entry) if not frame_exists(frame))
+    yield from (f"not {claim}" for claim in entry["accepts"].split() if not is_accepted(claim))
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+def test_an_entry_names_only_what_its_package_has(name):
+    assert list(faults(ENTRIES[name])) == []
+
+
+@pytest.mark.parametrize(
+    ("key", "old", "new", "fault"),
+    [
+        ("at", "trainer.py", "trainers.py", "no frame"),
+        ("at", "Trainer.*", "Trainer.run_epoch", "no frame"),
+        ("at", "isnan", "is_nan", "no frame"),
+        ("accepts", "TrainingArguments", "OptimizerNames", "not transformers"),
+        ("fix", "Training is", "With skip_nan=True, training is", "accepts lacks skip_nan"),
+        ("setting", "False", "True", "the fix does not hold"),
+    ],
+)
+def test_a_mistake_in_an_entry_is_caught(key, old, new, fault):
+    entry = ENTRIES["trainer-nan-filter"]
+    (found,) = faults(entry | {key: entry[key].replace(old, new)})
+    assert found.startswith(fault)
+
+
+def test_each_entry_has_a_job_that_shows_it():
+    shown = TESTED_ELSEWHERE.union(CASES, *IN_GALLERY.values())
+    assert {ENTRIES[name]["rule"] for name in ENTRIES.keys() - shown} <= RULES_WITHOUT_CASES
+    assert shown <= ENTRIES.keys()
+
+
+def advice_in(report):
+    return {finding["advice"]["name"] for finding in report["findings"] if finding["advice"]}
+
+
+def place(finding):
+    return finding["rule"], finding["file"], finding["line"]
+
+
+def run(folder, job, arguments):
+    folder.mkdir(exist_ok=True)
+    env = gallery_stacks.environment(1, packages_of(STACK_OF[job]), folder / "caches")
+    words = [f"{name}={value!r}" for name, value in arguments.items()]
+    program = PROGRAMS / "rules" / "frameworks.py"
+    return record(folder, TORCH["newest"], program, job, *words, env=env, warm=False)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("stack", IN_GALLERY)
+def test_the_gallery_gets_its_advice_and_following_it_ends_it(tmp_path, stack):
+    script = ROOT / "scripts" / "checks" / "gallery"
+    execute(script, "--check", stack, "-o", tmp_path, env={"STALLTRACE_CACHE": PACKAGES})
+    default, tuned = (Recording(tmp_path / n / "traces", None) for n in (stack, f"{stack}-tuned"))
+    assert (advice_in(default.json()), advice_in(tuned.json())) == (IN_GALLERY[stack], set())
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", CASES)
+def test_a_job_gets_its_advice_and_following_it_ends_the_finding(tmp_path, name):
+    job, fault, fix = CASES[name]
+    before = run(tmp_path / "before", job, fault).json()
+    after = run(tmp_path / "after", job, fault | fix).json()
+    advised = [f for f in before["findings"] if f["advice"] and f["advice"]["name"] == name]
+    assert advised and all(ENTRIES[name]["setting"] in finding["fix"] for finding in advised)
+    assert not {*map(place, advised)} & {*map(place, after["findings"])}
+    assert name not in advice_in(after)
+
+
+@pytest.fixture(scope="module")
+def own_trainer(tmp_path_factory):
+    """Its compute_loss tests the loss and calls send_to_device, as the Trainer itself does."""
+    return run(tmp_path_factory.mktemp("own"), "trainer", {"own_code": True})
+
+
+def test_only_the_frameworks_own_use_of_a_line_gets_its_setting(own_trainer):
+    report = own_trainer.json()
+    findings = findings_of(report, "sync-d2h-copy") + findings_of(report, "sync-h2d-copy")
+    own = [f for f in findings if f["user_frame"]["function"].endswith("compute_loss")]
+    assert {"frameworks.py", "operations.py"} <= {f["file"].rpartition("/")[2] for f in own}
+    assert [f["advice"] for f in own] == [None] * len(own)
+    assert advice_in(report) >= IN_GALLERY["hf_trainer"]
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "github", "sarif", "junit", "html"])
+def test_every_format_has_the_setting(own_trainer, form):
+    printed = stalltrace("report", own_trainer.directory, f"--format={form}").stdout
+    assert "logging_nan_inf_filter=False" in printed.replace("\\", "")
+
+
+def test_the_gate_has_the_setting(own_trainer):
+    report = own_trainer.gate(ROOT / "tests" / "traces" / "v2-2" / "baseline.json")
+    assert ENTRIES["trainer-nan-filter"]["fix"] in [c["fix"] for c in report["gate"]["changes"]]
+
+
+@pytest.mark.long
+def test_a_setting_for_bfloat16_is_not_advised_in_float16(tmp_path):
+    report = run(tmp_path, "deepspeed", {"fp16": {"enabled": True, "loss_scale": 128}}).json()
+    (check,) = [f for f in report["findings"] if f["function"].endswith("has_overflow")]
+    assert check["advice"] is None and "deepspeed-throughput-timer" in advice_in(report)
