@@ -184,12 +184,12 @@ def test_only_the_frameworks_own_use_of_a_line_gets_its_setting(own_trainer):
 
 @pytest.mark.parametrize("form", ["text", "markdown", "github", "sarif", "junit", "html"])
 def test_every_format_has_the_setting(own_trainer, form):
-    printed = stalltrace("report", own_trainer.directory, f"--format={form}").stdout
+    printed = stalltrace("check", own_trainer.directory, f"--format={form}", status=1).stdout
     assert "logging_nan_inf_filter=False" in printed.replace("\\", "")
 
 
 def test_the_gate_has_the_setting(own_trainer):
-    report = own_trainer.gate(ROOT / "tests" / "traces" / "v2-2" / "baseline.json")
+    report = own_trainer.gate(ROOT / "tests" / "traces" / "v1-1" / "baseline.json")
     assert ENTRIES["trainer-nan-filter"]["fix"] in [c["fix"] for c in report["gate"]["changes"]]
 
 
