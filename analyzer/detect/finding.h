@@ -43,6 +43,12 @@ struct framework_advice {
     const char *setting;
 };
 
+/* What the operators of a finding do in a step. All zeros in the findings of other rules. */
+struct op_work {
+    double flops, bytes;
+    double weight_ns; /* see op_weight_ns */
+};
+
 /* The most that a fix gives back, in GPU idle time. All zeros without GPU times. */
 struct price {
     gboolean is_known;    /* the host waited there while the GPU was watched */
@@ -88,6 +94,7 @@ struct finding {
     struct price price;
     struct repeated_work work;
     struct compiled_work compiled;
+    struct op_work gpu_work;
     double growth_bytes; /* per step */
     guint ranks;         /* that have it; the figures are the worst one's */
     int rank;            /* that one, or -1 */

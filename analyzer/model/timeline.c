@@ -80,10 +80,12 @@ Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table
                               .stack = stacks->pdata[raw->record.stack]};
         g_array_append_val(timeline->events, event);
     }
+    timeline_add_settings(timeline, trace);
     graft_autograd_threads(timeline, table);
     timeline_divide_into_steps(timeline);
     timeline_add_scopes(timeline, trace);
     timeline_add_compiles(timeline, trace, table);
+    timeline_add_operators(timeline, trace);
     timeline_find_blocking_copies(timeline);
     gboolean is_null_device = (trace->process.flags & PROCESS_NULL_DEVICE) != 0;
     timeline_find_repeated_uploads(timeline, is_null_device && trace->values == VALUES_ZEROS);
@@ -95,10 +97,12 @@ void timeline_free(Timeline *timeline)
     g_array_unref(timeline->events);
     g_array_unref(timeline->steps);
     g_array_unref(timeline->passes);
+    settings_clear(&timeline->settings);
     g_array_unref(timeline->summaries);
     g_array_unref(timeline->hooks);
     g_array_unref(timeline->hook_calls);
     compiles_clear(&timeline->compiles);
+    operators_clear(&timeline->operators);
     g_ptr_array_unref(timeline->stacks);
     g_free(timeline);
 }

@@ -5,6 +5,8 @@
 
 #include "format/trace_waits.h"
 #include "model/compiles.h"
+#include "model/operators/operators.h"
+#include "model/settings.h"
 #include "model/stacks.h"
 #include "model/wait.h"
 #include "symbols/names.h"
@@ -84,7 +86,10 @@ typedef struct timeline {
     GArray *hook_calls; /* struct hook_call, by the trace's numbers */
     GPtrArray *stacks;  /* struct stack, by the trace's numbers */
     struct compiles compiles;
+    struct operators operators;
     enum step_source step_source;
+    struct settings settings;
+    struct gpu_identity gpu;
     guint set_up_steps; /* steps that hold set-up: 1, or what a profile says */
     guint32 main_thread;
     gboolean sees_all_waits;     /* see PROCESS_SEES_ALL_WAITS */

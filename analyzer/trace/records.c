@@ -16,6 +16,7 @@ struct record {
         struct end_record end;
         struct hook_record hook;
         struct group_record group;
+        struct setting_record setting;
         struct hook_call_record hook_call;
         struct hook_tally_record hook_tally;
         struct hook_scan_record hook_scan;
@@ -31,6 +32,7 @@ struct record {
         struct failed_guard_record guard;
         struct graph_break_record graph_break;
         struct compiled_runs_record runs;
+        struct operator_record op;
     } fixed;
     const char *strings[TRACE_MAX_STRINGS];
 };
@@ -271,11 +273,35 @@ static gboolean add_generated_line(Trace *trace, const struct record *record)
     return TRUE;
 }
 
+static gboolean add_signature(Trace *trace, const char *const *strings)
+{
+    g_array_append_vals(trace->signatures,
+                        &(struct trace_signature){strings[0], strings[1], strings[2]}, 1);
+    return TRUE;
+}
+
+static gboolean add_operator(Trace *trace, const struct operator_record *record)
+{
+    if (!is_defined(record->signature, trace->signatures))
+        return FALSE;
+    g_array_append_vals(trace->operators, &(struct trace_operator){*record, trace->events->len}, 1);
+    return TRUE;
+}
+
 static gboolean add_group(Trace *trace, struct trace_group group)
 {
     if (group.record.parent >= trace->groups->len)
         return FALSE;
     g_array_append_val(trace->groups, group);
+    return TRUE;
+}
+
+static gboolean add_setting(Trace *trace, const struct record *record)
+{
+    struct trace_setting setting = {record->fixed.setting, trace->events->len, record->strings[0]};
+    if (setting.record.stack >= trace->stacks->len)
+        return FALSE;
+    g_array_append_val(trace->settings, setting);
     return TRUE;
 }
 
@@ -324,6 +350,8 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return add_hook_call(loader, record->fixed.hook_call);
     case RECORD_GROUP:
         return add_group(trace, (struct trace_group){record->fixed.group, record->strings[0]});
+    case RECORD_SETTING:
+        return add_setting(trace, record);
     case RECORD_COUNTED:
         return add_counted(trace, record->strings[0]);
     case RECORD_HOOK_TALLY:
@@ -345,6 +373,10 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return TRUE;
     case RECORD_GENERATED_LINE:
         return add_generated_line(trace, record);
+    case RECORD_SIGNATURE:
+        return add_signature(trace, record->strings);
+    case RECORD_OPERATOR:
+        return add_operator(trace, &record->fixed.op);
     case RECORD_GPU_NAME:
     case RECORD_GPU_WORK:
     case RECORD_GPU_WINDOW:

@@ -6,7 +6,9 @@
 
 #include "format/trace_compile.h"
 #include "format/trace_gpu.h"
+#include "format/trace_operators.h"
 #include "format/trace_profile.h"
+#include "format/trace_settings.h"
 #include "format/trace_tail.h"
 
 enum trace_ending {
@@ -74,6 +76,21 @@ struct trace_generated_line {
     const char *file; /* never empty */
 };
 
+struct trace_signature {
+    const char *name, *overload, *json;
+};
+
+struct trace_operator {
+    struct operator_record record;
+    guint position; /* the number of events before it */
+};
+
+struct trace_setting {
+    struct setting_record record; /* its name may be one that this reader does not know */
+    guint position;               /* the number of events before it */
+    const char *value;
+};
+
 struct trace_group {
     struct group_record record;
     const char *host;
@@ -113,11 +130,15 @@ typedef struct trace {
     GArray *counted;    /* const char * */
     GArray *causes;     /* const char * */
     GArray *groups;     /* struct trace_group */
+    GArray *settings;   /* struct trace_setting */
     GArray *summaries;  /* struct trace_summary */
 
     GArray *compile_facts; /* struct trace_compile_fact */
     guint compiles;
     GArray *generated_lines; /* struct trace_generated_line */
+
+    GArray *signatures; /* struct trace_signature. Their JSON is not validated. */
+    GArray *operators;  /* struct trace_operator. Their `work` is not validated. */
 
     GArray *gpu_names;   /* const char * */
     GArray *gpu_work;    /* struct gpu_work_record */

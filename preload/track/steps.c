@@ -11,11 +11,13 @@
 #include "track/cuda/waits.h"
 #include "track/events/events.h"
 #include "track/events/progress.h"
+#include "track/events/settings.h"
 #include "track/gpu_times/gpu_times.h"
 #include "track/hooks/hooks.h"
 #include "track/host/counted_calls.h"
 #include "track/host/host_allocs.h"
 #include "track/job.h"
+#include "track/operators/schedule.h"
 #include "write/recorder.h"
 
 static _Atomic uint64_t possible_end_ns;
@@ -34,7 +36,7 @@ static atomic_bool replayed_backward; /* since the last optimizer call */
 static void begin_next_step(void)
 {
     uint64_t step = ++progress.steps_ended + 1;
-    events_begin_step(step);
+    operator_schedule_begin_step(step, events_begin_step(step));
     gpu_times_begin_step(step, possible_end_ns);
 }
 
@@ -56,6 +58,7 @@ static uint64_t mark(enum event_kind kind, uint64_t amount)
 static void mark_possible_step_end(enum event_kind kind, uint64_t amount)
 {
     device_memory_write_pools();
+    settings_end_step();
     possible_end_ns = mark(kind, amount);
     null_device_describe();
     recorder_flush(); /* a killed job keeps every step that it finished */
