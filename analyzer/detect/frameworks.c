@@ -19,8 +19,8 @@ struct frame_pattern {
 
 /* Strings are interned. What an entry leaves out is NULL. */
 struct entry {
-    const char *name, *rule, *precision;
-    GStrv subjects;
+    const char *name, *rule;
+    GStrv subjects, precisions;
     GArray *at, *unless, *job; /* struct frame_pattern: any one of them matches */
     GPtrArray *through;        /* of such arrays: each must match */
     const char *setting, *message, *fix, *also;
@@ -34,6 +34,12 @@ static const char *read_text(GKeyFile *file, const char *name, const char *key)
 {
     g_autofree char *text = g_key_file_get_value(file, name, key, NULL);
     return g_intern_string(text);
+}
+
+static GStrv read_words(GKeyFile *file, const char *name, const char *key)
+{
+    const char *text = read_text(file, name, key);
+    return text ? g_strsplit(text, " ", -1) : NULL;
 }
 
 static GArray *parse_patterns(const char *text)
@@ -64,11 +70,10 @@ static GPtrArray *read_through(GKeyFile *file, const char *name)
 
 static struct entry read_entry(GKeyFile *file, const char *name)
 {
-    const char *subjects = read_text(file, name, "subject");
     return (struct entry){.name = g_intern_string(name),
                           .rule = read_text(file, name, "rule"),
-                          .precision = read_text(file, name, "precision"),
-                          .subjects = subjects ? g_strsplit(subjects, " ", -1) : NULL,
+                          .precisions = read_words(file, name, "precision"),
+                          .subjects = read_words(file, name, "subject"),
                           .at = parse_patterns(read_text(file, name, "at")),
                           .unless = parse_patterns(read_text(file, name, "unless")),
                           .job = parse_patterns(read_text(file, name, "job")),
@@ -83,6 +88,7 @@ static void entry_clear(void *data)
 {
     struct entry *entry = data;
     g_strfreev(entry->subjects);
+    g_strfreev(entry->precisions);
     g_clear_pointer(&entry->at, g_array_unref);
     g_clear_pointer(&entry->unless, g_array_unref);
     g_clear_pointer(&entry->job, g_array_unref);
@@ -161,12 +167,15 @@ static gboolean any_stack_matches(const GArray *patterns, const Timeline *timeli
     return FALSE;
 }
 
+static gboolean is_among(GStrv words, const char *word)
+{
+    return word && g_strv_contains((const char *const *)words, word);
+}
+
 static gboolean fits_cause(const struct entry *entry, const struct finding *finding)
 {
     return g_strcmp0(entry->rule, finding->rule->name) == 0 &&
-           (!entry->subjects ||
-            (finding->subject &&
-             g_strv_contains((const char *const *)entry->subjects, finding->subject)));
+           (!entry->subjects || is_among(entry->subjects, finding->subject));
 }
 
 static gboolean fits_place(const struct entry *entry, const struct origin *origin)
@@ -182,8 +191,8 @@ static gboolean fits_place(const struct entry *entry, const struct origin *origi
 static gboolean fits_job(const struct entry *entry, const struct rank *rank)
 {
     if (!rank)
-        return !entry->precision && !entry->job;
-    return (!entry->precision || g_strcmp0(entry->precision, rank_precision(rank)) == 0) &&
+        return !entry->precisions && !entry->job;
+    return (!entry->precisions || is_among(entry->precisions, rank_precision(rank))) &&
            (!entry->job || any_stack_matches(entry->job, rank->timeline));
 }
 

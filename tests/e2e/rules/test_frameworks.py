@@ -20,10 +20,14 @@ from harness import (
 
 FRAME_KEYS = ["at", "through", "unless", "job"]
 KEYS = {"rule", "subject", "precision", "setting", "message", "fix", "also", "accepts", *FRAME_KEYS}
+# For each job of frameworks.py, the gallery's stack that has its packages.
 STACK_OF = {
-    "trainer": "hf_trainer",
-    "lightning": "lightning_trainer",
+    "accelerate": "hf_accelerate",
     "deepspeed": "deepspeed_zero",
+    "lightning": "lightning_trainer",
+    "plain_language_model": "hf_trainer",
+    "timm": "timm_resnet",
+    "trainer": "hf_trainer",
 }
 
 # The entries that each of the gallery's examples gets. Its tuned run follows them.
@@ -45,6 +49,9 @@ IN_GALLERY = {
 
 # For an entry: a job of frameworks.py, the arguments that bring the finding, and those that fix it.
 NON_BLOCKING = {"accelerator_config": {"non_blocking": True}}
+T4 = {"gpu": "t4"}
+EAGER = {"attn_implementation": "eager"}
+FLOAT16 = {"fp16": {"enabled": True, "loss_scale": 128}}
 CASES = {
     "trainer-blocking-batch": ("trainer", {"encoded": True}, NON_BLOCKING),
     "trainer-pageable-batch": (
@@ -61,6 +68,36 @@ CASES = {
         "lightning",
         {"package": "pytorch_lightning", "precision": "16-mixed"},
         {"precision": "bf16-mixed"},
+    ),
+    "trainer-float32": ("trainer", {}, {"tf32": True}),
+    "trainer-no-tf32": ("trainer", T4, {"fp16": True}),
+    "trainer-math-attention": ("trainer", {"model": {"num_key_value_heads": 1}}, {"bf16": True}),
+    "transformers-eager-attention": (
+        "plain_language_model",
+        EAGER,
+        {"attn_implementation": "sdpa"},
+    ),
+    "transformers-capped-attention": (
+        "plain_language_model",
+        EAGER | {"kind": "gemma2", "head_dim": 32, "num_key_value_heads": 2},
+        {"attn_implementation": "flex_attention"},
+    ),
+    "transformers-vocabulary": ("plain_language_model", {"vocab_size": 1001}, {"padded_to": 64}),
+    "lightning-float32": ("lightning", {}, {"precision": "bf16-mixed"}),
+    "lightning-no-tf32": ("lightning", T4, {"precision": "16-mixed"}),
+    "accelerate-float32": ("accelerate", {}, {"mixed_precision": "bf16"}),
+    "accelerate-no-tf32": ("accelerate", T4, {"mixed_precision": "fp16"}),
+    "deepspeed-float32": ("deepspeed", {}, {"bf16": {"enabled": True}}),
+    "deepspeed-no-tf32": ("deepspeed", T4, FLOAT16),
+    "timm-attention": (
+        "timm",
+        {"switch": {"set_fused_attn": {"enable": False}}},
+        {"switch": {"set_fused_attn": {"enable": True}}},
+    ),
+    "timm-experimental-attention": (
+        "timm",
+        {"name": "swin_tiny_patch4_window7_224", "embed_dim": 24, "depths": [1, 1]},
+        {"switch": {"set_fused_attn": {"experimental": True}}},
     ),
 }
 
@@ -141,9 +178,10 @@ def place(finding):
 def run(folder, job, arguments):
     folder.mkdir(exist_ok=True)
     env = gallery_stacks.environment(1, packages_of(STACK_OF[job]), folder / "caches")
-    words = [f"{name}={value!r}" for name, value in arguments.items()]
+    words = [f"{name}={value!r}" for name, value in arguments.items() if name != "gpu"]
+    gpu = ["--gpu", arguments.get("gpu", "a100")]
     program = PROGRAMS / "rules" / "frameworks.py"
-    return record(folder, TORCH["newest"], program, job, *words, env=env, warm=False)
+    return record(folder, TORCH["newest"], program, job, *words, env=env, options=gpu, warm=False)
 
 
 @pytest.mark.long
@@ -184,17 +222,18 @@ def test_only_the_frameworks_own_use_of_a_line_gets_its_setting(own_trainer):
 
 @pytest.mark.parametrize("form", ["text", "markdown", "github", "sarif", "junit", "html"])
 def test_every_format_has_the_setting(own_trainer, form):
-    printed = stalltrace("check", own_trainer.directory, f"--format={form}", status=1).stdout
+    printed = stalltrace("check", own_trainer.directory, f"--format={form}").stdout
     assert "logging_nan_inf_filter=False" in printed.replace("\\", "")
 
 
 def test_the_gate_has_the_setting(own_trainer):
-    report = own_trainer.gate(ROOT / "tests" / "traces" / "v1-1" / "baseline.json")
+    report = own_trainer.gate(ROOT / "tests" / "traces" / "v1-3" / "baseline.json")
     assert ENTRIES["trainer-nan-filter"]["fix"] in [c["fix"] for c in report["gate"]["changes"]]
 
 
 @pytest.mark.long
 def test_a_setting_for_bfloat16_is_not_advised_in_float16(tmp_path):
-    report = run(tmp_path, "deepspeed", {"fp16": {"enabled": True, "loss_scale": 128}}).json()
+    zero = {"stage": 2, "reduce_bucket_size": 1 << 20}
+    report = run(tmp_path, "deepspeed", FLOAT16 | {"zero_optimization": zero}).json()
     (check,) = [f for f in report["findings"] if f["function"].endswith("has_overflow")]
     assert check["advice"] is None and "deepspeed-throughput-timer" in advice_in(report)

@@ -1,10 +1,12 @@
 """Usage: frameworks.py JOB [NAME=VALUE...]
 
 Small jobs under real frameworks. Each NAME=VALUE is a Python literal, and goes to the job's
-function, which hands what it does not know to the framework.
+function, which hands what it does not know to the framework. With ddp=True, the job is the one
+rank of a group.
 """
 
 import ast
+import contextlib
 import os
 import sys
 import tempfile
@@ -13,10 +15,10 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader
 
-STEPS, BATCH, WIDTH = 10, 8, 64
+STEPS, BATCH, WIDTH = 12, 8, 64
 
 
-def texts(length=16):
+def texts(length=32):
     tokens = torch.randint(200, (STEPS * BATCH, length))
     return [{"input_ids": row, "labels": row} for row in tokens]
 
@@ -34,7 +36,7 @@ def language_model(kind="llama", padded_to=None, **settings):
     return model
 
 
-def trainer(model=None, encoded=False, own_code=False, **arguments):
+def trainer(model=None, encoded=False, own_code=False, foreach=None, **arguments):
     from accelerate.utils import send_to_device
     from transformers import BatchEncoding, Trainer, TrainingArguments, default_data_collator
 
@@ -52,24 +54,77 @@ def trainer(model=None, encoded=False, own_code=False, **arguments):
         arguments |= {"num_train_epochs": 1, "report_to": "none", "save_strategy": "no"}
         make = OwnTrainer if own_code else Trainer
         model = language_model(**model or {})
-        make(model, TrainingArguments(folder, **arguments), collate, texts()).train()
+        own = None if foreach is None else torch.optim.AdamW(model.parameters(), foreach=foreach)
+        arguments = TrainingArguments(folder, **arguments)
+        make(model, arguments, collate, texts(), optimizers=(own, None)).train()
+
+
+def plain_language_model(compiled=False, **settings):
+    model = language_model(**settings).cuda()
+    model = torch.compile(model) if compiled else model
+    optimizer = torch.optim.AdamW(model.parameters())
+    for batch in DataLoader(texts(), BATCH):
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = model(**{name: value.cuda() for name, value in batch.items()}).loss
+        update(optimizer, loss)
+
+
+def update(optimizer, loss):
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
 
 
 def perceptron():
-    return nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH))
+    return nn.Sequential(*(nn.Linear(WIDTH, WIDTH) for _ in range(12)))
 
 
 def rows():
     return DataLoader(torch.randn(STEPS * BATCH, WIDTH), BATCH, pin_memory=True)
 
 
-def lightning(package="lightning.pytorch", **arguments):
+def images_of_many_sizes():
+    return DataLoader([torch.randn(BATCH, 3, 16 + step, 16) for step in range(STEPS)], None)
+
+
+def accelerate(find_unused=False, **arguments):
+    from accelerate import Accelerator, DistributedDataParallelKwargs
+
+    handler = DistributedDataParallelKwargs(find_unused_parameters=find_unused)
+    accelerator = Accelerator(kwargs_handlers=[handler], **arguments)
+    model = perceptron()
+    optimizer = torch.optim.AdamW(model.parameters())
+    model, optimizer, batches = accelerator.prepare(model, optimizer, rows())
+    for batch in batches:
+        accelerator.backward(model(batch).square().mean())
+        optimizer.step()
+        optimizer.zero_grad()
+
+
+def timm(name="test_vit", switch=None, ema=None, clip_mode="norm", foreach=None, **settings):
+    import timm
+
+    for function, arguments in (switch or {}).items():
+        getattr(timm.layers, function)(**arguments)
+    model = timm.create_model(name, img_size=64, num_classes=8, **settings).cuda()
+    optimizer = timm.optim.create_optimizer_v2(model, "nadamw", foreach=foreach)
+    average = getattr(timm.utils, ema[0])(model, **ema[1]) if ema else None
+    scaler = timm.utils.NativeScaler()
+    for _ in range(STEPS):
+        loss = model(torch.randn(BATCH, 3, 64, 64, device="cuda")).square().mean()
+        scaler(loss, optimizer, 1.0, clip_mode, model.parameters())
+        optimizer.zero_grad()
+        if average:
+            average.update(model)
+
+
+def lightning(package="lightning.pytorch", images=False, **arguments):
     framework = __import__(package, fromlist=["Trainer"])
 
     class Module(framework.LightningModule):
         def __init__(self):
             super().__init__()
-            self.layers = perceptron()
+            self.layers = nn.Conv2d(3, 8, 3) if images else perceptron()
 
         def training_step(self, batch):
             return self.layers(batch).float().square().mean()
@@ -78,33 +133,37 @@ def lightning(package="lightning.pytorch", **arguments):
             return torch.optim.AdamW(self.parameters())
 
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    framework.Trainer(max_epochs=1, **quiet, **arguments).fit(Module(), rows())
+    batches = images_of_many_sizes() if images else rows()
+    framework.Trainer(max_epochs=1, **quiet, **arguments).fit(Module(), batches)
 
 
-def join_alone(folder):
-    os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
-    torch.distributed.init_process_group("nccl", f"file://{folder}/store", rank=0, world_size=1)
-
-
-def deepspeed(**config):
+def deepspeed(foreach=None, **config):
     import deepspeed
 
     config = {
         "train_micro_batch_size_per_gpu": BATCH,
-        "optimizer": {"type": "AdamW", "params": {"torch_adam": True}},
-        "zero_optimization": {"stage": 2, "reduce_bucket_size": 1 << 20},
+        "optimizer": {"type": "AdamW", "params": {"torch_adam": True, "foreach": foreach}},
     } | config
+    engine = deepspeed.initialize(model=perceptron(), config=config)[0]
+    dtype = next(engine.parameters()).dtype
+    for batch in rows():
+        engine.backward(engine(batch.cuda(non_blocking=True).to(dtype)).float().square().mean())
+        engine.step()
+
+
+@contextlib.contextmanager
+def group_of_one():
+    os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
     with tempfile.TemporaryDirectory() as folder:
-        join_alone(folder)
-        engine = deepspeed.initialize(model=perceptron(), config=config)[0]
-        dtype = next(engine.parameters()).dtype
-        for batch in rows():
-            engine.backward(engine(batch.cuda(non_blocking=True).to(dtype)).float().square().mean())
-            engine.step()
+        torch.distributed.init_process_group("nccl", f"file://{folder}/store", rank=0, world_size=1)
+        yield
         torch.distributed.destroy_process_group()
 
 
 if __name__ == "__main__":
     torch.manual_seed(0)
     pairs = (argument.split("=", 1) for argument in sys.argv[2:])
-    globals()[sys.argv[1]](**{name: ast.literal_eval(value) for name, value in pairs})
+    keywords = {name: ast.literal_eval(value) for name, value in pairs}
+    is_in_group = keywords.pop("ddp", sys.argv[1] == "deepspeed")
+    with group_of_one() if is_in_group else contextlib.nullcontext():
+        globals()[sys.argv[1]](**keywords)
