@@ -71,7 +71,7 @@ CASES = {
     ),
     "trainer-float32": ("trainer", {}, {"tf32": True}),
     "trainer-no-tf32": ("trainer", T4, {"fp16": True}),
-    "trainer-math-attention": ("trainer", {"model": {"num_key_value_heads": 1}}, {"bf16": True}),
+    "trainer-math-attention": ("trainer", {"model": {"head_dim": 18}}, {"bf16": True}),
     "transformers-eager-attention": (
         "plain_language_model",
         EAGER,
@@ -181,7 +181,7 @@ def run(folder, job, arguments):
     words = [f"{name}={value!r}" for name, value in arguments.items() if name != "gpu"]
     gpu = ["--gpu", arguments.get("gpu", "a100")]
     program = PROGRAMS / "rules" / "frameworks.py"
-    return record(folder, TORCH["newest"], program, job, *words, env=env, options=gpu, warm=False)
+    return record(folder, TORCH["newest"], program, job, *words, env=env, options=gpu)
 
 
 @pytest.mark.long
