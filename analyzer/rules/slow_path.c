@@ -141,6 +141,13 @@ static gboolean runs_channels_first(const struct op *op)
                          (double)(tensor_size(factors.right, 0) * tensor_size(factors.right, 1));
 }
 
+/* A profile names the kernels, which must bear it out. The last name is MIOpen's. */
+static gboolean may_change_layout(const struct op *op)
+{
+    return op->kernel_count == 0 || op_kernel_with(op, "nchwToNhwc") ||
+           op_kernel_with(op, "nhwcToNchw") || op_kernel_with(op, "batched_transpose");
+}
+
 /* In float32 the layout costs little, and the finding is only kept for the gate, so that turning
  * autocast on adds no cause. */
 static void add_layout_changes(const struct rank *rank, const GPtrArray *ops, GArray *findings)
@@ -150,7 +157,8 @@ static void add_layout_changes(const struct rank *rank, const GPtrArray *ops, GA
     for (guint i = 0; i < ops->len; i++) {
         const struct op *op = ops->pdata[i];
         forward_calls += op->phase == 0;
-        narrow_flops += arithmetic_is_16_bits(op->arithmetic) ? op->signature->flops : 0;
+        if (arithmetic_is_16_bits(op->arithmetic) && may_change_layout(op) && !is_fallback(op))
+            narrow_flops += op->signature->flops;
     }
     const struct op *shown = op_to_show(ops);
     struct finding *finding =
@@ -185,12 +193,8 @@ static void examine_convolutions(const struct rank *rank, GArray *findings)
             rank, shown,
             add(rank, findings, fallbacks, op_origin(rank, shown), "fallback-convolution"));
     }
-    if (channels_first->len > 0) {
+    if (channels_first->len > 0)
         add_layout_changes(rank, channels_first, findings);
-        /* The fallback has no use for another layout. */
-        g_array_index(findings, struct finding, findings->len - 1).is_unlisted |=
-            is_fallback(op_to_show(channels_first));
-    }
 }
 
 static void examine(const struct rank *rank, GArray *findings)

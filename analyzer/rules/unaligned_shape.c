@@ -192,9 +192,11 @@ static void examine(const struct rank *rank, GArray *findings)
             describe_varying(&finding, culprit);
         else if (matters)
             describe(rank, culprit, &finding);
-        /* Fused attention takes any length, so slow-path has the fix that matters. */
-        if (shown->signature->flops < LARGE_FLOPS ||
-            g_hash_table_contains(attention->members, shown))
+        gboolean is_attention = g_hash_table_contains(attention->members, shown);
+        if (is_attention)
+            finding.fix = "use fused attention, which takes any length. Or pad to a multiple of 8, "
+                          "and mask what you add.";
+        if (is_attention || shown->signature->flops < LARGE_FLOPS)
             finding.severity = SEVERITY_NOTE;
         has_varying |= varies;
         g_array_append_val(findings, finding);

@@ -53,10 +53,9 @@ static gboolean continues(const GPtrArray *run, const struct op *op)
 {
     const struct op *first = run->pdata[0];
     struct product scores = first->signature->product;
-    gboolean knows_flow = first->operand_count > 0 && first->operands[0].place.storage;
     return op->event->record.thread == first->event->record.thread &&
            has_tensor_of(op, scores.batch * scores.m * scores.n) &&
-           (!knows_flow || reads_from(op, run));
+           (!op_has_places(first) || reads_from(op, run));
 }
 
 static gboolean is_over_keys(const struct op *softmax, const struct op *scores)
