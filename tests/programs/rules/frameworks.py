@@ -102,7 +102,8 @@ def accelerate(find_unused=False, **arguments):
 
 
 def timm(name="test_vit", switch=None, ema=None, clip_mode="norm", foreach=None, **settings):
-    import timm
+    import timm.optim
+    import timm.utils
 
     for function, arguments in (switch or {}).items():
         getattr(timm.layers, function)(**arguments)
