@@ -2,7 +2,6 @@
 
 /* An A100's, in round figures. */
 #define BYTES_PER_NS 1500.0
-#define LAUNCH_NS 4000.0
 static const double flops_per_ns[ARITHMETIC_COUNT] = {
     [ARITHMETIC_UNKNOWN] = 20e3, [ARITHMETIC_FLOAT64] = 10e3,  [ARITHMETIC_FLOAT32] = 20e3,
     [ARITHMETIC_TF32] = 150e3,   [ARITHMETIC_FLOAT16] = 300e3, [ARITHMETIC_BFLOAT16] = 300e3,
@@ -26,6 +25,21 @@ double ops_weight_ns(const GPtrArray *ops)
     for (guint i = 0; i < ops->len; i++)
         weight += op_weight_ns(ops->pdata[i]);
     return weight;
+}
+
+gboolean op_gain_is_small(const struct rank *rank, double weight_ns)
+{
+    const struct workload *workload = &rank->workload;
+    double all_ns = ops_weight_ns(workload->ops) + (double)workload->other_launches * LAUNCH_NS;
+    return weight_ns * workload->steps < 0.01 * all_ns;
+}
+
+gboolean op_is_compiled(const struct rank *rank, const struct op *op)
+{
+    for (const struct stack *at = op->event->stack; at; at = at->caller)
+        if (classifier_match(rank->classifier, at->frame, TRAIT_COMPILED))
+            return TRUE;
+    return op->signature->is_compiled;
 }
 
 double ops_flops(const GPtrArray *ops)
@@ -57,7 +71,7 @@ struct finding op_finding_new(const struct rule *rule, const struct rank *rank,
 
 static gboolean is_forward(const struct op *op)
 {
-    return op->event->record.phase == 0;
+    return op->phase == 0;
 }
 
 const struct op *op_to_show(const GPtrArray *ops)
@@ -91,10 +105,19 @@ static const struct stack *outside_layers(const struct stack *stack)
     return stack;
 }
 
+/* The frames inside a location are PyTorch's, or those of a mode that overrides the operator. */
+static const struct stack *down_to_location(const struct origin *origin)
+{
+    const struct stack *stack = origin->stack;
+    while (stack && stack->frame != origin->location)
+        stack = stack->caller;
+    return stack;
+}
+
 const struct origin *op_origin(const struct rank *rank, const struct op *op)
 {
     const struct origin *origin = (op->forward ? op->forward : op)->event->origin;
-    return placed_at(rank, origin, outside_layers(origin->stack));
+    return placed_at(rank, origin, outside_layers(down_to_location(origin)));
 }
 
 static guint depth_of(const struct stack *stack)
@@ -120,7 +143,7 @@ static const struct stack *common_callers(const struct stack *a, const struct st
 const struct origin *op_common_origin(const struct rank *rank, const GPtrArray *ops)
 {
     const struct op *shown = op_to_show(ops);
-    const struct stack *common = shown->event->stack;
+    const struct stack *common = down_to_location(shown->event->origin);
     for (guint i = 0; i < ops->len; i++) {
         const struct op *op = ops->pdata[i];
         const struct stack *shared = common_callers(common, op->event->stack);

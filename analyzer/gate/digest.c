@@ -58,8 +58,9 @@ static struct gate_site site_of(const Analysis *analysis, const struct finding *
         .place = place_at(origin->location, origin),
         .rule = g_intern_static_string(finding->rule->name),
         .operation = text_intern("%s", origin->operation),
-        .category = text_intern("%s", category_name(analysis->categories, origin->category)),
+        .category = text_intern("%s", category_name(analysis->categories, origin->base_category)),
         .subject = finding->subject,
+        .caused_by = finding->caused_by,
         .position = finding->position,
         .follows = finding->follows ? place_at(finding->follows->location, NULL).code : NULL,
         .memory = g_intern_static_string(finding->source_memory),
@@ -141,7 +142,8 @@ static const char *known_rules(const Analysis *analysis)
 {
     g_autoptr(GString) rules = g_string_new(NULL);
     for (const struct rule *const *rule = all_rules; *rule; rule++)
-        if (!((*rule)->needs & analysis->sources.lacks & (HAS_COMPILES | HAS_OPERATORS)))
+        if (!((*rule)->needs & analysis->sources.lacks &
+              (HAS_COMPILES | HAS_OPERATORS | HAS_SETTINGS)))
             g_string_append_printf(rules, "%s%s", rules->len ? " " : "", (*rule)->name);
     return g_intern_string(rules->str);
 }

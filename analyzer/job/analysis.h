@@ -15,8 +15,10 @@
 #include "tables/line_table.h"
 #include "tables/memory_peak.h"
 #include "tables/outliers.h"
+#include "tables/setting_table.h"
 #include "tables/stack_totals.h"
 #include "tables/uncomputed.h"
+#include "tables/work_table.h"
 
 enum device {
     DEVICE_NONE,
@@ -48,8 +50,10 @@ typedef struct analysis {
     double step_ns;         /* the slowest rank's usual step */
     GHashTable *lines;      /* see line_table.h */
     struct hook_table hooks;
+    struct setting_table settings;
     struct collective_table collectives;
     GArray *outliers; /* struct outlier */
+    struct work_table work;
     struct memory_peak memory;
     struct gpu_times gpu_times;
     GArray *counted_calls; /* struct counted_calls */
