@@ -77,22 +77,30 @@ static enum weight if_on(struct signs *signs)
     return is_on(signs->setting) ? by_frequency(signs) : NO_COST;
 }
 
+/* torch.compile turns the mode on for the passes that it traces, which are exempt. */
+static void count_passes_with_it(struct signs *signs)
+{
+    const Timeline *timeline = signs->rank->timeline;
+    for (guint i = 0; i < timeline->events->len; i++) {
+        const struct event *event = timeline_event(timeline, i);
+        if (event->record.kind != EVENT_BACKWARD_BEGIN || event->origin->is_exempt ||
+            !is_on(settings_at(timeline, signs->name, i)) ||
+            steady_is_warm_up(&signs->rank->steady, event->step))
+            continue;
+        if (!signs->setting)
+            signs->setting = settings_at(timeline, signs->name, i);
+        series_add(&signs->costs, event->step, 1);
+    }
+}
+
 /* With check_nan=False, or on the CPU, it makes no call. Only examined steps show a `with` block.
  */
 static enum weight weigh_anomaly_mode(struct signs *signs)
 {
     if (series_length(&signs->costs) > 0)
         return by_frequency(signs);
-    const Timeline *timeline = signs->rank->timeline;
+    count_passes_with_it(signs);
     struct steady examined = steady_examined(&signs->rank->steady);
-    for (guint i = 0; i < timeline->events->len; i++) {
-        const struct event *event = timeline_event(timeline, i);
-        const struct setting *setting = settings_at(timeline, signs->name, i);
-        if (event->record.kind == EVENT_BACKWARD_BEGIN && is_on(setting)) {
-            signs->setting = signs->setting ? signs->setting : setting;
-            series_add(&signs->costs, event->step, 1);
-        }
-    }
     enum weight weight = by_frequency(signs);
     if (weight == RARE_COST && examined.count > 0 && steady_is_regular(&examined, &signs->costs))
         weight = STEADY_COST;

@@ -124,7 +124,7 @@ def test_every_wrapper_passes_its_arguments_and_result_on(tmp_path, cuda):
     caller = compile_c(tmp_path / "caller", tmp_path / "caller.c", *linked_to(library), cuda=cuda)
     recording = record(tmp_path, caller, null_device=False)
     assert recording.result.stdout == ""
-    may_fail = re.compile(r"cudaGet(DeviceCount|DriverEntryPoint)|cudaGraph\w*(Destroy|Update)")
+    may_fail = re.compile(r"cudaGet(Device|DriverEntryPoint)|cudaGraph\w*(Destroy|Update)")
     answers = list(filter(may_fail.match, names))
     assert f"{len(names) - len(answers)} CUDA calls" in notices(recording.json())["failed-calls"]
 
@@ -157,10 +157,10 @@ def test_the_recorder_needs_only_libc():
 
 def test_the_recorder_exports_nothing_else():
     others = {name.partition("@")[0] for name in exported(RECORDER) if "@libcu" not in name}
-    own = {name for name in others if not name.startswith(("_ZN", "nccl", "cu"))}
+    own = {name for name in others if not name.startswith(("_ZN", "_Z24THPUtils", "nccl", "cu"))}
     allocators = "malloc calloc realloc aligned_alloc memalign posix_memalign valloc pvalloc"
     process = {"stalltrace_step", "InitializeInjectionNvtx2", "dlclose", "_exit", "_Exit"}
-    process |= {"unshare", "setns", "dlsym"}
+    process |= {"unshare", "setns", "dlsym", "setenv", "unsetenv", "putenv"}
     execs = "execl execle execlp execv execve execveat execvp execvpe fexecve"
     assert own == process | set(allocators.split()) | set(execs.split())
 

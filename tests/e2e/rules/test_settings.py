@@ -130,6 +130,7 @@ def test_a_baseline_from_before_the_rule_still_gates_the_stalls(run):
         "ignored_output",
         long("launch_blocking_undone"),
         long("static_graph"),
+        long("compiled"),
     ],
 )
 def test_a_setting_that_is_needed_or_has_no_effect_is_not_reported(run, build, case):

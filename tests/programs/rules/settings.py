@@ -55,6 +55,13 @@ def rare_anomaly():
     train(mlp(), around=around)
 
 
+def compiled():
+    """The compiler traces each backward pass in anomaly mode, here in a late step too."""
+    model = mlp()
+    traced = torch.compile(model, backend="aot_eager", dynamic=False)
+    train(model, lambda step: traced(torch.ones(4 + (step == 7), 8, device="cuda")))
+
+
 def launch_blocking():
     os.environ.setdefault("CUDA_LAUNCH_BLOCKING", str(int(ON)))  # launch_blocking
     train(mlp())
