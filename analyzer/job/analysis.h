@@ -18,6 +18,7 @@
 #include "tables/setting_table.h"
 #include "tables/stack_totals.h"
 #include "tables/uncomputed.h"
+#include "tables/work_table.h"
 
 enum device {
     DEVICE_NONE,
@@ -52,6 +53,7 @@ typedef struct analysis {
     struct setting_table settings;
     struct collective_table collectives;
     GArray *outliers; /* struct outlier */
+    struct work_table work;
     struct memory_peak memory;
     struct gpu_times gpu_times;
     GArray *counted_calls; /* struct counted_calls */

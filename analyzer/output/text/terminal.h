@@ -77,6 +77,8 @@ extern const struct report_table report_tables[]; /* in a report's order; the la
 
 void put_categories(const struct page *page);
 void put_gpu_times(const struct page *page);
+void put_work(const struct page *page);
+void put_work_limits(const struct page *page); /* what that table leaves out, in whole lines */
 void put_collectives(const struct page *page);
 void put_outliers(const struct page *page);
 void put_last_collectives(const struct page *page);
@@ -86,7 +88,13 @@ void put_counted_calls(const struct page *page);
 
 void put_changes(const struct page *page);
 
+/* How many of the findings, from the first on, a report opens with. */
+guint count_leading_findings(const Analysis *analysis);
+void put_leading_findings(const struct page *page);
+void put_other_findings(const struct page *page); /* all that are not yet shown in full */
+
 void put_finding(const struct page *page, const struct finding *finding);
+void put_finding_in_short(const struct page *page, const struct finding *finding);
 
 /* The parts of a finding. All but the cost and the price end their lines. The details are the
  * operation, and what --explain and --stacks add. */
