@@ -38,6 +38,13 @@ static void add_change(Gate *gate, struct change change, const char *period)
     g_array_append_val(gate->changes, change);
 }
 
+/* Tensors that bypass PyTorch's cache are in no peak. */
+static gboolean bypasses_cache(const Digest *digest)
+{
+    return digest->worst.value[COUNTER_PEAK_BYTES].most == 0 &&
+           digest->worst.value[COUNTER_DEVICE_ALLOCS].usual > 0;
+}
+
 /* With a leak in the baseline, the peak depends on the run's length, so only runs of equal length
  * are compared. Unless the config sets a tolerance, a peak is also left alone if batches vary in
  * size and this run met a larger one, or if it comes in a step that the baseline did not reach. */
@@ -50,9 +57,7 @@ static gboolean peaks_are_comparable(const Gate *gate, gboolean has_tolerance)
         if (rule && rule->raises_peak)
             return FALSE;
     }
-    /* Tensors that bypass PyTorch's cache are in no peak. */
-    if (before->worst.value[COUNTER_PEAK_BYTES].most == 0 &&
-        before->worst.value[COUNTER_DEVICE_ALLOCS].usual > 0)
+    if (bypasses_cache(before) || bypasses_cache(now))
         return FALSE;
     struct spread was = before->worst.value[COUNTER_INPUT_SIZE];
     guint step = gate->now.analysis ? gate->now.analysis->memory.peak.step : 0;

@@ -70,6 +70,12 @@ static gboolean decode(const char *start, struct record_header header, struct re
     return TRUE;
 }
 
+static gboolean add_module(Trace *trace, struct trace_module module)
+{
+    g_array_append_val(trace->modules, module);
+    return TRUE;
+}
+
 static gboolean add_frame(Trace *trace, const struct record *record)
 {
     struct trace_frame frame = {.type = record->type,
@@ -107,6 +113,8 @@ static gboolean add_stack(struct loader *loader, struct stack_record stack)
 
 static gboolean add_event(Trace *trace, const struct record *record)
 {
+    if (!check_limit(trace, trace->events->len + 1, MAX_EVENTS, "events"))
+        return FALSE;
     struct trace_event event = {.record = record->fixed.event, .count = 1};
     guint32 kind = event.record.kind;
     if (record->type == RECORD_TALLY) {
@@ -305,6 +313,12 @@ static gboolean add_setting(Trace *trace, const struct record *record)
     return TRUE;
 }
 
+static gboolean add_block(Trace *trace, struct block_record block)
+{
+    g_array_append_val(trace->blocks, block);
+    return trace->totals != NULL;
+}
+
 static void add_process(Trace *trace, const struct record *record)
 {
     trace->process = record->fixed.process;
@@ -329,9 +343,7 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         add_process(trace, record);
         return TRUE;
     case RECORD_MODULE:
-        g_array_append_vals(trace->modules,
-                            &(struct trace_module){record->strings[0], record->strings[1]}, 1);
-        return TRUE;
+        return add_module(trace, (struct trace_module){record->strings[0], record->strings[1]});
     case RECORD_NATIVE_FRAME:
     case RECORD_PYTHON_FRAME:
     case RECORD_CALL_FRAME:
@@ -340,8 +352,7 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return add_stack(loader, record->fixed.stack);
     case RECORD_EVENT:
     case RECORD_TALLY:
-        return check_limit(trace, trace->events->len + 1, MAX_EVENTS, "events") &&
-               add_event(trace, record);
+        return add_event(trace, record);
     case RECORD_GAP:
         return add_gap(trace, record);
     case RECORD_HOOK:
@@ -385,8 +396,7 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         trace->profile = record->fixed.profile;
         return TRUE;
     case RECORD_BLOCK:
-        g_array_append_val(trace->blocks, record->fixed.block);
-        return trace->totals != NULL;
+        return add_block(trace, record->fixed.block);
     case RECORD_PADDING:
     case RECORD_TOTALS:
         return TRUE;

@@ -134,6 +134,14 @@ static uintptr_t stream_of(const struct cuda_call *call)
                             call->per_thread_default);
 }
 
+static void name_kernel(const struct cuda_call *call)
+{
+    if (call->kernel_name)
+        handles_name_kernel(*call->result, call->kernel_name);
+    else
+        handles_copy_name(*call->result, call->kernel);
+}
+
 static void record_success(const struct cuda_call *call, cudaError_t result)
 {
     uintptr_t stream = stream_of(call);
@@ -177,6 +185,7 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
     case CALL_RELEASE_HANDLE:
     case CALL_DESTROY_GRAPH:
     case CALL_DESTROY_EXECUTABLE:
+    case CALL_QUERY_DEVICES:
         break;
     case CALL_GET_ENTRY_POINT:
         driver_wrap_entry_point(call);
@@ -197,15 +206,10 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
         graphs_copy(GRAPH_TEMPLATE, *call->result, call->graph);
         break;
     case CALL_GET_KERNEL:
-        if (call->kernel_name)
-            handles_name_kernel(*call->result, call->kernel_name);
-        else
-            handles_copy_name(*call->result, call->kernel);
+        name_kernel(call);
         break;
     case CALL_DESCRIBE_DEVICE:
         gpu_identity_note_properties(call->device, call->description);
-        break;
-    case CALL_QUERY_DEVICES:
         break;
     }
 }
