@@ -319,20 +319,22 @@ static gboolean add_block(Trace *trace, struct block_record block)
     return trace->totals != NULL;
 }
 
-static void add_process(Trace *trace, const struct record *record)
+static gboolean add_process(Trace *trace, const struct record *record)
 {
     trace->process = record->fixed.process;
     trace->host = record->strings[0];
     trace->working_directory = record->strings[1];
     trace->program = record->strings[2];
     trace->step_at = record->strings[3];
+    return TRUE;
 }
 
-static void add_null_device(Trace *trace, const struct record *record)
+static gboolean add_null_device(Trace *trace, const struct record *record)
 {
     guint32 values = record->fixed.null_device.values;
     trace->values = values < VALUES_COUNT ? values : VALUES_ZEROS;
     trace->gpu = record->strings[0];
+    return TRUE;
 }
 
 static gboolean add_record(struct loader *loader, const struct record *record)
@@ -340,8 +342,7 @@ static gboolean add_record(struct loader *loader, const struct record *record)
     Trace *trace = loader->trace;
     switch (record->type) {
     case RECORD_PROCESS:
-        add_process(trace, record);
-        return TRUE;
+        return add_process(trace, record);
     case RECORD_MODULE:
         return add_module(trace, (struct trace_module){record->strings[0], record->strings[1]});
     case RECORD_NATIVE_FRAME:
@@ -380,8 +381,7 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         g_array_append_vals(trace->causes, &record->strings[0], 1);
         return TRUE;
     case RECORD_NULL_DEVICE:
-        add_null_device(trace, record);
-        return TRUE;
+        return add_null_device(trace, record);
     case RECORD_GENERATED_LINE:
         return add_generated_line(trace, record);
     case RECORD_SIGNATURE:

@@ -210,14 +210,15 @@ def test_a_process_that_only_sets_a_variable_writes_no_trace(tmp_path, torch):
     assert list(recording.directory.glob("*.trace")) == []
 
 
-def test_a_profile_gives_its_gpu(tmp_path):
-    gpus = [("NVIDIA H100 80GB HBM3", 9, 0), ("Tesla T4", 7, 5)]
-    profile = {
-        "deviceProperties": [{"name": n, "computeMajor": a, "computeMinor": b} for n, a, b in gpus],
-        "traceEvents": [
-            {"ph": "X", "cat": "cpu_op", "name": "aten::add", "pid": 1, "tid": 1, "ts": 1, "dur": 1}
-        ],
-    }
+def test_a_profile_gives_the_gpu_that_did_its_work(tmp_path):
+    gpus = [
+        {"id": 0, "name": "Tesla T4", "computeMajor": 7, "computeMinor": 5},
+        {"id": 1, "name": "NVIDIA H100 80GB HBM3", "computeMajor": 9, "computeMinor": 0},
+    ]
+    span = {"ph": "X", "pid": 1, "tid": 1, "ts": 1, "dur": 1}
+    kernel = span | {"cat": "kernel", "name": "add", "args": {"device": 1, "stream": 7}}
+    events = [span | {"cat": "cpu_op", "name": "aten::add"}, kernel]
+    profile = {"deviceProperties": gpus, "traceEvents": events}
     (tmp_path / "profile.json").write_text(json.dumps(profile))
     stalltrace("import", tmp_path / "profile.json", "-o", tmp_path / "traces")
     report = json.loads(stalltrace("report", tmp_path / "traces", "--format=json").stdout)
