@@ -27,6 +27,7 @@ static const struct mark core_marks[] = {
     {"elementwise_kernel", 0},
     {"reduce_kernel", 0},
     {"reduce_wgrad", 0},
+    {"scal_kernel", 0},
     {"ReduceSplitK", 0},
     {"epilogue", 0},
     {"OffsetsKernel", 0},

@@ -42,7 +42,9 @@ def test_the_real_profilers_shapes_give_the_flops_that_pytorch_counts(tmp_path):
     command = [CPU_TORCH, PROGRAMS / "import/shapes.py", path]
     (flops,) = results(record(tmp_path / "run", *command, null_device=False))
     profile = json.loads(path.read_text())
-    names = {f"aten::{name}" for name in "mm addmm bmm _convolution convolution_backward".split()}
+    names = {
+        f"aten::{name}" for name in ["mm", "addmm", "bmm", "_convolution", "convolution_backward"]
+    }
     profile["traceEvents"] += [
         {"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "dur": 0}
         | {"pid": event["pid"], "tid": event["tid"], "ts": event["ts"] + 0.01}
