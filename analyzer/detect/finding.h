@@ -37,6 +37,12 @@ struct compiled_work {
     guint64 pieces; /* of a break: the graphs that its compiled call runs in a step */
 };
 
+/* The entry of frameworks.ini that gave the fix. Strings are interned, and NULL if none did. */
+struct framework_advice {
+    const char *name;
+    const char *setting;
+};
+
 /* What the operators of a finding do in a step. All zeros in the findings of other rules. */
 struct op_work {
     double flops, bytes;
@@ -111,7 +117,9 @@ struct finding {
     gboolean is_harmless;      /* it needs no fix, or comes and goes by chance, so it never gates */
     gboolean is_urgent;        /* unless it is a note, it is listed even before errors */
     gboolean is_unlisted;      /* it is only for the gate, and a report leaves it out */
+    const char *caused_by; /* of an unlisted one: the subject of the finding that stands for it */
 
+    struct framework_advice framework;
     const struct statement *accepted_by; /* of the config file, or NULL */
     /* In a rank's own finding: the one in the report that stands for it, or NULL. */
     const struct finding *listed;

@@ -66,6 +66,13 @@ static json_t *work_json(const Analysis *analysis, const struct repeated_work *w
     return object_of(fields, G_N_ELEMENTS(fields));
 }
 
+static json_t *advice_json(const struct framework_advice *advice)
+{
+    if (!advice->name)
+        return json_null();
+    return json_pack("{so so}", "name", string(advice->name), "setting", string(advice->setting));
+}
+
 static json_t *compiled_json(const struct compiled_work *compiled)
 {
     if (!compiled->function)
@@ -149,6 +156,7 @@ static json_t *finding_json(const Analysis *analysis, const struct finding *find
         {"per_step", number(finding->per_step)},
         {"message", string(finding->message)},
         {"fix", string(finding->fix)},
+        {"advice", advice_json(&finding->framework)},
         {"path", string(location->path)},
         {"library", string(location->library)},
         {"source", string(location->source)},
@@ -239,6 +247,8 @@ json_t *analysis_json(const Analysis *analysis)
         {"device", string(device_name(analysis->device))},
         {"values", string(values_name(analysis))},
         {"gpu", string(analysis->gpu)},
+        {"gpu_name", string(analysis->settings.gpu.name)},
+        {"gpu_capability", gpu_capability_json(analysis)},
         {"pytorch", string(analysis->pytorch)},
         {"ranks", integer(analysis->ranks)},
         {"steps", integer(analysis->steps + analysis->counted_steps)},
@@ -250,6 +260,7 @@ json_t *analysis_json(const Analysis *analysis)
         {"step_source", string(step_sources[analysis->step_source])},
         {"uncomputed_reads", uncomputed_reads_json(analysis->uncomputed_reads)},
         {"job", job_json(analysis)},
+        {"settings", settings_json(analysis)},
         {"per_step", counters_json(analysis, &analysis->counts.per_step)},
         {"outside", outside_json(analysis, analysis->figures.outside_syncs,
                                  analysis->figures.value[COUNTER_OUTSIDE_STALLS].usual)},
