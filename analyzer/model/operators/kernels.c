@@ -1,9 +1,13 @@
-/* Gives each call of an imported profile the names of its kernels. A kernel's record has the thread
- * and the time of the launch, as the launch's event does. */
+/* What the kernels of an imported profile add to its calls. A kernel's record has the thread and
+ * the time of the launch, as the launch's event does. */
 #include <string.h>
 
 #include "base/containers.h"
 #include "model/timeline_parts.h"
+
+enum {
+    ALLOW_TF32_ARGUMENT = 12, /* of _convolution */
+};
 
 struct launch {
     guint32 thread;
@@ -51,10 +55,8 @@ static guint count_until(const GArray *launches, const struct event *event, gboo
     return low;
 }
 
-void operators_name_kernels(struct operators *operators, const Trace *trace)
+static void name_kernels(struct operators *operators, const Trace *trace)
 {
-    if (!trace_is_profile(trace) || operators->all->len == 0)
-        return;
     g_autoptr(GArray) launches = sorted_launches(trace);
     operators->kernels = g_new(const char *, launches->len + 1);
     for (guint i = 0; i < launches->len; i++)
@@ -65,6 +67,44 @@ void operators_name_kernels(struct operators *operators, const Trace *trace)
         op->kernels = operators->kernels + first;
         op->kernel_count = MAX(count_until(launches, op->last_event, TRUE), first) - first;
     }
+}
+
+/* PyTorch's default is off for products, and on for convolutions. */
+static gboolean tf32_seems_off(const Timeline *timeline, enum op_kind kind)
+{
+    guint capability = timeline->gpu.capability;
+    gboolean is_off = kind == OP_PRODUCT || (capability > 0 && capability < CAPABILITY_AMPERE);
+    for (guint i = 0; i < timeline->operators.all->len; i++) {
+        const struct op *op = timeline->operators.all->pdata[i];
+        if (op->signature->kind != kind)
+            continue;
+        if (op->arithmetic == ARITHMETIC_TF32)
+            return FALSE;
+        const struct argument *allowed = signature_argument(op->signature, ALLOW_TF32_ARGUMENT);
+        is_off |= allowed->kind == ARGUMENT_NUMBER && allowed->number == 0;
+    }
+    return is_off;
+}
+
+/* With TF32 on, cuBLAS and cuDNN still choose a plain kernel where they expect it to be faster. */
+static void excuse_plain_kernels(Timeline *timeline, enum op_kind kind)
+{
+    if (tf32_seems_off(timeline, kind))
+        return;
+    for (guint i = 0; i < timeline->operators.all->len; i++) {
+        struct op *op = timeline->operators.all->pdata[i];
+        if (op->signature->kind == kind && op->arithmetic == ARITHMETIC_FLOAT32)
+            op->arithmetic = ARITHMETIC_UNKNOWN;
+    }
+}
+
+void timeline_add_kernels(Timeline *timeline, const Trace *trace)
+{
+    if (!trace_is_profile(trace) || timeline->operators.all->len == 0)
+        return;
+    name_kernels(&timeline->operators, trace);
+    excuse_plain_kernels(timeline, OP_PRODUCT);
+    excuse_plain_kernels(timeline, OP_CONVOLUTION);
 }
 
 const char *op_kernel_with(const struct op *op, const char *part)

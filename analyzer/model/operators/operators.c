@@ -225,7 +225,7 @@ void timeline_add_operators(Timeline *timeline, const Trace *trace)
         operators_guess_flow(operators);
     else
         follow_data(operators->all);
-    operators_name_kernels(operators, trace);
+    timeline_add_kernels(timeline, trace);
 }
 
 void operators_clear(struct operators *operators)

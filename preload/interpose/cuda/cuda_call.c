@@ -134,6 +134,13 @@ static uintptr_t stream_of(const struct cuda_call *call)
                             call->per_thread_default);
 }
 
+static void begin_capture(uintptr_t stream)
+{
+    streams_begin_capture(stream);
+    device_memory_begin_capture();
+    operator_schedule_follow_captures();
+}
+
 static void record_success(const struct cuda_call *call, cudaError_t result)
 {
     uintptr_t stream = stream_of(call);
@@ -182,9 +189,7 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
         driver_wrap_entry_point(call);
         break;
     case CALL_BEGIN_CAPTURE:
-        streams_begin_capture(stream);
-        device_memory_begin_capture();
-        operator_schedule_follow_captures();
+        begin_capture(stream);
         record(call, EVENT_CAPTURE_BEGIN);
         break;
     case CALL_END_CAPTURE:

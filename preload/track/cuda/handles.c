@@ -1,6 +1,7 @@
 #include "track/cuda/handles.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/address_map.h"
@@ -30,13 +31,22 @@ static uintptr_t get(const struct address_map *map, const void *handle)
     return value;
 }
 
+static void keep_name(uintptr_t frame, const char *name)
+{
+    pthread_mutex_lock(&lock);
+    char *copy = address_map_get(&frame_names, frame) ? NULL : strndup(name, TRACE_MAX_STRING - 1);
+    if (copy && !address_map_put(&frame_names, frame, (uintptr_t)copy))
+        free(copy);
+    pthread_mutex_unlock(&lock); /* NOLINT(clang-analyzer-unix.Malloc): the map has it */
+}
+
 void handles_name_kernel(const void *kernel, const char *name)
 {
     uint64_t key = hash_bytes(RECORD_NATIVE_FRAME, name, strlen(name));
     uintptr_t frame = recorder_intern(key, RECORD_NATIVE_FRAME, NULL, 0,
                                       (const char *[]){"", name, LIBRARY_KERNEL, NULL});
-    if (frame && !get(&frame_names, (const void *)frame))
-        set(&frame_names, (const void *)frame, (uintptr_t)strndup(name, TRACE_MAX_STRING - 1));
+    if (frame)
+        keep_name(frame, name);
     set(&kernel_frames, kernel, frame);
 }
 

@@ -84,6 +84,25 @@ def test_only_kernels_known_to_use_no_tensor_core_are_slow(tmp_path, kernels, ar
     assert len(findings_of(recording.json(), "slow-precision")) == (arithmetic == FLOAT32)
 
 
+def test_a_plain_kernel_is_not_blamed_on_tf32_when_another_product_uses_that(tmp_path):
+    def both(profile):
+        for kernel in PLAIN, "cutlass_80_tensorop_s1688gemm":
+            call(profile, "aten::mm", inputs([[512, 256], [256, 1024]], ["float"] * 2), kernel)
+
+    assert imported(tmp_path, loop(both, deviceProperties=A100)).json()["findings"] == []
+
+
+@pytest.mark.parametrize("allow_tf32", ["True", "", "False"])
+def test_a_plain_convolution_is_slow_only_if_tf32_was_turned_off(tmp_path, allow_tf32):
+    args = inputs([[8, 64, 32, 32], [64, 64, 3, 3]] + [[]] * 11, ["float"] * 2)
+    args["Concrete Inputs"] = [""] * 12 + [allow_tf32]
+    profile = loop(
+        lambda own: call(own, "aten::_convolution", args, "ampere_scudnn"), deviceProperties=A100
+    )
+    found = findings_of(imported(tmp_path, profile).json(), "slow-precision")
+    assert len(found) == (allow_tf32 == "False")
+
+
 def test_a_plain_kernel_for_half_values_is_not_float32(tmp_path):
     profile = products("cutlass_80_simt_sgemm_128x32", types=["c10::Half"] * 2)
     assert findings_of(imported(tmp_path, profile).json(), "slow-precision") == []
