@@ -31,6 +31,7 @@ def test_resnet_of_2021(tmp_path):
     assert launches(report) == {"FORWARD": 279, "BACKWARD": 539, "OPTIMIZER": 644}
     found = [(f["rule"], f["category"], f["file"], f["line"]) for f in report["findings"]]
     assert sorted(found) == [
+        ("per-tensor-launches", "OPTIMIZER", "torch/optim/_functional.py", 173),
         ("slow-precision", "FORWARD", "torchvision/models/resnet.py", 249),  # volta_scudnn kernels
         ("sync-h2d-copy", "DATA", "resnet50_profiler_api.py", 44),
     ]
