@@ -142,6 +142,13 @@ static void name_kernel(const struct cuda_call *call)
         handles_copy_name(*call->result, call->kernel);
 }
 
+static void begin_capture(uintptr_t stream)
+{
+    streams_begin_capture(stream);
+    device_memory_begin_capture();
+    operator_schedule_follow_captures();
+}
+
 static void record_success(const struct cuda_call *call, cudaError_t result)
 {
     uintptr_t stream = stream_of(call);
@@ -191,9 +198,7 @@ static void record_success(const struct cuda_call *call, cudaError_t result)
         driver_wrap_entry_point(call);
         break;
     case CALL_BEGIN_CAPTURE:
-        streams_begin_capture(stream);
-        device_memory_begin_capture();
-        operator_schedule_follow_captures();
+        begin_capture(stream);
         record(call, EVENT_CAPTURE_BEGIN);
         break;
     case CALL_END_CAPTURE:
