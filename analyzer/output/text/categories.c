@@ -98,7 +98,8 @@ void put_categories(const struct page *page)
         return;
     int width = (int)strlen("whole run");
     for (guint category = 0; category < category_count(analysis->categories); category++)
-        width = MAX(width, (int)strlen(category_name(analysis->categories, category)));
+        if (has_cells(analysis, &rows[category]))
+            width = MAX(width, (int)strlen(category_name(analysis->categories, category)));
     end_line(page);
     put_row(page, ROW_TITLES, width, per_step ? "per step" : "whole run", NULL);
     for (guint category = 0; category < category_count(analysis->categories); category++)

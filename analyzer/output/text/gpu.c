@@ -142,6 +142,11 @@ static void put_cell(const struct page *page, double ns)
         put(page, STYLE_PLAIN, " %12s", "-");
 }
 
+static gboolean has_time(const struct gpu_figures *figures, guint category)
+{
+    return figures->category_busy_ns[category] + figures->category_starved_ns[category] > 0;
+}
+
 static void put_table(const struct page *page, const struct gpu_figures *figures)
 {
     const Categories *categories = page->analysis->categories;
@@ -150,11 +155,12 @@ static void put_table(const struct page *page, const struct gpu_figures *figures
                                  : g_strdup("");
     int width = (int)strlen(title);
     for (guint category = 0; category < category_count(categories); category++)
-        width = MAX(width, (int)strlen(category_name(categories, category)));
+        if (has_time(figures, category))
+            width = MAX(width, (int)strlen(category_name(categories, category)));
     put(page, STYLE_DIM, "%-*s %12s %12s", width, title, "busy", "idle before");
     end_line(page);
     for (guint category = 0; category < category_count(categories); category++) {
-        if (figures->category_busy_ns[category] + figures->category_starved_ns[category] == 0)
+        if (!has_time(figures, category))
             continue;
         put(page, STYLE_PLAIN, "%-*s", width, category_name(categories, category));
         put_cell(page, figures->category_busy_ns[category]);
