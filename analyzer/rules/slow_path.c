@@ -74,8 +74,7 @@ static void add_written_attention(const struct rank *rank, const GPtrArray *ops,
     if (form == ATTENTION_CAPPED) {
         finding->fix = "compile torch.nn.attention.flex_attention, with the tanh in its score_mod. "
                        "Rounding changes.";
-    } else if (g_str_equal(softmax->event->origin->location->function,
-                           "multi_head_attention_forward")) {
+    } else if (is_in_multihead_attention(softmax)) {
         finding->message = "nn.MultiheadAttention returns its weights by default, so it writes "
                            "every score to memory, and uses no fused kernel.";
         finding->fix = "pass need_weights=False, unless you use the weights. Rounding and "
@@ -142,6 +141,13 @@ static gboolean runs_channels_first(const struct op *op)
                          (double)(tensor_size(factors.right, 0) * tensor_size(factors.right, 1));
 }
 
+/* A profile names the kernels, which must bear it out. The last name is MIOpen's. */
+static gboolean may_change_layout(const struct op *op)
+{
+    return op->kernel_count == 0 || op_kernel_with(op, "nchwToNhwc") ||
+           op_kernel_with(op, "nhwcToNchw") || op_kernel_with(op, "batched_transpose");
+}
+
 /* In float32 the layout costs little, and the finding is only kept for the gate, so that turning
  * autocast on adds no cause. */
 static void add_layout_changes(const struct rank *rank, const GPtrArray *ops, GArray *findings)
@@ -150,8 +156,9 @@ static void add_layout_changes(const struct rank *rank, const GPtrArray *ops, GA
     double narrow_flops = 0;
     for (guint i = 0; i < ops->len; i++) {
         const struct op *op = ops->pdata[i];
-        forward_calls += op->event->record.phase == 0;
-        narrow_flops += arithmetic_is_16_bits(op->arithmetic) ? op->signature->flops : 0;
+        forward_calls += op->phase == 0;
+        if (arithmetic_is_16_bits(op->arithmetic) && may_change_layout(op) && !is_fallback(op))
+            narrow_flops += op->signature->flops;
     }
     const struct op *shown = op_to_show(ops);
     struct finding *finding =
@@ -186,12 +193,8 @@ static void examine_convolutions(const struct rank *rank, GArray *findings)
             rank, shown,
             add(rank, findings, fallbacks, op_origin(rank, shown), "fallback-convolution"));
     }
-    if (channels_first->len > 0) {
+    if (channels_first->len > 0)
         add_layout_changes(rank, channels_first, findings);
-        /* The fallback has no use for another layout. */
-        g_array_index(findings, struct finding, findings->len - 1).is_unlisted |=
-            is_fallback(op_to_show(channels_first));
-    }
 }
 
 static void examine(const struct rank *rank, GArray *findings)
@@ -203,8 +206,8 @@ static void examine(const struct rank *rank, GArray *findings)
 // clang-format off
 static const char change[] =
     " for x in batches:\n"
-    "     q = k = v = model(x).view(1, 1, -1, 32)\n"
-    "-    mixed = (q @ k.mT / 32**0.5).softmax(-1) @ v\n"
+    "     q = k = v = model(x.repeat(8, 1)).view(1, 1, 64, 64)\n"
+    "-    mixed = (q @ k.mT / 8).softmax(-1) @ v\n"
     "+    mixed = torch.nn.functional.scaled_dot_product_attention(q, k, v)\n"
     "     mixed.sum().backward()\n"
     "     optimizer.step()\n";

@@ -42,6 +42,8 @@ void graph_work_add(struct graph_work *work, struct event_record event)
     if (!make_room(work))
         return;
     event.flags |= EVENT_REPLAYED;
+    event.thread = recorder_thread_id();
+    events_count_captured(&event);
     work->nodes[work->count++] = (struct graph_node){event, 0};
     struct tally_record *tally = tally_of(work, event.kind);
     if (tally) {
@@ -55,8 +57,24 @@ void graph_work_add(struct graph_work *work, struct event_record event)
     work->last_rare = work->count;
 }
 
+/* One thread writes all the events of a replay, so the call also spans what other threads captured
+ * meanwhile. A call that began in an earlier capture is left out. */
+void graph_work_add_operator(struct graph_work *work, struct operator_record record,
+                             uint32_t captured)
+{
+    record.work = 0;
+    for (size_t at = work->count; at > 0 && captured > 0; at--) {
+        const struct event_record *event = &work->nodes[at - 1].event;
+        record.work += trace_is_work(event);
+        captured -= trace_is_work(event) && event->thread == record.thread;
+    }
+    if (captured == 0)
+        graph_operators_add(&work->operators, work->count, &record);
+}
+
 void graph_work_append(struct graph_work *work, const struct graph_work *more)
 {
+    graph_operators_append(&work->operators, work->count, &more->operators);
     for (size_t i = 0; i < more->count; i++)
         graph_work_add(work, more->nodes[i].event);
 }
@@ -65,13 +83,14 @@ void graph_work_clear(struct graph_work *work)
 {
     if (work->nodes)
         munmap(work->nodes, work->capacity * sizeof *work->nodes);
+    graph_operators_clear(&work->operators);
     *work = (struct graph_work){0};
 }
 
 struct replay {
     uint64_t time_ns, stream;
     uint32_t cause;
-    bool has_launched;
+    bool has_launched, has_operators;
 };
 
 static bool is_frequent(enum event_kind kind)
@@ -94,12 +113,17 @@ static void write_event(struct replay *replay, struct event_record event)
 
 static void write_all(const struct graph_work *work, struct replay *replay)
 {
+    size_t next_operator = 0;
     for (size_t i = 0; i < work->count; i++) {
         const struct event_record *event = &work->nodes[i].event;
-        if (!is_frequent(event->kind) || events_take_stack())
+        if (!is_frequent(event->kind) || events_take_stack()) {
             write_event(replay, *event);
-        else
+        } else {
             events_tally(event->kind, 1, event->amount);
+            replay->has_operators = false; /* their `work` counts written events */
+        }
+        if (replay->has_operators)
+            graph_operators_write(&work->operators, i + 1, &next_operator);
     }
 }
 
@@ -113,9 +137,10 @@ static void write_rare(const struct graph_work *work, struct replay *replay)
         write_event(replay, work->nodes[at - 1].event);
 }
 
-void graph_work_replay(const struct graph_work *work, uint64_t stream, uint32_t cause)
+void graph_work_replay(const struct graph_work *work, uint64_t stream, uint32_t cause,
+                       bool with_operators)
 {
-    struct replay replay = {elapsed_ns(), stream, cause, false};
+    struct replay replay = {elapsed_ns(), stream, cause, false, with_operators};
     if (events_step_is_examined())
         write_all(work, &replay);
     else
