@@ -5,7 +5,6 @@
 
 #include "base/containers.h"
 #include "classify/batch_counts.h"
-#include "classify/loop/loop.h"
 #include "classify/operation.h"
 #include "classify/snapshot_batches.h"
 #include "classify/tuning.h"
@@ -153,5 +152,4 @@ void classify_timeline(Classifier *classifier, Timeline *timeline, gboolean is_s
     mark_input_batches(classifier, timeline);
     if (is_snapshot)
         classify_snapshot_batches(classifier, timeline);
-    classify_loop(classifier, timeline);
 }

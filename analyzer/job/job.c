@@ -7,6 +7,7 @@
 #include "api/null_settings.h"
 #include "base/error.h"
 #include "classify/classify.h"
+#include "classify/loop/loop.h"
 #include "detect/detect.h"
 #include "job/recording_notices.h"
 #include "job/totals.h"
@@ -85,6 +86,7 @@ static void add_rank(struct job *job, const struct process *process, const Trace
     Analysis *analysis = job->analysis;
     const struct analysis_extras *extras = &job->request->extras;
     classify_timeline(analysis->classifier, timeline, trace_is_snapshot(trace));
+    classify_loop(analysis->classifier, timeline);
     struct rank rank = {.process = process,
                         .trace = trace,
                         .timeline = timeline,

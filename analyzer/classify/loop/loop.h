@@ -4,5 +4,6 @@
 
 #include "classify/origin.h"
 
-/* Call it last. It changes an origin's `category`, and leaves its `base_category`. */
+/* Call it after classify_timeline. It changes an origin's `category`, and leaves its
+ * `base_category`. */
 void classify_loop(Classifier *classifier, Timeline *timeline);

@@ -106,10 +106,7 @@ def in_variables():
         offset = teacher(y)  # FORWARD
         noisy += offset
         del offset
-        if step >= 2:
-            target = teacher(y)  # FORWARD
-        else:
-            target = y
+        target = teacher(y) if step >= 2 else y  # FORWARD
         hidden = checkpoint(model, noisy.requires_grad_(), use_reentrant=True)  # FORWARD
         loss = (model(hidden) - target).abs().sum()  # FORWARD
         loss.backward()
