@@ -201,6 +201,8 @@ static const char *ready_fix(const struct cause *cause)
         op_is_in_optimizer(cause->first, "Adadelta Adafactor Adagrad Adamax ASGD NAdam RAdam "
                                          "RMSprop Rprop"))
         return "make the optimizer with foreach=True. It needs some more memory during the update.";
+    if (frame_is_in_pytorch(location, "optim/_functional.py"))
+        return "upgrade PyTorch. From 2.0 on, its optimizers take all tensors at once by default.";
     if (frame_is_in_pytorch(location, "optim/swa_utils.py"))
         return "give AveragedModel a multi_avg_fn, such as get_ema_multi_avg_fn(decay), and no "
                "avg_fn.";

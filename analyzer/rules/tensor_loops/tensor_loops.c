@@ -2,6 +2,8 @@
  * take turns are one loop. */
 #include "rules/tensor_loops/tensor_loops.h"
 
+#include "base/containers.h"
+
 enum {
     LEAST_TENSORS = 4,
 };
@@ -78,13 +80,16 @@ static void add_loop(const struct rank *rank, const struct tensor_call *calls, g
     g_array_append_val(loops, loop);
 }
 
-/* Without places, each call counts as a tensor, and an operator may come twice in a trip. */
-static guint tensors_with(guint tensors, const struct site *site, gboolean has_places)
+static int compare_counts(const void *left, const void *right)
 {
-    guint own = g_hash_table_size(site->tensors);
-    if (own < LEAST_TENSORS)
-        return tensors;
-    return has_places || tensors == 0 ? MAX(tensors, own) : MIN(tensors, own);
+    return COMPARE(*(const guint *)left, *(const guint *)right);
+}
+
+/* The median of the sites' tensors, since a site may skip some trips, or come twice in each. */
+static guint usual_count(GArray *counts)
+{
+    g_array_sort(counts, compare_counts);
+    return g_array_index(counts, guint, (counts->len - 1) / 2);
 }
 
 static void find_between(const struct rank *rank, const struct tensor_call *calls, guint first,
@@ -93,14 +98,18 @@ static void find_between(const struct rank *rank, const struct tensor_call *call
     g_autoptr(GPtrArray) sites = sites_of(calls, first, end);
     for (guint i = 0; i < sites->len;) {
         const struct site *opening = sites->pdata[i];
-        guint last = opening->last, tensors = 0;
+        guint last = opening->last;
+        g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(guint));
         for (; i < sites->len && ((const struct site *)sites->pdata[i])->first <= last; i++) {
             const struct site *site = sites->pdata[i];
             last = MAX(last, site->last);
-            tensors = tensors_with(tensors, site, op_has_places(calls[site->first].op));
+            guint tensors = g_hash_table_size(site->tensors);
+            if (tensors >= LEAST_TENSORS)
+                g_array_append_val(counts, tensors);
         }
-        if (tensors > 0)
-            add_loop(rank, calls + opening->first, last + 1 - opening->first, tensors, loops);
+        if (counts->len > 0)
+            add_loop(rank, calls + opening->first, last + 1 - opening->first, usual_count(counts),
+                     loops);
     }
 }
 

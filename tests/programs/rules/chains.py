@@ -109,8 +109,12 @@ def unnamed(h):
 # What is right as it is.
 
 
+def native_layer_norm(h):
+    return F.layer_norm(h, [WIDTH], gain, bias)
+
+
 def native(h):
-    h = F.rms_norm(F.layer_norm(h, [WIDTH], gain, bias), [WIDTH], gain)
+    h = F.rms_norm(native_layer_norm(h), [WIDTH], gain)
     return F.silu(F.gelu(h, approximate="tanh")).softmax(-1)
 
 
@@ -137,7 +141,7 @@ def advantages(h):
 
 
 def over_the_batch(h):
-    return (h - h.mean(0)) / (h.var(0) + 1e-5).sqrt()
+    return (h - h.mean((0, 1))) / (h.var((0, 1)) + 1e-5).sqrt()
 
 
 def unit_length(h):
@@ -177,7 +181,7 @@ cases = [globals()[name] for name in sys.argv[2:] for _ in range(2)]
 layers = nn.ModuleList(nn.Linear(WIDTH, WIDTH) for _ in range(len(cases) + 1)).cuda()
 optimizer = torch.optim.SGD([gain, bias, *layers.parameters()], fused=True)
 x = torch.ones(2, ROWS // 2, WIDTH, device="cuda")
-for _ in range(8):
+for _ in range(12):
     h = x
     for layer, case in zip(layers, cases, strict=False):
         h = case(layer(h))

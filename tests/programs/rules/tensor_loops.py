@@ -116,7 +116,7 @@ def rows():
 
 
 optimizer = OPTIMIZERS[sys.argv[3]]()
-for _ in range(8):
+for _ in range(12):
     for _ in range(2):
         with torch.autocast("cuda", torch.bfloat16):
             loss = model(x).sum()
