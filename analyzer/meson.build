@@ -3,7 +3,7 @@ fs = import('fs')
 analyzer_dependencies = [glib, jansson, yajl, zlib, zstd, bfd, iberty]
 
 # The compiler does not report what .incbin reads, so a digest in a header forces the rebuild.
-embedded_files = ['classify/default.rules', 'cli/doctor_probe.py']
+embedded_files = ['classify/default.rules', 'cli/doctor_probe.py', 'detect/frameworks.ini']
 embedded_files += [
   'output/html/page/changes.js',
   'output/html/page/chart.js',
@@ -64,12 +64,14 @@ analyzer_sources = rule_sources + files(
   'classify/origin.c',
   'classify/overrides.c',
   'classify/place.c',
+  'classify/side_effects.c',
   'classify/snapshot_batches.c',
   'classify/tuning.c',
   'classify/waits.c',
   'detect/detect.c',
   'detect/finding.c',
   'detect/folding.c',
+  'detect/frameworks.c',
   'detect/op_finding.c',
   'detect/op_optimizer.c',
   'detect/sites.c',
@@ -170,6 +172,7 @@ analyzer_sources = rule_sources + files(
   'output/json/gate.c',
   'output/json/gpu.c',
   'output/json/json.c',
+  'output/json/settings.c',
   'output/json/tables.c',
   'output/json/work.c',
   'output/text/calls.c',
@@ -188,6 +191,7 @@ analyzer_sources = rule_sources + files(
   'rank/frequency.c',
   'rank/notices.c',
   'rank/position.c',
+  'rank/precision.c',
   'rank/series.c',
   'rank/spread.c',
   'rank/steady.c',
@@ -213,6 +217,7 @@ analyzer_sources = rule_sources + files(
   'tables/memory_levels.c',
   'tables/memory_peak.c',
   'tables/outliers.c',
+  'tables/setting_table.c',
   'tables/stack_totals.c',
   'tables/uncomputed.c',
   'tables/work_table.c',
