@@ -178,11 +178,12 @@ static const char *foreach_fix(const struct cause *cause)
     if (forms->len == 0)
         return "keep the tensors as views of one flat buffer, and work on that.";
     const char *fix = text_intern("pass all the tensors at once, in lists, to %s.", listed(forms));
-    return lacking->len == 0
-               ? fix
-               : text_intern("%s There is no such form of %s: for that, keep the tensors as views "
-                             "of one flat buffer.",
-                             fix, listed(lacking));
+    if (lacking->len == 0)
+        return fix;
+    const char *other_way = g_ptr_array_find_with_equal_func(lacking, "sum", g_str_equal, NULL)
+                                ? "torch._foreach_norm can sum squares or absolute values"
+                                : "you can keep the tensors as views of one flat buffer";
+    return text_intern("%s There is no such form of %s, but %s.", fix, listed(lacking), other_way);
 }
 
 /* A setting or a ready-made function that replaces the loop, or NULL. */
@@ -294,7 +295,7 @@ const struct rule per_tensor_launches = {
     .message = "A loop launches small kernels for each parameter.",
     .fix =
         "Use fused=True, foreach=True or torch._foreach_* calls, which take all tensors at once.",
-    .example = {change, "warning  per-tensor-launches"},
+    .example = {change, "warning  per-tensor-launches  EMA  80 launches per step, 200 KB moved"},
     .details = details,
     .needs = HAS_OPERATORS,
     .examine = examine,
