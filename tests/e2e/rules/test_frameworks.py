@@ -50,6 +50,8 @@ IN_GALLERY = {
 # For an entry: a job of frameworks.py, the arguments that bring the finding, and those that fix it.
 NON_BLOCKING = {"accelerator_config": {"non_blocking": True}}
 T4 = {"gpu": "t4"}
+DDP = {"ddp": True}
+FUSED = {"optim": "adamw_torch_fused"}
 EAGER = {"attn_implementation": "eager"}
 FLOAT16 = {"fp16": {"enabled": True, "loss_scale": 128}}
 CASES = {
@@ -62,7 +64,7 @@ CASES = {
     "trainer-grad-scaler": (
         "trainer",
         {"fp16": True, "optim": "adamw_torch"},
-        {"optim": "adamw_torch_fused"},
+        FUSED,
     ),
     "lightning-grad-scaler": (
         "lightning",
@@ -99,18 +101,44 @@ CASES = {
         {"name": "swin_tiny_patch4_window7_224", "embed_dim": 24, "depths": [1, 1]},
         {"switch": {"set_fused_attn": {"experimental": True}}},
     ),
+    "trainer-tf32": ("trainer", {"images": True, "tf32": False}, {"tf32": True}),
+    "trainer-adafactor": ("trainer", {"optim": "adafactor"}, FUSED),
+    "trainer-adam-loop": ("trainer", {"foreach": False}, FUSED | {"foreach": None}),
+    "trainer-find-unused": ("trainer", DDP, {"ddp_find_unused_parameters": False}),
+    "transformers-gelu": (
+        "plain_language_model",
+        {"hidden_act": "gelu_new"},
+        {"hidden_act": "gelu_pytorch_tanh"},
+    ),
+    "lightning-anomaly-mode": ("lightning", {"detect_anomaly": True}, {"detect_anomaly": False}),
+    "lightning-cudnn-benchmark": (
+        "lightning",
+        {"images": True, "benchmark": True},
+        {"benchmark": False},
+    ),
+    "lightning-find-unused": (
+        "lightning",
+        DDP | {"strategy": "ddp_find_unused_parameters_true"},
+        {"strategy": "ddp"},
+    ),
+    "accelerate-find-unused": ("accelerate", DDP | {"find_unused": True}, {"find_unused": False}),
+    "deepspeed-adam-loop": ("deepspeed", {"foreach": False}, {"foreach": True}),
+    "timm-optimizer-loop": ("timm", {"foreach": False}, {"foreach": True}),
+    "timm-old-ema": ("timm", {"ema": ("ModelEmaV2", {})}, {"ema": ("ModelEmaV3", {})}),
+    "timm-ema-loop": (
+        "timm",
+        {"ema": ("ModelEmaV3", {"foreach": False})},
+        {"ema": ("ModelEmaV3", {"foreach": True})},
+    ),
+    "timm-adaptive-clipping": ("timm", {"clip_mode": "agc"}, {"clip_mode": "norm"}),
+    "timm-rms-norm": (
+        "timm",
+        {"norm_layer": "rmsnorm"},
+        {"switch": {"set_fast_norm": {"enable": True}}},
+    ),
 }
 
 TESTED_ELSEWHERE = {"deepspeed-hpz"}  # in test_deepspeed.py
-# The entries of these rules are checked only against the source, unless they have a case.
-RULES_WITHOUT_CASES = {
-    "costly-setting",
-    "per-tensor-launches",
-    "slow-path",
-    "slow-precision",
-    "unaligned-shape",
-    "unfused-chain",
-}
 
 
 def frames_of(entry):
@@ -163,8 +191,7 @@ def test_a_mistake_in_an_entry_is_caught(key, old, new, fault):
 
 def test_each_entry_has_a_job_that_shows_it():
     shown = TESTED_ELSEWHERE.union(CASES, *IN_GALLERY.values())
-    assert {ENTRIES[name]["rule"] for name in ENTRIES.keys() - shown} <= RULES_WITHOUT_CASES
-    assert shown <= ENTRIES.keys()
+    assert shown == ENTRIES.keys()
 
 
 def advice_in(report):

@@ -10,6 +10,7 @@ from unittest import mock
 
 import gallery_stacks
 from harness import PACKAGES, ROOT, TORCH, site_packages
+from shell import common
 
 _parser = configparser.ConfigParser(delimiters="=", comment_prefixes="#", interpolation=None)
 _parser.read_string((ROOT / "analyzer" / "detect" / "frameworks.ini").read_text())
@@ -27,9 +28,15 @@ def packages_of(stack):
 
 @functools.cache
 def roots():
-    stacks = {tuple(stack.requires): name for name, stack in STACKS.items()}.values()
-    folders = {Path(folder) for stack in stacks for folder in packages_of(stack)}
-    return [*sorted(folders), site_packages(TORCH["newest"])]
+    """Where the sources are. Only the Trainer's stack runs in CI, so the others are unpacked with
+    no dependencies, which would be hundreds of megabytes."""
+    others = ["deepspeed_zero", "lightning_trainer", "timm_resnet"]
+    deepspeed, lightning, timm = (STACKS[name].requires[0] for name in others)
+    sources = [deepspeed, lightning, f"pytorch-{lightning}", "torchmetrics==1.9.0", timm]
+    command = 'cached gallery/sources fill_unpacked --no-compile "$@"'
+    common(command, *sources, env=os.environ | {"STALLTRACE_CACHE": str(PACKAGES)})
+    runnable = map(Path, packages_of("hf_trainer"))
+    return [PACKAGES / "gallery" / "sources", *runnable, site_packages(TORCH["newest"])]
 
 
 def files(glob):

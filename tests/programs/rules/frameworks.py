@@ -36,7 +36,18 @@ def language_model(kind="llama", padded_to=None, **settings):
     return model
 
 
-def trainer(model=None, encoded=False, own_code=False, foreach=None, **arguments):
+def image_model():
+    from transformers import ResNetConfig, ResNetForImageClassification
+
+    config = ResNetConfig(embedding_size=32, hidden_sizes=[32], depths=[1], layer_type="basic")
+    return ResNetForImageClassification(config)
+
+
+def labelled_images():
+    return [{"pixel_values": image, "labels": 0} for image in torch.randn(STEPS * BATCH, 3, 32, 32)]
+
+
+def trainer(model=None, images=False, encoded=False, own_code=False, foreach=None, **arguments):
     from accelerate.utils import send_to_device
     from transformers import BatchEncoding, Trainer, TrainingArguments, default_data_collator
 
@@ -53,10 +64,11 @@ def trainer(model=None, encoded=False, own_code=False, foreach=None, **arguments
     with tempfile.TemporaryDirectory() as folder:
         arguments |= {"num_train_epochs": 1, "report_to": "none", "save_strategy": "no"}
         make = OwnTrainer if own_code else Trainer
-        model = language_model(**model or {})
+        model = image_model() if images else language_model(**model or {})
         own = None if foreach is None else torch.optim.AdamW(model.parameters(), foreach=foreach)
         arguments = TrainingArguments(folder, **arguments)
-        make(model, arguments, collate, texts(), optimizers=(own, None)).train()
+        data = labelled_images() if images else texts()
+        make(model, arguments, collate, data, optimizers=(own, None)).train()
 
 
 def plain_language_model(compiled=False, **settings):
