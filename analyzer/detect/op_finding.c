@@ -1,5 +1,7 @@
 #include "detect/op_finding.h"
 
+#include "tables/compiled_code.h"
+
 /* An A100's, in round figures. */
 #define BYTES_PER_NS 1500.0
 static const double flops_per_ns[ARITHMETIC_COUNT] = {
@@ -140,17 +142,43 @@ static const struct stack *common_callers(const struct stack *a, const struct st
     return a;
 }
 
+static gboolean is_users_line(const struct frame *frame)
+{
+    return frame->kind == FRAME_PYTHON && !frame->is_installed;
+}
+
+/* The lines of a library's model, and of its decorators, give way to the line that calls it. */
+static const struct stack *outside_installed_model(const struct stack *stack)
+{
+    const struct stack *found = outside_layers(stack);
+    for (const struct stack *at = found; at && !is_users_line(at->frame); at = at->caller)
+        if (frame_is_in_pytorch(at->frame, "nn/modules/module.py") && outside_layers(at))
+            found = outside_layers(at);
+    return found;
+}
+
+/* If a library's line calls the user's code, as a trainer calls a step, the line in that code. */
+static const struct stack *users_line_below(const struct stack *inner, const struct stack *outer)
+{
+    const struct stack *found = outer;
+    for (; outer && outer->frame->is_installed && inner && inner != outer; inner = inner->caller)
+        if (is_users_line(inner->frame))
+            found = inner;
+    return found;
+}
+
 const struct origin *op_common_origin(const struct rank *rank, const GPtrArray *ops)
 {
     const struct op *shown = op_to_show(ops);
-    const struct stack *common = down_to_location(shown->event->origin);
+    const struct stack *own = down_to_location(shown->event->origin), *common = own;
     for (guint i = 0; i < ops->len; i++) {
         const struct op *op = ops->pdata[i];
         const struct stack *shared = common_callers(common, op->event->stack);
         if (is_forward(op) && outside_layers(shared))
             common = shared;
     }
-    return placed_at(rank, shown->event->origin, outside_layers(common));
+    return placed_at(rank, shown->event->origin,
+                     users_line_below(own, outside_installed_model(common)));
 }
 
 const struct origin *op_setting_origin(const struct rank *rank, const struct op *op,

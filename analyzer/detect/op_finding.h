@@ -20,7 +20,8 @@ const struct op *op_to_show(const GPtrArray *ops);
 const struct origin *op_origin(const struct rank *rank, const struct op *op);
 
 /* The origin of the innermost line that all of their forward calls go through, such as the one that
- * calls the model. */
+ * calls the model. It is never inside a library's model, and is the user's if they have one there.
+ */
 const struct origin *op_common_origin(const struct rank *rank, const GPtrArray *ops);
 
 /* The origin of the call, placed at the line that gave the setting its value. NULL if the job did

@@ -32,7 +32,8 @@ class Classifier(lightning.LightningModule):
 
 def main() -> None:
     tuned = inputs.is_tuned(__doc__)
-    trainer = lightning.Trainer(max_epochs=1, logger=False, enable_checkpointing=False)
+    settings = {"precision": "bf16-mixed"} if tuned else {}
+    trainer = lightning.Trainer(max_epochs=1, logger=False, enable_checkpointing=False, **settings)
     trainer.fit(Classifier(tuned), DataLoader(inputs.images(), inputs.BATCH, pin_memory=tuned))
 
 

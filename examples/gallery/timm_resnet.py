@@ -16,7 +16,9 @@ from torch.utils.data import DataLoader
 def main() -> None:
     tuned = inputs.is_tuned(__doc__)
     device = inputs.join_ranks()
-    model = timm.create_model("test_resnet", num_classes=inputs.CLASSES).to(device)
+    layout = torch.channels_last if tuned else torch.contiguous_format
+    model = timm.create_model("test_resnet", num_classes=inputs.CLASSES)
+    model = model.to(device, memory_format=layout)
     model = model if tuned else convert_sync_batchnorm(model)
     average = ModelEmaV3(model)
     optimizer = create_optimizer_v2(model, "adamw", lr=1e-3, **({"fused": True} if tuned else {}))
@@ -27,7 +29,7 @@ def main() -> None:
     for step, batch in enumerate(batches):
         images, targets = mixup(*(tensor.to(device, non_blocking=True) for tensor in batch))
         with torch.autocast("cuda", torch.float16):
-            loss = criterion(replica(images), targets)
+            loss = criterion(replica(images.to(memory_format=layout)), targets)
         scaler(loss, optimizer, clip_grad=1.0, parameters=model.parameters())
         optimizer.zero_grad()
         average.update(model, step=step)

@@ -4,7 +4,8 @@ import runpy
 
 import pytest
 
-from harness import PACKAGES, ROOT, Recording, execute
+from framework_entries import STACKS, packages_of
+from harness import PACKAGES, ROOT, TORCH, Recording, execute
 
 SCRIPT = ROOT / "scripts" / "checks" / "gallery"
 gallery = runpy.run_path(str(SCRIPT))
@@ -16,8 +17,12 @@ ADVISED = READ | {"advice": {"name": "a", "setting": "x"}}
 KEY = "sync-d2h-copy CLIP a/b.py:7"
 
 
-def test_the_trainers_entry_is_what_a_run_finds(tmp_path):
-    execute(SCRIPT, "--check", "hf_trainer", "-o", tmp_path, env={"STALLTRACE_CACHE": PACKAGES})
+def test_the_trainers_findings_are_what_a_run_finds(tmp_path):
+    """Its tuned run compiles, so that is left to a long test in test_frameworks.py."""
+    stack, path = STACKS["hf_trainer"], packages_of("hf_trainer")
+    report = gallery["record"](stack, TORCH["newest"], path, tmp_path / "default")
+    section = gallery["describe"](stack, path, report, report).section
+    assert f"{section}\n## " in (ROOT / "docs" / "gallery.md").read_text()
 
 
 @pytest.mark.long
@@ -36,6 +41,7 @@ def test_a_compiled_entry_is_what_a_run_finds_and_passes_the_gate(tmp_path, stac
         ({}, [READ], [READ], "a finding has no verdict"),
         ({KEY: {}}, [], [], "a verdict has no finding"),
         ({KEY: {}}, [ADVISED], [ADVISED], "its setting does not remove"),
+        ({KEY: {"setting": "x"}}, [READ], [READ], "its setting does not remove"),
         ({KEY: {}}, [READ], [], "advises no setting"),
         ({}, [], [READ], "tuning adds"),
     ],

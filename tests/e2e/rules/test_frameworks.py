@@ -32,13 +32,20 @@ STACK_OF = {
 
 # The entries that each of the gallery's examples gets. Its tuned run follows them.
 IN_GALLERY = {
-    "hf_trainer": {"trainer-blocking-batch", "trainer-nan-filter"},
+    "hf_trainer": {
+        "trainer-blocking-batch",
+        "trainer-float32",
+        "trainer-nan-filter",
+        "trainer-unfused-model",
+    },
     "hf_accelerate": {
         "accelerate-blocking-batch",
         "accelerate-grad-scaler",
         "transformers-mask-test",
+        "transformers-unfused-model",
     },
     "lightning_trainer": {
+        "lightning-float32",
         "lightning-pageable-batch",
         "lightning-progress-bar",
         "torchmetrics-confusion-matrix",
@@ -74,6 +81,7 @@ CASES = {
     "trainer-float32": ("trainer", {}, {"tf32": True}),
     "trainer-no-tf32": ("trainer", T4, {"fp16": True}),
     "trainer-math-attention": ("trainer", {"model": {"head_dim": 18}}, {"bf16": True}),
+    "transformers-mask-test": ("plain_language_model", {"masked": True}, {"masked": False}),
     "transformers-eager-attention": (
         "plain_language_model",
         EAGER,
@@ -85,7 +93,6 @@ CASES = {
         {"attn_implementation": "flex_attention"},
     ),
     "transformers-vocabulary": ("plain_language_model", {"vocab_size": 1001}, {"padded_to": 64}),
-    "lightning-float32": ("lightning", {}, {"precision": "bf16-mixed"}),
     "lightning-no-tf32": ("lightning", T4, {"precision": "16-mixed"}),
     "accelerate-float32": ("accelerate", {}, {"mixed_precision": "bf16"}),
     "accelerate-no-tf32": ("accelerate", T4, {"mixed_precision": "fp16"}),
@@ -215,7 +222,8 @@ def run(folder, job, arguments):
 @pytest.mark.parametrize("stack", IN_GALLERY)
 def test_the_gallery_gets_its_advice_and_following_it_ends_it(tmp_path, stack):
     script = ROOT / "scripts" / "checks" / "gallery"
-    execute(script, "--check", stack, "-o", tmp_path, env={"STALLTRACE_CACHE": PACKAGES})
+    env = {"STALLTRACE_CACHE": PACKAGES}
+    execute(script, "--check", stack, "-o", tmp_path, env=env, timeout=1000)
     default, tuned = (Recording(tmp_path / n / "traces", None) for n in (stack, f"{stack}-tuned"))
     assert (advice_in(default.json()), advice_in(tuned.json())) == (IN_GALLERY[stack], set())
 
@@ -245,6 +253,18 @@ def test_only_the_frameworks_own_use_of_a_line_gets_its_setting(own_trainer):
     assert {"frameworks.py", "operations.py"} <= {f["file"].rpartition("/")[2] for f in own}
     assert [f["advice"] for f in own] == [None] * len(own)
     assert advice_in(report) >= IN_GALLERY["hf_trainer"]
+
+
+def test_a_cause_in_all_of_a_librarys_model_is_at_the_line_that_calls_it(own_trainer):
+    (finding,) = findings_of(own_trainer.json(), "slow-precision")
+    assert finding["function"].endswith("compute_loss") and "model(**inputs)" in finding["source"]
+
+
+@pytest.mark.long
+def test_a_cause_in_several_lines_of_the_users_step_is_in_that_step(tmp_path):
+    report = run(tmp_path, "lightning", {"twice": True}).json()
+    (finding,) = findings_of(report, "slow-precision")
+    assert finding["file"].endswith("frameworks.py") and "self.layers(batch)" in finding["source"]
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "github", "sarif", "junit", "html"])

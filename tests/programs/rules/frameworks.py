@@ -71,11 +71,11 @@ def trainer(model=None, images=False, encoded=False, own_code=False, foreach=Non
         make(model, arguments, collate, data, optimizers=(own, None)).train()
 
 
-def plain_language_model(compiled=False, **settings):
+def plain_language_model(masked=False, **settings):
     model = language_model(**settings).cuda()
-    model = torch.compile(model) if compiled else model
     optimizer = torch.optim.AdamW(model.parameters())
     for batch in DataLoader(texts(), BATCH):
+        batch |= {"attention_mask": torch.ones_like(batch["labels"])} if masked else {}
         with torch.autocast("cuda", torch.bfloat16):
             loss = model(**{name: value.cuda() for name, value in batch.items()}).loss
         update(optimizer, loss)
@@ -131,7 +131,7 @@ def timm(name="test_vit", switch=None, ema=None, clip_mode="norm", foreach=None,
             average.update(model)
 
 
-def lightning(package="lightning.pytorch", images=False, **arguments):
+def lightning(package="lightning.pytorch", images=False, twice=False, **arguments):
     framework = __import__(package, fromlist=["Trainer"])
 
     class Module(framework.LightningModule):
@@ -140,6 +140,7 @@ def lightning(package="lightning.pytorch", images=False, **arguments):
             self.layers = nn.Conv2d(3, 8, 3) if images else perceptron()
 
         def training_step(self, batch):
+            batch = self.layers(batch) if twice else batch
             return self.layers(batch).float().square().mean()
 
         def configure_optimizers(self):
