@@ -98,10 +98,19 @@ def test_code_that_a_checkpoint_runs_again_counts_twice(run):
     assert finding["subject"] == "gelu" and "They run 4 times in a step" in finding["message"]
 
 
-RIGHT = (
-    "native residual gated quick_gelu router advantages over_the_batch unit_length "
-    "statistics_kept attention math_attention"
-).split()
+RIGHT = [
+    "native",
+    "residual",
+    "gated",
+    "quick_gelu",
+    "router",
+    "advantages",
+    "over_the_batch",
+    "unit_length",
+    "statistics_kept",
+    "attention",
+    "math_attention",
+]
 
 
 @pytest.mark.parametrize(
