@@ -4,8 +4,8 @@
 #include "classify/classify.h"
 
 #include "base/containers.h"
+#include "base/text.h"
 #include "classify/batch_counts.h"
-#include "classify/operation.h"
 #include "classify/snapshot_batches.h"
 #include "classify/tuning.h"
 #include "classify/waits.h"
@@ -42,9 +42,9 @@ static gboolean looks_like_data(const struct batch_search *search, const struct 
     const struct frame *place = upload->origin->location;
     const char *operation = upload->origin->operation;
     gboolean is_early_or_varies = !search->is_computing || site_of(search->sites, upload)->varies;
-    if (operation_is(operation, "tensor as_tensor asarray"))
+    if (text_has_word("tensor as_tensor asarray", operation))
         return is_early_or_varies && upload->record.amount >= SMALLEST_BUILT_BATCH;
-    if (!operation_is(operation, "to cuda copy_ type type_as"))
+    if (!text_has_word("to cuda copy_ type type_as", operation))
         return FALSE;
     /* The label of a batch of one is as small as a scalar, but it is moved on the same line as the
      * input, or on the next. */

@@ -179,12 +179,3 @@ void operation_identify(Classifier *classifier, struct origin *origin)
     origin->operation = g_intern_string(by_preference[best]);
     origin->aten_operation = names.inner_aten ? names.inner_aten : "";
 }
-
-gboolean operation_is(const char *operation, const char *names)
-{
-    size_t length = strlen(operation);
-    for (const char *at = names; length > 0 && (at = strstr(at, operation)); at++)
-        if ((at == names || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
-            return TRUE;
-    return FALSE;
-}

@@ -7,6 +7,3 @@ void operation_identify(Classifier *classifier, struct origin *origin);
 
 /* What the user wrote, if the native function is one of PyTorch's Python bindings; else NULL. */
 const char *operation_of_binding(const char *function);
-
-/* Whether `operation` is one of `names`, which are separated by spaces. */
-gboolean operation_is(const char *operation, const char *names);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "classify/operation.h"
 #include "format/trace_profile.h"
 
@@ -51,7 +52,7 @@ static gboolean forwards_operation(const struct stack *stack, const struct stack
     }
     /* A profile has no frame for `x[i]` or `if x`, so a missing request is taken for one of those.
      * It would have a frame for these methods, so the handler called them by itself. */
-    return !is_request_shown && !operation_is(operation, "item tolist cpu numpy to cuda");
+    return !is_request_shown && !text_has_word("item tolist cpu numpy to cuda", operation);
 }
 
 static const struct stack *next_place(Classifier *classifier, const struct stack *stack)

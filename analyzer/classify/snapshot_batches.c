@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/text.h"
 #include "classify/batch_counts.h"
-#include "classify/operation.h"
 
 enum {
     MIN_BATCH_UPLOADS = 2
@@ -24,7 +24,7 @@ static gboolean may_be_upload(const struct origin *origin)
     if (!origin->stack || origin->category_rule)
         return FALSE;
     if (origin->operation[0])
-        return operation_is(origin->operation, "to cuda type type_as tensor as_tensor asarray");
+        return text_has_word("to cuda type type_as tensor as_tensor asarray", origin->operation);
     return !line || strstr(line, ".to(") || strstr(line, ".cuda(") || strstr(line, "tensor(");
 }
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "classify/operation.h"
 #include "detect/rule.h"
 #include "model/roster.h"
 
@@ -37,8 +36,8 @@ gboolean finding_advise(struct finding *finding, const struct advice *table)
 {
     const struct origin *origin = finding->origin;
     while (
-        (table->operations && !operation_is(origin->operation, table->operations)) ||
-        (table->aten_operations && !operation_is(origin->aten_operation, table->aten_operations)))
+        (table->operations && !text_has_word(table->operations, origin->operation)) ||
+        (table->aten_operations && !text_has_word(table->aten_operations, origin->aten_operation)))
         table++;
     if (!table->message)
         return FALSE;

@@ -1,5 +1,7 @@
 #include "detect/op_finding.h"
 
+#include "tables/setting_table.h"
+
 #include "tables/compiled_code.h"
 
 /* An A100's, in round figures. */
@@ -185,5 +187,6 @@ const struct origin *op_setting_origin(const struct rank *rank, const struct op 
                                        enum setting_name name)
 {
     const struct setting *setting = settings_at(rank->timeline, name, op->event_index);
-    return setting && setting->stack ? placed_at(rank, op->event->origin, setting->stack) : NULL;
+    const struct origin *line = setting ? setting_origin(rank->classifier, setting) : NULL;
+    return line ? classifier_placed_at(rank->classifier, op->event->origin, line) : NULL;
 }

@@ -5,7 +5,7 @@
 
 #include "format/trace_waits.h"
 #include "model/compiles.h"
-#include "model/operators/operators.h"
+#include "model/operators.h"
 #include "model/settings.h"
 #include "model/stacks.h"
 #include "model/wait.h"

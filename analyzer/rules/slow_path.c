@@ -1,6 +1,6 @@
 /* PyTorch has a fast kernel for the work, and the job does not get it. */
 #include "base/text.h"
-#include "model/operators/demands.h"
+#include "model/signatures/demands.h"
 #include "rules/attention/attention.h"
 #include "rules/rules.h"
 

@@ -1,5 +1,5 @@
 /* A read from the GPU, which cannot return until the work before it is done. */
-#include "classify/operation.h"
+#include "base/text.h"
 #include "rules/rules.h"
 
 #define WAITS ", so the host waits for all queued GPU work."
@@ -126,7 +126,7 @@ static enum severity severity_of_read(const struct finding *finding)
     const struct origin *origin = finding->origin;
     gboolean in_optimizer =
         origin->base_category == CATEGORY_OPTIMIZER &&
-        (origin->location->is_installed || operation_is(origin->operation, "GradScaler.step"));
+        (origin->location->is_installed || text_has_word("GradScaler.step", origin->operation));
     /* Each of several optimizers has its own overflow check. */
     gboolean reads_once = finding->per_step <= 1 || (in_optimizer && finding->burst == 1);
     if (loops_over_model(finding))
@@ -140,7 +140,7 @@ static const struct advice *advice_for_context(const struct finding *finding)
 {
     const struct origin *origin = finding->origin;
     if (finding->is_rare && finding->steady_steps > 0 && finding->count.most == 1 &&
-        operation_is(origin->operation, "item __float__ __int__"))
+        text_has_word("item __float__ __int__", origin->operation))
         return for_seldom_read;
     if (finding_calls_cuda_directly(finding))
         return for_cuda_call;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/operators/demands.h"
+#include "model/signatures/demands.h"
 #include "rules/attention/attention.h"
 #include "rules/rules.h"
 

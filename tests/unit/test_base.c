@@ -4,7 +4,6 @@
 #include "base/decimal.h"
 #include "base/sample.h"
 #include "base/text.h"
-#include "classify/operation.h"
 #include "model/paths.h"
 #include "suites.h"
 #include "symbols/source_file.h"
@@ -83,9 +82,9 @@ START_TEST(a_quoted_line_runs_on_until_its_brackets_close)
 
 START_TEST(operations_match_whole_words)
 {
-    ck_assert(operation_is("to", "tolist to cuda"));
-    ck_assert(!operation_is("to", "tolist into"));
-    ck_assert(!operation_is("", "to"));
+    ck_assert(text_has_word("tolist to cuda", "to"));
+    ck_assert(!text_has_word("tolist into", "to"));
+    ck_assert(!text_has_word("to", ""));
 }
 
 static guint lines_in(const char *path)

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/text.h"
 #include "classify/loop/parts.h"
-#include "classify/operation.h"
 
 static const struct renaming averaging = {
     CATEGORY_EMA, .reason = "after each update, it blends a tensor for each parameter"};
@@ -28,13 +28,13 @@ static enum effect effect_of(const struct origin *origin)
 {
     const char *name = origin->aten_operation + (works_on_lists(origin) ? strlen(FOREACH) : 0);
     g_autofree char *stem = g_strndup(name, strcspn(name, "_"));
-    if (operation_is(stem, "lerp"))
+    if (text_has_word("lerp", stem))
         return BLENDS;
-    if (operation_is(stem, "mul"))
+    if (text_has_word("mul", stem))
         return SCALES;
-    if (operation_is(stem, "add sub"))
+    if (text_has_word("add sub", stem))
         return ADDS;
-    return operation_is(stem, "copy") ? COPIES : DOES_MORE;
+    return text_has_word("copy", stem) ? COPIES : DOES_MORE;
 }
 
 /* From an origin of the loop's own code to its launches, up to the next forward pass. */

@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "import/profile/events.h"
-#include "model/operators/signature.h"
+#include "model/signatures/signature.h"
 
 /* Keeps the event's lists, once for all events that have the same. Returns their number, or 0 if it
  * has none or the profile has too many different ones. */

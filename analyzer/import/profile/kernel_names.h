@@ -1,7 +1,7 @@
 /* What a kernel's name says of its values, and of the units that multiply them. */
 #pragma once
 
-#include "model/operators/signature.h"
+#include "model/signatures/signature.h"
 
 /* The traits of several kernels are joined with `|`. */
 enum kernel_trait {

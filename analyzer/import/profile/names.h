@@ -2,7 +2,7 @@
 #pragma once
 
 #include "import/profile/store.h"
-#include "model/operators/signature.h"
+#include "model/signatures/signature.h"
 
 /* Sets its role, event and operation, from its kind and text. */
 void name_set_meaning(struct name *name);

@@ -1,10 +1,10 @@
-#include "model/operators/signature.h"
+#include "model/signatures/signature.h"
 
 #include <jansson.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "model/operators/demands.h"
+#include "model/signatures/demands.h"
 
 #define ATEN_PREFIX "aten::"
 #define LARGEST_STRIDE ((gint64)1 << 53)

@@ -5,7 +5,7 @@
  * inside them say how PyTorch did it. Views queue nothing, and are not here. */
 #pragma once
 
-#include "model/operators/signature.h"
+#include "model/signatures/signature.h"
 
 struct event; /* model/timeline.h */
 struct timeline;

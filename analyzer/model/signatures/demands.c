@@ -1,4 +1,4 @@
-#include "model/operators/demands.h"
+#include "model/signatures/demands.h"
 
 #include <string.h>
 

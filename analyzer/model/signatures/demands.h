@@ -1,7 +1,7 @@
 /* What an operator asks of the GPU: arithmetic, and bytes to read and write. */
 #pragma once
 
-#include "model/operators/signature.h"
+#include "model/signatures/signature.h"
 
 /* Fills in the signature from `kind` on, and says which tensors are read and written. */
 void signature_find_demands(struct signature *signature);
