@@ -211,11 +211,18 @@ void categories_free(Categories *categories)
     g_free(categories);
 }
 
+/* GLib matches some patterns from their end, and then aborts on a name that is not UTF-8. */
+static gboolean glob_matches(const char *pattern, const char *name)
+{
+    g_autofree char *valid = g_utf8_validate(name, -1, NULL) ? NULL : g_utf8_make_valid(name, -1);
+    return g_pattern_match_simple(pattern, valid ? valid : name);
+}
+
 static gboolean function_matches(const char *pattern, const struct frame *frame)
 {
     const char *separator = strrchr(frame->function, frame->kind == FRAME_PYTHON ? '.' : ':');
-    return g_pattern_match_simple(pattern, frame->function) ||
-           (separator && g_pattern_match_simple(pattern, separator + 1));
+    return glob_matches(pattern, frame->function) ||
+           (separator && glob_matches(pattern, separator + 1));
 }
 
 /* Case and # signs are ignored. People write "## forward ##" or "Forward", and a rule cannot hold a
@@ -226,7 +233,7 @@ static gboolean annotation_matches(const char *pattern, const struct frame *fram
         return FALSE;
     g_autofree char *lower = g_ascii_strdown(pattern, -1);
     g_autofree char *name = g_ascii_strdown(frame->function, -1);
-    return g_pattern_match_simple(lower, g_strstrip(g_strdelimit(name, "#", ' ')));
+    return glob_matches(lower, g_strstrip(g_strdelimit(name, "#", ' ')));
 }
 
 /* A profile's paths are relative to sys.path, so they may lack the slash that a glob expects before
@@ -235,8 +242,8 @@ static gboolean file_matches(const char *glob, const char *path)
 {
     if (!path[0])
         return FALSE;
-    return g_pattern_match_simple(glob, path) ||
-           (path[0] != '/' && glob[0] == '*' && g_pattern_match_simple(glob + strlen("*/"), path));
+    return glob_matches(glob, path) ||
+           (path[0] != '/' && glob[0] == '*' && glob_matches(glob + strlen("*/"), path));
 }
 
 gboolean category_rule_matches(const struct category_rule *rule, const struct frame *frame)
@@ -245,7 +252,7 @@ gboolean category_rule_matches(const struct category_rule *rule, const struct fr
     case MATCH_NATIVE:
         return frame->kind != FRAME_PYTHON && g_str_has_prefix(frame->function, rule->pattern);
     case MATCH_LIBRARY:
-        return frame->library[0] && g_pattern_match_simple(rule->pattern, frame->library);
+        return frame->library[0] && glob_matches(rule->pattern, frame->library);
     case MATCH_ANNOTATION:
         return annotation_matches(rule->pattern, frame);
     case MATCH_FUNCTION:

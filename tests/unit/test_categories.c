@@ -108,6 +108,7 @@ START_TEST(a_frameworks_timers_and_logging_are_metrics_wherever_they_are_called)
 START_TEST(lookalikes_do_not_match)
 {
     EXPECT("UNKNOWN", "/j/utils.py:get_global_norm");
+    EXPECT_WITH("DATA function a*_batch", "UNKNOWN", "/j/t.py:a_name_not_in_utf8\xf0");
     EXPECT("FORWARD",
            "/e/site-packages/transformers/models/clip/modeling_clip.py:CLIPModel.forward");
     EXPECT("UNKNOWN", "/j/t.py:clip_loss", "at::native::clip");

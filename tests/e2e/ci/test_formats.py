@@ -225,7 +225,7 @@ def test_the_markdown_report_is_the_whole_report(repo):
     text = stalltrace("report", traces, cwd=repo.folder).stdout
     markdown = stalltrace("report", traces, "--format=markdown", "--stacks", cwd=repo.folder).stdout
     page = Rendered(markdown)
-    tables = [part for part in text.split("\n\n")[1:] if not re.match("error|note", part)]
+    tables = [part for part in text.strip().split("\n\n")[1:] if not re.match("error|note", part)]
     assert len(tables) == 3 and all(table + "\n" in page.code for table in tables)
     assert f"sub/train.py:{READ}" in page.code and "sync-d2h-copy" not in page.unfolded
     assert "Stack, innermost first" in page.unfolded and "No kernel ran" in page.unfolded
