@@ -32,13 +32,20 @@ STACK_OF = {
 
 # The entries that each of the gallery's examples gets. Its tuned run follows them.
 IN_GALLERY = {
-    "hf_trainer": {"trainer-blocking-batch", "trainer-nan-filter"},
+    "hf_trainer": {
+        "trainer-blocking-batch",
+        "trainer-float32",
+        "trainer-nan-filter",
+        "trainer-unfused-model",
+    },
     "hf_accelerate": {
         "accelerate-blocking-batch",
         "accelerate-grad-scaler",
         "transformers-mask-test",
+        "transformers-unfused-model",
     },
     "lightning_trainer": {
+        "lightning-float32",
         "lightning-pageable-batch",
         "lightning-progress-bar",
         "torchmetrics-confusion-matrix",
@@ -50,6 +57,8 @@ IN_GALLERY = {
 # For an entry: a job of frameworks.py, the arguments that bring the finding, and those that fix it.
 NON_BLOCKING = {"accelerator_config": {"non_blocking": True}}
 T4 = {"gpu": "t4"}
+DDP = {"ddp": True}
+FUSED = {"optim": "adamw_torch_fused"}
 EAGER = {"attn_implementation": "eager"}
 FLOAT16 = {"fp16": {"enabled": True, "loss_scale": 128}}
 CASES = {
@@ -62,7 +71,7 @@ CASES = {
     "trainer-grad-scaler": (
         "trainer",
         {"fp16": True, "optim": "adamw_torch"},
-        {"optim": "adamw_torch_fused"},
+        FUSED,
     ),
     "lightning-grad-scaler": (
         "lightning",
@@ -72,6 +81,7 @@ CASES = {
     "trainer-float32": ("trainer", {}, {"tf32": True}),
     "trainer-no-tf32": ("trainer", T4, {"fp16": True}),
     "trainer-math-attention": ("trainer", {"model": {"head_dim": 18}}, {"bf16": True}),
+    "transformers-mask-test": ("plain_language_model", {"masked": True}, {"masked": False}),
     "transformers-eager-attention": (
         "plain_language_model",
         EAGER,
@@ -83,7 +93,6 @@ CASES = {
         {"attn_implementation": "flex_attention"},
     ),
     "transformers-vocabulary": ("plain_language_model", {"vocab_size": 1001}, {"padded_to": 64}),
-    "lightning-float32": ("lightning", {}, {"precision": "bf16-mixed"}),
     "lightning-no-tf32": ("lightning", T4, {"precision": "16-mixed"}),
     "accelerate-float32": ("accelerate", {}, {"mixed_precision": "bf16"}),
     "accelerate-no-tf32": ("accelerate", T4, {"mixed_precision": "fp16"}),
@@ -99,18 +108,44 @@ CASES = {
         {"name": "swin_tiny_patch4_window7_224", "embed_dim": 24, "depths": [1, 1]},
         {"switch": {"set_fused_attn": {"experimental": True}}},
     ),
+    "trainer-tf32": ("trainer", {"images": True, "tf32": False}, {"tf32": True}),
+    "trainer-adafactor": ("trainer", {"optim": "adafactor"}, FUSED),
+    "trainer-adam-loop": ("trainer", {"foreach": False}, FUSED | {"foreach": None}),
+    "trainer-find-unused": ("trainer", DDP, {"ddp_find_unused_parameters": False}),
+    "transformers-gelu": (
+        "plain_language_model",
+        {"hidden_act": "gelu_new"},
+        {"hidden_act": "gelu_pytorch_tanh"},
+    ),
+    "lightning-anomaly-mode": ("lightning", {"detect_anomaly": True}, {"detect_anomaly": False}),
+    "lightning-cudnn-benchmark": (
+        "lightning",
+        {"images": True, "benchmark": True},
+        {"benchmark": False},
+    ),
+    "lightning-find-unused": (
+        "lightning",
+        DDP | {"strategy": "ddp_find_unused_parameters_true"},
+        {"strategy": "ddp"},
+    ),
+    "accelerate-find-unused": ("accelerate", DDP | {"find_unused": True}, {"find_unused": False}),
+    "deepspeed-adam-loop": ("deepspeed", {"foreach": False}, {"foreach": True}),
+    "timm-optimizer-loop": ("timm", {"foreach": False}, {"foreach": True}),
+    "timm-old-ema": ("timm", {"ema": ("ModelEmaV2", {})}, {"ema": ("ModelEmaV3", {})}),
+    "timm-ema-loop": (
+        "timm",
+        {"ema": ("ModelEmaV3", {"foreach": False})},
+        {"ema": ("ModelEmaV3", {"foreach": True})},
+    ),
+    "timm-adaptive-clipping": ("timm", {"clip_mode": "agc"}, {"clip_mode": "norm"}),
+    "timm-rms-norm": (
+        "timm",
+        {"norm_layer": "rmsnorm"},
+        {"switch": {"set_fast_norm": {"enable": True}}},
+    ),
 }
 
 TESTED_ELSEWHERE = {"deepspeed-hpz"}  # in test_deepspeed.py
-# The entries of these rules are checked only against the source, unless they have a case.
-RULES_WITHOUT_CASES = {
-    "costly-setting",
-    "per-tensor-launches",
-    "slow-path",
-    "slow-precision",
-    "unaligned-shape",
-    "unfused-chain",
-}
 
 
 def frames_of(entry):
@@ -163,8 +198,7 @@ def test_a_mistake_in_an_entry_is_caught(key, old, new, fault):
 
 def test_each_entry_has_a_job_that_shows_it():
     shown = TESTED_ELSEWHERE.union(CASES, *IN_GALLERY.values())
-    assert {ENTRIES[name]["rule"] for name in ENTRIES.keys() - shown} <= RULES_WITHOUT_CASES
-    assert shown <= ENTRIES.keys()
+    assert shown == ENTRIES.keys()
 
 
 def advice_in(report):
@@ -188,7 +222,8 @@ def run(folder, job, arguments):
 @pytest.mark.parametrize("stack", IN_GALLERY)
 def test_the_gallery_gets_its_advice_and_following_it_ends_it(tmp_path, stack):
     script = ROOT / "scripts" / "checks" / "gallery"
-    execute(script, "--check", stack, "-o", tmp_path, env={"STALLTRACE_CACHE": PACKAGES})
+    env = {"STALLTRACE_CACHE": PACKAGES}
+    execute(script, "--check", stack, "-o", tmp_path, env=env, timeout=1000)
     default, tuned = (Recording(tmp_path / n / "traces", None) for n in (stack, f"{stack}-tuned"))
     assert (advice_in(default.json()), advice_in(tuned.json())) == (IN_GALLERY[stack], set())
 
@@ -218,6 +253,18 @@ def test_only_the_frameworks_own_use_of_a_line_gets_its_setting(own_trainer):
     assert {"frameworks.py", "operations.py"} <= {f["file"].rpartition("/")[2] for f in own}
     assert [f["advice"] for f in own] == [None] * len(own)
     assert advice_in(report) >= IN_GALLERY["hf_trainer"]
+
+
+def test_a_cause_in_all_of_a_librarys_model_is_at_the_line_that_calls_it(own_trainer):
+    (finding,) = findings_of(own_trainer.json(), "slow-precision")
+    assert finding["function"].endswith("compute_loss") and "model(**inputs)" in finding["source"]
+
+
+@pytest.mark.long
+def test_a_cause_in_several_lines_of_the_users_step_is_in_that_step(tmp_path):
+    report = run(tmp_path, "lightning", {"twice": True}).json()
+    (finding,) = findings_of(report, "slow-precision")
+    assert finding["file"].endswith("frameworks.py") and "self.layers(batch)" in finding["source"]
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "github", "sarif", "junit", "html"])
