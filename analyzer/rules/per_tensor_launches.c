@@ -227,9 +227,9 @@ static const char *fix_of(const struct cause *cause)
         return "call torch._foreach_lerp_(averages, parameters, 1 - decay) once, on lists of all "
                "the tensors. Results change in the last bits.";
     if (cause->purpose == FOR_CLIPPING)
-        return "call torch.nn.utils.clip_grad_norm_ or clip_grad_value_ on all the parameters, or "
-               "torch._foreach_norm(gradients) for the norms alone. Results may change in the "
-               "last bits.";
+        return "to limit the total norm or the values, call torch.nn.utils.clip_grad_norm_ or "
+               "clip_grad_value_. For each tensor's own norm, call torch._foreach_norm on the list "
+               "of gradients. Results may change in the last bits.";
     return foreach_fix(cause);
 }
 
