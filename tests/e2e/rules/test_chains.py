@@ -73,7 +73,7 @@ COMPOSITE = {
     ("cases", "version"),
     [
         (USUAL, "newest"),
-        (OTHER, "newest"),
+        long(OTHER, "newest"),
         long(RARE, "newest"),
         long(COMPOSITE, "newest"),
         long(USUAL, "oldest"),
@@ -176,6 +176,7 @@ def test_a_loop_over_parameters_is_named_at_the_line_to_edit(run, cases, version
         assert fix in finding["fix"]
 
 
+@pytest.mark.long
 def test_other_loops_are_known_by_their_lines(run):
     findings = ours(run(LOOPS, 10, 16, "fused", "descent", "two_loops").json())
     lines = {finding["line"]: finding["subject"] for finding in findings}
