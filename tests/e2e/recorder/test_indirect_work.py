@@ -116,6 +116,7 @@ def test_every_library_call_gets_its_arguments_and_is_a_launch(
     tmp_path, library_prototypes, soname
 ):
     names = [name.partition("@")[0] for name in exported(RECORDER) if name.endswith(f"@{soname}")]
+    names = [name for name in names if not re.search("Create|SetAttribute|SetMathMode", name)]
     # Only C++ sees the prototypes with halves, which are as those with floats.
     twins = {name: re.sub("Hgemm$", "Hgemm_v2", name).replace("sH", "sS") for name in names}
     kinds = {name: library_prototypes[twin] for name, twin in twins.items()}
@@ -136,6 +137,15 @@ def test_every_library_call_gets_its_arguments_and_is_a_launch(
     report = recording.json()
     assert recording.result.stdout == "" and "failed-calls" not in notices(report)
     assert report["totals"]["launches"] == sum("SetStream" not in name for name in names) > 1
+
+
+def test_the_real_cublaslt_gets_the_descriptors_that_the_job_asks_for(tmp_path):
+    library = next(NVIDIA.glob("*/lib/libcublasLt.so.*"))
+    includes = [f"-isystem{path}" for path in NVIDIA.glob("*/include")]
+    source = PROGRAMS / "recorder/descriptors.c"
+    program = compile_c(tmp_path / "descriptors", source, *includes, *linked_to(library))
+    recorded = execute(program, env={"LD_PRELOAD": RECORDER, "STALLTRACE_OUT": tmp_path / "out"})
+    assert recorded.stdout == execute(program).stdout == "5000000000 7 77 refused\n"
 
 
 def test_all_work_that_pytorch_asks_of_the_libraries_is_intercepted(any_torch):
