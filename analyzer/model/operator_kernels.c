@@ -3,11 +3,8 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "model/signatures/demands.h"
 #include "model/timeline_parts.h"
-
-enum {
-    ALLOW_TF32_ARGUMENT = 12, /* of _convolution */
-};
 
 struct launch {
     guint32 thread;
@@ -72,16 +69,14 @@ static void name_kernels(struct operators *operators, const Trace *trace)
 /* PyTorch's default is off for products, and on for convolutions. */
 static gboolean tf32_seems_off(const Timeline *timeline, enum op_kind kind)
 {
-    guint capability = timeline->gpu.capability;
-    gboolean is_off = kind == OP_PRODUCT || (capability > 0 && capability < CAPABILITY_AMPERE);
+    gboolean is_off = kind == OP_PRODUCT || gpu_is_before(timeline->gpu, CAPABILITY_AMPERE);
     for (guint i = 0; i < timeline->operators.all->len; i++) {
         const struct op *op = timeline->operators.all->pdata[i];
         if (op->signature->kind != kind)
             continue;
         if (op->arithmetic == ARITHMETIC_TF32)
             return FALSE;
-        const struct argument *allowed = signature_argument(op->signature, ALLOW_TF32_ARGUMENT);
-        is_off |= allowed->kind == ARGUMENT_NUMBER && allowed->number == 0;
+        is_off |= convolution_forbids_tf32(op->signature);
     }
     return is_off;
 }

@@ -1,5 +1,6 @@
 #include "base/containers.h"
 #include "base/text.h"
+#include "model/signatures/demands.h"
 #include "model/timeline_parts.h"
 
 enum {
@@ -42,14 +43,22 @@ static gboolean is_cublas(const struct op *op)
     return g_str_equal(op->signature->name, OPERATOR_CUBLAS_PRODUCT);
 }
 
-static void absorb(struct op *op, const struct op *inner)
+/* The call after `at` among all those inside `op`, or NULL. Start with `op` itself. */
+static const struct op *next_inside(const struct op *op, const struct op *at)
 {
-    for (struct op *child = (struct op *)inner->first_child; child;
-         child = (struct op *)child->next_sibling) {
-        if (is_cublas(child) && child->arithmetic)
-            op->arithmetic = child->arithmetic;
-        child->does_work = FALSE;
-        absorb(op, child);
+    if (at->first_child)
+        return at->first_child;
+    while (at != op && !at->next_sibling)
+        at = at->parent;
+    return at == op ? NULL : at->next_sibling;
+}
+
+static void absorb_inner_calls(struct op *op)
+{
+    for (const struct op *inner = op; (inner = next_inside(op, inner));) {
+        if (is_cublas(inner) && inner->arithmetic)
+            op->arithmetic = inner->arithmetic;
+        ((struct op *)inner)->does_work = FALSE;
     }
 }
 
@@ -72,7 +81,7 @@ static void adopt_children(struct root *root, GArray *roots)
         g_array_set_size(roots, roots->len - 1);
     }
     if (op->signature->kind != OP_OTHER && !root->multiplies) {
-        absorb(op, op);
+        absorb_inner_calls(op);
         op->launches = root->work;
         root->multiplies = !is_cublas(op);
     }
@@ -158,18 +167,27 @@ static void build_calls(Timeline *timeline, const Trace *trace)
     }
 }
 
-/* A GPU before Ampere has no TF32, and NVIDIA's variable turns it off whatever PyTorch asks for.
- * cuDNN keeps its plans, so a convolution's compute type is only known from the switch. */
-static void settle_tf32(const Timeline *timeline, struct op *op)
+/* cuDNN keeps its plans, so a convolution's compute type is only known from the switch. Where this
+ * PyTorch's switch could not be read, the forward call has it as an argument. */
+static gboolean allows_tf32(const Timeline *timeline, const struct op *op)
 {
     gboolean is_convolution = op->signature->kind == OP_CONVOLUTION;
     const struct setting *allowed = settings_at(
         timeline, is_convolution ? SETTING_CUDNN_TF32 : SETTING_MATMUL_TF32, op->event_index);
-    if (op->arithmetic == ARITHMETIC_FLOAT32 && allowed && allowed->is_on && !is_cublas(op) &&
-        !op_containing(op, OPERATOR_CUBLAS_PRODUCT))
+    if (allowed || !is_convolution)
+        return allowed && allowed->is_on;
+    const struct op *forward = op->forward ? op_containing(op->forward, "_convolution") : NULL;
+    return !convolution_forbids_tf32((forward ? forward : op)->signature);
+}
+
+/* A GPU before Ampere has no TF32, and NVIDIA's variable turns it off whatever PyTorch asks for. A
+ * profile's arithmetic is already that of its kernels. */
+static void settle_tf32(const Timeline *timeline, const Trace *trace, struct op *op)
+{
+    if (op->arithmetic == ARITHMETIC_FLOAT32 && !trace_is_profile(trace) && !is_cublas(op) &&
+        !op_containing(op, OPERATOR_CUBLAS_PRODUCT) && allows_tf32(timeline, op))
         op->arithmetic = ARITHMETIC_TF32;
-    guint capability = timeline->gpu.capability;
-    gboolean lacks_tf32 = capability > 0 && capability < CAPABILITY_AMPERE;
+    gboolean lacks_tf32 = gpu_is_before(timeline->gpu, CAPABILITY_AMPERE);
     if (op->arithmetic == ARITHMETIC_TF32 && (lacks_tf32 || op_tf32_is_overridden(timeline, op)))
         op->arithmetic = ARITHMETIC_FLOAT32;
 }
@@ -186,9 +204,7 @@ static void link_to_producers(struct op *op, GHashTable *writers)
         for (guint earlier = 0; earlier < i; earlier++)
             is_counted |= op->operands[earlier].producer == writer;
         op->operands[i].producer = writer;
-        if (!is_counted && op->phase > writer->phase)
-            writer->backward_readers++;
-        else if (!is_counted)
+        if (!is_counted && op->phase <= writer->phase)
             writer->readers++;
     }
 }
@@ -220,7 +236,7 @@ void timeline_add_operators(Timeline *timeline, const Trace *trace)
                                                    trace->signatures, struct trace_signature, i)));
     build_calls(timeline, trace);
     for (guint i = 0; i < operators->all->len; i++)
-        settle_tf32(timeline, operators->all->pdata[i]);
+        settle_tf32(timeline, trace, operators->all->pdata[i]);
     if (trace_is_profile(trace))
         operators_guess_flow(operators);
     else
@@ -256,10 +272,10 @@ const struct op *op_within(const struct op *op, const char *names)
 
 const struct op *op_containing(const struct op *op, const char *names)
 {
-    const struct op *found = NULL;
-    for (const struct op *child = op->first_child; child && !found; child = child->next_sibling)
-        found = op_is(child, names) ? child : op_containing(child, names);
-    return found;
+    const struct op *inner = next_inside(op, op);
+    while (inner && !op_is(inner, names))
+        inner = next_inside(op, inner);
+    return inner;
 }
 
 const struct op *op_as_written(const struct op *op)

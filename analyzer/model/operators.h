@@ -10,12 +10,6 @@
 struct event; /* model/timeline.h */
 struct timeline;
 
-/* Compute capabilities, as in struct gpu_identity. */
-enum {
-    CAPABILITY_VOLTA = 70,  /* the first with tensor cores, for float16 */
-    CAPABILITY_AMPERE = 80, /* the first with TF32, bfloat16 and flash attention */
-};
-
 /* One tensor of one call. It has the same index as its struct tensor in the signature. */
 struct operand {
     struct tensor_place place; /* zeros in an imported profile */
@@ -38,7 +32,7 @@ struct op {
      * profile has them. */
     const char *const *kernels;
     guint kernel_count;
-    guint16 flags; /* enum operator_flag, as the call began. Autocast is off inside its casts. */
+    guint16 flags; /* enum operator_flag, as the call began. */
     guint32 phase; /* its event's, but 1 for a backward pass that a CUDA graph replays */
 
     /* A product, a convolution or fused attention does the work of all that it calls. Any other
@@ -50,8 +44,8 @@ struct op {
     /* In a backward pass: the call of the forward pass that it differentiates, which may be one
      * around the working call. NULL if that was a view, or is not known. */
     const struct op *forward;
-    /* Of a working call: how many working calls read what it wrote, outside and inside backward. */
-    guint readers, backward_readers;
+    /* Of a working call: how many working calls read what it wrote, but for its backward pass. */
+    guint readers;
     guint operand_count; /* the signature's tensors, up to TRACE_MAX_PLACES */
     struct operand operands[];
 };

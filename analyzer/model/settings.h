@@ -25,6 +25,18 @@ struct gpu_identity {
     guint capability; /* 80 for 8.0; 0 if it is not known */
 };
 
+/* Compute capabilities. */
+enum {
+    CAPABILITY_VOLTA = 70,  /* the first with tensor cores, for float16 */
+    CAPABILITY_AMPERE = 80, /* the first with TF32, bfloat16 and flash attention */
+};
+
+/* A GPU that is not known is taken to be a recent one. */
+static inline gboolean gpu_is_before(struct gpu_identity gpu, guint capability)
+{
+    return gpu.capability > 0 && gpu.capability < capability;
+}
+
 /* The value at that event, or NULL if it was not recorded. In a step that is not examined, a
  * setting that changes back and forth may show the value that the step began with.
  *

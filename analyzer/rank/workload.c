@@ -1,5 +1,6 @@
 #include "rank/workload.h"
 
+#include "base/containers.h"
 #include "classify/origin.h"
 
 enum step_worth {
@@ -7,6 +8,11 @@ enum step_worth {
     STEP_UNFINISHED, /* what follows the last step, or the whole of a run with none */
     STEP_UNSTEADY,
     STEP_STEADY,
+};
+
+/* A path through the job's Python code. */
+struct site {
+    guint steps, last_step;
 };
 
 static enum step_worth worth_of(const struct steady *steady, guint step)
@@ -28,11 +34,61 @@ static guint64 count_work(const Timeline *timeline, const guint8 *worths, enum s
     return work;
 }
 
+/* The frames inside the location are left out, since they may depend on the shapes. */
+static void *site_key(const struct op *op)
+{
+    gsize key = 0;
+    const struct stack *at = op->event->stack;
+    while (at && at->frame != op->event->origin->location)
+        at = at->caller;
+    for (; at; at = at->caller)
+        if (at->frame->kind == FRAME_PYTHON)
+            key = key * 1000003 + GPOINTER_TO_SIZE(at->frame);
+    return GSIZE_TO_POINTER(key);
+}
+
+guint workload_steps_with(const struct workload *workload, const struct op *op)
+{
+    const struct site *site = g_hash_table_lookup(workload->sites, site_key(op));
+    return site ? site->steps : 0;
+}
+
+static void note_site(struct workload *workload, const struct op *op)
+{
+    struct site *site = table_get_or_add(workload->sites, site_key(op), sizeof *site);
+    if (site->steps == 0 || op->event->step > site->last_step) {
+        site->steps++;
+        site->last_step = op->event->step;
+    }
+}
+
+static const void *update_of(const Timeline *timeline, guint step)
+{
+    return step < timeline->steps->len ? timeline_step(timeline, step)->update_site : NULL;
+}
+
+/* A step is compared with those that end at the same optimizer call. Of two, neither is the usual
+ * one. */
+static void keep_usual_work(struct workload *workload, const Timeline *timeline,
+                            GHashTable *steps_by_update)
+{
+    guint kept = 0;
+    for (guint i = 0; i < workload->ops->len; i++) {
+        struct op *op = workload->ops->pdata[i];
+        const guint *alike =
+            g_hash_table_lookup(steps_by_update, update_of(timeline, op->event->step));
+        if (*alike <= 2 || 2 * workload_steps_with(workload, op) > *alike)
+            workload->ops->pdata[kept++] = op;
+    }
+    g_ptr_array_set_size(workload->ops, (gint)kept);
+}
+
 struct workload workload_of(const struct steady *steady)
 {
     const Timeline *timeline = steady->timeline;
     const GPtrArray *all = timeline->operators.all;
-    struct workload workload = {.ops = g_ptr_array_new()};
+    struct workload workload = {.ops = g_ptr_array_new(),
+                                .sites = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     if (all->len == 0)
         return workload;
     g_autofree guint8 *worths = g_new0(guint8, timeline->steps->len + 1);
@@ -42,8 +98,14 @@ struct workload workload_of(const struct steady *steady)
         worths[step] = (guint8)worth_of(steady, step);
         best = MAX(best, (enum step_worth)worths[step]);
     }
-    for (guint step = 0; step <= timeline->steps->len; step++)
-        workload.steps += worths[step] == best;
+    g_autoptr(GHashTable) steps_by_update = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    for (guint step = 0; step <= timeline->steps->len; step++) {
+        if (worths[step] != best)
+            continue;
+        guint *alike = table_get_or_add(steps_by_update, update_of(timeline, step), sizeof *alike);
+        ++*alike;
+        workload.steps++;
+    }
     workload.other_launches = count_work(timeline, worths, best);
     for (guint i = 0; i < all->len; i++) {
         struct op *op = all->pdata[i];
@@ -51,11 +113,14 @@ struct workload workload_of(const struct steady *steady)
             continue;
         g_ptr_array_add(workload.ops, op);
         workload.other_launches -= MIN(op->launches, workload.other_launches);
+        note_site(&workload, op);
     }
+    keep_usual_work(&workload, timeline, steps_by_update);
     return workload;
 }
 
 void workload_clear(struct workload *workload)
 {
     g_clear_pointer(&workload->ops, g_ptr_array_unref);
+    g_clear_pointer(&workload->sites, g_hash_table_unref);
 }

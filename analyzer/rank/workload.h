@@ -5,12 +5,18 @@
 
 struct workload {
     /* struct op: those that do work and are not exempt, in order. They are of the steady steps that
-     * have operators, or else of all steps that do. */
+     * have operators, or else of all steps that do. What only some of those steps do, such as an
+     * evaluation, is left out, since it is seen or missed by chance. */
     GPtrArray *ops;
     guint steps;            /* divide a sum by this for one step's */
     guint64 other_launches; /* in those steps, that no operator is known to have made */
+    GHashTable *sites;      /* its own */
 };
 
 /* It borrows the timeline, whose events must have their origins. */
 struct workload workload_of(const struct steady *steady);
 void workload_clear(struct workload *workload);
+
+/* In how many of its steps the Python code that made the call queued work. It is all of them,
+ * unless updates alternate, as in a GAN. */
+guint workload_steps_with(const struct workload *workload, const struct op *op);

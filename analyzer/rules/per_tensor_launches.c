@@ -32,7 +32,6 @@ struct cause {
     const struct op *first;
     GPtrArray *ops;
     guint tensors;
-    guint steps, last_step;
     gboolean waits;
 };
 
@@ -115,8 +114,6 @@ static void add_loop(GPtrArray *causes, const struct tensor_loop *loop, enum pur
         cause->first = first;
     g_ptr_array_extend(cause->ops, loop->ops, NULL, NULL);
     cause->tensors = MAX(cause->tensors, loop->tensors);
-    cause->steps += cause->steps == 0 || cause->last_step != first->event->step;
-    cause->last_step = first->event->step;
     cause->waits |= loop->waits;
 }
 
@@ -255,15 +252,11 @@ static struct finding finding_of(const struct rank *rank, const struct cause *ca
     return finding;
 }
 
-/* What only an occasional step does, such as logging, is seen or missed by chance. */
 static void examine(const struct rank *rank, GArray *findings)
 {
     g_autoptr(GPtrArray) causes = find_causes(rank);
-    for (guint i = 0; i < causes->len; i++) {
-        const struct cause *cause = causes->pdata[i];
-        if (2 * cause->steps >= rank->workload.steps)
-            g_array_append_vals(findings, (struct finding[]){finding_of(rank, cause)}, 1);
-    }
+    for (guint i = 0; i < causes->len; i++)
+        g_array_append_vals(findings, (struct finding[]){finding_of(rank, causes->pdata[i])}, 1);
 }
 
 // clang-format off

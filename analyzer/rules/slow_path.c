@@ -99,7 +99,6 @@ static void explain_fallback(const struct rank *rank, const struct op *op, struc
     const struct setting *cudnn =
         settings_at(rank->timeline, SETTING_CUDNN_ENABLED, op->event_index);
     const struct tensor *input = signature_factors(op->signature).left;
-    guint capability = rank->timeline->gpu.capability;
     const char *reason = "cuDNN does not take their arguments";
     finding->fix = "use an output_padding below the stride, and inputs of under 2^31 values.";
     if (cudnn && !cudnn->is_on) {
@@ -107,7 +106,8 @@ static void explain_fallback(const struct rank *rank, const struct op *op, struc
         finding->origin = origin ? origin : finding->origin;
         reason = "the job has turned cuDNN off";
         finding->fix = "leave torch.backends.cudnn.enabled on. Rounding changes.";
-    } else if (input->type == DTYPE_BFLOAT16 && capability > 0 && capability < CAPABILITY_AMPERE) {
+    } else if (input->type == DTYPE_BFLOAT16 &&
+               gpu_is_before(rank->timeline->gpu, CAPABILITY_AMPERE)) {
         reason = "they are bfloat16, which this GPU lacks";
         finding->fix = "use float16, with a GradScaler. That changes the numerics.";
     }
@@ -152,7 +152,7 @@ static gboolean may_change_layout(const struct op *op)
  * autocast on adds no cause. */
 static void add_layout_changes(const struct rank *rank, const GPtrArray *ops, GArray *findings)
 {
-    guint capability = rank->timeline->gpu.capability, forward_calls = 0;
+    guint forward_calls = 0;
     double narrow_flops = 0;
     for (guint i = 0; i < ops->len; i++) {
         const struct op *op = ops->pdata[i];
@@ -165,7 +165,7 @@ static void add_layout_changes(const struct rank *rank, const GPtrArray *ops, GA
         add(rank, findings, ops, op_common_origin(rank, ops), "layout-changes");
     finding->is_unlisted = forward_calls < FEWEST_CONVOLUTIONS * rank->workload.steps ||
                            narrow_flops < LEAST_SHARE * ops_flops(rank->workload.ops) ||
-                           (capability > 0 && capability < CAPABILITY_VOLTA);
+                           gpu_is_before(rank->timeline->gpu, CAPABILITY_VOLTA);
     finding->message = "The convolutions get channels-first tensors, and tensor cores work on "
                        "channels-last ones, so the layout is changed before and after each.";
     finding->fix = text_intern(

@@ -80,13 +80,12 @@ static gboolean is_the_models(const struct op *op)
 
 static enum cause cause_of(const Timeline *timeline, const struct op *op)
 {
-    guint capability = timeline->gpu.capability;
-    gboolean is_old = capability > 0 && capability < CAPABILITY_AMPERE;
+    gboolean is_old = gpu_is_before(timeline->gpu, CAPABILITY_AMPERE);
     if (!suits_tensor_cores(op) || !is_the_models(op))
         return NO_CAUSE;
     if (op->arithmetic == ARITHMETIC_FLOAT64)
         return FLOAT64;
-    if (is_old && capability < CAPABILITY_VOLTA)
+    if (gpu_is_before(timeline->gpu, CAPABILITY_VOLTA))
         return NO_CAUSE;
     if (op->arithmetic == ARITHMETIC_BFLOAT16 && is_old)
         return MISSING_BFLOAT16;

@@ -37,9 +37,8 @@ static void culprit_free(void *data)
 /* In values. 1 if the call does not run on tensor cores. */
 static gint64 multiple_for(const Timeline *timeline, const struct op *op)
 {
-    guint capability = timeline->gpu.capability;
     guint needed = op->arithmetic == ARITHMETIC_FLOAT16 ? CAPABILITY_VOLTA : CAPABILITY_AMPERE;
-    if (capability > 0 && capability < needed)
+    if (gpu_is_before(timeline->gpu, needed))
         return 1;
     if (arithmetic_is_16_bits(op->arithmetic))
         return HALF_MULTIPLE;
@@ -145,7 +144,7 @@ static void describe(const struct rank *rank, const struct culprit *culprit,
                     : "A wider layer changes the results, unless what you add is zeros or masked.");
 }
 
-/* A size that only one step has comes from the data, and another run may have none. */
+/* A size that its line does not always have comes from the data, and another run may have none. */
 static void describe_varying(struct finding *finding, const struct culprit *culprit)
 {
     finding->severity = SEVERITY_NOTE;
@@ -179,7 +178,7 @@ static void examine(const struct rank *rank, GArray *findings)
     for (guint i = 0; i < culprits->len; i++) {
         const struct culprit *culprit = culprits->pdata[i];
         const struct op *shown = op_to_show(culprit->ops);
-        gboolean varies = culprit->steps == 1 && workload->steps > 2;
+        gboolean varies = culprit->steps < workload_steps_with(workload, shown);
         gboolean matters = culprit->slowed_flops > 0 &&
                            culprit->slowed_flops * (varies ? workload->steps : 1) >= least_flops;
         if (varies && (has_varying || !matters))

@@ -63,7 +63,6 @@
 #define TORCH_IS_INT_LIST "_ZNK3c106IValue9isIntListEv"
 #define TORCH_INT_TYPE "_ZN3c107IntType3getEv"
 #define TORCH_BOOL_TYPE "_ZN3c108BoolType3getEv"
-#define TORCH_IN_AUTOCAST "_ZN2at8autocast19is_autocast_enabledEN3c1010DeviceTypeE"
 #define TORCH_GRAD_ENABLED "_ZN3c108GradMode10is_enabledEv"
 
 /* c10::monitor::WaitCounterHandle's constructor, start and stop */

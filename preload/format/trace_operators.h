@@ -20,6 +20,7 @@
 enum {
     TRACE_MAX_PLACES = 28,
     TRACE_LONGEST_TENSOR_LIST = 8,
+    TRACE_LONGEST_LIST = 16, /* of other values; a longer one is null */
 };
 
 /* The overload of a Triton kernel, which is an operator with the kernel's name. Its arguments are
@@ -55,7 +56,6 @@ enum arithmetic {
 };
 
 enum operator_flag {
-    OPERATOR_IN_AUTOCAST = 1 << 0,
     OPERATOR_GRAD_ENABLED = 1 << 1,
     OPERATOR_IN_BACKWARD = 1 << 2, /* for a replay, whose events have the phase of its launch */
 };

@@ -8,7 +8,6 @@
 enum {
     MAX_INPUT_BYTES = 32 << 20, /* about 150,000 different calls */
     MAX_INPUTS = 64,
-    LONGEST_LIST = 16,
 };
 
 #define LARGEST_INTEGER 0x1p53
@@ -126,7 +125,7 @@ static json_t *new_concrete(const char *text)
         return new_scalar(text);
     g_autofree char *inside = g_strndup(text + 1, strlen(text) - strlen("[]"));
     g_auto(GStrv) items = g_strsplit(inside, ",", 0);
-    if (g_strv_length(items) > LONGEST_LIST)
+    if (g_strv_length(items) > TRACE_LONGEST_LIST)
         return json_null();
     json_t *list = json_array();
     for (char **item = items; *item; item++)

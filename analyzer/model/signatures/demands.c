@@ -4,6 +4,10 @@
 
 #include "base/text.h"
 
+enum {
+    ALLOW_TF32_ARGUMENT = 12, /* of _convolution */
+};
+
 /* An operator that multiplies. Others, such as linear and matmul, end in one of these. */
 static const struct form {
     const char *name;
@@ -65,7 +69,15 @@ struct factors signature_factors(const struct signature *signature)
 const struct argument *convolution_argument(const struct signature *signature,
                                             enum convolution_argument which)
 {
-    return signature_argument(signature, form_of(signature)->left + 1 + which);
+    const struct form *form = form_of(signature);
+    return signature_argument(signature, form ? form->left + 1 + which : G_MAXUINT);
+}
+
+gboolean convolution_forbids_tf32(const struct signature *signature)
+{
+    const struct argument *allowed = signature_argument(signature, ALLOW_TF32_ARGUMENT);
+    return g_str_equal(signature->name, "_convolution") && allowed->kind == ARGUMENT_NUMBER &&
+           allowed->number == 0;
 }
 
 static double size_of(const struct tensor *tensor, int dimension)

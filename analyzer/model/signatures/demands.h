@@ -28,3 +28,6 @@ enum convolution_argument {
 
 const struct argument *convolution_argument(const struct signature *signature,
                                             enum convolution_argument which);
+
+/* Whether it is the form of a convolution that has allow_tf32, and that is false. */
+gboolean convolution_forbids_tf32(const struct signature *signature);

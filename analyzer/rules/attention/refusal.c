@@ -32,7 +32,7 @@ static gboolean is_off(const struct call *call, enum setting_name name)
 
 static gboolean is_before_ampere(const struct call *call)
 {
-    return call->timeline->gpu.capability > 0 && call->timeline->gpu.capability < CAPABILITY_AMPERE;
+    return gpu_is_before(call->timeline->gpu, CAPABILITY_AMPERE);
 }
 
 static struct refusal check_switches(const struct call *call)

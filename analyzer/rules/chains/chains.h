@@ -22,7 +22,6 @@ struct chain {
     enum formula formula;
     GPtrArray *calls; /* struct call, in order. No call is in two chains. */
     /* These two are of an unknown formula. */
-    guint passes; /* calls that go over its largest tensor, or over half of it */
     double bytes; /* of that tensor */
 };
 

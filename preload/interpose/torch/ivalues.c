@@ -14,7 +14,6 @@ enum {
     TAGS_FROM_STRING_TO_LIST = 2,
     FIRST_KNOWN_LIST_TAG = 13,
     LAST_KNOWN_LIST_TAG = 14,
-    LONGEST_LIST = 16,
 };
 
 /* c10::detail::ListImpl */
@@ -92,7 +91,7 @@ static void add_long_list(struct operator_draft *draft, const struct list *list)
 static void add_list(struct operator_draft *draft, const struct list *list)
 {
     bool has_tensors = list->begin < list->end && list->begin->tag == TAG_TENSOR;
-    if (list->end - list->begin > (has_tensors ? TRACE_LONGEST_TENSOR_LIST : LONGEST_LIST)) {
+    if (list->end - list->begin > (has_tensors ? TRACE_LONGEST_TENSOR_LIST : TRACE_LONGEST_LIST)) {
         add_long_list(draft, list);
         return;
     }

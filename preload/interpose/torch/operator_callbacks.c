@@ -8,6 +8,7 @@
 #include "interpose/torch/ivalues.h"
 #include "loader/forward.h"
 #include "track/events/progress.h"
+#include "track/hooks/repeated_allocs.h"
 #include "track/host/host_allocs.h"
 #include "track/operators/schedule.h"
 #include "write/recorder.h"
@@ -72,16 +73,15 @@ static struct {
     size_t (*input_count)(const void *range);
     size_t (*output_count)(const void *range);
     uint64_t (*thread)(void);
-    bool (*in_autocast)(int8_t device);
     bool (*grad_enabled)(void);
 } torch;
 
 static size_t fields_offset;
 static THREAD_LOCAL uint32_t running_node;
 
-#define FIND(member, mangled, soname)                                        \
-    static struct forward member = {.symbol = (mangled), .library = soname}; \
-    if (!(torch.member = forward_optional(&(member))))                       \
+#define FIND(member, mangled, soname)                                          \
+    static struct forward member = {.symbol = (mangled), .library = (soname)}; \
+    if (!(torch.member = forward_optional(&(member))))                         \
     return false
 
 static bool find_functions(void)
@@ -95,7 +95,6 @@ static bool find_functions(void)
     FIND(input_count, TORCH_RANGE_INPUT_COUNT, TORCH_CPU_LIBRARY);
     FIND(output_count, TORCH_RANGE_OUTPUT_COUNT, TORCH_CPU_LIBRARY);
     FIND(thread, TORCH_RANGE_THREAD, TORCH_CPU_LIBRARY);
-    FIND(in_autocast, TORCH_IN_AUTOCAST, TORCH_CPU_LIBRARY);
     FIND(grad_enabled, TORCH_GRAD_ENABLED, TORCH_C10_LIBRARY);
     return true;
 }
@@ -148,27 +147,43 @@ static struct context *new_context(const void *range)
     context->virtual_functions = virtual_functions;
     struct operator_draft *draft = &context->draft;
     draft_begin(draft);
-    draft->record.flags |= (torch.in_autocast(TORCH_DEVICE_CUDA) ? OPERATOR_IN_AUTOCAST : 0) |
-                           (torch.grad_enabled() ? OPERATOR_GRAD_ENABLED : 0);
+    draft->record.flags |= torch.grad_enabled() ? OPERATOR_GRAD_ENABLED : 0;
     draft->record.node = node_key(torch.thread(), fields->sequence);
     draft->record.backward_of = progress_phase() > 0 ? running_node : 0;
     add_last(draft, fields->inputs, fields->input_count, torch.input_count(range));
     return context;
 }
 
-/* The allocations that PyTorch makes only to call these are not the job's. */
+/* The latest allocations, which PyTorch made only to call the callbacks, are not the job's. */
+static void disown_allocations(unsigned count)
+{
+    host_allocs_discount(count);
+    repeated_allocs_forget(count);
+}
+
+/* No step will end in the recorder then, so nothing else would take the callbacks away. */
+static void leave_if_recording_stopped(void)
+{
+    if (recorder_enter_even_if_off()) {
+        operator_schedule_stop();
+        recorder_leave();
+    }
+}
+
 static void **begin_operator(void **context, const void *range)
 {
     *context = NULL;
-    if (!recorder_enter())
+    if (!recorder_enter()) {
+        leave_if_recording_stopped();
         return context;
+    }
     if (strncmp(torch.name(range), BACKWARD_TASK, strlen(BACKWARD_TASK)) == 0)
         running_node = 0;
     else if (operator_schedule_take())
         *context = new_context(range);
     recorder_leave();
     const struct range_fields *fields = fields_of(range);
-    host_allocs_discount(ivalues_allocations(fields->inputs, fields->input_count));
+    disown_allocations(ivalues_allocations(fields->inputs, fields->input_count));
     return context;
 }
 
@@ -185,14 +200,14 @@ static void end_operator(const void *range, void *context)
         draft_write(draft, torch.name(range), torch.overload(range));
     }
     recorder_leave();
-    host_allocs_discount((unsigned)outputs + ivalues_allocations(fields->outputs, outputs));
+    disown_allocations((unsigned)outputs + ivalues_allocations(fields->outputs, outputs));
 }
 
 static void **begin_backward_node(void **context, const void *range)
 {
     running_node = node_key(fields_of(range)->forward_thread, fields_of(range)->sequence);
     bool has_long_name = strlen(torch.name(range)) > LONGEST_INLINE_STRING;
-    host_allocs_discount(ALLOCATIONS_FOR_NAMES + (has_long_name ? ALLOCATIONS_FOR_LONG_NAME : 0));
+    disown_allocations(ALLOCATIONS_FOR_NAMES + (has_long_name ? ALLOCATIONS_FOR_LONG_NAME : 0));
     *context = NULL;
     return context;
 }

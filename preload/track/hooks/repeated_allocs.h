@@ -7,5 +7,8 @@
 void repeated_allocs_begin(void);
 void repeated_allocs_end(void);
 
+/* Takes back the calling thread's latest allocations. Any thread may call it. */
+void repeated_allocs_forget(unsigned count);
+
 /* How often the commonest allocation was made since the last call. */
 uint32_t repeated_allocs_take(void);

@@ -21,7 +21,7 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void (*turn_source)(bool is_on);
 static atomic_bool is_on, has_step;
-static bool is_source_on;
+static bool is_source_on, is_stopped;
 static _Atomic int64_t operators_left;
 
 static bool is_scheduled(uint64_t step)
@@ -36,7 +36,7 @@ static bool is_scheduled(uint64_t step)
 static void update(void)
 {
     pthread_mutex_lock(&lock);
-    is_on = has_step || (streams_any_is_capturing() && !recorder_only_counts());
+    is_on = !is_stopped && (has_step || (streams_any_is_capturing() && !recorder_only_counts()));
     if (turn_source && is_source_on != is_on) {
         is_source_on = is_on;
         turn_source(is_source_on);
@@ -62,6 +62,14 @@ void operator_schedule_begin_step(uint64_t step, bool is_postponed)
 
 void operator_schedule_follow_captures(void)
 {
+    update();
+}
+
+void operator_schedule_stop(void)
+{
+    pthread_mutex_lock(&lock);
+    is_stopped = true;
+    pthread_mutex_unlock(&lock);
     update();
 }
 

@@ -17,6 +17,9 @@ void operator_schedule_begin_step(uint64_t step, bool is_postponed);
 /* Call it when a capture has begun or ended. */
 void operator_schedule_follow_captures(void);
 
+/* For good, when the recording has stopped. */
+void operator_schedule_stop(void);
+
 /* Whether an operator that begins now is recorded. A step may have only so many. */
 bool operator_schedule_take(void);
 

@@ -43,6 +43,12 @@ def test_pytorch_has_callbacks_in_few_steps_and_a_forked_child_drops_them(record
     assert (result["watched"], result["in_child"]) == ([3, 4, 11], False)
 
 
+def test_the_callbacks_go_when_the_recording_stops(tmp_path, torch):
+    program = PROGRAMS / "recorder/operators.py"
+    (result,) = results(record(tmp_path, torch, program, "full", env=ZEROS))
+    assert result["watched"][0] == 3 and max(result["watched"]) <= 5
+
+
 def test_every_call_has_the_shapes_that_the_profiler_sees(recording, calls):
     seen = results(recording)[0]["shapes"]
     ours = [call for call in calls if call.name.startswith("aten::") and "foreach" not in call.name]

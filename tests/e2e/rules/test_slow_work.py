@@ -1,13 +1,16 @@
 """slow-precision, unaligned-shape and slow-path: each cause at its line, near misses, the gate."""
 
 import re
+import shutil
+import struct
 
 import pytest
 
-from harness import PROGRAMS, TORCH, ZEROS, changes, record
+from harness import PROGRAMS, TORCH, ZEROS, Recording, changes, findings_of, record
 
 PROGRAM = PROGRAMS / "rules/slow_work.py"
 RULES = ["slow-precision", "unaligned-shape", "slow-path"]
+RECORD_SETTING, UNKNOWN_RECORD = 37, 250
 
 
 def line_marked(mark):
@@ -155,3 +158,27 @@ def test_the_cause_fails_the_gate_and_its_fix_passes(run, slow, fast, rule):
 def test_a_cause_that_grows_moves_or_comes_to_light_is_not_new(run, old, new):
     report = run(new, 12).gate(run(old, 12).baseline())
     assert report["verdict"] == "pass" and any(f["rule"] in RULES for f in report["findings"])
+
+
+def test_sizes_that_come_from_the_data_do_not_gate_even_if_two_steps_share_one(run):
+    report = run("lengths_repeat", 12).gate(run("lengths", 12).baseline())
+    (finding,) = findings_of(report, "unaligned-shape")
+    assert report["verdict"] == "pass" and "from step to step" in finding["message"]
+
+
+def test_an_evaluation_that_falls_in_a_recorded_step_is_not_the_steps_work(run):
+    report = run("evaluates", 12).gate(run("tuned", 12).baseline())
+    assert report["findings"] == [] and report["work"] == run("tuned", 12).json()["work"]
+
+
+def test_convolutions_are_judged_by_their_arguments_where_the_switch_is_not_known(run, tmp_path):
+    for case, subjects in ("images_tf32", []), ("images_float32", ["float32-convolutions"]):
+        copy = shutil.copytree(run(case).directory, tmp_path / case)
+        (path,) = copy.glob("*.trace")
+        data, at = bytearray(path.read_bytes()), 16
+        while at < len(data):
+            size, kind = struct.unpack_from("<HB", data, at)
+            data[at + 2] = UNKNOWN_RECORD if kind == RECORD_SETTING else kind
+            at += size
+        path.write_bytes(data)
+        assert [finding["subject"] for finding in slow_work(Recording(copy, None))] == subjects

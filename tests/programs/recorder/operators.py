@@ -1,9 +1,12 @@
 """Trains for 12 steps. It prints what torch.profiler sees of one more, and in which steps PyTorch
-had callbacks for its operators."""
+had callbacks for its operators. With an argument, the disk fills up in step 3."""
 
 import ctypes
 import json
 import os
+import resource
+import signal
+import sys
 
 import torch
 from torch import nn
@@ -43,7 +46,11 @@ for number in range(1, 13):
         watched.append(number)
     if number == 3:
         in_child = has_callbacks_in_child()
+    if number == 3 and sys.argv[1:]:
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
     step()
+resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
 
 with torch.profiler.profile(
     activities=[torch.profiler.ProfilerActivity.CPU], record_shapes=True

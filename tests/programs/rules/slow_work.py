@@ -11,6 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 CASE, STEPS = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 4
 WIDTH, HEADS, LENGTH, BATCH = 64, 2, 64, 4
+is_varied = CASE.startswith("lengths")
 
 
 def is_any(*cases):
@@ -38,7 +39,7 @@ def with_einsum(q, k, v):
 
 
 def attend(q, k, v):
-    if is_any("written", "capped", "odd_length", "over_queries", "weights_used"):
+    if is_any("written", "capped", "odd_length", "over_queries", "weights_used") or is_varied:
         return written_out(q, k, v)
     if is_any("einsum"):
         return with_einsum(q, k, v)
@@ -126,8 +127,10 @@ mixes = not any(word in CASE for word in ("float32", "float64", "tf32"))
 narrow = torch.float16 if is_any("float16") else torch.bfloat16
 teacher = Decoder().cuda() if is_any("float_teacher") else None
 
-for _ in range(STEPS):
+for step in range(1, STEPS + 1):
     shape = {"odd_length": (BATCH, 67), "odd_tokens": (3, 67)}.get(CASE, (BATCH, LENGTH))
+    if is_varied:
+        shape = BATCH, 67 if is_any("lengths_repeat") and step < 5 else 60 + step
     x = torch.zeros(shape, device="cuda", dtype=torch.long)
     x = torch.zeros(BATCH, 3, 32, 32, device="cuda") if is_image else x
     if teacher:
@@ -138,3 +141,7 @@ for _ in range(STEPS):
     loss.backward()
     optimizer.step()
     optimizer.zero_grad()
+    if is_any("evaluates") and step % 10 == 0:
+        with torch.no_grad():
+            for _ in range(8):
+                model(x)
