@@ -126,9 +126,9 @@ gboolean findings_same_site(const void *left, const void *right)
 {
     const struct finding *a = left;
     const struct finding *b = right;
-    if (a->subject || b->subject)
-        return a->rule == b->rule && a->subject == b->subject;
-    return a->rule == b->rule && a->variant == b->variant &&
+    if (finding_identity(a) || finding_identity(b))
+        return a->rule == b->rule && finding_identity(a) == finding_identity(b);
+    return a->rule == b->rule && a->variant == b->variant && a->subject == b->subject &&
            a->wait.is_background == b->wait.is_background &&
            a->origin->location == b->origin->location &&
            a->origin->operation == b->origin->operation &&
@@ -141,7 +141,7 @@ gboolean findings_same_site(const void *left, const void *right)
 guint finding_site_hash(const void *finding)
 {
     const struct origin *origin = ((const struct finding *)finding)->origin;
-    const char *subject = ((const struct finding *)finding)->subject;
+    const char *subject = finding_identity(finding);
     if (subject)
         return g_direct_hash(subject);
     return g_direct_hash(origin->location) * 31 + g_direct_hash(origin->operation);

@@ -67,9 +67,11 @@ struct finding {
     const struct rule *rule;
     const struct origin *origin;
     int variant;
-    /* Interned, or NULL. A cause that is one for the whole job, such as "float32-products", has it.
-     * Its rule and subject then identify the finding, wherever its line is. */
+    /* Interned, or NULL: which of its rule's causes it is, such as "float32-products". One fix ends
+     * such a cause in the whole job, so the rule and the subject identify the finding, wherever its
+     * line is. But with `is_per_line`, each line that has it needs a fix of its own. */
     const char *subject;
+    gboolean is_per_line;
     gboolean syncs_after_call; /* an asynchronous call, made blocking by a stream sync */
     struct host_wait wait;     /* of the event that is shown */
     guint16 flags;             /* that any of its events has */
@@ -180,6 +182,12 @@ gboolean finding_is_in_every_hook(const struct finding *finding);
 
 /* Whether the site calls CUDA itself, with no PyTorch operation between. */
 gboolean finding_calls_cuda_directly(const struct finding *finding);
+
+/* Its subject, if that identifies it; or NULL. */
+static inline const char *finding_identity(const struct finding *finding)
+{
+    return finding->is_per_line ? NULL : finding->subject;
+}
 
 /* Whether two findings are one rule at one place. These suit a GHashTable. */
 gboolean findings_same_site(const void *left, const void *right);

@@ -59,7 +59,7 @@ static struct gate_site site_of(const Analysis *analysis, const struct finding *
         .rule = g_intern_static_string(finding->rule->name),
         .operation = text_intern("%s", origin->operation),
         .category = text_intern("%s", category_name(analysis->categories, origin->base_category)),
-        .subject = finding->subject,
+        .subject = finding_identity(finding),
         .caused_by = finding->caused_by,
         .position = finding->position,
         .follows = finding->follows ? place_at(finding->follows->location, NULL).code : NULL,

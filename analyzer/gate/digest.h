@@ -27,7 +27,7 @@ extern const char *const fact_names[FACT_COUNT];
 struct gate_site {
     struct place place;
     const char *rule, *operation, *category;
-    const char *subject;   /* as in a finding */
+    const char *subject;   /* see finding_identity */
     const char *caused_by; /* the subject of the site that it is a side effect of, or NULL */
     const char *callers[CALLERS_KEPT];
     struct position position;
