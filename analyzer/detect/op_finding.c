@@ -1,5 +1,6 @@
 #include "detect/op_finding.h"
 
+#include "base/containers.h"
 #include "tables/setting_table.h"
 
 #include "tables/compiled_code.h"
@@ -78,14 +79,27 @@ static gboolean is_forward(const struct op *op)
     return op->phase == 0;
 }
 
+static const struct frame *line_of(const struct op *op)
+{
+    const struct origin *origin = op->event->origin;
+    return origin->user ? origin->user : origin->location;
+}
+
 const struct op *op_to_show(const GPtrArray *ops)
 {
+    g_autoptr(GHashTable) weights = g_hash_table_new_full(NULL, NULL, NULL, g_free); /* by line */
     const struct op *shown = ops->pdata[0];
-    for (guint i = 1; i < ops->len; i++) {
+    double most = 0;
+    for (guint i = 0; i < ops->len; i++) {
         const struct op *op = ops->pdata[i];
-        if (is_forward(op) != is_forward(shown) ? is_forward(op)
-                                                : op_weight_ns(op) > op_weight_ns(shown))
+        if (!is_forward(op))
+            continue;
+        double *weight = table_get_or_add(weights, line_of(op), sizeof *weight);
+        *weight += op_weight_ns(op);
+        gboolean is_new_line = most == 0 || line_of(op) != line_of(shown);
+        if (*weight > most && (is_new_line || op_weight_ns(op) > op_weight_ns(shown)))
             shown = op;
+        most = MAX(most, *weight);
     }
     return shown;
 }

@@ -12,7 +12,8 @@
 struct finding op_finding_new(const struct rule *rule, const struct rank *rank,
                               const GPtrArray *ops, const struct origin *origin);
 
-/* The call among them that is worth showing: the costliest of a forward pass, or else of any. */
+/* The call among them that is worth showing: one of the costliest line outside the backward pass,
+ * or else the first. */
 const struct op *op_to_show(const GPtrArray *ops);
 
 /* The origin of a call, placed at the innermost line of the user's own code if the line is in one

@@ -11,6 +11,7 @@ enum {
 };
 
 #define LEAST_SHARE 0.25 /* of the step's FLOPs */
+#define CHANGES_RESULTS "Rounding changes, and so do the random numbers of any dropout."
 #define FALLBACKS                                                                       \
     "_slow_conv2d_forward slow_conv3d_forward slow_conv_dilated2d slow_conv_dilated3d " \
     "slow_conv_transpose2d slow_conv_transpose3d"
@@ -24,34 +25,10 @@ static struct finding *add(const struct rank *rank, GArray *findings, const GPtr
     return &g_array_index(findings, struct finding, findings->len - 1);
 }
 
-static struct product largest_scores(const GPtrArray *ops)
+static void explain_math_path(const struct rank *rank, const struct op *call,
+                              struct finding *finding)
 {
-    struct product largest = {0};
-    for (guint i = 0; i < ops->len; i++) {
-        const struct op *op = ops->pdata[i];
-        struct product product = op->signature->product;
-        if (!op->forward && product.m * product.n > largest.m * largest.n)
-            largest = product;
-    }
-    return largest;
-}
-
-static enum severity attention_severity(const GPtrArray *ops)
-{
-    struct product scores = largest_scores(ops);
-    return scores.m * scores.n >= LARGE_SCORES ? SEVERITY_WARNING : SEVERITY_NOTE;
-}
-
-static void add_math_attention(const struct rank *rank, const GPtrArray *ops, GArray *findings)
-{
-    const struct op *shown = op_to_show(ops);
-    struct refusal refusal = refusal_of(rank->timeline, math_attention_of(shown));
-    const struct origin *origin = refusal.is_switched_off
-                                      ? op_setting_origin(rank, shown, SETTING_EFFICIENT_ATTENTION)
-                                      : NULL;
-    struct finding *finding =
-        add(rank, findings, ops, origin ? origin : op_origin(rank, shown), "math-attention");
-    finding->severity = attention_severity(ops);
+    struct refusal refusal = refusal_of(rank->timeline, math_attention_of(call));
     finding->message = text_intern(
         "scaled_dot_product_attention runs on its math path, which writes every score to memory. "
         "Flash attention and the other fused kernels refused these inputs%s%s.",
@@ -59,38 +36,41 @@ static void add_math_attention(const struct rank *rank, const GPtrArray *ops, GA
     finding->fix = refusal.fix;
 }
 
-static void add_written_attention(const struct rank *rank, const GPtrArray *ops,
-                                  const struct op *softmax, enum attention_form form,
-                                  GArray *findings)
+static void explain_written(const struct attention_line *line, struct finding *finding)
 {
-    struct finding *finding =
-        add(rank, findings, ops, op_origin(rank, softmax),
-            form == ATTENTION_CAPPED ? "capped-attention" : "written-attention");
-    finding->severity = attention_severity(ops);
     finding->message = "Attention is written out as a product, a softmax and a product, so every "
                        "score goes through memory several times.";
-    finding->fix = "call torch.nn.functional.scaled_dot_product_attention, with is_causal=True in "
-                   "place of a causal mask. Rounding and dropout's random numbers change.";
-    if (form == ATTENTION_CAPPED) {
+    finding->fix = "call torch.nn.functional.scaled_dot_product_attention. If the mask is causal, "
+                   "pass is_causal=True in its place. " CHANGES_RESULTS;
+    if (line->form == ATTENTION_CAPPED) {
         finding->fix = "compile torch.nn.attention.flex_attention, with the tanh in its score_mod. "
                        "Rounding changes.";
-    } else if (is_in_multihead_attention(softmax)) {
+    } else if (is_in_multihead_attention(line->anchor)) {
         finding->message = "nn.MultiheadAttention returns its weights by default, so it writes "
                            "every score to memory, and uses no fused kernel.";
-        finding->fix = "pass need_weights=False, unless you use the weights. Rounding and "
-                       "dropout's random numbers change.";
+        finding->fix = "pass need_weights=False, unless you use the weights. " CHANGES_RESULTS;
     }
 }
 
 static void examine_attention(const struct rank *rank, GArray *findings)
 {
-    g_autoptr(UnfusedAttention) attention = unfused_attention_find(&rank->workload);
-    if (attention->ops[ATTENTION_MATH]->len > 0)
-        add_math_attention(rank, attention->ops[ATTENTION_MATH], findings);
-    for (enum attention_form form = 0; form < ATTENTION_MATH; form++)
-        if (attention->softmaxes[form]->len > 0)
-            add_written_attention(rank, attention->ops[form],
-                                  op_to_show(attention->softmaxes[form]), form, findings);
+    static const char *const subjects[] = {[ATTENTION_WRITTEN_OUT] = "written-attention",
+                                           [ATTENTION_CAPPED] = "capped-attention",
+                                           [ATTENTION_MATH] = "math-attention"};
+    g_autoptr(UnfusedAttention) attention = unfused_attention_find(rank);
+    for (guint i = 0; i < attention->lines->len; i++) {
+        const struct attention_line *line = attention->lines->pdata[i];
+        if (line->ops->len == 0)
+            continue;
+        struct finding *finding =
+            add(rank, findings, line->ops, line->origin, subjects[line->form]);
+        finding->is_per_line = TRUE;
+        finding->severity = line->scores >= LARGE_SCORES ? SEVERITY_WARNING : SEVERITY_NOTE;
+        if (line->form == ATTENTION_MATH)
+            explain_math_path(rank, line->anchor, finding);
+        else
+            explain_written(line, finding);
+    }
 }
 
 /* The conditions are those of use_cudnn, in PyTorch's Convolution.cpp. */
@@ -213,7 +193,7 @@ static const char change[] =
     "     optimizer.step()\n";
 
 static const char details[] =
-    "Each of these subjects is one finding, however many layers have it:\n"
+    "Attention is one finding for each line, and convolutions are one for the job:\n"
     "\n"
     "| subject | what happens |\n"
     "|---|---|\n"

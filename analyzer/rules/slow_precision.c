@@ -175,7 +175,8 @@ static const char change[] =
 
 static const char details[] =
     "All layers together are one finding. It is at the line that turned TF32 off, or else at the\n"
-    "line that calls the model. Its subject is `float32-products` or `float32-convolutions`;\n"
+    "innermost line that leads to all of them, such as the one that calls the model.\n"
+    "Its subject is `float32-products` or `float32-convolutions`;\n"
     "`no-tf32` or `no-bfloat16` on a GPU such as the T4 or V100; or `float64`.\n"
     "\n"
     "It fires when such work is a tenth of the step's FLOPs. A job that has 16-bit products\n"

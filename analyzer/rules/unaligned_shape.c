@@ -141,7 +141,7 @@ static void describe(const struct rank *rank, const struct culprit *culprit,
     finding->fix = text_intern(
         "pad %s to %s. %s", size, padded,
         names_words ? "The extra logits change the loss slightly, unless you mask them."
-                    : "A wider layer changes the results, unless what you add is zeros or masked.");
+                    : "That changes the results, unless what you add is zeros or masked.");
 }
 
 /* A size that its line does not always have comes from the data, and another run may have none. */
@@ -171,7 +171,7 @@ static void examine(const struct rank *rank, GArray *findings)
     g_autoptr(GPtrArray) culprits = find_culprits(rank);
     if (culprits->len == 0)
         return;
-    g_autoptr(UnfusedAttention) attention = unfused_attention_find(workload);
+    g_autoptr(UnfusedAttention) attention = unfused_attention_find(rank);
     double least_flops = LEAST_SHARE * ops_flops(workload->ops);
     gboolean has_varying = FALSE;
     g_ptr_array_sort(culprits, most_slowed_first);

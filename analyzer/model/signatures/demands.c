@@ -46,6 +46,11 @@ static const struct form {
 /* They read only as much of their first argument as they write. */
 #define GATHERING "embedding index_select index gather take nll_loss_forward"
 
+/* They change only as many values of their first argument as their largest other one has. */
+#define SCATTERING                                                                              \
+    "index_put_ _index_put_impl_ index_add_ index_copy_ scatter_ scatter_add_ scatter_reduce_ " \
+    "put_"
+
 static const struct form *form_of(const struct signature *signature)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(forms); i++)
@@ -238,6 +243,17 @@ static void mark_accesses(struct signature *signature)
     }
 }
 
+static double bytes_touched(const struct signature *signature, guint index)
+{
+    const struct tensor *tensor = signature_tensor(signature, index);
+    double bytes = tensor->is_on_host ? 0 : tensor_bytes(tensor), values = 0;
+    if (index > 0 || !text_has_word(SCATTERING, signature->name))
+        return bytes;
+    for (guint other = 1; other < signature->first_result; other++)
+        values = MAX(values, signature_tensor(signature, other)->values);
+    return MIN(bytes, values * dtype_size(tensor->type));
+}
+
 /* With no result on record, an operator of no known form is taken to write as much as its largest
  * argument, as an element-wise one does. */
 static void count_bytes(struct signature *signature, double result_bytes)
@@ -245,7 +261,7 @@ static void count_bytes(struct signature *signature, double result_bytes)
     double largest = 0;
     for (guint i = 0; i < signature->tensors->len; i++) {
         const struct tensor *tensor = signature_tensor(signature, i);
-        double bytes = tensor->is_on_host ? 0 : tensor_bytes(tensor);
+        double bytes = bytes_touched(signature, i);
         signature->bytes_read += tensor->is_read ? bytes : 0;
         signature->bytes_written += tensor->is_written ? bytes : 0;
         largest = MAX(largest, bytes);

@@ -128,55 +128,84 @@ static enum attention_form form_of(const GPtrArray *run, const struct op *softma
     return ATTENTION_WRITTEN_OUT;
 }
 
-/* A backward call knows the forward call that made its node, which may be one around the working
- * call. `lists` gets the list of each such call. */
-static void add_run(struct unfused_attention *attention, const GPtrArray *run,
-                    const struct op *softmax, GHashTable *lists)
+static void line_free(void *line)
 {
-    enum attention_form form = form_of(run, softmax);
-    g_ptr_array_add(attention->softmaxes[form], (void *)softmax);
+    g_ptr_array_unref(((struct attention_line *)line)->ops);
+    g_free(line);
+}
+
+static struct attention_line *line_for(struct unfused_attention *attention,
+                                       enum attention_form form, const struct origin *origin,
+                                       const struct op *anchor)
+{
+    for (guint i = 0; i < attention->lines->len; i++) {
+        struct attention_line *line = attention->lines->pdata[i];
+        if (line->form == form && line->origin->location == origin->location)
+            return line;
+    }
+    struct attention_line line = {form, origin, anchor, .ops = g_ptr_array_new()};
+    g_ptr_array_add(attention->lines, g_memdup2(&line, sizeof line));
+    return attention->lines->pdata[attention->lines->len - 1];
+}
+
+/* A backward call knows the forward call that made its node, which may be one around the working
+ * call. So those are members too. */
+static void add_written(struct unfused_attention *attention, const struct rank *rank, guint start)
+{
+    g_autoptr(GPtrArray) run = g_ptr_array_new();
+    const struct op *softmax = follow_scores(rank->workload.ops, start, run);
+    if (!softmax)
+        return;
+    struct attention_line *line =
+        line_for(attention, form_of(run, softmax), op_origin(rank, softmax), softmax);
+    struct product scores = ((const struct op *)run->pdata[0])->signature->product;
+    line->scores = MAX(line->scores, scores.m * scores.n);
     for (guint i = 0; i < run->len; i++)
         for (const struct op *op = run->pdata[i]; op && op->signature->first_result > 0;
              op = op->parent)
-            g_hash_table_insert(lists, (void *)op, attention->ops[form]);
+            g_hash_table_insert(attention->members, (void *)op, line);
 }
 
-struct unfused_attention *unfused_attention_find(const struct workload *workload)
+static void add_math(struct unfused_attention *attention, const struct rank *rank,
+                     const struct op *call)
+{
+    const struct origin *origin = refusal_of(rank->timeline, call).is_switched_off
+                                      ? op_setting_origin(rank, call, SETTING_EFFICIENT_ATTENTION)
+                                      : NULL;
+    struct attention_line *line =
+        line_for(attention, ATTENTION_MATH, origin ? origin : op_origin(rank, call), call);
+    const struct tensor *query = signature_input(call->signature, 0);
+    const struct tensor *key = signature_input(call->signature, 1);
+    if (query && key)
+        line->scores =
+            MAX(line->scores, (double)tensor_size(query, -2) * (double)tensor_size(key, -2));
+    g_hash_table_insert(attention->members, (void *)call, line);
+}
+
+struct unfused_attention *unfused_attention_find(const struct rank *rank)
 {
     struct unfused_attention *attention = g_new(struct unfused_attention, 1);
-    for (enum attention_form form = 0; form < ATTENTION_FORM_COUNT; form++) {
-        attention->ops[form] = g_ptr_array_new();
-        attention->softmaxes[form] = g_ptr_array_new();
-    }
+    attention->lines = g_ptr_array_new_with_free_func(line_free);
     attention->members = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) lists = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) run = g_ptr_array_new();
-    for (guint i = 0; i < workload->ops->len; i++) {
-        struct op *op = workload->ops->pdata[i];
+    for (guint i = 0; i < rank->workload.ops->len; i++) {
+        struct op *op = rank->workload.ops->pdata[i];
+        const struct op *math = math_attention_of(op);
         struct product product = op->signature->product;
-        g_ptr_array_set_size(run, 0);
-        gboolean may_score = is_batched_product(op) && product.m > 1 && product.n > 1;
-        const struct op *softmax = may_score ? follow_scores(workload->ops, i, run) : NULL;
-        if (softmax)
-            add_run(attention, run, softmax, lists);
-        GPtrArray *list = g_hash_table_lookup(lists, op);
-        if (!list)
-            list = math_attention_of(op) ? attention->ops[ATTENTION_MATH]
-                                         : g_hash_table_lookup(lists, op->forward);
-        if (list) {
-            g_ptr_array_add(list, op);
-            g_hash_table_add(attention->members, op);
-        }
+        if (math && !g_hash_table_contains(attention->members, math))
+            add_math(attention, rank, math);
+        else if (is_batched_product(op) && product.m > 1 && product.n > 1)
+            add_written(attention, rank, i);
+        struct attention_line *line = g_hash_table_lookup(attention->members, math ? math : op);
+        line = line ? line : g_hash_table_lookup(attention->members, op->forward);
+        if (line)
+            g_ptr_array_add(line->ops, op);
     }
     return attention;
 }
 
 void unfused_attention_free(struct unfused_attention *attention)
 {
-    for (enum attention_form form = 0; form < ATTENTION_FORM_COUNT; form++) {
-        g_ptr_array_unref(attention->ops[form]);
-        g_ptr_array_unref(attention->softmaxes[form]);
-    }
+    g_ptr_array_unref(attention->lines);
     g_hash_table_unref(attention->members);
     g_free(attention);
 }

@@ -8,16 +8,24 @@ enum attention_form {
     ATTENTION_WRITTEN_OUT, /* by hand: a product, a softmax and a product */
     ATTENTION_CAPPED,      /* the same with a tanh of the scores, which SDPA lacks */
     ATTENTION_MATH,        /* scaled_dot_product_attention fell back on its math path */
-    ATTENTION_FORM_COUNT
+};
+
+/* The attention of one form at one line, in all layers. */
+struct attention_line {
+    enum attention_form form;
+    const struct origin
+        *origin;             /* of its softmax, its call of SDPA, or the switch that forces that */
+    const struct op *anchor; /* the first such call */
+    double scores;           /* the most for one head */
+    GPtrArray *ops;          /* its working calls, forward and backward */
 };
 
 struct unfused_attention {
-    GPtrArray *ops[ATTENTION_FORM_COUNT];       /* its working calls, forward and backward */
-    GPtrArray *softmaxes[ATTENTION_FORM_COUNT]; /* of those, if it is written out */
-    GHashTable *members;                        /* the set of all of `ops` */
+    GPtrArray *lines;    /* struct attention_line */
+    GHashTable *members; /* from a call, or one around it, to its line */
 };
 
-struct unfused_attention *unfused_attention_find(const struct workload *workload);
+struct unfused_attention *unfused_attention_find(const struct rank *rank);
 void unfused_attention_free(struct unfused_attention *attention);
 typedef struct unfused_attention UnfusedAttention;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(UnfusedAttention, unfused_attention_free)

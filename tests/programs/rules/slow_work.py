@@ -41,7 +41,7 @@ def with_einsum(q, k, v):
 def attend(q, k, v):
     if is_any("written", "capped", "odd_length", "over_queries", "weights_used") or is_varied:
         return written_out(q, k, v)
-    if is_any("einsum"):
+    if is_any("einsum", "einsum_pooled"):
         return with_einsum(q, k, v)
     mask, only = None, contextlib.nullcontext()
     if is_any("strided_key"):
@@ -95,6 +95,9 @@ class Decoder(nn.Module):
 
     def forward(self, ids):
         h = self.blocks(self.words(ids))
+        if CASE.endswith("pooled"):
+            few = h[:, :8].repeat(1, 1, 4)
+            h = h + ((few @ few.mT).softmax(-1) @ few).mean()
         with torch.autocast("cuda", enabled=False) if is_any("float_head") else nothing:
             return self.head(h)  # vocabulary vocabulary_tf32
 
