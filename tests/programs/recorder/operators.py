@@ -21,9 +21,11 @@ layers = [nn.Conv2d(3, 8, 3, stride=2), nn.Flatten(2), nn.Linear(49, 24), nn.GEL
 model = nn.Sequential(*layers, *(nn.Linear(24, 24, bias=i % 2) for i in range(6))).cuda()
 optimizer = torch.optim.AdamW(model.parameters())
 images = torch.zeros(2, 3, 16, 16, device="cuda")
+table, rows = torch.zeros(100_000, 4, device="cuda"), torch.arange(8, device="cuda")
 
 
 def step():
+    table.index_add_(0, rows, table.index_select(0, rows))
     h = model(images)
     with torch.autocast("cuda", torch.bfloat16):
         h = F.dropout(h @ h.mT, 0.25)
