@@ -58,6 +58,7 @@ IN_GALLERY = {
 NON_BLOCKING = {"accelerator_config": {"non_blocking": True}}
 T4 = {"gpu": "t4"}
 DDP = {"ddp": True}
+TWO_RANKS = DDP | {"ranks": 2}  # Accelerate uses no DDP on one
 FUSED = {"optim": "adamw_torch_fused"}
 EAGER = {"attn_implementation": "eager"}
 FLOAT16 = {"fp16": {"enabled": True, "loss_scale": 128}}
@@ -111,7 +112,7 @@ CASES = {
     "trainer-tf32": ("trainer", {"images": True, "tf32": False}, {"tf32": True}),
     "trainer-adafactor": ("trainer", {"optim": "adafactor"}, FUSED),
     "trainer-adam-loop": ("trainer", {"foreach": False}, FUSED | {"foreach": None}),
-    "trainer-find-unused": ("trainer", DDP, {"ddp_find_unused_parameters": False}),
+    "trainer-find-unused": ("trainer", TWO_RANKS, {"ddp_find_unused_parameters": False}),
     "transformers-gelu": (
         "plain_language_model",
         {"hidden_act": "gelu_new"},
@@ -128,7 +129,11 @@ CASES = {
         DDP | {"strategy": "ddp_find_unused_parameters_true"},
         {"strategy": "ddp"},
     ),
-    "accelerate-find-unused": ("accelerate", DDP | {"find_unused": True}, {"find_unused": False}),
+    "accelerate-find-unused": (
+        "accelerate",
+        TWO_RANKS | {"find_unused": True},
+        {"find_unused": False},
+    ),
     "deepspeed-adam-loop": ("deepspeed", {"foreach": False}, {"foreach": True}),
     "timm-optimizer-loop": ("timm", {"foreach": False}, {"foreach": True}),
     "timm-old-ema": ("timm", {"ema": ("ModelEmaV2", {})}, {"ema": ("ModelEmaV3", {})}),
@@ -211,11 +216,14 @@ def place(finding):
 
 def run(folder, job, arguments):
     folder.mkdir(exist_ok=True)
-    env = gallery_stacks.environment(1, packages_of(STACK_OF[job]), folder / "caches")
-    words = [f"{name}={value!r}" for name, value in arguments.items() if name != "gpu"]
-    gpu = ["--gpu", arguments.get("gpu", "a100")]
-    program = PROGRAMS / "rules" / "frameworks.py"
-    return record(folder, TORCH["newest"], program, job, *words, env=env, options=gpu)
+    arguments = dict(arguments)
+    gpu, ranks = arguments.pop("gpu", "a100"), arguments.pop("ranks", 1)
+    env = gallery_stacks.environment(ranks, packages_of(STACK_OF[job]), folder / "caches")
+    launcher = [gallery_stacks.EXAMPLES / "launch.py", "--plain", folder, str(ranks)]
+    command = [PROGRAMS / "rules" / "frameworks.py", job]
+    command += [f"{name}={value!r}" for name, value in arguments.items()]
+    command = launcher + command if ranks > 1 else command
+    return record(folder, TORCH["newest"], *command, env=env, options=["--gpu", gpu])
 
 
 @pytest.mark.long

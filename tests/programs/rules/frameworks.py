@@ -1,8 +1,8 @@
 """Usage: frameworks.py JOB [NAME=VALUE...]
 
 Small jobs under real frameworks. Each NAME=VALUE is a Python literal, and goes to the job's
-function, which hands what it does not know to the framework. With ddp=True, the job is the one
-rank of a group.
+function, which hands what it does not know to the framework. With ddp=True, the job joins the
+group that the gallery's launch.py arranges, or else is the one rank of its own.
 """
 
 import ast
@@ -166,10 +166,14 @@ def deepspeed(foreach=None, **config):
 
 
 @contextlib.contextmanager
-def group_of_one():
-    os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
+def group():
+    if "STORE_URL" not in os.environ:
+        os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
+    rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    torch.cuda.set_device(rank)
     with tempfile.TemporaryDirectory() as folder:
-        torch.distributed.init_process_group("nccl", f"file://{folder}/store", rank=0, world_size=1)
+        store = os.environ.get("STORE_URL", f"file://{folder}/store")
+        torch.distributed.init_process_group("nccl", store, rank=rank, world_size=size)
         yield
         torch.distributed.destroy_process_group()
 
@@ -179,5 +183,5 @@ if __name__ == "__main__":
     pairs = (argument.split("=", 1) for argument in sys.argv[2:])
     keywords = {name: ast.literal_eval(value) for name, value in pairs}
     is_in_group = keywords.pop("ddp", sys.argv[1] == "deepspeed")
-    with group_of_one() if is_in_group else contextlib.nullcontext():
+    with group() if is_in_group else contextlib.nullcontext():
         globals()[sys.argv[1]](**keywords)
