@@ -64,6 +64,12 @@ static void use_lasting(const struct tracer *tracer, struct tensor_call *call, g
         call->uses |= USE_WRITES_WEIGHT;
 }
 
+/* A framework's backward() may reduce the gradients after autograd's pass, and copy them back. */
+static gboolean makes_gradient(const struct op *op)
+{
+    return op->phase > 0 || op->event->origin->category == CATEGORY_BACKWARD;
+}
+
 /* A layer spreads its weight over a batch, so a call whose tensors differ in size is the model's.
  */
 static void trace_operands(const struct tracer *tracer, struct tensor_call *call)
@@ -78,7 +84,7 @@ static void trace_operands(const struct tracer *tracer, struct tensor_call *call
         values = tensor->values;
         const struct tensor_call *maker =
             g_hash_table_lookup(tracer->by_op, op->operands[i].producer);
-        if (maker && maker->op->phase > 0)
+        if (maker && makes_gradient(maker->op))
             use_lasting(tracer, call, i, TRUE);
         else if (maker && maker->ends_loops)
             call->ends_loops = TRUE;

@@ -51,7 +51,11 @@ IN_GALLERY = {
         "torchmetrics-confusion-matrix",
     },
     "timm_resnet": {"timm-grad-scaler", "torch-sync-batch-norm"},
-    "deepspeed_zero": {"deepspeed-overflow-check", "deepspeed-throughput-timer"},
+    "deepspeed_zero": {
+        "deepspeed-overflow-check",
+        "deepspeed-overflow-loop",
+        "deepspeed-throughput-timer",
+    },
 }
 
 # For an entry: a job of frameworks.py, the arguments that bring the finding, and those that fix it.
