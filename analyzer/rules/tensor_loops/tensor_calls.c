@@ -64,6 +64,11 @@ static void use_lasting(const struct tracer *tracer, struct tensor_call *call, g
         call->uses |= USE_WRITES_WEIGHT;
 }
 
+static gboolean is_about_parameters(const struct op *op)
+{
+    return op_is_in_update(op) || op->event->origin->category == CATEGORY_CLIP;
+}
+
 /* A framework's backward() may reduce the gradients after autograd's pass, and copy them back. */
 static gboolean makes_gradient(const struct op *op)
 {
@@ -80,7 +85,7 @@ static void trace_operands(const struct tracer *tracer, struct tensor_call *call
         const struct tensor *tensor = signature_tensor(op->signature, i);
         if (tensor->is_on_host || tensor->values <= 1 || !(tensor->is_read || tensor->is_written))
             continue;
-        call->ends_loops |= values > 0 && tensor->values != values && !op_is_in_update(op);
+        call->ends_loops |= values > 0 && tensor->values != values && !is_about_parameters(op);
         values = tensor->values;
         const struct tensor_call *maker =
             g_hash_table_lookup(tracer->by_op, op->operands[i].producer);
@@ -110,7 +115,7 @@ static void trace_call(struct tracer *tracer, struct tensor_call *call)
     if (op_has_places(op)) {
         trace_operands(tracer, call);
     } else {
-        call->ends_loops |= !op_is_in_update(op) && op->event->origin->category != CATEGORY_CLIP;
+        call->ends_loops |= !is_about_parameters(op);
         call->tensor = op->signature->bytes_read > 0 ? op->event_index + 1 : 0;
     }
     if (has_several_tensors(op->signature))

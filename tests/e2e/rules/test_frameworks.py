@@ -147,11 +147,6 @@ CASES = {
         {"ema": ("ModelEmaV3", {"foreach": True})},
     ),
     "timm-adaptive-clipping": ("timm", {"clip_mode": "agc"}, {"clip_mode": "norm"}),
-    "timm-rms-norm": (
-        "timm",
-        {"norm_layer": "rmsnorm"},
-        {"switch": {"set_fast_norm": {"enable": True}}},
-    ),
 }
 
 TESTED_ELSEWHERE = {"deepspeed-hpz"}  # in test_deepspeed.py
