@@ -32,7 +32,6 @@ struct cause {
     const struct op *first;
     GPtrArray *ops;
     guint tensors;
-    guint steps, last_step;
     gboolean waits;
 };
 
@@ -115,8 +114,6 @@ static void add_loop(GPtrArray *causes, const struct tensor_loop *loop, enum pur
         cause->first = first;
     g_ptr_array_extend(cause->ops, loop->ops, NULL, NULL);
     cause->tensors = MAX(cause->tensors, loop->tensors);
-    cause->steps += cause->steps == 0 || cause->last_step != first->event->step;
-    cause->last_step = first->event->step;
     cause->waits |= loop->waits;
 }
 
@@ -227,9 +224,9 @@ static const char *fix_of(const struct cause *cause)
         return "call torch._foreach_lerp_(averages, parameters, 1 - decay) once, on lists of all "
                "the tensors. Results change in the last bits.";
     if (cause->purpose == FOR_CLIPPING)
-        return "call torch.nn.utils.clip_grad_norm_ or clip_grad_value_ on all the parameters, or "
-               "torch._foreach_norm(gradients) for the norms alone. Results may change in the "
-               "last bits.";
+        return "to limit the total norm or the values, call torch.nn.utils.clip_grad_norm_ or "
+               "clip_grad_value_. For each tensor's own norm, call torch._foreach_norm on the list "
+               "of gradients. Results may change in the last bits.";
     return foreach_fix(cause);
 }
 
@@ -255,15 +252,11 @@ static struct finding finding_of(const struct rank *rank, const struct cause *ca
     return finding;
 }
 
-/* What only an occasional step does, such as logging, is seen or missed by chance. */
 static void examine(const struct rank *rank, GArray *findings)
 {
     g_autoptr(GPtrArray) causes = find_causes(rank);
-    for (guint i = 0; i < causes->len; i++) {
-        const struct cause *cause = causes->pdata[i];
-        if (2 * cause->steps >= rank->workload.steps)
-            g_array_append_vals(findings, (struct finding[]){finding_of(rank, cause)}, 1);
-    }
+    for (guint i = 0; i < causes->len; i++)
+        g_array_append_vals(findings, (struct finding[]){finding_of(rank, causes->pdata[i])}, 1);
 }
 
 // clang-format off

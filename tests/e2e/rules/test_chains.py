@@ -73,7 +73,7 @@ COMPOSITE = {
     ("cases", "version"),
     [
         (USUAL, "newest"),
-        (OTHER, "newest"),
+        long(OTHER, "newest"),
         long(RARE, "newest"),
         long(COMPOSITE, "newest"),
         long(USUAL, "oldest"),
@@ -98,10 +98,19 @@ def test_code_that_a_checkpoint_runs_again_counts_twice(run):
     assert finding["subject"] == "gelu" and "They run 4 times in a step" in finding["message"]
 
 
-RIGHT = (
-    "native residual gated quick_gelu router advantages over_the_batch unit_length "
-    "statistics_kept attention math_attention"
-).split()
+RIGHT = [
+    "native",
+    "residual",
+    "gated",
+    "quick_gelu",
+    "router",
+    "advantages",
+    "over_the_batch",
+    "unit_length",
+    "statistics_kept",
+    "attention",
+    "math_attention",
+]
 
 
 @pytest.mark.parametrize(
@@ -167,6 +176,7 @@ def test_a_loop_over_parameters_is_named_at_the_line_to_edit(run, cases, version
         assert fix in finding["fix"]
 
 
+@pytest.mark.long
 def test_other_loops_are_known_by_their_lines(run):
     findings = ours(run(LOOPS, 10, 16, "fused", "descent", "two_loops").json())
     lines = {finding["line"]: finding["subject"] for finding in findings}
