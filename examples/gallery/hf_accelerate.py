@@ -15,7 +15,7 @@ def main() -> None:
     optimizer = torch.optim.AdamW(model.parameters(), fused=tuned or None)
     batches = DataLoader(inputs.Texts(with_mask=not tuned), inputs.BATCH, pin_memory=tuned)
     model, optimizer, batches = accelerator.prepare(model, optimizer, batches)
-    model = torch.compile(model) if tuned else model
+    model = torch.compile(model) if tuned else model  # type: ignore[assignment]
     for batch in batches:
         accelerator.backward(model(**batch).loss)
         accelerator.clip_grad_norm_(model.parameters(), 1.0)
