@@ -97,6 +97,7 @@ struct finding {
     struct repeated_work work;
     struct compiled_work compiled;
     struct op_work gpu_work;
+    double fix_bytes;    /* the device memory that its fix may need, which the gate then allows */
     double growth_bytes; /* per step */
     guint ranks;         /* that have it; the figures are the worst one's */
     int rank;            /* that one, or -1 */

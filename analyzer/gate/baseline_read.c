@@ -169,6 +169,7 @@ static gboolean read_site(Digest *digest, json_t *row, GError **error)
                              .counts_stalls = json_object_get(row, "stalls") != NULL,
                              .stalls =
                                  MAX(json_number_value(json_object_get(row, "mean_stalls")), 0)};
+    site.fix_bytes = MAX(json_number_value(json_object_get(row, "fix_bytes")), 0);
     const char *severity = text_in(row, "severity");
     const char *count = site.counts_stalls ? "stalls" : "count";
     for (const struct site_text *text = site_texts; text->name; text++) {

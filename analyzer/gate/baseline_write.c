@@ -120,6 +120,8 @@ static json_t *sites_json(const Digest *digest)
         json_object_set_new(row, site->counts_stalls ? "stalls" : "count",
                             spread_json(site->frequency.usual, FALSE));
         json_object_set_new(row, "mean_stalls", site->is_wait ? figure(site->stalls, FALSE) : NULL);
+        if (site->fix_bytes > 0)
+            json_object_set_new(row, "fix_bytes", figure(site->fix_bytes, FALSE));
         if (outside->steps > 0)
             json_object_set_new(row, "outside",
                                 json_pack("{so so si si si si}", "total",

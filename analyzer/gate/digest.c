@@ -70,6 +70,7 @@ static struct gate_site site_of(const Analysis *analysis, const struct finding *
         .is_cause = finding_is_cause(finding),
         .counts_stalls = finding_counts_only_stalls(finding),
         .stalls = frequency_total(&finding->stalls, analysis->steps) / MAX(analysis->steps, 1),
+        .fix_bytes = finding->fix_bytes,
         .finding = finding};
     site.frequency = site.counts_stalls ? finding->stalls : finding->events;
     place_find_callers(&site.place, analysis->classifier, site.callers);
@@ -98,6 +99,7 @@ static void add_row(Digest *digest, GArray *all, guint first)
             !frequency_merge_if_alike(&row.frequency, &sites[i].frequency))
             continue;
         g_array_append_val(ranks, rank);
+        row.fix_bytes = MAX(row.fix_bytes, sites[i].fix_bytes);
         sites[i].finding = NULL;
     }
     row.ranks = ranks->len < digest->ranks->len ? text_interned_ranges(ranks) : NULL;

@@ -43,6 +43,7 @@ struct gate_site {
     gboolean counts_stalls; /* `frequency` counts only its stalls, and not all of its events */
     struct frequency frequency;
     double stalls;                 /* per step, on average */
+    double fix_bytes;              /* as in a finding */
     const struct finding *finding; /* or NULL */
 };
 

@@ -298,6 +298,19 @@ static void judge_rank(const Gate *gate, const Config *config, const Matching *m
     add_new_stalls(gate, config, matching, differences);
 }
 
+/* The memory that the fixes of a rank's old sites may need, listed or not. Each holds it only while
+ * it runs, so the largest counts. */
+static double memory_for_fixes(const Matching *matching)
+{
+    double most = 0;
+    for (guint i = 0; i < matching->old_sites->len; i++) {
+        const struct site_match *old = &g_array_index(matching->old_sites, struct site_match, i);
+        double unfixed = old->partner ? old->partner->site->fix_bytes : 0;
+        most = MAX(most, old->site->fix_bytes - unfixed);
+    }
+    return most;
+}
+
 struct allowance judge_sites(Gate *gate, const Config *config)
 {
     struct allowance allowance = {0};
@@ -307,6 +320,8 @@ struct allowance judge_sites(Gate *gate, const Config *config)
     for (guint i = 0; i < ranks->len; i++) {
         matching_match_rank(matching, g_array_index(ranks, struct figures, i).rank);
         judge_rank(gate, config, matching, differences);
+        allowance.counts[COUNTER_PEAK_BYTES] =
+            MAX(allowance.counts[COUNTER_PEAK_BYTES], memory_for_fixes(matching));
     }
     for (guint i = 0; i < differences->len; i++) {
         add_change(gate, &g_array_index(differences, struct difference, i), allowance.counts);

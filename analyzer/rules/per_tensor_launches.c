@@ -7,7 +7,8 @@
 
 enum {
     LEAST_TENSORS = 10,
-    LEAST_LAUNCHES = 32, /* in a step */
+    LEAST_LAUNCHES = 32,  /* in a step */
+    MOST_TEMPORARIES = 3, /* of each tensor at one time, as in Adadelta with weight decay */
 };
 
 enum purpose {
@@ -32,6 +33,7 @@ struct cause {
     const struct op *first;
     GPtrArray *ops;
     guint tensors;
+    double fix_bytes;
     gboolean waits;
 };
 
@@ -89,6 +91,19 @@ static gboolean finishes_clipping(const struct tensor_loop *loop)
     return loop->uses & USE_WRITES_GRADIENT && count_of(loop, "mul div") == loop->ops->len;
 }
 
+/* A foreach call makes its results for all tensors at once, where the loop made one at a time. Even
+ * the foreach form of a loop that works in place may make one, as ASGD's does. */
+static double foreach_bytes(const struct tensor_loop *loop)
+{
+    double made = 0;
+    for (guint i = 0; i < loop->ops->len; i++) {
+        const struct signature *signature = ((const struct op *)loop->ops->pdata[i])->signature;
+        if (!g_str_has_suffix(signature->name, "_"))
+            made += signature->bytes_written;
+    }
+    return CLAMP(made, loop->bytes, MOST_TEMPORARIES * loop->bytes);
+}
+
 static void cause_free(void *data)
 {
     g_ptr_array_unref(((struct cause *)data)->ops);
@@ -114,6 +129,7 @@ static void add_loop(GPtrArray *causes, const struct tensor_loop *loop, enum pur
         cause->first = first;
     g_ptr_array_extend(cause->ops, loop->ops, NULL, NULL);
     cause->tensors = MAX(cause->tensors, loop->tensors);
+    cause->fix_bytes = MAX(cause->fix_bytes, foreach_bytes(loop));
     cause->waits |= loop->waits;
 }
 
@@ -243,6 +259,7 @@ static struct finding finding_of(const struct rank *rank, const struct cause *ca
     finding.message = text_intern("%s %u tensors, one at a time. Each has kernels of its own.",
                                   purposes[cause->purpose].opening, cause->tensors);
     finding.fix = ready ? ready : fix_of(cause);
+    finding.fix_bytes = cause->fix_bytes;
     finding.is_unlisted =
         cause->tensors < LEAST_TENSORS || finding.per_step < LEAST_LAUNCHES || cause->waits;
     gboolean is_out_of_reach = !ready && origin->location->is_installed &&
@@ -278,7 +295,11 @@ static const char details[] =
     "\n"
     "It is a note if the launches are under 1% of the step's estimated work, or if the loop is\n"
     "in a library and is neither an optimizer nor a moving average. A loop that waits for the\n"
-    "GPU in each trip is reported by its waits, until those are fixed.\n";
+    "GPU in each trip is reported by its waits, until those are fixed.\n"
+    "\n"
+    "Calls that take all tensors at once also make their temporary results at once. So when a\n"
+    "loop is fixed, the gate lets peak memory rise by one to three times the size of its tensors,\n"
+    "depending on how many such results the loop made.\n";
 // clang-format on
 
 const struct rule per_tensor_launches = {

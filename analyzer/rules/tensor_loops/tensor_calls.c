@@ -76,6 +76,7 @@ static void trace_operands(const struct tracer *tracer, struct tensor_call *call
             continue;
         call->ends_loops |= values > 0 && tensor->values != values && !op_is_in_update(op);
         values = tensor->values;
+        call->bytes = MAX(call->bytes, tensor_bytes(tensor));
         const struct tensor_call *maker =
             g_hash_table_lookup(tracer->by_op, op->operands[i].producer);
         if (maker && maker->op->phase > 0)
@@ -106,6 +107,7 @@ static void trace_call(struct tracer *tracer, struct tensor_call *call)
     } else {
         call->ends_loops |= !op_is_in_update(op) && op->event->origin->category != CATEGORY_CLIP;
         call->tensor = op->signature->bytes_read > 0 ? op->event_index + 1 : 0;
+        call->bytes = op->signature->bytes_read;
     }
     if (has_several_tensors(op->signature))
         call->tensor = 0;

@@ -13,6 +13,7 @@ struct site {
     const char *name;
     guint first, last; /* its calls, in the workload */
     GHashTable *tensors;
+    double bytes; /* of those */
 };
 
 static guint hash_site(const void *key)
@@ -49,8 +50,8 @@ static GPtrArray *sites_of(const struct tensor_call *calls, guint first, guint e
             g_ptr_array_add(sites, site);
         }
         site->last = i;
-        if (calls[i].tensor)
-            g_hash_table_add(site->tensors, (void *)&calls[i].tensor);
+        if (calls[i].tensor && g_hash_table_add(site->tensors, (void *)&calls[i].tensor))
+            site->bytes += calls[i].bytes;
     }
     return sites;
 }
@@ -63,8 +64,14 @@ static guint waits_between(const Timeline *timeline, const struct op *first, con
     return waits;
 }
 
+/* What one site goes over. */
+struct extent {
+    guint tensors;
+    double bytes;
+};
+
 static void add_loop(const struct rank *rank, const struct tensor_call *calls, guint count,
-                     guint tensors, GArray *loops)
+                     struct extent extent, GArray *loops)
 {
     g_autoptr(GPtrArray) ops = g_ptr_array_new();
     guint uses = 0;
@@ -73,23 +80,24 @@ static void add_loop(const struct rank *rank, const struct tensor_call *calls, g
             g_ptr_array_add(ops, (void *)call->op);
         uses |= call->uses;
     }
-    if (ops->len < tensors)
+    if (ops->len < extent.tensors)
         return;
     guint waits = waits_between(rank->timeline, calls[0].op, calls[count - 1].op);
-    struct tensor_loop loop = {g_steal_pointer(&ops), tensors, uses, 2 * waits >= tensors};
+    struct tensor_loop loop = {g_steal_pointer(&ops), extent.tensors, extent.bytes, uses,
+                               2 * waits >= extent.tensors};
     g_array_append_val(loops, loop);
 }
 
-static int compare_counts(const void *left, const void *right)
+static int compare_extents(const void *left, const void *right)
 {
-    return COMPARE(*(const guint *)left, *(const guint *)right);
+    return COMPARE(((const struct extent *)left)->tensors, ((const struct extent *)right)->tensors);
 }
 
 /* The median of the sites' tensors, since a site may skip some trips, or come twice in each. */
-static guint usual_count(GArray *counts)
+static struct extent usual_extent(GArray *extents)
 {
-    g_array_sort(counts, compare_counts);
-    return g_array_index(counts, guint, (counts->len - 1) / 2);
+    g_array_sort(extents, compare_extents);
+    return g_array_index(extents, struct extent, (extents->len - 1) / 2);
 }
 
 static void find_between(const struct rank *rank, const struct tensor_call *calls, guint first,
@@ -99,16 +107,16 @@ static void find_between(const struct rank *rank, const struct tensor_call *call
     for (guint i = 0; i < sites->len;) {
         const struct site *opening = sites->pdata[i];
         guint last = opening->last;
-        g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(guint));
+        g_autoptr(GArray) extents = g_array_new(FALSE, FALSE, sizeof(struct extent));
         for (; i < sites->len && ((const struct site *)sites->pdata[i])->first <= last; i++) {
             const struct site *site = sites->pdata[i];
             last = MAX(last, site->last);
-            guint tensors = g_hash_table_size(site->tensors);
-            if (tensors >= LEAST_TENSORS)
-                g_array_append_val(counts, tensors);
+            struct extent extent = {g_hash_table_size(site->tensors), site->bytes};
+            if (extent.tensors >= LEAST_TENSORS)
+                g_array_append_val(extents, extent);
         }
-        if (counts->len > 0)
-            add_loop(rank, calls + opening->first, last + 1 - opening->first, usual_count(counts),
+        if (extents->len > 0)
+            add_loop(rank, calls + opening->first, last + 1 - opening->first, usual_extent(extents),
                      loops);
     }
 }

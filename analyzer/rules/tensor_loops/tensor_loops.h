@@ -16,6 +16,7 @@ enum tensor_use {
 struct tensor_call {
     const struct op *op;
     guint64 tensor; /* a key, or 0 if it has only scalars and new tensors */
+    double bytes;   /* of that tensor */
     guint uses;
     gboolean is_in_place; /* on that tensor itself, and not on something made from it */
     gboolean is_gradient; /* what it wrote is one */
@@ -29,6 +30,7 @@ struct tensor_call *tensor_calls_new(const struct rank *rank);
 struct tensor_loop {
     GPtrArray *ops; /* struct op: its kernels, in order */
     guint tensors;
+    double bytes; /* of those tensors together */
     guint uses;
     gboolean waits; /* for the GPU, in most of its trips */
 };

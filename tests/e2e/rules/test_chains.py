@@ -215,6 +215,15 @@ def test_each_better_form_of_a_large_optimizer_passes_the_gate(run):
     assert CHAIN in changes(foreach.gate(fused.baseline()))
 
 
+def test_the_gate_allows_the_memory_that_foreach_needs_and_no_more(run):
+    baseline = run(LOOPS, 10, 1024, "rmsprop").baseline()
+    fixed = run(LOOPS, 10, 1024, "rmsprop_foreach").gate(baseline)
+    (peak,) = (each for each in fixed["changes"] if each["rule"] == "steady_peak_bytes")
+    assert peak["after"] > 1.1 * peak["before"] and fixed["verdict"] == "pass"
+    wasteful = run(LOOPS, 10, 1024, "rmsprop_foreach", "hoard").gate(baseline)
+    assert "steady_peak_bytes" in changes(wasteful)
+
+
 @pytest.mark.long
 def test_an_optimizer_with_no_fused_form_is_left_alone(run):
     assert ours(run(LOOPS, 16, 1024, "no_fused_form").json()) == []

@@ -54,6 +54,7 @@ def in_backward():
 OPTIMIZERS = {
     "loop": lambda: torch.optim.AdamW(parameters, foreach=False),  # loop
     "rmsprop": lambda: torch.optim.RMSprop(parameters, foreach=False),  # rmsprop
+    "rmsprop_foreach": lambda: torch.optim.RMSprop(parameters, foreach=True),
     "lion": lambda: Lion(parameters, {}),
     "one_each": lambda: torch.optim.Adam(in_groups(len(parameters))),  # one_each
     "foreach": lambda: torch.optim.AdamW(parameters),  # foreach
@@ -109,6 +110,10 @@ def batched():
 def handful():
     for average, p in zip(averages[:6], parameters, strict=False):
         average.copy_(0.99 * average + 0.01 * p.abs().sqrt().neg())
+
+
+def hoard():
+    return torch.empty(5 * sum(p.numel() for p in parameters), device="cuda")
 
 
 def rows():
