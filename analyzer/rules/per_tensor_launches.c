@@ -238,7 +238,8 @@ static const char *fix_of(const struct cause *cause)
                            foreach_fix(cause));
     if (cause->purpose == FOR_EMA)
         return "call torch._foreach_lerp_(averages, parameters, 1 - decay) once, on lists of all "
-               "the tensors. Results change in the last bits.";
+               "the floating-point tensors. Copy any integer ones, such as BatchNorm's "
+               "num_batches_tracked, with torch._foreach_copy_. Results change in the last bits.";
     if (cause->purpose == FOR_CLIPPING)
         return "to limit the total norm or the values, call torch.nn.utils.clip_grad_norm_ or "
                "clip_grad_value_. For each tensor's own norm, call torch._foreach_norm on the list "

@@ -90,6 +90,20 @@ static void trace_operands(const struct tracer *tracer, struct tensor_call *call
     }
 }
 
+static void trace_scalar(const struct tracer *tracer, struct tensor_call *call)
+{
+    const struct op *op = call->op;
+    for (guint i = 0; i < MIN(op->operand_count, op->signature->first_result) && !call->scalar;
+         i++) {
+        const struct tensor *tensor = signature_tensor(op->signature, i);
+        if (tensor->is_on_host || !tensor->is_read)
+            continue;
+        const struct tensor_call *maker =
+            g_hash_table_lookup(tracer->by_op, op->operands[i].producer);
+        call->scalar = maker ? maker->scalar : key_of(op->operands[i].place, FALSE);
+    }
+}
+
 static void note_weights(struct tracer *tracer, const struct op *op)
 {
     for (guint i = 0; i < op->operand_count; i++)
@@ -104,6 +118,8 @@ static void trace_call(struct tracer *tracer, struct tensor_call *call)
     call->ends_loops = is_plumbing(tracer->rank, op) || makes_activation(op);
     if (op_has_places(op)) {
         trace_operands(tracer, call);
+        if (call->bytes == 0)
+            trace_scalar(tracer, call);
     } else {
         call->ends_loops |= !op_is_in_update(op) && op->event->origin->category != CATEGORY_CLIP;
         call->tensor = op->signature->bytes_read > 0 ? op->event_index + 1 : 0;

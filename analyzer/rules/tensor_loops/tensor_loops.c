@@ -14,6 +14,8 @@ struct site {
     guint first, last; /* its calls, in the workload */
     GHashTable *tensors;
     double bytes; /* of those */
+    /* Tensors of one value, such as BatchNorm's count. They make no loop, but one may have some. */
+    GHashTable *scalars;
 };
 
 static guint hash_site(const void *key)
@@ -31,6 +33,7 @@ static gboolean same_site(const void *left, const void *right)
 static void site_free(void *data)
 {
     g_hash_table_unref(((struct site *)data)->tensors);
+    g_hash_table_unref(((struct site *)data)->scalars);
     g_free(data);
 }
 
@@ -46,12 +49,15 @@ static GPtrArray *sites_of(const struct tensor_call *calls, guint first, guint e
         struct site *site = g_hash_table_lookup(known, &key);
         if (!site) {
             key.tensors = g_hash_table_new(g_int64_hash, g_int64_equal);
+            key.scalars = g_hash_table_new(g_int64_hash, g_int64_equal);
             g_hash_table_add(known, site = g_memdup2(&key, sizeof key));
             g_ptr_array_add(sites, site);
         }
         site->last = i;
         if (calls[i].tensor && g_hash_table_add(site->tensors, (void *)&calls[i].tensor))
             site->bytes += calls[i].bytes;
+        if (calls[i].scalar)
+            g_hash_table_add(site->scalars, (void *)&calls[i].scalar);
     }
     return sites;
 }
@@ -111,8 +117,9 @@ static void find_between(const struct rank *rank, const struct tensor_call *call
         for (; i < sites->len && ((const struct site *)sites->pdata[i])->first <= last; i++) {
             const struct site *site = sites->pdata[i];
             last = MAX(last, site->last);
-            struct extent extent = {g_hash_table_size(site->tensors), site->bytes};
-            if (extent.tensors >= LEAST_TENSORS)
+            guint tensors = g_hash_table_size(site->tensors);
+            struct extent extent = {tensors + g_hash_table_size(site->scalars), site->bytes};
+            if (tensors >= LEAST_TENSORS)
                 g_array_append_val(extents, extent);
         }
         if (extents->len > 0)

@@ -17,6 +17,7 @@ struct tensor_call {
     const struct op *op;
     guint64 tensor; /* a key, or 0 if it has only scalars and new tensors */
     double bytes;   /* of that tensor */
+    guint64 scalar; /* the same key, if all that it reads are tensors of one value */
     guint uses;
     gboolean is_in_place; /* on that tensor itself, and not on something made from it */
     gboolean is_gradient; /* what it wrote is one */

@@ -176,6 +176,16 @@ def test_a_loop_over_parameters_is_named_at_the_line_to_edit(run, cases, version
         assert fix in finding["fix"]
 
 
+def test_an_average_of_a_state_dict_has_its_integers_and_is_no_checkpoint(run):
+    report = run(LOOPS, 10, 16, "fused", "ema_of_state").json()
+    (finding,) = ours(report)
+    assert [finding["line"]] == marked_lines(LOOPS, "ema_of_state")
+    assert (finding["subject"], finding["category"]) == ("ema", "EMA")
+    assert "40 tensors" in finding["message"]  # a BatchNorm has five, of which one is an integer
+    assert "floating-point tensors. Copy any integer ones" in finding["fix"]
+    assert not any(report["categories"]["CHECKPOINT"].values())
+
+
 @pytest.mark.long
 def test_other_loops_are_known_by_their_lines(run):
     findings = ours(run(LOOPS, 10, 16, "fused", "descent", "two_loops").json())

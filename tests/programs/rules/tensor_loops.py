@@ -25,6 +25,8 @@ with torch.device("cuda"):
     linears = [nn.Linear(WIDTH, WIDTH) for _ in range(LAYERS)]
     model = nn.Sequential(*linears, *(Scale() for _ in range(2 * LAYERS)))
     x = torch.ones(64, WIDTH)
+    norms = nn.Sequential(*(nn.BatchNorm1d(WIDTH) for _ in range(8)))
+state = {name: value.clone() for name, value in norms.state_dict().items()}
 parameters = list(model.parameters())
 averages = [p.detach().clone() for p in parameters]
 
@@ -73,6 +75,10 @@ def ema():
 def ema_by_copy():
     for average, p in zip(averages, parameters, strict=True):
         average.copy_(0.99 * average + 0.01 * p)  # ema_by_copy
+
+
+def ema_of_state():
+    [e.copy_(0.9 * e + 0.1 * norms.state_dict()[k]) for k, e in state.items()]  # ema_of_state
 
 
 def clipping():
