@@ -60,6 +60,7 @@ analyzer_sources = rule_sources + files(
   'classify/loop/lifetimes.c',
   'classify/loop/loop.c',
   'classify/loop/loss.c',
+  'classify/loop/saving.c',
   'classify/operation.c',
   'classify/origin.c',
   'classify/overrides.c',

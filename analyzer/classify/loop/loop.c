@@ -1,7 +1,5 @@
 #include "classify/loop/loop.h"
 
-#include <string.h>
-
 #include "classify/loop/parts.h"
 
 static GArray *find_stretches(const Timeline *timeline)
@@ -56,13 +54,6 @@ static struct renaming renaming_by_frames(Classifier *classifier, const struct s
     return found;
 }
 
-/* state_dict() has returned by the time that its tensors are copied, so only the line shows it. */
-static gboolean copies_state(const struct origin *origin)
-{
-    const char *line = origin->user ? origin->user->source : NULL;
-    return origin->category == CATEGORY_UNKNOWN && line && strstr(line, ".state_dict()");
-}
-
 /* Whether a frame that saves or averages may take an origin from this category. */
 static gboolean handles_weights(guint category)
 {
@@ -75,14 +66,16 @@ static struct renaming renaming_of(const struct loop *loop, const struct origin 
 {
     guint category = origin->category;
     struct renaming by_frames = renaming_by_frames(loop->classifier, origin->stack);
-    if (by_frames.rule && handles_weights(category))
+    if (by_frames.rule && handles_weights(category) &&
+        !loop_only_lists_state(loop, origin, by_frames.rule))
         return by_frames;
     const struct renaming *part = loop_part_of(loop, origin->stack);
     if (part && (category == CATEGORY_UNKNOWN ||
                  (category == CATEGORY_FORWARD && part->category == CATEGORY_EVAL)))
         return *part;
-    if (copies_state(origin))
-        return (struct renaming){CATEGORY_CHECKPOINT, .reason = "its line copies a state_dict()"};
+    if (category == CATEGORY_UNKNOWN && loop_saves_state(loop, origin))
+        return (struct renaming){CATEGORY_CHECKPOINT,
+                                 .reason = "its line copies a state_dict() to the CPU"};
     return (struct renaming){0};
 }
 
@@ -117,7 +110,8 @@ void classify_loop(Classifier *classifier, Timeline *timeline)
     g_autofree struct lifetime *lifetimes = lifetimes_of(timeline);
     g_autoptr(GArray) stretches = find_stretches(timeline);
     g_autoptr(GHashTable) parts = g_hash_table_new(NULL, NULL);
-    const struct loop loop = {classifier, timeline, lifetimes, stretches, parts};
+    g_autoptr(GHashTable) saving_lines = find_saving_lines(timeline);
+    const struct loop loop = {classifier, timeline, lifetimes, stretches, parts, saving_lines};
     find_averaging(&loop);
     find_evaluation(&loop);
     find_loss(&loop);

@@ -28,6 +28,7 @@ struct loop {
     const struct lifetime *lifetimes;
     const GArray *stretches; /* struct stretch */
     GHashTable *parts;       /* from a stack to the struct renaming of all that runs under it */
+    GHashTable *saving_lines;
 };
 
 static inline const struct stretch *loop_stretch(const struct loop *loop, guint index)
@@ -61,6 +62,16 @@ static inline const struct renaming *loop_part_of(const struct loop *loop,
         part = g_hash_table_lookup(loop->parts, stack);
     return part;
 }
+
+/* A new set of the lines, as frames, that copy tensors to the host and compute nothing. */
+GHashTable *find_saving_lines(const Timeline *timeline);
+
+/* Whether the origin is on such a line, which calls state_dict(). */
+gboolean loop_saves_state(const struct loop *loop, const struct origin *origin);
+
+/* Whether the rule that the origin matches is that for state_dict(), and its line saves nothing. */
+gboolean loop_only_lists_state(const struct loop *loop, const struct origin *origin,
+                               const struct category_rule *rule);
 
 void find_averaging(const struct loop *loop);
 void find_evaluation(const struct loop *loop);

@@ -90,6 +90,7 @@ def in_functions():
             validate()
             torch.save(model.state_dict(), io.BytesIO())  # CHECKPOINT
             copy.copy([each.cpu() for each in model.state_dict().values()])  # CHECKPOINT
+            copy.copy([each.sum().item() for each in model.state_dict().values()])  # UNKNOWN
         loss.item()  # UNKNOWN
 
 
