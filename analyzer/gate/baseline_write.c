@@ -9,7 +9,7 @@
 const struct site_text site_texts[] = {
     {"file", AT(place.file), REQUIRED}, {"function", AT(place.function), REQUIRED},
     {"rule", AT(rule), REQUIRED}, {"operation", AT(operation), REQUIRED},
-    {"subject", AT(subject)}, {"caused_by", AT(caused_by)},
+    {"subject", AT(subject)}, {"kind", AT(kind)}, {"caused_by", AT(caused_by)},
     {"ranks", AT(ranks)}, {"category", AT(category)}, {"memory", AT(memory)}, {"code", AT(place.code)},
     {"stage", AT(position.stage)}, {"after", AT(position.after)}, {"follows", AT(follows)},
     {"caller", AT(callers[0])}, {"caller2", AT(callers[1])}, {"caller3", AT(callers[2])}, {0},

@@ -74,7 +74,7 @@ gboolean is_edited(const Matching *matching, const struct gate_site *old,
                    const struct gate_site *now)
 {
     (void)matching;
-    if (old->rule != now->rule)
+    if (old->rule != now->rule || old->kind != now->kind)
         return FALSE;
     if (has_subject(old, now))
         return old->subject == now->subject;
@@ -103,8 +103,12 @@ static gboolean may_stand_for(const struct gate_site *site, const struct gate_si
 gboolean is_moved(const Matching *matching, const struct gate_site *old,
                   const struct gate_site *now)
 {
-    if (has_subject(old, now))
+    if (has_subject(old, now) || old->kind != now->kind)
         return FALSE;
+    /* What it computes identifies it better than its text. A site has only one partner, so one more
+     * of its kind is still new. */
+    if (now->kind)
+        return old->rule == now->rule;
     if (old->rule == now->rule && (may_stand_for(old, now) || may_stand_for(now, old)))
         return TRUE;
     if (old->rule != now->rule || !stages_agree(old->position, now->position) ||
@@ -171,6 +175,8 @@ static gboolean is_lesser_form(const struct gate_site *old, const struct gate_si
 gboolean may_remain_of(const Matching *matching, const struct gate_site *old,
                        const struct gate_site *now)
 {
+    if (old->kind || now->kind)
+        return FALSE;
     if (has_subject(old, now))
         return old->subject == now->subject && is_lesser_form(old, now);
     if (!(old->rule == now->rule && old->is_wait == now->is_wait) && !is_lesser_form(old, now))

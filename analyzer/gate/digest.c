@@ -24,6 +24,7 @@ int sites_compare(const void *left, const void *right)
     int order = place_compare(&a->place, &b->place);
     order = order ? order : strcmp(a->rule, b->rule);
     order = order ? order : g_strcmp0(a->subject, b->subject);
+    order = order ? order : g_strcmp0(a->kind, b->kind);
     return order ? order : strcmp(a->operation, b->operation);
 }
 
@@ -60,6 +61,7 @@ static struct gate_site site_of(const Analysis *analysis, const struct finding *
         .operation = text_intern("%s", origin->operation),
         .category = text_intern("%s", category_name(analysis->categories, origin->base_category)),
         .subject = finding_identity(finding),
+        .kind = finding->is_per_line ? finding->subject : NULL,
         .caused_by = finding->caused_by,
         .position = finding->position,
         .follows = finding->follows ? place_at(finding->follows->location, NULL).code : NULL,

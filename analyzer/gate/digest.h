@@ -28,6 +28,7 @@ struct gate_site {
     struct place place;
     const char *rule, *operation, *category;
     const char *subject;   /* see finding_identity */
+    const char *kind;      /* the subject of a finding that is one for each line, or NULL */
     const char *caused_by; /* the subject of the site that it is a side effect of, or NULL */
     const char *callers[CALLERS_KEPT];
     struct position position;
@@ -78,5 +79,6 @@ gboolean digest_knows_rule(const Digest *digest, const char *rule);
 /* One rank's figures, or the worst rank's if it does not have that rank. */
 const struct figures *digest_rank(const Digest *digest, int rank);
 
-/* For g_array_sort. Sites are equal if they are one rule, operation and subject at one place. */
+/* For g_array_sort. Sites are equal if they are one rule, operation, subject and kind at one place.
+ */
 int sites_compare(const void *left, const void *right);

@@ -31,9 +31,10 @@ static const struct {
                              "call F.log_softmax(x, dim). " LAST_BITS},
 };
 
-/* Every chain that has one subject, or else starts at one line. */
+/* Every chain that computes the same, and starts at one line. */
 struct cause {
-    const void *key;
+    enum formula formula;
+    const struct frame *line;
     const struct chain *shown; /* the costliest */
     double shown_ns;
     GPtrArray *ops;
@@ -72,21 +73,22 @@ static const struct origin *origin_of(const struct rank *rank, const struct chai
     return op_origin(rank, call->work->pdata[call->work->len - 1]);
 }
 
-static struct cause *cause_for(GPtrArray *causes, const void *key)
+static struct cause *cause_for(GPtrArray *causes, enum formula formula, const struct frame *line)
 {
-    for (guint i = 0; i < causes->len; i++)
-        if (((struct cause *)causes->pdata[i])->key == key)
-            return causes->pdata[i];
+    for (guint i = 0; i < causes->len; i++) {
+        struct cause *each = causes->pdata[i];
+        if (each->formula == formula && each->line == line)
+            return each;
+    }
     struct cause *cause = g_new(struct cause, 1);
-    *cause = (struct cause){key, .ops = g_ptr_array_new()};
+    *cause = (struct cause){formula, line, .ops = g_ptr_array_new()};
     g_ptr_array_add(causes, cause);
     return cause;
 }
 
 static void add_chain(const struct rank *rank, GPtrArray *causes, const struct chain *chain)
 {
-    const void *subject = g_intern_static_string(formulas[chain->formula].subject);
-    struct cause *cause = cause_for(causes, subject ? subject : origin_of(rank, chain)->location);
+    struct cause *cause = cause_for(causes, chain->formula, origin_of(rank, chain)->location);
     double forward_ns = 0;
     for (guint i = 0; i < chain->calls->len; i++) {
         const struct call *call = chain->calls->pdata[i];
@@ -125,6 +127,7 @@ static struct finding finding_of(const struct rank *rank, const struct cause *ca
     const char *extent = extent_of(rank, cause, &finding);
     if (chain->formula) {
         finding.subject = g_intern_static_string(formulas[chain->formula].subject);
+        finding.is_per_line = TRUE;
         finding.message = text_intern("These %u kernels are %s, which PyTorch does in one. %s",
                                       launches_of(chain), formulas[chain->formula].name, extent);
         finding.fix = formulas[chain->formula].fix;
@@ -204,8 +207,8 @@ static const char details[] =
     "It follows the data from kernel to kernel, and fires on three things:\n"
     "\n"
     "- A LayerNorm, RMSNorm, GELU, SiLU, Mish, softmax or log-softmax that is written out, at any\n"
-    "  size. Each is one finding for the whole job. It is known by its operators: constants are\n"
-    "  not recorded, so check that yours are the usual ones.\n"
+    "  size. Each line that has one is a finding. Constants are not recorded, so a formula is\n"
+    "  known by its operators: check that your constants are the usual ones.\n"
     "- Any other run of six or more element-wise calls and reductions on a tensor of 2 MB or\n"
     "  more. Casts do not count, and a loss is left alone.\n"
     "- Adam or AdamW without `fused=True`, if an update moves 1 GB or more.\n"

@@ -136,6 +136,21 @@ def test_the_gate_fails_a_formula_and_passes_its_fix(run):
     assert better["verdict"] == "pass" and CHAIN in changes(better, "improved")
 
 
+def test_a_second_formula_fails_the_gate_but_one_that_is_rewritten_does_not(run):
+    baseline = run(CHAINS, SMALL, "layer_norm").baseline()
+    two = run(CHAINS, SMALL, "layer_norm", "layer_norm_by_std")
+    assert [finding["subject"] for finding in ours(two.json())] == ["layer-norm"] * 2
+    (new,) = (each for each in two.gate(baseline)["changes"] if each["rule"] == CHAIN)
+    assert (new["outcome"], [new["line"]]) == ("regressed", marked_lines(CHAINS, "layer_norm_by_std"))
+    rewritten_and_deeper = run(CHAINS, SMALL, *["layer_norm_by_squares"] * 2).gate(baseline)
+    assert CHAIN not in changes(rewritten_and_deeper) and CHAIN not in changes(rewritten_and_deeper, "improved")
+
+
+@pytest.mark.long
+def test_one_formula_does_not_excuse_another(run):
+    assert CHAIN in changes(run(CHAINS, SMALL, "gelu").gate(run(CHAINS, SMALL, "layer_norm").baseline()))
+
+
 # The model has 4 tensors for each layer.
 @pytest.mark.parametrize(
     ("cases", "version"),
