@@ -31,7 +31,8 @@ static const struct {
                              "call F.log_softmax(x, dim). " LAST_BITS},
 };
 
-/* Every chain that computes the same, and starts at one line. */
+/* Every chain that computes the same, and starts at one line. PyTorch's fallback is one piece of
+ * code, however many lines call it, and has no line here. */
 struct cause {
     enum formula formula;
     const struct frame *line;
@@ -88,7 +89,8 @@ static struct cause *cause_for(GPtrArray *causes, enum formula formula, const st
 
 static void add_chain(const struct rank *rank, GPtrArray *causes, const struct chain *chain)
 {
-    struct cause *cause = cause_for(causes, chain->formula, origin_of(rank, chain)->location);
+    const struct frame *line = chain->is_fallback ? NULL : origin_of(rank, chain)->location;
+    struct cause *cause = cause_for(causes, chain->formula, line);
     double forward_ns = 0;
     for (guint i = 0; i < chain->calls->len; i++) {
         const struct call *call = chain->calls->pdata[i];
@@ -117,6 +119,30 @@ static const char *extent_of(const struct rank *rank, const struct cause *cause,
                                       often, backward);
 }
 
+static gboolean is_channels_last(const struct tensor *tensor)
+{
+    return tensor->has_strides && (tensor->dimensions == 4 || tensor->dimensions == 5) &&
+           tensor->sizes[1] > 1 && tensor->strides[1] == 1;
+}
+
+/* Why rms_norm was not fused, and what to do about it. */
+static struct advice fallback_advice(const struct call *call)
+{
+    const struct tensor *input = signature_input(call->op->signature, 0);
+    const struct tensor *weight = signature_input(call->op->signature, 2);
+    if (input && weight && weight->type != input->type)
+        return (struct advice){
+            .message = text_intern("its weight is %s and its input is %s", dtype_name(weight->type),
+                                   dtype_name(input->type)),
+            .fix = "give both one type, as in F.rms_norm(x, shape, weight.to(x.dtype), eps). It is "
+                   "fused from PyTorch 2.9. A weight that is rounded changes results slightly."};
+    if (input && is_channels_last(input))
+        return (struct advice){.message = "its input is channels-last",
+                               .fix = "pass it x.contiguous(), or use torch.compile. " LAST_BITS};
+    return (struct advice){.message = "this PyTorch has no fused kernel for it",
+                           .fix = "use PyTorch 2.9 or later, or torch.compile. " LAST_BITS};
+}
+
 /* A chain with no name whose tensors are small is kept for the gate, so that a larger batch adds no
  * cause. */
 static struct finding finding_of(const struct rank *rank, const struct cause *cause)
@@ -125,9 +151,15 @@ static struct finding finding_of(const struct rank *rank, const struct cause *ca
     struct finding finding =
         op_finding_new(&unfused_chain, rank, cause->ops, origin_of(rank, chain));
     const char *extent = extent_of(rank, cause, &finding);
-    if (chain->formula) {
-        finding.subject = g_intern_static_string(formulas[chain->formula].subject);
-        finding.is_per_line = TRUE;
+    finding.subject = g_intern_static_string(formulas[chain->formula].subject);
+    finding.is_per_line = finding.subject != NULL;
+    if (chain->is_fallback) {
+        struct advice advice = fallback_advice(chain->calls->pdata[0]);
+        finding.message =
+            text_intern("rms_norm runs %u kernels here, and not its fused one, because %s. %s",
+                        launches_of(chain), advice.message, extent);
+        finding.fix = advice.fix;
+    } else if (chain->formula) {
         finding.message = text_intern("These %u kernels are %s, which PyTorch does in one. %s",
                                       launches_of(chain), formulas[chain->formula].name, extent);
         finding.fix = formulas[chain->formula].fix;
@@ -204,18 +236,21 @@ static const char change[] =
     "     optimizer.step()\n";
 
 static const char details[] =
-    "It follows the data from kernel to kernel, and fires on three things:\n"
+    "It follows the data from kernel to kernel, and fires on four things:\n"
     "\n"
     "- A LayerNorm, RMSNorm, GELU, SiLU, Mish, softmax or log-softmax that is written out, at any\n"
     "  size. Each line that has one is a finding. Constants are not recorded, so a formula is\n"
     "  known by its operators: check that your constants are the usual ones.\n"
+    "- PyTorch's own `rms_norm`, where it falls back on element-wise kernels: with a weight of\n"
+    "  another type than its input, with a channels-last input, or before PyTorch 2.9. All such\n"
+    "  calls are one finding, and the gate takes it for the RMSNorm that it replaced.\n"
     "- Any other run of six or more element-wise calls and reductions on a tensor of 2 MB or\n"
     "  more. Casts do not count, and a loss is left alone.\n"
     "- Adam or AdamW without `fused=True`, if an update moves 1 GB or more.\n"
     "\n"
     "It is a note if that is under 1% of the step's estimated work. Compiled code and PyTorch's\n"
-    "own operators are left alone, and attention belongs to `slow-path`. A profile does not say\n"
-    "where tensors are, so there it finds only Adam, and formulas of four or more calls.\n";
+    "other operators are left alone, and attention belongs to `slow-path`. A profile does not say\n"
+    "where tensors are, so there it misses runs with no name, and formulas of under four calls.\n";
 // clang-format on
 
 const struct rule unfused_chain = {

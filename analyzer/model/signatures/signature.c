@@ -158,6 +158,15 @@ guint dtype_size(enum dtype type)
     }
 }
 
+const char *dtype_name(enum dtype type)
+{
+    static const char *const names[] = {[DTYPE_FLOAT16] = "float16",
+                                        [DTYPE_FLOAT32] = "float32",
+                                        [DTYPE_FLOAT64] = "float64",
+                                        [DTYPE_BFLOAT16] = "bfloat16"};
+    return type < G_N_ELEMENTS(names) && names[type] ? names[type] : "of another type";
+}
+
 gboolean dtype_is_float(enum dtype type)
 {
     return type == DTYPE_FLOAT16 || type == DTYPE_BFLOAT16 || type == DTYPE_FLOAT32 ||

@@ -114,6 +114,9 @@ double tensor_bytes(const struct tensor *tensor);
 guint dtype_size(enum dtype type);
 gboolean dtype_is_float(enum dtype type);
 
+/* "bfloat16". Only the usual floating-point types have a name. */
+const char *dtype_name(enum dtype type);
+
 static inline gboolean arithmetic_is_16_bits(enum arithmetic arithmetic)
 {
     return arithmetic == ARITHMETIC_FLOAT16 || arithmetic == ARITHMETIC_BFLOAT16;

@@ -20,9 +20,9 @@ enum formula {
 
 struct chain {
     enum formula formula;
-    GPtrArray *calls; /* struct call, in order. No call is in two chains. */
-    /* These two are of an unknown formula. */
-    double bytes; /* of that tensor */
+    GPtrArray *calls;     /* struct call, in order. No call is in two chains. */
+    double bytes;         /* of the largest tensor, if the formula is unknown */
+    gboolean is_fallback; /* its one call is PyTorch's operator, which ran element-wise kernels */
 };
 
 /* Each of these appends to an array of struct chain, whose `calls` the caller frees. */

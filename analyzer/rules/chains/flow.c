@@ -94,6 +94,8 @@ static void add_forward_work(struct builder *builder, const struct op *work)
         call->follows_product |= source->follows_product;
     }
     call->follows_product |= work->signature->kind != OP_OTHER;
+    call->is_unfused_norm |=
+        op_is(work, "mean") && op_is(call->op, "rms_norm") && !op_is_compiled(builder->rank, work);
 }
 
 static void add_backward_work(struct builder *builder, const struct op *work)

@@ -66,6 +66,7 @@ struct call {
     const struct tensor *largest; /* of its inputs on the GPU, or NULL */
     /* Whether its data comes from, or goes to, a product, a convolution or attention. */
     gboolean follows_product, feeds_product;
+    gboolean is_unfused_norm; /* it is rms_norm, outside compiled code, and has no fused kernel */
 };
 
 /* The calls of the rank's workload, in order. Code that a checkpoint runs again is among them. */

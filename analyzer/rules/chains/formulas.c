@@ -325,6 +325,19 @@ static void take_calls(GPtrArray *calls, gboolean *is_taken)
     }
 }
 
+/* rms_norm has a fused kernel only for some inputs, and writes the formula out for the rest. */
+static void find_fallbacks(const GPtrArray *flow, GArray *chains)
+{
+    for (guint i = 0; i < flow->len; i++) {
+        const struct call *call = flow->pdata[i];
+        if (!call->is_unfused_norm)
+            continue;
+        struct chain chain = {FORMULA_RMS_NORM, g_ptr_array_new(), .is_fallback = TRUE};
+        g_ptr_array_add(chain.calls, (void *)call);
+        g_array_append_val(chains, chain);
+    }
+}
+
 void chains_find_formulas(const GPtrArray *flow, GArray *chains)
 {
     g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
@@ -341,4 +354,5 @@ void chains_find_formulas(const GPtrArray *flow, GArray *chains)
         take_calls(chain.calls, is_taken);
         g_array_append_val(chains, chain);
     }
+    find_fallbacks(flow, chains);
 }

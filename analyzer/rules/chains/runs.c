@@ -114,7 +114,7 @@ static void add_if_long(const GPtrArray *set, const guint8 *roles, GArray *chain
     }
     if (passes < LEAST_PASSES || links->len == 0 || largest->values <= 1)
         return;
-    struct chain chain = {FORMULA_UNKNOWN, g_steal_pointer(&links), tensor_bytes(largest)};
+    struct chain chain = {FORMULA_UNKNOWN, g_steal_pointer(&links), .bytes = tensor_bytes(largest)};
     g_array_append_val(chains, chain);
 }
 

@@ -151,6 +151,21 @@ def test_one_formula_does_not_excuse_another(run):
     assert CHAIN in changes(run(CHAINS, SMALL, "gelu").gate(run(CHAINS, SMALL, "layer_norm").baseline()))
 
 
+@pytest.mark.parametrize(
+    ("case", "reason", "version"),
+    [
+        ("rms_norm_of_two_types", "weight is float32 and its input is bfloat16", "oldest"),
+        long("rms_norm_channels_last", "channels-last", "oldest"),
+    ],
+)
+def test_an_rms_norm_that_is_not_fused_is_the_same_cause(run, case, reason, version):
+    fallback = run(CHAINS, SMALL, case, "rms_norm_of_one_type", version=version)
+    (finding,) = ours(fallback.json())
+    assert finding["subject"] == "rms-norm" and reason in finding["message"]
+    gate = fallback.gate(run(CHAINS, SMALL, "rms_norm", version=version).baseline())
+    assert CHAIN not in changes(gate) and CHAIN not in changes(gate, "improved")
+
+
 # The model has 4 tensors for each layer.
 @pytest.mark.parametrize(
     ("cases", "version"),

@@ -54,6 +54,20 @@ def rms_norm_in_autocast(h):
         return h / (h.square().mean(-1, keepdim=True) + 1e-6).sqrt()  # rms_norm_in_autocast
 
 
+def rms_norm_of_two_types(h):
+    h = F.rms_norm(h.bfloat16(), [WIDTH], gain)
+    return F.rms_norm(h.bfloat16(), [WIDTH], gain).float()
+
+
+def rms_norm_of_one_type(h):
+    return F.rms_norm(h.bfloat16(), [WIDTH], gain.bfloat16()).float()
+
+
+def rms_norm_channels_last(h):
+    image = h.view(2, -1, 8, 8).contiguous(memory_format=torch.channels_last)
+    return F.rms_norm(image, [8]).reshape(h.shape)
+
+
 def gelu(h):
     return 0.5 * h * (1 + torch.tanh(0.79788 * (h + 0.044715 * h.pow(3))))  # gelu
 
