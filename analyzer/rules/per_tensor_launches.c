@@ -206,7 +206,10 @@ static const char *ready_fix(const struct cause *cause)
     if (signature_argument(cause->first->signature, 0)->kind == ARGUMENT_TENSORS)
         return cause->purpose == FOR_OPTIMIZER
                    ? "each parameter has a group of its own. Put those with the same settings in "
-                     "one group."
+                     "one group. If each has its own learning rate, let the tensors of a layer "
+                     "share one, which changes results. Or keep the rates, and write the update "
+                     "with torch._foreach_* calls: _foreach_mul_ takes a list with a number for "
+                     "each tensor."
                    : "pass all the tensors to one call, and not each to its own.";
     if (cause->purpose == FOR_OPTIMIZER && op_is_in_optimizer(cause->first, "Adam AdamW SGD"))
         return "make the optimizer with fused=True, and without foreach=False. Results change in "
@@ -297,6 +300,10 @@ static const char details[] =
     "It is a note if the launches are under 1% of the step's estimated work, or if the loop is\n"
     "in a library and is neither an optimizer nor a moving average. A loop that waits for the\n"
     "GPU in each trip is reported by its waits, until those are fixed.\n"
+    "\n"
+    "A loop with matrix products in it, such as Muon's, is not reported: products have no foreach\n"
+    "form. A profile does not say where tensors are, so there it finds only the optimizer and\n"
+    "clipping.\n"
     "\n"
     "Calls that take all tensors at once also make their temporary results at once. So when a\n"
     "loop is fixed, the gate lets peak memory rise by one to three times the size of its tensors,\n"

@@ -22,6 +22,7 @@ enum verb {
     VERB_RECIPROCAL,
     VERB_EXP,
     VERB_LOG,
+    VERB_LOG1P,
     VERB_TANH,
     VERB_ERF,
     VERB_SIGMOID,

@@ -36,6 +36,8 @@ enum term {
     DECAY,    /* exp(-x) */
     LOGISTIC, /* 1 + exp(-x) */
     SIGMOID,
+    GROWTH,        /* exp(x) */
+    RAISED_GROWTH, /* 1 + exp(x) */
     SOFTPLUS,
     MISH_GATE,
     SUM,
@@ -104,6 +106,10 @@ static const struct step_of_formula {
     {VERB_MUL, SILU, IS(SIGMOID), IS(X)},
     {VERB_DIV, SILU, IS(X), IS(LOGISTIC)},
     {VERB_SOFTPLUS, SOFTPLUS, IS(X), ALONE},
+    {VERB_EXP, GROWTH, IS(X), ALONE},
+    {VERB_LOG1P, SOFTPLUS, IS(GROWTH), ALONE},
+    {VERB_ADD, RAISED_GROWTH, IS(GROWTH), IS(CONSTANT)},
+    {VERB_LOG, SOFTPLUS, IS(RAISED_GROWTH), ALONE},
     {VERB_TANH, MISH_GATE, IS(SOFTPLUS), ALONE},
     {VERB_MUL, MISH, IS(MISH_GATE), IS(X)},
 

@@ -19,6 +19,7 @@ static const struct spelling {
     {"reciprocal", VERB_RECIPROCAL, 0},
     {"exp", VERB_EXP, 0},
     {"log", VERB_LOG, 0},
+    {"log1p special_log1p", VERB_LOG1P, 0},
     {"tanh", VERB_TANH, 0},
     {"erf erfc special_erf", VERB_ERF, 0},
     {"sigmoid special_expit", VERB_SIGMOID, 0},
@@ -33,7 +34,7 @@ static const struct spelling {
     {"max amax", VERB_MAX, 1},
     {"logsumexp", VERB_LOGSUMEXP, 1},
     {"softmax _softmax", VERB_SOFTMAX, 1},
-    {"abs sign sin cos tan sinh cosh atan atan2 exp2 expm1 log2 log10 log1p floor ceil round trunc "
+    {"abs sign sin cos tan sinh cosh atan atan2 exp2 expm1 log2 log10 floor ceil round trunc "
      "remainder rsub addcdiv lerp clamp clamp_min clamp_max clip minimum maximum min amin where "
      "masked_fill nan_to_num eq ne lt le gt ge relu relu6 leaky_relu elu gelu silu mish hardtanh "
      "hardswish hardsigmoid log_sigmoid dropout native_dropout cat stack",

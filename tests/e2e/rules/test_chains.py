@@ -56,11 +56,13 @@ OTHER = {
     "rms_norm_in_autocast": ("rms-norm", 6, "F.rms_norm"),
     "gelu_by_erf": ("gelu", 5, "F.gelu(x)."),
     "silu_by_exp": ("silu", 4, "F.silu"),
+    "mish_by_log1p": ("mish", 4, "F.mish"),
     "softmax_unshifted": ("softmax", 4, "F.softmax"),
 }
 RARE = {
     "layer_norm_by_squares": ("layer-norm", 8, "F.layer_norm"),
     "rms_norm_by_length": ("rms-norm", 5, "F.rms_norm"),
+    "mish_by_log": ("mish", 5, "F.mish"),
     "gelu_factored": ("gelu", 9, "tanh"),
 }
 COMPOSITE = {

@@ -97,6 +97,14 @@ def mish(h):
     return h * torch.tanh(F.softplus(h))  # mish
 
 
+def mish_by_log1p(h):
+    return h * torch.tanh(torch.log1p(torch.exp(h)))  # mish_by_log1p
+
+
+def mish_by_log(h):
+    return h * (1 + h.exp()).log().tanh()  # mish_by_log
+
+
 def softmax(h):
     powers = (h - h.max(-1, keepdim=True).values).exp()  # softmax
     return powers / powers.sum(-1, keepdim=True)
