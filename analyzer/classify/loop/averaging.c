@@ -60,25 +60,31 @@ static gboolean is_not_for_each_parameter(void *origin, void *launches, void *ti
            (count < 2 || 2 * count < ((const Timeline *)timeline)->parameters);
 }
 
-/* The stack that calls the origin's function. */
-static const struct stack *call_of(const struct origin *origin)
+/* Whether they are in one call of one function. A line may call several. */
+static gboolean in_same_call(const struct origin *one, const struct origin *other)
 {
-    return origin->entry->caller ? origin->entry->caller->caller : NULL;
+    const struct stack *a = one->entry->caller, *b = other->entry->caller;
+    return a == b || (a && b && a->caller == b->caller &&
+                      g_str_equal(a->frame->function, b->frame->function));
+}
+
+static guint effects_of_call(const struct origin *origin, const GList *origins)
+{
+    guint all = 0;
+    for (const GList *at = origins; at; at = at->next)
+        if (in_same_call(origin, at->data))
+            all |= effect_of(at->data);
+    return all;
 }
 
 static void find_in_stretch(const struct loop *loop, const struct stretch *stretch)
 {
     g_autoptr(GHashTable) launches = count_launches(loop, stretch);
-    g_autoptr(GHashTable) effects = g_hash_table_new_full(NULL, NULL, NULL, g_free); /* by call */
     g_hash_table_foreach_remove(launches, is_not_for_each_parameter, (void *)loop->timeline);
     g_autoptr(GList) origins = g_hash_table_get_keys(launches);
-    for (const GList *at = origins; at; at = at->next)
-        *(guint *)table_get_or_add(effects, call_of(at->data), sizeof(guint)) |=
-            effect_of(at->data);
     for (const GList *at = origins; at; at = at->next) {
         const struct origin *origin = at->data;
-        guint all = *(guint *)g_hash_table_lookup(effects, call_of(origin));
-        if ((all & (BLENDS | DOES_MORE)) == BLENDS)
+        if ((effects_of_call(origin, origins) & (BLENDS | DOES_MORE)) == BLENDS)
             loop_add_part(loop, origin->entry, &averaging);
     }
 }

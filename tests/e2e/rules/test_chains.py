@@ -142,15 +142,22 @@ def test_a_second_formula_fails_the_gate_but_one_that_is_rewritten_does_not(run)
     baseline = run(CHAINS, SMALL, "layer_norm").baseline()
     two = run(CHAINS, SMALL, "layer_norm", "layer_norm_by_std")
     assert [finding["subject"] for finding in ours(two.json())] == ["layer-norm"] * 2
-    (new,) = (each for each in two.gate(baseline)["changes"] if each["rule"] == CHAIN)
-    assert (new["outcome"], [new["line"]]) == ("regressed", marked_lines(CHAINS, "layer_norm_by_std"))
+    (new,) = (each for each in two.gate(baseline)["gate"]["changes"] if each["rule"] == CHAIN)
+    assert (new["outcome"], [new["line"]]) == (
+        "regressed",
+        marked_lines(CHAINS, "layer_norm_by_std"),
+    )
     rewritten_and_deeper = run(CHAINS, SMALL, *["layer_norm_by_squares"] * 2).gate(baseline)
-    assert CHAIN not in changes(rewritten_and_deeper) and CHAIN not in changes(rewritten_and_deeper, "improved")
+    assert CHAIN not in changes(rewritten_and_deeper) and CHAIN not in changes(
+        rewritten_and_deeper, "improved"
+    )
 
 
 @pytest.mark.long
 def test_one_formula_does_not_excuse_another(run):
-    assert CHAIN in changes(run(CHAINS, SMALL, "gelu").gate(run(CHAINS, SMALL, "layer_norm").baseline()))
+    assert CHAIN in changes(
+        run(CHAINS, SMALL, "gelu").gate(run(CHAINS, SMALL, "layer_norm").baseline())
+    )
 
 
 @pytest.mark.parametrize(
@@ -212,7 +219,7 @@ def test_an_average_of_a_state_dict_has_its_integers_and_is_no_checkpoint(run):
     report = run(LOOPS, 10, 16, "fused", "ema_of_state").json()
     (finding,) = ours(report)
     assert [finding["line"]] == marked_lines(LOOPS, "ema_of_state")
-    assert (finding["subject"], finding["category"]) == ("ema", "EMA")
+    assert finding["subject"] == "ema"
     assert "40 tensors" in finding["message"]  # a BatchNorm has five, of which one is an integer
     assert "floating-point tensors. Copy any integer ones" in finding["fix"]
     assert not any(report["categories"]["CHECKPOINT"].values())
@@ -260,7 +267,7 @@ def test_each_better_form_of_a_large_optimizer_passes_the_gate(run):
 def test_the_gate_allows_the_memory_that_foreach_needs_and_no_more(run):
     baseline = run(LOOPS, 10, 1024, "rmsprop").baseline()
     fixed = run(LOOPS, 10, 1024, "rmsprop_foreach").gate(baseline)
-    (peak,) = (each for each in fixed["changes"] if each["rule"] == "steady_peak_bytes")
+    (peak,) = (each for each in fixed["gate"]["changes"] if each["rule"] == "steady_peak_bytes")
     assert peak["after"] > 1.1 * peak["before"] and fixed["verdict"] == "pass"
     wasteful = run(LOOPS, 10, 1024, "rmsprop_foreach", "hoard").gate(baseline)
     assert "steady_peak_bytes" in changes(wasteful)

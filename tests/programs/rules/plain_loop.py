@@ -79,11 +79,10 @@ def in_functions():
         loss.backward()  # BACKWARD
         update()
         total.lerp_(loss.detach(), 0.1)  # UNKNOWN
-        follow()
+        follow(), shake()
         torch._foreach_lerp_(shadow, live, 0.01)  # EMA
         averaged.update_parameters(model)  # EMA
         decay()
-        shake()
         if step % 4 == 1:
             score()
         if step == 6:
