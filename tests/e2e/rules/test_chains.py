@@ -265,11 +265,11 @@ def test_each_better_form_of_a_large_optimizer_passes_the_gate(run):
 
 
 def test_the_gate_allows_the_memory_that_foreach_needs_and_no_more(run):
-    baseline = run(LOOPS, 10, 1024, "rmsprop").baseline()
-    fixed = run(LOOPS, 10, 1024, "rmsprop_foreach").gate(baseline)
+    baseline = run(LOOPS, 10, 1024, "adadelta").baseline()
+    fixed = run(LOOPS, 10, 1024, "adadelta_foreach").gate(baseline)
     (peak,) = (each for each in fixed["gate"]["changes"] if each["rule"] == "steady_peak_bytes")
     assert peak["after"] > 1.1 * peak["before"] and fixed["verdict"] == "pass"
-    wasteful = run(LOOPS, 10, 1024, "rmsprop_foreach", "hoard").gate(baseline)
+    wasteful = run(LOOPS, 10, 1024, "adadelta_foreach", "hoard").gate(baseline)
     assert "steady_peak_bytes" in changes(wasteful)
 
 

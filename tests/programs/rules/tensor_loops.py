@@ -56,7 +56,8 @@ def in_backward():
 OPTIMIZERS = {
     "loop": lambda: torch.optim.AdamW(parameters, foreach=False),  # loop
     "rmsprop": lambda: torch.optim.RMSprop(parameters, foreach=False),  # rmsprop
-    "rmsprop_foreach": lambda: torch.optim.RMSprop(parameters, foreach=True),
+    "adadelta": lambda: torch.optim.Adadelta(parameters, foreach=False),
+    "adadelta_foreach": lambda: torch.optim.Adadelta(parameters, foreach=True),
     "lion": lambda: Lion(parameters, {}),
     "one_each": lambda: torch.optim.Adam(in_groups(len(parameters))),  # one_each
     "foreach": lambda: torch.optim.AdamW(parameters),  # foreach
@@ -119,7 +120,7 @@ def handful():
 
 
 def hoard():
-    return torch.empty(5 * sum(p.numel() for p in parameters), device="cuda")
+    return torch.empty(6 * sum(p.numel() for p in parameters), device="cuda")
 
 
 def rows():
