@@ -24,6 +24,7 @@ int sites_compare(const void *left, const void *right)
     int order = place_compare(&a->place, &b->place);
     order = order ? order : strcmp(a->rule, b->rule);
     order = order ? order : g_strcmp0(a->subject, b->subject);
+    order = order ? order : g_strcmp0(a->kind, b->kind);
     return order ? order : strcmp(a->operation, b->operation);
 }
 
@@ -60,6 +61,7 @@ static struct gate_site site_of(const Analysis *analysis, const struct finding *
         .operation = text_intern("%s", origin->operation),
         .category = text_intern("%s", category_name(analysis->categories, origin->base_category)),
         .subject = finding_identity(finding),
+        .kind = finding->is_per_line ? finding->subject : NULL,
         .caused_by = finding->caused_by,
         .position = finding->position,
         .follows = finding->follows ? place_at(finding->follows->location, NULL).code : NULL,
@@ -70,6 +72,7 @@ static struct gate_site site_of(const Analysis *analysis, const struct finding *
         .is_cause = finding_is_cause(finding),
         .counts_stalls = finding_counts_only_stalls(finding),
         .stalls = frequency_total(&finding->stalls, analysis->steps) / MAX(analysis->steps, 1),
+        .fix_bytes = finding->fix_bytes,
         .finding = finding};
     site.frequency = site.counts_stalls ? finding->stalls : finding->events;
     place_find_callers(&site.place, analysis->classifier, site.callers);
@@ -98,6 +101,7 @@ static void add_row(Digest *digest, GArray *all, guint first)
             !frequency_merge_if_alike(&row.frequency, &sites[i].frequency))
             continue;
         g_array_append_val(ranks, rank);
+        row.fix_bytes = MAX(row.fix_bytes, sites[i].fix_bytes);
         sites[i].finding = NULL;
     }
     row.ranks = ranks->len < digest->ranks->len ? text_interned_ranges(ranks) : NULL;

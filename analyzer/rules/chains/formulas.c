@@ -36,6 +36,8 @@ enum term {
     DECAY,    /* exp(-x) */
     LOGISTIC, /* 1 + exp(-x) */
     SIGMOID,
+    GROWTH,        /* exp(x) */
+    RAISED_GROWTH, /* 1 + exp(x) */
     SOFTPLUS,
     MISH_GATE,
     SUM,
@@ -104,6 +106,10 @@ static const struct step_of_formula {
     {VERB_MUL, SILU, IS(SIGMOID), IS(X)},
     {VERB_DIV, SILU, IS(X), IS(LOGISTIC)},
     {VERB_SOFTPLUS, SOFTPLUS, IS(X), ALONE},
+    {VERB_EXP, GROWTH, IS(X), ALONE},
+    {VERB_LOG1P, SOFTPLUS, IS(GROWTH), ALONE},
+    {VERB_ADD, RAISED_GROWTH, IS(GROWTH), IS(CONSTANT)},
+    {VERB_LOG, SOFTPLUS, IS(RAISED_GROWTH), ALONE},
     {VERB_TANH, MISH_GATE, IS(SOFTPLUS), ALONE},
     {VERB_MUL, MISH, IS(MISH_GATE), IS(X)},
 
@@ -325,6 +331,19 @@ static void take_calls(GPtrArray *calls, gboolean *is_taken)
     }
 }
 
+/* rms_norm has a fused kernel only for some inputs, and writes the formula out for the rest. */
+static void find_fallbacks(const GPtrArray *flow, GArray *chains)
+{
+    for (guint i = 0; i < flow->len; i++) {
+        const struct call *call = flow->pdata[i];
+        if (!call->is_unfused_norm)
+            continue;
+        struct chain chain = {FORMULA_RMS_NORM, g_ptr_array_new(), .is_fallback = TRUE};
+        g_ptr_array_add(chain.calls, (void *)call);
+        g_array_append_val(chains, chain);
+    }
+}
+
 void chains_find_formulas(const GPtrArray *flow, GArray *chains)
 {
     g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
@@ -341,4 +360,5 @@ void chains_find_formulas(const GPtrArray *flow, GArray *chains)
         take_calls(chain.calls, is_taken);
         g_array_append_val(chains, chain);
     }
+    find_fallbacks(flow, chains);
 }

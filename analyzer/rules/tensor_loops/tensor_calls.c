@@ -87,6 +87,7 @@ static void trace_operands(const struct tracer *tracer, struct tensor_call *call
             continue;
         call->ends_loops |= values > 0 && tensor->values != values && !is_about_parameters(op);
         values = tensor->values;
+        call->bytes = MAX(call->bytes, tensor_bytes(tensor));
         const struct tensor_call *maker =
             g_hash_table_lookup(tracer->by_op, op->operands[i].producer);
         if (maker && makes_gradient(maker->op))
@@ -97,6 +98,20 @@ static void trace_operands(const struct tracer *tracer, struct tensor_call *call
             call->tensor = call->tensor ? call->tensor : maker->tensor;
         else if (tensor->is_read)
             use_lasting(tracer, call, i, maker && maker->is_gradient);
+    }
+}
+
+static void trace_scalar(const struct tracer *tracer, struct tensor_call *call)
+{
+    const struct op *op = call->op;
+    for (guint i = 0; i < MIN(op->operand_count, op->signature->first_result) && !call->scalar;
+         i++) {
+        const struct tensor *tensor = signature_tensor(op->signature, i);
+        if (tensor->is_on_host || !tensor->is_read)
+            continue;
+        const struct tensor_call *maker =
+            g_hash_table_lookup(tracer->by_op, op->operands[i].producer);
+        call->scalar = maker ? maker->scalar : key_of(op->operands[i].place, FALSE);
     }
 }
 
@@ -114,9 +129,12 @@ static void trace_call(struct tracer *tracer, struct tensor_call *call)
     call->ends_loops = is_plumbing(tracer->rank, op) || makes_activation(op);
     if (op_has_places(op)) {
         trace_operands(tracer, call);
+        if (call->bytes == 0)
+            trace_scalar(tracer, call);
     } else {
         call->ends_loops |= !is_about_parameters(op);
         call->tensor = op->signature->bytes_read > 0 ? op->event_index + 1 : 0;
+        call->bytes = op->signature->bytes_read;
     }
     if (has_several_tensors(op->signature))
         call->tensor = 0;

@@ -13,6 +13,9 @@ struct site {
     const char *name;
     guint first, last; /* its calls, in the workload */
     GHashTable *tensors;
+    double bytes; /* of those */
+    /* Tensors of one value, such as BatchNorm's count. They make no loop, but one may have some. */
+    GHashTable *scalars;
 };
 
 static guint hash_site(const void *key)
@@ -30,6 +33,7 @@ static gboolean same_site(const void *left, const void *right)
 static void site_free(void *data)
 {
     g_hash_table_unref(((struct site *)data)->tensors);
+    g_hash_table_unref(((struct site *)data)->scalars);
     g_free(data);
 }
 
@@ -45,12 +49,15 @@ static GPtrArray *sites_of(const struct tensor_call *calls, guint first, guint e
         struct site *site = g_hash_table_lookup(known, &key);
         if (!site) {
             key.tensors = g_hash_table_new(g_int64_hash, g_int64_equal);
+            key.scalars = g_hash_table_new(g_int64_hash, g_int64_equal);
             g_hash_table_add(known, site = g_memdup2(&key, sizeof key));
             g_ptr_array_add(sites, site);
         }
         site->last = i;
-        if (calls[i].tensor)
-            g_hash_table_add(site->tensors, (void *)&calls[i].tensor);
+        if (calls[i].tensor && g_hash_table_add(site->tensors, (void *)&calls[i].tensor))
+            site->bytes += calls[i].bytes;
+        if (calls[i].scalar)
+            g_hash_table_add(site->scalars, (void *)&calls[i].scalar);
     }
     return sites;
 }
@@ -63,8 +70,14 @@ static guint waits_between(const Timeline *timeline, const struct op *first, con
     return waits;
 }
 
+/* What one site goes over. */
+struct extent {
+    guint tensors;
+    double bytes;
+};
+
 static void add_loop(const struct rank *rank, const struct tensor_call *calls, guint count,
-                     guint tensors, GArray *loops)
+                     struct extent extent, GArray *loops)
 {
     g_autoptr(GPtrArray) ops = g_ptr_array_new();
     guint uses = 0;
@@ -73,23 +86,24 @@ static void add_loop(const struct rank *rank, const struct tensor_call *calls, g
             g_ptr_array_add(ops, (void *)call->op);
         uses |= call->uses;
     }
-    if (ops->len < tensors)
+    if (ops->len < extent.tensors)
         return;
     guint waits = waits_between(rank->timeline, calls[0].op, calls[count - 1].op);
-    struct tensor_loop loop = {g_steal_pointer(&ops), tensors, uses, 2 * waits >= tensors};
+    struct tensor_loop loop = {g_steal_pointer(&ops), extent.tensors, extent.bytes, uses,
+                               2 * waits >= extent.tensors};
     g_array_append_val(loops, loop);
 }
 
-static int compare_counts(const void *left, const void *right)
+static int compare_extents(const void *left, const void *right)
 {
-    return COMPARE(*(const guint *)left, *(const guint *)right);
+    return COMPARE(((const struct extent *)left)->tensors, ((const struct extent *)right)->tensors);
 }
 
 /* The median of the sites' tensors, since a site may skip some trips, or come twice in each. */
-static guint usual_count(GArray *counts)
+static struct extent usual_extent(GArray *extents)
 {
-    g_array_sort(counts, compare_counts);
-    return g_array_index(counts, guint, (counts->len - 1) / 2);
+    g_array_sort(extents, compare_extents);
+    return g_array_index(extents, struct extent, (extents->len - 1) / 2);
 }
 
 static void find_between(const struct rank *rank, const struct tensor_call *calls, guint first,
@@ -99,16 +113,17 @@ static void find_between(const struct rank *rank, const struct tensor_call *call
     for (guint i = 0; i < sites->len;) {
         const struct site *opening = sites->pdata[i];
         guint last = opening->last;
-        g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(guint));
+        g_autoptr(GArray) extents = g_array_new(FALSE, FALSE, sizeof(struct extent));
         for (; i < sites->len && ((const struct site *)sites->pdata[i])->first <= last; i++) {
             const struct site *site = sites->pdata[i];
             last = MAX(last, site->last);
             guint tensors = g_hash_table_size(site->tensors);
+            struct extent extent = {tensors + g_hash_table_size(site->scalars), site->bytes};
             if (tensors >= LEAST_TENSORS)
-                g_array_append_val(counts, tensors);
+                g_array_append_val(extents, extent);
         }
-        if (counts->len > 0)
-            add_loop(rank, calls + opening->first, last + 1 - opening->first, usual_count(counts),
+        if (extents->len > 0)
+            add_loop(rank, calls + opening->first, last + 1 - opening->first, usual_extent(extents),
                      loops);
     }
 }

@@ -56,11 +56,13 @@ OTHER = {
     "rms_norm_in_autocast": ("rms-norm", 6, "F.rms_norm"),
     "gelu_by_erf": ("gelu", 5, "F.gelu(x)."),
     "silu_by_exp": ("silu", 4, "F.silu"),
+    "mish_by_log1p": ("mish", 4, "F.mish"),
     "softmax_unshifted": ("softmax", 4, "F.softmax"),
 }
 RARE = {
     "layer_norm_by_squares": ("layer-norm", 8, "F.layer_norm"),
     "rms_norm_by_length": ("rms-norm", 5, "F.rms_norm"),
+    "mish_by_log": ("mish", 5, "F.mish"),
     "gelu_factored": ("gelu", 9, "tanh"),
 }
 COMPOSITE = {
@@ -136,6 +138,43 @@ def test_the_gate_fails_a_formula_and_passes_its_fix(run):
     assert better["verdict"] == "pass" and CHAIN in changes(better, "improved")
 
 
+def test_a_second_formula_fails_the_gate_but_one_that_is_rewritten_does_not(run):
+    baseline = run(CHAINS, SMALL, "layer_norm").baseline()
+    two = run(CHAINS, SMALL, "layer_norm", "layer_norm_by_std")
+    assert [finding["subject"] for finding in ours(two.json())] == ["layer-norm"] * 2
+    (new,) = (each for each in two.gate(baseline)["gate"]["changes"] if each["rule"] == CHAIN)
+    assert (new["outcome"], [new["line"]]) == (
+        "regressed",
+        marked_lines(CHAINS, "layer_norm_by_std"),
+    )
+    rewritten_and_deeper = run(CHAINS, SMALL, *["layer_norm_by_squares"] * 2).gate(baseline)
+    assert CHAIN not in changes(rewritten_and_deeper) and CHAIN not in changes(
+        rewritten_and_deeper, "improved"
+    )
+
+
+@pytest.mark.long
+def test_one_formula_does_not_excuse_another(run):
+    assert CHAIN in changes(
+        run(CHAINS, SMALL, "gelu").gate(run(CHAINS, SMALL, "layer_norm").baseline())
+    )
+
+
+@pytest.mark.parametrize(
+    ("case", "reason", "version"),
+    [
+        ("rms_norm_of_two_types", "weight is float32 and its input is bfloat16", "oldest"),
+        long("rms_norm_channels_last", "channels-last", "oldest"),
+    ],
+)
+def test_an_rms_norm_that_is_not_fused_is_the_same_cause(run, case, reason, version):
+    fallback = run(CHAINS, SMALL, case, "rms_norm_of_one_type", version=version)
+    (finding,) = ours(fallback.json())
+    assert finding["subject"] == "rms-norm" and reason in finding["message"]
+    gate = fallback.gate(run(CHAINS, SMALL, "rms_norm", version=version).baseline())
+    assert CHAIN not in changes(gate) and CHAIN not in changes(gate, "improved")
+
+
 # The model has 4 tensors for each layer.
 @pytest.mark.parametrize(
     ("cases", "version"),
@@ -176,6 +215,16 @@ def test_a_loop_over_parameters_is_named_at_the_line_to_edit(run, cases, version
         assert fix in finding["fix"]
 
 
+def test_an_average_of_a_state_dict_has_its_integers_and_is_no_checkpoint(run):
+    report = run(LOOPS, 10, 16, "fused", "ema_of_state").json()
+    (finding,) = ours(report)
+    assert [finding["line"]] == marked_lines(LOOPS, "ema_of_state")
+    assert finding["subject"] == "ema"
+    assert "40 tensors" in finding["message"]  # a BatchNorm has five, of which one is an integer
+    assert "floating-point tensors. Copy any integer ones" in finding["fix"]
+    assert not any(report["categories"]["CHECKPOINT"].values())
+
+
 @pytest.mark.long
 def test_other_loops_are_known_by_their_lines(run):
     findings = ours(run(LOOPS, 10, 16, "fused", "descent", "two_loops").json())
@@ -213,6 +262,15 @@ def test_each_better_form_of_a_large_optimizer_passes_the_gate(run):
     assert fused.gate(foreach.baseline())["verdict"] == "pass" and ours(fused.json()) == []
     assert LOOP in changes(loop.gate(foreach.baseline()))
     assert CHAIN in changes(foreach.gate(fused.baseline()))
+
+
+def test_the_gate_allows_the_memory_that_foreach_needs_and_no_more(run):
+    baseline = run(LOOPS, 10, 1024, "adadelta").baseline()
+    fixed = run(LOOPS, 10, 1024, "adadelta_foreach").gate(baseline)
+    (peak,) = (each for each in fixed["gate"]["changes"] if each["rule"] == "steady_peak_bytes")
+    assert peak["after"] > 1.1 * peak["before"] and fixed["verdict"] == "pass"
+    wasteful = run(LOOPS, 10, 1024, "adadelta_foreach", "hoard").gate(baseline)
+    assert "steady_peak_bytes" in changes(wasteful)
 
 
 @pytest.mark.long

@@ -79,17 +79,17 @@ def in_functions():
         loss.backward()  # BACKWARD
         update()
         total.lerp_(loss.detach(), 0.1)  # UNKNOWN
-        follow()
+        follow(), shake()
         torch._foreach_lerp_(shadow, live, 0.01)  # EMA
         averaged.update_parameters(model)  # EMA
         decay()
-        shake()
         if step % 4 == 1:
             score()
         if step == 6:
             validate()
             torch.save(model.state_dict(), io.BytesIO())  # CHECKPOINT
             copy.copy([each.cpu() for each in model.state_dict().values()])  # CHECKPOINT
+            copy.copy([each.sum().item() for each in model.state_dict().values()])  # UNKNOWN
         loss.item()  # UNKNOWN
 
 
