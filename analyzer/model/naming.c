@@ -58,6 +58,19 @@ static void add_frame(const struct namer *namer, GPtrArray *frames, struct frame
     g_ptr_array_add(frames, (void *)stack_table_frame(namer->table, frame));
 }
 
+/* PyTorch's dispatcher takes another path while operators are recorded. Without the frames in which
+ * the two differ, a call has the same stack in every step. */
+static gboolean is_dispatch_detour(const char *function)
+{
+    static const char *const prefixes[] = {
+        "c10::Dispatcher::callWithDispatchKeySlowPath<", "c10::detail::CaptureKernelCall<",
+        "c10::impl::BoxedKernelWrapper<", "c10::callUnboxedKernelFunction<"};
+    for (gsize i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        if (g_str_has_prefix(function, prefixes[i]))
+            return TRUE;
+    return FALSE;
+}
+
 static void add_native_frames(const struct namer *namer, GPtrArray *frames,
                               const struct trace_frame *raw)
 {
@@ -71,13 +84,15 @@ static void add_native_frames(const struct namer *namer, GPtrArray *frames,
     if (g_str_has_prefix(library, NULL_HOOK_PREFIX))
         return; /* the null device's own frame, which a run on a GPU would not have */
     struct native_name name;
-    while (raw->module && names_native(namer->names, module, raw->address, frames->len, &name)) {
+    guint depth = 0;
+    for (; raw->module && names_native(namer->names, module, raw->address, depth, &name); depth++) {
         frame.function = name.function;
         frame.path = name.file;
         frame.line = name.line;
-        add_frame(namer, frames, frame);
+        if (!is_dispatch_detour(name.function))
+            add_frame(namer, frames, frame);
     }
-    if (frames->len == 0) {
+    if (depth == 0) {
         g_autofree char *place =
             g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", library, raw->address);
         frame.function = place;

@@ -64,7 +64,7 @@ static void add_counts(const struct finding *finding, double *counts)
 static const char change[] =
     " for x in batches:\n"
     "     step(x)\n"
-    "     norms = [p.detach().norm() for p in model.parameters()]\n"
+    "     norms = torch._foreach_norm([p.detach() for p in model.parameters()])\n"
     "-    for norm in norms:\n"
     "-        dist.all_reduce(norm)\n"
     "+    dist.all_reduce(torch.stack(norms))\n";

@@ -177,7 +177,7 @@ static const char change[] =
     " for x in batches:\n"
     "     step(x)\n"
     "-    norms = [p.norm().item() for p in model.parameters()]\n"
-    "+    norms = torch.stack([p.norm() for p in model.parameters()])\n";
+    "+    norms = torch.stack(torch._foreach_norm(list(model.parameters())))\n";
 
 static const char details[] =
     "\"d2h\" is device to host. Common causes are `.item()`, `if t:`, `.cpu()`, indexing with a\n"

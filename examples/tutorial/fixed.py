@@ -12,6 +12,7 @@ def clip_gradients(model: nn.Module) -> None:
 
 def main() -> None:
     torch.manual_seed(0)
+    torch.set_float32_matmul_precision("high")
     features = torch.randn(7680, 64)
     classes = features[:, :10].argmax(1)
     loader = DataLoader(TensorDataset(features, classes), batch_size=256, pin_memory=True)

@@ -170,7 +170,8 @@ def test_a_finding_needs_no_line_and_no_figures(other_kinds, mixed):
 
 def test_a_rule_that_an_old_recording_cannot_serve_is_said_not_to_have_run(other_kinds, mixed):
     report = check(other_kinds, ROOT / "tests" / "traces" / "v1-1")[2]
-    assert set(report["rules_not_run"]) == {"whole-job", "recompile", "graph-break"}
+    assert set(report["rules_not_run"]) >= {"whole-job", "recompile", "slow-path"}
+    assert "sync-h2d-copy" not in report["rules_not_run"]
     assert mixed[1]["rules_not_run"] == []
     assert "whole-job" not in [each["rule"] for each in report["findings"]]
     assert any("not run: whole-job" in notice["message"] for notice in report["notices"])

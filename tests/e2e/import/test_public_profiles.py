@@ -32,7 +32,7 @@ def test_resnet_of_2021(tmp_path):
     found = [(f["rule"], f["category"], f["file"], f["line"]) for f in report["findings"]]
     assert sorted(found) == [
         ("per-tensor-launches", "OPTIMIZER", "torch/optim/_functional.py", 173),
-        ("slow-precision", "FORWARD", "torchvision/models/resnet.py", 249),  # volta_scudnn kernels
+        ("slow-precision", "FORWARD", "resnet50_profiler_api.py", 46),  # volta_scudnn kernels
         ("sync-h2d-copy", "DATA", "resnet50_profiler_api.py", 44),
     ]
 
@@ -62,4 +62,4 @@ def test_item_blocks_in_a_profile_without_sync_calls(tmp_path):
 
 def test_a_compiled_forward_pass_is_forward(tmp_path):
     report = import_files(tmp_path, CASES / "compiled-v100.json.gz").json()
-    assert (launches(report)["FORWARD"], launches(report)["UNKNOWN"]) == (856, 1)
+    assert launches(report)["FORWARD"] == 857 and "UNKNOWN" not in launches(report)

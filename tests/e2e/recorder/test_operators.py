@@ -7,7 +7,7 @@ from collections import namedtuple
 import pytest
 
 import trace_reader
-from harness import PROGRAMS, ZEROS, record, results
+from harness import PROGRAMS, ZEROS, record, results, stalltrace
 
 RECORD_SIGNATURE, RECORD_OPERATOR = 35, 36
 TF32, BFLOAT16 = 3, 5
@@ -117,3 +117,12 @@ def test_what_pytorch_allocates_to_report_operators_is_not_counted(recording):
         for step in trace_reader.steps(recording)
     ]
     assert allocations[10] == pytest.approx(allocations[8], rel=0.05)
+
+
+def test_a_launch_has_the_same_stack_whether_or_not_its_operator_is_recorded(recording):
+    options = ["--format=folded", "--weight=launches"]
+    plain, watched = (
+        sorted(stalltrace("export", recording.directory, *options, steps).stdout.splitlines())
+        for steps in ("--steps=2-2", "--steps=4-4")
+    )
+    assert plain == watched and len(plain) > 20

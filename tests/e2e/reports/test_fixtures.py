@@ -35,6 +35,8 @@ def test_a_committed_recording_reads_as_it_did(fixture, tmp_path):
     folder = unpacked(fixture, tmp_path / "copy")
     report = json.loads(stalltrace("report", ".", "--format=json", cwd=folder).stdout)
     expected = json.loads((fixture / "expected.json").read_text())
+    # Rules that are newer than a recording may need more than it has.
+    report["notices"] = [each for each in report["notices"] if each["kind"] != "rules-not-run"]
     assert known_part(report, expected) == expected
     assert report["complete"] and report["verdict"] == "fail"
     # These counts can be read off train.py.

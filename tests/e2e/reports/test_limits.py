@@ -46,7 +46,7 @@ def test_a_pipe_a_device_or_a_huge_file_among_the_traces_is_left_out(folder):
     sparse(huge, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE"))
     report = report_of(folder)
     assert report["steps"] == 12
-    assert [notice["message"] for notice in report["notices"]] == [
+    assert [each["message"] for each in report["notices"] if each["kind"] != "rules-not-run"] == [
         f"{huge.name} is larger than this machine's memory. It is left out.",
         f"{pipe.name} is not a regular file. It is left out.",
         f"{zero.name} is not a regular file. It is left out.",

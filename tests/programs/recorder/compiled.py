@@ -10,6 +10,8 @@ import torch
 import torch.distributed as dist
 from torch import nn
 
+torch.set_float32_matmul_precision("high")
+
 STEPS = range(14)
 
 

@@ -13,6 +13,8 @@ import torch
 import torch._dynamo  # every optimizer would import it
 from torch import nn
 
+torch.set_float32_matmul_precision("high")
+
 for loop in sys.argv[1:]:  # noqa: B007
     if os.fork() == 0:
         break

@@ -7,6 +7,8 @@ other. A line with no such comment must have none. Words in quotes must be in th
 import torch
 from torch import nn
 
+torch.set_float32_matmul_precision("high")
+
 LARGE = 1 << 15
 constant = torch.randn(LARGE)
 pinned_constant = torch.randn(LARGE).pin_memory()

@@ -14,6 +14,8 @@ import torch.distributed as dist
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
+torch.set_float32_matmul_precision("high")
+
 # Asking CUDA would rule out forking.
 DEVICE = "cuda" if os.environ.get("STALLTRACE_NULL_DEVICE") else "cpu"
 WIDTH = 32
