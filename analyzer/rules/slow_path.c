@@ -28,7 +28,8 @@ static struct finding *add(const struct rank *rank, GArray *findings, const GPtr
 static void explain_math_path(const struct rank *rank, const struct op *call,
                               struct finding *finding)
 {
-    struct refusal refusal = refusal_of(rank->timeline, math_attention_of(call));
+    /* In compiled code the call is a kernel, which has other arguments. */
+    struct refusal refusal = refusal_of(rank->timeline, op_is_compiled(rank, call) ? NULL : call);
     finding->message = text_intern(
         "scaled_dot_product_attention runs on its math path, which writes every score to memory. "
         "Flash attention and the other fused kernels refused these inputs%s%s.",

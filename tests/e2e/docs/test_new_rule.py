@@ -174,4 +174,4 @@ def test_a_rule_that_an_old_recording_cannot_serve_is_said_not_to_have_run(other
     assert "sync-h2d-copy" not in report["rules_not_run"]
     assert mixed[1]["rules_not_run"] == []
     assert "whole-job" not in [each["rule"] for each in report["findings"]]
-    assert any("not run: whole-job" in notice["message"] for notice in report["notices"])
+    assert any(re.search("not run: .*whole-job", each["message"]) for each in report["notices"])

@@ -91,6 +91,7 @@ def test_other_writes_to_parameters_end_no_step(run):
     assert (report["steps"], report["backward"]["passes"]) == (14, 3)
 
 
+@pytest.mark.long
 def test_findings_in_inductors_code_are_at_their_lines_and_survive_a_stale_cache(run, tmp_path):
     script = tmp_path / "train.py"
     script.write_text(LOOPS.read_text())

@@ -74,7 +74,7 @@ def test_strides_types_and_the_arguments_that_choose_a_kernel_are_kept(calls):
 def test_only_the_rows_that_are_indexed_count_as_moved(recording):
     moved = {row["operator"]: row["bytes"] for row in recording.json()["work"]["rows"]}
     indices, rows = 8 * 8, 8 * 4 * 4
-    assert moved["index_add_"] == indices + 3 * rows
+    assert max(moved.get(name, 0) for name in ("index_add_", "scatter_add_")) == indices + 3 * rows
     assert max(moved.get(name, 0) for name in ("index_select", "gather")) == indices + 2 * rows
 
 

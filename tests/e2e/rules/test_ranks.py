@@ -103,6 +103,7 @@ def stalls(tmp_path_factory):
     }
 
 
+@pytest.mark.long
 def test_resending_the_model_outranks_an_error_only_across_hosts(stalls):
     assert [f["rule"] for f in stalls[2][:2]] == ["reduce-during-accumulation", "sync-h2d-copy"]
     assert stalls[1][0]["rule"] == "sync-h2d-copy"
@@ -212,6 +213,7 @@ def test_a_rank_that_is_killed_inside_a_collective_has_written_it(tmp_path):
     ]
 
 
+@pytest.mark.long
 def test_torchrun_restarts_without_mixing_attempts(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

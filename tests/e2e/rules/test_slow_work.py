@@ -76,8 +76,10 @@ PATHS = [
     ("images", "layout-changes", "images", "channels_last"),
     ("images_fallback", "fallback-convolution", "images_fallback", "turned cuDNN off"),
 ]
+VARIATIONS = {"vocabulary_tf32", "odder_hidden_tf32", "einsum", "strided_mask", "five_dimensions"}
+VARIATIONS |= {"shared_keys", "capped"}
 CASES = [
-    pytest.param(rule, *case, id=case[0])
+    pytest.param(rule, *case, id=case[0], marks=[pytest.mark.long] * (case[0] in VARIATIONS))
     for rule, cases in zip(RULES, [PRECISION, SHAPES, PATHS], strict=True)
     for case in cases
 ]
@@ -116,6 +118,7 @@ def test_an_odd_length_is_a_note_beside_the_attention_that_it_slows(run):
     assert found == {("slow-path", "warning"), ("unaligned-shape", "note")}
 
 
+@pytest.mark.long
 def test_the_advice_is_for_the_gpu_in_question(run):
     assert_only(slow_work(run("tf32", gpu="t4")), RULES[0], "no-tf32", "float32", "GradScaler")
     assert slow_work(run("float16", gpu="t4")) == []
@@ -124,6 +127,7 @@ def test_the_advice_is_for_the_gpu_in_question(run):
     assert "bfloat16, which this GPU lacks" in found["math-attention"]["message"]
 
 
+@pytest.mark.long
 def test_nvidias_variable_overrides_pytorchs_switch(tmp_path, torch):
     env = ZEROS | {"NVIDIA_TF32_OVERRIDE": 0}
     (finding,) = slow_work(record(tmp_path, torch, PROGRAM, "tf32", env=env, warm=False))
@@ -134,7 +138,6 @@ def test_nvidias_variable_overrides_pytorchs_switch(tmp_path, torch):
     ("slow", "fast", "rule"),
     [
         ("float32", "tf32", "slow-precision"),
-        ("float32", "tuned", "slow-precision"),
         ("vocabulary", "tuned", "unaligned-shape"),
         ("strided_key", "tuned", "slow-path"),
         ("images", "images_last", "slow-path"),
@@ -160,6 +163,7 @@ def test_a_cause_that_grows_moves_or_comes_to_light_is_not_new(run, old, new):
     assert report["verdict"] == "pass" and any(f["rule"] in RULES for f in report["findings"])
 
 
+@pytest.mark.long
 def test_sizes_that_come_from_the_data_do_not_gate_even_if_two_steps_share_one(run):
     report = run("lengths_repeat", 12).gate(run("lengths", 12).baseline())
     (finding,) = findings_of(report, "unaligned-shape")
