@@ -7,7 +7,7 @@ import warm_start
 from harness import PROGRAMS, SETUPS, TORCH, compile_c, linked_to, real_cudart
 from long_runs import long_run  # noqa: F401 (a fixture)
 
-# Left out without --long, like the tests marked `long`, to keep CI under 15 minutes. Each repeats
+# Left out without --long, like the tests marked `long`, to keep CI under 20 minutes. Each repeats
 # another test on a second build, or tests a script that users do not run in CI.
 LONG = re.compile(
     r"test_(cli|examples|forwarding|memory|null_device|null_recurrent|ranks)\.py::.*\[oldest"

@@ -24,7 +24,15 @@ enum Trait {
 // While one exists, the recorder, autograd, the profiler and warnings ignore this thread's work.
 class HiddenScope : c10::WarningHandler
 {
-    bool was_hidden = null_hide_work(true);
+    // It comes first, so that what the other guards allocate as they end is hidden too.
+    struct Hiding {
+        bool was_hidden = null_hide_work(true);
+
+        ~Hiding()
+        {
+            null_hide_work(was_hidden);
+        }
+    } hiding;
     c10::impl::ForceDispatchKeyGuard keys{c10::default_included_set,
                                           c10::default_excluded_set |
                                               c10::autograd_dispatch_keyset_with_ADInplaceOrView};
@@ -33,12 +41,6 @@ class HiddenScope : c10::WarningHandler
 
     void process(const c10::Warning &) override
     {
-    }
-
-  public:
-    ~HiddenScope() override
-    {
-        null_hide_work(was_hidden);
     }
 };
 

@@ -18,7 +18,7 @@ Call = namedtuple("Call", "name arguments results")
 @pytest.fixture(scope="module")
 def recording(any_torch, tmp_path_factory):
     program = PROGRAMS / "recorder/operators.py"
-    return record(tmp_path_factory.mktemp("operators"), any_torch, program, env=ZEROS)
+    return record(tmp_path_factory.mktemp("operators"), any_torch, program)
 
 
 @pytest.fixture(scope="module")
