@@ -12,7 +12,7 @@ from long_runs import long_run  # noqa: F401 (a fixture)
 LONG = re.compile(
     r"test_(cli|examples|forwarding|memory|null_device|null_recurrent|ranks)\.py::.*\[oldest"
     r"|trainers_entry|sweep_(catches|runs)|doctor_explains_nvcc|open_mpi|\[pytrace\]"
-    r"|flagged_and_gated.*\[(cpu-3|null-2)|by_design\[2|counted_in_pytorch\[libtcmalloc"
+    r"|flagged_and_gated.*\[(cpu|null-2)|by_design\[2|counted_in_pytorch\[libtcmalloc"
     r"|flake_check_finds|a_crash_fails_one_check|compared_later_from_the_archive"
     r"|eagers_values\[oldest|computed_or_marked\[newest-h100|test_waits\.py::.*\[oldest"
     r"|count_exactly\[null-3|by_design\[3"

@@ -119,9 +119,9 @@ static gint64 in_dimension(const struct signature *signature, enum convolution_a
 
 /* The positions in one channel of the output. An old profile has no strides or padding, but the
  * backward pass has the output's gradient. */
-static double output_positions(const struct signature *signature, const struct form *form)
+static double output_positions(const struct signature *signature, const struct form *form,
+                               struct factors factors)
 {
-    struct factors factors = signature_factors(signature);
     const struct tensor *output =
         form->is_backward ? signature_input(signature, 0) : signature_result(signature);
     double positions = 1;
@@ -148,15 +148,16 @@ static double groups_of(const struct signature *signature, struct factors factor
 }
 
 /* A transposed convolution does the same work as the plain one that it reverses. */
-static double measure_convolution(struct signature *signature, const struct form *form)
+static double measure_convolution(struct signature *signature, const struct form *form,
+                                  struct factors factors)
 {
-    struct factors factors = signature_factors(signature);
     const struct tensor *input = factors.left, *weight = factors.right;
     gboolean is_transposed = convolution_argument(signature, CONVOLUTION_TRANSPOSED)->number != 0;
     double groups = CLAMP(groups_of(signature, factors), 1, G_MAXINT);
     double filters = MAX(size_of(weight, 0), 1);
-    double positions = is_transposed ? input->values / MAX(size_of(input, 1), 1)
-                                     : size_of(input, 0) * output_positions(signature, form);
+    double positions = is_transposed
+                           ? input->values / MAX(size_of(input, 1), 1)
+                           : size_of(input, 0) * output_positions(signature, form, factors);
     signature->product =
         (struct product){groups, positions, filters / groups, weight->values / filters};
     const struct argument *wanted = convolution_argument(signature, CONVOLUTION_GRADIENTS);
@@ -169,9 +170,9 @@ static double measure_convolution(struct signature *signature, const struct form
 
 /* The backward pass computes the scores again, and two gradients for each product. A causal mask is
  * not taken off. */
-static double measure_attention(struct signature *signature, const struct form *form)
+static double measure_attention(struct signature *signature, const struct form *form,
+                                struct factors factors)
 {
-    struct factors factors = signature_factors(signature);
     const struct tensor *value = signature_input(signature, form->left + 2);
     struct product scores = {size_of(factors.left, -4) * size_of(factors.left, -3),
                              size_of(factors.left, -2), size_of(factors.right, -2),
@@ -282,14 +283,15 @@ void signature_find_demands(struct signature *signature)
         return;
     }
     const struct form *form = signature->is_compiled ? NULL : form_of(signature);
+    struct factors factors = signature_factors(signature);
     double result_bytes = 0;
-    if (form) {
-        struct factors factors = signature_factors(signature);
+    if (form && factors.left && factors.right) {
         signature->kind = form->kind;
         signature->arithmetic = arithmetic_of(factors.left->type);
-        double values = form->kind == OP_PRODUCT       ? measure_product(signature, factors)
-                        : form->kind == OP_CONVOLUTION ? measure_convolution(signature, form)
-                                                       : measure_attention(signature, form);
+        double values = form->kind == OP_PRODUCT ? measure_product(signature, factors)
+                        : form->kind == OP_CONVOLUTION
+                            ? measure_convolution(signature, form, factors)
+                            : measure_attention(signature, form, factors);
         result_bytes = values * dtype_size(factors.left->type);
     }
     mark_accesses(signature);

@@ -89,6 +89,7 @@ def shared(tmp_path_factory):
     return written, zeros, cold, run_steps(make("warm"), cache, "true")
 
 
+@pytest.mark.long
 def test_values_are_true_whatever_ran_before_with_the_cache(shared):
     _, _, *recordings = shared
     cold, warm = (results(recording)[0] for recording in recordings)

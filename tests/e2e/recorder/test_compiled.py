@@ -74,6 +74,7 @@ def test_a_compiled_optimizer_ends_a_step(run, any_torch, backend):
     assert (report["steps"], report["backward"]["passes"]) == (14, 2)
 
 
+@pytest.mark.long
 def test_so_does_one_that_falls_back_to_eager(run):
     assert run("past_the_limit", values="true").json()["steps"] == 14
 

@@ -132,6 +132,7 @@ def test_plain_ld_preload_gives_the_same_counts(bug, any_torch, tmp_path):
         assert without_host_allocs(report[field]) == without_host_allocs(expected[field])
 
 
+@pytest.mark.long
 def test_a_recording_and_its_baseline_survive_a_move_and_an_edit(torch, tmp_path):
     job = shutil.copytree(EXAMPLES, tmp_path / "job")
     recording = record(tmp_path, torch, "clipping_bug.py", "--model", "mlp", cwd=job)

@@ -140,6 +140,7 @@ def test_with_no_sync_it_is_not_nor_is_a_second_model(tmp_path):
 
 
 @pytest.mark.parametrize("loop", ["fsdp2", "fsdp2_with_tensor_parallelism"])
+@pytest.mark.long
 def test_fsdp2_across_hosts_is_no_finding(tmp_path, loop):
     report = run(NULL, tmp_path, loop, 4, hosts_of=2).json()
     assert alarms(report) == [] and report["verdict"] == "pass"

@@ -29,7 +29,7 @@ def step():
     h = model(images)
     with torch.autocast("cuda", torch.bfloat16):
         h = F.dropout(h @ h.mT, 0.25)
-    torch._assert_async(h.sum() == 0, "the password is hunter2")
+    torch._assert_async(h.sum().isfinite(), "the password is hunter2")
     h.view(2, 2, 2, 2, 2, 2, 2).float().sum().backward()
     optimizer.step()
     optimizer.zero_grad()
