@@ -34,9 +34,17 @@ def events(path):
             yield Event(*struct.unpack_from("<IIQ", fields))
 
 
+def training_trace(recording):
+    """The trace of the one process that trained. A helper, such as Inductor's compile worker,
+    leaves one too if it lives long enough to ask about the GPU."""
+    paths = recording.directory.glob("*.trace")
+    (path,) = [each for each in paths if any(e.kind == OPTIMIZER_END for e in events(each))]
+    return path
+
+
 def steps(recording):
-    """The events of each optimizer step of a recording's one process."""
-    (path,) = recording.directory.glob("*.trace")
+    """The events of each optimizer step of a recording's training process."""
+    path = training_trace(recording)
     found = [[]]
     for event in events(path):
         found[-1].append(event)
@@ -46,8 +54,8 @@ def steps(recording):
 
 
 def operators(recording):
-    """The operators of a recording's one process, by the number of their optimizer step."""
-    (path,) = recording.directory.glob("*.trace")
+    """The operators of a recording's training process, by the number of their optimizer step."""
+    path = training_trace(recording)
     signatures, found, step = [None], {}, 1
     for kind, fields, strings in records(path):
         if kind == RECORD_SIGNATURE:
