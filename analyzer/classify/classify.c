@@ -6,6 +6,7 @@
 #include "base/containers.h"
 #include "base/text.h"
 #include "classify/batch_counts.h"
+#include "classify/host_spans.h"
 #include "classify/snapshot_batches.h"
 #include "classify/tuning.h"
 #include "classify/waits.h"
@@ -150,6 +151,7 @@ void classify_timeline(Classifier *classifier, Timeline *timeline, gboolean is_s
     classify_tuning(classifier, timeline);
     classify_waits(timeline);
     mark_input_batches(classifier, timeline);
+    classify_host_spans(classifier, timeline);
     if (is_snapshot)
         classify_snapshot_batches(classifier, timeline);
 }

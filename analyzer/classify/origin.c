@@ -285,6 +285,22 @@ const struct origin *classifier_placed_at(Classifier *classifier, const struct o
     return moved;
 }
 
+const struct origin *classifier_origin_at(Classifier *classifier, const struct stack *stack,
+                                          const struct stack *place)
+{
+    const struct origin *origin = classifier_origin(classifier, stack);
+    if (!place || place->frame == origin->location)
+        return origin;
+    struct origin *moved = g_memdup2(origin, sizeof *origin);
+    moved->location = place->frame;
+    moved->is_stock = moved->is_inexact = FALSE;
+    moved->entry = find_entry(stack, place->frame, FALSE);
+    if (moved->entry->frame->kind == FRAME_PYTHON)
+        moved->operation = g_intern_string(moved->entry->frame->function);
+    g_ptr_array_add(classifier->copies, moved);
+    return moved;
+}
+
 const struct origin *classifier_counted_tuning(Classifier *classifier, const struct origin *origin)
 {
     struct origin *counted = g_hash_table_lookup(classifier->counted_tuning, origin);

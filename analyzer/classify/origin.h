@@ -69,6 +69,11 @@ void classifier_note_update(Classifier *classifier, const struct stack *stack);
 const struct origin *classifier_placed_at(Classifier *classifier, const struct origin *origin,
                                           const struct origin *caller);
 
+/* The origin of `stack`, at the line of `place`, which is a part of that stack. The operation is
+ * what that line calls. */
+const struct origin *classifier_origin_at(Classifier *classifier, const struct stack *stack,
+                                          const struct stack *place);
+
 /* A copy of an origin that `is_tuning`, which is not exempt. */
 const struct origin *classifier_counted_tuning(Classifier *classifier, const struct origin *origin);
 

@@ -49,6 +49,15 @@ struct op_work {
     double weight_ns; /* see op_weight_ns */
 };
 
+/* The training thread's time that a finding stands for. All zeros in the findings of other rules.
+ */
+struct host_cost {
+    double ns;         /* the mean of the steady steps */
+    double share;      /* of the mean step, from 0 to 1 */
+    double each_ns;    /* the mean of the times that it happens */
+    double longest_ns; /* in one step */
+};
+
 /* The most that a fix gives back, in GPU idle time. All zeros without GPU times. */
 struct price {
     gboolean is_known;    /* the host waited there while the GPU was watched */
@@ -97,6 +106,7 @@ struct finding {
     struct repeated_work work;
     struct compiled_work compiled;
     struct op_work gpu_work;
+    struct host_cost host;
     double fix_bytes;    /* the device memory that its fix may need, which the gate then allows */
     double growth_bytes; /* per step */
     guint ranks;         /* that have it; the figures are the worst one's */
@@ -118,6 +128,7 @@ struct finding {
     const char *fix;
     const char *source_memory; /* of a blocking upload: "pinned", "pageable" or NULL */
     gboolean is_harmless;      /* it needs no fix, or comes and goes by chance, so it never gates */
+    gboolean is_timed;         /* only a clock shows it, so only a budget gates it */
     gboolean is_urgent;        /* unless it is a note, it is listed even before errors */
     gboolean is_unlisted;      /* it is only for the gate, and a report leaves it out */
     const char *caused_by; /* of an unlisted one: the subject of the finding that stands for it */

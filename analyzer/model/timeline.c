@@ -4,11 +4,8 @@
 #include "model/timeline_parts.h"
 #include "symbols/pytorch_names.h"
 
-/* The stack of an autograd worker thread does not show who called backward(). Its frames are put on
- * top of the caller's, so that a sync in a backward function still leads to a line of the user's
- * code. */
-static const struct stack *graft(StackTable *table, const struct stack *worker,
-                                 const struct stack *caller)
+const struct stack *timeline_graft(StackTable *table, const struct stack *worker,
+                                   const struct stack *caller)
 {
     g_autoptr(GPtrArray) frames = stack_frames(worker);
     guint first = 0;
@@ -55,7 +52,7 @@ static void graft_autograd_threads(Timeline *timeline, StackTable *table)
         } else if (begin && event->stack && event->record.thread != begin->record.thread) {
             if (!g_hash_table_contains(grafted, event->stack))
                 g_hash_table_insert(grafted, (void *)event->stack,
-                                    (void *)graft(table, event->stack, begin->stack));
+                                    (void *)timeline_graft(table, event->stack, begin->stack));
             event->stack = g_hash_table_lookup(grafted, event->stack);
         }
         follow_capture(captured, event);
@@ -86,6 +83,7 @@ Timeline *timeline_new(const Trace *trace, const Names *names, StackTable *table
     timeline_add_scopes(timeline, trace);
     timeline_add_compiles(timeline, trace, table);
     timeline_add_operators(timeline, trace);
+    timeline_add_host_time(timeline, trace, table);
     timeline_find_blocking_copies(timeline);
     gboolean is_null_device = (trace->process.flags & PROCESS_NULL_DEVICE) != 0;
     timeline_find_repeated_uploads(timeline, is_null_device && trace->values == VALUES_ZEROS);
@@ -103,6 +101,8 @@ void timeline_free(Timeline *timeline)
     g_array_unref(timeline->hook_calls);
     compiles_clear(&timeline->compiles);
     operators_clear(&timeline->operators);
+    g_array_unref(timeline->host.steps);
+    g_array_unref(timeline->host.spans);
     g_ptr_array_unref(timeline->stacks);
     g_free(timeline);
 }

@@ -5,6 +5,7 @@
 
 #include "format/trace_waits.h"
 #include "model/compiles.h"
+#include "model/host.h"
 #include "model/operators.h"
 #include "model/settings.h"
 #include "model/stacks.h"
@@ -87,6 +88,7 @@ typedef struct timeline {
     GPtrArray *stacks;  /* struct stack, by the trace's numbers */
     struct compiles compiles;
     struct operators operators;
+    struct host_time host;
     enum step_source step_source;
     struct settings settings;
     struct gpu_identity gpu;

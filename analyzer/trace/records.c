@@ -33,6 +33,8 @@ struct record {
         struct graph_break_record graph_break;
         struct compiled_runs_record runs;
         struct operator_record op;
+        struct host_time_record host_time;
+        struct host_span_record host_span;
     } fixed;
     const char *strings[TRACE_MAX_STRINGS];
 };
@@ -313,6 +315,23 @@ static gboolean add_setting(Trace *trace, const struct record *record)
     return TRUE;
 }
 
+static gboolean add_host_time(Trace *trace, struct host_time_record time)
+{
+    g_array_append_vals(trace->host_times, &(struct trace_host_time){time, trace->events->len}, 1);
+    return TRUE;
+}
+
+static gboolean add_host_span(Trace *trace, struct host_span_record span)
+{
+    if (span.stack >= trace->stacks->len || span.nested_ns > span.duration_ns ||
+        span.time_ns > G_MAXINT64 || span.duration_ns > G_MAXINT64 - span.time_ns)
+        return FALSE;
+    if (span.part < HOST_PART_COUNT && span.cause > 0 && span.cause < SPAN_CAUSE_COUNT)
+        g_array_append_vals(trace->host_spans, &(struct trace_host_span){span, trace->events->len},
+                            1);
+    return TRUE;
+}
+
 static gboolean add_block(Trace *trace, struct block_record block)
 {
     g_array_append_val(trace->blocks, block);
@@ -388,6 +407,10 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return add_signature(trace, record->strings);
     case RECORD_OPERATOR:
         return add_operator(trace, &record->fixed.op);
+    case RECORD_HOST_TIME:
+        return add_host_time(trace, record->fixed.host_time);
+    case RECORD_HOST_SPAN:
+        return add_host_span(trace, record->fixed.host_span);
     case RECORD_GPU_NAME:
     case RECORD_GPU_WORK:
     case RECORD_GPU_WINDOW:

@@ -87,6 +87,8 @@ Trace *trace_load(const char *path, GError **error)
     trace->generated_lines = g_array_new(FALSE, FALSE, sizeof(struct trace_generated_line));
     trace->signatures = numbered_array(sizeof(struct trace_signature));
     trace->operators = g_array_new(FALSE, FALSE, sizeof(struct trace_operator));
+    trace->host_times = g_array_new(FALSE, FALSE, sizeof(struct trace_host_time));
+    trace->host_spans = g_array_new(FALSE, FALSE, sizeof(struct trace_host_span));
     trace->blocks = g_array_new(FALSE, FALSE, sizeof(struct block_record));
     trace->gpu_names = numbered_array(sizeof(const char *));
     trace->gpu_work = g_array_new(FALSE, FALSE, sizeof(struct gpu_work_record));
@@ -134,6 +136,8 @@ void trace_free(Trace *trace)
     g_array_unref(trace->generated_lines);
     g_array_unref(trace->signatures);
     g_array_unref(trace->operators);
+    g_array_unref(trace->host_times);
+    g_array_unref(trace->host_spans);
     g_array_unref(trace->gpu_names);
     g_array_unref(trace->gpu_work);
     g_array_unref(trace->gpu_windows);

@@ -6,6 +6,7 @@
 
 #include "format/trace_compile.h"
 #include "format/trace_gpu.h"
+#include "format/trace_host.h"
 #include "format/trace_operators.h"
 #include "format/trace_profile.h"
 #include "format/trace_settings.h"
@@ -91,6 +92,16 @@ struct trace_setting {
     const char *value;
 };
 
+struct trace_host_time {
+    struct host_time_record record;
+    guint position; /* the number of events before it */
+};
+
+struct trace_host_span {
+    struct host_span_record record;
+    guint position;
+};
+
 struct trace_group {
     struct group_record record;
     const char *host;
@@ -139,6 +150,9 @@ typedef struct trace {
 
     GArray *signatures; /* struct trace_signature. Their JSON is not validated. */
     GArray *operators;  /* struct trace_operator. Their `work` is not validated. */
+
+    GArray *host_times; /* struct trace_host_time */
+    GArray *host_spans; /* struct trace_host_span */
 
     GArray *gpu_names;   /* const char * */
     GArray *gpu_work;    /* struct gpu_work_record */

@@ -93,6 +93,9 @@ enum record_type {
     RECORD_SIGNATURE = 35, /* no struct; name, overload, arguments and results */
     RECORD_OPERATOR = 36,
     RECORD_SETTING = 37, /* its value. See trace_settings.h. */
+    /* See trace_host.h. */
+    RECORD_HOST_TIME = 38,
+    RECORD_HOST_SPAN = 39,
 };
 
 enum process_flag {
@@ -112,6 +115,7 @@ enum process_flag {
     PROCESS_SEES_ALL_WORK = 1 << 6,
     PROCESS_SEES_OPERATORS = 1 << 7, /* with their shapes, in some steps */
     PROCESS_SEES_SETTINGS = 1 << 8,  /* the recorder looked for those of trace_settings.h */
+    PROCESS_SEES_HOST_TIME = 1 << 9, /* it has the records of trace_host.h */
 };
 
 struct process_record {

@@ -40,6 +40,7 @@
 #include "track/hooks/hooks.h"
 #include "track/host/counted_calls.h"
 #include "track/host/host_allocs.h"
+#include "track/host/host_clock.h"
 #include "track/job.h"
 #include "track/operators/schedule.h"
 #include "track/steps.h"
@@ -134,6 +135,7 @@ static void reset_trackers(void)
 {
     memory_map_reset_after_fork();
     host_allocs_reset_after_fork();
+    host_clock_reset_after_fork();
     events_reset_after_fork();
     settings_reset_after_fork();
     steps_reset_after_fork();

@@ -16,6 +16,7 @@
 #include "track/hooks/hooks.h"
 #include "track/host/counted_calls.h"
 #include "track/host/host_allocs.h"
+#include "track/host/host_clock.h"
 #include "track/job.h"
 #include "track/operators/schedule.h"
 #include "write/recorder.h"
@@ -51,6 +52,7 @@ static void collect_tallies(void)
 static uint64_t mark(enum event_kind kind, uint64_t amount)
 {
     waits_thread_trains();
+    host_clock_take_role(ROLE_TRAINER);
     collect_tallies();
     return events_mark(kind, amount);
 }
@@ -59,6 +61,7 @@ static void mark_possible_step_end(enum event_kind kind, uint64_t amount)
 {
     device_memory_write_pools();
     settings_end_step();
+    host_clock_write_parts(elapsed_ns());
     possible_end_ns = mark(kind, amount);
     null_device_describe();
     recorder_flush(); /* a killed job keeps every step that it finished */
@@ -112,6 +115,7 @@ void steps_backward_end(uint32_t outer_phase)
 void steps_gradient_accumulated(void)
 {
     waits_thread_trains();
+    host_clock_take_role(ROLE_AUTOGRAD);
     atomic_fetch_add_explicit(&gradients, 1, memory_order_relaxed);
 }
 

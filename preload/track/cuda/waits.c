@@ -85,6 +85,11 @@ bool waits_thread_uses_gpu(void)
     return thread.has_queued || thread.has_recorded || thread.trains;
 }
 
+bool waits_work_is_queued(void)
+{
+    return atomic_load_explicit(&training_work, memory_order_relaxed) > thread.work_at_last_wait;
+}
+
 static bool awaits_copy(const struct event_record *event)
 {
     return event->kind == EVENT_SYNC_STREAM && event->flags & EVENT_AWAITS_COPY;

@@ -1,0 +1,53 @@
+#include "detect/host_finding.h"
+
+#define NOTE_SHARE 0.01
+
+/* A thread that pauses with work queued, and later still has to wait for the GPU, has lost nothing
+ * as long as the pause is shorter than that work. */
+static gboolean is_hidden_by_gpu(const struct rank *rank, const struct host_means *means,
+                                 const struct host_site *site, const struct host_cost *cost)
+{
+    gboolean is_null_device = (rank->trace->process.flags & PROCESS_NULL_DEVICE) != 0;
+    return !is_null_device && site->after_work_ns > site->total_ns / 2 &&
+           means->part_ns[HOST_GPU] > cost->longest_ns;
+}
+
+static struct host_cost cost_of(const struct host_site *site, const struct host_means *means,
+                                guint steps)
+{
+    struct host_cost cost = {.ns = (double)site->total_ns / steps,
+                             .each_ns = (double)site->total_ns / (double)MAX(site->calls, 1)};
+    cost.share = means->step_ns > 0 ? MIN(cost.ns / means->step_ns, 1) : 0;
+    for (guint i = 0; i < series_length(&site->ns); i++)
+        cost.longest_ns = MAX(cost.longest_ns, (double)series_point(&site->ns, i).value);
+    return cost;
+}
+
+struct finding host_finding_new(const struct rule *rule, const struct rank *rank,
+                                const struct host_means *means, const struct host_site *site)
+{
+    struct finding finding = finding_new(rule, site->longest->origin);
+    guint steps = rank->steady.count;
+    finding.host = cost_of(site, means, steps);
+    finding.total = site->calls;
+    finding.per_step = (double)site->calls / steps;
+    finding.steps_fired = series_length(&site->ns);
+    finding.first_step =
+        (finding.steps_fired ? series_point(&site->ns, 0).step : site->longest->step) + 1;
+    finding.is_rare = !steady_is_half(finding.steps_fired, steps);
+    finding.is_timed = TRUE;
+    if (finding.host.share < NOTE_SHARE || is_hidden_by_gpu(rank, means, site, &finding.host))
+        finding.severity = SEVERITY_NOTE;
+    return finding;
+}
+
+/* A loop that polls and sleeps makes its call in more or fewer steps by chance. So a baseline keeps
+ * any call that is asked for, and only one that is in every step is new waste. */
+void host_finding_add(GArray *findings, struct finding finding, const struct rank *rank,
+                      const struct host_site *site, gboolean is_costly)
+{
+    gboolean is_in_each_step = series_length(&site->asked) == rank->steady.count;
+    finding.is_timed = !is_in_each_step;
+    if (is_costly || is_in_each_step)
+        g_array_append_val(findings, finding);
+}
