@@ -225,6 +225,7 @@ analyzer_sources = rule_sources + files(
   'tables/setting_table.c',
   'tables/stack_totals.c',
   'tables/uncomputed.c',
+  'tables/walks.c',
   'tables/work_table.c',
   'trace/ownership.c',
   'trace/records.c',

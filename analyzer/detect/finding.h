@@ -18,12 +18,14 @@ enum severity {
     SEVERITY_COUNT = 3
 };
 
-/* What a function that a hook calls does again in every invocation. */
+/* What a function does again for every hook, layer or parameter. */
 struct repeated_work {
     enum scan_kind evidence; /* 0 in the findings of other rules */
     guint64 calls_per_backward;
     guint64 items_per_call;
     guint line;           /* in the function, where it repeats */
+    gboolean is_in_step;  /* outside the backward pass, where it has no time */
+    gboolean is_partial;  /* the step was not traced to its end, so there may be more calls */
     double host_ns;       /* per step */
     double share_of_step; /* from 0 to 1 */
 };

@@ -7,6 +7,7 @@ rules = [
   'repeated_upload',
   'small_collectives',
   'per_hook_work',
+  'repeated_work',
   'allocator_churn',
   'memory_growth',
   'repeated_gather',

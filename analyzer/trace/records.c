@@ -35,6 +35,8 @@ struct record {
         struct operator_record op;
         struct host_time_record host_time;
         struct host_span_record host_span;
+        struct stretch_record stretch;
+        struct walk_record walk;
     } fixed;
     const char *strings[TRACE_MAX_STRINGS];
 };
@@ -332,6 +334,17 @@ static gboolean add_host_span(Trace *trace, struct host_span_record span)
     return TRUE;
 }
 
+/* A walk of a kind that this reader does not know is passed over. */
+static gboolean add_walk(Trace *trace, struct walk_record walk)
+{
+    if (trace->stretches->len == 0 || !is_defined(walk.stack, trace->stacks) ||
+        !is_defined(walk.function, trace->stacks) || walk.runs == 0)
+        return FALSE;
+    if (walk.kind > 0 && walk.kind < SCAN_KIND_COUNT)
+        g_array_append_vals(trace->walks, &(struct trace_walk){walk, trace->stretches->len - 1}, 1);
+    return TRUE;
+}
+
 static gboolean add_block(Trace *trace, struct block_record block)
 {
     g_array_append_val(trace->blocks, block);
@@ -411,6 +424,11 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return add_host_time(trace, record->fixed.host_time);
     case RECORD_HOST_SPAN:
         return add_host_span(trace, record->fixed.host_span);
+    case RECORD_STRETCH:
+        g_array_append_val(trace->stretches, record->fixed.stretch);
+        return TRUE;
+    case RECORD_WALK:
+        return add_walk(trace, record->fixed.walk);
     case RECORD_GPU_NAME:
     case RECORD_GPU_WORK:
     case RECORD_GPU_WINDOW:

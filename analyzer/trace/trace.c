@@ -90,6 +90,8 @@ Trace *trace_load(const char *path, GError **error)
     trace->host_times = g_array_new(FALSE, FALSE, sizeof(struct trace_host_time));
     trace->host_spans = g_array_new(FALSE, FALSE, sizeof(struct trace_host_span));
     trace->blocks = g_array_new(FALSE, FALSE, sizeof(struct block_record));
+    trace->stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch_record));
+    trace->walks = g_array_new(FALSE, FALSE, sizeof(struct trace_walk));
     trace->gpu_names = numbered_array(sizeof(const char *));
     trace->gpu_work = g_array_new(FALSE, FALSE, sizeof(struct gpu_work_record));
     trace->gpu_windows = g_array_new(FALSE, FALSE, sizeof(struct gpu_window_record));
@@ -138,6 +140,8 @@ void trace_free(Trace *trace)
     g_array_unref(trace->operators);
     g_array_unref(trace->host_times);
     g_array_unref(trace->host_spans);
+    g_array_unref(trace->stretches);
+    g_array_unref(trace->walks);
     g_array_unref(trace->gpu_names);
     g_array_unref(trace->gpu_work);
     g_array_unref(trace->gpu_windows);

@@ -11,6 +11,7 @@
 #include "format/trace_profile.h"
 #include "format/trace_settings.h"
 #include "format/trace_tail.h"
+#include "format/trace_walks.h"
 
 enum trace_ending {
     TRACE_FINISHED,
@@ -102,6 +103,11 @@ struct trace_host_span {
     guint position;
 };
 
+struct trace_walk {
+    struct walk_record record;
+    guint stretch; /* an index */
+};
+
 struct trace_group {
     struct group_record record;
     const char *host;
@@ -153,6 +159,9 @@ typedef struct trace {
 
     GArray *host_times; /* struct trace_host_time */
     GArray *host_spans; /* struct trace_host_span */
+
+    GArray *stretches; /* struct stretch_record */
+    GArray *walks;     /* struct trace_walk */
 
     GArray *gpu_names;   /* const char * */
     GArray *gpu_work;    /* struct gpu_work_record */

@@ -76,6 +76,13 @@ bool address_map_put(struct address_map *map, uintptr_t address, uintptr_t value
     return true;
 }
 
+void address_map_clear(struct address_map *map)
+{
+    if (map->slots)
+        munmap(map->slots, mapping_size(map->capacity));
+    *map = (struct address_map){0};
+}
+
 uintptr_t address_map_get(const struct address_map *map, uintptr_t address)
 {
     if (map->count == 0)

@@ -15,6 +15,9 @@ struct address_map {
 /* False if there is no memory for it. */
 bool address_map_put(struct address_map *map, uintptr_t address, uintptr_t value);
 
+/* Gives its memory back. */
+void address_map_clear(struct address_map *map);
+
 /* Both return the address's value, or 0 if it has none. */
 uintptr_t address_map_get(const struct address_map *map, uintptr_t address);
 uintptr_t address_map_remove(struct address_map *map, uintptr_t address);

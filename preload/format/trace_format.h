@@ -96,6 +96,9 @@ enum record_type {
     /* See trace_host.h. */
     RECORD_HOST_TIME = 38,
     RECORD_HOST_SPAN = 39,
+    /* See trace_walks.h. */
+    RECORD_STRETCH = 41,
+    RECORD_WALK = 42,
 };
 
 enum process_flag {
@@ -116,6 +119,7 @@ enum process_flag {
     PROCESS_SEES_OPERATORS = 1 << 7, /* with their shapes, in some steps */
     PROCESS_SEES_SETTINGS = 1 << 8,  /* the recorder looked for those of trace_settings.h */
     PROCESS_SEES_HOST_TIME = 1 << 9, /* it has the records of trace_host.h */
+    PROCESS_SEES_WALKS = 1 << 10,    /* it has the records of trace_walks.h */
 };
 
 struct process_record {
@@ -361,6 +365,7 @@ enum scan_kind {
     SCAN_ALLOCATIONS = 1, /* one line makes the same host allocation again and again */
     SCAN_LOOP = 2,        /* a loop's trips */
     SCAN_PARAMETERS = 3,  /* the distinct parameters that pass through one variable */
+    SCAN_MODULES = 4,     /* the same for modules, in a walk only */
     SCAN_KIND_COUNT
 };
 

@@ -44,6 +44,7 @@
 #include "track/job.h"
 #include "track/operators/schedule.h"
 #include "track/steps.h"
+#include "track/tracing/step_tracer.h"
 #include "write/recorder.h"
 #include "write/writer.h"
 
@@ -153,6 +154,7 @@ static void reset_trackers(void)
     groups_reset_after_fork();
     hooks_reset_after_fork();
     hook_tracer_reset_after_fork();
+    step_tracer_reset_after_fork();
     device_memory_reset_after_fork();
     counted_calls_reset_after_fork();
     compiled_runs_reset_after_fork();

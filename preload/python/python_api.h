@@ -23,6 +23,7 @@ struct python_method {
 };
 
 typedef int python_audit_fn(const char *event, void *arguments, void *data);
+typedef void *python_evaluate_fn(char *thread, void *frame, int is_throwing);
 typedef int python_trace_fn(void *data, void *frame, int event, void *argument);
 typedef int python_visit_fn(void *object, void *data);
 typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data);
@@ -37,15 +38,19 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
     F(call, PyObject_CallNoArgs, void *, void *)                                         \
     F(call_method, PyObject_CallMethod, void *, void *, const char *, const char *, ...) \
     F(clear_error, PyErr_Clear, void, void)                                              \
+    F(default_evaluator, _PyEval_EvalFrameDefault, void *, char *, void *, int)          \
     F(dict_address, _PyObject_GetDictPtr, void **, void *)                               \
     F(dict_copy, PyDict_Copy, void *, void *)                                            \
     F(dict_item, PyDict_GetItem, void *, void *, void *)                                 \
     F(dict_named_item, PyDict_GetItemString, void *, void *, const char *)               \
     F(dict_next, PyDict_Next, int, void *, ssize_t *, void **, void **)                  \
+    F(dict_size, PyDict_Size, ssize_t, void *)                                           \
+    F(evaluator, _PyInterpreterState_GetEvalFrameFunc, python_evaluate_fn *, void *)     \
     F(fetch_error, PyErr_Fetch, void, void **, void **, void **)                         \
     F(first_thread, PyInterpreterState_ThreadHead, char *, void *)                       \
     F(function_closure, PyFunction_GetClosure, void *, void *)                           \
     F(function_code, PyFunction_GetCode, const char *, void *)                           \
+    F(globals, PyEval_GetGlobals, void *, void)                                          \
     F(handled_exception, PyErr_GetExcInfo, void, void **, void **, void **)              \
     F(holds_gil, PyGILState_Check, int, void)                                            \
     F(intern, PyUnicode_InternFromString, void *, const char *)                          \
@@ -61,11 +66,13 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
     F(next_thread, PyThreadState_Next, char *, char *)                                   \
     F(release, Py_DecRef, void, void *)                                                  \
     F(restore_error, PyErr_Restore, void, void *, void *, void *)                        \
+    F(restore_gil, PyGILState_Release, void, int)                                        \
     F(retain, Py_IncRef, void, void *)                                                   \
     F(sequence_item, PySequence_GetItem, void *, void *, ssize_t)                        \
     F(set_profile, _PyEval_SetProfile, int, char *, python_trace_fn *, void *)           \
     F(set_trace, PyEval_SetTrace, void, python_trace_fn *, void *)                       \
     F(sys_attribute, PySys_GetObject, void *, const char *)                              \
+    F(take_gil, PyGILState_Ensure, int, void)                                            \
     F(thread, PyThreadState_Get, char *, void)                                           \
     F(tuple_item, PyTuple_GetItem, void *, void *, ssize_t)                              \
     F(tuple_size, PyTuple_Size, ssize_t, void *)                                         \

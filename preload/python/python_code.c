@@ -9,10 +9,8 @@ struct text {
     size_t width; /* bytes per character */
 };
 
-static inline struct text text_at(const struct python_layout *layout, const char *holder,
-                                  size_t offset)
+static inline struct text text_of(const struct python_layout *layout, const char *string)
 {
-    const char *string = pointer_at(holder, offset);
     uint32_t state = (uint32_t)int_at(string, layout->object_size + 16U);
     uint32_t bits = state >> layout->unicode_kind_shift;
     bool compact = bits & 8;
@@ -21,6 +19,12 @@ static inline struct text text_at(const struct python_layout *layout, const char
                                 : string + (ascii ? layout->ascii_data : layout->unicode_data);
     size_t length = data ? size_at(string, layout->object_size) : 0;
     return (struct text){(const unsigned char *)data, length, bits & 7};
+}
+
+static inline struct text text_at(const struct python_layout *layout, const char *holder,
+                                  size_t offset)
+{
+    return text_of(layout, pointer_at(holder, offset));
 }
 
 static size_t encode_utf8(uint32_t character, char *out)
@@ -85,6 +89,18 @@ bool python_code_name_ends_with(const struct python_layout *layout, const char *
                                 const char *end)
 {
     return ends_with(text_at(layout, code, layout->code_name), end);
+}
+
+bool python_string_ends_with(const struct python_layout *layout, const char *string,
+                             const char *end)
+{
+    return ends_with(text_of(layout, string), end);
+}
+
+uint64_t python_string_hash(const struct python_layout *layout, const char *string)
+{
+    struct text text = text_of(layout, string);
+    return hash_bytes(0, text.data, text.length * text.width);
 }
 
 size_t python_code_local_count(const struct python_layout *layout, const char *code)

@@ -19,6 +19,11 @@ bool python_code_file_ends_with(const struct python_layout *layout, const char *
 bool python_code_name_ends_with(const struct python_layout *layout, const char *code,
                                 const char *end);
 
+/* The same for any string, and a hash of its text. */
+bool python_string_ends_with(const struct python_layout *layout, const char *string,
+                             const char *end);
+uint64_t python_string_hash(const struct python_layout *layout, const char *string);
+
 /* Its parameters come first among its locals. */
 size_t python_code_local_count(const struct python_layout *layout, const char *code);
 void python_code_local_name(const struct python_layout *layout, const char *code, size_t index,
@@ -33,6 +38,7 @@ uint32_t python_code_line(const struct python_layout *layout, const char *code,
 uint64_t python_code_hash(const struct python_layout *layout, const char *code);
 
 enum {
+    CODE_IS_FUNCTION = 0x01,                         /* and not the body of a module or a class */
     CODE_TAKES_ANY_ARGUMENTS = 0x04 | 0x08,          /* both of *args and **kwargs */
     CODE_IS_RESUMABLE = 0x20 | 0x80 | 0x100 | 0x200, /* any of these: a generator or coroutine */
 };

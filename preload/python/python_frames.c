@@ -1,5 +1,7 @@
 #include "python/python_frames.h"
 
+#include "python/python_code.h"
+
 enum {
     OWNED_BY_GENERATOR = 1,
     FIRST_SHIM_OWNER = 3, /* from 3.12, each call of the evaluator pushes a shim frame */
@@ -74,6 +76,15 @@ struct python_frame python_frame_of(const struct python_layout *layout, const vo
     const char *frame = frame_of_object(layout, object);
     const char *code = untagged(pointer_at(frame, layout->frame_code));
     return (struct python_frame){code, instruction_of(layout, frame, code), 0};
+}
+
+bool python_frame_is_starting(const struct python_layout *layout, struct python_frame frame)
+{
+    if (!(python_code_flags(layout, frame.code) & CODE_IS_RESUMABLE))
+        return true;
+    return layout->minor == 10
+               ? frame.instruction < 0
+               : frame.instruction <= int_at(frame.code, layout->code_first_traceable);
 }
 
 void *python_call_local(const struct python_layout *layout, struct python_call call, size_t index)

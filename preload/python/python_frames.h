@@ -39,5 +39,8 @@ void *python_call_local(const struct python_layout *layout, struct python_call c
 /* These two read the frame object that a trace or profile function is given. */
 struct python_frame python_frame_of(const struct python_layout *layout, const void *object);
 
+/* Tells a call from a generator's resumption, which is the same event. */
+bool python_frame_is_starting(const struct python_layout *layout, struct python_frame frame);
+
 /* As python_call_local. */
 void *python_frame_local(const struct python_layout *layout, const void *object, size_t index);

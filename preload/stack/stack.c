@@ -282,12 +282,17 @@ uint32_t stack_push_line(uint32_t caller, const char *file, const char *function
                                               (const char *[]){file, function, NULL}));
 }
 
-uint32_t stack_of_python_frame(struct python_frame frame)
+uint32_t stack_push_python_frame(uint32_t caller, struct python_frame frame)
 {
     const struct python_layout *layout = python_runtime()->layout;
     uint64_t key = python_frame_key(layout, &frame);
     uint32_t number = recorder_lookup(key);
-    return push_frame(0, number ? number : define_python_frame(key, layout, &frame));
+    return push_frame(caller, number ? number : define_python_frame(key, layout, &frame));
+}
+
+uint32_t stack_of_python_frame(struct python_frame frame)
+{
+    return stack_push_python_frame(0, frame);
 }
 
 uint32_t stack_of_name(const char *name)

@@ -30,6 +30,9 @@ bool stack_address_is_in_job_frame(uintptr_t place);
 /* `caller` with one more Python frame, which is known only by its names. */
 uint32_t stack_push_line(uint32_t caller, const char *file, const char *function, uint32_t line);
 
+/* The same for a frame whose code is alive. */
+uint32_t stack_push_python_frame(uint32_t caller, struct python_frame frame);
+
 /* Stacks of one frame, which name a place. An instruction of -1 is the function's first line. */
 uint32_t stack_of_python_frame(struct python_frame frame);
 uint32_t stack_of_name(const char *name);

@@ -19,6 +19,7 @@
 #include "track/host/host_clock.h"
 #include "track/job.h"
 #include "track/operators/schedule.h"
+#include "track/tracing/step_tracer.h"
 #include "write/recorder.h"
 
 static _Atomic uint64_t possible_end_ns;
@@ -39,6 +40,7 @@ static void begin_next_step(void)
     uint64_t step = ++progress.steps_ended + 1;
     operator_schedule_begin_step(step, events_begin_step(step));
     gpu_times_begin_step(step, possible_end_ns);
+    step_tracer_begin_step(step);
 }
 
 static void collect_tallies(void)

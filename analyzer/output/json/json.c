@@ -51,6 +51,7 @@ static json_t *work_json(const Analysis *analysis, const struct repeated_work *w
         [SCAN_ALLOCATIONS] = "allocations",
         [SCAN_LOOP] = "loop",
         [SCAN_PARAMETERS] = "parameters",
+        [SCAN_MODULES] = "modules",
     };
     if (!work->evidence)
         return json_null();
@@ -59,9 +60,10 @@ static json_t *work_json(const Analysis *analysis, const struct repeated_work *w
         {"calls_per_backward", integer(work->calls_per_backward)},
         {"items_per_call", integer(work->items_per_call)},
         {"line", integer(work->line)},
-        {"host_ms", json_real(work->host_ns / 1e6)},
-        {"share_of_step",
-         has_real_step_time(analysis) ? json_real(work->share_of_step) : json_null()},
+        {"host_ms", work->is_in_step ? json_null() : json_real(work->host_ns / 1e6)},
+        {"share_of_step", has_real_step_time(analysis) && !work->is_in_step
+                              ? json_real(work->share_of_step)
+                              : json_null()},
     };
     return object_of(fields, G_N_ELEMENTS(fields));
 }

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "output/text/terminal.h"
 
-static void put_repeated_work(const struct page *page, const struct repeated_work *work)
+static void put_repeated_work(const struct page *page, const struct finding *finding)
 {
     static const struct {
         const char *action, *items;
@@ -12,13 +12,19 @@ static void put_repeated_work(const struct page *page, const struct repeated_wor
         [SCAN_ALLOCATIONS] = {"repeating an allocation", "times"},
         [SCAN_LOOP] = {"looping", "times"},
         [SCAN_PARAMETERS] = {"visiting", "parameters"},
+        [SCAN_MODULES] = {"visiting", "modules"},
     };
+    const struct repeated_work *work = &finding->work;
     g_autofree char *milliseconds = text_number(work->host_ns / 1e6);
-    put(page, STYLE_PLAIN,
-        "%" G_GUINT64_FORMAT " calls per backward, each %s %" G_GUINT64_FORMAT " %s",
-        work->calls_per_backward, phrases[work->evidence].action, work->items_per_call,
-        phrases[work->evidence].items);
-    if (page->analysis->steady_steps == 0)
+    if (work->is_in_step)
+        put(page, STYLE_PLAIN, "%s%.0f calls per step", work->is_partial ? "at least " : "",
+            finding->per_step);
+    else
+        put(page, STYLE_PLAIN, "%" G_GUINT64_FORMAT " calls per backward",
+            work->calls_per_backward);
+    put(page, STYLE_PLAIN, ", each %s %" G_GUINT64_FORMAT " %s", phrases[work->evidence].action,
+        work->items_per_call, phrases[work->evidence].items);
+    if (page->analysis->steady_steps == 0 || work->is_in_step)
         return;
     if (!has_real_step_time(page->analysis))
         put(page, STYLE_PLAIN, ", %s ms of host time per step", milliseconds);
@@ -101,7 +107,7 @@ static void put_ranks(const struct page *page, const struct finding *finding)
 void put_cost(const struct page *page, const struct finding *finding)
 {
     if (finding->work.evidence)
-        put_repeated_work(page, &finding->work);
+        put_repeated_work(page, finding);
     else if (finding->compiled.compiles > 0)
         put(page, STYLE_PLAIN, "compiled %u time%s%s", finding->compiled.compiles,
             text_plural(finding->compiled.compiles),
@@ -211,7 +217,7 @@ static void put_stack(const struct page *page, const struct origin *origin)
 void put_finding_message(const struct page *page, const struct finding *finding)
 {
     put(page, STYLE_PLAIN, "%s", finding->message);
-    if (finding->work.line)
+    if (finding->work.line && !finding->work.is_in_step)
         put(page, STYLE_PLAIN, " See line %u.", finding->work.line);
     end_line(page);
 }

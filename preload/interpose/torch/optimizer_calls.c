@@ -7,6 +7,7 @@
 #include "stack/stack.h"
 #include "track/events/progress.h"
 #include "track/steps.h"
+#include "track/tracing/step_tracer.h"
 #include "write/recorder.h"
 
 enum {
@@ -48,6 +49,7 @@ void optimizer_calls_end_range(const void *range)
     open_range = 0;
     if (recorder_enter()) {
         steps_optimizer_end();
+        step_tracer_update();
         recorder_leave();
     }
 }

@@ -21,6 +21,7 @@
 #include "track/host/host_allocs.h"
 #include "track/job.h"
 #include "track/steps.h"
+#include "track/tracing/step_tracer.h"
 #include "write/recorder.h"
 
 #define OPTIMIZER_RANGE_PREFIX "Optimizer.step#"
@@ -52,6 +53,7 @@ static uint32_t begin_backward(void)
     switches_look();
     uint32_t outer_phase = steps_backward_begin();
     autograd_hooks_attach();
+    step_tracer_update();
     recorder_leave();
     return outer_phase ? outer_phase : 1;
 }
@@ -60,6 +62,7 @@ static void end_backward(const uint32_t *outer_phase)
 {
     if (*outer_phase && recorder_enter()) {
         steps_backward_end(*outer_phase);
+        step_tracer_update();
         recorder_leave();
     }
 }

@@ -125,21 +125,12 @@ static void watch_new_threads(void)
         set_profile_function(thread);
 }
 
-/* A generator is "called" each time that it is resumed. */
-static bool is_starting(struct python_frame frame)
-{
-    if (!(python_code_flags(py.layout, frame.code) & CODE_IS_RESUMABLE))
-        return true;
-    return py.layout->minor == 10
-               ? frame.instruction < 0
-               : frame.instruction <= int_at(frame.code, py.layout->code_first_traceable);
-}
-
 static int on_profile_event(void *data, void *object, int event, void *argument)
 {
     (void)data;
     struct python_frame frame = python_frame_of(py.layout, object);
-    if (event == PYTHON_CALL && config.counted_count > 0 && is_starting(frame))
+    if (event == PYTHON_CALL && config.counted_count > 0 &&
+        python_frame_is_starting(py.layout, frame))
         counted_calls_add(frame.code);
     else if (event == PYTHON_RETURN && argument) /* no argument: it raised */
         step_at_python_return(&step_function, frame.code);

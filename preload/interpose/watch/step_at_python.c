@@ -2,6 +2,7 @@
 #include "interpose/watch/step_at.h"
 #include "python/python_frames.h"
 #include "track/steps.h"
+#include "track/tracing/step_tracer.h"
 #include "write/recorder.h"
 
 /* An override that calls its base class, or a recursive call, is still one step. */
@@ -16,6 +17,7 @@ static void end_step_if_outermost(const struct python_name *wanted)
         active += python_name_matches(wanted, stack.frames[i].code);
     if (active <= 1)
         steps_named_end(STEP_FROM_PYTHON);
+    step_tracer_update();
     recorder_leave();
 }
 

@@ -1,7 +1,5 @@
-/* Follows one invocation of a Python hook line by line, into the call tree. Hold the GIL.
- *
- * It is the thread's trace function for just that long. A debugger or coverage tool that has that
- * place still gets every event, and sys.gettrace() still returns its function. */
+/* Follows one invocation of a Python hook line by line, for its scans. Hold the GIL. It is the
+ * thread's trace function for just that long. */
 #pragma once
 
 #include <stdbool.h>

@@ -10,8 +10,8 @@
 #include "track/cuda/null_device.h"
 #include "track/events/progress.h"
 #include "track/gpu_times/gpu_times.h"
-#include "track/hooks/call_tree.h"
 #include "track/hooks/hook_tracer.h"
+#include "track/hooks/scans.h"
 #include "track/hooks/trace_plan.h"
 #include "track/host/host_allocs.h"
 #include "write/recorder.h"
@@ -150,7 +150,7 @@ void hooks_write_tallies(void)
     for (size_t i = 0; i < hook_count; i++)
         if (hooks[i].invocations > 0 && hooks[i].number)
             write_tally(&hooks[i]);
-    call_tree_write();
+    scans_write();
     innermost_hook =
         NULL; /* greenlets may have left their hooks in another order than they entered */
 }
@@ -161,5 +161,5 @@ void hooks_reset_after_fork(void)
     for (size_t i = 0; i < hook_count; i++)
         hooks[i].number = 0; /* the child may have been forked inside this hook */
     hook_count = 0;
-    call_tree_reset_after_fork();
+    scans_reset_after_fork();
 }

@@ -52,7 +52,9 @@ function findingCard(run, finding, lead) {
     el(
       "p",
       finding.message,
-      !!finding.repeated_work?.line && ` See line ${finding.repeated_work.line}.`,
+      !!finding.repeated_work?.line &&
+        finding.repeated_work.line !== finding.line &&
+        ` See line ${finding.repeated_work.line}.`,
     ),
     el("p", el("b", "Fix: "), finding.fix),
     reason != null && el("p", el("b", "Accepted "), "because ", reason),

@@ -1,4 +1,4 @@
-#include "track/hooks/call_tree.h"
+#include "track/hooks/scans.h"
 
 #include <stdatomic.h>
 
@@ -9,19 +9,15 @@
 #include "write/recorder.h"
 
 enum {
-    MAX_NODES = 4096,
     MAX_SCANS = 4096,
     SEEN_SLOTS = 1 << 15,
     PARAMETER_BITS = 2048,
 };
 
-struct call_node {
+/* What is kept beside a node of the tree. */
+struct hook_call {
     struct hook_call_record record;
-    const char *code; /* only compared: it may have been freed */
-    int32_t site;
-    uint32_t active_calls;
     uint32_t number; /* once it is written */
-    struct call_node *caller, *first_callee, *sibling;
     struct scan *first_scan;
 };
 
@@ -31,7 +27,7 @@ struct scan {
     uint32_t length; /* in this invocation */
     uint32_t longest_in_phase;
     uint64_t phase;
-    struct call_node *node;
+    const struct call_node *node;
     struct scan *sibling, *next_touched;
     uint64_t parameters[PARAMETER_BITS / 64]; /* a bit for the hash of each */
 };
@@ -39,21 +35,22 @@ struct scan {
 static atomic_bool is_owned;
 static uint32_t owner_hook;
 static uint64_t invocation;
-static struct call_node nodes[MAX_NODES], *first_root;
+static struct call_tree tree;
+static struct hook_call calls[CALL_TREE_NODES];
 static struct scan scans[MAX_SCANS], *first_touched;
-static size_t node_count, scan_count;
+static size_t call_count, scan_count;
 
 /* Fingerprints of (invocation, variable, parameter). If one is evicted, that parameter is counted
  * twice, which does little harm. */
 static uint64_t seen[SEEN_SLOTS];
 
-bool call_tree_open(uint32_t hook)
+struct call_tree *scans_open(uint32_t hook)
 {
     if (atomic_exchange(&is_owned, true))
-        return false;
+        return NULL;
     owner_hook = hook;
     invocation++;
-    return true;
+    return &tree;
 }
 
 /* A hook may need one scan in each phase, so the longest scan of a phase is not counted as
@@ -73,7 +70,7 @@ static void add_length(struct scan *scan, uint64_t phase)
         record->longest = scan->length;
 }
 
-void call_tree_close(bool is_whole)
+void scans_close(bool is_whole)
 {
     for (; first_touched; first_touched = first_touched->next_touched) {
         if (is_whole)
@@ -83,77 +80,47 @@ void call_tree_close(bool is_whole)
     is_owned = false;
 }
 
-static struct call_node *add_node(struct call_node *caller, struct python_frame site,
-                                  const char *code)
+static struct hook_call *call_of(const struct call_node *node)
 {
-    if (node_count == MAX_NODES)
-        return NULL;
-    bool is_generator = python_code_flags(python_runtime()->layout, code) & CODE_IS_RESUMABLE;
-    struct call_node **list = caller ? &caller->first_callee : &first_root;
-    struct call_node *node = &nodes[node_count++];
-    *node = (struct call_node){
-        .record = {.hook = owner_hook,
-                   .call_site = caller ? stack_of_python_frame(site) : 0,
-                   .function = stack_of_python_frame((struct python_frame){code, -1, 0}),
-                   .flags = is_generator ? HOOK_CALL_GENERATOR : 0},
-        .code = code,
-        .site = site.instruction,
-        .caller = caller,
-        .sibling = *list,
+    return &calls[call_tree_index(&tree, node)];
+}
+
+void scans_call(const struct call_node *node)
+{
+    if (call_tree_index(&tree, node) < call_count)
+        return;
+    bool is_generator = python_code_flags(python_runtime()->layout, node->code) & CODE_IS_RESUMABLE;
+    struct hook_call_record record = {
+        .hook = owner_hook,
+        .function = stack_of_python_frame((struct python_frame){node->code, -1, 0}),
+        .flags = is_generator ? HOOK_CALL_GENERATOR : 0,
     };
-    *list = node;
-    return node;
+    if (node->caller)
+        record.call_site =
+            stack_of_python_frame((struct python_frame){node->caller->code, node->site, 0});
+    calls[call_count++] = (struct hook_call){.record = record};
 }
 
-static struct call_node *find_node(struct call_node *caller, int32_t site, const char *code)
+void scans_return(const struct call_node *node, uint64_t duration_ns)
 {
-    for (struct call_node *node = caller ? caller->first_callee : first_root; node;
-         node = node->sibling)
-        if (node->code == code && node->site == site && node->record.hook == owner_hook)
-            return node;
-    /* A recursive call shares the outer call's node, so that a walk over a tree of modules is one
-     * scan. The caller and the call site must match too, since a decorator's wrapper can be on the
-     * stack twice without recursion. */
-    for (struct call_node *node = caller; node && node->caller; node = node->caller)
-        if (node->code == code && node->site == site && node->caller->code == caller->code &&
-            !python_code_is_wrapper(python_runtime()->layout, code))
-            return node;
-    return NULL;
-}
-
-struct call_node *call_tree_call(struct call_node *caller, struct python_frame site,
-                                 const char *code)
-{
-    struct call_node *node = find_node(caller, site.instruction, code);
-    if (!node)
-        node = add_node(caller, site, code);
-    if (!node)
-        return NULL;
     if (node->active_calls == 0)
-        node->record.calls++;
-    node->active_calls++;
-    return node;
-}
-
-void call_tree_return(struct call_node *node, uint64_t duration_ns)
-{
-    if (--node->active_calls == 0)
-        node->record.duration_ns += duration_ns;
+        call_of(node)->record.duration_ns += duration_ns;
 }
 
 /* NULL if there is no room. */
-static struct scan *touch_scan(struct call_node *node, enum scan_kind kind, int32_t key,
+static struct scan *touch_scan(const struct call_node *node, enum scan_kind kind, int32_t key,
                                struct python_frame place)
 {
-    struct scan *scan = node->first_scan;
+    struct hook_call *call = call_of(node);
+    struct scan *scan = call->first_scan;
     while (scan && (scan->key != key || scan->record.kind != kind))
         scan = scan->sibling;
     if (!scan && scan_count < MAX_SCANS) {
         uint32_t line = python_code_line(python_runtime()->layout, place.code, place.instruction);
         scan = &scans[scan_count++];
         *scan = (struct scan){
-            {.kind = kind, .line = line}, key, .node = node, .sibling = node->first_scan};
-        node->first_scan = scan;
+            {.kind = kind, .line = line}, key, .node = node, .sibling = call->first_scan};
+        call->first_scan = scan;
     }
     if (scan && scan->length == 0) {
         scan->next_touched = first_touched;
@@ -165,8 +132,8 @@ static struct scan *touch_scan(struct call_node *node, enum scan_kind kind, int3
 /* Parameters are counted for each variable, not for each call. Any hook may hold several objects
  * that lead to parameters, such as its optimizer, but only a scan passes many through one
  * variable. */
-void call_tree_parameter(struct call_node *node, struct python_frame place, size_t variable,
-                         const void *parameter)
+void scans_parameter(const struct call_node *node, struct python_frame place, size_t variable,
+                     const void *parameter)
 {
     const uint64_t parts[] = {invocation, (uintptr_t)node, variable, (uintptr_t)parameter};
     uint64_t fingerprint = hash_bytes(0, parts, sizeof parts);
@@ -184,59 +151,61 @@ void call_tree_parameter(struct call_node *node, struct python_frame place, size
     scan->parameters[bit / 64] |= mask;
 }
 
-void call_tree_loop_trip(struct call_node *node, struct python_frame place)
+void scans_loop_trip(const struct call_node *node, struct python_frame place)
 {
     struct scan *scan = touch_scan(node, SCAN_LOOP, place.instruction, place);
     if (scan)
         scan->length++;
 }
 
-void call_tree_allocations(struct call_node *node, struct python_frame place, uint32_t repeats)
+void scans_allocations(const struct call_node *node, struct python_frame place, uint32_t repeats)
 {
     struct scan *scan = touch_scan(node, SCAN_ALLOCATIONS, place.instruction, place);
     if (scan && repeats > scan->length)
         scan->length = repeats;
 }
 
-/* Callers come first in the file, as they do in `nodes`. */
+/* Callers come first in the file, as they do in the tree. */
 static void write_calls(void)
 {
-    static bool is_wanted[MAX_NODES];
+    static bool is_wanted[CALL_TREE_NODES];
     for (size_t i = 0; i < scan_count; i++)
         if (scans[i].record.longest >= TRACE_SHORTEST_SCAN)
             for (const struct call_node *node = scans[i].node; node; node = node->caller)
-                is_wanted[node - nodes] = true;
-    for (size_t i = 0; i < node_count; i++) {
-        struct hook_call_record *record = &nodes[i].record;
-        record->caller = nodes[i].caller ? nodes[i].caller->number : 0;
+                is_wanted[call_tree_index(&tree, node)] = true;
+    for (size_t i = 0; i < call_count; i++) {
+        const struct call_node *node = &tree.nodes[i];
+        struct hook_call_record *record = &calls[i].record;
+        record->calls = node->calls;
+        record->caller = node->caller ? call_of(node->caller)->number : 0;
         if (is_wanted[i])
-            nodes[i].number = recorder_define(0, RECORD_HOOK_CALL, record, sizeof *record, NULL);
+            calls[i].number = recorder_define(0, RECORD_HOOK_CALL, record, sizeof *record, NULL);
         is_wanted[i] = false;
     }
 }
 
 static void empty(void)
 {
-    node_count = scan_count = 0;
-    first_root = NULL;
+    call_tree_empty(&tree);
+    call_count = scan_count = 0;
     first_touched = NULL;
     is_owned = false;
 }
 
-void call_tree_write(void)
+void scans_write(void)
 {
     if (atomic_exchange(&is_owned, true))
         return;
     write_calls();
     for (size_t i = 0; i < scan_count; i++) {
-        scans[i].record.call = scans[i].node->number;
+        scans[i].record.call = call_of(scans[i].node)->number;
         if (scans[i].record.longest >= TRACE_SHORTEST_SCAN)
             recorder_write(RECORD_HOOK_SCAN, &scans[i].record, sizeof scans[i].record);
     }
     empty();
 }
 
-void call_tree_reset_after_fork(void)
+void scans_reset_after_fork(void)
 {
     empty();
 }
