@@ -120,14 +120,38 @@ static enum host_part part_of(const struct host_span *span, const struct reading
     return host_span_is_block(span) ? HOST_BLOCKED : HOST_RUNNING;
 }
 
-static void move_time(struct host_time *host, const struct host_span *span)
+static void move_time(struct host_time *host, guint step, enum host_part part, guint64 ns)
 {
-    if (span->record.part != HOST_RUNNING || span->step >= host->steps->len)
+    if (step >= host->steps->len)
         return;
-    guint64 *part_ns = host_step_at(host, span->step)->part_ns;
-    guint64 moved_ns = MIN(host_span_own_ns(span), part_ns[HOST_RUNNING]);
+    guint64 *part_ns = host_step_at(host, step)->part_ns;
+    guint64 moved_ns = MIN(ns, part_ns[HOST_RUNNING]);
     part_ns[HOST_RUNNING] -= moved_ns;
-    part_ns[span->part] += moved_ns;
+    part_ns[part] += moved_ns;
+}
+
+/* The recorder learns that queries were a loop only when it has ended. So its time is moved here,
+ * and a sleep between two of its queries is only a detail of it. */
+static void move_query_loops(Timeline *timeline)
+{
+    struct host_time *host = &timeline->host;
+    guint first = 0;
+    for (guint i = 0; i < timeline->events->len; i++) {
+        const struct event *event = timeline_event(timeline, i);
+        const struct event_record *loop = &event->record;
+        if (loop->kind != EVENT_QUERY_LOOP || loop->flags & EVENT_BACKGROUND)
+            continue;
+        move_time(host, event->step, HOST_GPU, loop->duration_ns);
+        while (first < host->spans->len && host_span_at(host, first)->step < event->step)
+            first++;
+        for (guint j = first; j < host->spans->len && host_span_at(host, j)->step == event->step;
+             j++) {
+            struct host_span *span = host_span_at(host, j);
+            if (span->record.time_ns - loop->time_ns < loop->duration_ns &&
+                span->record.part == HOST_RUNNING)
+                span->record.part = HOST_GPU;
+        }
+    }
 }
 
 void classify_host_spans(Classifier *classifier, Timeline *timeline)
@@ -139,6 +163,7 @@ void classify_host_spans(Classifier *classifier, Timeline *timeline)
     for (guint i = 0; i < timeline->events->len; i++)
         if (event_is_boundary(timeline_event(timeline, i)))
             add_loop_stack(&loop, timeline_event(timeline, i)->stack);
+    move_query_loops(timeline);
     for (guint i = 0; i < timeline->host.spans->len; i++) {
         struct host_span *span = host_span_at(&timeline->host, i);
         struct reading *reading = table_get_or_add(readings, span->stack, sizeof *reading);
@@ -148,6 +173,7 @@ void classify_host_spans(Classifier *classifier, Timeline *timeline)
         span->part = part_of(span, reading);
         span->asker = span->part == HOST_INPUT ? reading->asker : NULL;
         span->is_detail = span->record.part == HOST_INPUT && span->record.cause != SPAN_LOADER;
-        move_time(&timeline->host, span);
+        if (span->record.part == HOST_RUNNING)
+            move_time(&timeline->host, span->step, span->part, host_span_own_ns(span));
     }
 }

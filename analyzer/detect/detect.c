@@ -36,7 +36,7 @@ static void complete(const Detection *detection, struct finding *finding, guint 
     if (finding->total == 0 && finding->per_step == 0)
         finding->total = 1;
     else
-        finding->steady_steps = steady_steps;
+        finding->steady_steps = MAX(finding->steady_steps, steady_steps);
     finding->events.outside.first_step = finding->first_step;
     if (!finding->rule->count_varies)
         finding->events.usual = spread_exact(finding->per_step);

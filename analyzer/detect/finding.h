@@ -129,8 +129,10 @@ struct finding {
     const char *source_memory; /* of a blocking upload: "pinned", "pageable" or NULL */
     gboolean is_harmless;      /* it needs no fix, or comes and goes by chance, so it never gates */
     gboolean is_timed;         /* only a clock shows it, so only a budget gates it */
-    gboolean is_urgent;        /* unless it is a note, it is listed even before errors */
-    gboolean is_unlisted;      /* it is only for the gate, and a report leaves it out */
+    gboolean
+        may_be_counted;   /* in another run, though it is timed in this one. A baseline keeps it. */
+    gboolean is_urgent;   /* unless it is a note, it is listed even before errors */
+    gboolean is_unlisted; /* it is only for the gate, and a report leaves it out */
     const char *caused_by; /* of an unlisted one: the subject of the finding that stands for it */
 
     struct framework_advice framework;

@@ -29,6 +29,7 @@ struct finding host_finding_new(const struct rule *rule, const struct rank *rank
     struct finding finding = finding_new(rule, site->longest->origin);
     guint steps = rank->steady.count;
     finding.host = cost_of(site, means, steps);
+    finding.steady_steps = steps;
     finding.total = site->calls;
     finding.per_step = (double)site->calls / steps;
     finding.steps_fired = series_length(&site->ns);
@@ -41,13 +42,14 @@ struct finding host_finding_new(const struct rule *rule, const struct rank *rank
     return finding;
 }
 
-/* A loop that polls and sleeps makes its call in more or fewer steps by chance. So a baseline keeps
- * any call that is asked for, and only one that is in every step is new waste. */
+/* A loop that polls and sleeps makes its call in more or fewer steps by chance. So only a call that
+ * is in every step is new waste, and a baseline also keeps one that comes near that. */
 void host_finding_add(GArray *findings, struct finding finding, const struct rank *rank,
                       const struct host_site *site, gboolean is_costly)
 {
-    gboolean is_in_each_step = series_length(&site->asked) == rank->steady.count;
-    finding.is_timed = !is_in_each_step;
-    if (is_costly || is_in_each_step)
+    guint steps = series_length(&site->asked);
+    finding.may_be_counted = steps > 1 && steps > rank->steady.count / 3;
+    finding.is_timed = !finding.may_be_counted || steps < rank->steady.count;
+    if (is_costly || finding.may_be_counted)
         g_array_append_val(findings, finding);
 }

@@ -121,7 +121,7 @@ static void add_sites(Digest *digest, const Analysis *analysis)
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct gate_site));
     for (guint i = 0; i < analysis->rank_findings->len; i++) {
         const struct finding *finding = &g_array_index(analysis->rank_findings, struct finding, i);
-        if (!finding->is_harmless && !finding->is_timed)
+        if (!finding->is_harmless && (!finding->is_timed || finding->may_be_counted))
             g_array_append_vals(all, (struct gate_site[]){site_of(analysis, finding)}, 1);
     }
     g_array_sort(all, compare_own_sites);

@@ -20,6 +20,8 @@ rules = [
   'slow_path',
   'per_tensor_launches',
   'unfused_chain',
+  'gc_pause',
+  'host_stall',
 ]
 
 rule_sources = files('attention/attention.c', 'attention/refusal.c', 'rules.c')

@@ -29,4 +29,7 @@ struct null_status {
     void (*discount_host_allocs)(unsigned count);
 
     atomic_bool values_were_started; /* whether or not the hook then loaded */
+
+    /* The recorder's. That much of the work that is being hidden was a wait for other ranks. */
+    void (*note_wait_for_ranks)(uint64_t ns);
 };

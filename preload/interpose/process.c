@@ -38,6 +38,7 @@
 #include "track/gpu_times/gpu_times.h"
 #include "track/hooks/hook_tracer.h"
 #include "track/hooks/hooks.h"
+#include "track/host/blocks.h"
 #include "track/host/counted_calls.h"
 #include "track/host/host_allocs.h"
 #include "track/host/host_clock.h"
@@ -136,6 +137,7 @@ static void reset_trackers(void)
     memory_map_reset_after_fork();
     host_allocs_reset_after_fork();
     host_clock_reset_after_fork();
+    blocks_reset_after_fork();
     events_reset_after_fork();
     settings_reset_after_fork();
     steps_reset_after_fork();

@@ -52,6 +52,7 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
     F(interpreter, PyInterpreterState_Get, void *, void)                                 \
     F(is_collected, PyObject_GC_IsTracked, int, void *)                                  \
     F(is_subtype, PyType_IsSubtype, int, void *, void *)                                 \
+    F(list_append, PyList_Append, int, void *, void *)                                   \
     F(list_item, PyList_GetItem, void *, void *, ssize_t)                                \
     F(list_size, PyList_Size, ssize_t, void *)                                           \
     F(locals, PyEval_GetLocals, void *, void)                                            \

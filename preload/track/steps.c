@@ -14,6 +14,7 @@
 #include "track/events/settings.h"
 #include "track/gpu_times/gpu_times.h"
 #include "track/hooks/hooks.h"
+#include "track/host/blocks.h"
 #include "track/host/counted_calls.h"
 #include "track/host/host_allocs.h"
 #include "track/host/host_clock.h"
@@ -61,6 +62,7 @@ static void mark_possible_step_end(enum event_kind kind, uint64_t amount)
 {
     device_memory_write_pools();
     settings_end_step();
+    blocks_write_sums();
     host_clock_write_parts(elapsed_ns());
     possible_end_ns = mark(kind, amount);
     null_device_describe();

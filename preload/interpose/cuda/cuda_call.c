@@ -15,6 +15,7 @@
 #include "track/cuda/waits.h"
 #include "track/events/events.h"
 #include "track/gpu_times/gpu_times.h"
+#include "track/host/host_clock.h"
 #include "track/operators/schedule.h"
 #include "write/recorder.h"
 
@@ -22,6 +23,7 @@
  * another, which must not be counted twice. A flag would stay set if a longjmp or an exception left
  * the outer call, but an address can be checked. */
 static THREAD_LOCAL uintptr_t outer_call;
+static THREAD_LOCAL struct host_scope outer_wait;
 
 static bool is_poll(enum call_action action)
 {
@@ -44,6 +46,16 @@ static bool is_timed(enum call_action action)
 static bool queues_work(enum call_action action)
 {
     return action == CALL_COPY || action == CALL_LAUNCH || action == CALL_MEMSET;
+}
+
+/* On the null device such a call waits for nothing, but may do a copy engine's work. */
+static bool may_wait(const struct cuda_call *call)
+{
+    if (call->action == CALL_COPY)
+        return !call->async || call->kind == cudaMemcpyDeviceToHost ||
+               call->kind == cudaMemcpyDefault || config.null_device;
+    return call->action == CALL_SYNC_STREAM || call->action == CALL_SYNC_DEVICE ||
+           call->action == CALL_SYNC_EVENT || (call->action == CALL_FREE && !call->async);
 }
 
 static bool is_nested(const struct cuda_call *call)
@@ -80,6 +92,9 @@ void cuda_call_begin(struct cuda_call *call)
             call->tag = gpu_times_call_begin();
         if (is_timed(call->action))
             call->start_ns = elapsed_ns();
+        if (may_wait(call) && !outer_wait.is_open)
+            outer_wait =
+                host_clock_enter(config.null_device ? HOST_STAND_IN : HOST_GPU, call->start_ns);
     }
     recorder_leave();
 }
@@ -236,6 +251,8 @@ void cuda_call_end(const struct cuda_call *call, cudaError_t result)
     if (!call->observed)
         return;
     outer_call = 0;
+    if (outer_wait.is_open)
+        host_clock_leave(&outer_wait, elapsed_ns());
     if (call->tag)
         gpu_times_call_end();
     if (!recorder_enter())

@@ -8,6 +8,7 @@
 #include "api/torch_symbols.h"
 #include "base/config.h"
 #include "interpose/torch/optimizer_calls.h"
+#include "interpose/watch/collector.h"
 #include "loader/forward.h"
 #include "python/python_api.h"
 #include "stack/stack.h"
@@ -20,10 +21,12 @@
 #include "track/events/settings.h"
 #include "track/gpu_times/gpu_times.h"
 #include "track/host/host_allocs.h"
+#include "track/host/host_clock.h"
 #include "write/recorder.h"
 
 #define REGION_PREFIX "Torch-Compiled Region: "
-#define OPTIMIZER_USAGE "python.optimizer"
+#define PYTHON_USAGE "python."
+#define OPTIMIZER_USAGE PYTHON_USAGE "optimizer"
 
 /* A libstdc++ std::string_view. */
 struct cxx_view {
@@ -63,6 +66,7 @@ static THREAD_LOCAL struct {
     bool is_recorded, is_of_function;
     uint64_t time_ns;
     struct dynamo_start start;
+    struct host_scope scope;
 } compile;
 
 static bool view_is(struct cxx_view view, const char *text)
@@ -95,6 +99,7 @@ static void begin_compile(bool is_of_function)
     gpu_times_note_slowed();
     host_allocs_pause_sampling(true);
     compile.time_ns = elapsed_ns();
+    compile.scope = host_clock_enter(HOST_COMPILE, compile.time_ns);
     recorder_leave();
     compile.is_of_function = is_of_function && can_read_python();
     if (compile.is_of_function)
@@ -104,6 +109,7 @@ static void begin_compile(bool is_of_function)
 static void end_compile(void)
 {
     host_allocs_pause_sampling(false);
+    host_clock_leave(&compile.scope, elapsed_ns());
     bool reads_python = compile.is_of_function && py.holds_gil();
     if (recorder_enter()) {
         struct compile_record record = {compile.time_ns, elapsed_ns() - compile.time_ns,
@@ -168,6 +174,9 @@ void log_usage(const struct cxx_string *event)
 {
     static struct forward forward = {.symbol = TORCH_LOG_USAGE, .library = TORCH_C10_LIBRARY};
     ((log_usage_fn *)forward_required(&forward))(event);
+    /* These come from Python, once each, as when the first module is made. */
+    if (strncmp(event->data, PYTHON_USAGE, strlen(PYTHON_USAGE)) == 0 && can_read_python())
+        collector_watch();
     if (!view_is((struct cxx_view){event->size, event->data}, OPTIMIZER_USAGE))
         return;
     if (can_read_python())

@@ -46,6 +46,12 @@ bool null_hide_work(bool hidden)
     return stalltrace_null_status.hide_work && stalltrace_null_status.hide_work(hidden);
 }
 
+void null_note_wait_for_ranks(uint64_t ns)
+{
+    if (stalltrace_null_status.note_wait_for_ranks)
+        stalltrace_null_status.note_wait_for_ranks(ns);
+}
+
 static int compare_texts(const void *left, const void *right)
 {
     return strcmp(left, right);

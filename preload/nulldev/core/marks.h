@@ -8,6 +8,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Two marks that the null device gives to new tensors. */
 extern const char null_unwritten[]; /* from torch.empty; harmless unless a kernel fills it */
@@ -41,3 +42,6 @@ size_t null_bytes_from(const void *address);
 
 /* Hides the calling thread's work from the recorder, or ends that. Returns the earlier setting. */
 bool null_hide_work(bool hidden);
+
+/* For hidden work that waited that long. */
+void null_note_wait_for_ranks(uint64_t ns);

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "format/launch.h"
+#include "nulldev/core/marks.h"
 #include "nulldev/nccl/nccl.h"
 
 enum {
@@ -223,6 +224,14 @@ static void copy_to_self(struct communicator *comm, struct transfer *transfers, 
             nccl_fail(comm, NCCL_INVALID_USAGE, "has a send or receive of its own with no partner");
 }
 
+static int await_peers(struct pollfd *waits, nfds_t count)
+{
+    uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+    int ready = poll(waits, count, POLL_MS);
+    null_note_wait_for_ranks(clock_ns(CLOCK_MONOTONIC) - start_ns);
+    return ready;
+}
+
 int nccl_exchange(struct communicator *comm, struct transfer *transfers, size_t count)
 {
     struct pollfd *waits = calloc(count + 1, sizeof *waits);
@@ -249,7 +258,7 @@ int nccl_exchange(struct communicator *comm, struct transfer *transfers, size_t 
         }
         if (!first_waiting)
             break;
-        if (!comm->error && poll(waits, waiting, POLL_MS) == 0 && now() > deadline)
+        if (!comm->error && await_peers(waits, waiting) == 0 && now() > deadline)
             time_out(comm, first_waiting->peer, first_waiting->envelope.call);
     }
     free(waits);

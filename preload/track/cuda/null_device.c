@@ -7,12 +7,28 @@
 #include "base/hash.h"
 #include "format/launch.h"
 #include "track/host/host_allocs.h"
+#include "track/host/host_clock.h"
 #include "write/recorder.h"
 
 static THREAD_LOCAL uint64_t hidden_ns, hidden_since;
+static THREAD_LOCAL uint64_t rank_wait_ns; /* since then */
 static _Atomic enum null_values described = VALUES_COUNT;
 static bool zeros_were_chosen;
 static atomic_bool has_tensors;
+
+static void note_wait_for_ranks(uint64_t ns)
+{
+    rank_wait_ns += ns;
+    host_clock_credit(HOST_RANKS, ns);
+}
+
+static void end_hidden_work(void)
+{
+    uint64_t spent_ns = elapsed_ns() - hidden_since;
+    hidden_ns += spent_ns;
+    host_clock_credit(HOST_STAND_IN, spent_ns > rank_wait_ns ? spent_ns - rank_wait_ns : 0);
+    rank_wait_ns = 0;
+}
 
 /* Every hook does nothing while the recorder is entered. */
 static bool hide_work(bool hidden)
@@ -21,7 +37,7 @@ static bool hide_work(bool hidden)
     if (hidden && !was_hidden)
         hidden_since = elapsed_ns();
     else if (was_hidden && !hidden)
-        hidden_ns += elapsed_ns() - hidden_since;
+        end_hidden_work();
     recorder_is_entered = hidden;
     return was_hidden;
 }
@@ -31,6 +47,7 @@ void null_device_attach(void)
     if (config.null_device) {
         config.null_device->hide_work = hide_work;
         config.null_device->discount_host_allocs = host_allocs_discount;
+        config.null_device->note_wait_for_ranks = note_wait_for_ranks;
         zeros_were_chosen = null_values_named(getenv(VARIABLE_VALUES)) == VALUES_ZEROS;
     }
 }

@@ -11,7 +11,7 @@
 
 enum thread_role {
     ROLE_NONE = 0,
-    ROLE_TRAINER,  /* it began a pass or ended a step, or imported torch */
+    ROLE_TRAINER,  /* it began a pass or ended a step */
     ROLE_AUTOGRAD, /* it runs the trainer's backward passes */
 };
 
@@ -45,6 +45,9 @@ struct host_scope host_clock_enter(enum host_part part, uint64_t now_ns);
 
 /* Returns the stay as a span, with no stack or cause yet. All zeros if the scope was not open. */
 struct host_span_record host_clock_leave(struct host_scope *scope, uint64_t now_ns);
+
+/* Moves time that has just passed out of the thread's current part. It is cheaper than a scope. */
+void host_clock_credit(enum host_part part, uint64_t ns);
 
 /* Inside the recorder. Gives the span the calling thread's stack and writes it, if the process is
  * training. `call` is as for stack_capture. */

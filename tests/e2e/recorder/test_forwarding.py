@@ -9,6 +9,7 @@ from harness import (
     CUDA,
     PROGRAMS,
     RECORDER,
+    ROOT,
     compile_c,
     execute,
     exported,
@@ -162,7 +163,8 @@ def test_the_recorder_exports_nothing_else():
     process = {"stalltrace_step", "InitializeInjectionNvtx2", "dlclose", "_exit", "_Exit"}
     process |= {"unshare", "setns", "dlsym", "setenv", "unsetenv", "putenv"}
     execs = "execl execle execlp execv execve execveat execvp execvpe fexecve"
-    assert own == process | set(allocators.split()) | set(execs.split())
+    blocking = re.findall(r"CALL\((\w+),", (ROOT / "preload/api/blocking_calls.h").read_text())
+    assert own == process | set(allocators.split()) | set(execs.split()) | set(blocking)
 
 
 def test_libunwind_does_not_take_over_exceptions(tmp_path):
