@@ -20,7 +20,7 @@ from harness import (
 )
 from profiles import EPOCH_NS, MAIN, TICK_NS, Profile, import_files, imported, loop
 
-NEVER_RUN = {"repeated-upload", "per-hook-work", "reduce-during-accumulation"}
+NEVER_RUN = {"repeated-upload", "per-hook-work", "repeated-work", "reduce-during-accumulation"}
 NEVER_RUN |= {"collective-mismatch", "recompile", "graph-break", "costly-setting"}
 NEVER_RUN |= {
     "slow-precision",
