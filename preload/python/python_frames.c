@@ -94,10 +94,12 @@ void *python_call_local(const struct python_layout *layout, struct python_call c
     return is_integer ? NULL : (void *)untagged(reference);
 }
 
-void *python_frame_local(const struct python_layout *layout, const void *object, size_t index)
+void python_frame_locals(const struct python_layout *layout, const void *object, void **out,
+                         size_t count)
 {
-    return python_call_local(layout, (struct python_call){.frame = frame_of_object(layout, object)},
-                             index);
+    struct python_call call = {.frame = frame_of_object(layout, object)};
+    for (size_t i = 0; i < count; i++)
+        out[i] = python_call_local(layout, call, i);
 }
 
 /* NULL if the thread runs no Python. */

@@ -36,11 +36,12 @@ size_t python_calls_read(const struct python_runtime *python, struct python_call
 /* A borrowed reference, or NULL. `index` is below the code's number of locals. */
 void *python_call_local(const struct python_layout *layout, struct python_call call, size_t index);
 
-/* These two read the frame object that a trace or profile function is given. */
+/* These read the frame object that a trace or profile function is given. */
 struct python_frame python_frame_of(const struct python_layout *layout, const void *object);
 
 /* Tells a call from a generator's resumption, which is the same event. */
 bool python_frame_is_starting(const struct python_layout *layout, struct python_frame frame);
 
-/* As python_call_local. */
-void *python_frame_local(const struct python_layout *layout, const void *object, size_t index);
+/* The first `count`, each as python_call_local gives it. */
+void python_frame_locals(const struct python_layout *layout, const void *object, void **out,
+                         size_t count);

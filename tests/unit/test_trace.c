@@ -40,7 +40,8 @@ static void add_traced_pass(guint32 number)
     APPEND(RECORD_COUNTED_TALLY, counted_tally_record, 1, .calls = 16);
     build_event((struct event_record){.kind = EVENT_BACKWARD_END});
     APPEND(RECORD_STRETCH, stretch_record, .round = number, .passes = 1);
-    APPEND(RECORD_WALK, walk_record, function, function, SCAN_MODULES, 0, 16, 16, 16, 16, .items = 256);
+    APPEND(RECORD_WALK, walk_record, function, function, SCAN_MODULES, 0, 16, 16, 16, 16,
+           .items = 256);
     APPEND(RECORD_MEMORY, memory_record, .live_bytes = number, .peak_bytes = number);
 }
 

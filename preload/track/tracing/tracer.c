@@ -6,30 +6,38 @@ enum {
     ROOM_FOR_NEW_GLOBALS = 8
 };
 
-static inline void look_at(struct tracer *tracer, struct traced_frame *frame, size_t index,
-                           void *value, bool is_at_entry)
+/* Returns how many there are. */
+static size_t read_variables(const struct traced_frame *frame, void **values)
 {
-    if (value == frame->variables[index])
-        return;
-    frame->variables[index] = value;
-    tracer->listener->on_variable(frame, index, value, is_at_entry);
+    size_t count = 0;
+    if (frame->is_script) {
+        void *globals = py.globals();
+        ssize_t position = frame->first_global;
+        while (count < WATCHED_VARIABLES && py.dict_next(globals, &position, NULL, &values[count]))
+            count++;
+        return count;
+    }
+    count = python_code_local_count(py.layout, frame->place.code);
+    count = count < WATCHED_VARIABLES ? count : WATCHED_VARIABLES;
+    python_frame_locals(py.layout, frame->object, values, count);
+    return count;
 }
 
-/* A change in a variable is attributed to the line that ran last. */
+/* A change in a variable is attributed to the line that ran last. Few change at each line, so those
+ * that did not are passed over before any object is read. A cell never equals what it held. */
 static void look_at_variables(struct tracer *tracer, struct traced_frame *frame, bool is_at_entry)
 {
-    if (frame->is_script) {
-        void *globals = py.globals(), *value;
-        ssize_t position = frame->first_global;
-        for (size_t i = 0; i < WATCHED_VARIABLES && py.dict_next(globals, &position, NULL, &value);
-             i++)
-            look_at(tracer, frame, i, value, is_at_entry);
-        return;
+    void *values[WATCHED_VARIABLES];
+    size_t count = read_variables(frame, values);
+    for (size_t i = 0; i < count; i++) {
+        if (values[i] == frame->variables[i])
+            continue;
+        void *value = python_through_cell(values[i]);
+        if (value == frame->variables[i])
+            continue;
+        frame->variables[i] = value;
+        tracer->listener->on_variable(frame, i, value, is_at_entry);
     }
-    size_t count = python_code_local_count(py.layout, frame->place.code);
-    for (size_t i = 0; i < count && i < WATCHED_VARIABLES; i++)
-        look_at(tracer, frame, i,
-                python_through_cell(python_frame_local(py.layout, frame->object, i)), is_at_entry);
 }
 
 /* A script's loop keeps its variables among the globals, where they are some of the latest. With no
