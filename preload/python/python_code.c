@@ -108,6 +108,17 @@ size_t python_code_local_count(const struct python_layout *layout, const char *c
     return (size_t)int_at(code, layout->code_local_count);
 }
 
+/* In Python 3.10 the names of free variables and of cells are two more tuples, after those of the
+ * locals. */
+size_t python_code_variable_count(const struct python_layout *layout, const char *code)
+{
+    size_t count = python_code_local_count(layout, code);
+    for (size_t i = 1; layout->minor == 10 && i <= 2; i++)
+        count += python_tuple_size(layout,
+                                   pointer_at(code, layout->code_local_names + i * sizeof(void *)));
+    return count;
+}
+
 void python_code_local_name(const struct python_layout *layout, const char *code, size_t index,
                             char *out, size_t size)
 {

@@ -29,6 +29,9 @@ size_t python_code_local_count(const struct python_layout *layout, const char *c
 void python_code_local_name(const struct python_layout *layout, const char *code, size_t index,
                             char *out, size_t size);
 
+/* Its locals, and then the variables that it shares with closures. */
+size_t python_code_variable_count(const struct python_layout *layout, const char *code);
+
 /* `instruction` counts two-byte code units. 0 if it has no line. */
 uint32_t python_code_line(const struct python_layout *layout, const char *code,
                           int32_t instruction);

@@ -17,7 +17,7 @@ static size_t read_variables(const struct traced_frame *frame, void **values)
             count++;
         return count;
     }
-    count = python_code_local_count(py.layout, frame->place.code);
+    count = python_code_variable_count(py.layout, frame->place.code);
     count = count < WATCHED_VARIABLES ? count : WATCHED_VARIABLES;
     python_frame_locals(py.layout, frame->object, values, count);
     return count;
