@@ -81,6 +81,13 @@ char *text_number(double value)
     return value >= 10 ? g_strdup_printf("%.0f", value) : g_strdup_printf("%.2g", value);
 }
 
+const char *text_share(double share)
+{
+    if (share < 0.01)
+        return g_intern_static_string("under 1%");
+    return share > 0.99 ? g_intern_static_string("over 99%") : text_intern("%.0f%%", 100 * share);
+}
+
 static int compare_ints(const void *left, const void *right)
 {
     return COMPARE(*(const int *)left, *(const int *)right);

@@ -24,6 +24,9 @@ const char *text_thousands(guint64 number);
 /* "3", "0.1": whole numbers exactly, others to two digits. */
 char *text_number(double value);
 
+/* "39%", "under 1%" or "over 99%", of a share from 0 to 1. It is interned, and not new. */
+const char *text_share(double share);
+
 /* "0-63, 65", from an array of int, which it sorts. NULL if it is empty or holds a negative one. */
 char *text_ranges(GArray *numbers);
 

@@ -10,7 +10,7 @@ static gboolean is_urgent(const struct finding *finding)
 
 static double host_ns(const struct finding *finding, gboolean is_on_gpu)
 {
-    return (is_on_gpu ? finding->blocked_ns : 0) + finding->work.host_ns;
+    return (is_on_gpu ? finding->blocked_ns : 0) + MAX(finding->work.host_ns, finding->host.ns);
 }
 
 /* The most that a fix could gain. Without a price, the host's time is a looser bound. */
@@ -51,7 +51,9 @@ static struct finding fold_site(const GPtrArray *site)
     for (guint i = 0; i < site->len; i++) {
         const struct finding *finding = site->pdata[i];
         g_array_append_val(all, finding->rank);
-        if (finding->per_step != worst.per_step || finding->severity != worst.severity)
+        /* How often a clock shows something is a matter of chance. */
+        if (!worst.is_timed &&
+            (finding->per_step != worst.per_step || finding->severity != worst.severity))
             g_array_append_val(others, finding->rank);
     }
     worst.ranks = site->len;

@@ -78,6 +78,7 @@ void analysis_free(Analysis *analysis)
     g_clear_pointer(&analysis->outliers, g_array_unref);
     counts_only_clear(&analysis->counts_only);
     hook_table_clear(&analysis->hooks);
+    host_table_clear(&analysis->host);
     work_table_clear(&analysis->work);
     memory_peak_clear(&analysis->memory);
     gpu_times_clear(&analysis->gpu_times);

@@ -11,6 +11,7 @@
 #include "tables/counters.h"
 #include "tables/counts_only.h"
 #include "tables/hook_table.h"
+#include "tables/host_table.h"
 #include "tables/kernel_table.h"
 #include "tables/line_table.h"
 #include "tables/memory_peak.h"
@@ -50,6 +51,7 @@ typedef struct analysis {
     double step_ns;         /* the slowest rank's usual step */
     GHashTable *lines;      /* see line_table.h */
     struct hook_table hooks;
+    struct host_table host;
     struct setting_table settings;
     struct collective_table collectives;
     GArray *outliers; /* struct outlier */

@@ -47,6 +47,7 @@ struct counters totals_add_rank(Analysis *analysis, const struct rank *rank, GAr
     kernel_table_add_rank(analysis->kernels, rank);
     work_table_add_rank(&analysis->work, rank, op_weight_ns);
     hook_table_add_rank(&analysis->hooks, rank);
+    host_table_add_rank(&analysis->host, rank);
     setting_table_add_rank(&analysis->settings, rank);
     counts_only_add_rank(&analysis->counts_only, rank, &analysis->counts);
     counted_calls_add_rank(analysis->counted_calls, rank);

@@ -73,5 +73,7 @@ json_t *kernels_json(const Analysis *analysis);
 json_t *work_table_json(const Analysis *analysis);
 json_t *counts_only_json(const Analysis *analysis);
 json_t *gpu_times_json(const Analysis *analysis);
+json_t *host_json(const Analysis *analysis);
+json_t *host_cost_json(const struct finding *finding);
 json_t *price_json(const struct finding *finding);
 json_t *memory_json(const Analysis *analysis);

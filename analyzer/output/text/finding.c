@@ -110,6 +110,8 @@ void put_cost(const struct page *page, const struct finding *finding)
         put_growth(page, finding);
     else if (finding->gpu_work.weight_ns > 0)
         put_gpu_work(page, finding);
+    else if (finding->host.ns > 0)
+        put_host_cost(page, finding);
     else
         put_events(page, finding);
     if (page->analysis->ranks > 1)

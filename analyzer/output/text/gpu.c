@@ -7,20 +7,9 @@
 /* A smaller price is not worth a reader's attention. */
 #define LEAST_SHARE 0.01
 
-static void put_time(const struct page *page, enum style style, const char *before, double ns)
-{
-    g_autofree char *milliseconds = text_number(ns / 1e6);
-    put(page, style, "%s%s ms", before, milliseconds);
-}
-
 static void put_share(const struct page *page, enum style style, double share)
 {
-    if (share < LEAST_SHARE)
-        put(page, style, " (under 1%%)");
-    else if (share > 1 - LEAST_SHARE)
-        put(page, style, " (over 99%%)");
-    else
-        put(page, style, " (%.0f%%)", 100 * share);
+    put(page, style, " (%s)", text_share(share));
 }
 
 static void put_gain(const struct page *page, const struct finding *finding)

@@ -84,6 +84,12 @@ void end_line(const struct page *page)
     g_string_append_c(page->out, '\n');
 }
 
+void put_time(const struct page *page, enum style style, const char *before, double ns)
+{
+    g_autofree char *milliseconds = text_number(ns / 1e6);
+    put(page, style, "%s%s ms", before, milliseconds);
+}
+
 guint rows_shown(const struct page *page, guint rows)
 {
     return page->options->all_rows ? rows : MIN(rows, ROWS_SHOWN);

@@ -36,6 +36,9 @@ char *wording_of_finding(const struct page *page, const struct finding *finding,
 void put(const struct page *page, enum style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void end_line(const struct page *page);
 
+/* `before`, then the time, as in "69 ms". */
+void put_time(const struct page *page, enum style style, const char *before, double ns);
+
 /* How many of a table's rows to show, and a line that counts the rest. */
 guint rows_shown(const struct page *page, guint rows);
 void put_hidden(const struct page *page, guint rows);
@@ -65,7 +68,8 @@ const char *outcome_label(enum outcome outcome);
 GPtrArray *notices_in_report_order(const Gate *gate);
 
 void put_run(const struct page *page);
-void put_gpu_summary(const struct page *page); /* if there are GPU times */
+void put_gpu_summary(const struct page *page);  /* if there are GPU times */
+void put_host_summary(const struct page *page); /* one line, or nothing */
 
 /* Each table starts with a blank line, or writes nothing. */
 struct report_table {
@@ -99,7 +103,8 @@ void put_finding_in_short(const struct page *page, const struct finding *finding
 /* The parts of a finding. All but the cost and the price end their lines. The details are the
  * operation, and what --explain and --stacks add. */
 void put_cost(const struct page *page, const struct finding *finding);
-void put_price(const struct page *page, const struct finding *finding); /* put_cost calls it */
+void put_price(const struct page *page, const struct finding *finding); /* put_cost calls these */
+void put_host_cost(const struct page *page, const struct finding *finding);
 void put_hook(const struct page *page, const struct finding *finding);
 void put_finding_message(const struct page *page, const struct finding *finding);
 void put_finding_details(const struct page *page, const struct finding *finding);
