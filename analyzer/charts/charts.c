@@ -10,6 +10,7 @@ Charts *charts_new(void)
 void charts_add_rank(Charts *charts, const struct rank *rank, const struct counters *per_step)
 {
     step_series_add_rank(&charts->steps, rank);
+    host_series_add_rank(&charts->host, rank);
     if (rank->process->is_helper)
         return;
     const struct rank_row row = {rank->process->rank, rank->steady.count, *per_step,
@@ -26,6 +27,7 @@ void charts_show_gpu(Charts *charts, const GpuActivity *activity, const struct g
 void charts_free(Charts *charts)
 {
     g_clear_pointer(&charts->gpu_tracks, g_array_unref);
+    host_series_clear(&charts->host);
     g_array_unref(charts->ranks);
     g_free(charts);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "charts/gpu_tracks.h"
+#include "charts/host_series.h"
 #include "charts/memory_curve.h"
 #include "charts/step_series.h"
 #include "tables/counters.h"
@@ -17,6 +18,7 @@ struct rank_row {
 
 typedef struct charts {
     struct step_series steps;
+    struct host_series host;
     struct memory_curve memory;
     GArray *ranks;      /* struct rank_row, in order */
     GArray *gpu_tracks; /* struct gpu_track, of the rank whose GPU times are shown; or NULL */

@@ -68,7 +68,14 @@ static void read_memory(const Timeline *timeline, guint64 *peak, guint64 *live)
     }
 }
 
-static enum step_kind kind_of(const struct steady *steady, guint step)
+const char *step_kind_name(enum step_kind kind)
+{
+    static const char *const names[] = {
+        [STEP_STEADY] = "steady", [STEP_WARM_UP] = "warm-up", [STEP_MERGED] = "merged"};
+    return names[kind];
+}
+
+enum step_kind step_kind_of(const struct steady *steady, guint step)
 {
     if (steady_holds(steady, step))
         return STEP_STEADY;
@@ -87,8 +94,8 @@ void step_series_add_rank(struct step_series *series, const struct rank *rank)
     for (guint step = 0, next = 0; step < timeline->steps->len; step++) {
         struct bar bars[SERIES_COUNT];
         for (guint i = 0; i < SERIES_COUNT; i++)
-            bars[i] =
-                (struct bar){step + 1, rank->process->rank, .kind = kind_of(&rank->steady, step)};
+            bars[i] = (struct bar){step + 1, rank->process->rank,
+                                   .kind = step_kind_of(&rank->steady, step)};
         for (; next < timeline->events->len && timeline_event(timeline, next)->step <= step; next++)
             add_event(bars, timeline_event(timeline, next));
         bars[SERIES_STEP_NS].total = timeline_step(timeline, step)->duration_ns;

@@ -18,6 +18,9 @@ enum step_kind {
     STEP_MERGED,
 };
 
+enum step_kind step_kind_of(const struct steady *steady, guint step);
+const char *step_kind_name(enum step_kind kind);
+
 enum {
     MOST_BARS = 256
 };

@@ -56,7 +56,7 @@ static json_t *counts_json(const Digest *digest, const struct figures *figures)
         struct spread own = figures->value[count], worst = digest->worst.value[count];
         gboolean differs =
             own.least != worst.least || own.usual != worst.usual || own.most != worst.most;
-        if (digest->has[count] &&
+        if (digest->has[count] && count_is_in_baselines(count) &&
             (figures == &digest->worst || (differs && count_is_kept_by_rank(count))))
             json_object_set_new(object, count_table[count].name,
                                 spread_json(own, count_table[count].is_noisy));

@@ -32,6 +32,22 @@ static void find_in_category(struct change *change, const Digest *digest, enum c
     }
 }
 
+/* Points the change at the rule's costliest finding, if it has one. */
+static void find_host_line(struct change *change, const Analysis *analysis, const char *rule)
+{
+    const struct finding *costliest = NULL;
+    for (guint i = 0; i < analysis->findings->len; i++) {
+        const struct finding *finding = &g_array_index(analysis->findings, struct finding, i);
+        if (g_str_equal(finding->rule->name, rule) &&
+            (!costliest || finding->host.ns > costliest->host.ns))
+            costliest = finding;
+    }
+    if (!costliest)
+        return;
+    change->place = place_at(costliest->origin->location, costliest->origin);
+    change->fix = costliest->fix;
+}
+
 /* Sets the change's name, value and place. FALSE if the run does not have the figure. */
 static gboolean measure_budget(struct change *change, const struct side *run,
                                const struct budget *budget)
@@ -69,6 +85,8 @@ static gboolean measure_budget(struct change *change, const struct side *run,
     change->name = name;
     change->after_value = run->digest->worst.value[budget->count].usual;
     change_find_contributors(change, NULL, run->digest, budget->count);
+    if (count_table[budget->count].host_rule)
+        find_host_line(change, run->analysis, count_table[budget->count].host_rule);
     return run->digest->has[budget->count];
 }
 

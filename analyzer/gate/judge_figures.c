@@ -190,7 +190,8 @@ static void judge_count(Gate *gate, const Config *config, enum counter count, do
         gating = TRUE;
     /* A change within the tolerance is still shown, unless the count varies by chance. */
     gboolean is_exact = kind->has_mean || kind->tolerance.amount == 0;
-    if (direction == 0 && kind->unit != UNIT_MILLISECONDS &&
+    gboolean is_always_shown = kind->unit == UNIT_MILLISECONDS && is_exact;
+    if (direction == 0 && !is_always_shown &&
         compare_ranks(gate, count, is_exact ? (struct tolerance){0} : limit, &rank) == 0)
         return;
     struct change change = change_of(

@@ -144,6 +144,17 @@ static void add_outside_waits(struct figures *figures, const GArray *findings)
     figures->value[COUNTER_OUTSIDE_STALLS] = spread_exact(stalls);
 }
 
+static void add_host_time(struct figures *figures, const struct rank *rank)
+{
+    if (!rank_has_host_time(rank))
+        return;
+    struct host_means means = host_means_of(&rank->steady);
+    figures->value[COUNTER_INPUT_MS].usual = means.part_ns[HOST_INPUT] / 1e6;
+    figures->value[COUNTER_GC_MS].usual = means.part_ns[HOST_GC] / 1e6;
+    figures->value[COUNTER_HOST_BLOCKED_MS].usual = means.part_ns[HOST_BLOCKED] / 1e6;
+    figures->value[COUNTER_RANK_WAIT_MS].usual = means.part_ns[HOST_RANKS] / 1e6;
+}
+
 struct figures figures_of_rank(const struct rank *rank, const struct spread *sums,
                                const GArray *findings)
 {
@@ -156,6 +167,7 @@ struct figures figures_of_rank(const struct rank *rank, const struct spread *sum
     figures.value[COUNTER_LOOPED_LAUNCHES] = looped_launches(rank, TRUE);
     figures.value[COUNTER_COMPILED_GRAPHS] = compiled_graphs(rank);
     add_indirect_work(&figures, rank);
+    add_host_time(&figures, rank);
     add_job_size(&figures, rank);
     add_memory(&figures, rank);
     add_outside_waits(&figures, findings);
@@ -186,6 +198,8 @@ gboolean figure_is_recorded(const struct analysis *analysis, enum counter count)
                 analysis->steady_steps >= STEADY_STEPS_FOR_A_GATE);
     if (count_table[count].policy == POLICY_JOB)
         return analysis->figures.saved_types != 0 || analysis->figures.gradient_types != 0;
+    if (count_table[count].host_rule && !analysis->host.rows)
+        return FALSE;
     switch (count) {
     case COUNTER_LOOPED_LAUNCHES:
         return analysis->sources.kinds == SOURCE_RECORDER;

@@ -94,6 +94,15 @@
         MILLISECONDS, SHOWN, NOISY) \
     ROW(COUNTER_GPU_IDLE_MS, "gpu_idle_ms", "time that the GPU waits for the host (with --gpu-times)", \
         MILLISECONDS, SHOWN, NOISY) \
+    /* The training thread's time, as the mean of the steady steps. */ \
+    ROW(COUNTER_INPUT_MS, "input_ms", "mean time waiting for input", \
+        HOST_TIME("input-stall"), .needs = HAS_INPUT_TIME) \
+    ROW(COUNTER_GC_MS, "gc_ms", "mean time collecting garbage", \
+        HOST_TIME("gc-pause"), .needs = HAS_HOST_TIME) \
+    ROW(COUNTER_HOST_BLOCKED_MS, "host_blocked_ms", "mean time blocked by a sleep, file, socket, lock or the GIL", \
+        HOST_TIME("host-stall"), .needs = HAS_HOST_TIME) \
+    ROW(COUNTER_RANK_WAIT_MS, "rank_wait_ms", "mean time waiting for other ranks", \
+        HOST_TIME("straggler"), .needs = HAS_HOST_TIME) \
     /* Frozen weights are no part of it, and re-entrant checkpointing adds its inputs. */ \
     ROW(COUNTER_PARAMETERS, "parameters", "the most values that get gradients in one backward pass", \
         CALLS, OF_JOB, OF_RUN) \

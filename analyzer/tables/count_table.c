@@ -15,6 +15,7 @@
 #define OF_RUN .is_of_run = TRUE
 #define NOISY .is_noisy = TRUE
 #define EXAMINED .needs_examined_step = TRUE
+#define HOST_TIME(rule) MILLISECONDS, SHOWN_PAST(0.25, 1), NOISY, .host_rule = (rule)
 
 enum {
     KB = 1024
@@ -35,6 +36,11 @@ gboolean count_is_kept_by_rank(enum counter count)
 {
     const struct count_kind *kind = &count_table[count];
     return kind->policy != POLICY_NONE && kind->policy != POLICY_SHOWN && !kind->is_noisy;
+}
+
+gboolean count_is_in_baselines(enum counter count)
+{
+    return !count_table[count].host_rule;
 }
 
 const char *count_fix(enum counter count)
@@ -73,6 +79,8 @@ const char *policy_text(enum counter count)
         [POLICY_JOB] = "a change is stated: it is another job",
     };
     const struct count_kind *kind = &count_table[count];
+    if (!count_is_in_baselines(count))
+        return "a clear change is shown; no baseline has it";
     if (kind->policy != POLICY_SAME_JOB || kind->tolerance.amount == 0)
         return texts[kind->policy];
     return text_intern("a rise over %.0f%% + %s fails, in the same job",

@@ -35,6 +35,7 @@ struct count_kind {
     gboolean has_mean;            /* a baseline keeps that too, and each line's part */
     guint needs;                  /* enum evidence: without all of it, the count is missing */
     gboolean needs_examined_step; /* its events have a stack, and so a category, only in those */
+    const char *host_rule;        /* of a part of the host's step: the rule that finds its lines */
 };
 
 extern const struct count_kind count_table[COUNT_TABLE_SIZE];
@@ -44,6 +45,9 @@ enum counter count_named(const char *name);
 
 /* Whether a baseline has it for each rank, and not only for the worst. */
 gboolean count_is_kept_by_rank(enum counter count);
+
+/* The parts of the host's step are not, or no two baselines of one job would be alike. */
+gboolean count_is_in_baselines(enum counter count);
 
 const char *count_fix(enum counter count);
 

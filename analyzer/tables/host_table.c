@@ -10,6 +10,14 @@ const struct host_part_kind host_part_kinds[HOST_PARTS_SHOWN] = {
     {HOST_RUNNING, "running", "running", HAS_HOST_TIME},
 };
 
+const char *host_part_label(enum host_part part)
+{
+    for (guint i = 0; i < HOST_PARTS_SHOWN; i++)
+        if (host_part_kinds[i].part == part)
+            return host_part_kinds[i].label;
+    return "the null device's work";
+}
+
 gboolean rank_has_host_time(const struct rank *rank)
 {
     return !rank->process->is_helper && evidence_covers(rank->coverage.whole, HAS_INPUT_TIME);

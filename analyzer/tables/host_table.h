@@ -18,6 +18,8 @@ enum {
 
 extern const struct host_part_kind host_part_kinds[HOST_PARTS_SHOWN]; /* in a report's order */
 
+const char *host_part_label(enum host_part part);
+
 struct host_row {
     int rank;       /* or -1 */
     guint evidence; /* enum evidence */

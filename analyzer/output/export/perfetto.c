@@ -1,6 +1,8 @@
-/* One rank as a process in Perfetto: its steps, backward passes, CUDA calls and memory. */
+/* One rank as a process in Perfetto: its steps, backward passes, CUDA calls, pauses and memory. */
 #include "model/collectives.h"
 #include "output/export/perfetto_gpu.h"
+#include "output/export/perfetto_host.h"
+#include "output/export/perfetto_origin.h"
 
 /* Slices on one track must nest, so its time never goes back. */
 struct track {
@@ -73,24 +75,11 @@ static struct track *thread_track(struct writer *writer, guint32 tid)
     return track;
 }
 
-static void describe_place(Packets *packets, const char *name, const struct frame *frame)
-{
-    g_autofree char *place =
-        frame->line ? g_strdup_printf("%s:%u", frame->file, frame->line) : NULL;
-    packets_text(packets, name, place ? place : frame->file);
-}
-
 static void describe(struct writer *writer, const struct event *event, guint category)
 {
     Packets *packets = writer->packets;
     const struct origin *origin = event->origin;
-    packets_category(packets, category_name(writer->categories, category));
-    describe_place(packets, "at", origin->location);
-    packets_text(packets, "function", origin->location->function);
-    packets_text(packets, "source", origin->location->source);
-    if (origin->user && origin->user != origin->location)
-        describe_place(packets, "called_from", origin->user);
-    packets_text(packets, "call", origin->call);
+    perfetto_describe_origin(packets, category_name(writer->categories, category), origin);
     if (!event_is_boundary(event))
         packets_text(packets, "operation", origin->operation);
     if (event->record.amount > 0 && !event_is_boundary(event))
@@ -262,6 +251,7 @@ void perfetto_write_rank(FILE *file, const Categories *categories, const struct 
     write_steps(&writer);
     write_events(&writer);
     write_memory(&writer);
+    perfetto_write_host(writer.packets, categories, rank, steps);
     if (rank->gpu)
         perfetto_write_gpu(writer.packets, categories, rank, steps);
     packets_free(writer.packets);

@@ -44,14 +44,12 @@ static json_t *parts_json(const guint64 *categories)
 
 static json_t *bars_json(const struct step_series *steps, guint series)
 {
-    static const char *const kinds[] = {
-        [STEP_STEADY] = "steady", [STEP_WARM_UP] = "warm-up", [STEP_MERGED] = "merged"};
     json_t *array = json_array();
     for (guint i = 0; i < step_series_bar_count(steps); i++) {
         const struct bar *bar = &steps->bars[i][series];
-        json_array_append_new(array,
-                              json_pack("[oisoo]", integer(bar->step), bar->rank, kinds[bar->kind],
-                                        integer(bar->total), parts_json(bar->categories)));
+        json_array_append_new(array, json_pack("[oisoo]", integer(bar->step), bar->rank,
+                                               step_kind_name(bar->kind), integer(bar->total),
+                                               parts_json(bar->categories)));
     }
     return array;
 }

@@ -90,6 +90,13 @@ static void shorten_gpu_times(json_t *times)
         limit_list(times, "devices", TABLE_SIZE);
 }
 
+/* A list that was cut short might lack the one rank that matters. The heat map has them all. */
+static void shorten_host(json_t *host)
+{
+    if (json_is_object(host) && text_size(host) > TABLE_SIZE / 2)
+        json_object_del(host, "by_rank");
+}
+
 static void shorten_work(json_t *work, const Analysis *analysis)
 {
     if (!json_is_object(work))
@@ -107,6 +114,7 @@ static json_t *report_json(struct stack_index *index)
     json_object_del(report, "uncomputed_reads");
     json_object_del(report, "outliers");
     shorten_gpu_times(json_object_get(report, "gpu_times"));
+    shorten_host(json_object_get(report, "host"));
     shorten_work(json_object_get(report, "work"), index->analysis);
     index_findings(report, index);
     index_last_collectives(report, index);
@@ -143,6 +151,8 @@ static json_t *run_json(const Analysis *analysis)
         {"series", series_json(analysis)},
         {"gpu_summary", gpu_wording(analysis)},
         {"gpu_tracks", gpu_tracks_json(analysis)},
+        {"host_summary", wording(page_about(analysis, NULL), put_host_summary)},
+        {"host_charts", host_charts_json(analysis)},
         {"by_rank", ranks_json(analysis)},
         {"frames", json_incref(index.frames)},
         {"stacks", json_incref(index.stacks)},

@@ -14,12 +14,14 @@ EMBED_TEXT(charts_css, "output/html/page/charts.css");
 EMBED_TEXT(text_js, "output/html/page/text.js");
 EMBED_TEXT(widgets_js, "output/html/page/widgets.js");
 EMBED_TEXT(chart_js, "output/html/page/chart.js");
+EMBED_TEXT(heat_map_js, "output/html/page/heat_map.js");
 EMBED_TEXT(summary_js, "output/html/page/summary.js");
 EMBED_TEXT(findings_js, "output/html/page/findings.js");
 EMBED_TEXT(changes_js, "output/html/page/changes.js");
 EMBED_TEXT(flame_tree_js, "output/html/page/flame_tree.js");
 EMBED_TEXT(flame_js, "output/html/page/flame.js");
 EMBED_TEXT(steps_js, "output/html/page/steps.js");
+EMBED_TEXT(host_js, "output/html/page/host.js");
 EMBED_TEXT(gpu_js, "output/html/page/gpu.js");
 EMBED_TEXT(memory_js, "output/html/page/memory.js");
 EMBED_TEXT(tables_js, "output/html/page/tables.js");
@@ -44,9 +46,10 @@ void output_html(GString *out, const Gate *gate, const struct output_options *op
 {
     (void)options;
     g_autofree char *style = g_strconcat(page_css, charts_css, NULL);
-    g_autofree char *script = g_strconcat(
-        "\"use strict\";\n", text_js, widgets_js, chart_js, summary_js, findings_js, changes_js,
-        flame_tree_js, flame_js, steps_js, gpu_js, memory_js, tables_js, ranks_js, main_js, NULL);
+    g_autofree char *script =
+        g_strconcat("\"use strict\";\n", text_js, widgets_js, chart_js, heat_map_js, summary_js,
+                    findings_js, changes_js, flame_tree_js, flame_js, steps_js, host_js, gpu_js,
+                    memory_js, tables_js, ranks_js, main_js, NULL);
     g_autoptr(GString) page = g_string_new(page_html);
     g_string_replace(page, "@VERDICT@", verdict_name(gate->verdict), 0);
     fill_in(page, "@STYLE@", "@STYLE_DIGEST@", style);

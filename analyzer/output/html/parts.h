@@ -30,6 +30,7 @@ json_t *flame_json(struct stack_index *index);
 json_t *series_json(const Analysis *analysis);
 json_t *memory_curve_json(struct stack_index *index);
 json_t *gpu_tracks_json(const Analysis *analysis);
+json_t *host_charts_json(const Analysis *analysis);
 json_t *ranks_json(const Analysis *analysis);
 
 /* Whether the run measured a series. Each of the flame graph's weights is a series too. */

@@ -156,6 +156,7 @@ static void put_whole_report(const struct page *page)
 {
     put_outside_syncs(page);
     put_run(page);
+    put_host_summary(page);
     put_notices(page, TRUE, FALSE);
     gsize heading_size = page->out->len;
     put_changes(page);

@@ -33,6 +33,9 @@ function categoryParts(run, pairs, total, restName) {
   return rest > 0 ? [...parts, { name: restName, colour: REST, value: rest }] : parts;
 }
 
+const svgElement = (tag, attributes) =>
+  withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
+
 function barShapes(bars, top, gap) {
   const outlines = new Map();
   bars.forEach((bar, i) => {
@@ -44,11 +47,9 @@ function barShapes(bars, top, gap) {
       y -= height;
     }
   });
-  const make = (tag, attributes) =>
-    withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
   return fill(
-    make("svg", { viewBox: `0 0 ${bars.length} 100`, preserveAspectRatio: "none" }),
-    [...outlines].map(([colour, d]) => withStyle(make("path", { d }), { fill: colour })),
+    svgElement("svg", { viewBox: `0 0 ${bars.length} 100`, preserveAspectRatio: "none" }),
+    [...outlines].map(([colour, d]) => withStyle(svgElement("path", { d }), { fill: colour })),
   );
 }
 
@@ -74,22 +75,33 @@ function readOut({ label, total, parts }, text) {
   ];
 }
 
-function followPointerAndKeys(plot, count, first, show) {
-  let current = first;
-  const go = (index) => show((current = Math.max(0, Math.min(count - 1, index))));
+// Places are numbered row by row. With one row, the up and down keys still scroll the page.
+function followPointerAndKeys(plot, columns, first, show, rows = 1) {
+  const within = (count, index) => Math.max(0, Math.min(count - 1, Math.floor(index)));
+  let x, y;
+  const go = (column, row) => {
+    [x, y] = [within(columns, column), within(rows, row)];
+    show(y * columns + x);
+  };
   const point = (event) => {
-    const box = plot.getBoundingClientRect();
-    go(Math.floor(((event.clientX - box.left) / box.width) * count));
+    const { left, top, width, height } = plot.getBoundingClientRect();
+    go(((event.clientX - left) / width) * columns, ((event.clientY - top) / height) * rows);
   };
   plot.addEventListener("pointermove", point);
   plot.addEventListener("pointerdown", point);
   plot.addEventListener("keydown", (event) => {
-    const moves = { ArrowLeft: current - 1, ArrowRight: current + 1, Home: 0, End: count };
+    const moves = {
+      ArrowLeft: [x - 1, y],
+      ArrowRight: [x + 1, y],
+      Home: [0, y],
+      End: [columns, y],
+      ...(rows > 1 && { ArrowUp: [x, y - 1], ArrowDown: [x, y + 1] }),
+    };
     if (!(event.key in moves)) return;
     event.preventDefault();
-    go(moves[event.key]);
+    go(...moves[event.key]);
   });
-  go(first);
+  go(first % columns, first / columns);
 }
 
 // chart: {title, bars: [{label, total, parts: [{name, colour, value}]}], most, text, ticks, first},

@@ -10,6 +10,7 @@ function showPage(page) {
     ["findings", "Findings", findingsSection],
     ["figures", "Figures", figuresSection],
     ["endings", "How ranks ended", lastCollectivesSection],
+    ["host", "Host time", hostSection],
     ["gpu", "GPU time", gpuSection],
     ["work", "Work", workSection],
     ["flame", "Flame graph", flameSection],

@@ -8,8 +8,7 @@ function stepLabel(run, step, rank, kind) {
 }
 
 // What charts along a run's steps share. `at` gives the middle of a step.
-function stepAxis(run) {
-  const { steps, steps_per_bar: width } = run.series;
+function stepAxis(run, { steps, steps_per_bar: width } = run.series) {
   const span = Math.ceil(steps / width) * width;
   const at = (step) => Math.min((step - 0.5) / span, 1);
   return {
@@ -32,15 +31,20 @@ function stepBars(run, key) {
 }
 
 // Setting up can cost a thousand steady steps, so it does not set the scale.
+function steadyScale(bars) {
+  const highest = (some) => largest(some.map((bar) => bar.total));
+  const steady = highest(bars.filter((bar) => bar.isSteady));
+  return steady ? Math.min(highest(bars), 1.5 * steady) : highest(bars);
+}
+
+const highestSteady = (bars) => highestBar(bars.map((bar) => (bar.isSteady ? bar : { total: -1 })));
+
 function stepCharts(runs, key) {
-  const all = runs.flatMap((run) => stepBars(run, key));
-  const highest = (bars) => largest(bars.map((bar) => bar.total));
-  const steady = highest(all.filter((bar) => bar.isSteady));
-  const most = steady ? Math.min(highest(all), 1.5 * steady) : highest(all);
+  const most = steadyScale(runs.flatMap((run) => stepBars(run, key)));
   return eachRun("sides", runs, (run) => {
     const bars = stepBars(run, key);
     if (bars.length === 0) return el("p.dim", "It has no steps.");
-    const first = highestBar(bars.map((bar) => (bar.isSteady ? bar : { total: -1 })));
+    const first = highestSteady(bars);
     const { label, text } = MEASURES[key];
     return barChart({ title: `${label} in each step`, bars, most, text, first, ...stepAxis(run) });
   });
