@@ -130,7 +130,9 @@ static void note_missing_count(Gate *gate, const struct tolerance_setting *setti
                     kind->name);
     if (!before->has[count] && setting->is_set && gating &&
         (now->has[count] || kind->unit == UNIT_MILLISECONDS))
-        notices_add(gate->notices, NOTICE_TOLERANCE_NOT_IN_BASELINE, kind->name, gate->before.name);
+        notices_add(gate->notices, NOTICE_TOLERANCE_NOT_IN_BASELINE, kind->name, gate->before.name,
+                    count_is_in_baselines(count) ? ""
+                                                 : " No baseline has it, so give it a budget.");
     if (!before->has[count] && now->has[count] && is_stalls && now->worst.value[count].most > 0) {
         struct change change =
             change_of(kind->name, kind->name, kind->unit, spread_exact(0), now->worst.value[count]);

@@ -225,7 +225,7 @@
     ROW(NOTICE_COUNT_NOT_RECORDED, "missing-count", EFFECT_INCONCLUSIVE, \
         "%s has %s, and this run does not. To do without, add to the config: tolerance %s off") \
     ROW(NOTICE_TOLERANCE_NOT_IN_BASELINE, "missing-count", EFFECT_INCONCLUSIVE, \
-        "The config has a tolerance for %s, which %s does not have.") \
+        "The config has a tolerance for %s, which %s does not have.%s") \
     ROW(NOTICE_CALLS_NOT_RECORDED, "missing-count", EFFECT_INCONCLUSIVE, \
         "%s has the calls of %s, and this run does not. Record with --count %s") \
     ROW(NOTICE_CALLS_GONE, "missing-count", EFFECT_INCONCLUSIVE, \

@@ -197,6 +197,18 @@ static void append_tables(struct comment *comment)
     }
 }
 
+static void append_host_time(struct comment *comment)
+{
+    GString *out = comment->page.out;
+    gsize start = out->len;
+    g_autofree char *text = wording_of(&comment->page, put_host_summary);
+    if (!text[0])
+        return;
+    markdown_prose(out, text, IN_LINE);
+    g_string_append(out, "\n\n");
+    keep_if_room(comment, start, COMMENT_END);
+}
+
 static void append_run(const struct comment *comment)
 {
     g_autofree char *text = wording_of(&comment->page, put_run);
@@ -228,8 +240,10 @@ void output_markdown(GString *out, const Gate *gate, const struct output_options
     append_fold(&comment, FOLD_NOTES, "Notes");
     append_fold(&comment, FOLD_ACCEPTED, "Accepted findings");
     append_fold(&comment, FOLD_UNCHANGED, "Findings that the baseline has too");
-    if (gate->now.analysis)
+    if (gate->now.analysis) {
+        append_host_time(&comment);
         append_tables(&comment);
+    }
     if (comment.left_out > 0)
         g_string_append_printf(out, "%u more did not fit in a comment: `--all` shows them.\n\n",
                                comment.left_out);

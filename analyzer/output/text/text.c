@@ -156,8 +156,8 @@ static void put_whole_report(const struct page *page)
 {
     put_outside_syncs(page);
     put_run(page);
-    put_host_summary(page);
     put_notices(page, TRUE, FALSE);
+    put_host_summary(page);
     gsize heading_size = page->out->len;
     put_changes(page);
     put_leading_findings(page);

@@ -1,6 +1,5 @@
 """Exports are read back by Perfetto's schema and by flamegraph.pl, and compared with the report."""
 
-import json
 import os
 import pty
 import re
@@ -12,7 +11,6 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import (
-    PACKAGES,
     PROGRAMS,
     SANITIZED,
     SETUPS,
@@ -24,6 +22,7 @@ from harness import (
     stalltrace,
 )
 from mock_runtime import mock_runtime
+from readers import read_perfetto
 from timed_trace import MS, timed_job
 
 GATED, DDP = PROGRAMS / "gate/gated.py", PROGRAMS / "gate/ddp_loop.py"
@@ -47,15 +46,6 @@ def hostile(tmp_path_factory):
     return record(folder, sys.executable, PROGRAMS / "reports/hostile_names.py", folder)
 
 
-def perfetto(recording, *options):
-    path = recording.directory.with_name("trace.pftrace")
-    stalltrace("export", recording.directory, "--format=perfetto", "-o", path, *options)
-    env = {"PYTHONPATH": PACKAGES / "perfetto" / "site-packages"}
-    return json.loads(
-        execute(sys.executable, PROGRAMS / "reports/read_perfetto.py", path, env=env).stdout
-    )
-
-
 def named(process, name):
     return [each for each in process["slices"] if each["name"] == name]
 
@@ -75,7 +65,7 @@ def flame_graph(text):
 
 
 def test_ranks_are_processes_with_the_reports_counts(ddp):
-    ranks, totals = perfetto(ddp), ddp.json()["totals"]
+    ranks, totals = read_perfetto(ddp), ddp.json()["totals"]
     assert [rank["name"].partition(" pid")[0] for rank in ranks] == [
         f"rank {rank} [null device: host times, not a GPU's]" for rank in (0, 1)
     ]
@@ -90,7 +80,7 @@ def test_ranks_are_processes_with_the_reports_counts(ddp):
 
 
 def test_slices_nest_and_ranks_share_a_clock(ddp):
-    ranks = perfetto(ddp, "--steps=steady")
+    ranks = read_perfetto(ddp, "--steps=steady")
     for rank, other in zip(ranks, ranks[::-1], strict=True):
         steps, passes = named(rank, "step"), named(rank, "backward")
         assert [step["step"] for step in steps] == list(range(3, 15))
@@ -108,7 +98,7 @@ def test_slices_nest_and_ranks_share_a_clock(ddp):
 
 
 def test_memory_is_a_counter(ddp):
-    ranks, memory = perfetto(ddp), ddp.json()["memory"]
+    ranks, memory = read_perfetto(ddp), ddp.json()["memory"]
     counters = ranks[memory["rank"]]["counters"]
     for level in "peak", "reserved":
         assert max(v for _, v in counters[f"memory of cuda:0, {level}"]) == memory[f"{level}_bytes"]
@@ -133,7 +123,7 @@ def test_folded_totals_are_the_reports(ddp):
 def test_steps_can_be_chosen(loop, steps, uploads, reads):
     expected = +Counter(clip=uploads, log=reads)
     stacks = folded(loop, "--steps", steps)[1]
-    (process,) = perfetto(loop, "--steps", steps)
+    (process,) = read_perfetto(loop, "--steps", steps)
     assert (
         Counter(each["function"] for each in process["slices"] if "copy" in each["name"])
         == expected
@@ -151,7 +141,7 @@ def test_a_gpus_blocked_time_is_a_weight(tmp_path):
     program = compile_c(tmp_path / "polling", PROGRAMS / "recorder/polling.c", *linked_to(library))
     recording = record(tmp_path, program, "throttle", null_device=False)
     total = sum(folded(recording, "--weight=blocked_ns")[1].values())
-    (process,) = perfetto(recording)
+    (process,) = read_perfetto(recording)
     assert total / 1e6 == pytest.approx(recording.json()["totals"]["blocked_ms"], abs=1e-3)
     assert sum(each["end"] - each["start"] for each in named(process, "polled event sync")) == total
     assert "null device" not in process["name"]
@@ -159,7 +149,7 @@ def test_a_gpus_blocked_time_is_a_weight(tmp_path):
 
 def test_hostile_names_stay_text(hostile):
     text, stacks = folded(hostile)
-    (process,) = perfetto(hostile)
+    (process,) = read_perfetto(hostile)
     functions = {each["function"] for each in named(process, "blocking copy to device")}
     assert list(stacks.values()) == [14] * 8 and len({len(stack) for stack in stacks}) == 1
     assert len(functions) == 8 and "not \\xff\\xfe UTF-8, but café" in functions
@@ -173,7 +163,7 @@ def test_hostile_names_stay_text(hostile):
 
 def test_a_killed_job_is_exported_with_a_warning(tmp_path):
     killed = record(tmp_path, sys.executable, GATED, "uploads=1", "kill=1", status=None)
-    assert len(named(perfetto(killed)[0], "blocking copy to device")) == 30
+    assert len(named(read_perfetto(killed)[0], "blocking copy to device")) == 30
     complaint = stalltrace("export", killed.directory, "--format=folded").stderr
     assert killed.json()["notices"][0]["message"] in complaint
 
@@ -215,7 +205,7 @@ def test_a_terminal_gets_no_binary(loop):
 
 def test_each_stream_of_each_gpu_has_a_track(tmp_path):
     job = timed_job(tmp_path / "job", 2, name=b"_Z\xff\x1b[2J", devices=2)
-    (rank,) = perfetto(job, "--steps=7")
+    (rank,) = read_perfetto(job, "--steps=7")
     (step,) = named(rank, "step")
     work = [
         (each["track"], each["name"], (each["start"] - step["start"]) / MS, each["category"])

@@ -177,12 +177,14 @@ def test_the_keyboard_reaches_boxes_and_bars(tab, write, new):
         assert page.inner_text("#steps .readout b") == "Step 29: 4"
 
 
-def test_the_null_device_shows_no_time(tab, write, new):
+def test_the_null_device_shows_only_the_hosts_own_time(tab, write, new):
     path = write("report", new.directory)
     with tab.showing(path, "?weight=blocked_ns") as page:
         assert page.locator("button:disabled", has_text="Blocked time").count() == 2
         assert "Blocked time needs a GPU" in page.inner_text("#flame")
-        assert not re.search(r"\d (ns|µs|ms|s)\b|Step time", page.inner_text("main"))
+        assert "without the null device's work" in page.inner_text("#host")
+        for text in page.locator("header, section:not(#host)").all_inner_texts():
+            assert not re.search(r"\d (ns|µs|ms|s)\b|Step time", text)
     data = data_of(path)
     assert {row[3 + data["weights"].index("blocked_ns")] for row in data["now"]["flame"]} == {0}
     assert not {"blocked_ns", "step_ns"} & {*data["now"]["series"]["bars"], *data["now"]["by_rank"]}

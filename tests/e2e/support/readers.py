@@ -7,7 +7,7 @@ import re
 import sys
 from html.parser import HTMLParser
 
-from harness import PACKAGES
+from harness import PACKAGES, PROGRAMS, execute, stalltrace
 
 sys.path.append(str(PACKAGES / "readers"))
 
@@ -124,3 +124,13 @@ class Rendered(HTMLParser):
             self.unfolded += data
         if {"td", "th"} & set(self.open):
             self.rows[-1][-1] += data
+
+
+def read_perfetto(recording, *options):
+    """The processes of its export, as Perfetto's schema reads them."""
+    path = recording.directory.with_name("trace.pftrace")
+    stalltrace("export", recording.directory, "--format=perfetto", "-o", path, *options)
+    env = {"PYTHONPATH": PACKAGES / "perfetto" / "site-packages"}
+    return json.loads(
+        execute(sys.executable, PROGRAMS / "reports/read_perfetto.py", path, env=env).stdout
+    )
