@@ -82,6 +82,8 @@ def planted(delay=0.005):
 
     model.weight.register_hook(in_hook)
     train(before_step, model)
+    spent["least"] = dict.fromkeys(["hook", "sleep", "socket", "lock"], 900 * delay)
+    spent["least"]["child"] = 3000 * delay
 
 
 def planted_50():
@@ -139,6 +141,17 @@ def polling():
     """Sleeps in more or fewer steps, as by chance."""
     skipped = int(os.environ["PYTHON_SKIPPED_STEP"])
     train(lambda: step == skipped or time.sleep(0.001))
+
+
+def query_loop():
+    def before_step():
+        torch.ones(8, device=DEVICE)
+        event = torch.cuda.Event()
+        event.record()
+        while not event.query():
+            time.sleep(0.001)
+
+    train(before_step)
 
 
 def busy_thread():
