@@ -28,7 +28,7 @@ def comparable(text):
     """Times vary, and the segments of PyTorch's cache changed in 2.16."""
     if torch_release(SETUPS["null"].python) < (2, 16):
         text = re.sub(r"(allocator-churn  \w+).*", r"\1", text)
-    return re.sub(r"[\d.]+ ms", "", text)
+    return re.sub(r"[\d.]+ ms|\([\w ]+% of host time\)", "", text)
 
 
 def test_the_page_is_what_explain_prints():

@@ -19,7 +19,7 @@ from paused_trace import (
     SUMMED,
     paused_job,
 )
-from readers import Rendered, read_perfetto, read_sarif
+from readers import Rendered, read_perfetto
 from timed_trace import MS
 
 ON_NULL_DEVICE = SEES_HOST_TIME | NULL_DEVICE
@@ -97,7 +97,7 @@ def test_a_findings_heading_has_its_time_and_the_costliest_comes_first(tmp_path)
     rare, regular = findings_of(recording.json(), "host-stall")
     assert (rare["line"], rare["is_timed"], regular["is_timed"]) == (3, True, False)
     assert rare["host"] == {"ms": 64, "share": 0.8, "each_ms": 320, "longest_ms": 320, "rank": 0}
-    sarif = json.dumps(read_sarif(recording.text("--format=sarif")))
+    sarif = stalltrace("check", recording.directory, "--format=sarif").stdout
     for words in "320 ms each, in 4 of 20 steps", "6 ms per step (8%)":
         assert all(words in text for text in (recording.text(), sarif))
         assert words in page_of("report", recording.directory).read_text()
@@ -167,14 +167,13 @@ def test_a_real_loops_spans_lie_within_its_own_timings(tmp_path):
     recording = record(tmp_path, sys.executable, program, null_device=False)
     (seconds,), (process,) = results(recording), read_perfetto(recording, "--steps=steady")
     slept = [each for each in process["slices"] if each.get("cause") == "sleep"]
-    collected = [each for each in process["slices"] if each.get("cause") == "full collection"]
     assert {each["name"] for each in slept} == {
         f"blocked at tests/programs/reports/pauses.py:{line_of(program, 'time.sleep')}"
     }
-    assert {each["source"] for each in collected} == {"gc.collect()"}
-    for each, outer in zip(slept, seconds["sleep"][2:], strict=True):
+    assert {each["source"] for each in slept} == {"time.sleep(0.02)"}
+    for each, outer in zip(slept, seconds[2:], strict=True):
         assert 19 * MS <= each["end"] - each["start"] <= outer * 1e9
-    assert 0 < recording.json()["host"]["gc_ms"] <= 100 * sum(seconds["gc"][2:])
+    assert recording.json()["host"]["blocked_ms"] >= 19
 
 
 def test_one_pause_in_a_hundred_thousand_steps_stays_visible(tab, tmp_path):

@@ -73,8 +73,16 @@ function hostNote(runs) {
   ];
 }
 
+// Among many ranks, those that wait least are the ones to look at.
+function hostRows({ by_rank: rows, ...headline }) {
+  if (!rows) return [headline];
+  const waiting = (row) => row.ranks_ms + row.gpu_ms;
+  if (rows.length <= RANKS_LISTED_SINGLY) return rows;
+  return [...rows].sort((a, b) => waiting(a) - waiting(b));
+}
+
 function hostTable(run) {
-  const rows = run.host.by_rank ?? [run.host];
+  const rows = hostRows(run.host);
   const name = ({ rank }) => (rank == null ? "Training thread" : `rank ${rank}`);
   const hasAny = (key) => rows.some((row) => row[key] > 0);
   const column = (label, key, colour) =>
