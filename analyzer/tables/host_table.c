@@ -1,13 +1,13 @@
 #include "tables/host_table.h"
 
 const struct host_part_kind host_part_kinds[HOST_PARTS_SHOWN] = {
-    {HOST_INPUT, "input", "waiting for input", HAS_INPUT_TIME},
-    {HOST_GC, "gc", "collecting garbage", HAS_HOST_TIME},
-    {HOST_COMPILE, "compile", "compiling", HAS_HOST_TIME | HAS_COMPILES},
-    {HOST_GPU, "gpu", "waiting for the GPU", HAS_INPUT_TIME | HAS_SYNCS},
-    {HOST_RANKS, "ranks", "waiting for other ranks", HAS_HOST_TIME},
-    {HOST_BLOCKED, "blocked", "blocked", HAS_HOST_TIME},
-    {HOST_RUNNING, "running", "running", HAS_HOST_TIME},
+    {HOST_INPUT, HAS_INPUT_TIME, "input", "waiting for input"},
+    {HOST_GC, HAS_HOST_TIME, "gc", "collecting garbage"},
+    {HOST_COMPILE, HAS_HOST_TIME | HAS_COMPILES, "compile", "compiling"},
+    {HOST_GPU, HAS_INPUT_TIME | HAS_SYNCS, "gpu", "waiting for the GPU"},
+    {HOST_RANKS, HAS_HOST_TIME, "ranks", "waiting for other ranks"},
+    {HOST_BLOCKED, HAS_HOST_TIME, "blocked", "blocked"},
+    {HOST_RUNNING, HAS_HOST_TIME, "running", "running"},
 };
 
 const char *host_part_label(enum host_part part)

@@ -7,9 +7,9 @@
 /* A part of the host's step, as reports show it. */
 struct host_part_kind {
     enum host_part part;
+    guint needs;       /* enum evidence: without all of it, the part is not known */
     const char *name;  /* in JSON, before "_ms" */
     const char *label; /* for people */
-    guint needs;       /* enum evidence: without all of it, the part is not known */
 };
 
 enum {

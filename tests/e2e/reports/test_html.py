@@ -111,7 +111,7 @@ def test_a_finding_has_its_line_its_fix_and_its_stack(tab, write, new):
     finding = new.json()["findings"][0]
     with tab.showing(write("report", new.directory)) as page:
         assert page.inner_text("h1").split() == new.text().splitlines()[0].split()
-        assert sections(page) == ["findings", "figures", "flame", "steps", "memory"]
+        assert sections(page) == ["findings", "figures", "host", "flame", "steps", "memory"]
         card = page.locator("article").first
         assert f"gated.py:{line_of(GATED, '# the upload')} in clip" in card.inner_text()
         for text in "3 per step, 4 B each", finding["source"], finding["message"], finding["fix"]:
