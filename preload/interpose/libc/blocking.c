@@ -13,7 +13,6 @@
 
 enum {
     ARGUMENTS = 6,
-    /* A shorter sleep only yields the core. */
     SHORTEST_SLEEP_NS = 500 * 1000,
 };
 
@@ -32,36 +31,44 @@ static void set(struct call *call, enum span_cause cause, bool is_asked_for)
     call->block.is_asked_for = is_asked_for;
 }
 
-/* The pointer is known to be good only if the call succeeded. */
-static uint64_t nanoseconds(const struct call *call, size_t index)
+/* A shorter sleep only yields the core, so any more time is the scheduler's. */
+static void set_sleep(struct call *call, int64_t asked_ns)
 {
-    const struct timespec *time = (const void *)call->arguments[index];
-    return (int)call->result == 0 ? (uint64_t)time->tv_sec * SECOND_NS + (uint64_t)time->tv_nsec
-                                  : 0;
+    set(call, SPAN_SLEEP, asked_ns >= SHORTEST_SLEEP_NS);
+    call->block.most_ns = asked_ns < SHORTEST_SLEEP_NS ? SHORTEST_SLEEP_NS : 0;
+}
+
+/* The pointer is known to be good only if the call succeeded. */
+static void sleep_until(struct call *call, const struct timespec *end, uint64_t start_ns)
+{
+    if ((int)call->result == 0)
+        set_sleep(call,
+                  (int64_t)((uint64_t)end->tv_sec * SECOND_NS + (uint64_t)end->tv_nsec - start_ns));
+    else
+        set(call, SPAN_SLEEP, false);
 }
 
 static void sleep_for(struct call *call)
 {
-    set(call, SPAN_SLEEP, nanoseconds(call, 0) >= SHORTEST_SLEEP_NS);
+    sleep_until(call, (const void *)call->arguments[0], 0);
 }
 
-/* From 3.11, Python sleeps until a deadline. */
+/* From 3.11, Python sleeps until a deadline on the monotonic clock. */
 static void sleep_on_clock(struct call *call)
 {
-    uint64_t least_ns = SHORTEST_SLEEP_NS;
-    if ((int)call->arguments[1] & TIMER_ABSTIME)
-        least_ns += config.start_monotonic_ns + call->block.start_ns;
-    set(call, SPAN_SLEEP, nanoseconds(call, 2) >= least_ns);
+    bool has_deadline = (int)call->arguments[1] & TIMER_ABSTIME;
+    sleep_until(call, (const void *)call->arguments[2],
+                has_deadline ? config.start_monotonic_ns + call->block.start_ns : 0);
 }
 
 static void sleep_microseconds(struct call *call)
 {
-    set(call, SPAN_SLEEP, (unsigned)call->arguments[0] >= SHORTEST_SLEEP_NS / 1000);
+    set_sleep(call, (int64_t)(unsigned)call->arguments[0] * 1000);
 }
 
 static void sleep_seconds(struct call *call)
 {
-    set(call, SPAN_SLEEP, (unsigned)call->arguments[0] > 0);
+    set_sleep(call, (int64_t)(unsigned)call->arguments[0] * (int64_t)SECOND_NS);
 }
 
 /* Python 3.10 sleeps by selecting among no descriptors. The kernel has overwritten the timeout. */

@@ -168,6 +168,8 @@ static void add_block(const struct block *block, uint64_t duration_ns)
 void blocks_end(const struct block *block)
 {
     uint64_t duration_ns = elapsed_ns() - block->start_ns;
+    if (block->most_ns && duration_ns > block->most_ns)
+        duration_ns = block->most_ns;
     set_in_block(false);
     if ((duration_ns < SHORTEST_BLOCK_NS && !block->is_asked_for) || recorder_only_counts() ||
         !recorder_enter())

@@ -13,6 +13,7 @@ struct block {
     int descriptor;      /* of a read or write, which may turn out to be a socket; or -1 */
     bool is_read;
     uint64_t start_ns;
+    uint64_t most_ns; /* that it is taken to last, or 0 */
 };
 
 /* Returns the time, or 0 if the call is not to be timed. Then blocks_end is not called. */

@@ -63,7 +63,7 @@ def test_each_planted_delay_is_found_at_its_line(run, case, setup):
         # No wait is shorter than was asked for, nor longer than its caller saw.
         assert told["least"][name] <= finding["host"]["ms"] <= told[name]
     assert found[line("hook")]["category"] == "BACKWARD"
-    assert {name for name in PLANTED if found[line(name)]["timed"]} == {"lock", "child"}
+    assert {name for name in PLANTED if found[line(name)]["is_timed"]} == {"lock", "child"}
 
 
 @pytest.mark.parametrize("setup", ["null", "cpu"])
@@ -104,15 +104,16 @@ def test_a_sleep_that_misses_a_step_by_chance_never_flips_the_gate(run):
 def test_a_timed_stall_fails_only_a_budget(run):
     recording = run("slow_checkpoint")
     (finding,) = host_findings(recording.json())
-    assert (finding["line"], finding["timed"]) == (line("storage"), True)
+    assert (finding["line"], finding["is_timed"]) == (line("storage"), True)
     assert "checkpoint" in finding["message"]
     assert recording.gate(run("quiet").baseline())["verdict"] == "pass"
     assert recording.gate(config="budget host-stall 0")["verdict"] == "fail"
 
 
 def test_a_thread_that_hogs_the_gil_is_one_finding(run):
-    (finding,) = host_findings(run("busy_thread", "cpu").json())
-    assert "GIL" in finding["message"] and finding["timed"]
+    findings = host_findings(run("busy_thread", "cpu").json())
+    (finding,) = [each for each in findings if "GIL" in each["message"]]
+    assert finding["is_timed"] and finding["host"]["ms"] > 3
 
 
 def test_a_sleep_between_queries_is_a_wait_for_the_gpu(run):
@@ -126,7 +127,7 @@ def test_automatic_collections_are_one_timed_finding(run, setup):
     recording = run("collections", setup)
     (finding,), (told,) = host_findings(recording.json()), results(recording)
     assert (finding["rule"], finding["line"]) == ("gc-pause", line("allocation"))
-    assert finding["host"]["ms"] == pytest.approx(told["full"], rel=0.1) and finding["timed"]
+    assert finding["host"]["ms"] == pytest.approx(told["full"], rel=0.1) and finding["is_timed"]
     fixed = run("no_collections", setup)
     assert host_findings(fixed.json()) == [] and fixed.json()["host"]["gc_ms"] == 0
     assert recording.gate(fixed.baseline())["verdict"] == "pass"

@@ -140,7 +140,7 @@ def slow_checkpoint():
 def polling():
     """Sleeps in more or fewer steps, as by chance."""
     skipped = int(os.environ["PYTHON_SKIPPED_STEP"])
-    train(lambda: step == skipped or time.sleep(0.001))
+    train(lambda: step == skipped or time.sleep(0.002))
 
 
 def query_loop():
@@ -155,12 +155,15 @@ def query_loop():
 
 
 def busy_thread():
-    def spin():
-        while True:
-            pass
+    requests, started = queue.SimpleQueue(), queue.SimpleQueue()
 
-    threading.Thread(target=spin, daemon=True).start()
-    train(lambda: None)
+    def work():
+        while True:
+            started.put(requests.get())
+            sum(range(1_000_000))  # one call, which keeps the GIL
+
+    threading.Thread(target=work, daemon=True).start()
+    train(lambda: (requests.put(step), started.get()))
 
 
 def collections(is_on=True):
