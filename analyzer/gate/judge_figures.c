@@ -130,7 +130,9 @@ static void note_missing_count(Gate *gate, const struct tolerance_setting *setti
                     kind->name);
     if (!before->has[count] && setting->is_set && gating &&
         (now->has[count] || kind->unit == UNIT_MILLISECONDS))
-        notices_add(gate->notices, NOTICE_TOLERANCE_NOT_IN_BASELINE, kind->name, gate->before.name);
+        notices_add(gate->notices, NOTICE_TOLERANCE_NOT_IN_BASELINE, kind->name, gate->before.name,
+                    count_is_in_baselines(count) ? ""
+                                                 : " No baseline has it, so give it a budget.");
     if (!before->has[count] && now->has[count] && is_stalls && now->worst.value[count].most > 0) {
         struct change change =
             change_of(kind->name, kind->name, kind->unit, spread_exact(0), now->worst.value[count]);
@@ -190,7 +192,8 @@ static void judge_count(Gate *gate, const Config *config, enum counter count, do
         gating = TRUE;
     /* A change within the tolerance is still shown, unless the count varies by chance. */
     gboolean is_exact = kind->has_mean || kind->tolerance.amount == 0;
-    if (direction == 0 && kind->unit != UNIT_MILLISECONDS &&
+    gboolean is_always_shown = kind->unit == UNIT_MILLISECONDS && is_exact;
+    if (direction == 0 && !is_always_shown &&
         compare_ranks(gate, count, is_exact ? (struct tolerance){0} : limit, &rank) == 0)
         return;
     struct change change = change_of(
