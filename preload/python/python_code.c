@@ -191,3 +191,12 @@ uint32_t python_code_flags(const struct python_layout *layout, const char *code)
 {
     return (uint32_t)int_at(code, layout->code_flags);
 }
+
+const char *python_code_instruction(const struct python_layout *layout, const char *code,
+                                    int32_t instruction)
+{
+    const char *first = layout->code_bytes
+                            ? pointer_at(code, layout->code_bytes) + layout->object_size + 16
+                            : code + layout->code_bytecode;
+    return first + 2 * (ptrdiff_t)(instruction > 0 ? instruction : 0);
+}

@@ -28,12 +28,19 @@ void python_code_local_name(const struct python_layout *layout, const char *code
 uint32_t python_code_line(const struct python_layout *layout, const char *code,
                           int32_t instruction);
 
+/* The address of an instruction, whose first byte is its opcode. Unlike the rest of the object,
+ * that changes as the interpreter specialises it. */
+const char *python_code_instruction(const struct python_layout *layout, const char *code,
+                                    int32_t instruction);
+
 /* The hash covers the file and function names, because a freed code object's address is soon
  * reused. */
 uint64_t python_code_hash(const struct python_layout *layout, const char *code);
 
 enum {
-    CODE_TAKES_ANY_ARGUMENTS = 0x04 | 0x08,          /* both of *args and **kwargs */
+    CODE_TAKES_ANY_ARGUMENTS = 0x04 | 0x08, /* both of *args and **kwargs */
+    CODE_IS_GENERATOR = 0x20,
+    CODE_IS_AWAITABLE_GENERATOR = 0x100,
     CODE_IS_RESUMABLE = 0x20 | 0x80 | 0x100 | 0x200, /* any of these: a generator or coroutine */
 };
 

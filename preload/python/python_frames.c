@@ -2,7 +2,6 @@
 
 enum {
     OWNED_BY_GENERATOR = 1,
-    FIRST_SHIM_OWNER = 3, /* from 3.12, each call of the evaluator pushes a shim frame */
     REFERENCE_TAG_BITS = 3,
     /* Bounds the walk even if shims and unfinished frames are all that it meets. */
     MAX_LINKS = 4 * TRACE_MAX_PYTHON_FRAMES,
@@ -58,11 +57,6 @@ static void add_frame(const struct python_runtime *python, const char *frame,
             (struct python_frame){code, instruction, (uint32_t)stack->anchor_count};
 }
 
-static bool is_shim(const struct python_layout *layout, const char *frame)
-{
-    return layout->minor >= 12 && frame[layout->frame_owner] >= FIRST_SHIM_OWNER;
-}
-
 /* From 3.11 a frame object points to the interpreter's frame, after its back link. */
 static const char *frame_of_object(const struct python_layout *layout, const char *object)
 {
@@ -112,10 +106,13 @@ size_t python_calls_read(const struct python_runtime *python, struct python_call
     const char *cframe, *frame = top_frame(python, &cframe);
     for (size_t links = 0; frame && count < most && links < MAX_LINKS; links++) {
         int32_t instruction;
-        const char *code =
-            is_shim(python->layout, frame) ? NULL : running_code(python, frame, &instruction);
+        bool is_shim = python_frame_is_shim(python->layout, frame);
+        const char *code = is_shim ? NULL : running_code(python, frame, &instruction);
         if (code)
-            calls[count++] = (struct python_call){code, frame};
+            calls[count++] = (struct python_call){code, frame, instruction,
+                                                  !python_frame_is_entry(python->layout, frame)};
+        else if (is_shim && count > 0)
+            calls[count - 1].is_inlined = false;
         frame = pointer_at(frame, python->layout->frame_previous);
     }
     return count;
@@ -131,13 +128,11 @@ void python_stack_read(const struct python_runtime *python, struct python_stack 
     for (size_t links = 0; frame && links < MAX_LINKS; links++) {
         if (stack->frame_count == most || stack->anchor_count == TRACE_MAX_PYTHON_FRAMES)
             return;
-        if (is_shim(layout, frame)) {
+        if (python_frame_is_shim(layout, frame)) {
             stack->anchors[stack->anchor_count++] = (uintptr_t)frame;
         } else {
             add_frame(python, frame, stack);
-            bool is_entry =
-                layout->minor == 10 || (layout->frame_is_entry && frame[layout->frame_is_entry]);
-            if (is_entry && cframe) {
+            if (python_frame_is_entry(layout, frame) && cframe) {
                 stack->anchors[stack->anchor_count++] = (uintptr_t)cframe;
                 cframe = pointer_at(cframe, layout->cframe_previous);
             }

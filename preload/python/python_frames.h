@@ -5,6 +5,21 @@
 #include "format/trace_format.h"
 #include "python/python_runtime.h"
 
+/* From 3.12, each call of the evaluator pushes a shim frame. */
+static inline bool python_frame_is_shim(const struct python_layout *layout, const char *frame)
+{
+    enum {
+        FIRST_SHIM_OWNER = 3
+    };
+    return layout->minor >= 12 && frame[layout->frame_owner] >= FIRST_SHIM_OWNER;
+}
+
+/* Up to 3.11, whether the evaluator was called for this frame. */
+static inline bool python_frame_is_entry(const struct python_layout *layout, const char *frame)
+{
+    return layout->minor == 10 || (layout->frame_is_entry && frame[layout->frame_is_entry]);
+}
+
 struct python_frame {
     const char *code;
     int32_t instruction;
@@ -27,6 +42,8 @@ void python_stack_read(const struct python_runtime *python, struct python_stack 
 /* A running function, for reading its locals. */
 struct python_call {
     const char *code, *frame;
+    int32_t instruction;
+    bool is_inlined; /* its caller's evaluator runs it, with no C function between them */
 };
 
 /* The innermost `most`, innermost first. Returns how many there are. */

@@ -3,6 +3,7 @@
 #define Py_BUILD_CORE
 #include <Python.h>
 #include <frameobject.h>
+#include <opcode.h>
 #include <stddef.h>
 #if PY_MINOR_VERSION >= 11
 #include <internal/pycore_frame.h>
@@ -92,8 +93,10 @@ static void print_code(void)
     AT(layout->code_name, PyCodeObject, co_name);
     AT(layout->code_local_count, PyCodeObject, co_nlocals);
     AT(layout->code_local_names, PyCodeObject, co_varnames);
+    AT(layout->code_bytes, PyCodeObject, co_code);
     SAME(layout->code_bytecode, 0);
 #else
+    SAME(layout->code_bytes, 0);
     AT(layout->code_name, PyCodeObject, co_qualname);
     AT(layout->code_local_count, PyCodeObject, co_nlocalsplus);
     AT(layout->code_local_names, PyCodeObject, co_localsplusnames);
@@ -106,6 +109,22 @@ static void print_code(void)
     AT(sizeof(size_t), _PyCodeArray, entries);
 #else
     SAME(layout->frame_bytecode_index, 0);
+#endif
+}
+
+static void print_opcodes(void)
+{
+    SAME(layout->for_iter, FOR_ITER);
+#if PY_MINOR_VERSION >= 12
+    SAME(layout->for_iter_generator, FOR_ITER_GEN);
+    SAME(layout->for_iter_instrumented, INSTRUMENTED_FOR_ITER);
+#endif
+#if PY_MINOR_VERSION == 11
+    SAME(layout->call_builtin_fast, PRECALL_NO_KW_BUILTIN_FAST);
+#elif PY_MINOR_VERSION == 12
+    SAME(layout->call_builtin_fast, CALL_NO_KW_BUILTIN_FAST);
+#elif PY_MINOR_VERSION >= 13
+    SAME(layout->call_builtin_fast, CALL_BUILTIN_FAST);
 #endif
 }
 
@@ -175,6 +194,7 @@ int main(void)
     print_thread();
     print_frame();
     print_code();
+    print_opcodes();
     print_strings();
     print_objects();
     print_calls();
