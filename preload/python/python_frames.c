@@ -1,12 +1,5 @@
 #include "python/python_frames.h"
 
-enum {
-    OWNED_BY_GENERATOR = 1,
-    REFERENCE_TAG_BITS = 3,
-    /* Bounds the walk even if shims and unfinished frames are all that it meets. */
-    MAX_LINKS = 4 * TRACE_MAX_PYTHON_FRAMES,
-};
-
 static const char *bytecode_of(const struct python_layout *layout, const char *frame,
                                const char *code)
 {
@@ -27,17 +20,12 @@ static int32_t instruction_of(const struct python_layout *layout, const char *fr
     return (int32_t)((position - (intptr_t)bytecode_of(layout, frame, code)) / 2);
 }
 
-static const char *untagged(const char *reference)
-{
-    return reference - ((uintptr_t)reference & REFERENCE_TAG_BITS);
-}
-
 /* NULL for a frame that tracebacks leave out, as it has not reached its first statement. */
 static inline const char *running_code(const struct python_runtime *python, const char *frame,
                                        int32_t *instruction)
 {
     const struct python_layout *layout = python->layout;
-    const char *code = untagged(pointer_at(frame, layout->frame_code));
+    const char *code = python_untagged(pointer_at(frame, layout->frame_code));
     if (!code || python_type_of(layout, code) != python->code_type)
         return NULL;
     *instruction = instruction_of(layout, frame, code);
@@ -66,7 +54,7 @@ static const char *frame_of_object(const struct python_layout *layout, const cha
 struct python_frame python_frame_of(const struct python_layout *layout, const void *object)
 {
     const char *frame = frame_of_object(layout, object);
-    const char *code = untagged(pointer_at(frame, layout->frame_code));
+    const char *code = python_untagged(pointer_at(frame, layout->frame_code));
     return (struct python_frame){code, instruction_of(layout, frame, code), 0};
 }
 
@@ -74,7 +62,7 @@ void *python_call_local(const struct python_layout *layout, struct python_call c
 {
     const char *reference = pointer_at(call.frame, layout->frame_locals + index * sizeof(void *));
     bool is_integer = ((uintptr_t)reference & REFERENCE_TAG_BITS) == REFERENCE_TAG_BITS;
-    return is_integer ? NULL : (void *)untagged(reference);
+    return is_integer ? NULL : (void *)python_untagged(reference);
 }
 
 void *python_frame_local(const struct python_layout *layout, const void *object, size_t index)
@@ -104,7 +92,7 @@ size_t python_calls_read(const struct python_runtime *python, struct python_call
 {
     size_t count = 0;
     const char *cframe, *frame = top_frame(python, &cframe);
-    for (size_t links = 0; frame && count < most && links < MAX_LINKS; links++) {
+    for (size_t links = 0; frame && count < most && links < MAX_FRAME_LINKS; links++) {
         int32_t instruction;
         bool is_shim = python_frame_is_shim(python->layout, frame);
         const char *code = is_shim ? NULL : running_code(python, frame, &instruction);
@@ -125,7 +113,7 @@ void python_stack_read(const struct python_runtime *python, struct python_stack 
     if (!frame)
         return;
     const struct python_layout *layout = python->layout;
-    for (size_t links = 0; frame && links < MAX_LINKS; links++) {
+    for (size_t links = 0; frame && links < MAX_FRAME_LINKS; links++) {
         if (stack->frame_count == most || stack->anchor_count == TRACE_MAX_PYTHON_FRAMES)
             return;
         if (python_frame_is_shim(layout, frame)) {

@@ -5,12 +5,21 @@
 #include "format/trace_format.h"
 #include "python/python_runtime.h"
 
-/* From 3.12, each call of the evaluator pushes a shim frame. */
+enum {
+    OWNED_BY_GENERATOR = 1,
+    FIRST_SHIM_OWNER = 3, /* from 3.12, each call of the evaluator pushes a shim frame */
+    REFERENCE_TAG_BITS = 3,
+    /* Bounds a walk even if shims and unfinished frames are all that it meets. */
+    MAX_FRAME_LINKS = 4 * TRACE_MAX_PYTHON_FRAMES,
+};
+
+static inline const char *python_untagged(const char *reference)
+{
+    return reference - ((uintptr_t)reference & REFERENCE_TAG_BITS);
+}
+
 static inline bool python_frame_is_shim(const struct python_layout *layout, const char *frame)
 {
-    enum {
-        FIRST_SHIM_OWNER = 3
-    };
     return layout->minor >= 12 && frame[layout->frame_owner] >= FIRST_SHIM_OWNER;
 }
 
