@@ -8,6 +8,7 @@
 struct loop {
     Classifier *classifier;
     GHashTable *frames;
+    GHashTable *python_paths;
     GHashTable *packages; /* the names of the frameworks that run it */
 };
 
@@ -29,9 +30,20 @@ static char *package_of(const struct frame *frame)
     return g_strndup(frame->file, strcspn(frame->file, "/"));
 }
 
+/* A hash of the Python frames alone, since a sample has no others. */
+static void *python_path(const struct stack *stack)
+{
+    guint64 hash = 0;
+    for (; stack; stack = stack->caller)
+        if (stack->frame->kind == FRAME_PYTHON)
+            hash = (hash ^ hash >> 32 ^ (guintptr)stack->frame) * 0x9e3779b97f4a7c15U;
+    return GSIZE_TO_POINTER(hash);
+}
+
 static void add_loop_stack(struct loop *loop, const struct stack *stack)
 {
     for (; stack && g_hash_table_add(loop->frames, (void *)stack); stack = stack->caller) {
+        g_hash_table_add(loop->python_paths, python_path(stack));
         char *package = package_of(stack->frame);
         if (package)
             g_hash_table_add(loop->packages, package);
@@ -58,7 +70,8 @@ static const struct stack *jobs_line(const struct loop *loop, const struct stack
 static gboolean may_ask_for_input(const struct loop *loop, const struct stack *at)
 {
     /* A generator may also hold the loop itself. */
-    if (!is_jobs_code(loop, at->frame) || g_hash_table_contains(loop->frames, at))
+    if (!is_jobs_code(loop, at->frame) ||
+        g_hash_table_contains(loop->python_paths, python_path(at)))
         return FALSE;
     const struct origin *origin = classifier_origin(loop->classifier, at);
     return !origin->saves_checkpoint &&
@@ -157,9 +170,10 @@ static void move_query_loops(Timeline *timeline)
 void classify_host_spans(Classifier *classifier, Timeline *timeline)
 {
     g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) python_paths = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) packages = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) readings = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct loop loop = {classifier, frames, packages};
+    struct loop loop = {classifier, frames, python_paths, packages};
     for (guint i = 0; i < timeline->events->len; i++)
         if (event_is_boundary(timeline_event(timeline, i)))
             add_loop_stack(&loop, timeline_event(timeline, i)->stack);

@@ -51,6 +51,9 @@
     /* Times decide no verdict. */ \
     ROW(NOTICE_NO_GPU_TIMES, "no-gpu-times", EFFECT_NONE, \
         "GPU times are missing: %s.") \
+    ROW(NOTICE_NO_SAMPLES, "no-samples", EFFECT_NONE, \
+        "The training thread was not sampled, so time that an iterator of your own spends " \
+        "computing counts as running, and slow functions are not named: %s.") \
     ROW(NOTICE_NO_HISTORY, "no-history", EFFECT_INCOMPLETE, \
         "The snapshot has no history to replay (%s). What was allocated when it was taken is " \
         "shown, and the peak may have been higher.") \

@@ -5,6 +5,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* Starts a detached thread, which is never handed one of the job's signals. */
+bool kernel_thread_start(void *(*run)(void *));
+
 /* 0 if /proc does not say. */
 unsigned kernel_thread_count(void);
 

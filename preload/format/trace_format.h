@@ -424,6 +424,7 @@ enum gap_kind {
     /* The recorder could not read what torch.compile did. */
     GAP_DYNAMO = 17,
     GAP_OPERATORS = 18,
+    GAP_SAMPLES = 20,
     GAP_KIND_COUNT
 };
 

@@ -42,6 +42,7 @@
 #include "track/host/counted_calls.h"
 #include "track/host/host_allocs.h"
 #include "track/host/host_clock.h"
+#include "track/host/sampler.h"
 #include "track/job.h"
 #include "track/operators/schedule.h"
 #include "track/steps.h"
@@ -138,6 +139,7 @@ static void reset_trackers(void)
     host_allocs_reset_after_fork();
     host_clock_reset_after_fork();
     blocks_reset_after_fork();
+    sampler_reset_after_fork();
     events_reset_after_fork();
     settings_reset_after_fork();
     steps_reset_after_fork();
@@ -167,8 +169,8 @@ static void reset_after_fork(void)
     int saved_errno = errno;
     fork_guard_after_fork_in_child();
     recorder_reset_after_fork();
-    single_thread_reset_after_fork(); /* it may retire the writer that the line above set up */
     reset_trackers();
+    single_thread_reset_after_fork(); /* it may retire the threads that the lines above reset */
     recorder_is_entered = was_entered_before_fork;
     errno = saved_errno;
 }

@@ -18,6 +18,7 @@
 #include "track/host/counted_calls.h"
 #include "track/host/host_allocs.h"
 #include "track/host/host_clock.h"
+#include "track/host/sampler.h"
 #include "track/job.h"
 #include "track/operators/schedule.h"
 #include "write/recorder.h"
@@ -40,6 +41,7 @@ static void begin_next_step(void)
     uint64_t step = ++progress.steps_ended + 1;
     operator_schedule_begin_step(step, events_begin_step(step));
     gpu_times_begin_step(step, possible_end_ns);
+    sampler_begin_step();
 }
 
 static void collect_tallies(void)
@@ -63,6 +65,7 @@ static void mark_possible_step_end(enum event_kind kind, uint64_t amount)
     device_memory_write_pools();
     settings_end_step();
     blocks_write_sums();
+    sampler_write_spans();
     host_clock_write_parts(elapsed_ns());
     possible_end_ns = mark(kind, amount);
     null_device_describe();

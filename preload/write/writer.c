@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
 
@@ -88,20 +87,6 @@ static void *run_thread(void *data)
     return data;
 }
 
-/* The thread must never be handed one of the job's signals. */
-static bool create_thread(void)
-{
-    sigset_t all, before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool is_created = pthread_create(&thread, NULL, run_thread, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (is_created)
-        pthread_detach(thread);
-    return is_created;
-}
-
 static void serve_without_thread(void)
 {
     int cancel_state;
@@ -123,7 +108,7 @@ static uint32_t wake_thread(void)
 static uint32_t request_write(void)
 {
     uint32_t request = wake_thread();
-    if (change_state(STOPPED, RUNNING) && (is_retired || !create_thread()))
+    if (change_state(STOPPED, RUNNING) && (is_retired || !kernel_thread_start(run_thread)))
         serve_without_thread();
     return request;
 }

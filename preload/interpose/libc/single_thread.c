@@ -7,6 +7,7 @@
 
 #include "base/compiler.h"
 #include "python/python_runtime.h"
+#include "track/host/sampler.h"
 #include "write/recorder.h"
 #include "write/writer.h"
 
@@ -25,7 +26,19 @@ __attribute__((constructor)) static void find_next_functions(void)
     errno = saved_errno;
 }
 
-static void end_writer_by(void (*end)(void))
+static void step_aside(void)
+{
+    sampler_step_aside();
+    writer_step_aside();
+}
+
+static void retire(void)
+{
+    sampler_retire();
+    writer_retire();
+}
+
+static void end_threads_by(void (*end)(void))
 {
     if (recorder_owns_process() && recorder_enter_even_if_off()) {
         end();
@@ -37,14 +50,14 @@ static void end_writer_by(void (*end)(void))
 EXPORT int unshare(int flags)
 {
     find_next_functions();
-    end_writer_by(writer_step_aside);
+    end_threads_by(step_aside);
     return next_unshare(flags);
 }
 
 EXPORT int setns(int descriptor, int type) /* NOLINT(readability-inconsistent-*) */
 {
     find_next_functions();
-    end_writer_by(writer_step_aside);
+    end_threads_by(step_aside);
     return next_setns(descriptor, type);
 }
 
@@ -52,7 +65,7 @@ EXPORT int setns(int descriptor, int type) /* NOLINT(readability-inconsistent-*)
 void single_thread_before_fork(void)
 {
     if (python_runtime() || python_runtime_is_unknown())
-        end_writer_by(writer_step_aside);
+        end_threads_by(step_aside);
 }
 
 /* After the main thread's pthread_exit, a process ends with its last thread, which runs the exit
@@ -60,7 +73,7 @@ void single_thread_before_fork(void)
 static void on_main_thread_exit(void *data)
 {
     (void)data;
-    end_writer_by(writer_retire);
+    end_threads_by(retire);
 }
 
 void single_thread_watch_main(void)
@@ -77,5 +90,5 @@ void single_thread_reset_after_fork(void)
     single_thread_watch_main();
     /* ThreadSanitizer ends a forked child that starts a thread, if its parent had several. */
     if (__tsan_init)
-        writer_retire();
+        retire();
 }

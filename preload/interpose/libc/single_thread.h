@@ -1,6 +1,6 @@
-/* Ends the writer's thread before anything by which a job could tell that it is there. The next
- * record starts another. If the trace cannot be opened again by then, as after chroot, recording
- * stops with a warning.
+/* Ends the recorder's threads before anything by which a job could tell that they are there. The
+ * next record starts another writer, and the next step another sampler. If the trace cannot be
+ * opened again by then, as after chroot, recording stops with a warning.
  *
  * Two cases are not caught. If the job's last thread leaves by a raw exit system call, the writer
  * keeps the process alive until SIGKILL. If the job changes one thread's capabilities and then

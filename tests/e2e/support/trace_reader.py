@@ -5,10 +5,14 @@ import struct
 from collections import namedtuple
 
 RECORD_EVENT, RECORD_TALLY, RECORD_SIGNATURE, RECORD_OPERATOR = 7, 8, 35, 36
+RECORD_NATIVE_FRAME, RECORD_PYTHON_FRAME, RECORD_CALL_FRAME, RECORD_STACK = 3, 4, 5, 6
+RECORD_HOST_TIME, RECORD_HOST_SPAN, SPAN_SAMPLE = 38, 39, 3
 OPTIMIZER_END, HOST_ALLOC = 25, 29
 CUDA_KINDS = range(1, 23)
 
 Event = namedtuple("Event", "kind count amount")
+Frame = namedtuple("Frame", "file function line")
+Sample = namedtuple("Sample", "step part seconds stack asking")
 Operator = namedtuple(
     "Operator", "name overload arguments results work flags arithmetic node backward_of storages"
 )
@@ -68,3 +72,24 @@ def operators(recording):
         elif kind == RECORD_EVENT:
             step += struct.unpack_from("<8xH", fields)[0] == OPTIMIZER_END
     return found
+
+
+def samples(path):
+    """The sampler's spans. A stack is a list of frames, innermost first."""
+    frames, stacks, step = [None], [[]], 1
+    for kind, fields, strings in records(path):
+        if kind == RECORD_PYTHON_FRAME:
+            file, function = strings.decode(errors="replace").split("\0")[:2]
+            frames.append(Frame(file, function, *struct.unpack_from("<I", fields)))
+        elif kind in (RECORD_NATIVE_FRAME, RECORD_CALL_FRAME):
+            frames.append(None)
+        elif kind == RECORD_STACK:
+            frame, caller = struct.unpack_from("<II", fields)
+            stacks.append([frames[frame], *stacks[caller]])
+        elif kind == RECORD_HOST_TIME:
+            step += 1
+        elif kind == RECORD_HOST_SPAN:
+            stack, part, cause, duration_ns, mask = struct.unpack_from("<IBB10xQ8xQ", fields)
+            asking = [frame for bit, frame in enumerate(stacks[stack]) if mask >> bit & 1]
+            if cause == SPAN_SAMPLE:
+                yield Sample(step, part, duration_ns / 1e9, stacks[stack], asking)
