@@ -77,7 +77,7 @@ static void tick(uint64_t last_ns, uint64_t now_ns, uint64_t period_ns)
         glimpse = sample;
         glimpse.duration_ns = MIN(sample.duration_ns, age_ns) / 2;
         sample.duration_ns = close_ns;
-        sample_pace_look_closely(sample.kind == SAMPLE_OF_INPUT ? 1 : 0);
+        sample_pace_look_closely(1);
     } else if (earlier.kind == sample.kind && now_ns - earlier.time_ns < age_ns) {
         sample.duration_ns += earlier.duration_ns;
     }
