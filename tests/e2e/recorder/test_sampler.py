@@ -3,17 +3,18 @@
 import json
 import re
 import sys
+import tempfile
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 import trace_reader
-from harness import PROGRAMS, execute, line_of, notices, record
+from harness import PROGRAMS, line_of, notices, record
 
 SAMPLED = PROGRAMS / "recorder/sampled.py"
 STRESS = PROGRAMS / "recorder/sampled_stress.py"
 TRAINING = PROGRAMS / "recorder/sampled_training.py"
-HOST_INPUT = 1
 
 ASKING = {"generator", "next_method", "mapped", "until_sentinel", "expression", "next_of_generator"}
 NOT_ASKING = {"plain_call", "subscript", "counting", "context_manager", "awaited", "summed"}
@@ -25,7 +26,6 @@ def samples_of(recording):
 
 
 def test_only_frames_that_ask_an_iterator_are_marked(python, tmp_path):
-    """Its 72 steps take longer if the sampler must wait for a core, since they burn CPU time."""
     places = ASKING | NOT_ASKING
     samples = samples_of(record(tmp_path, python, SAMPLED, 4, 6, *places, null_device=False))
     burning = [each for each in samples if each.stack[0].function in ("burn", "counting")]
@@ -41,7 +41,7 @@ def test_slow_code_in_a_training_loop_is_named(setup, tmp_path):
     burning = [each for each in samples if each.stack[0].function == "burn"]
     in_loader = {each.stack[1].function.split(".")[-1] for each in burning if each.asking}
     assert in_loader == {"__getitem__", "collate", "forward"}
-    lines = {each.stack[-1].line for each in burning if not each.asking}
+    lines = {each.stack[1].line for each in burning if not each.asking}
     assert line_of(TRAINING, "# after the optimizer") in lines
     askers = {
         frame.line for each in samples for frame in each.asking if frame.file == str(TRAINING)
@@ -72,13 +72,30 @@ def test_the_process_may_end_under_the_sampler(python, ending, tmp_path):
     stress(python, tmp_path, 3, ending)
 
 
-def test_a_job_whose_memory_cannot_be_read_goes_on_with_a_notice(tmp_path):
+def test_a_job_whose_memory_cannot_be_read_goes_on_with_a_notice():
     """The /proc/self/mem of a process that is not dumpable belongs to root."""
     script = (
-        "import ctypes, os, time; libc = ctypes.CDLL(None); libc.stalltrace_step()\n"
+        "import ctypes, os, time; libc = ctypes.CDLL(None); os.umask(0)\n"
         "if os.getuid() == 0: os.seteuid(65534)\n"
-        "libc.prctl(4, 0, 0, 0, 0)\n"
+        "PR_SET_DUMPABLE = 4; libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)\n"
         "for _ in range(30): time.sleep(0.005); libc.stalltrace_step()"
     )
-    report = record(tmp_path, sys.executable, "-c", script, null_device=False).json()
+    with tempfile.TemporaryDirectory() as name:  # which, unlike pytest's, another user can reach
+        folder = Path(name)
+        (folder / "traces").mkdir()
+        for each in (folder, folder / "traces"):
+            each.chmod(0o777)
+        report = record(folder, sys.executable, "-c", script, null_device=False).json()
     assert "/proc/self/mem cannot be read" in notices(report)["no-samples"] and report["complete"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("milliseconds", [5, 50, 500])
+def test_samples_add_up_to_the_programs_own_clock(milliseconds, tmp_path):
+    places = ["generator", "next_method", "mapped"]
+    recording = record(tmp_path, sys.executable, SAMPLED, 20, milliseconds, *places)
+    sampled = Counter()
+    for each in samples_of(recording):
+        sampled.update({frame.function: each.seconds for frame in each.asking})
+    # On an idle machine they are within a tenth. On a busy one, the sampler may miss some.
+    assert sampled == pytest.approx(json.loads(recording.result.stdout), rel=0.35)
