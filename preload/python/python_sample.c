@@ -164,12 +164,25 @@ static size_t copy_frames(const char *thread, char (*copies)[FRAME_ROOM])
     return is_whole ? count : 0;
 }
 
-bool python_sample_read(const char *thread, struct python_sample *sample)
+/* The index of the outermost copy that is the model's, or 0. It uses `sample` as scratch space. */
+static size_t find_model(char (*copies)[FRAME_ROOM], size_t count, struct python_sample *sample)
+{
+    for (size_t i = count <= TRACE_MAX_PYTHON_FRAMES ? count : 0; i-- > 0;) {
+        sample->count = 0;
+        if (add_frame(copies[i], sample) && sample->count &&
+            sample->frames[0].owner == CODE_OF_MODEL)
+            return i;
+    }
+    return 0;
+}
+
+bool python_sample_read(const char *thread, bool enters_model, struct python_sample *sample)
 {
     static char copies[MAX_FRAME_LINKS][FRAME_ROOM];
     size_t count = copy_frames(thread, copies);
+    size_t first = enters_model ? 0 : find_model(copies, count, sample);
     sample->count = 0;
-    for (size_t i = 0; i < count && sample->count < TRACE_MAX_PYTHON_FRAMES; i++)
+    for (size_t i = first; i < count && sample->count < TRACE_MAX_PYTHON_FRAMES; i++)
         if (!add_frame(copies[i], sample))
             return false;
     return sample->count > 0;

@@ -37,8 +37,9 @@ struct sampled_line {
 void python_sample_begin(const struct python_runtime *python);
 
 /* `thread` is a PyThreadState. False if its frames changed too much; another try may do. To be
- * cheap, this trusts what it has learnt about the code at an address. */
-bool python_sample_read(const char *thread, struct python_sample *sample);
+ * cheap, this trusts what it has learnt about the code at an address, and may leave out what
+ * the model calls unless `enters_model`. */
+bool python_sample_read(const char *thread, bool enters_model, struct python_sample *sample);
 
 /* Checks that trust, for the frames from `first` outwards. After false, read again. */
 bool python_sample_verify(const struct python_sample *sample, size_t first);

@@ -6,7 +6,8 @@
 enum {
     SHORTEST_PERIOD_NS = 1000 * 1000,
     LONGEST_EARLY_PERIOD_NS = 2 * SHORTEST_PERIOD_NS,
-    GLANCE_PERIOD_NS = 25 * SHORTEST_PERIOD_NS,
+    GLANCE_PERIOD_NS = 40 * SHORTEST_PERIOD_NS,
+    FIRST_CLOSE_STEPS = 3,
     /* A short run needs many samples in each step, and a long one has many steps to average. */
     EARLY_STEPS = 100,
     SAMPLES_PER_EARLY_STEP = 32,
@@ -52,7 +53,8 @@ uint64_t sample_pace_close_period_ns(uint64_t now_ns)
 uint64_t sample_pace_period_ns(uint64_t now_ns)
 {
     uint64_t close_ns = sample_pace_close_period_ns(now_ns);
-    return step <= last_close_step ? close_ns : MAX(close_ns, (uint64_t)GLANCE_PERIOD_NS);
+    bool is_close = step <= FIRST_CLOSE_STEPS || step <= last_close_step;
+    return is_close ? close_ns : MAX(close_ns, (uint64_t)GLANCE_PERIOD_NS);
 }
 
 uint64_t sample_pace_usual_step_ns(void)

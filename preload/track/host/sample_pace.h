@@ -1,7 +1,7 @@
 /* When the sampler looks at the training thread.
  *
  * A well-written loop spends its time in the model, of which no detail is wanted, so the sampler
- * only glances at it now and then. It looks closely in examined steps, and for as long as it finds
+ * only glances at it now and then. It looks closely in the first steps, and for as long as it finds
  * time that is spent elsewhere. Any thread may call these. */
 #pragma once
 

@@ -6,7 +6,7 @@
 #include "track/host/host_clock.h"
 
 enum {
-    MAX_TRIES = 6
+    MAX_TRIES = 8
 };
 
 static const char *_Atomic thread_state;
@@ -76,16 +76,21 @@ static void classify(struct sample *sample)
 
 bool sample_take(struct sample *sample)
 {
+    bool is_input = false;
     for (int tries = 0; tries < MAX_TRIES; tries++) {
         sample->part = sampled_part();
         if (sample->part == HOST_BLOCKED)
             return false;
-        if (!python_sample_read(thread_state, &stack) || sampled_part() != sample->part)
+        bool enters_model = is_input || sample->part == HOST_INPUT;
+        if (!python_sample_read(thread_state, enters_model, &stack) ||
+            sampled_part() != sample->part)
             continue;
         classify(sample);
-        if (sample->kind == SAMPLE_OF_MODEL && !events_step_is_examined())
+        if (sample->kind == SAMPLE_OF_MODEL)
             return false;
-        if (python_sample_verify(&stack, first_kept))
+        is_input = sample->kind == SAMPLE_OF_INPUT;
+        bool lacks_detail = is_input && !enters_model && stack.frames[0].owner == CODE_OF_MODEL;
+        if (!lacks_detail && python_sample_verify(&stack, first_kept))
             return true;
     }
     return false;

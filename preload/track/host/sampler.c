@@ -8,7 +8,6 @@
 #include "base/hash.h"
 #include "base/kernel_threads.h"
 #include "base/own_memory.h"
-#include "track/events/events.h"
 #include "track/host/sample_pace.h"
 #include "track/host/sample_taking.h"
 #include "write/descriptors.h"
@@ -16,7 +15,7 @@
 
 enum {
     CLOSE_STEPS = 10,   /* after one with notable time outside the model */
-    NOTABLE_PARTS = 32, /* of a step, one is notable */
+    NOTABLE_PARTS = 16, /* of a step, one is notable */
     /* How long this thread may wait for a core. It knows nothing about a longer wait. */
     LATENESS_NS = 8 * 1000 * 1000,
     STOP_POLL_NS = 50 * 1000,
@@ -148,8 +147,6 @@ void sampler_begin_step(void)
     uint64_t now_ns = elapsed_ns();
     sample_taking_follow_thread(python);
     sample_pace_begin_step(now_ns);
-    if (events_step_is_examined())
-        sample_pace_look_closely(0);
     if (state == STOPPED)
         start_thread();
     else if (next_tick_ns > now_ns + 2 * sample_pace_period_ns(now_ns))

@@ -4,7 +4,6 @@
 
 #include "base/hash.h"
 #include "stack/stack.h"
-#include "track/events/events.h"
 #include "write/recorder.h"
 
 enum {
@@ -146,13 +145,9 @@ bool samples_write(uint64_t notable_ns)
     uint32_t end = added;
     bool has_input = is_notable(SAMPLE_OF_INPUT, end, 0);
     bool has_loop = is_notable(SAMPLE_OF_LOOP, end, notable_ns);
-    bool is_examined = events_step_is_examined();
-    const bool is_wanted[SAMPLE_KIND_COUNT] = {[SAMPLE_OF_MODEL] = is_examined,
-                                               [SAMPLE_OF_LOOP] = is_examined || has_loop,
-                                               [SAMPLE_OF_INPUT] = true};
     for (uint32_t i = written; i != end && !recorder_only_counts(); i++) {
         const struct entry *entry = &ring[i % RING_SIZE];
-        if (is_wanted[entry->sample.kind])
+        if (entry->sample.kind == SAMPLE_OF_INPUT || has_loop)
             add_to_sums(&entry->sample, stack_of(entry->node));
     }
     write_sums();

@@ -6,10 +6,9 @@
 #include "python/python_sample.h"
 
 enum sample_kind {
-    SAMPLE_OF_MODEL, /* or the optimizer */
+    SAMPLE_OF_MODEL, /* or the optimizer. These are not kept. */
     SAMPLE_OF_LOOP,  /* the job's other code */
     SAMPLE_OF_INPUT, /* it may be: the analyzer decides */
-    SAMPLE_KIND_COUNT
 };
 
 struct sample {
@@ -21,9 +20,9 @@ struct sample {
 /* On the sampler's thread. `frames` are innermost first. The sample is lost if there is no room. */
 void samples_add(struct sample sample, const struct sampled_frame *frames, size_t count);
 
-/* Inside the recorder. Sums the samples so far by stack. It writes those of input, those of the
- * loop if they come to `notable_ns`, and all in an examined step. Returns whether input or the loop
- * took enough time to be worth a close look in the next steps. */
+/* Inside the recorder. Sums the samples so far by stack. It writes those of input, and those of the
+ * loop if they come to `notable_ns`. Returns whether either deserves a close look in the next
+ * steps. */
 bool samples_write(uint64_t notable_ns);
 
 void samples_reset_after_fork(void);
