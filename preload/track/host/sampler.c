@@ -35,6 +35,10 @@ static _Atomic uint32_t interruptions;
 static _Atomic uint64_t next_tick_ns;
 static const char *_Atomic problem; /* for the training thread to note */
 
+/* What the last tick found, if it was only a glance. Its duration is the likely time since the stay
+ * began, and otherwise 0. */
+static struct sample glimpse;
+
 /* False if the sleep was interrupted. */
 static bool sleep_until(uint64_t time_ns, uint32_t interruptions_before)
 {
@@ -64,7 +68,6 @@ static uint64_t with_jitter(uint64_t period_ns, uint64_t seed)
  * short stay, so the stay gets its likely start only if the next tick finds it too. */
 static void tick(uint64_t last_ns, uint64_t now_ns, uint64_t period_ns)
 {
-    static struct sample glimpse;
     struct sample sample = {.time_ns = now_ns}, earlier = glimpse;
     glimpse.duration_ns = 0;
     if (!sample_take(&sample))
@@ -76,9 +79,11 @@ static void tick(uint64_t last_ns, uint64_t now_ns, uint64_t period_ns)
         glimpse = sample;
         glimpse.duration_ns = MIN(sample.duration_ns, age_ns) / 2;
         sample.duration_ns = close_ns;
+        if (sample.kind == SAMPLE_OF_INPUT)
+            sample_pace_look_closely(1);
+    } else if (earlier.duration_ns && earlier.kind == sample.kind) {
+        sample.duration_ns += now_ns - earlier.time_ns < age_ns ? earlier.duration_ns : 0;
         sample_pace_look_closely(1);
-    } else if (earlier.kind == sample.kind && now_ns - earlier.time_ns < age_ns) {
-        sample.duration_ns += earlier.duration_ns;
     }
     sample_keep(sample);
 }
@@ -89,7 +94,8 @@ static void sample_until_stopped(void)
     uint64_t last_ns = elapsed_ns();
     for (uint32_t seen = interruptions; state == RUNNING && !recorder_only_counts();
          seen = interruptions) {
-        uint64_t period_ns = sample_pace_period_ns(last_ns);
+        uint64_t period_ns = glimpse.duration_ns ? sample_pace_close_period_ns(last_ns)
+                                                 : sample_pace_period_ns(last_ns);
         /* The job keeps most of a core that it shares, even if a deep stack is slow to read. */
         uint64_t earliest_ns = elapsed_ns() + period_ns / 2;
         uint64_t due_ns = last_ns + with_jitter(period_ns, last_ns);
