@@ -74,7 +74,7 @@ def mapped():
 
 
 def until_sentinel():
-    for _ in zip(range(STEPS), iter(burn, 1)):
+    for _ in zip(range(STEPS), iter(burn, 1), strict=False):
         finish_step()
 
 
