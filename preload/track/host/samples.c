@@ -11,6 +11,7 @@ enum {
     MAX_NODES = 4096,
     NODE_SLOTS = 2 * MAX_NODES,
     TEXT_SIZE = 1024 * 1024,
+    LONE_SAMPLE_FACTOR = 4,
     SUMS_PER_WRITE = 64, /* a step with more stacks may have several spans for one */
 };
 
@@ -84,14 +85,15 @@ static uint32_t stack_of(struct node *innermost)
 {
     struct node *unwritten[TRACE_MAX_PYTHON_FRAMES];
     size_t count = 0;
-    for (struct node *node = innermost; node && !node->stack; node = node->caller)
-        unwritten[count++] = node;
+    struct node *known = innermost;
+    for (; known && !known->stack; known = known->caller)
+        unwritten[count++] = known;
+    uint32_t stack = known ? known->stack : 0;
     while (count > 0) {
         struct node *node = unwritten[--count];
-        node->stack = stack_push_line(node->caller ? node->caller->stack : 0, node->file,
-                                      node->function, node->line);
+        stack = node->stack = stack_push_line(stack, node->file, node->function, node->line);
     }
-    return innermost->stack;
+    return stack;
 }
 
 static struct host_span_record sums[SUMS_PER_WRITE];
@@ -126,7 +128,7 @@ static void add_to_sums(const struct sample *sample, uint32_t stack)
                                                   .asking_frames = sample->asking_frames};
 }
 
-/* One sample may be chance, so it takes two. */
+/* One sample may be chance. But on a busy machine ticks come late, and one may stand for much. */
 static bool is_notable(enum sample_kind kind, uint32_t end, uint64_t notable_ns)
 {
     uint64_t count = 0, total_ns = 0;
@@ -135,7 +137,9 @@ static bool is_notable(enum sample_kind kind, uint32_t end, uint64_t notable_ns)
         count += sample->kind == kind;
         total_ns += sample->kind == kind ? sample->duration_ns : 0;
     }
-    return count >= 2 && total_ns >= notable_ns;
+    if (count < 2)
+        return count == 1 && total_ns >= LONE_SAMPLE_FACTOR * notable_ns;
+    return kind == SAMPLE_OF_INPUT || total_ns >= notable_ns;
 }
 
 bool samples_write(uint64_t notable_ns)
@@ -143,7 +147,7 @@ bool samples_write(uint64_t notable_ns)
     if (added == written || atomic_flag_test_and_set(&is_writing))
         return false;
     uint32_t end = added;
-    bool has_input = is_notable(SAMPLE_OF_INPUT, end, 0);
+    bool has_input = is_notable(SAMPLE_OF_INPUT, end, notable_ns);
     bool has_loop = is_notable(SAMPLE_OF_LOOP, end, notable_ns);
     for (uint32_t i = written; i != end && !recorder_only_counts(); i++) {
         const struct entry *entry = &ring[i % RING_SIZE];
