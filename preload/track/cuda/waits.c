@@ -18,12 +18,9 @@ static struct training_stream {
     _Atomic uint64_t step;
 } training_streams[STREAM_SLOTS];
 
-static _Atomic uint64_t training_work; /* work queued by all but background threads */
-
 static THREAD_LOCAL struct {
     bool trains, has_queued, has_recorded;
-    bool shares_stream; /* its latest work went to a training stream */
-    uint64_t work_at_last_wait;
+    bool shares_stream;             /* its latest work went to a training stream */
     uint16_t last_kind, last_flags; /* of the latest event that was described */
 } thread;
 
@@ -72,7 +69,7 @@ void waits_work_queued(uintptr_t stream)
 {
     use_stream(stream);
     if (!is_background())
-        atomic_fetch_add_explicit(&training_work, 1, memory_order_relaxed);
+        atomic_fetch_add_explicit(&progress.training_work, 1, memory_order_relaxed);
 }
 
 void waits_event_recorded(void)
@@ -83,11 +80,6 @@ void waits_event_recorded(void)
 bool waits_thread_uses_gpu(void)
 {
     return thread.has_queued || thread.has_recorded || thread.trains;
-}
-
-bool waits_work_is_queued(void)
-{
-    return atomic_load_explicit(&training_work, memory_order_relaxed) > thread.work_at_last_wait;
 }
 
 static bool awaits_copy(const struct event_record *event)
@@ -121,17 +113,17 @@ static bool drains_training_work(const struct event_record *event)
 
 void waits_describe(struct event_record *event)
 {
-    uint64_t queued = atomic_load_explicit(&training_work, memory_order_relaxed);
+    uint64_t queued = atomic_load_explicit(&progress.training_work, memory_order_relaxed);
     bool is_in_background = is_background() && !drains_training_work(event);
     if (trace_event_waits(event)) {
         /* The copy that a sync waits for does not count as work queued since the last wait. */
         uint64_t own_copies = awaits_copy(event) ? 1 : 0;
-        if (!is_in_background && queued > thread.work_at_last_wait + own_copies)
+        if (!is_in_background && queued > work_at_last_wait + own_copies)
             event->flags |= EVENT_AFTER_WORK;
         event->flags |= continues_last_wait(event) ? EVENT_SAME_WAIT : 0;
         /* A wait that depends on timing must not change the flags of the next one. */
         if (!(event->flags & EVENT_POLLED))
-            thread.work_at_last_wait = queued;
+            work_at_last_wait = queued;
     }
     event->flags |= is_in_background ? EVENT_BACKGROUND : 0;
     thread.last_kind = event->kind;

@@ -26,6 +26,3 @@ void waits_describe(struct event_record *event);
 
 /* The same for a copy to or from the host, which is queued work unless it waits. */
 void waits_describe_copy(struct event_record *copy, uintptr_t stream);
-
-/* Whether training has queued GPU work since the calling thread's last wait. */
-bool waits_work_is_queued(void);

@@ -2,3 +2,4 @@
 
 struct progress progress;
 THREAD_LOCAL const uint32_t *innermost_hook;
+THREAD_LOCAL uint64_t work_at_last_wait;

@@ -1,5 +1,6 @@
-/* Where the job is: its step, its backward pass and the hook that each thread is in. Any thread
- * may read this. track/steps.c writes the first two, and track/hooks/hooks.c the last. */
+/* Where the job is: its step, its backward pass, its GPU work and the hook that each thread is in.
+ * Any thread may read this. track/steps.c writes the first two, track/cuda/waits.c the third, and
+ * track/hooks/hooks.c the last. */
 #pragma once
 
 #include <stdatomic.h>
@@ -13,6 +14,7 @@ struct progress {
     _Atomic uint64_t steps_ended;
     _Atomic uint64_t passes_begun;  /* outermost backward passes */
     _Atomic uint64_t phase_changes; /* grows whenever any backward pass begins or ends */
+    _Atomic uint64_t training_work; /* queued on the GPU by all but background threads */
     _Atomic uint32_t phase;
     atomic_bool saw_backward;
 };
@@ -21,6 +23,14 @@ extern struct progress progress;
 
 /* Points to the trace's number for the innermost hook that this thread is in. NULL outside one. */
 extern THREAD_LOCAL const uint32_t *innermost_hook;
+
+/* What `training_work` was when this thread last waited for the GPU. */
+extern THREAD_LOCAL uint64_t work_at_last_wait;
+
+static inline bool progress_has_queued_work(void)
+{
+    return atomic_load_explicit(&progress.training_work, memory_order_relaxed) > work_at_last_wait;
+}
 
 /* Steps are numbered from 1. */
 static inline uint64_t progress_step(void)

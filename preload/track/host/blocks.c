@@ -10,7 +10,6 @@
 #include "python/python_code.h"
 #include "python/python_iteration.h"
 #include "stack/stack.h"
-#include "track/cuda/waits.h"
 #include "track/events/progress.h"
 #include "track/host/gil_waits.h"
 #include "write/recorder.h"
@@ -146,7 +145,7 @@ static void add_block(const struct block *block, uint64_t duration_ns)
         write_sums();
     struct site *site = site_of(block);
     struct host_span_record span = {.flags = (block->is_asked_for ? SPAN_ASKED_FOR : 0) |
-                                             (waits_work_is_queued() ? SPAN_AFTER_WORK : 0),
+                                             (progress_has_queued_work() ? SPAN_AFTER_WORK : 0),
                                     .time_ns = block->start_ns,
                                     .duration_ns = duration_ns,
                                     .count = 1};

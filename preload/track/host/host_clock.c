@@ -2,7 +2,6 @@
 
 #include "python/python_iteration.h"
 #include "stack/stack.h"
-#include "track/cuda/waits.h"
 #include "track/events/progress.h"
 #include "write/recorder.h"
 
@@ -12,7 +11,7 @@ struct host_state host_state;
 /* The trainer and autograd's thread take turns, so these need no locked add, which the null device
  * would pay for several times in each operation. */
 static _Atomic uint64_t total_ns[HOST_PART_COUNT];
-static uint64_t written_ns[HOST_PART_COUNT];
+static _Atomic uint64_t written_ns[HOST_PART_COUNT];
 
 static THREAD_LOCAL struct {
     uint32_t id; /* once it has a role */
@@ -82,7 +81,7 @@ struct host_span_record host_clock_leave(struct host_scope *scope, uint64_t now_
     uint64_t duration_ns = now_ns - scope->start_ns;
     uint64_t own_ns = total_of(scope->part) - scope->own_ns_before;
     return (struct host_span_record){.part = scope->part,
-                                     .flags = waits_work_is_queued() ? SPAN_AFTER_WORK : 0,
+                                     .flags = progress_has_queued_work() ? SPAN_AFTER_WORK : 0,
                                      .time_ns = scope->start_ns,
                                      .duration_ns = duration_ns,
                                      .count = 1,
@@ -115,8 +114,9 @@ void host_clock_write_parts(uint64_t now_ns)
     bool was_left = thread.part == HOST_GPU || thread.part == HOST_STAND_IN;
     switch_to(was_left ? HOST_RUNNING : thread.part, now_ns);
     for (enum host_part part = HOST_INPUT; part <= HOST_STAND_IN; part++) {
-        record.part_ns[part - 1] = total_of(part) - written_ns[part];
-        written_ns[part] += record.part_ns[part - 1];
+        uint64_t now_total_ns = total_of(part);
+        uint64_t last_total_ns = atomic_exchange(&written_ns[part], now_total_ns);
+        record.part_ns[part - 1] = now_total_ns > last_total_ns ? now_total_ns - last_total_ns : 0;
     }
     recorder_write(RECORD_HOST_TIME, &record, sizeof record);
 }
