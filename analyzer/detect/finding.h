@@ -134,6 +134,9 @@ struct finding {
     gboolean is_urgent;   /* unless it is a note, it is listed even before errors */
     gboolean is_unlisted; /* it is only for the gate, and a report leaves it out */
     const char *caused_by; /* of an unlisted one: the subject of the finding that stands for it */
+    /* Two rules may find one cause at one line. The report lists the finding that `stands_for` the
+     * other's rule, and the gate still judges the one that is `listed_as` it. */
+    const struct rule *stands_for, *listed_as;
 
     struct framework_advice framework;
     const struct statement *accepted_by; /* of the config file, or NULL */
@@ -196,6 +199,11 @@ gboolean finding_is_in_every_hook(const struct finding *finding);
 
 /* Whether the site calls CUDA itself, with no PyTorch operation between. */
 gboolean finding_calls_cuda_directly(const struct finding *finding);
+
+static inline gboolean finding_is_of(const struct finding *finding, const struct rule *rule)
+{
+    return finding->rule == rule || finding->stands_for == rule;
+}
 
 /* Its subject, if that identifies it; or NULL. */
 static inline const char *finding_identity(const struct finding *finding)

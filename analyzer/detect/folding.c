@@ -73,12 +73,17 @@ static int accepted_last(const void *left, const void *right)
            (((const struct finding *)right)->accepted_by != NULL);
 }
 
+static gboolean is_listed(const struct finding *finding)
+{
+    return !finding->is_unlisted && !finding->listed_as;
+}
+
 /* An array of sites, the worst first. Each is an array of its listed findings, in that order. */
 static GPtrArray *group_by_site(GArray *own, gboolean is_on_gpu)
 {
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
     for (guint i = 0; i < own->len; i++)
-        if (!g_array_index(own, struct finding, i).is_unlisted)
+        if (is_listed(&g_array_index(own, struct finding, i)))
             g_ptr_array_add(sorted, &g_array_index(own, struct finding, i));
     g_ptr_array_sort_with_data(sorted, compare_pointed, GINT_TO_POINTER(is_on_gpu));
     GPtrArray *sites = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
@@ -119,7 +124,10 @@ static void link_to_listed(GArray *own, const GArray *listed)
     }
     for (guint i = 0; i < own->len; i++) {
         struct finding *finding = &g_array_index(own, struct finding, i);
-        finding->listed = g_hash_table_lookup(finding->is_unlisted ? by_line : by_site, finding);
+        struct finding line = {finding->listed_as ? finding->listed_as : finding->rule,
+                               finding->origin};
+        finding->listed = is_listed(finding) ? g_hash_table_lookup(by_site, finding)
+                                             : g_hash_table_lookup(by_line, &line);
     }
 }
 

@@ -47,6 +47,8 @@ static const struct statement *accept_finding(const struct finding *finding, voi
     const struct acceptor *acceptor = data;
     const Config *config = acceptor->config;
     int index = find_acceptance(config, acceptor->used, finding->rule->name, finding->origin);
+    if (index < 0 && finding->stands_for)
+        index = find_acceptance(config, acceptor->used, finding->stands_for->name, finding->origin);
     return index < 0 ? NULL : &g_array_index(config->accepted, struct acceptance, index).statement;
 }
 

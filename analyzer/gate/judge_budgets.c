@@ -9,7 +9,7 @@ static void add_up_findings(struct change *change, const Analysis *analysis,
 {
     for (guint i = 0; i < analysis->findings->len; i++) {
         const struct finding *finding = &g_array_index(analysis->findings, struct finding, i);
-        if (finding->rule != rule || finding->accepted_by)
+        if (!finding_is_of(finding, rule) || finding->accepted_by)
             continue;
         change->after_value += rule->count_varies ? MAX(finding->per_step, 1) : finding->per_step;
         if (!change->place.file)

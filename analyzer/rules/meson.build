@@ -22,10 +22,12 @@ rules = [
   'unfused_chain',
   'gc_pause',
   'host_stall',
+  'straggler', # after the rules whose findings it may stand for
 ]
 
 rule_sources = files('attention/attention.c', 'attention/refusal.c', 'rules.c')
 rule_sources += files('chains/flow.c', 'chains/formulas.c', 'chains/runs.c', 'chains/verbs.c')
+rule_sources += files('stragglers/lateness.c', 'stragglers/pace.c')
 rule_sources += files('tensor_loops/tensor_calls.c', 'tensor_loops/tensor_loops.c')
 rule_rows = []
 foreach rule : rules
