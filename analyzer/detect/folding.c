@@ -124,8 +124,8 @@ static void link_to_listed(GArray *own, const GArray *listed)
     }
     for (guint i = 0; i < own->len; i++) {
         struct finding *finding = &g_array_index(own, struct finding, i);
-        struct finding line = {finding->listed_as ? finding->listed_as : finding->rule,
-                               finding->origin};
+        struct finding line = {.rule = finding->listed_as ? finding->listed_as : finding->rule,
+                               .origin = finding->origin};
         finding->listed = is_listed(finding) ? g_hash_table_lookup(by_site, finding)
                                              : g_hash_table_lookup(by_line, &line);
     }

@@ -30,8 +30,8 @@ static struct member *member_at(const struct job *job, guint index)
 
 static void *start(void)
 {
-    struct job job = {g_array_new(FALSE, FALSE, sizeof(struct member)),
-                      g_hash_table_new(NULL, NULL)};
+    struct job job = {.members = g_array_new(FALSE, FALSE, sizeof(struct member)),
+                      .first_in_group = g_hash_table_new(NULL, NULL)};
     return g_memdup2(&job, sizeof job);
 }
 

@@ -127,7 +127,9 @@ def test_the_config_still_sees_the_stall_that_a_straggler_stands_for(tmp_path):
     job = paced_job(tmp_path / "job", 2, on_ranks({1}, 200))
     assert job.gate()["verdict"] == "pass"
     assert changes(job.gate(config="budget host-stall 0\n")) == ["host-stall"]
-    accepted = job.gate(config="budget host-stall 0\naccept host-stall train.py main: by design\n")
+    accepted = job.gate(
+        config="budget host-stall 0\naccept host-stall in train.py because it must\n"
+    )
     assert changes(accepted) == []
 
 
