@@ -4,12 +4,12 @@
 
 #define MS 1e6
 #define NEARLY_ALL 0.9
+#define LEAST_FACTOR 1.2 /* times the peer's time, in each late stretch */
 #define LEAST_SHARE 0.02 /* of the step */
 /* Of the excess, what must remain after the steps in which the peer is the later one. */
 #define LEAST_NET (2.0 / 3)
 /* A scheduler may favour one process for a second or two, but not for this much. */
 #define LASTING_EXCESS_NS (10 * 1000 * MS)
-#define LASTING_FACTOR 1.2
 
 enum {
     SCHEDULE_REPEATS = 3,
@@ -26,14 +26,15 @@ enum pattern {
 /* Ranks that share busy cores are late at random. The less is known of why a rank is late, and the
  * less regular it is, the later it must be. */
 struct threshold {
-    double factor;                  /* times the peer's time */
+    double factor;                  /* times the peer's time, over all late stretches */
     double least_ns[PATTERN_COUNT]; /* of the excess in a late step */
     guint least_repeats;            /* now and then */
 };
 
-static const struct threshold when_deliberate = {1.2, {3 * MS, 3 * MS, 100 * MS}, 1};
+static const struct threshold when_deliberate = {LEAST_FACTOR, {3 * MS, 3 * MS, 100 * MS}, 1};
 static const struct threshold when_waiting = {2, {10 * MS, 25 * MS, 100 * MS}, 3};
-static const struct threshold when_running = {3, {10 * MS, 100 * MS, INFINITY}, 0};
+/* A rank that shares its core with one busy process takes twice as long. */
+static const struct threshold when_running = {2.5, {10 * MS, 100 * MS, INFINITY}, 0};
 
 /* One kind of time on two ranks: a delay's, or with no delay all of their own. */
 struct comparison {
@@ -86,9 +87,10 @@ static struct comparison compare_at(const struct pace *pace, const struct pace *
 /* How the late stretches lie among those that were compared. */
 struct spacing {
     guint compared, late, least_gap, most_gap;
+    double peers_ns; /* in the late ones */
 };
 
-static struct spacing mark_late(const struct comparison *both, double factor, double least_ns,
+static struct spacing mark_late(const struct comparison *both, double least_ns,
                                 struct lateness *found)
 {
     struct spacing spacing = {.least_gap = G_MAXUINT};
@@ -97,7 +99,7 @@ static struct spacing mark_late(const struct comparison *both, double factor, do
         guint steps = shared_steps(both->pace, both->peer, i);
         spacing.compared += steps > 0;
         found->compared_steps += steps;
-        if (excess_in(both, i) < least_ns || own_ns(both, i) < factor * peers_ns(both, i))
+        if (excess_in(both, i) < least_ns || own_ns(both, i) < LEAST_FACTOR * peers_ns(both, i))
             continue;
         if (spacing.late++ == 0) {
             found->first_step = i * both->pace->stretch_steps;
@@ -106,6 +108,7 @@ static struct spacing mark_late(const struct comparison *both, double factor, do
             spacing.most_gap = MAX(spacing.most_gap, i - last);
         }
         last = i;
+        spacing.peers_ns += peers_ns(both, i) * steps;
         found->is_late[i] = true;
         found->steps += steps;
         found->excess_ns += excess_in(both, i);
@@ -193,11 +196,12 @@ static gboolean is_late(const struct comparison *both, struct lateness *found)
                                         : both->delay->is_deliberate ? &when_deliberate
                                                                      : &when_waiting;
     double net_ns = net_excess(both);
-    double factor = net_ns >= LASTING_EXCESS_NS ? LASTING_FACTOR : threshold->factor;
+    double factor = net_ns >= LASTING_EXCESS_NS ? LEAST_FACTOR : threshold->factor;
     for (enum pattern pattern = 0; pattern < PATTERN_COUNT; pattern++) {
         double least_ns = threshold->least_ns[pattern];
-        struct spacing spacing = mark_late(both, factor, least_ns, found);
+        struct spacing spacing = mark_late(both, least_ns, found);
         if (fits(pattern, spacing, both->pace, threshold) &&
+            found->excess_ns >= (factor - 1) * spacing.peers_ns &&
             found->excess_ns >= least_ns * found->steps && net_ns >= LEAST_NET * found->excess_ns &&
             net_ns >= LEAST_SHARE * both->pace->means.step_ns * found->compared_steps)
             return lateness_wait_ns(found, both->peer) > 0;

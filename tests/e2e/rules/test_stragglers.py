@@ -102,7 +102,7 @@ def test_rank_0_is_late_on_a_schedule_however_long_the_run(tmp_path, steps, ever
 def test_a_slow_host_has_no_line_unless_its_work_differs_by_design(tmp_path):
     slow = on_ranks(range(8, 16), 90, usual=10)
     (finding,) = paced_job(tmp_path / "alike", 16, launch_ms=slow).json()["findings"]
-    assert (finding["rank_list"], finding["host"]["ms"], finding["line"]) == ("8-15", 80, None)
+    assert (finding["rank_list"], finding["host"]["ms"], finding["line"]) == ("8-15", 80, 0)
     assert "on node1. Meanwhile each is running" in finding["message"]
     unlike = paced_job(tmp_path / "unlike", 16, launch_ms=slow, launches=lambda rank: 2 + rank // 8)
     assert stragglers(unlike) == []
