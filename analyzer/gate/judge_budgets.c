@@ -38,7 +38,8 @@ static void find_host_line(struct change *change, const Analysis *analysis, cons
     const struct finding *costliest = NULL;
     for (guint i = 0; i < analysis->findings->len; i++) {
         const struct finding *finding = &g_array_index(analysis->findings, struct finding, i);
-        if (g_str_equal(finding->rule->name, rule) &&
+        const struct rule *other = finding->stands_for;
+        if ((g_str_equal(finding->rule->name, rule) || (other && g_str_equal(other->name, rule))) &&
             (!costliest || finding->host.ns > costliest->host.ns))
             costliest = finding;
     }

@@ -131,7 +131,7 @@ static gboolean fits(enum pattern pattern, struct spacing spacing, const struct 
     if (pattern == NOW_AND_THEN)
         return spacing.late >= MAX(threshold->least_repeats, 1);
     /* A period need not be a whole number of stretches. */
-    guint rounding = pace->stretch_steps > 1 && spacing.least_gap > 1;
+    guint rounding = pace->stretch_steps > 1 ? 1 : 0;
     return spacing.late >= SCHEDULE_REPEATS && spacing.most_gap <= spacing.least_gap + rounding &&
            (spacing.late + 1) * spacing.most_gap > spacing.compared;
 }

@@ -91,7 +91,9 @@ def test_peers_on_gpus_wait_for_a_few_ranks_of_one_host(tmp_path, waits_in_launc
     )
 
 
-@pytest.mark.parametrize(("steps", "every", "times"), [(42, 10, 4), (1002, 50, 20)])
+@pytest.mark.parametrize(
+    ("steps", "every", "times"), [(42, 10, 4), (1002, 50, 20), (1002, 10, 100)]
+)
 def test_rank_0_is_late_on_a_schedule_however_long_the_run(tmp_path, steps, every, times):
     job = paced_job(tmp_path / "job", 4, on_ranks({0}, 50, every), steps=steps)
     (finding,) = job.json()["findings"]
