@@ -111,6 +111,7 @@ analyzer_sources = rule_sources + files(
   'import/profile/calls.c',
   'import/profile/collectives.c',
   'import/profile/events.c',
+  'import/profile/host_time.c',
   'import/profile/inputs.c',
   'import/profile/json.c',
   'import/profile/kernel_names.c',

@@ -18,6 +18,7 @@ struct reading {
     const struct stack *asker;
     const struct origin *origin;
     enum host_part waits_for;
+    gboolean is_in_loader;
 };
 
 /* A new string, or NULL for the standard library and PyTorch, which are in every job. */
@@ -80,6 +81,16 @@ static const struct stack *find_asker(const struct loop *loop, const struct host
     return asker;
 }
 
+/* The outermost frame of PyTorch's DataLoader or of its iterator, or NULL. */
+static const struct stack *loader_frame(const struct stack *stack)
+{
+    const struct stack *found = NULL;
+    for (; stack; stack = stack->caller)
+        if (g_str_equal(stack->frame->file, "torch/utils/data/dataloader.py"))
+            found = stack;
+    return found;
+}
+
 /* By the library that makes the call. */
 static enum host_part what_block_waits_for(const struct origin *origin)
 {
@@ -101,10 +112,13 @@ static void read_stack(const struct loop *loop, const struct host_span *span,
                        struct reading *reading)
 {
     const struct stack *asker = find_asker(loop, span);
+    const struct stack *in_loader = loader_frame(span->stack);
+    if (!asker && in_loader)
+        asker = jobs_line(loop, in_loader->caller);
     const struct stack *line = jobs_line(loop, span->stack);
     const struct origin *origin = classifier_origin_at(loop->classifier, span->stack, line);
     *reading = (struct reading){TRUE, span->record.asking_frames, asker, origin,
-                                what_block_waits_for(origin)};
+                                what_block_waits_for(origin), in_loader != NULL};
 }
 
 static enum host_part part_of(const struct host_span *span, const struct reading *reading)
@@ -115,7 +129,7 @@ static enum host_part part_of(const struct host_span *span, const struct reading
         return HOST_GC;
     if (host_span_is_block(span) && reading->waits_for != HOST_BLOCKED)
         return reading->waits_for;
-    if (reading->asker)
+    if (reading->asker || reading->is_in_loader)
         return HOST_INPUT;
     return host_span_is_block(span) ? HOST_BLOCKED : HOST_RUNNING;
 }
@@ -128,6 +142,21 @@ static void move_time(struct host_time *host, const struct host_span *span)
     guint64 moved_ns = MIN(host_span_own_ns(span), part_ns[HOST_RUNNING]);
     part_ns[HOST_RUNNING] -= moved_ns;
     part_ns[span->part] += moved_ns;
+}
+
+/* iter(loader) may be on another line than next(). Its time belongs to the line that asks. */
+static void place_starts(struct host_time *host)
+{
+    const struct host_span *first_batch = NULL;
+    for (guint i = host->spans->len; i-- > 0;) {
+        struct host_span *span = host_span_at(host, i);
+        if (span->loader && span->loader->record.flags & LOADER_NEW_WORKERS) {
+            first_batch = span;
+        } else if (span->loader && span->tends_workers && first_batch) {
+            span->asker = first_batch->asker;
+            first_batch = NULL;
+        }
+    }
 }
 
 void classify_host_spans(Classifier *classifier, Timeline *timeline)
@@ -148,6 +177,9 @@ void classify_host_spans(Classifier *classifier, Timeline *timeline)
         span->part = part_of(span, reading);
         span->asker = span->part == HOST_INPUT ? reading->asker : NULL;
         span->is_detail = span->record.part == HOST_INPUT && span->record.cause != SPAN_LOADER;
+        span->tends_workers = span->loader ? span->loader->record.flags & LOADER_STARTS
+                                           : span->part == HOST_INPUT && !span->is_detail && reading->is_in_loader;
         move_time(&timeline->host, span);
     }
+    place_starts(&timeline->host);
 }

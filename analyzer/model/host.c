@@ -52,6 +52,8 @@ static void add_spans(Timeline *timeline, const Trace *trace, StackTable *table)
                                  .step = step_at(timeline, position),
                                  .stack = pass ? timeline_graft(table, stack, pass) : stack,
                                  .part = raw->record.part};
+        if (raw->record.cause == SPAN_LOADER)
+            span.loader = &g_array_index(trace->loaders, struct trace_loader, raw->loader);
         g_array_append_val(timeline->host.spans, span);
     }
 }

@@ -5,6 +5,7 @@
 #include "model/stacks.h"
 
 struct origin; /* classify/origin.h */
+struct trace_loader; /* trace/trace.h */
 
 struct host_step {
     guint64 part_ns[HOST_PART_COUNT]; /* all but the stand-in's add up to `step_ns` */
@@ -15,6 +16,7 @@ struct host_span {
     struct host_span_record record;
     guint step; /* as an event's */
     const struct stack *stack;
+    const struct trace_loader *loader; /* NULL unless its cause is SPAN_LOADER */
 
     /* classify fills these in. It moves the time of a span that was counted as running to the part
      * that its stack shows, in its step too. The origin is at the job's own line. */
@@ -25,6 +27,7 @@ struct host_span {
     const struct stack *asker;
     /* It is inside a DataLoader's span, which has its time too. It only tells where that went. */
     gboolean is_detail;
+    gboolean tends_workers; /* a DataLoader starts, resumes or stops them, outside any batch */
 };
 
 struct host_time {

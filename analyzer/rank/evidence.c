@@ -23,6 +23,8 @@ static struct coverage of_profile(const Trace *trace, const Timeline *timeline)
     if (flags & PROFILE_HAS_MEMORY)
         whole |= HAS_GPU_TENSORS | HAS_CPU_TENSORS |
                  (flags & PROFILE_LACKS_MEMORY_LEVELS ? 0 : HAS_MEMORY_LEVELS);
+    if (flags & PROFILE_HAS_LOADER)
+        whole |= HAS_INPUT_TIME;
     if (!(flags & PROFILE_LACKS_PINNING))
         whole |= HAS_PINNING;
     if (!(flags & PROFILE_LACKS_COLLECTIVE_SIZES))

@@ -35,6 +35,7 @@ struct record {
         struct operator_record op;
         struct host_time_record host_time;
         struct host_span_record host_span;
+        struct loader_record loader;
     } fixed;
     const char *strings[TRACE_MAX_STRINGS];
 };
@@ -327,8 +328,14 @@ static gboolean add_host_span(Trace *trace, struct host_span_record span)
         span.time_ns > G_MAXINT64 || span.duration_ns > G_MAXINT64 - span.time_ns)
         return FALSE;
     if (span.part < HOST_PART_COUNT && span.cause > 0 && span.cause < SPAN_CAUSE_COUNT)
-        g_array_append_vals(trace->host_spans, &(struct trace_host_span){span, trace->events->len},
+        g_array_append_vals(trace->host_spans, &(struct trace_host_span){span, trace->events->len, trace->loaders->len - 1},
                             1);
+    return TRUE;
+}
+
+static gboolean add_loader(Trace *trace, struct trace_loader loader)
+{
+    g_array_append_val(trace->loaders, loader);
     return TRUE;
 }
 
@@ -411,6 +418,8 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return add_host_time(trace, record->fixed.host_time);
     case RECORD_HOST_SPAN:
         return add_host_span(trace, record->fixed.host_span);
+    case RECORD_LOADER:
+        return add_loader(trace, (struct trace_loader){record->fixed.loader, record->strings[0]});
     case RECORD_GPU_NAME:
     case RECORD_GPU_WORK:
     case RECORD_GPU_WINDOW:

@@ -89,6 +89,7 @@ Trace *trace_load(const char *path, GError **error)
     trace->operators = g_array_new(FALSE, FALSE, sizeof(struct trace_operator));
     trace->host_times = g_array_new(FALSE, FALSE, sizeof(struct trace_host_time));
     trace->host_spans = g_array_new(FALSE, FALSE, sizeof(struct trace_host_span));
+    trace->loaders = numbered_array(sizeof(struct trace_loader));
     trace->blocks = g_array_new(FALSE, FALSE, sizeof(struct block_record));
     trace->gpu_names = numbered_array(sizeof(const char *));
     trace->gpu_work = g_array_new(FALSE, FALSE, sizeof(struct gpu_work_record));
@@ -138,6 +139,7 @@ void trace_free(Trace *trace)
     g_array_unref(trace->operators);
     g_array_unref(trace->host_times);
     g_array_unref(trace->host_spans);
+    g_array_unref(trace->loaders);
     g_array_unref(trace->gpu_names);
     g_array_unref(trace->gpu_work);
     g_array_unref(trace->gpu_windows);

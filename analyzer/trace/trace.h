@@ -7,6 +7,7 @@
 #include "format/trace_compile.h"
 #include "format/trace_gpu.h"
 #include "format/trace_host.h"
+#include "format/trace_loader.h"
 #include "format/trace_operators.h"
 #include "format/trace_profile.h"
 #include "format/trace_settings.h"
@@ -97,9 +98,15 @@ struct trace_host_time {
     guint position; /* the number of events before it */
 };
 
+struct trace_loader {
+    struct loader_record record;
+    const char *dataset;
+};
+
 struct trace_host_span {
     struct host_span_record record;
     guint position;
+    guint loader; /* the number of the latest before it */
 };
 
 struct trace_group {
@@ -153,6 +160,7 @@ typedef struct trace {
 
     GArray *host_times; /* struct trace_host_time */
     GArray *host_spans; /* struct trace_host_span */
+    GArray *loaders; /* struct trace_loader */
 
     GArray *gpu_names;   /* const char * */
     GArray *gpu_work;    /* struct gpu_work_record */

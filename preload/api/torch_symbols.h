@@ -1,6 +1,7 @@
 /* The functions of PyTorch that are interposed, by mangled name. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -104,6 +105,12 @@ struct cxx_string {
     const char *data;
     size_t size;
 };
+
+/* The object that record_function makes holds its RecordFunction just after a reference count. */
+static inline bool torch_range_is_in(const void *range, const void *holder)
+{
+    return (uintptr_t)range - (uintptr_t)holder < 64;
+}
 
 /* A std::vector of at::Tensor, each of which is one pointer. */
 struct tensor_list {

@@ -96,6 +96,7 @@ enum record_type {
     /* See trace_host.h. */
     RECORD_HOST_TIME = 38,
     RECORD_HOST_SPAN = 39,
+    RECORD_LOADER = 40, /* its dataset's class. See trace_loader.h. */
 };
 
 enum process_flag {

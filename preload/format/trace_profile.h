@@ -34,6 +34,7 @@ enum profile_flag {
     PROFILE_LACKS_PINNING = 1 << 8,       /* no copy is marked EVENT_PAGEABLE */
     PROFILE_LACKS_MEMORY_LEVELS = 1 << 9, /* it has the sizes of blocks, and no more */
     PROFILE_HAS_EXACT_LINES = 1 << 10,    /* also for what is no call, such as `if x` */
+    PROFILE_HAS_LOADER = 1 << 11, /* its training thread asks a DataLoader for batches */
 };
 
 struct profile_record {

@@ -16,6 +16,7 @@
 #include "interpose/libc/environment.h"
 #include "interpose/libc/exit_deadline.h"
 #include "interpose/libc/single_thread.h"
+#include "interpose/torch/loader_calls.h"
 #include "interpose/torch/optimizer_calls.h"
 #include "interpose/watch/python_watch.h"
 #include "interpose/watch/step_at.h"
@@ -41,6 +42,7 @@
 #include "track/host/counted_calls.h"
 #include "track/host/host_allocs.h"
 #include "track/host/host_clock.h"
+#include "track/host/loaders.h"
 #include "track/job.h"
 #include "track/operators/schedule.h"
 #include "track/steps.h"
@@ -140,6 +142,8 @@ static void reset_trackers(void)
     settings_reset_after_fork();
     steps_reset_after_fork();
     optimizer_calls_reset_after_fork();
+    loader_calls_reset_after_fork();
+    loaders_reset_after_fork();
     job_reset_after_fork();
     operator_schedule_reset_after_fork();
     streams_reset_after_fork();

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "format/trace_loader.h"
 #include "import/profile/kernel_names.h"
 #include "symbols/pytorch_names.h"
 
@@ -18,6 +19,7 @@ static const struct {
     {SPAN_ANNOTATION, "nccl:", .role = ROLE_COLLECTIVE},
     {SPAN_ANNOTATION, "gloo:", .role = ROLE_COLLECTIVE},
     {SPAN_ANNOTATION, "DistributedDataParallel.forward", .role = ROLE_DDP_FORWARD},
+    {SPAN_ANNOTATION, LOADER_RANGE_PREFIX, .role = ROLE_LOADER},
     {SPAN_ANNOTATION, "enumerate(", .role = ROLE_NONE},
     {SPAN_ANNOTATION, "## ", .role = ROLE_NONE},
     {SPAN_NODE, OPERATOR_NODE "torch::autograd::AccumulateGrad", .role = ROLE_GRADIENT},

@@ -17,6 +17,7 @@ void replay_write(struct replay *replay, const struct span *span, struct event_r
     event.time_ns = replay_time(replay, span->start_ns);
     event.phase = replay->in_backward;
     replay->threads[span->thread].work += trace_is_work(&event);
+    replay_count_host_time(replay, span, &event);
     trace_writer_add(replay->writer, RECORD_EVENT, &event, sizeof event, NULL);
 }
 
@@ -117,6 +118,7 @@ static void add_block(struct replay *replay, struct thread *thread, const struct
 
 static void replay_span(struct replay *replay, const struct span *span)
 {
+    replay_end_batch(replay, span->start_ns);
     struct thread *thread = replay_move_to(replay, span);
     follow_backward(replay, thread, span);
     switch ((enum span_kind)span->kind) {
@@ -127,6 +129,7 @@ static void replay_span(struct replay *replay, const struct span *span)
     case SPAN_CALL_STACK:
         if (profile_has_only_call_stacks(replay->profile))
             replay_open(thread, span);
+        replay_locate_batch(replay, thread, span);
         break;
     case SPAN_INFERRED:
     case SPAN_PYTHON:
@@ -139,6 +142,8 @@ static void replay_span(struct replay *replay, const struct span *span)
         thread->last_operator_ns = span->start_ns;
         replay_open(thread, span);
         replay_collective_span(replay, thread, span);
+        if (span_role(replay->profile, span) == ROLE_LOADER)
+            replay_begin_batch(replay, thread, span);
         break;
     case SPAN_CALL:
         replay_call(replay, thread, span);
@@ -166,6 +171,7 @@ static void replay_spans(struct replay *replay)
         replay_span(replay, span);
     }
     replay_close_operators(replay);
+    replay_end_batch(replay, G_MAXINT64);
     end_backward(replay, &(struct span){.start_ns = replay->profile->end_ns});
     write_levels(replay);
 }

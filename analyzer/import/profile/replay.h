@@ -1,6 +1,8 @@
 /* Walks a profile in order of time, and writes the events that the recorder would have written. */
 #pragma once
 
+#include "format/trace_host.h"
+#include "format/trace_loader.h"
 #include "format/trace_operators.h"
 #include "import/common/trace_writer.h"
 #include "import/profile/store.h"
@@ -54,6 +56,14 @@ static inline struct open_span *open_at(const struct thread *thread, guint index
     return &g_array_index(thread->open, struct open_span, index);
 }
 
+struct host_replay {
+    struct host_time_record time; /* since the last that was written */
+    const struct span *batch;     /* a DataLoader's range that is open, or NULL */
+    struct host_span_record span; /* for it */
+    gboolean needs_line;
+    guint32 quick_batches;
+};
+
 struct replay {
     Profile *profile;
     TraceWriter *writer;
@@ -77,6 +87,8 @@ struct replay {
     gboolean writes_operators;
     guint64 operators_written, steps_ended;
     GHashTable *signatures;
+
+    struct host_replay host;
 
     struct memory_record pools[POOL_DIRECT];
     GHashTable *groups;
@@ -133,6 +145,21 @@ void replay_describe_wait(struct replay *replay, struct thread *thread, struct e
 /* The duration of the loop that begins with this query, or 0 if none does. */
 guint64 replay_query_loop(const struct replay *replay, struct thread *thread,
                           const struct span *first);
+
+/* host_time.c */
+
+/* For a DataLoader's range that has just been opened. */
+void replay_begin_batch(struct replay *replay, struct thread *thread, const struct span *range);
+
+/* For a SPAN_CALL_STACK that has just been opened. Only operators have one, and no range does. */
+void replay_locate_batch(struct replay *replay, struct thread *thread, const struct span *frames);
+
+/* Does nothing unless a DataLoader's range has ended by then. */
+void replay_end_batch(struct replay *replay, gint64 now_ns);
+
+/* For every event, before it is written. */
+void replay_count_host_time(struct replay *replay, const struct span *span,
+                            const struct event_record *event);
 
 /* collectives.c */
 

@@ -86,6 +86,7 @@ enum role {
     ROLE_NONE = 0,
     ROLE_STEP,
     ROLE_OPTIMIZER,
+    ROLE_LOADER,
     ROLE_COLLECTIVE,      /* a backend runs one */
     ROLE_COLLECTIVE_CALL, /* the job asks for one */
     ROLE_DDP_FORWARD,

@@ -1,5 +1,6 @@
 #include "interpose/torch/optimizer_calls.h"
 
+#include "api/torch_symbols.h"
 #include "base/compiler.h"
 #include "interpose/torch/tensor_facts.h"
 #include "python/python_code.h"
@@ -10,16 +11,13 @@
 #include "write/recorder.h"
 
 enum {
-    /* The object that record_function makes holds its RecordFunction just after a reference count.
-     */
-    RANGE_HEADER_LIMIT = 64,
     /* increment_version, the wrapper that AOTAutograd generates, and the function that calls it. */
     ANNOUNCING_FRAMES = 3,
     OVERDUE_INTERVALS = 2, /* an update may be skipped */
 };
 
 /* The outermost one. An optimizer that wraps others calls their step inside its own. */
-static THREAD_LOCAL uintptr_t open_range;
+static THREAD_LOCAL const void *open_range;
 static _Atomic uint64_t passes_at_range;
 static _Atomic uint64_t ranges_overdue_at; /* in passes; 0 before the first range */
 static _Atomic uint32_t compiled_wrapper;  /* as a compile_id's function */
@@ -34,7 +32,7 @@ static THREAD_LOCAL struct write {
 void optimizer_calls_begin_range(const void *range)
 {
     if (!open_range)
-        open_range = (uintptr_t)range;
+        open_range = range;
     uint64_t passes = progress.passes_begun;
     uint64_t interval = passes - atomic_exchange(&passes_at_range, passes);
     if (interval > 0 || ranges_overdue_at == 0)
@@ -43,9 +41,9 @@ void optimizer_calls_begin_range(const void *range)
 
 void optimizer_calls_end_range(const void *range)
 {
-    if (!open_range || (uintptr_t)range - open_range >= RANGE_HEADER_LIMIT)
+    if (!open_range || !torch_range_is_in(range, open_range))
         return;
-    open_range = 0;
+    open_range = NULL;
     if (recorder_enter()) {
         steps_optimizer_end();
         recorder_leave();

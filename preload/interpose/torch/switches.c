@@ -4,8 +4,9 @@
 
 #include "api/torch_settings.h"
 #include "base/compiler.h"
+#include "interpose/torch/bindings.h"
+#include "interpose/torch/loader_calls.h"
 #include "loader/forward.h"
-#include "loader/patch.h"
 #include "python/python_api.h"
 #include "track/events/settings.h"
 #include "write/recorder.h"
@@ -171,16 +172,9 @@ static void *on_set_anomaly_mode(void *module, void *arguments, void *keywords)
  * replaced, just before `import torch` copies that table. */
 static void watch_anomaly_mode(struct python_method *methods)
 {
-    struct elf_object object;
-    while (methods && methods->name && strcmp(methods->name, TORCH_ANOMALY_BINDING) != 0)
-        methods++;
-    if (!methods || !methods->name || set_anomaly_mode ||
-        methods->flags != PYTHON_TAKES_TUPLE_AND_KEYWORDS ||
-        !elf_find(TORCH_PYTHON_LIBRARY, &object) || !elf_segment_of(&object, methods))
-        return;
-    void **slot = (void **)&methods->function;
-    set_anomaly_mode = *slot;
-    patch_write(&object, slot, on_set_anomaly_mode);
+    struct python_method watcher = {TORCH_ANOMALY_BINDING, (void *)on_set_anomaly_mode,
+                                    .flags = PYTHON_TAKES_TUPLE_AND_KEYWORDS};
+    bindings_replace(methods, watcher, (void **)&set_anomaly_mode);
 }
 
 EXPORT add_methods_fn add_methods __asm__(TORCH_ADD_METHODS);
@@ -190,6 +184,7 @@ void add_methods(void *all, struct python_method *methods)
     static struct forward forward = {.symbol = TORCH_ADD_METHODS, .library = TORCH_PYTHON_LIBRARY};
     if (recorder_enter()) {
         watch_anomaly_mode(methods);
+        loader_calls_watch_bindings(methods);
         recorder_leave();
     }
     ((add_methods_fn *)forward_required(&forward))(all, methods);

@@ -6,6 +6,7 @@
 #include "api/torch_symbols.h"
 #include "base/compiler.h"
 #include "interpose/torch/autograd_hooks.h"
+#include "interpose/torch/loader_calls.h"
 #include "interpose/torch/operator_callbacks.h"
 #include "interpose/torch/optimizer_calls.h"
 #include "interpose/torch/switches.h"
@@ -47,6 +48,7 @@ EXPORT alloc_cpu_fn alloc_cpu __asm__(TORCH_ALLOC_CPU);
 /* Returns the phase that the pass interrupts, or 0 if nothing is being recorded. */
 static uint32_t begin_backward(void)
 {
+    loader_calls_drop_failed_start();
     if (!recorder_enter())
         return 0;
     switches_look();
@@ -110,6 +112,8 @@ void **range_enter(void **result, const struct cxx_string *name, const void *arg
     ((range_enter_fn *)forward_required(&forward))(result, name, arguments);
     if (strncmp(name->data, OPTIMIZER_RANGE_PREFIX, strlen(OPTIMIZER_RANGE_PREFIX)) == 0)
         optimizer_calls_begin_range(*result);
+    else
+        loader_calls_begin_range(name->data, *result);
     return result;
 }
 
@@ -118,6 +122,7 @@ void range_end(void *range)
     static struct forward forward = {.symbol = TORCH_RANGE_END, .library = TORCH_CPU_LIBRARY};
     ((range_end_fn *)forward_required(&forward))(range);
     optimizer_calls_end_range(range);
+    loader_calls_end_range(range);
 }
 
 void bump_version(void *const *tensor)
