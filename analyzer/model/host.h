@@ -4,7 +4,7 @@
 #include "format/trace_host.h"
 #include "model/stacks.h"
 
-struct origin; /* classify/origin.h */
+struct origin;       /* classify/origin.h */
 struct trace_loader; /* trace/trace.h */
 
 struct host_step {

@@ -328,8 +328,9 @@ static gboolean add_host_span(Trace *trace, struct host_span_record span)
         span.time_ns > G_MAXINT64 || span.duration_ns > G_MAXINT64 - span.time_ns)
         return FALSE;
     if (span.part < HOST_PART_COUNT && span.cause > 0 && span.cause < SPAN_CAUSE_COUNT)
-        g_array_append_vals(trace->host_spans, &(struct trace_host_span){span, trace->events->len, trace->loaders->len - 1},
-                            1);
+        g_array_append_vals(
+            trace->host_spans,
+            &(struct trace_host_span){span, trace->events->len, trace->loaders->len - 1}, 1);
     return TRUE;
 }
 

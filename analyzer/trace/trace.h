@@ -160,7 +160,7 @@ typedef struct trace {
 
     GArray *host_times; /* struct trace_host_time */
     GArray *host_spans; /* struct trace_host_span */
-    GArray *loaders; /* struct trace_loader */
+    GArray *loaders;    /* struct trace_loader */
 
     GArray *gpu_names;   /* const char * */
     GArray *gpu_work;    /* struct gpu_work_record */

@@ -22,9 +22,10 @@ enum loader_flag {
 /* It describes the SPAN_LOADER span that follows it. Its string is the dataset's class, or "". */
 struct loader_record {
     uint32_t flags;
-    uint32_t workers;       /* these two are 0 if they are not known */
-    uint32_t cpus;          /* that the process may use */
-    uint32_t quick_batches; /* the iterator's since its previous span, which were too short for one */
+    uint32_t workers; /* these two are 0 if they are not known */
+    uint32_t cpus;    /* that the process may use */
+    uint32_t
+        quick_batches; /* the iterator's since its previous span, which were too short for one */
 };
 
 static_assert(sizeof(struct loader_record) == 16, "on-disk layout");

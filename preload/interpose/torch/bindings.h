@@ -3,8 +3,8 @@
 
 #include "python/python_api.h"
 
-/* Inside the recorder, for a table that `import torch` is about to copy. If the table has a function
- * with the name and flags of `replacement`, puts that one in `*original` and replaces it. Does
- * nothing if `*original` is set. */
+/* Inside the recorder, for a table that `import torch` is about to copy. If the table has a
+ * function with the name and flags of `replacement`, puts that one in `*original` and replaces it.
+ * Does nothing if `*original` is set. */
 void bindings_replace(struct python_method *methods, struct python_method replacement,
                       void **original);
