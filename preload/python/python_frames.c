@@ -1,13 +1,5 @@
 #include "python/python_frames.h"
 
-enum {
-    OWNED_BY_GENERATOR = 1,
-    FIRST_SHIM_OWNER = 3, /* from 3.12, each call of the evaluator pushes a shim frame */
-    REFERENCE_TAG_BITS = 3,
-    /* Bounds the walk even if shims and unfinished frames are all that it meets. */
-    MAX_LINKS = 4 * TRACE_MAX_PYTHON_FRAMES,
-};
-
 static const char *bytecode_of(const struct python_layout *layout, const char *frame,
                                const char *code)
 {
@@ -28,17 +20,12 @@ static int32_t instruction_of(const struct python_layout *layout, const char *fr
     return (int32_t)((position - (intptr_t)bytecode_of(layout, frame, code)) / 2);
 }
 
-static const char *untagged(const char *reference)
-{
-    return reference - ((uintptr_t)reference & REFERENCE_TAG_BITS);
-}
-
 /* NULL for a frame that tracebacks leave out, as it has not reached its first statement. */
 static inline const char *running_code(const struct python_runtime *python, const char *frame,
                                        int32_t *instruction)
 {
     const struct python_layout *layout = python->layout;
-    const char *code = untagged(pointer_at(frame, layout->frame_code));
+    const char *code = python_untagged(pointer_at(frame, layout->frame_code));
     if (!code || python_type_of(layout, code) != python->code_type)
         return NULL;
     *instruction = instruction_of(layout, frame, code);
@@ -58,11 +45,6 @@ static void add_frame(const struct python_runtime *python, const char *frame,
             (struct python_frame){code, instruction, (uint32_t)stack->anchor_count};
 }
 
-static bool is_shim(const struct python_layout *layout, const char *frame)
-{
-    return layout->minor >= 12 && frame[layout->frame_owner] >= FIRST_SHIM_OWNER;
-}
-
 /* From 3.11 a frame object points to the interpreter's frame, after its back link. */
 static const char *frame_of_object(const struct python_layout *layout, const char *object)
 {
@@ -72,7 +54,7 @@ static const char *frame_of_object(const struct python_layout *layout, const cha
 struct python_frame python_frame_of(const struct python_layout *layout, const void *object)
 {
     const char *frame = frame_of_object(layout, object);
-    const char *code = untagged(pointer_at(frame, layout->frame_code));
+    const char *code = python_untagged(pointer_at(frame, layout->frame_code));
     return (struct python_frame){code, instruction_of(layout, frame, code), 0};
 }
 
@@ -80,7 +62,7 @@ void *python_call_local(const struct python_layout *layout, struct python_call c
 {
     const char *reference = pointer_at(call.frame, layout->frame_locals + index * sizeof(void *));
     bool is_integer = ((uintptr_t)reference & REFERENCE_TAG_BITS) == REFERENCE_TAG_BITS;
-    return is_integer ? NULL : (void *)untagged(reference);
+    return is_integer ? NULL : (void *)python_untagged(reference);
 }
 
 void *python_frame_local(const struct python_layout *layout, const void *object, size_t index)
@@ -110,12 +92,15 @@ size_t python_calls_read(const struct python_runtime *python, struct python_call
 {
     size_t count = 0;
     const char *cframe, *frame = top_frame(python, &cframe);
-    for (size_t links = 0; frame && count < most && links < MAX_LINKS; links++) {
+    for (size_t links = 0; frame && count < most && links < MAX_FRAME_LINKS; links++) {
         int32_t instruction;
-        const char *code =
-            is_shim(python->layout, frame) ? NULL : running_code(python, frame, &instruction);
+        bool is_shim = python_frame_is_shim(python->layout, frame);
+        const char *code = is_shim ? NULL : running_code(python, frame, &instruction);
         if (code)
-            calls[count++] = (struct python_call){code, frame};
+            calls[count++] = (struct python_call){code, frame, instruction,
+                                                  !python_frame_is_entry(python->layout, frame)};
+        else if (is_shim && count > 0)
+            calls[count - 1].is_inlined = false;
         frame = pointer_at(frame, python->layout->frame_previous);
     }
     return count;
@@ -128,16 +113,14 @@ void python_stack_read(const struct python_runtime *python, struct python_stack 
     if (!frame)
         return;
     const struct python_layout *layout = python->layout;
-    for (size_t links = 0; frame && links < MAX_LINKS; links++) {
+    for (size_t links = 0; frame && links < MAX_FRAME_LINKS; links++) {
         if (stack->frame_count == most || stack->anchor_count == TRACE_MAX_PYTHON_FRAMES)
             return;
-        if (is_shim(layout, frame)) {
+        if (python_frame_is_shim(layout, frame)) {
             stack->anchors[stack->anchor_count++] = (uintptr_t)frame;
         } else {
             add_frame(python, frame, stack);
-            bool is_entry =
-                layout->minor == 10 || (layout->frame_is_entry && frame[layout->frame_is_entry]);
-            if (is_entry && cframe) {
+            if (python_frame_is_entry(layout, frame) && cframe) {
                 stack->anchors[stack->anchor_count++] = (uintptr_t)cframe;
                 cframe = pointer_at(cframe, layout->cframe_previous);
             }
