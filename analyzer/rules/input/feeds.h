@@ -14,8 +14,8 @@ struct culprit {
 struct worker_starts {
     const struct host_span *first; /* the first batch of the first start; NULL if there was none */
     guint count;
-    guint steps;        /* that have one */
-    guint last_step;    /* from 0 */
+    guint steps;                   /* that have one */
+    guint last_step;               /* from 0 */
     guint second_step, third_step; /* of those, from 0 */
     gboolean restarted; /* a DataLoader that had workers before got new ones, inside the loop */
     gboolean has_transient_workers; /* they end with the epoch */
