@@ -7,6 +7,8 @@ import pytest
 
 from harness import PROGRAMS, SETUPS, changes, findings_of, line_of
 from paced_trace import PAUSE_LINE, paced_job
+from profiles import imported, loop
+from timed_trace import MS
 
 PROGRAM = PROGRAMS / "rules/stragglers.py"
 CPU, NULL = SETUPS["cpu"], SETUPS["null"]
@@ -141,3 +143,25 @@ def test_a_delay_that_all_ranks_share_stays_a_finding_of_each(tmp_path):
         each["rule"]: (each["rank_list"], each["host"]["ms"]) for each in job.json()["findings"]
     }
     assert found == {"straggler": ("2", 200), "host-stall": ("0-3", 300)}
+
+
+def profile_of(rank, input_ms, running_ms):
+    """A rank of two, whose steps take 100 ms. It waits out the rest at a read."""
+
+    def body(profile):
+        with profile.range("enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"):
+            profile.tick(input_ms * MS)
+        profile.tick(running_ms * MS)
+        profile.collective("all_reduce", 1000, [0, 1])
+        profile.read(ns=(100 - input_ms - running_ms) * MS)
+
+    return loop(body, 10, distributedInfo={"backend": "nccl", "rank": rank, "world_size": 2})
+
+
+def test_profiles_are_compared_only_by_their_input(tmp_path):
+    reading = imported(tmp_path / "input", profile_of(0, 1, 5), profile_of(1, 81, 5))
+    (finding,) = stragglers(reading)
+    assert (finding["rank_list"], finding["host"]["ms"]) == ("1", pytest.approx(80))
+    assert "Meanwhile it waits for its input" in finding["message"]
+    running = imported(tmp_path / "running", profile_of(0, 1, 5), profile_of(1, 1, 85))
+    assert stragglers(running) == []
