@@ -194,6 +194,7 @@ static const char *describe(struct team team, const GArray *late, const void *pl
                             GHashTable *late_paces)
 {
     struct culprits culprits = culprits_at(late, place);
+    g_assert(culprits.worst);
     g_autoptr(GString) text = g_string_new(NULL);
     append_waits(text, team, culprits.worst, late_paces);
     append_culprits(text, &culprits);
