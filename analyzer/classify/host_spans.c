@@ -8,6 +8,7 @@
 struct loop {
     Classifier *classifier;
     GHashTable *frames;
+    GHashTable *python_paths;
     GHashTable *packages; /* the names of the frameworks that run it */
 };
 
@@ -18,6 +19,7 @@ struct reading {
     const struct stack *asker;
     const struct origin *origin;
     enum host_part waits_for;
+    gboolean is_in_loader;
 };
 
 /* A new string, or NULL for the standard library and PyTorch, which are in every job. */
@@ -29,9 +31,20 @@ static char *package_of(const struct frame *frame)
     return g_strndup(frame->file, strcspn(frame->file, "/"));
 }
 
+/* A hash of the Python frames alone, since a sample has no others. */
+static void *python_path(const struct stack *stack)
+{
+    guint64 hash = 0;
+    for (; stack; stack = stack->caller)
+        if (stack->frame->kind == FRAME_PYTHON)
+            hash = (hash ^ hash >> 32 ^ (guintptr)stack->frame) * 0x9e3779b97f4a7c15U;
+    return GSIZE_TO_POINTER(hash);
+}
+
 static void add_loop_stack(struct loop *loop, const struct stack *stack)
 {
     for (; stack && g_hash_table_add(loop->frames, (void *)stack); stack = stack->caller) {
+        g_hash_table_add(loop->python_paths, python_path(stack));
         char *package = package_of(stack->frame);
         if (package)
             g_hash_table_add(loop->packages, package);
@@ -58,7 +71,8 @@ static const struct stack *jobs_line(const struct loop *loop, const struct stack
 static gboolean may_ask_for_input(const struct loop *loop, const struct stack *at)
 {
     /* A generator may also hold the loop itself. */
-    if (!is_jobs_code(loop, at->frame) || g_hash_table_contains(loop->frames, at))
+    if (!is_jobs_code(loop, at->frame) ||
+        g_hash_table_contains(loop->python_paths, python_path(at)))
         return FALSE;
     const struct origin *origin = classifier_origin(loop->classifier, at);
     return !origin->saves_checkpoint &&
@@ -78,6 +92,16 @@ static const struct stack *find_asker(const struct loop *loop, const struct host
         asking >>= 1;
     }
     return asker;
+}
+
+/* The outermost frame of PyTorch's DataLoader or of its iterator, or NULL. */
+static const struct stack *loader_frame(const struct stack *stack)
+{
+    const struct stack *found = NULL;
+    for (; stack; stack = stack->caller)
+        if (g_str_equal(stack->frame->file, "torch/utils/data/dataloader.py"))
+            found = stack;
+    return found;
 }
 
 /* By the library that makes the call. */
@@ -101,10 +125,13 @@ static void read_stack(const struct loop *loop, const struct host_span *span,
                        struct reading *reading)
 {
     const struct stack *asker = find_asker(loop, span);
+    const struct stack *in_loader = loader_frame(span->stack);
+    if (!asker && in_loader)
+        asker = jobs_line(loop, in_loader->caller);
     const struct stack *line = jobs_line(loop, span->stack);
     const struct origin *origin = classifier_origin_at(loop->classifier, span->stack, line);
-    *reading = (struct reading){TRUE, span->record.asking_frames, asker, origin,
-                                what_block_waits_for(origin)};
+    *reading = (struct reading){TRUE,   span->record.asking_frames,   asker,
+                                origin, what_block_waits_for(origin), in_loader != NULL};
 }
 
 static enum host_part part_of(const struct host_span *span, const struct reading *reading)
@@ -115,7 +142,7 @@ static enum host_part part_of(const struct host_span *span, const struct reading
         return HOST_GC;
     if (host_span_is_block(span) && reading->waits_for != HOST_BLOCKED)
         return reading->waits_for;
-    if (reading->asker)
+    if (reading->asker || reading->is_in_loader)
         return HOST_INPUT;
     return host_span_is_block(span) ? HOST_BLOCKED : HOST_RUNNING;
 }
@@ -154,12 +181,28 @@ static void move_query_loops(Timeline *timeline)
     }
 }
 
+/* iter(loader) may be on another line than next(). Its time belongs to the line that asks. */
+static void place_starts(struct host_time *host)
+{
+    const struct host_span *first_batch = NULL;
+    for (guint i = host->spans->len; i-- > 0;) {
+        struct host_span *span = host_span_at(host, i);
+        if (span->loader && span->loader->record.flags & LOADER_NEW_WORKERS) {
+            first_batch = span;
+        } else if (span->loader && span->tends_workers && first_batch) {
+            span->asker = first_batch->asker;
+            first_batch = NULL;
+        }
+    }
+}
+
 void classify_host_spans(Classifier *classifier, Timeline *timeline)
 {
     g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) python_paths = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) packages = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) readings = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct loop loop = {classifier, frames, packages};
+    struct loop loop = {classifier, frames, python_paths, packages};
     for (guint i = 0; i < timeline->events->len; i++)
         if (event_is_boundary(timeline_event(timeline, i)))
             add_loop_stack(&loop, timeline_event(timeline, i)->stack);
@@ -173,7 +216,11 @@ void classify_host_spans(Classifier *classifier, Timeline *timeline)
         span->part = part_of(span, reading);
         span->asker = span->part == HOST_INPUT ? reading->asker : NULL;
         span->is_detail = span->record.part == HOST_INPUT && span->record.cause != SPAN_LOADER;
+        span->tends_workers =
+            span->loader ? span->loader->record.flags & LOADER_STARTS
+                         : span->part == HOST_INPUT && !span->is_detail && reading->is_in_loader;
         if (span->record.part == HOST_RUNNING)
             move_time(&timeline->host, span->step, span->part, host_span_own_ns(span));
     }
+    place_starts(&timeline->host);
 }

@@ -1,6 +1,26 @@
 #include "detect/host_finding.h"
 
 #define NOTE_SHARE 0.01
+#define ON_SCHEDULE 0.75 /* of the run's steps */
+
+guint host_site_period(const struct host_site *site, const struct steady *steady)
+{
+    struct sample gaps = {0};
+    guint stalls = 0, last = 0;
+    for (guint i = 0; i < series_length(&site->ns); i++) {
+        struct point point = series_point(&site->ns, i);
+        if (point.value < SHORTEST_STALL_NS)
+            continue;
+        if (stalls++ > 0)
+            sample_add(&gaps, point.step - last, 1);
+        last = point.step;
+    }
+    struct spread gap = sample_spread(&gaps);
+    sample_clear(&gaps);
+    gboolean is_regular = stalls >= LEAST_REPEATS && gap.least == gap.most &&
+                          stalls * gap.usual >= ON_SCHEDULE * steady->count;
+    return is_regular ? (guint)gap.usual : 0;
+}
 
 /* A thread that pauses with work queued, and later still has to wait for the GPU, has lost nothing
  * as long as the pause is shorter than that work. */

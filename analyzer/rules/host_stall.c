@@ -1,15 +1,6 @@
-#include "base/sample.h"
 #include "detect/host_finding.h"
 #include "rules/rules.h"
 
-/* A busy machine makes any call take a few milliseconds now and then. It does not do so on a
- * schedule, nor for long. */
-enum {
-    SHORTEST_STALL_NS = 3 * 1000 * 1000,
-    LONG_STALL_NS = 100 * 1000 * 1000,
-    LEAST_REPEATS = 3,
-};
-#define ON_SCHEDULE 0.75 /* of the run's steps */
 #define LEAST_GIL_SHARE 0.1
 
 struct explanation {
@@ -60,35 +51,14 @@ static const void *site_key(const struct host_span *span)
     return span->record.cause == SPAN_LOCK && starts_thread(span) ? NULL : span->origin->location;
 }
 
-/* The number of steps from one stall to the next, if that holds for most of the run. Otherwise 0.
- */
-static guint period_of(const struct host_site *site, const struct steady *steady)
-{
-    struct sample gaps = {0};
-    guint stalls = 0, last = 0;
-    for (guint i = 0; i < series_length(&site->ns); i++) {
-        struct point point = series_point(&site->ns, i);
-        if (point.value < SHORTEST_STALL_NS)
-            continue;
-        if (stalls++ > 0)
-            sample_add(&gaps, point.step - last, 1);
-        last = point.step;
-    }
-    struct spread gap = sample_spread(&gaps);
-    sample_clear(&gaps);
-    gboolean is_regular = stalls >= LEAST_REPEATS && gap.least == gap.most &&
-                          stalls * gap.usual >= ON_SCHEDULE * steady->count;
-    return is_regular ? (guint)gap.usual : 0;
-}
-
 static gboolean is_costly(const struct host_site *site, const struct host_cost *cost,
                           const struct steady *steady)
 {
     const struct host_span_record *longest = &site->longest->record;
     if (longest->cause == SPAN_GIL)
-        return period_of(site, steady) == 1 && cost->share >= LEAST_GIL_SHARE;
+        return host_site_period(site, steady) == 1 && cost->share >= LEAST_GIL_SHARE;
     gboolean is_sleep = longest->cause == SPAN_SLEEP && longest->flags & SPAN_ASKED_FOR;
-    return period_of(site, steady) > 0 ||
+    return host_site_period(site, steady) > 0 ||
            cost->longest_ns >= (is_sleep ? SHORTEST_STALL_NS : LONG_STALL_NS);
 }
 

@@ -37,6 +37,7 @@ struct record {
         struct host_span_record host_span;
         struct stretch_record stretch;
         struct walk_record walk;
+        struct loader_record loader;
     } fixed;
     const char *strings[TRACE_MAX_STRINGS];
 };
@@ -329,8 +330,15 @@ static gboolean add_host_span(Trace *trace, struct host_span_record span)
         span.time_ns > G_MAXINT64 || span.duration_ns > G_MAXINT64 - span.time_ns)
         return FALSE;
     if (span.part < HOST_PART_COUNT && span.cause > 0 && span.cause < SPAN_CAUSE_COUNT)
-        g_array_append_vals(trace->host_spans, &(struct trace_host_span){span, trace->events->len},
-                            1);
+        g_array_append_vals(
+            trace->host_spans,
+            &(struct trace_host_span){span, trace->events->len, trace->loaders->len - 1}, 1);
+    return TRUE;
+}
+
+static gboolean add_loader(Trace *trace, struct trace_loader loader)
+{
+    g_array_append_val(trace->loaders, loader);
     return TRUE;
 }
 
@@ -342,6 +350,14 @@ static gboolean add_walk(Trace *trace, struct walk_record walk)
         return FALSE;
     if (walk.kind > 0 && walk.kind < SCAN_KIND_COUNT)
         g_array_append_vals(trace->walks, &(struct trace_walk){walk, trace->stretches->len - 1}, 1);
+    return TRUE;
+}
+
+static gboolean add_traced_fact(Trace *trace, const struct record *record)
+{
+    if (record->type == RECORD_WALK)
+        return add_walk(trace, record->fixed.walk);
+    g_array_append_val(trace->stretches, record->fixed.stretch);
     return TRUE;
 }
 
@@ -425,10 +441,10 @@ static gboolean add_record(struct loader *loader, const struct record *record)
     case RECORD_HOST_SPAN:
         return add_host_span(trace, record->fixed.host_span);
     case RECORD_STRETCH:
-        g_array_append_val(trace->stretches, record->fixed.stretch);
-        return TRUE;
     case RECORD_WALK:
-        return add_walk(trace, record->fixed.walk);
+        return add_traced_fact(trace, record);
+    case RECORD_LOADER:
+        return add_loader(trace, (struct trace_loader){record->fixed.loader, record->strings[0]});
     case RECORD_GPU_NAME:
     case RECORD_GPU_WORK:
     case RECORD_GPU_WINDOW:

@@ -96,6 +96,7 @@ enum record_type {
     /* See trace_host.h. */
     RECORD_HOST_TIME = 38,
     RECORD_HOST_SPAN = 39,
+    RECORD_LOADER = 40, /* its dataset's class. See trace_loader.h. */
     /* See trace_walks.h. */
     RECORD_STRETCH = 41,
     RECORD_WALK = 42,
@@ -429,6 +430,7 @@ enum gap_kind {
     /* The recorder could not read what torch.compile did. */
     GAP_DYNAMO = 17,
     GAP_OPERATORS = 18,
+    GAP_SAMPLES = 20,
     GAP_KIND_COUNT
 };
 

@@ -18,6 +18,7 @@
 #include "track/host/counted_calls.h"
 #include "track/host/host_allocs.h"
 #include "track/host/host_clock.h"
+#include "track/host/sampler.h"
 #include "track/job.h"
 #include "track/operators/schedule.h"
 #include "track/tracing/step_tracer.h"
@@ -42,6 +43,7 @@ static void begin_next_step(void)
     operator_schedule_begin_step(step, events_begin_step(step));
     gpu_times_begin_step(step, possible_end_ns);
     step_tracer_begin_step(step);
+    sampler_begin_step();
 }
 
 static void collect_tallies(void)
@@ -65,6 +67,7 @@ static void mark_possible_step_end(enum event_kind kind, uint64_t amount)
     device_memory_write_pools();
     settings_end_step();
     blocks_write_sums();
+    sampler_write_spans();
     host_clock_write_parts(elapsed_ns());
     possible_end_ns = mark(kind, amount);
     null_device_describe();
