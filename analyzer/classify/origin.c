@@ -293,6 +293,7 @@ const struct origin *classifier_origin_at(Classifier *classifier, const struct s
         return origin;
     struct origin *moved = g_memdup2(origin, sizeof *origin);
     moved->location = place->frame;
+    moved->user = classifier_origin(classifier, place)->user;
     moved->is_stock = moved->is_inexact = FALSE;
     moved->entry = find_entry(stack, place->frame, FALSE);
     if (moved->entry->frame->kind == FRAME_PYTHON)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from harness import ROOT, execute, notices
+from harness import ROOT, execute, findings_of, notices
 from profiles import import_files
 
 SHARED = ROOT.parent / "shared"
@@ -31,10 +31,18 @@ def test_resnet_of_2021(tmp_path):
     assert launches(report) == {"FORWARD": 279, "BACKWARD": 539, "OPTIMIZER": 644}
     found = [(f["rule"], f["category"], f["file"], f["line"]) for f in report["findings"]]
     assert sorted(found) == [
+        ("input-stall", "DATA", "resnet50_profiler_api.py", 42),
         ("per-tensor-launches", "OPTIMIZER", "torch/optim/_functional.py", 173),
         ("slow-precision", "FORWARD", "resnet50_profiler_api.py", 46),  # volta_scudnn kernels
         ("sync-h2d-copy", "DATA", "resnet50_profiler_api.py", 44),
     ]
+    (stall,) = findings_of(report, "input-stall")
+    assert (stall["subject"], round(stall["host"]["ms"])) == ("no-workers", 69)
+
+
+def test_four_workers_end_that_stall(tmp_path):
+    report = import_files(tmp_path, TRACES / "resnet50-v100-4-workers.json.gz").json()
+    assert findings_of(report, "input-stall") == [] and round(report["host"]["input_ms"], 1) == 1.4
 
 
 def test_resnet_on_rocm(tmp_path):

@@ -117,6 +117,12 @@ CASES = {
     "trainer-adafactor": ("trainer", {"optim": "adafactor"}, FUSED),
     "trainer-adam-loop": ("trainer", {"foreach": False}, FUSED | {"foreach": None}),
     "trainer-find-unused": ("trainer", TWO_RANKS, {"ddp_find_unused_parameters": False}),
+    "trainer-loader-workers": ("trainer", {"delay": 0.05}, {"dataloader_num_workers": 4}),
+    "trainer-workers-restart": (
+        "trainer",
+        {"dataloader_num_workers": 1, "num_train_epochs": 2},
+        {"dataloader_persistent_workers": True},
+    ),
     "transformers-gelu": (
         "plain_language_model",
         {"hidden_act": "gelu_new"},

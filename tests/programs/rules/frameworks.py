@@ -10,6 +10,7 @@ import contextlib
 import os
 import sys
 import tempfile
+import time
 
 import torch
 from torch import nn
@@ -47,7 +48,9 @@ def labelled_images():
     return [{"pixel_values": image, "labels": 0} for image in torch.randn(STEPS * BATCH, 3, 32, 32)]
 
 
-def trainer(model=None, images=False, encoded=False, own_code=False, foreach=None, **arguments):
+def trainer(
+    model=None, images=False, encoded=False, own_code=False, foreach=None, delay=0, **arguments
+):
     from accelerate.utils import send_to_device
     from transformers import BatchEncoding, Trainer, TrainingArguments, default_data_collator
 
@@ -58,11 +61,13 @@ def trainer(model=None, images=False, encoded=False, own_code=False, foreach=Non
             return loss if torch.isnan(loss) else loss * weight.mean()
 
     def collate(rows):
+        if delay:
+            time.sleep(delay)
         batch = default_data_collator(rows)
         return BatchEncoding(batch) if encoded else batch
 
     with tempfile.TemporaryDirectory() as folder:
-        arguments |= {"num_train_epochs": 1, "report_to": "none", "save_strategy": "no"}
+        arguments = {"num_train_epochs": 1, "report_to": "none", "save_strategy": "no"} | arguments
         make = OwnTrainer if own_code else Trainer
         model = image_model() if images else language_model(**model or {})
         own = None if foreach is None else torch.optim.AdamW(model.parameters(), foreach=foreach)
