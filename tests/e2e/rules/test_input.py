@@ -105,7 +105,7 @@ def test_workers_that_start_again_gate_and_the_runs_length_does_not(run, build):
     assert is_silent(kept.json()) and is_silent(one.json())
     worse = two.gate(kept.baseline())
     finding = stall_at(worse, "# asks the loader")
-    assert (finding["subject"], finding["total"]) == ("workers-restart", 2)
+    assert finding["subject"] == "workers-restart" and "2 times" in finding["message"]
     assert "persistent_workers=True" in finding["fix"] and changes(worse) == ["input-stall"]
     assert changes(kept.gate(two.baseline()), "improved") == ["input-stall"]
     assert two.gate(one.baseline())["verdict"] == one.gate(two.baseline())["verdict"] == "pass"
@@ -117,7 +117,7 @@ def test_starts_are_counted_and_timed_under_every_method(run, method):
     recording = run("loader", warm=False, workers=1, epochs=2, multiprocessing_context=method)
     report = recording.json()
     finding = stall_at(report, "# asks the loader")
-    assert (finding["subject"], finding["total"]) == ("workers-restart", 2)
+    assert finding["subject"] == "workers-restart" and "2 times" in finding["message"]
     assert finding["host"]["ms"] == pytest.approx(own_wait_ms(recording, report), rel=0.1)
     assert len(list(recording.directory.glob("*.trace"))) == 1
 
@@ -138,7 +138,7 @@ def test_an_evaluations_loader_gates_alike_however_often_it_runs(run):
     once, often = run("evaluation", every=9), run("evaluation", every=4)
     kept = run("evaluation", every=4, persistent_workers=True)
     assert is_silent(once.json()) and is_silent(kept.json())
-    assert stall_at(often.json(), "# asks the evaluation's loader")["total"] == 3
+    assert "3 times" in stall_at(often.json(), "# asks the evaluation's loader")["message"]
     assert "input-stall" not in changes(often.gate(once.baseline()))
     assert changes(often.gate(kept.baseline())) == ["input-stall"]
 
