@@ -83,9 +83,11 @@ static void find_timed_reason(const struct line *line, struct finding *finding)
     const struct feed *feed = line->feed;
     if (finding->host.share < LEAST_SHARE)
         return;
-    if (!feed->longest_batch || feed->other_ns > feed->loader_ns) {
+    if (2 * feed->other_ns > line->site->total_ns) {
         if (iterator_is_slow(line))
             explain_iterator(finding, feed);
+    } else if (!feed->longest_batch) {
+        return; /* the line only resumes or stops workers */
     } else if (!(feed->longest_batch->loader->record.flags & LOADER_HAS_WORKERS)) {
         if (own_batches_are_slow(line))
             explain_no_workers(finding, feed, line->has_gpu);

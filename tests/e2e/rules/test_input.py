@@ -77,7 +77,9 @@ def test_a_slow_collate_is_named(run):
     assert "slow_collate" in [frame["function"] for frame in finding["stack"]]
 
 
-@pytest.mark.parametrize("case", ["loader", "generator", "prefetcher", "two_loaders"])
+@pytest.mark.parametrize(
+    "case", ["loader", "generator", "prefetcher", pytest.param("two_loaders", marks=LONG)]
+)
 def test_quick_input_is_no_finding(run, case):
     report = run(case).json()
     assert is_silent(report) and alarms(report) == []
@@ -122,6 +124,7 @@ def test_starts_are_counted_and_timed_under_every_method(run, method):
     assert len(list(recording.directory.glob("*.trace"))) == 1
 
 
+@LONG
 def test_a_new_loader_in_each_epoch_gains_nothing_from_persistent_workers(run):
     report = run("new_loaders", workers=1, persistent_workers=True).json()
     assert "make the DataLoader once" in stall_at(report, "# asks a new loader")["fix"]
