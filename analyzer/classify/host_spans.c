@@ -217,7 +217,7 @@ void classify_host_spans(Classifier *classifier, Timeline *timeline)
         span->asker = span->part == HOST_INPUT ? reading->asker : NULL;
         span->is_detail = span->record.part == HOST_INPUT && span->record.cause != SPAN_LOADER;
         span->tends_workers =
-            span->loader ? span->loader->record.flags & LOADER_STARTS
+            span->loader ? (span->loader->record.flags & LOADER_STARTS) != 0
                          : span->part == HOST_INPUT && !span->is_detail && reading->is_in_loader;
         if (span->record.part == HOST_RUNNING)
             move_time(&timeline->host, span->step, span->part, host_span_own_ns(span));

@@ -114,8 +114,13 @@ static gboolean has_short_epochs(const struct worker_starts *starts)
 
 static const struct origin *origin_at_asker(const struct rank *rank, const struct host_span *span)
 {
-    return span->asker ? classifier_origin_at(rank->classifier, span->stack, span->asker)
-                       : span->origin;
+    static const struct renaming as_data = {CATEGORY_DATA, .reason = "it makes the loop's input"};
+    const struct origin *origin =
+        span->asker ? classifier_origin_at(rank->classifier, span->stack, span->asker)
+                    : span->origin;
+    return origin->category == CATEGORY_UNKNOWN
+               ? classifier_renamed(rank->classifier, origin, &as_data)
+               : origin;
 }
 
 /* The clock gives it only its cost. Its place and its counts are the same in every run. */
@@ -227,7 +232,7 @@ const struct rule input_stall = {
     .severity = SEVERITY_WARNING,
     .message = "The loop waits for its next batch, and queues no GPU work meanwhile.",
     .fix = "Make batches ahead of time, in workers that last for the whole run.",
-    .example = {change, "warning  input-stall"},
+    .example = {change, "warning  input-stall  DATA  20 ms per step (90% of host time)"},
     .details = details,
     .needs = HAS_INPUT_TIME,
     .examine = examine,

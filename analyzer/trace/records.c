@@ -334,8 +334,13 @@ static gboolean add_host_span(Trace *trace, struct host_span_record span)
     return TRUE;
 }
 
-static gboolean add_loader(Trace *trace, struct trace_loader loader)
+static gboolean add_host_record(Trace *trace, const struct record *record)
 {
+    if (record->type == RECORD_HOST_TIME)
+        return add_host_time(trace, record->fixed.host_time);
+    if (record->type == RECORD_HOST_SPAN)
+        return add_host_span(trace, record->fixed.host_span);
+    struct trace_loader loader = {record->fixed.loader, record->strings[0]};
     g_array_append_val(trace->loaders, loader);
     return TRUE;
 }
@@ -416,11 +421,9 @@ static gboolean add_record(struct loader *loader, const struct record *record)
     case RECORD_OPERATOR:
         return add_operator(trace, &record->fixed.op);
     case RECORD_HOST_TIME:
-        return add_host_time(trace, record->fixed.host_time);
     case RECORD_HOST_SPAN:
-        return add_host_span(trace, record->fixed.host_span);
     case RECORD_LOADER:
-        return add_loader(trace, (struct trace_loader){record->fixed.loader, record->strings[0]});
+        return add_host_record(trace, record);
     case RECORD_GPU_NAME:
     case RECORD_GPU_WORK:
     case RECORD_GPU_WINDOW:

@@ -163,7 +163,7 @@ struct culprit feed_culprit(const struct feed *feed)
             worst = *(struct culprit *)culprit;
     guint64 ns = 0;
     g_hash_table_iter_init(&each, feed->culprits);
-    while (g_hash_table_iter_next(&each, NULL, &culprit))
+    while (worst.line && g_hash_table_iter_next(&each, NULL, &culprit))
         if (frames_in_same_function(((struct culprit *)culprit)->line->frame, worst.line->frame))
             ns += ((struct culprit *)culprit)->ns;
     worst.ns = ns;

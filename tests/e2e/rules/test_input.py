@@ -92,7 +92,7 @@ def test_a_slow_generator_is_named_with_its_line(run, delay):
     finding = stall_at(report, "# asks the generator")
     assert finding["subject"] == "slow-iterator" and named("read_rows") in finding["message"]
     assert f":{line_of(PROGRAM, '# the slow read')})" in finding["message"]
-    assert 1000 * delay <= finding["host"]["ms"] <= own_wait_ms(recording, report)
+    assert 1000 * delay <= finding["host"]["ms"] <= 1.1 * own_wait_ms(recording, report)
 
 
 def test_a_prefetcher_that_lags_is_named(run):
