@@ -369,6 +369,18 @@ static gboolean add_null_device(Trace *trace, const struct record *record)
     return TRUE;
 }
 
+/* These records cannot be invalid. */
+static gboolean add_plain_fact(Trace *trace, const struct record *record)
+{
+    if (record->type == RECORD_CAUSE)
+        g_array_append_vals(trace->causes, &record->strings[0], 1);
+    else if (record->type == RECORD_PROFILE)
+        trace->profile = record->fixed.profile;
+    else
+        trace->exit_status = record->fixed.end.exit_status;
+    return TRUE;
+}
+
 static gboolean add_record(struct loader *loader, const struct record *record)
 {
     Trace *trace = loader->trace;
@@ -409,9 +421,6 @@ static gboolean add_record(struct loader *loader, const struct record *record)
     case RECORD_GRAPH_BREAK:
     case RECORD_COMPILED_RUNS:
         return add_compile_fact(trace, record);
-    case RECORD_CAUSE:
-        g_array_append_vals(trace->causes, &record->strings[0], 1);
-        return TRUE;
     case RECORD_NULL_DEVICE:
         return add_null_device(trace, record);
     case RECORD_GENERATED_LINE:
@@ -428,17 +437,15 @@ static gboolean add_record(struct loader *loader, const struct record *record)
     case RECORD_GPU_WORK:
     case RECORD_GPU_WINDOW:
         return add_gpu_record(trace, record);
-    case RECORD_PROFILE:
-        trace->profile = record->fixed.profile;
-        return TRUE;
     case RECORD_BLOCK:
         return add_block(trace, record->fixed.block);
-    case RECORD_PADDING:
-    case RECORD_TOTALS:
-        return TRUE;
+    case RECORD_CAUSE:
+    case RECORD_PROFILE:
     case RECORD_END:
     case RECORD_TAIL_END:
-        trace->exit_status = record->fixed.end.exit_status;
+        return add_plain_fact(trace, record);
+    case RECORD_PADDING:
+    case RECORD_TOTALS:
         return TRUE;
     }
     /* A type that a later recorder added is skipped. No recorder writes type 0. */

@@ -8,7 +8,6 @@
 #include "base/hash.h"
 #include "base/kernel_threads.h"
 #include "base/own_memory.h"
-#include "track/events/events.h"
 #include "track/host/sample_pace.h"
 #include "track/host/sample_taking.h"
 #include "write/descriptors.h"
@@ -16,7 +15,7 @@
 
 enum {
     CLOSE_STEPS = 10,   /* after one with notable time outside the model */
-    NOTABLE_PARTS = 32, /* of a step, one is notable */
+    NOTABLE_PARTS = 16, /* of a step, one is notable */
     /* How long this thread may wait for a core. It knows nothing about a longer wait. */
     LATENESS_NS = 8 * 1000 * 1000,
     STOP_POLL_NS = 50 * 1000,
@@ -35,6 +34,10 @@ static _Atomic pid_t thread_id;
 static _Atomic uint32_t interruptions;
 static _Atomic uint64_t next_tick_ns;
 static const char *_Atomic problem; /* for the training thread to note */
+
+/* What the last tick found, if it was only a glance. Its duration is the likely time since the stay
+ * began, and otherwise 0. */
+static struct sample glimpse;
 
 /* False if the sleep was interrupted. */
 static bool sleep_until(uint64_t time_ns, uint32_t interruptions_before)
@@ -65,7 +68,6 @@ static uint64_t with_jitter(uint64_t period_ns, uint64_t seed)
  * short stay, so the stay gets its likely start only if the next tick finds it too. */
 static void tick(uint64_t last_ns, uint64_t now_ns, uint64_t period_ns)
 {
-    static struct sample glimpse;
     struct sample sample = {.time_ns = now_ns}, earlier = glimpse;
     glimpse.duration_ns = 0;
     if (!sample_take(&sample))
@@ -77,9 +79,11 @@ static void tick(uint64_t last_ns, uint64_t now_ns, uint64_t period_ns)
         glimpse = sample;
         glimpse.duration_ns = MIN(sample.duration_ns, age_ns) / 2;
         sample.duration_ns = close_ns;
+        if (sample.kind == SAMPLE_OF_INPUT)
+            sample_pace_look_closely(1);
+    } else if (earlier.duration_ns && earlier.kind == sample.kind) {
+        sample.duration_ns += now_ns - earlier.time_ns < age_ns ? earlier.duration_ns : 0;
         sample_pace_look_closely(1);
-    } else if (earlier.kind == sample.kind && now_ns - earlier.time_ns < age_ns) {
-        sample.duration_ns += earlier.duration_ns;
     }
     sample_keep(sample);
 }
@@ -90,7 +94,8 @@ static void sample_until_stopped(void)
     uint64_t last_ns = elapsed_ns();
     for (uint32_t seen = interruptions; state == RUNNING && !recorder_only_counts();
          seen = interruptions) {
-        uint64_t period_ns = sample_pace_period_ns(last_ns);
+        uint64_t period_ns = glimpse.duration_ns ? sample_pace_close_period_ns(last_ns)
+                                                 : sample_pace_period_ns(last_ns);
         /* The job keeps most of a core that it shares, even if a deep stack is slow to read. */
         uint64_t earliest_ns = elapsed_ns() + period_ns / 2;
         uint64_t due_ns = last_ns + with_jitter(period_ns, last_ns);
@@ -148,8 +153,6 @@ void sampler_begin_step(void)
     uint64_t now_ns = elapsed_ns();
     sample_taking_follow_thread(python);
     sample_pace_begin_step(now_ns);
-    if (events_step_is_examined())
-        sample_pace_look_closely(0);
     if (state == STOPPED)
         start_thread();
     else if (next_tick_ns > now_ns + 2 * sample_pace_period_ns(now_ns))
