@@ -42,6 +42,8 @@ static enum notice_id notice_for_gap(enum gap_kind kind)
         return NOTICE_UNKNOWN_DYNAMO;
     case GAP_OPERATORS:
         return NOTICE_UNREADABLE_OPERATORS;
+    case GAP_PILES:
+        return NOTICE_UNSEEN_GROWTH;
     default:
         return NOTICE_UNKNOWN_GAP;
     }

@@ -60,6 +60,8 @@ static struct coverage of_recorder(const Trace *trace, const Timeline *timeline)
         whole &= ~(guint)HAS_SETTINGS;
     if (!(trace->process.flags & PROCESS_SEES_HOST_TIME))
         whole &= ~(guint)(HAS_HOST_TIME | HAS_INPUT_TIME);
+    if (!(trace->process.flags & PROCESS_SEES_PILES))
+        whole &= ~(guint)HAS_PILES;
     if (trace_has_gap(trace, GAP_HOST_ALLOCS))
         whole &= ~(guint)HAS_HOST_ALLOCS;
     return (struct coverage){whole, whole};

@@ -27,6 +27,7 @@ enum evidence {
     HAS_SETTINGS = 1 << 19,   /* see PROCESS_SEES_SETTINGS */
     HAS_HOST_TIME = 1 << 20,  /* every part of trace_host.h */
     HAS_INPUT_TIME = 1 << 21, /* a profile has this, and waits for the GPU, but no other part */
+    HAS_PILES = 1 << 23,      /* see trace_piles.h */
 };
 
 #define SNAPSHOT_EVIDENCE (HAS_GPU_TENSORS | HAS_GPU_EVENTS | HAS_MEMORY_LEVELS)

@@ -48,6 +48,8 @@
         "this job's torch.compile: %s.") \
     ROW(NOTICE_UNREADABLE_OPERATORS, "unreadable-operators", EFFECT_NONE, \
         "Operators and their shapes were not recorded: %s.") \
+    ROW(NOTICE_UNSEEN_GROWTH, "unseen-growth", EFFECT_NONE, \
+        "With this PyTorch or NumPy, host-growth cannot follow %s.") \
     /* Times decide no verdict. */ \
     ROW(NOTICE_NO_GPU_TIMES, "no-gpu-times", EFFECT_NONE, \
         "GPU times are missing: %s.") \

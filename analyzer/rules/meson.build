@@ -9,6 +9,7 @@ rules = [
   'per_hook_work',
   'allocator_churn',
   'memory_growth',
+  'host_growth',
   'repeated_gather',
   'reduce_during_accumulation',
   'collective_mismatch',
@@ -25,6 +26,7 @@ rules = [
 rule_sources = files('attention/attention.c', 'attention/refusal.c', 'rules.c')
 rule_sources += files('chains/flow.c', 'chains/formulas.c', 'chains/runs.c', 'chains/verbs.c')
 rule_sources += files('tensor_loops/tensor_calls.c', 'tensor_loops/tensor_loops.c')
+rule_sources += files('piles/piles.c')
 rule_rows = []
 foreach rule : rules
   rule_sources += files(rule + '.c')

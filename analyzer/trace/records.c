@@ -32,6 +32,7 @@ struct record {
         struct failed_guard_record guard;
         struct graph_break_record graph_break;
         struct compiled_runs_record runs;
+        struct pile_record pile;
         struct operator_record op;
         struct host_time_record host_time;
         struct host_span_record host_span;
@@ -315,6 +316,14 @@ static gboolean add_setting(Trace *trace, const struct record *record)
     return TRUE;
 }
 
+static gboolean add_pile(Trace *trace, struct pile_record pile)
+{
+    if (pile.stack >= trace->stacks->len)
+        return FALSE;
+    g_array_append_vals(trace->piles, &(struct trace_pile){pile, trace->events->len}, 1);
+    return TRUE;
+}
+
 static gboolean add_host_time(Trace *trace, struct host_time_record time)
 {
     g_array_append_vals(trace->host_times, &(struct trace_host_time){time, trace->events->len}, 1);
@@ -405,6 +414,8 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return add_generated_line(trace, record);
     case RECORD_SIGNATURE:
         return add_signature(trace, record->strings);
+    case RECORD_PILE:
+        return add_pile(trace, record->fixed.pile);
     case RECORD_OPERATOR:
         return add_operator(trace, &record->fixed.op);
     case RECORD_HOST_TIME:

@@ -90,6 +90,7 @@ Trace *trace_load(const char *path, GError **error)
     trace->host_times = g_array_new(FALSE, FALSE, sizeof(struct trace_host_time));
     trace->host_spans = g_array_new(FALSE, FALSE, sizeof(struct trace_host_span));
     trace->blocks = g_array_new(FALSE, FALSE, sizeof(struct block_record));
+    trace->piles = g_array_new(FALSE, FALSE, sizeof(struct trace_pile));
     trace->gpu_names = numbered_array(sizeof(const char *));
     trace->gpu_work = g_array_new(FALSE, FALSE, sizeof(struct gpu_work_record));
     trace->gpu_windows = g_array_new(FALSE, FALSE, sizeof(struct gpu_window_record));
@@ -139,6 +140,7 @@ void trace_free(Trace *trace)
     g_array_unref(trace->host_times);
     g_array_unref(trace->host_spans);
     g_array_unref(trace->gpu_names);
+    g_array_unref(trace->piles);
     g_array_unref(trace->gpu_work);
     g_array_unref(trace->gpu_windows);
     g_free(trace->name);

@@ -8,6 +8,7 @@
 #include "format/trace_gpu.h"
 #include "format/trace_host.h"
 #include "format/trace_operators.h"
+#include "format/trace_piles.h"
 #include "format/trace_profile.h"
 #include "format/trace_settings.h"
 #include "format/trace_tail.h"
@@ -102,6 +103,11 @@ struct trace_host_span {
     guint position;
 };
 
+struct trace_pile {
+    struct pile_record record;
+    guint position; /* the number of events before it */
+};
+
 struct trace_group {
     struct group_record record;
     const char *host;
@@ -153,6 +159,8 @@ typedef struct trace {
 
     GArray *host_times; /* struct trace_host_time */
     GArray *host_spans; /* struct trace_host_span */
+
+    GArray *piles; /* struct trace_pile */
 
     GArray *gpu_names;   /* const char * */
     GArray *gpu_work;    /* struct gpu_work_record */

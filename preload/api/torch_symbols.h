@@ -90,6 +90,19 @@
 /* c10::alloc_cpu: the memory of every CPU tensor. */
 #define TORCH_ALLOC_CPU "_ZN3c109alloc_cpuEm"
 
+/* c10::free_cpu */
+#define TORCH_FREE_CPU "_ZN3c108free_cpuEPv"
+
+/* torch::autograd::impl::set_gradient_edge: a tensor gets its grad_fn. */
+#define TORCH_SET_GRADIENT_EDGE \
+    "_ZN5torch8autograd4impl17set_gradient_edgeERKN2at6TensorENS0_4EdgeE"
+
+/* torch::autograd::deleteNode in older releases, and Node's destructor in newer ones. Only those
+ * have Node::release_resources, which is not interposed. */
+#define TORCH_DELETE_NODE "_ZN5torch8autograd10deleteNodeEPNS0_4NodeE"
+#define TORCH_DESTROY_NODE "_ZN5torch8autograd4NodeD2Ev"
+#define TORCH_RELEASE_NODE "_ZN5torch8autograd4Node17release_resourcesEv"
+
 /* c10d::Reducer::autograd_hook and finalize_backward: DDP's hooks. */
 #define TORCH_DDP_HOOK "_ZN4c10d7Reducer13autograd_hookEm"
 #define TORCH_DDP_FINALIZE "_ZN4c10d7Reducer17finalize_backwardEv"

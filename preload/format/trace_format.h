@@ -96,6 +96,7 @@ enum record_type {
     /* See trace_host.h. */
     RECORD_HOST_TIME = 38,
     RECORD_HOST_SPAN = 39,
+    RECORD_PILE = 43, /* see trace_piles.h */
 };
 
 enum process_flag {
@@ -116,6 +117,7 @@ enum process_flag {
     PROCESS_SEES_OPERATORS = 1 << 7, /* with their shapes, in some steps */
     PROCESS_SEES_SETTINGS = 1 << 8,  /* the recorder looked for those of trace_settings.h */
     PROCESS_SEES_HOST_TIME = 1 << 9, /* it has the records of trace_host.h */
+    PROCESS_SEES_PILES = 1 << 11,    /* the recorder looked for those of trace_piles.h */
 };
 
 struct process_record {
@@ -424,6 +426,7 @@ enum gap_kind {
     /* The recorder could not read what torch.compile did. */
     GAP_DYNAMO = 17,
     GAP_OPERATORS = 18,
+    GAP_PILES = 22,
     GAP_KIND_COUNT
 };
 

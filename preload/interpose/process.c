@@ -41,6 +41,7 @@
 #include "track/host/counted_calls.h"
 #include "track/host/host_allocs.h"
 #include "track/host/host_clock.h"
+#include "track/host/piles.h"
 #include "track/job.h"
 #include "track/operators/schedule.h"
 #include "track/steps.h"
@@ -136,6 +137,7 @@ static void reset_trackers(void)
     memory_map_reset_after_fork();
     host_allocs_reset_after_fork();
     host_clock_reset_after_fork();
+    piles_reset_after_fork();
     events_reset_after_fork();
     settings_reset_after_fork();
     steps_reset_after_fork();

@@ -46,6 +46,7 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
     F(first_thread, PyInterpreterState_ThreadHead, char *, void *)                       \
     F(function_closure, PyFunction_GetClosure, void *, void *)                           \
     F(function_code, PyFunction_GetCode, const char *, void *)                           \
+    F(give_back_gil, PyGILState_Release, void, int)                                      \
     F(handled_exception, PyErr_GetExcInfo, void, void **, void **, void **)              \
     F(holds_gil, PyGILState_Check, int, void)                                            \
     F(intern, PyUnicode_InternFromString, void *, const char *)                          \
@@ -66,10 +67,13 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
     F(set_profile, _PyEval_SetProfile, int, char *, python_trace_fn *, void *)           \
     F(set_trace, PyEval_SetTrace, void, python_trace_fn *, void *)                       \
     F(sys_attribute, PySys_GetObject, void *, const char *)                              \
+    F(take_gil, PyGILState_Ensure, int, void)                                            \
     F(thread, PyThreadState_Get, char *, void)                                           \
     F(tuple_item, PyTuple_GetItem, void *, void *, ssize_t)                              \
     F(tuple_size, PyTuple_Size, ssize_t, void *)                                         \
     F(type_attribute, _PyType_Lookup, void *, void *, void *)                            \
+    F(type_modified, PyType_Modified, void, void *)                                      \
+    F(type_slot, PyType_GetSlot, void *, void *, int)                                    \
     F(utf8, PyUnicode_AsUTF8, const char *, void *)                                      \
     F(weak_reference, PyWeakref_NewRef, void *, void *, void *)
 
@@ -82,7 +86,8 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
     O(list_type, PyList_Type)         \
     O(method_type, PyMethod_Type)     \
     O(string_type, PyUnicode_Type)    \
-    O(tuple_type, PyTuple_Type)
+    O(tuple_type, PyTuple_Type)       \
+    O(type_type, PyType_Type)
 
 struct python_api {
     const struct python_layout *layout;

@@ -17,6 +17,7 @@
 #include "track/host/counted_calls.h"
 #include "track/host/host_allocs.h"
 #include "track/host/host_clock.h"
+#include "track/host/piles.h"
 #include "track/job.h"
 #include "track/operators/schedule.h"
 #include "write/recorder.h"
@@ -37,6 +38,7 @@ static atomic_bool replayed_backward; /* since the last optimizer call */
 static void begin_next_step(void)
 {
     uint64_t step = ++progress.steps_ended + 1;
+    piles_end_step();
     operator_schedule_begin_step(step, events_begin_step(step));
     gpu_times_begin_step(step, possible_end_ns);
 }

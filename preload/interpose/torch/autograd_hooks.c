@@ -11,6 +11,7 @@
 
 #include "api/torch_symbols.h"
 #include "interpose/libc/host_allocator.h"
+#include "interpose/piles/sources.h"
 #include "interpose/watch/python_watch.h"
 #include "loader/fork_guard.h"
 #include "loader/forward.h"
@@ -203,6 +204,7 @@ void autograd_hooks_attach(void)
     for (size_t i = 0; i < LENGTH(classes); i++)
         attach_class(classes[i]);
     host_allocator_attach();
+    pile_sources_attach();
     /* Sample only in a Python job. Without Python, each stack searches for it again, under the
      * loader's lock, which is not safe inside malloc. */
     if (python_runtime())

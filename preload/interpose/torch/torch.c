@@ -19,6 +19,7 @@
 #include "track/events/events.h"
 #include "track/events/progress.h"
 #include "track/host/host_allocs.h"
+#include "track/host/piles.h"
 #include "track/job.h"
 #include "track/steps.h"
 #include "write/recorder.h"
@@ -160,6 +161,7 @@ void *alloc_cpu(size_t size)
     void *block = ((alloc_cpu_fn *)forward_required(&forward))(size);
     if (!block || recorder_is_entered)
         return block;
+    piles_add_block(PILE_TENSORS, (uintptr_t)block, size);
     /* Until training begins these are only counted, since a record would create a trace for every
      * launcher and DataLoader worker. */
     if (events_step_is_examined() && progress_is_training() && recorder_enter()) {

@@ -1,0 +1,156 @@
+/* Hooks, autograd's nodes and host memory, of which each step leaves more behind. */
+#include "base/text.h"
+#include "rules/piles/piles.h"
+#include "rules/rules.h"
+
+enum {
+    LEAST_SHARE_DIVISOR = 10, /* a line that keeps under a tenth of the most memory is left out */
+};
+
+/* Whether a rare rise shows depends on the run's length, so it must not gate. */
+static struct finding growth_at(const struct rank *rank, const Pile *pile,
+                                const struct pile_site *site, const char *subject)
+{
+    struct finding finding = finding_new(&host_growth, site->origin);
+    finding.subject = g_intern_static_string(subject);
+    finding.is_per_line = TRUE;
+    finding.per_step = site->count;
+    finding.total = (guint64)(site->count * pile->steps);
+    finding.steps_fired = pile->rises + 1 == rank->steady.count ? pile->steps : pile->rises;
+    finding.growth_bytes = site->bytes;
+    finding.is_rare = finding.is_harmless = !steady_is_half(pile->rises, pile->steps);
+    if (finding.is_rare)
+        finding.severity = SEVERITY_NOTE;
+    return finding;
+}
+
+static void add_hooks(GArray *findings, const struct rank *rank)
+{
+    g_auto(Pile) hooks = pile_find(rank, PILE_HOOKS);
+    for (guint i = 0; i < hooks.sites->len; i++) {
+        struct finding finding = growth_at(rank, &hooks, pile_site_at(&hooks, i), "hooks");
+        finding.message = "Hooks are registered here again and again, and never removed. All of "
+                          "them still run, so steps get slower and slower.";
+        finding.fix = "register them once, before the loop. Or keep the handle that this call "
+                      "returns, and call its remove() before registering again.";
+        g_array_append_val(findings, finding);
+    }
+}
+
+/* memory-growth may have found a kept graph's tensors. If it only notes a scalar, the graph is the
+ * finding. Returns whether its own finding stands for the graph instead. */
+static gboolean settle_with_memory_growth(GArray *findings, const Pile *nodes)
+{
+    gboolean is_named = FALSE;
+    for (guint i = findings->len; i-- > 0;) {
+        const struct finding *other = &g_array_index(findings, struct finding, i);
+        if (other->rule != &memory_growth || !pile_site_on_line(nodes, other->origin))
+            continue;
+        if (other->is_harmless)
+            g_array_remove_index(findings, i);
+        else
+            is_named = TRUE;
+    }
+    return is_named;
+}
+
+/* A kept tensor keeps all that it was computed from, so the step's last kept node is its own. The
+ * CPU tensors on the graph's lines are part of it. */
+static void add_graph(GArray *findings, const struct rank *rank, const Pile *nodes,
+                      const Pile *tensors)
+{
+    struct pile_site graph = {0};
+    for (guint i = 0; i < nodes->sites->len; i++) {
+        const struct pile_site *site = pile_site_at(nodes, i);
+        const struct pile_site *memory = pile_site_on_line(tensors, site->origin);
+        if (site->order >= graph.order)
+            graph = (struct pile_site){site->origin, graph.count, graph.bytes, site->order};
+        graph.count += site->count;
+        graph.bytes += memory ? memory->bytes : 0;
+    }
+    if (!graph.origin)
+        return;
+    struct finding finding = growth_at(rank, nodes, &graph, "autograd-nodes");
+    g_autofree char *count = text_number(graph.count);
+    finding.message = text_intern(
+        "The tensor that is computed here is kept without detach(), and keeps its autograd graph "
+        "alive: %s more node%s with each step.",
+        count, graph.count == 1 ? "" : "s");
+    finding.fix = "detach it where it is kept, as in total += loss.detach() or "
+                  "losses.append(loss.detach()). Update a running statistic under torch.no_grad().";
+    finding.is_unlisted = settle_with_memory_growth(findings, nodes);
+    g_array_append_val(findings, finding);
+}
+
+static void add_memory(GArray *findings, const struct rank *rank, const Pile *pile,
+                       const Pile *nodes, gboolean are_tensors)
+{
+    double most = 0;
+    for (guint i = 0; i < pile->sites->len; i++)
+        most = MAX(most, pile_site_at(pile, i)->bytes);
+    for (guint i = 0; i < pile->sites->len; i++) {
+        const struct pile_site *site = pile_site_at(pile, i);
+        if (site->bytes * LEAST_SHARE_DIVISOR < most ||
+            (are_tensors && pile_site_on_line(nodes, site->origin)))
+            continue;
+        struct finding finding =
+            growth_at(rank, pile, site, are_tensors ? "cpu-tensors" : "numpy-arrays");
+        finding.message = text_intern("The %s that are made here are never freed, so the host's "
+                                      "memory grows step after step.",
+                                      are_tensors ? "CPU tensors" : "NumPy arrays");
+        finding.fix = "find the list or cache that keeps them. Keep a running result instead, or "
+                      "write them out and clear it, or bound it with deque(maxlen=...).";
+        g_array_append_val(findings, finding);
+    }
+}
+
+static void examine(const struct rank *rank, GArray *findings)
+{
+    g_auto(Pile) nodes = pile_find(rank, PILE_NODES);
+    g_auto(Pile) tensors = pile_find(rank, PILE_TENSORS);
+    g_auto(Pile) arrays = pile_find(rank, PILE_ARRAYS);
+    add_hooks(findings, rank);
+    add_graph(findings, rank, &nodes, &tensors);
+    add_memory(findings, rank, &tensors, &nodes, TRUE);
+    add_memory(findings, rank, &arrays, &nodes, FALSE);
+}
+
+// clang-format off
+static const char change[] =
+    "+model.register_forward_hook(lambda *_: None)\n"
+    " for x in batches:\n"
+    "-    model.register_forward_hook(lambda *_: None)\n"
+    "     step(x)\n";
+
+static const char details[] =
+    "It counts four kinds of thing that the training thread makes and that stay alive:\n"
+    "\n"
+    "| what piles up | as from | the line that it names |\n"
+    "|---|---|---|\n"
+    "| Python hooks on parameters, nodes, modules or optimizers | a `register_..._hook` in the loop | the registration |\n"
+    "| autograd's nodes | `total += loss`, or `losses.append(loss)` | the last that computes a kept tensor |\n"
+    "| CPU tensors of 256 bytes or more | `outputs.append(x.cpu())` | the allocation |\n"
+    "| NumPy arrays of 256 bytes or more | `rows.append(np.array(x))` | the allocation |\n"
+    "\n"
+    "It needs 8 steady steps of growth that lasts to the end of the run. A line is not reported\n"
+    "if any of what it kept was let go, as by a full queue or a list that is cleared, or if it\n"
+    "has stopped adding, as a cache does. A buffer that is still filling when the run ends looks\n"
+    "like a leak. Growth in under half of the steps is a note, and does not gate.\n"
+    "\n"
+    "A graph whose GPU tensors `memory-growth` reports is left to that rule, and pinned memory to\n"
+    "`allocator-churn`. Other Python objects are not followed.\n";
+// clang-format on
+
+const struct rule host_growth = {
+    .name = "host-growth",
+    .title = "Growth on the host",
+    .severity = SEVERITY_WARNING,
+    .message = "Hooks, autograd's nodes or host memory pile up step after step.",
+    .fix = "Register hooks once, detach what is kept between steps, and bound the lists that keep "
+           "it.",
+    .example = {change, "warning  host-growth  UNKNOWN  1 per step"},
+    .details = details,
+    .needs = HAS_PILES,
+    .examine = examine,
+    .count_varies = TRUE,
+};

@@ -1,0 +1,13 @@
+/* The hooks that tell track/host/piles.h when a thing is made, and when it ends. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Inside the recorder, as the first backward pass begins, and so without the GIL. */
+void pile_sources_attach(void);
+
+/* Its parts, which are called with the GIL. False if this PyTorch or NumPy cannot be followed. */
+bool autograd_nodes_attach(void);
+bool hook_handles_attach(void);
+bool cpu_tensors_attach(void);
+bool numpy_arrays_attach(void);

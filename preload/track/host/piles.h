@@ -1,0 +1,65 @@
+/* Follows things from their making to their end, and writes the piles of trace_piles.h.
+ *
+ * A job in which nothing grows is watched in few steps, and gets no stacks. A thing is known by any
+ * number but 0 that no other live one of its kind has. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "format/trace_piles.h"
+#include "track/host/host_clock.h"
+#include "write/recorder.h"
+
+enum {
+    MOST_PILED_HOOKS = 1 << 15 /* few, since each is looked at in every step */
+};
+
+/* What the hot hooks read. */
+struct pile_state {
+    atomic_bool is_watched;
+    atomic_bool holds_any;
+};
+
+extern struct pile_state pile_states[PILE_KIND_COUNT];
+
+/* Whether what the calling thread makes now should be added. What other threads keep, such as a
+ * queue of batches, depends on timing. */
+static inline bool piles_want(enum pile_kind kind)
+{
+    return atomic_load_explicit(&pile_states[kind].is_watched, memory_order_relaxed) &&
+           host_role != ROLE_NONE;
+}
+
+/* Inside the recorder. False if there is no room for it. */
+bool piles_add(enum pile_kind kind, uintptr_t thing, size_t bytes);
+
+/* For a tensor's or an array's memory, outside the recorder. */
+static inline void piles_add_block(enum pile_kind kind, uintptr_t block, size_t bytes)
+{
+    if (block && bytes >= TRACE_SMALLEST_PILED_BLOCK && piles_want(kind) && recorder_enter()) {
+        piles_add(kind, block, bytes);
+        recorder_leave();
+    }
+}
+
+void piles_remove_held(enum pile_kind kind, uintptr_t thing);
+
+/* On any thread, inside the recorder or not, and whether or not the thing was added. */
+static inline void piles_remove(enum pile_kind kind, uintptr_t thing)
+{
+    if (atomic_load_explicit(&pile_states[kind].holds_any, memory_order_relaxed))
+        piles_remove_held(kind, thing);
+}
+
+/* The ends of this kind's things are reported from now on, so it can be watched. */
+void piles_enable(enum pile_kind kind);
+
+/* The steps that piles_end_step has ended. */
+uint64_t piles_steps(void);
+
+/* Inside the recorder, after the event that ends a step. */
+void piles_end_step(void);
+
+void piles_reset_after_fork(void);
