@@ -68,6 +68,18 @@ static gboolean peaks_are_comparable(const Gate *gate, gboolean has_tolerance)
     return has_tolerance || (!met_larger_batch && !is_past_baseline);
 }
 
+/* With hooks that pile up in the baseline, their work depends on the run's length too. */
+static gboolean hooks_are_comparable(const Gate *gate)
+{
+    const Digest *before = gate->before.digest;
+    for (guint i = 0; before->steps != gate->now.digest->steps && i < before->sites->len; i++) {
+        const struct gate_site *site = &g_array_index(before->sites, struct gate_site, i);
+        if (rule_named(site->rule) == &host_growth && g_strcmp0(site->kind, "hooks") == 0)
+            return FALSE;
+    }
+    return TRUE;
+}
+
 /* Whether a rise of the count past its tolerance fails the gate. */
 static gboolean count_gates(const Gate *gate, const Config *config, enum counter count)
 {
@@ -76,6 +88,9 @@ static gboolean count_gates(const Gate *gate, const Config *config, enum counter
         return FALSE; /* judge_sites decides on stalls */
     if (count_containing(count) == COUNTER_PEAK_BYTES &&
         !peaks_are_comparable(gate, setting->is_set))
+        return FALSE;
+    if ((count == COUNTER_HOOK_CALLS || count == COUNTER_HOOK_ALLOCS) &&
+        !hooks_are_comparable(gate))
         return FALSE;
     if (setting->is_set)
         return !setting->is_off;

@@ -115,6 +115,12 @@ static void examine(const struct rank *rank, GArray *findings)
     add_memory(findings, rank, &arrays, &nodes, FALSE);
 }
 
+static void add_counts(const struct finding *finding, double *counts)
+{
+    if (g_str_equal(finding->subject, "hooks"))
+        counts[COUNTER_HOOK_CALLS] += finding->per_step * finding->steady_steps;
+}
+
 // clang-format off
 static const char change[] =
     "+model.register_forward_hook(lambda *_: None)\n"
@@ -153,4 +159,5 @@ const struct rule host_growth = {
     .needs = HAS_PILES,
     .examine = examine,
     .count_varies = TRUE,
+    .add_counts = add_counts,
 };

@@ -28,6 +28,21 @@ static guint64 level_of(const struct pile_record *record)
     return record->bytes ? record->bytes : record->count;
 }
 
+/* A buffer that was filled before it was watched seems to grow as its blocks are replaced. So a
+ * rise counts only if few old blocks have ended since the rise before. */
+static void move_level(struct level *level, const struct pile_record *before,
+                       const struct pile_record *now, guint64 *old_ends)
+{
+    gboolean rises = now->count > before->count;
+    *old_ends += now->bytes ? now->reserved : 0;
+    if (level_of(now) < level_of(before))
+        level->bytes -= MIN(level->bytes, level_of(before) - level_of(now));
+    else if (!rises || 2 * *old_ends < now->count - before->count)
+        level->bytes += level_of(now) - level_of(before);
+    if (rises)
+        *old_ends = 0;
+}
+
 static void add_levels_before(struct history *history, const struct rank *rank, struct level *next,
                               guint end)
 {
@@ -65,6 +80,8 @@ static struct history history_of(const struct rank *rank, enum pile_kind kind)
                               g_array_new(FALSE, FALSE, sizeof(struct part)), 0};
     g_autoptr(GHashTable) indices = g_hash_table_new(NULL, NULL);
     struct level next = {0};
+    struct pile_record before = {0};
+    guint64 old_ends = 0;
     guint end = G_MAXUINT;
     for (guint i = 0; i < rank->trace->piles->len; i++) {
         const struct trace_pile *each = &g_array_index(rank->trace->piles, struct trace_pile, i);
@@ -78,9 +95,10 @@ static struct history history_of(const struct rank *rank, enum pile_kind kind)
         add_levels_before(&history, rank, &next, step);
         if (each->record.flags & PILE_FULL)
             end = MIN(end, history.levels->len);
-        else if (level_of(&each->record) < next.bytes)
+        else if (level_of(&each->record) < level_of(&before))
             end = G_MAXUINT;
-        next.bytes = level_of(&each->record);
+        move_level(&next, &before, &each->record, &old_ends);
+        before = each->record;
         if (each->record.flags & PILE_SEARCHED && end == G_MAXUINT)
             history.searched++;
     }

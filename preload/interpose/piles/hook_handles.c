@@ -107,8 +107,8 @@ static void note_registration(void *handle, void *dictionary)
 static int on_initialize(void *handle, void *arguments, void *keywords)
 {
     int result = initialize(handle, arguments, keywords);
-    bool has_work = piles_want(PILE_HOOKS) || pile_states[PILE_HOOKS].holds_any;
-    if (result != 0 || !has_work || python_tuple_length(arguments) == 0 || !recorder_enter())
+    if (result != 0 || !pile_states[PILE_HOOKS].wants_ends || python_tuple_length(arguments) == 0 ||
+        !recorder_enter())
         return result;
     if (!atomic_flag_test_and_set(&is_busy)) {
         note_registration(handle, py.tuple_item(arguments, 0));

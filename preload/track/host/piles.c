@@ -53,7 +53,8 @@ struct part {
 };
 
 enum {
-    WHOLE = 1 /* the part that also counts the things of all others */
+    UNCOUNTED = 1,
+    WHOLE = 2, /* it also counts the things of the parts after it, which have stacks */
 };
 
 struct plan {
@@ -71,6 +72,7 @@ struct pile {
     struct address_map things, parts_by_stack;
     uint32_t part_count; /* after WHOLE */
     uint32_t made;       /* in this step */
+    uint64_t old_ends;   /* since the whole pile's last record */
     bool is_full;
     struct plan plan;
 };
@@ -82,6 +84,8 @@ static _Atomic uint64_t steps;
 
 static void count(enum pile_kind kind, union entry entry, int64_t sign)
 {
+    if (entry.part == UNCOUNTED)
+        return;
     uint64_t steps_since = (steps - entry.step) % (1 << STEP_BITS);
     enum age age = steps_since < PILED ? (enum age)steps_since : PILED;
     parts[kind][WHOLE].live[age].count += sign;
@@ -92,11 +96,12 @@ static void count(enum pile_kind kind, union entry entry, int64_t sign)
     parts[kind][entry.part].live[age].bytes += sign * (int64_t)entry.bytes;
 }
 
-static void forget(enum pile_kind kind, uintptr_t thing)
+static bool forget(enum pile_kind kind, uintptr_t thing)
 {
     union entry entry = {.value = address_map_remove(&piles[kind].things, thing)};
     if (entry.value)
         count(kind, entry, -1);
+    return entry.value != 0;
 }
 
 static uintptr_t part_of(enum pile_kind kind, uint32_t stack)
@@ -114,33 +119,54 @@ static uintptr_t part_of(enum pile_kind kind, uint32_t stack)
     return part;
 }
 
-bool piles_add(enum pile_kind kind, uintptr_t thing, size_t bytes)
+static bool add(enum pile_kind kind, uintptr_t thing, size_t bytes, uint32_t stack, bool counts)
 {
     struct pile *pile = &piles[kind];
-    uint32_t stack = pile->stacks_left > 0 && pile->stacks_left-- > 0 ? stack_capture(NULL) : 0;
+    size_t most = kind == PILE_HOOKS ? MOST_PILED_HOOKS : MOST_THINGS;
     pthread_mutex_lock(&pile->lock);
     /* A node is announced once for each output. This also mends an end that was missed. */
     forget(kind, thing);
-    union entry entry = {
-        .part = stack ? part_of(kind, stack) : WHOLE, .step = steps, .bytes = bytes};
-    size_t most = kind == PILE_HOOKS ? MOST_PILED_HOOKS : MOST_THINGS;
+    uintptr_t part = stack ? part_of(kind, stack) : WHOLE;
+    union entry entry = {.part = counts ? part : UNCOUNTED, .step = steps, .bytes = bytes};
     bool has_room = pile->things.count < most && address_map_put(&pile->things, thing, entry.value);
     if (has_room)
         count(kind, entry, 1);
     pile->is_full |= !has_room;
     pile->made++;
-    atomic_store_explicit(&pile_states[kind].holds_any, true, memory_order_relaxed);
     pthread_mutex_unlock(&pile->lock);
     return has_room;
 }
 
-void piles_remove_held(enum pile_kind kind, uintptr_t thing)
+bool piles_add(enum pile_kind kind, uintptr_t thing, size_t bytes)
 {
-    pthread_mutex_lock(&piles[kind].lock);
-    forget(kind, thing);
-    if (piles[kind].things.count == 0)
-        atomic_store_explicit(&pile_states[kind].holds_any, false, memory_order_relaxed);
-    pthread_mutex_unlock(&piles[kind].lock);
+    atomic_int *stacks_left = &piles[kind].stacks_left;
+    uint32_t stack = *stacks_left > 0 && (*stacks_left)-- > 0 ? stack_capture(NULL) : 0;
+    return add(kind, thing, bytes, stack, true);
+}
+
+/* Blocks that do not count are held too, so that any other block that ends is known to be old. */
+void piles_add_watched_block(enum pile_kind kind, uintptr_t block, size_t bytes)
+{
+    if (!block || !recorder_enter())
+        return;
+    if (bytes >= TRACE_SMALLEST_PILED_BLOCK && piles_want(kind))
+        piles_add(kind, block, bytes);
+    else
+        add(kind, block, bytes, 0, false);
+    recorder_leave();
+}
+
+void piles_remove_if_held(enum pile_kind kind, uintptr_t thing)
+{
+    struct pile *pile = &piles[kind];
+    /* The null device makes and frees its own tensors inside the recorder. */
+    bool may_be_old = thing && !recorder_is_entered && pile_states[kind].is_watched;
+    pthread_mutex_lock(&pile->lock);
+    if (!forget(kind, thing) && may_be_old)
+        pile->old_ends++;
+    if (pile->things.count == 0 && !pile_states[kind].is_watched)
+        atomic_store_explicit(&pile_states[kind].wants_ends, false, memory_order_relaxed);
+    pthread_mutex_unlock(&pile->lock);
 }
 
 void piles_enable(enum pile_kind kind)
@@ -169,6 +195,11 @@ static void age_and_write(enum pile_kind kind, struct part *part, uint8_t flags)
                                  .count = (uint32_t)piled->count,
                                  .order = part->order,
                                  .bytes = (uint64_t)piled->bytes};
+    if (!part->stack) {
+        uint64_t *old_ends = &piles[kind].old_ends;
+        record.reserved = *old_ends < UINT16_MAX ? (uint16_t)*old_ends : UINT16_MAX;
+        *old_ends = 0;
+    }
     recorder_write(RECORD_PILE, &record, sizeof record);
 }
 
@@ -209,6 +240,7 @@ static void end_step(enum pile_kind kind)
     bool is_watched = plan->is_searching || steps < plan->last_high_step + WATCHED_STEPS ||
                       steps % PROBE_PERIOD == 0;
     pile_states[kind].is_watched = is_watched && pile->is_enabled && !recorder_only_counts();
+    pile_states[kind].wants_ends = pile_states[kind].is_watched || pile->things.count > 0;
     pile->stacks_left = plan->is_searching ? STACKS_PER_STEP : 0;
     pile->made = 0;
     pile->is_full = false;
@@ -230,7 +262,7 @@ void piles_reset_after_fork(void)
     for (enum pile_kind kind = 0; kind < PILE_KIND_COUNT; kind++) {
         memset(&parts[kind][WHOLE], 0, (piles[kind].part_count + 1) * sizeof(struct part));
         piles[kind] = (struct pile){.is_enabled = piles[kind].is_enabled};
-        pile_states[kind].is_watched = pile_states[kind].holds_any = false;
+        pile_states[kind].is_watched = pile_states[kind].wants_ends = false;
     }
     steps = 0;
 }

@@ -10,7 +10,6 @@
 
 #include "format/trace_piles.h"
 #include "track/host/host_clock.h"
-#include "write/recorder.h"
 
 enum {
     MOST_PILED_HOOKS = 1 << 15 /* few, since each is looked at in every step */
@@ -19,7 +18,7 @@ enum {
 /* What the hot hooks read. */
 struct pile_state {
     atomic_bool is_watched;
-    atomic_bool holds_any;
+    atomic_bool wants_ends; /* it is watched, or holds something */
 };
 
 extern struct pile_state pile_states[PILE_KIND_COUNT];
@@ -35,22 +34,22 @@ static inline bool piles_want(enum pile_kind kind)
 /* Inside the recorder. False if there is no room for it. */
 bool piles_add(enum pile_kind kind, uintptr_t thing, size_t bytes);
 
-/* For a tensor's or an array's memory, outside the recorder. */
+void piles_add_watched_block(enum pile_kind kind, uintptr_t block, size_t bytes);
+
+/* For the memory of any tensor or array, on any thread, outside the recorder. */
 static inline void piles_add_block(enum pile_kind kind, uintptr_t block, size_t bytes)
 {
-    if (block && bytes >= TRACE_SMALLEST_PILED_BLOCK && piles_want(kind) && recorder_enter()) {
-        piles_add(kind, block, bytes);
-        recorder_leave();
-    }
+    if (atomic_load_explicit(&pile_states[kind].is_watched, memory_order_relaxed))
+        piles_add_watched_block(kind, block, bytes);
 }
 
-void piles_remove_held(enum pile_kind kind, uintptr_t thing);
+void piles_remove_if_held(enum pile_kind kind, uintptr_t thing);
 
 /* On any thread, inside the recorder or not, and whether or not the thing was added. */
 static inline void piles_remove(enum pile_kind kind, uintptr_t thing)
 {
-    if (atomic_load_explicit(&pile_states[kind].holds_any, memory_order_relaxed))
-        piles_remove_held(kind, thing);
+    if (atomic_load_explicit(&pile_states[kind].wants_ends, memory_order_relaxed))
+        piles_remove_if_held(kind, thing);
 }
 
 /* The ends of this kind's things are reported from now on, so it can be watched. */

@@ -22,6 +22,7 @@ from profiles import EPOCH_NS, MAIN, TICK_NS, Profile, import_files, imported, l
 
 NEVER_RUN = {"repeated-upload", "per-hook-work", "reduce-during-accumulation"}
 NEVER_RUN |= {"collective-mismatch", "recompile", "graph-break", "costly-setting"}
+NEVER_RUN |= {"host-growth"}
 NEVER_RUN |= {
     "slow-precision",
     "unaligned-shape",
