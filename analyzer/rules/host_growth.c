@@ -144,7 +144,8 @@ static const char details[] =
     "like a leak. Growth in under half of the steps is a note, and does not gate.\n"
     "\n"
     "A graph whose GPU tensors `memory-growth` reports is left to that rule, and pinned memory to\n"
-    "`allocator-churn`. Other Python objects are not followed.\n";
+    "`allocator-churn`. Other Python objects are not followed, nor is a tensor that each step\n"
+    "replaces with a larger one.\n";
 // clang-format on
 
 const struct rule host_growth = {

@@ -29,7 +29,9 @@ struct pile_record {
     uint32_t stack; /* 0 for the whole pile */
     uint8_t kind;
     uint8_t flags; /* of the whole pile */
-    uint16_t reserved;
+    /* Of the whole pile: things that ended since its last record, and were made in a step that was
+     * not watched. It stops at its largest value. */
+    uint16_t old_ends;
     uint32_t count;
     uint32_t order; /* of a part: how many things its step had made before the stack's latest */
     uint64_t bytes;

@@ -34,7 +34,7 @@ static void move_level(struct level *level, const struct pile_record *before,
                        const struct pile_record *now, guint64 *old_ends)
 {
     gboolean rises = now->count > before->count;
-    *old_ends += now->bytes ? now->reserved : 0;
+    *old_ends += now->bytes ? now->old_ends : 0; /* nodes also end that were never seen made */
     if (level_of(now) < level_of(before))
         level->bytes -= MIN(level->bytes, level_of(before) - level_of(now));
     else if (!rises || 2 * *old_ends < now->count - before->count)

@@ -12,18 +12,24 @@
 #define TRACK "PyTraceMalloc_Track"
 #define UNTRACK "PyTraceMalloc_Untrack"
 
+enum {
+    ARRAY_DOMAIN = 389047 /* np.lib.tracemalloc_domain. Some releases use others too. */
+};
+
 static int (*track)(unsigned domain, uintptr_t block, size_t size);
 static int (*untrack)(unsigned domain, uintptr_t block);
 
 static int on_track(unsigned domain, uintptr_t block, size_t size)
 {
-    piles_add_block(PILE_ARRAYS, block, size);
+    if (domain == ARRAY_DOMAIN)
+        piles_add_block(PILE_ARRAYS, block, size);
     return track(domain, block, size);
 }
 
 static int on_untrack(unsigned domain, uintptr_t block)
 {
-    piles_remove(PILE_ARRAYS, block);
+    if (domain == ARRAY_DOMAIN)
+        piles_remove(PILE_ARRAYS, block);
     return untrack(domain, block);
 }
 

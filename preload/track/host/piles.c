@@ -197,7 +197,7 @@ static void age_and_write(enum pile_kind kind, struct part *part, uint8_t flags)
                                  .bytes = (uint64_t)piled->bytes};
     if (!part->stack) {
         uint64_t *old_ends = &piles[kind].old_ends;
-        record.reserved = *old_ends < UINT16_MAX ? (uint16_t)*old_ends : UINT16_MAX;
+        record.old_ends = *old_ends < UINT16_MAX ? (uint16_t)*old_ends : UINT16_MAX;
         *old_ends = 0;
     }
     recorder_write(RECORD_PILE, &record, sizeof record);

@@ -24,11 +24,11 @@ struct pile_state {
 extern struct pile_state pile_states[PILE_KIND_COUNT];
 
 /* Whether what the calling thread makes now should be added. What other threads keep, such as a
- * queue of batches, depends on timing. */
+ * queue of batches, depends on timing, and torch.compile keeps graphs of its own. */
 static inline bool piles_want(enum pile_kind kind)
 {
     return atomic_load_explicit(&pile_states[kind].is_watched, memory_order_relaxed) &&
-           host_role != ROLE_NONE;
+           host_role != ROLE_NONE && host_clock_part() != HOST_COMPILE;
 }
 
 /* Inside the recorder. False if there is no room for it. */
