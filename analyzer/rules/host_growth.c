@@ -15,8 +15,9 @@ static struct finding growth_at(const struct rank *rank, const Pile *pile,
     finding.subject = g_intern_static_string(subject);
     finding.is_per_line = TRUE;
     finding.per_step = site->count;
-    finding.total = (guint64)(site->count * pile->steps);
-    finding.steps_fired = pile->rises + 1 == rank->steady.count ? pile->steps : pile->rises;
+    finding.total = MAX((guint64)(site->count * pile->steps), 1);
+    /* The first step has none before it to rise above. */
+    finding.steps_fired = pile->all_rises + (pile->all_rises + 1 == rank->steady.count);
     finding.growth_bytes = site->bytes;
     finding.is_rare = finding.is_harmless = !steady_is_half(pile->rises, pile->steps);
     if (finding.is_rare)

@@ -108,11 +108,10 @@ static struct history history_of(const struct rank *rank, enum pile_kind kind)
 }
 
 /* Growth may start late, so this tries ever shorter ends of the run. It is empty if none grows. */
-static struct span growing_span(const GArray *levels)
+static struct span growing_span(struct span all)
 {
-    const struct level *all = (const struct level *)levels->data;
-    for (guint count = levels->len; count >= LEVELS_FOR_A_TREND;) {
-        struct span span = {all + levels->len - count, count};
+    for (guint count = all.count; count >= LEVELS_FOR_A_TREND;) {
+        struct span span = {all.levels + all.count - count, count};
         if (levels_keep_rising(span))
             return span;
         count = count > LEVELS_FOR_A_TREND ? MAX(count / 2, LEVELS_FOR_A_TREND) : 0;
@@ -166,9 +165,11 @@ static void add_site(Pile *pile, const struct origin *origin, const struct part 
 Pile pile_find(const struct rank *rank, enum pile_kind kind)
 {
     struct history history = history_of(rank, kind);
-    struct span span = growing_span(history.levels);
+    struct span all = {(const struct level *)history.levels->data, history.levels->len};
+    struct span span = growing_span(all);
     Pile pile = {g_array_new(FALSE, FALSE, sizeof(struct pile_site)), span.count,
-                 levels_count_changes(span, TRUE)};
+                 levels_count_changes(span, TRUE),
+                 rank->steady.count - all.count + levels_count_changes(all, TRUE)};
     for (guint i = 0; span.count > 0 && i < history.parts->len; i++) {
         const struct part *part = &g_array_index(history.parts, struct part, i);
         if (!still_grows(part, history.searched))

@@ -13,8 +13,9 @@ struct pile_site {
 typedef struct pile {
     /* struct pile_site. It is empty unless the whole pile keeps growing to the end of the run. */
     GArray *sites;
-    guint steps; /* the steady ones in which it was seen to do so */
-    guint rises; /* those of them that end with more than the one before */
+    guint steps;     /* the steady ones in which it was seen to do so */
+    guint rises;     /* those of them that end with more than the one before */
+    guint all_rises; /* in the whole run. Steps after the recorder ran out of room count as such. */
 } Pile;
 
 Pile pile_find(const struct rank *rank, enum pile_kind kind);

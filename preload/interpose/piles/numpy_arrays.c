@@ -5,9 +5,7 @@
 
 #include "interpose/piles/sources.h"
 #include "loader/patch.h"
-#include "python/python_values.h"
 #include "track/host/piles.h"
-#include "write/recorder.h"
 
 #define TRACK "PyTraceMalloc_Track"
 #define UNTRACK "PyTraceMalloc_Untrack"
@@ -33,11 +31,10 @@ static int on_untrack(unsigned domain, uintptr_t block)
     return untrack(domain, block);
 }
 
-bool numpy_arrays_attach(void)
+bool numpy_arrays_attach(const void *array_type)
 {
     struct elf_object numpy;
-    void *array_type = python_global("numpy", "ndarray");
-    if (!array_type || !elf_find_holder(array_type, &numpy))
+    if (!elf_find_holder(array_type, &numpy))
         return false;
     void **track_slot = patch_find_import(&numpy, TRACK);
     void **untrack_slot = patch_find_import(&numpy, UNTRACK);
