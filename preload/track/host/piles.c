@@ -67,14 +67,14 @@ struct plan {
 
 struct pile {
     pthread_mutex_t lock;
-    atomic_bool is_enabled;
-    atomic_int stacks_left;
     struct address_map things, parts_by_stack;
     uint32_t part_count; /* after WHOLE */
     uint32_t made;       /* in this step */
     uint64_t old_ends;   /* since the whole pile's last record */
-    bool is_full;
     struct plan plan;
+    atomic_int stacks_left;
+    atomic_bool is_enabled;
+    bool is_full;
 };
 
 struct pile_state pile_states[PILE_KIND_COUNT];
