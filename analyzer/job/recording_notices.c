@@ -44,6 +44,8 @@ static enum notice_id notice_for_gap(enum gap_kind kind)
         return NOTICE_UNREADABLE_OPERATORS;
     case GAP_SAMPLES:
         return NOTICE_NO_SAMPLES;
+    case GAP_PILES:
+        return NOTICE_UNSEEN_GROWTH;
     default:
         return NOTICE_UNKNOWN_GAP;
     }

@@ -9,6 +9,7 @@ rules = [
   'per_hook_work',
   'allocator_churn',
   'memory_growth',
+  'host_growth',
   'repeated_gather',
   'reduce_during_accumulation',
   'collective_mismatch',
@@ -31,6 +32,7 @@ rule_sources += files('chains/flow.c', 'chains/formulas.c', 'chains/runs.c', 'ch
 rule_sources += files('stragglers/lateness.c', 'stragglers/pace.c')
 rule_sources += files('input/feeds.c', 'input/reasons.c')
 rule_sources += files('tensor_loops/tensor_calls.c', 'tensor_loops/tensor_loops.c')
+rule_sources += files('piles/piles.c')
 rule_rows = []
 foreach rule : rules
   rule_sources += files(rule + '.c')

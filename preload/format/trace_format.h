@@ -97,6 +97,7 @@ enum record_type {
     RECORD_HOST_TIME = 38,
     RECORD_HOST_SPAN = 39,
     RECORD_LOADER = 40, /* its dataset's class. See trace_loader.h. */
+    RECORD_PILE = 43, /* see trace_piles.h */
 };
 
 enum process_flag {
@@ -117,6 +118,7 @@ enum process_flag {
     PROCESS_SEES_OPERATORS = 1 << 7, /* with their shapes, in some steps */
     PROCESS_SEES_SETTINGS = 1 << 8,  /* the recorder looked for those of trace_settings.h */
     PROCESS_SEES_HOST_TIME = 1 << 9, /* it has the records of trace_host.h */
+    PROCESS_SEES_PILES = 1 << 11,    /* the recorder looked for those of trace_piles.h */
 };
 
 struct process_record {
@@ -426,6 +428,7 @@ enum gap_kind {
     GAP_DYNAMO = 17,
     GAP_OPERATORS = 18,
     GAP_SAMPLES = 20,
+    GAP_PILES = 22,
     GAP_KIND_COUNT
 };
 

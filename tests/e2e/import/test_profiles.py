@@ -24,6 +24,7 @@ NEVER_RUN = {"repeated-upload", "per-hook-work", "reduce-during-accumulation"}
 NEVER_RUN |= {"collective-mismatch", "recompile", "graph-break", "costly-setting"}
 NEVER_RUN |= {"gc-pause", "host-stall"}
 NEVER_RUN |= {"input-stall", "straggler"}  # these profiles have no DataLoader
+NEVER_RUN |= {"host-growth"}
 NEVER_RUN |= {
     "slow-precision",
     "unaligned-shape",
