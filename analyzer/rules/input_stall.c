@@ -83,9 +83,11 @@ static void find_timed_reason(const struct line *line, struct finding *finding)
     const struct feed *feed = line->feed;
     if (finding->host.share < LEAST_SHARE)
         return;
-    if (!feed->longest_batch || feed->other_ns > feed->loader_ns) {
+    if (2 * feed->other_ns > line->site->total_ns) {
         if (iterator_is_slow(line))
             explain_iterator(finding, feed);
+    } else if (!feed->longest_batch) {
+        return; /* the line only resumes or stops workers */
     } else if (!(feed->longest_batch->loader->record.flags & LOADER_HAS_WORKERS)) {
         if (own_batches_are_slow(line))
             explain_no_workers(finding, feed, line->has_gpu);
@@ -112,8 +114,13 @@ static gboolean has_short_epochs(const struct worker_starts *starts)
 
 static const struct origin *origin_at_asker(const struct rank *rank, const struct host_span *span)
 {
-    return span->asker ? classifier_origin_at(rank->classifier, span->stack, span->asker)
-                       : span->origin;
+    static const struct renaming as_data = {CATEGORY_DATA, .reason = "it makes the loop's input"};
+    const struct origin *origin =
+        span->asker ? classifier_origin_at(rank->classifier, span->stack, span->asker)
+                    : span->origin;
+    return origin->category == CATEGORY_UNKNOWN
+               ? classifier_renamed(rank->classifier, origin, &as_data)
+               : origin;
 }
 
 /* The clock gives it only its cost. Its place and its counts are the same in every run. */
@@ -225,7 +232,7 @@ const struct rule input_stall = {
     .severity = SEVERITY_WARNING,
     .message = "The loop waits for its next batch, and queues no GPU work meanwhile.",
     .fix = "Make batches ahead of time, in workers that last for the whole run.",
-    .example = {change, "warning  input-stall"},
+    .example = {change, "warning  input-stall  DATA  20 ms per step (90% of host time)"},
     .details = details,
     .needs = HAS_INPUT_TIME,
     .examine = examine,

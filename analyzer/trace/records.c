@@ -32,6 +32,7 @@ struct record {
         struct failed_guard_record guard;
         struct graph_break_record graph_break;
         struct compiled_runs_record runs;
+        struct pile_record pile;
         struct operator_record op;
         struct host_time_record host_time;
         struct host_span_record host_span;
@@ -318,6 +319,14 @@ static gboolean add_setting(Trace *trace, const struct record *record)
     return TRUE;
 }
 
+static gboolean add_pile(Trace *trace, struct pile_record pile)
+{
+    if (pile.stack >= trace->stacks->len)
+        return FALSE;
+    g_array_append_vals(trace->piles, &(struct trace_pile){pile, trace->events->len}, 1);
+    return TRUE;
+}
+
 static gboolean add_host_time(Trace *trace, struct host_time_record time)
 {
     g_array_append_vals(trace->host_times, &(struct trace_host_time){time, trace->events->len}, 1);
@@ -336,8 +345,13 @@ static gboolean add_host_span(Trace *trace, struct host_span_record span)
     return TRUE;
 }
 
-static gboolean add_loader(Trace *trace, struct trace_loader loader)
+static gboolean add_host_record(Trace *trace, const struct record *record)
 {
+    if (record->type == RECORD_HOST_TIME)
+        return add_host_time(trace, record->fixed.host_time);
+    if (record->type == RECORD_HOST_SPAN)
+        return add_host_span(trace, record->fixed.host_span);
+    struct trace_loader loader = {record->fixed.loader, record->strings[0]};
     g_array_append_val(trace->loaders, loader);
     return TRUE;
 }
@@ -385,6 +399,18 @@ static gboolean add_null_device(Trace *trace, const struct record *record)
     return TRUE;
 }
 
+/* These records cannot be invalid. */
+static gboolean add_plain_fact(Trace *trace, const struct record *record)
+{
+    if (record->type == RECORD_CAUSE)
+        g_array_append_vals(trace->causes, &record->strings[0], 1);
+    else if (record->type == RECORD_PROFILE)
+        trace->profile = record->fixed.profile;
+    else
+        trace->exit_status = record->fixed.end.exit_status;
+    return TRUE;
+}
+
 static gboolean add_record(struct loader *loader, const struct record *record)
 {
     Trace *trace = loader->trace;
@@ -425,41 +451,36 @@ static gboolean add_record(struct loader *loader, const struct record *record)
     case RECORD_GRAPH_BREAK:
     case RECORD_COMPILED_RUNS:
         return add_compile_fact(trace, record);
-    case RECORD_CAUSE:
-        g_array_append_vals(trace->causes, &record->strings[0], 1);
-        return TRUE;
     case RECORD_NULL_DEVICE:
         return add_null_device(trace, record);
     case RECORD_GENERATED_LINE:
         return add_generated_line(trace, record);
     case RECORD_SIGNATURE:
         return add_signature(trace, record->strings);
+    case RECORD_PILE:
+        return add_pile(trace, record->fixed.pile);
     case RECORD_OPERATOR:
         return add_operator(trace, &record->fixed.op);
     case RECORD_HOST_TIME:
-        return add_host_time(trace, record->fixed.host_time);
     case RECORD_HOST_SPAN:
-        return add_host_span(trace, record->fixed.host_span);
+    case RECORD_LOADER:
+        return add_host_record(trace, record);
     case RECORD_STRETCH:
     case RECORD_WALK:
         return add_traced_fact(trace, record);
-    case RECORD_LOADER:
-        return add_loader(trace, (struct trace_loader){record->fixed.loader, record->strings[0]});
     case RECORD_GPU_NAME:
     case RECORD_GPU_WORK:
     case RECORD_GPU_WINDOW:
         return add_gpu_record(trace, record);
-    case RECORD_PROFILE:
-        trace->profile = record->fixed.profile;
-        return TRUE;
     case RECORD_BLOCK:
         return add_block(trace, record->fixed.block);
-    case RECORD_PADDING:
-    case RECORD_TOTALS:
-        return TRUE;
+    case RECORD_CAUSE:
+    case RECORD_PROFILE:
     case RECORD_END:
     case RECORD_TAIL_END:
-        trace->exit_status = record->fixed.end.exit_status;
+        return add_plain_fact(trace, record);
+    case RECORD_PADDING:
+    case RECORD_TOTALS:
         return TRUE;
     }
     /* A type that a later recorder added is skipped. No recorder writes type 0. */

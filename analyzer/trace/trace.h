@@ -9,6 +9,7 @@
 #include "format/trace_host.h"
 #include "format/trace_loader.h"
 #include "format/trace_operators.h"
+#include "format/trace_piles.h"
 #include "format/trace_profile.h"
 #include "format/trace_settings.h"
 #include "format/trace_tail.h"
@@ -115,6 +116,11 @@ struct trace_walk {
     guint stretch; /* an index */
 };
 
+struct trace_pile {
+    struct pile_record record;
+    guint position; /* the number of events before it */
+};
+
 struct trace_group {
     struct group_record record;
     const char *host;
@@ -170,6 +176,7 @@ typedef struct trace {
 
     GArray *stretches; /* struct stretch_record */
     GArray *walks;     /* struct trace_walk */
+    GArray *piles;     /* struct trace_pile */
 
     GArray *gpu_names;   /* const char * */
     GArray *gpu_work;    /* struct gpu_work_record */

@@ -100,6 +100,7 @@ enum record_type {
     /* See trace_walks.h. */
     RECORD_STRETCH = 41,
     RECORD_WALK = 42,
+    RECORD_PILE = 43, /* see trace_piles.h */
 };
 
 enum process_flag {
@@ -121,6 +122,7 @@ enum process_flag {
     PROCESS_SEES_SETTINGS = 1 << 8,  /* the recorder looked for those of trace_settings.h */
     PROCESS_SEES_HOST_TIME = 1 << 9, /* it has the records of trace_host.h */
     PROCESS_SEES_WALKS = 1 << 10,    /* it has the records of trace_walks.h */
+    PROCESS_SEES_PILES = 1 << 11,    /* the recorder looked for those of trace_piles.h */
 };
 
 struct process_record {
@@ -431,6 +433,7 @@ enum gap_kind {
     GAP_DYNAMO = 17,
     GAP_OPERATORS = 18,
     GAP_SAMPLES = 20,
+    GAP_PILES = 22,
     GAP_KIND_COUNT
 };
 

@@ -45,6 +45,7 @@
 #include "track/host/host_clock.h"
 #include "track/host/loaders.h"
 #include "track/host/sampler.h"
+#include "track/host/piles.h"
 #include "track/job.h"
 #include "track/operators/schedule.h"
 #include "track/steps.h"
@@ -141,6 +142,7 @@ static void reset_trackers(void)
     memory_map_reset_after_fork();
     host_allocs_reset_after_fork();
     host_clock_reset_after_fork();
+    piles_reset_after_fork();
     blocks_reset_after_fork();
     sampler_reset_after_fork();
     events_reset_after_fork();

@@ -51,6 +51,7 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
     F(function_closure, PyFunction_GetClosure, void *, void *)                           \
     F(function_code, PyFunction_GetCode, const char *, void *)                           \
     F(globals, PyEval_GetGlobals, void *, void)                                          \
+    F(give_back_gil, PyGILState_Release, void, int)                                      \
     F(handled_exception, PyErr_GetExcInfo, void, void **, void **, void **)              \
     F(holds_gil, PyGILState_Check, int, void)                                            \
     F(intern, PyUnicode_InternFromString, void *, const char *)                          \
@@ -67,7 +68,6 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
     F(next_thread, PyThreadState_Next, char *, char *)                                   \
     F(release, Py_DecRef, void, void *)                                                  \
     F(restore_error, PyErr_Restore, void, void *, void *, void *)                        \
-    F(restore_gil, PyGILState_Release, void, int)                                        \
     F(retain, Py_IncRef, void, void *)                                                   \
     F(sequence_item, PySequence_GetItem, void *, void *, ssize_t)                        \
     F(set_profile, _PyEval_SetProfile, int, char *, python_trace_fn *, void *)           \
@@ -78,6 +78,8 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
     F(tuple_item, PyTuple_GetItem, void *, void *, ssize_t)                              \
     F(tuple_size, PyTuple_Size, ssize_t, void *)                                         \
     F(type_attribute, _PyType_Lookup, void *, void *, void *)                            \
+    F(type_modified, PyType_Modified, void, void *)                                      \
+    F(type_slot, PyType_GetSlot, void *, void *, int)                                    \
     F(utf8, PyUnicode_AsUTF8, const char *, void *)                                      \
     F(weak_reference, PyWeakref_NewRef, void *, void *, void *)
 
@@ -90,7 +92,8 @@ typedef int python_traverse_fn(void *object, python_visit_fn *visit, void *data)
     O(list_type, PyList_Type)         \
     O(method_type, PyMethod_Type)     \
     O(string_type, PyUnicode_Type)    \
-    O(tuple_type, PyTuple_Type)
+    O(tuple_type, PyTuple_Type)       \
+    O(type_type, PyType_Type)
 
 struct python_api {
     const struct python_layout *layout;

@@ -152,7 +152,7 @@ void step_tracer_update(void)
         return;
     int gil = py.take_gil();
     update();
-    py.restore_gil(gil);
+    py.give_back_gil(gil);
 }
 
 /* A child that trains is traced only if the fork left the walks in one piece. */
