@@ -237,6 +237,7 @@ analyzer_sources = rule_sources + files(
   'tables/uncomputed.c',
   'tables/walks.c',
   'tables/work_table.c',
+  'trace/host_records.c',
   'trace/ownership.c',
   'trace/records.c',
   'trace/trace.c',

@@ -2,46 +2,7 @@
 
 #include <string.h>
 
-struct record {
-    enum record_type type;
-    union {
-        struct block_record block;
-        struct process_record process;
-        struct native_frame_record native;
-        struct python_frame_record python;
-        struct stack_record stack;
-        struct event_record event;
-        struct tally_record tally;
-        struct gap_record gap;
-        struct end_record end;
-        struct hook_record hook;
-        struct group_record group;
-        struct setting_record setting;
-        struct hook_call_record hook_call;
-        struct hook_tally_record hook_tally;
-        struct hook_scan_record hook_scan;
-        struct memory_record memory;
-        struct job_record job;
-        struct counted_tally_record counted_tally;
-        struct null_device_record null_device;
-        struct gpu_work_record gpu_work;
-        struct gpu_window_record gpu_window;
-        struct profile_record profile;
-        struct generated_line_record generated_line;
-        struct compile_record compile;
-        struct failed_guard_record guard;
-        struct graph_break_record graph_break;
-        struct compiled_runs_record runs;
-        struct pile_record pile;
-        struct operator_record op;
-        struct host_time_record host_time;
-        struct host_span_record host_span;
-        struct stretch_record stretch;
-        struct walk_record walk;
-        struct loader_record loader;
-    } fixed;
-    const char *strings[TRACE_MAX_STRINGS];
-};
+#include "trace/record.h"
 
 /* These limits, with the depths in trace_format.h, bound the time that a report takes. The recorder
  * stays under them. */
@@ -156,12 +117,6 @@ static gboolean add_counted(Trace *trace, const char *name)
         return FALSE;
     g_array_append_val(trace->counted, name);
     return TRUE;
-}
-
-/* Whether `number` refers to a record that has been read. 0 refers to none. */
-static gboolean is_defined(guint32 number, const GArray *array)
-{
-    return number > 0 && number < array->len;
 }
 
 static gboolean add_hook(Trace *trace, struct hook_record hook)
@@ -319,62 +274,6 @@ static gboolean add_setting(Trace *trace, const struct record *record)
     return TRUE;
 }
 
-static gboolean add_pile(Trace *trace, struct pile_record pile)
-{
-    if (pile.stack >= trace->stacks->len)
-        return FALSE;
-    g_array_append_vals(trace->piles, &(struct trace_pile){pile, trace->events->len}, 1);
-    return TRUE;
-}
-
-static gboolean add_host_time(Trace *trace, struct host_time_record time)
-{
-    g_array_append_vals(trace->host_times, &(struct trace_host_time){time, trace->events->len}, 1);
-    return TRUE;
-}
-
-static gboolean add_host_span(Trace *trace, struct host_span_record span)
-{
-    if (span.stack >= trace->stacks->len || span.nested_ns > span.duration_ns ||
-        span.time_ns > G_MAXINT64 || span.duration_ns > G_MAXINT64 - span.time_ns)
-        return FALSE;
-    if (span.part < HOST_PART_COUNT && span.cause > 0 && span.cause < SPAN_CAUSE_COUNT)
-        g_array_append_vals(
-            trace->host_spans,
-            &(struct trace_host_span){span, trace->events->len, trace->loaders->len - 1}, 1);
-    return TRUE;
-}
-
-static gboolean add_host_record(Trace *trace, const struct record *record)
-{
-    if (record->type == RECORD_HOST_TIME)
-        return add_host_time(trace, record->fixed.host_time);
-    if (record->type == RECORD_HOST_SPAN)
-        return add_host_span(trace, record->fixed.host_span);
-    struct trace_loader loader = {record->fixed.loader, record->strings[0]};
-    g_array_append_val(trace->loaders, loader);
-    return TRUE;
-}
-
-/* A walk of a kind that this reader does not know is passed over. */
-static gboolean add_walk(Trace *trace, struct walk_record walk)
-{
-    if (trace->stretches->len == 0 || !is_defined(walk.stack, trace->stacks) ||
-        !is_defined(walk.function, trace->stacks) || walk.runs == 0)
-        return FALSE;
-    if (walk.kind > 0 && walk.kind < SCAN_KIND_COUNT)
-        g_array_append_vals(trace->walks, &(struct trace_walk){walk, trace->stretches->len - 1}, 1);
-    return TRUE;
-}
-
-static gboolean add_traced_fact(Trace *trace, const struct record *record)
-{
-    if (record->type == RECORD_WALK)
-        return add_walk(trace, record->fixed.walk);
-    g_array_append_val(trace->stretches, record->fixed.stretch);
-    return TRUE;
-}
-
 static gboolean add_block(Trace *trace, struct block_record block)
 {
     g_array_append_val(trace->blocks, block);
@@ -457,17 +356,15 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return add_generated_line(trace, record);
     case RECORD_SIGNATURE:
         return add_signature(trace, record->strings);
-    case RECORD_PILE:
-        return add_pile(trace, record->fixed.pile);
     case RECORD_OPERATOR:
         return add_operator(trace, &record->fixed.op);
     case RECORD_HOST_TIME:
     case RECORD_HOST_SPAN:
     case RECORD_LOADER:
-        return add_host_record(trace, record);
     case RECORD_STRETCH:
     case RECORD_WALK:
-        return add_traced_fact(trace, record);
+    case RECORD_PILE:
+        return host_records_add(trace, record);
     case RECORD_GPU_NAME:
     case RECORD_GPU_WORK:
     case RECORD_GPU_WINDOW:
