@@ -8,7 +8,7 @@
 struct loop {
     Classifier *classifier;
     GHashTable *frames;
-    GHashTable *python_paths;
+    GHashTable *call_paths;
     GHashTable *packages; /* the names of the frameworks that run it */
 };
 
@@ -31,20 +31,21 @@ static char *package_of(const struct frame *frame)
     return g_strndup(frame->file, strcspn(frame->file, "/"));
 }
 
-/* A hash of the Python frames alone, since a sample has no others. */
-static void *python_path(const struct stack *stack)
+/* A hash of a frame's function and the lines that call it. It has only Python's frames, since a
+ * sample has no others. */
+static void *call_path(const struct stack *callee)
 {
-    guint64 hash = 0;
-    for (; stack; stack = stack->caller)
-        if (stack->frame->kind == FRAME_PYTHON)
-            hash = (hash ^ hash >> 32 ^ (guintptr)stack->frame) * 0x9e3779b97f4a7c15U;
+    guint64 hash = (guintptr)callee->frame->function;
+    for (const struct stack *at = callee->caller; at; at = at->caller)
+        if (at->frame->kind == FRAME_PYTHON)
+            hash = (hash ^ hash >> 32 ^ (guintptr)at->frame) * 0x9e3779b97f4a7c15U;
     return GSIZE_TO_POINTER(hash);
 }
 
 static void add_loop_stack(struct loop *loop, const struct stack *stack)
 {
     for (; stack && g_hash_table_add(loop->frames, (void *)stack); stack = stack->caller) {
-        g_hash_table_add(loop->python_paths, python_path(stack));
+        g_hash_table_add(loop->call_paths, call_path(stack));
         char *package = package_of(stack->frame);
         if (package)
             g_hash_table_add(loop->packages, package);
@@ -68,11 +69,12 @@ static const struct stack *jobs_line(const struct loop *loop, const struct stack
     return stack;
 }
 
-static gboolean may_ask_for_input(const struct loop *loop, const struct stack *at)
+/* `callee` is the Python frame that it asks, or NULL. A generator may also hold the loop itself. */
+static gboolean may_ask_for_input(const struct loop *loop, const struct stack *at,
+                                  const struct stack *callee)
 {
-    /* A generator may also hold the loop itself. */
     if (!is_jobs_code(loop, at->frame) ||
-        g_hash_table_contains(loop->python_paths, python_path(at)))
+        (callee && g_hash_table_contains(loop->call_paths, call_path(callee))))
         return FALSE;
     const struct origin *origin = classifier_origin(loop->classifier, at);
     return !origin->saves_checkpoint &&
@@ -82,13 +84,14 @@ static gboolean may_ask_for_input(const struct loop *loop, const struct stack *a
 /* The outermost frame of the loop that asks an iterator for its next item. */
 static const struct stack *find_asker(const struct loop *loop, const struct host_span *span)
 {
-    const struct stack *asker = NULL;
+    const struct stack *asker = NULL, *callee = NULL;
     guint64 asking = span->record.asking_frames;
     for (const struct stack *at = span->stack; at && asking; at = at->caller) {
         if (at->frame->kind != FRAME_PYTHON)
             continue;
-        if (asking & 1 && may_ask_for_input(loop, at))
+        if (asking & 1 && may_ask_for_input(loop, at, callee))
             asker = at;
+        callee = at;
         asking >>= 1;
     }
     return asker;
@@ -199,10 +202,10 @@ static void place_starts(struct host_time *host)
 void classify_host_spans(Classifier *classifier, Timeline *timeline)
 {
     g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) python_paths = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) call_paths = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) packages = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) readings = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct loop loop = {classifier, frames, python_paths, packages};
+    struct loop loop = {classifier, frames, call_paths, packages};
     for (guint i = 0; i < timeline->events->len; i++)
         if (event_is_boundary(timeline_event(timeline, i)))
             add_loop_stack(&loop, timeline_event(timeline, i)->stack);

@@ -61,27 +61,3 @@ struct finding host_finding_new(const struct rule *rule, const struct rank *rank
         finding.severity = SEVERITY_NOTE;
     return finding;
 }
-
-/* Or in each of those that one optimizer call ends, where two take turns, as a GAN's do. */
-static gboolean is_in_each_step(const struct steady *steady, const Series *series)
-{
-    const struct stack *update =
-        timeline_step(steady->timeline, series_point(series, 0).step)->update_site;
-    guint steps = 0;
-    for (guint i = 0; i < series_length(series); i++)
-        steps +=
-            timeline_step(steady->timeline, series_point(series, i).step)->update_site == update;
-    return steps == GPOINTER_TO_UINT(g_hash_table_lookup(steady->count_by_update, update));
-}
-
-/* A loop that polls and sleeps makes its call in more or fewer steps by chance. So only a call that
- * is in every step is new waste, and a baseline also keeps one that comes near that. */
-void host_finding_add(GArray *findings, struct finding finding, const struct rank *rank,
-                      const struct host_site *site, gboolean is_costly)
-{
-    guint steps = series_length(&site->asked);
-    finding.may_be_counted = steps > 1 && steps > rank->steady.count / 3;
-    finding.is_timed = !finding.may_be_counted || !is_in_each_step(&rank->steady, &site->asked);
-    if (is_costly || finding.may_be_counted)
-        g_array_append_val(findings, finding);
-}

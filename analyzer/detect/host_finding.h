@@ -20,8 +20,3 @@ guint host_site_period(const struct host_site *site, const struct steady *steady
  * if it takes under 1% of the step, or if a GPU that has a backlog hides it. */
 struct finding host_finding_new(const struct rule *rule, const struct rank *rank,
                                 const struct host_means *means, const struct host_site *site);
-
-/* For a site that may be a cause that can be counted. Appends the finding if it `is_costly`, or if
- * the job asks for the call in each step: then it gates too. */
-void host_finding_add(GArray *findings, struct finding finding, const struct rank *rank,
-                      const struct host_site *site, gboolean is_costly);

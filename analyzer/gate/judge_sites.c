@@ -180,7 +180,7 @@ static const char *excuse_for(const Gate *gate, const Config *config, int rank,
     if (baseline_predates(before, site))
         return "the baseline predates it";
     if (site->finding && site->finding->is_timed)
-        return "it is not in every step";
+        return "it is not the same in every step";
     if (unmatched.total == 0 && frequency_is_unreached(&site->frequency, now->steps, before->steps))
         return "it begins after the baseline's last step";
     if (site->is_cause && !match->has_old_cause)

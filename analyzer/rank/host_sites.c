@@ -28,8 +28,10 @@ static void add_span(struct host_site *site, const struct host_span *span)
     if (!site->longest || ns > host_span_own_ns(site->longest))
         site->longest = span;
     series_add(&site->ns, span->step, ns);
-    if (span->record.flags & SPAN_ASKED_FOR)
+    if (span->record.flags & SPAN_ASKED_FOR) {
         series_add(&site->asked, span->step, span->record.count);
+        site->first_asked = site->first_asked ? site->first_asked : span;
+    }
     site->calls += span->record.count;
     site->total_ns += ns;
     site->after_work_ns += span->record.flags & SPAN_AFTER_WORK ? ns : 0;

@@ -16,8 +16,9 @@ struct host_means host_means_of(const struct steady *steady);
 /* The spans that have one key. */
 struct host_site {
     const struct host_span *longest;
-    Series ns;    /* their own time */
-    Series asked; /* the calls that have SPAN_ASKED_FOR */
+    const struct host_span *first_asked; /* or NULL */
+    Series ns;                           /* their own time */
+    Series asked;                        /* the calls that have SPAN_ASKED_FOR */
     guint64 calls, total_ns;
     guint64 after_work_ns; /* of those that have SPAN_AFTER_WORK */
 };

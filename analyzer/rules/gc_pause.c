@@ -27,9 +27,10 @@ static void examine_calls(const struct rank *rank, GArray *findings)
         finding.message = "gc.collect() stops the loop while it walks every object in the process.";
         finding.fix = "remove the call, or make it every few hundred steps. gc.freeze() before the "
                       "loop makes each one shorter.";
-        host_finding_add(findings, finding, rank, site,
-                         site->calls >= LEAST_COLLECTIONS &&
-                             finding.host.share >= LEAST_CALLED_SHARE);
+        finding.is_timed = finding.is_rare;
+        if (!finding.is_timed ||
+            (site->calls >= LEAST_COLLECTIONS && finding.host.share >= LEAST_CALLED_SHARE))
+            g_array_append_val(findings, finding);
     }
 }
 
@@ -118,8 +119,8 @@ static const char details[] =
     "A full collection walks every object in the process, which takes 50 ms or more once\n"
     "PyTorch is imported.\n"
     "\n"
-    "A `gc.collect()` in every step is a cause that gates. A rarer one is reported if it takes\n"
-    "a tenth of the time. Automatic collections are [timed](host-time.md#what-gates), and are one\n"
+    "A `gc.collect()` in half of the steps is a cause that gates. A rarer one is reported if it\n"
+    "takes a tenth of the time. Automatic collections are [timed](host-time.md#what-gates), and are one\n"
     "finding, at the line that set off the longest. They are reported if they come in 3 steady\n"
     "steps and take 1% of the time. With several ranks, that counts each step's longest pause.\n";
 // clang-format on

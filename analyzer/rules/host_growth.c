@@ -5,6 +5,7 @@
 
 enum {
     LEAST_SHARE_DIVISOR = 10, /* a line that keeps under a tenth of the most memory is left out */
+    LEAST_BYTES_TO_WARN = 16 * 1024, /* per step */
 };
 
 /* Whether a rare rise shows depends on the run's length, so it must not gate. */
@@ -25,9 +26,22 @@ static struct finding growth_at(const struct rank *rank, const Pile *pile,
     return finding;
 }
 
+/* What each epoch lets go of looks like a leak in a run of less than one epoch. So a baseline keeps
+ * it, unlisted, and the same code passes at any length. */
+static void add_latent(GArray *findings, const Pile *pile, const char *subject)
+{
+    if (pile->sites->len > 0 || !pile->once_rose)
+        return;
+    struct finding finding = finding_new(&host_growth, pile->once_rose);
+    finding.subject = g_intern_static_string(subject);
+    finding.is_per_line = finding.is_unlisted = TRUE;
+    g_array_append_val(findings, finding);
+}
+
 static void add_hooks(GArray *findings, const struct rank *rank)
 {
     g_auto(Pile) hooks = pile_find(rank, PILE_HOOKS);
+    add_latent(findings, &hooks, "hooks");
     for (guint i = 0; i < hooks.sites->len; i++) {
         struct finding finding = growth_at(rank, &hooks, pile_site_at(&hooks, i), "hooks");
         finding.message = "Hooks are registered here again and again, and never removed. All of "
@@ -96,11 +110,16 @@ static void add_memory(GArray *findings, const struct rank *rank, const Pile *pi
             continue;
         struct finding finding =
             growth_at(rank, pile, site, are_tensors ? "cpu-tensors" : "numpy-arrays");
-        finding.message = text_intern("The %s that are made here are never freed, so the host's "
-                                      "memory grows step after step.",
-                                      are_tensors ? "CPU tensors" : "NumPy arrays");
-        finding.fix = "find the list or cache that keeps them. Keep a running result instead, or "
-                      "write them out and clear it, or bound it with deque(maxlen=...).";
+        /* A buffer may fill for longer than the run, or be emptied by a timer. */
+        finding.is_timed = TRUE;
+        finding.severity = site->bytes < LEAST_BYTES_TO_WARN ? SEVERITY_NOTE : finding.severity;
+        finding.message =
+            text_intern("The %s that are made here were not freed during this run, so "
+                        "the host's memory grew step after step.",
+                        are_tensors ? "CPU tensors" : "NumPy arrays");
+        finding.fix = "find the list or cache that keeps them. Unless it has a bound that the run "
+                      "did not reach, "
+                      "keep a running result instead, or write them out and clear it.";
         g_array_append_val(findings, finding);
     }
 }
@@ -112,6 +131,7 @@ static void examine(const struct rank *rank, GArray *findings)
     g_auto(Pile) arrays = pile_find(rank, PILE_ARRAYS);
     add_hooks(findings, rank);
     add_graph(findings, rank, &nodes, &tensors);
+    add_latent(findings, &nodes, "autograd-nodes");
     add_memory(findings, rank, &tensors, &nodes, TRUE);
     add_memory(findings, rank, &arrays, &nodes, FALSE);
 }
@@ -141,8 +161,12 @@ static const char details[] =
     "\n"
     "It needs 8 steady steps of growth that lasts to the end of the run. A line is not reported\n"
     "if any of what it kept was let go, as by a full queue or a list that is cleared, or if it\n"
-    "has stopped adding, as a cache does. A buffer that is still filling when the run ends looks\n"
-    "like a leak. Growth in under half of the steps is a note, and does not gate.\n"
+    "has stopped adding, as a cache does.\n"
+    "\n"
+    "Hooks and nodes gate, unless they grow in under half of the steps: then they are a note.\n"
+    "Tensors and arrays gate only by a budget, since a buffer that is still filling when the run\n"
+    "ends looks like a leak. Under 16 KB a step, they are a note. A line that keeps under a tenth\n"
+    "as much as another is left out.\n"
     "\n"
     "A graph whose GPU tensors `memory-growth` reports is left to that rule, and pinned memory to\n"
     "`allocator-churn`. Other Python objects are not followed, nor is a tensor that each step\n"

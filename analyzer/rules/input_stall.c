@@ -4,6 +4,8 @@
 enum {
     /* Without a GPU a step is so short that a busy machine may delay a worker by all of it. */
     SHORTEST_WAIT_WITHOUT_GPU_NS = 15 * 1000 * 1000,
+    /* A mean wait that the GPU's part of a step is unlikely to hide. */
+    LONG_WAIT_WITHOUT_GPU_NS = 100 * 1000 * 1000,
     /* A start costs a second at most, which is lost among more steps than this. */
     LONGEST_SHORT_EPOCH = 1000,
 };
@@ -39,20 +41,20 @@ static double mean_wait_ns(const struct line *line)
 
 /* For workers, or a thread that fills a queue. They deliver in bursts, so on a GPU the mean tells.
  * Without one, the step lacks the time that they would work in, and even enough of them are late
- * now and then. There most steps must wait, and about equally. */
+ * now and then. There the wait must be long, or come in as many steps as that of two workers. */
 static gboolean producers_lag(const struct line *line)
 {
     const Series *waits = &line->feed->wait_ns;
     double mean_ns = mean_wait_ns(line);
     if (line->feed->stalls < LEAST_REPEATS || mean_ns < LEAST_SHARE_WITH_WORKERS * line->step_ns)
         return FALSE;
-    if (line->has_gpu)
+    if (line->has_gpu || mean_ns >= LONG_WAIT_WITHOUT_GPU_NS)
         return TRUE;
     guint waiting = 0;
     for (guint i = 0; i < series_length(waits); i++)
         waiting += (double)series_point(waits, i).value >=
                    MAX(mean_ns / 2, (double)SHORTEST_WAIT_WITHOUT_GPU_NS);
-    return 3 * waiting >= 2 * line->rank->steady.count;
+    return 5 * waiting >= 2 * line->rank->steady.count;
 }
 
 /* What a busy machine does not explain, although most batches are quick. */
@@ -211,8 +213,8 @@ static const char details[] =
     "- `slow-iterator`: another iterator takes 3 ms or more in most steps. Both also fire if rarer\n"
     "  stalls sleep, come on a schedule, or take 100 ms.\n"
     "- `too-few-workers`: on a GPU, the loop waits for them for 5% of the mean step. Without a\n"
-    "  GPU, two steps in three must wait 15 ms or more, since the step lacks the time that the\n"
-    "  workers would use.\n"
+    "  GPU, the step lacks the time that the workers would use. There two steps in five must wait\n"
+    "  15 ms or more, or the mean wait must be 100 ms.\n"
     "- `late-batches` and `slow-handover`: the same on a GPU, where only some batches are late, or\n"
     "  where the time goes to unpickling them.\n"
     "- `workers-restart`: a DataLoader starts its workers a second time, or new ones do so in\n"

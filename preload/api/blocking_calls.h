@@ -24,17 +24,17 @@
     CALL(recvmsg, socket_wait)            \
     CALL(recv, reply)                     \
     CALL(recvfrom, reply)                 \
-    CALL(read, reading)                   \
-    CALL(readv, reading)                  \
-    CALL(write, writing)                  \
-    CALL(writev, writing)                 \
+    CALL(read, transfer)                  \
+    CALL(readv, transfer)                 \
+    CALL(write, transfer)                 \
+    CALL(writev, transfer)                \
     CALL(pread, file_wait)                \
     CALL(pread64, file_wait)              \
     CALL(pwrite, file_wait)               \
     CALL(pwrite64, file_wait)             \
     CALL(open, file_wait)                 \
     CALL(open64, file_wait)               \
-    CALL(close, writing)                  \
+    CALL(close, file_wait)                \
     CALL(fclose, file_wait)               \
     CALL(rename, file_wait)               \
     CALL(unlink, file_wait)               \

@@ -101,10 +101,15 @@ bool recorder_enter_even_if_off(void)
     return true;
 }
 
-bool recorder_enter(void)
+bool recorder_is_on(void)
 {
     enum state now = atomic_load_explicit(&state, memory_order_acquire);
-    return now != OFF && now != DRAINING && recorder_enter_even_if_off();
+    return now != OFF && now != DRAINING;
+}
+
+bool recorder_enter(void)
+{
+    return recorder_is_on() && recorder_enter_even_if_off();
 }
 
 void recorder_leave(void)

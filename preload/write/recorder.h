@@ -23,6 +23,9 @@ void recorder_start(void);
 /* False if the hook must do nothing: the recorder is off, or already running on this thread. */
 bool recorder_enter(void);
 
+/* False once recording has stopped for good. */
+bool recorder_is_on(void);
+
 /* For exit, exec and the like: the writer may outlast the recording. */
 bool recorder_enter_even_if_off(void);
 

@@ -72,14 +72,25 @@ static gboolean is_pinning(const struct feed *feed)
            g_str_has_suffix(culprit.line->frame->file, "data/_utils/pin_memory.py");
 }
 
+/* Each worker runs all of an IterableDataset. Only a stack inside the loader tells the kind. */
+static const char *splitting(const struct feed *feed)
+{
+    for (const struct stack *at = feed_culprit(feed).line; at; at = at->caller)
+        if (g_str_has_prefix(at->frame->function, "_MapDatasetFetcher."))
+            return "";
+    return " An IterableDataset must first split its data by get_worker_info(), or each worker "
+           "repeats all of it.";
+}
+
 void explain_no_workers(struct finding *finding, const struct feed *feed, gboolean has_gpu)
 {
     guint workers = workers_needed(finding, 0, has_gpu);
     explain(finding, "no-workers",
             text_intern("The DataLoader has no workers, so the loop makes each batch itself.%s",
                         where_time_goes(feed)),
-            text_intern("give the DataLoader num_workers=%u and persistent_workers=True.%s%s",
-                        workers, is_pinning(feed) ? " With workers, another thread pins." : "",
+            text_intern("give the DataLoader num_workers=%u and persistent_workers=True.%s%s%s",
+                        workers, splitting(feed),
+                        is_pinning(feed) ? " With workers, another thread pins." : "",
                         cpu_limit(workers, feed->longest_batch->loader->record.cpus)));
 }
 

@@ -169,10 +169,12 @@ Pile pile_find(const struct rank *rank, enum pile_kind kind)
     struct span span = growing_span(all);
     Pile pile = {g_array_new(FALSE, FALSE, sizeof(struct pile_site)), span.count,
                  levels_count_changes(span, TRUE),
-                 rank->steady.count - all.count + levels_count_changes(all, TRUE)};
-    for (guint i = 0; span.count > 0 && i < history.parts->len; i++) {
+                 rank->steady.count - all.count + levels_count_changes(all, TRUE), NULL};
+    for (guint i = 0; i < history.parts->len; i++) {
         const struct part *part = &g_array_index(history.parts, struct part, i);
-        if (!still_grows(part, history.searched))
+        if (part->rises > 1 && !pile.once_rose)
+            pile.once_rose = origin_of(rank, part);
+        if (span.count == 0 || !still_grows(part, history.searched))
             continue;
         /* What one of its rises adds, times how often they come. Searches are too short to tell
          * that of a rare one, so the whole pile does. */

@@ -16,6 +16,7 @@ typedef struct pile {
     guint steps;     /* the steady ones in which it was seen to do so */
     guint rises;     /* those of them that end with more than the one before */
     guint all_rises; /* in the whole run. Steps after the recorder ran out of room count as such. */
+    const struct origin *once_rose; /* a stack that added for a while, kept or not; or NULL */
 } Pile;
 
 Pile pile_find(const struct rank *rank, enum pile_kind kind);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/config.h"
 #include "python/python_runtime.h"
+#include "track/cuda/polls.h"
 #include "track/host/blocks.h"
 
 enum {
@@ -31,10 +32,11 @@ static void set(struct call *call, enum span_cause cause, bool is_asked_for)
     call->block.is_asked_for = is_asked_for;
 }
 
-/* A shorter sleep only yields the core, so any more time is the scheduler's. */
+/* A very short sleep only yields the core, so any more time is the scheduler's. One that follows a
+ * query of a busy GPU comes or not by the GPU's speed. */
 static void set_sleep(struct call *call, int64_t asked_ns)
 {
-    set(call, SPAN_SLEEP, asked_ns >= SHORTEST_SLEEP_NS);
+    set(call, SPAN_SLEEP, asked_ns >= SHORTEST_SLEEP_NS && !polls_found_gpu_busy());
     call->block.most_ns = asked_ns < SHORTEST_SLEEP_NS ? SHORTEST_SLEEP_NS : 0;
 }
 
@@ -94,16 +96,10 @@ static void file_wait(struct call *call)
     set(call, SPAN_FILE, false);
 }
 
-static void writing(struct call *call)
+static void transfer(struct call *call)
 {
     set(call, SPAN_FILE, false);
     call->block.descriptor = (int)call->arguments[0];
-}
-
-static void reading(struct call *call)
-{
-    writing(call);
-    call->block.is_read = true;
 }
 
 static void disk_flush(struct call *call)

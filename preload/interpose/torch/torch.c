@@ -167,9 +167,9 @@ void *alloc_cpu(size_t size)
 {
     static struct forward forward = {.symbol = TORCH_ALLOC_CPU, .library = TORCH_C10_LIBRARY};
     void *block = ((alloc_cpu_fn *)forward_required(&forward))(size);
+    piles_add_block(PILE_TENSORS, (uintptr_t)block, size);
     if (!block || recorder_is_entered)
         return block;
-    piles_add_block(PILE_TENSORS, (uintptr_t)block, size);
     /* Until training begins these are only counted, since a record would create a trace for every
      * launcher and DataLoader worker. */
     if (events_step_is_examined() && progress_is_training() && recorder_enter()) {

@@ -33,8 +33,7 @@ static struct site slots[SITE_SLOTS];
 static struct site *sites[MAX_SITES];
 static size_t site_count, spans_written;
 
-static sigset_t usual_mask; /* the trainer's blocked signals */
-static atomic_bool has_usual_mask;
+static _Atomic uint64_t usual_mask; /* the signals that the trainer had blocked as its step began */
 static THREAD_LOCAL bool is_in_block;
 
 static void set_in_block(bool is_in)
@@ -65,21 +64,26 @@ static bool is_engines_own_wait(const struct block *block)
     return python_code_file_ends_with(python->layout, innermost.code, "torch/autograd/graph.py");
 }
 
-/* A handler may have interrupted Python as it pushes a frame. Writing is what handlers do, and they
- * run with their own signal blocked. */
-static bool may_be_in_signal_handler(const struct block *block)
+static uint64_t blocked_signals(void)
 {
     sigset_t mask = {0};
-    if (block->descriptor < 0 || block->is_read)
-        return false;
+    uint64_t first_64;
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
-    return !has_usual_mask || memcmp(&mask, &usual_mask, sizeof mask) != 0;
+    memcpy(&first_64, &mask, sizeof first_64);
+    return first_64;
+}
+
+/* A handler may have interrupted Python as it pushes a frame. It runs with its own signal blocked.
+ */
+static bool may_be_in_signal_handler(void)
+{
+    return (blocked_signals() & ~usual_mask) != 0;
 }
 
 /* A child of vfork shares the trainer's variables. */
-static bool is_safe_to_record(const struct block *block)
+static bool is_safe_to_record(void)
 {
-    return recorder_owns_process() && !may_be_in_signal_handler(block) && stack_has_room();
+    return recorder_owns_process() && !may_be_in_signal_handler() && stack_has_room();
 }
 
 static bool is_socket_or_pipe(int descriptor)
@@ -173,8 +177,7 @@ void blocks_end(const struct block *block)
     if ((duration_ns < SHORTEST_BLOCK_NS && !block->is_asked_for) || recorder_only_counts() ||
         !recorder_enter())
         return;
-    if (is_safe_to_record(block) && !is_engines_own_wait(block) &&
-        !atomic_flag_test_and_set(&is_busy)) {
+    if (is_safe_to_record() && !is_engines_own_wait(block) && !atomic_flag_test_and_set(&is_busy)) {
         if (block->cause != SPAN_GIL)
             add_block(block, duration_ns);
         else if (host_clock_part() == HOST_RUNNING)
@@ -186,10 +189,7 @@ void blocks_end(const struct block *block)
 
 void blocks_write_sums(void)
 {
-    if (!has_usual_mask) {
-        pthread_sigmask(SIG_BLOCK, NULL, &usual_mask);
-        has_usual_mask = true;
-    }
+    usual_mask = blocked_signals();
     set_in_block(false); /* a signal's handler may have jumped out of one */
     if (atomic_flag_test_and_set(&is_busy))
         return;
@@ -205,7 +205,7 @@ void blocks_reset_after_fork(void)
     for (size_t i = 0; i < site_count; i++)
         *sites[i] = (struct site){0};
     site_count = spans_written = 0;
-    has_usual_mask = is_in_block = host_state.is_in_block = false;
+    is_in_block = host_state.is_in_block = false;
     gil_waits_reset_after_fork();
     atomic_flag_clear(&is_busy);
 }

@@ -11,7 +11,6 @@ struct block {
     bool is_asked_for;
     bool is_native_wait; /* on a condition variable, outside the interpreter */
     int descriptor;      /* of a read or write, which may turn out to be a socket; or -1 */
-    bool is_read;
     uint64_t start_ns;
     uint64_t most_ns; /* that it is taken to last, or 0 */
 };

@@ -59,7 +59,7 @@ enum {
 
 struct plan {
     int64_t highest;
-    uint64_t last_high_step;
+    uint64_t last_high_step, last_pause;
     uint64_t highs; /* since a search last began or ended */
     uint64_t search_start, search_end;
     bool is_searching, was_searching;
@@ -144,9 +144,12 @@ bool piles_add(enum pile_kind kind, uintptr_t thing, size_t bytes)
     return add(kind, thing, bytes, stack, true);
 }
 
-/* Blocks that do not count are held too, so that any other block that ends is known to be old. */
+/* Blocks that do not count are held too, so that any other block that ends is known to be old.
+ * Among them are those that the null device makes inside the recorder. */
 void piles_add_watched_block(enum pile_kind kind, uintptr_t block, size_t bytes)
 {
+    if (block && recorder_is_entered)
+        add(kind, block, bytes, 0, false);
     if (!block || !recorder_enter())
         return;
     if (bytes >= TRACE_SMALLEST_PILED_BLOCK && piles_want(kind))
@@ -159,6 +162,10 @@ void piles_add_watched_block(enum pile_kind kind, uintptr_t block, size_t bytes)
 void piles_remove_if_held(enum pile_kind kind, uintptr_t thing)
 {
     struct pile *pile = &piles[kind];
+    if (!recorder_is_on()) {
+        pile_states[kind].is_watched = pile_states[kind].wants_ends = false;
+        return;
+    }
     /* The null device makes and frees its own tensors inside the recorder. */
     bool may_be_old = thing && !recorder_is_entered && pile_states[kind].is_watched;
     pthread_mutex_lock(&pile->lock);
@@ -203,19 +210,27 @@ static void age_and_write(enum pile_kind kind, struct part *part, uint8_t flags)
     recorder_write(RECORD_PILE, &record, sizeof record);
 }
 
+/* A pile that has stopped rising for twice as long as it used to pause is a buffer that is full. */
+static bool search_is_idle(const struct plan *plan)
+{
+    return steps >= plan->search_start + LONGEST_SEARCH ||
+           steps > plan->last_high_step + 2 * plan->last_pause + 1;
+}
+
 static void plan_search(struct plan *plan, struct amount piled)
 {
     int64_t level = piled.bytes ? piled.bytes : piled.count;
     bool is_high = level > plan->highest;
     if (is_high) {
         plan->highest = level;
+        plan->last_pause = steps - plan->last_high_step;
         plan->last_high_step = steps;
         plan->highs++;
     }
     plan->was_searching = plan->is_searching;
     if (plan->is_searching) {
         /* What the search's first step shows was made before it. */
-        if (plan->highs <= HIGHS_PER_SEARCH && steps < plan->search_start + LONGEST_SEARCH)
+        if (plan->highs <= HIGHS_PER_SEARCH && !search_is_idle(plan))
             return;
         plan->search_end = steps;
     } else {

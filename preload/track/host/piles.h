@@ -36,7 +36,7 @@ bool piles_add(enum pile_kind kind, uintptr_t thing, size_t bytes);
 
 void piles_add_watched_block(enum pile_kind kind, uintptr_t block, size_t bytes);
 
-/* For the memory of any tensor or array, on any thread, outside the recorder. */
+/* For the memory of any tensor or array, on any thread. */
 static inline void piles_add_block(enum pile_kind kind, uintptr_t block, size_t bytes)
 {
     if (atomic_load_explicit(&pile_states[kind].is_watched, memory_order_relaxed))

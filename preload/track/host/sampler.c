@@ -92,8 +92,8 @@ static void sample_until_stopped(void)
 {
     python_sample_begin(python_runtime());
     uint64_t last_ns = elapsed_ns();
-    for (uint32_t seen = interruptions; state == RUNNING && !recorder_only_counts();
-         seen = interruptions) {
+    for (uint32_t seen = interruptions;
+         state == RUNNING && recorder_is_on() && !recorder_only_counts(); seen = interruptions) {
         uint64_t period_ns = glimpse.duration_ns ? sample_pace_close_period_ns(last_ns)
                                                  : sample_pace_period_ns(last_ns);
         /* The job keeps most of a core that it shares, even if a deep stack is slow to read. */

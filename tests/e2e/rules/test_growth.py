@@ -26,6 +26,7 @@ GROWING = {
 SILENT = ["removes_hooks", "detaches", "keeps_the_latest", "clears_each_epoch:32"]
 SILENT += ["fills_a_cache", "replays:40", "replaces_a_full_buffer"]
 OTHERS = ["hooks_rarely:40", "keeps_a_statistic", "keeps_evaluations"]
+OTHERS += ["clears_long_epochs:14", "clears_long_epochs:50", "keeps_large_arrays"]
 # What differs between PyTorch's releases, or with a device.
 ON_A_DEVICE = ["sums_losses", "keeps_losses:14", "keeps_outputs", "keeps_evaluations", "detaches"]
 
@@ -51,7 +52,10 @@ def check_growth(report, expected):
     assert {(each["line"], each["per_step"], each["growth_bytes"]) for each in findings} == {
         (line_of(GROWTH, f"# {place}"), count, size) for place, count, size in expected
     }
-    assert all(each["severity"] == "warning" for each in findings)
+    for each in findings:
+        is_small_memory = each["subject"] in ("cpu-tensors", "numpy-arrays")
+        assert each["severity"] == ("note" if is_small_memory else "warning")
+        assert each["is_timed"] == is_small_memory
 
 
 @pytest.mark.parametrize("loop", GROWING)
@@ -91,6 +95,21 @@ def test_new_growth_fails_the_gate_and_old_growth_passes_at_any_length(loops):
         assert changes(now.gate(before.baseline())) == []
 
 
+def test_what_each_epoch_lets_go_of_passes_in_a_run_shorter_than_an_epoch(loops):
+    short, long = loops["clears_long_epochs:14"], loops["clears_long_epochs:50"]
+    assert len(findings_of(short.json(), "host-growth")) == 4
+    assert findings_of(long.json(), "host-growth") == []
+    assert changes(short.gate(long.baseline())) == changes(long.gate(short.baseline())) == []
+
+
+def test_much_memory_is_a_warning_that_fails_only_a_budget(loops):
+    growing = loops["keeps_large_arrays"]
+    (finding,) = findings_of(growing.json(), "host-growth")
+    assert finding["severity"] == "warning"
+    assert changes(growing.gate(loops["detaches"].baseline())) == []
+    assert changes(growing.gate(config="budget host-growth 0")) == ["host-growth"]
+
+
 @pytest.mark.parametrize("setup", ["oldest", pytest.param("null", marks=pytest.mark.long)])
 def test_on_a_device_a_cause_has_one_finding(setup, tmp_path):
     recorded = record_loops(setup, tmp_path, ON_A_DEVICE)
@@ -98,3 +117,9 @@ def test_on_a_device_a_cause_has_one_finding(setup, tmp_path):
     for loop, report in reports.items():
         check_growth(report, GROWING.get(loop, []))
         assert bool(findings_of(report, "memory-growth")) == (loop == "keeps_evaluations")
+
+
+def test_the_null_devices_own_tensors_do_not_hide_a_leak(tmp_path):
+    report = SETUPS["null"].record(tmp_path, GROWTH, "keeps_outputs").json()
+    assert report["values"] == "true"
+    check_growth(report, GROWING["keeps_outputs"])

@@ -101,6 +101,12 @@ def test_a_sleep_that_misses_a_step_by_chance_never_flips_the_gate(run):
     assert changes(always.gate(run("quiet").baseline())) == ["host-stall"]
 
 
+def test_a_throttled_logger_passes_where_steps_are_slow_enough_to_set_it_off_in_each(run):
+    fast, slow = (run("throttled", PYTHON_STEPS_PER_LOG=steps) for steps in (9, 1))
+    assert slow.gate(fast.baseline())["verdict"] == "pass"
+    assert changes(slow.gate(run("quiet").baseline())) == ["host-stall"]
+
+
 def test_a_timed_stall_fails_only_a_budget(run):
     recording = run("slow_checkpoint")
     (finding,) = host_findings(recording.json())

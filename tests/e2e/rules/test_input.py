@@ -45,6 +45,7 @@ def test_a_loader_with_no_workers_is_named_with_its_slow_item(run, build):
     finding = stall_at(report, "# asks the loader")
     item = f"feeding.py:{line_of(PROGRAM, '# the slow item')}), which sleeps"
     assert finding["subject"] == "no-workers" and "num_workers=4" in finding["fix"]
+    assert "IterableDataset" not in finding["fix"]
     assert "__getitem__" in finding["message"] and item in finding["message"]
     assert finding["host"]["ms"] == pytest.approx(own_wait_ms(bug, report), rel=0.1)
     assert finding["host"]["ms"] == pytest.approx(report["host"]["input_ms"], rel=0.02)
@@ -61,6 +62,20 @@ def test_one_worker_is_too_few(run, build):
     finding = stall_at(run("loader", build, delay=0.05, workers=1).json(), "# asks the loader")
     assert finding["subject"] == "too-few-workers" and "1 worker " in finding["message"]
     assert "Rows" in finding["fix"]
+
+
+def test_two_workers_that_deliver_in_turns_are_too_few(run):
+    finding = stall_at(run("loader", delay=0.06, workers=2).json(), "# asks the loader")
+    assert finding["subject"] == "too-few-workers"
+
+
+def test_a_stream_must_be_split_before_it_gets_workers(run):
+    (finding,) = findings_of(run("stream").json(), "input-stall")
+    assert finding["subject"] == "no-workers" and "get_worker_info()" in finding["fix"]
+
+
+def test_a_line_that_both_asks_and_trains_waits_for_input(run):
+    assert stall_at(run("one_line").json(), "# asks and trains")["subject"] == "slow-iterator"
 
 
 @LONG

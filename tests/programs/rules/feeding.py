@@ -114,6 +114,22 @@ def generator(model, delay=0.0):
         model.step(batch)
 
 
+def one_line(model):
+    batches = read_rows(0.01)
+    for _ in range(STEPS):
+        model.step(next(batches))  # asks and trains
+
+
+class SlowStream(IterableDataset):
+    def __iter__(self):
+        return read_rows(0.01)
+
+
+def stream(model):
+    for batch in DataLoader(SlowStream(), None):
+        model.step(batch)
+
+
 def take_all(waiting):
     while (batch := waiting.get()) is not None:
         yield batch

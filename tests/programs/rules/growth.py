@@ -118,13 +118,21 @@ def keeps_the_latest(step, output, loss):
     latest.append((loss, on_host(output), np.zeros(300)))
 
 
-def clears_each_epoch(step, output, loss):
-    if step % 11 == 0:
+def clears_each_epoch(step, output, loss, length=11):
+    if step % length == 0:
         kept.clear()
         while handles:
             handles.pop().remove()
     kept.append((loss, on_host(output), np.zeros(300)))
     handles.append(model.register_forward_hook(nothing))
+
+
+def clears_long_epochs(step, output, loss):
+    clears_each_epoch(step, output, loss, length=20)
+
+
+def keeps_large_arrays(step, output, loss):
+    kept.append(np.zeros(4096))
 
 
 def replaces_a_full_buffer(step, output, loss):

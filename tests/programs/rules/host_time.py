@@ -143,6 +143,12 @@ def polling():
     train(lambda: step == skipped or time.sleep(0.002))
 
 
+def throttled():
+    period = int(os.environ["PYTHON_STEPS_PER_LOG"])
+    log = tempfile.TemporaryFile("w")  # noqa: SIM115
+    train(lambda: step % period or os.fsync(log.fileno()))
+
+
 def query_loop():
     def before_step():
         torch.ones(8, device=DEVICE)

@@ -47,7 +47,7 @@ function tiles(run) {
   return el(
     "dl.tiles",
     tile(`Syncs ${per}`, el("dd", countText(counters.syncs))),
-    tile(`Blocked ${per}`, blocked),
+    tile(`Blocked on the GPU ${per}`, blocked),
     gpu && tile("GPU idle", el("dd", shareText(gpu.starved_share))),
     tile(`Copied ${per}`, el("dd", bytesText(counters.h2d_bytes + counters.d2h_bytes))),
     tile(`Launches ${per}`, el("dd", countText(counters.launches))),
