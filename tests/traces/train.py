@@ -1,10 +1,12 @@
 """What the committed traces record: a little of everything.
 
 With RANK set, it is one of a job. With COMPILE set, it also compiles code and replays a graph.
+With HOST set, it also reads from a DataLoader, sleeps, walks the model and piles up hooks.
 """
 
 import os
 import sys
+import time
 
 import torch
 
@@ -37,7 +39,25 @@ def rescale(values, name):
     return values.sin()
 
 
+def waste_host_time(batches):
+    next(batches)
+    time.sleep(0.005)
+    model.register_forward_hook(lambda *_: None)
+    for _ in weights:
+        list(weights.parameters())
+
+
+def collate(rows):
+    time.sleep(0.005)
+
+
+if "HOST" in os.environ:
+    weights = torch.nn.ParameterList(torch.ones(1) for _ in range(16))
+    batches = iter(torch.utils.data.DataLoader(range(int(sys.argv[1])), collate_fn=collate))
+
 for step in range(int(sys.argv[1])):
+    if "HOST" in os.environ:
+        waste_host_time(batches)
     if "COMPILE" in os.environ:
         torch.compile(rescale)(scratch, "first" if step % 2 else f"step {step}")
         graph.replay()

@@ -52,9 +52,9 @@ def test_explain_lists_a_rule_for_each_file_and_prints_its_entry():
     [
         (["sync-d2h"], "'sync-d2h' is not a rule. Did you mean sync-d2h-copy?"),
         (["explict_sync"], "Did you mean explicit-sync?"),
-        (["leak"], "Did you mean memory-growth?"),
+        (["leak"], "Did you mean memory-growth or host-growth?"),
         (["stalls"], "'stalls' is not a rule, but the count of waits with GPU work"),
-        (["too-few-steps"], "'too-few-steps' is not a rule. For a list"),
+        (["unreadable-trace"], "'unreadable-trace' is not a rule. For a list"),
         ([""], "'' is not a rule. For a list"),
         (["explicit-sync", "memory-growth"], "explain takes one rule, or --all"),
         (["--all", "memory-growth"], "explain takes one rule, or --all"),

@@ -14,6 +14,7 @@ from harness import (
     ZEROS,
     compile_c,
     execute,
+    findings_of,
     linked_to,
     notices,
     record,
@@ -100,7 +101,7 @@ def test_work_is_on_the_clock_and_the_threads_of_the_events(gpu, tmp_path):
 
 def test_a_blocking_copy_is_priced_in_the_idle_time_after_it(gpu, tmp_path):
     report = gpu.record(tmp_path, 30).json()
-    times, (finding,) = report["gpu_times"], report["findings"]
+    times, (finding,) = report["gpu_times"], findings_of(report, "sync-h2d-copy")
     assert (times["source"], times["watched_steps"], times["complete"]) == ("cupti", 8, True)
     device = times["devices"][0]
     work = [row for row in STEP if row[4] == 0]

@@ -161,7 +161,7 @@ def test_the_recorder_exports_nothing_else():
     own = {name for name in others if not name.startswith(("_ZN", "_Z24THPUtils", "nccl", "cu"))}
     allocators = "malloc calloc realloc aligned_alloc memalign posix_memalign valloc pvalloc"
     process = {"stalltrace_step", "InitializeInjectionNvtx2", "dlclose", "_exit", "_Exit"}
-    process |= {"unshare", "setns", "dlsym", "setenv", "unsetenv", "putenv"}
+    process |= {"unshare", "setns", "dlsym", "setenv", "unsetenv", "putenv", "sem_open"}
     execs = "execl execle execlp execv execve execveat execvp execvpe fexecve"
     blocking = re.findall(r"CALL\((\w+),", (ROOT / "preload/api/blocking_calls.h").read_text())
     assert own == process | set(allocators.split()) | set(execs.split()) | set(blocking)

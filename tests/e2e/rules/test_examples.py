@@ -72,7 +72,8 @@ def test_the_gate_fails_the_bug_and_shows_its_fix(bug, any_torch, tmp_path):
 
 def test_null_device_time_is_never_shown(bug):
     report = bug.json()
-    assert " ms" not in bug.text()
+    (timed,) = [line for line in bug.text().splitlines() if " ms" in line]
+    assert timed.startswith("Host time:") and "without the null device's work" in timed
     assert report["findings"][0]["blocked_ms"] is None and report["totals"]["blocked_ms"] is None
 
 
