@@ -37,12 +37,6 @@ static gboolean decode(const char *start, struct record_header header, struct re
     return TRUE;
 }
 
-static gboolean add_module(Trace *trace, struct trace_module module)
-{
-    g_array_append_val(trace->modules, module);
-    return TRUE;
-}
-
 static gboolean add_frame(Trace *trace, const struct record *record)
 {
     struct trace_frame frame = {.type = record->type,
@@ -301,7 +295,10 @@ static gboolean add_null_device(Trace *trace, const struct record *record)
 /* These records cannot be invalid. */
 static gboolean add_plain_fact(Trace *trace, const struct record *record)
 {
-    if (record->type == RECORD_CAUSE)
+    if (record->type == RECORD_MODULE)
+        g_array_append_vals(trace->modules,
+                            &(struct trace_module){record->strings[0], record->strings[1]}, 1);
+    else if (record->type == RECORD_CAUSE)
         g_array_append_vals(trace->causes, &record->strings[0], 1);
     else if (record->type == RECORD_PROFILE)
         trace->profile = record->fixed.profile;
@@ -316,8 +313,6 @@ static gboolean add_record(struct loader *loader, const struct record *record)
     switch (record->type) {
     case RECORD_PROCESS:
         return add_process(trace, record);
-    case RECORD_MODULE:
-        return add_module(trace, (struct trace_module){record->strings[0], record->strings[1]});
     case RECORD_NATIVE_FRAME:
     case RECORD_PYTHON_FRAME:
     case RECORD_CALL_FRAME:
@@ -371,6 +366,7 @@ static gboolean add_record(struct loader *loader, const struct record *record)
         return add_gpu_record(trace, record);
     case RECORD_BLOCK:
         return add_block(trace, record->fixed.block);
+    case RECORD_MODULE:
     case RECORD_CAUSE:
     case RECORD_PROFILE:
     case RECORD_END:

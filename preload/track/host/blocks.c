@@ -205,7 +205,8 @@ void blocks_reset_after_fork(void)
     for (size_t i = 0; i < site_count; i++)
         *sites[i] = (struct site){0};
     site_count = spans_written = 0;
-    is_in_block = host_state.is_in_block = false;
+    is_in_block = false;
+    host_state.is_in_block = false;
     gil_waits_reset_after_fork();
     atomic_flag_clear(&is_busy);
 }

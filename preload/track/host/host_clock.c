@@ -125,7 +125,8 @@ void host_clock_reset_after_fork(void)
 {
     host_role = ROLE_NONE;
     host_state.trainer = 0;
-    thread.part = host_state.part = HOST_RUNNING;
+    thread.part = HOST_RUNNING;
+    host_state.part = HOST_RUNNING;
     for (enum host_part part = 0; part < HOST_PART_COUNT; part++)
         total_ns[part] = written_ns[part] = 0;
 }

@@ -92,7 +92,7 @@ static void open_stretch(void)
         plan.saw_repeat = false;
     }
     stretch = (struct stretch){true, progress_step(), progress.passes_begun,
-                               .record = {plan.round, passes_in_step()}};
+                               .record = {.round = plan.round, .passes = passes_in_step()}};
     plan.next_pass = stretch.record.passes + 1;
     gpu_times_note_slowed();
     walks_begin();
