@@ -121,15 +121,21 @@ static void after_setter(enum setting_name name)
 typedef void setter_fn(uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
 // clang-format off
-#define DEFINE_SETTER(function, mangled, afterwards) \
+#define DEFINE_SETTER_IF(is_heard, function, mangled, afterwards) \
     EXPORT setter_fn function __asm__(mangled); \
     void function(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d) \
     { \
         static struct forward forward = IN_TORCH(mangled); \
+        setter_fn *real = forward_required(&forward); \
+        if (!(is_heard)) { \
+            real(a, b, c, d); \
+            return; \
+        } \
         before_setter(); \
-        ((setter_fn *)forward_required(&forward))(a, b, c, d); \
+        real(a, b, c, d); \
         afterwards; \
     }
+#define DEFINE_SETTER(function, mangled, afterwards) DEFINE_SETTER_IF(true, function, mangled, afterwards)
 #define DEFINE_SWITCH(name, setter, getter) DEFINE_SETTER(set_##name, setter, after_setter(SETTING_##name))
 // clang-format on
 
@@ -140,11 +146,11 @@ static void after_precision(void)
     after_setter(SETTING_CUDNN_TF32);
 }
 
-/* Autocast is set for each thread, so a loader's thread that sets the CPU's must not be heard. */
-static void after_autocast(uintptr_t device)
+/* Autocast is set for each thread, so a loader's thread that sets the CPU's must not be heard. And
+ * autograd sets it for every type of device, twice for each node. */
+static bool is_cuda(uintptr_t device)
 {
-    if ((int8_t)device == TORCH_DEVICE_CUDA)
-        after_setter(SETTING_AUTOCAST);
+    return (int8_t)device == TORCH_DEVICE_CUDA;
 }
 
 TORCH_SWITCHES(DEFINE_SWITCH)
@@ -152,8 +158,10 @@ DEFINE_SETTER(set_precision, TORCH_SET_FLOAT32_PRECISION, after_precision())
 DEFINE_SETTER(set_matmul_precision, TORCH_SET_MATMUL_PRECISION, after_precision())
 DEFINE_SETTER(set_cublas_tf32, TORCH_SET_CUBLAS_TF32, after_precision())
 DEFINE_SETTER(set_cudnn_tf32, TORCH_SET_CUDNN_TF32, after_precision())
-DEFINE_SETTER(set_autocast, TORCH_SET_AUTOCAST_ENABLED, after_autocast(a))
-DEFINE_SETTER(set_autocast_type, TORCH_SET_AUTOCAST_TYPE, after_autocast(a))
+DEFINE_SETTER_IF(is_cuda(a), set_autocast, TORCH_SET_AUTOCAST_ENABLED,
+                 after_setter(SETTING_AUTOCAST))
+DEFINE_SETTER_IF(is_cuda(a), set_autocast_type, TORCH_SET_AUTOCAST_TYPE,
+                 after_setter(SETTING_AUTOCAST))
 
 typedef void *python_setter_fn(void *module, void *arguments, void *keywords);
 typedef void add_methods_fn(void *all, struct python_method *methods);

@@ -52,7 +52,8 @@ uint64_t blocks_begin(void)
     return elapsed_ns();
 }
 
-/* Autograd's threads wait for each other, and for work, while the pass runs on one of them. */
+/* Autograd's threads wait for each other, and for work, while the pass runs on one of them.
+ * No signal handler may wait on a condition variable, so the frames can be read. */
 static bool is_engines_own_wait(const struct block *block)
 {
     if (!block->is_native_wait || innermost_hook)
@@ -177,7 +178,7 @@ void blocks_end(const struct block *block)
     if ((duration_ns < SHORTEST_BLOCK_NS && !block->is_asked_for) || recorder_only_counts() ||
         !recorder_enter())
         return;
-    if (is_safe_to_record() && !is_engines_own_wait(block) && !atomic_flag_test_and_set(&is_busy)) {
+    if (!is_engines_own_wait(block) && is_safe_to_record() && !atomic_flag_test_and_set(&is_busy)) {
         if (block->cause != SPAN_GIL)
             add_block(block, duration_ns);
         else if (host_clock_part() == HOST_RUNNING)
