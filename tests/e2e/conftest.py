@@ -4,7 +4,7 @@ import re
 import pytest
 
 import warm_start
-from harness import PROGRAMS, SETUPS, TORCH, compile_c, linked_to, real_cudart
+from harness import PROGRAMS, SETUPS, TORCH, Recording, compile_c, linked_to, real_cudart
 from long_runs import long_run  # noqa: F401 (a fixture)
 
 # Left out without --long, like the tests marked `long`, to keep CI under 20 minutes. Each repeats
@@ -35,6 +35,12 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: too slow for CI; runs with --long")
+    config.addinivalue_line("markers", "timed_findings: reports keep what only a clock shows")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    Recording.shows_timed_findings = bool(item.get_closest_marker("timed_findings"))
 
 
 def is_long(item):

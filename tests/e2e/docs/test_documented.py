@@ -7,6 +7,8 @@ import pytest
 
 from harness import PROGRAMS, ROOT, SETUPS, alarms, findings_of, stalltrace, torch_release
 
+pytestmark = pytest.mark.timed_findings
+
 PAGE = (ROOT / "docs" / "rules.md").read_text()
 ENTRIES = {entry.split()[1]: entry.strip() for entry in re.split(r"^(?=## )", PAGE, flags=re.M)[1:]}
 

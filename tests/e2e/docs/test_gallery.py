@@ -7,6 +7,8 @@ import pytest
 from framework_entries import STACKS, packages_of
 from harness import PACKAGES, ROOT, TORCH, Recording, execute
 
+pytestmark = pytest.mark.timed_findings
+
 SCRIPT = ROOT / "scripts" / "checks" / "gallery"
 gallery = runpy.run_path(str(SCRIPT))
 

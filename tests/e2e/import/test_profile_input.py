@@ -5,6 +5,8 @@ import pytest
 from harness import findings_of
 from profiles import imported, loop
 
+pytestmark = pytest.mark.timed_findings
+
 MS = 10**6
 LOADER = "torch/utils/data/dataloader.py(700): __next__"
 

@@ -12,6 +12,8 @@ import pytest
 import trace_reader
 from harness import PROGRAMS, line_of, notices, record
 
+pytestmark = pytest.mark.timed_findings
+
 SAMPLED = PROGRAMS / "recorder/sampled.py"
 STRESS = PROGRAMS / "recorder/sampled_stress.py"
 TRAINING = PROGRAMS / "recorder/sampled_training.py"

@@ -10,6 +10,8 @@ import pytest
 
 from harness import ROOT, stalltrace
 
+pytestmark = pytest.mark.timed_findings
+
 FIXTURES = sorted((ROOT / "tests" / "traces").glob("v*"))
 
 

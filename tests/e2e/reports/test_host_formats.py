@@ -22,6 +22,8 @@ from paused_trace import (
 from readers import Rendered, read_perfetto
 from timed_trace import MS
 
+pytestmark = pytest.mark.timed_findings
+
 ON_NULL_DEVICE = SEES_HOST_TIME | NULL_DEVICE
 PARTS = ["input_ms", "gc_ms", "compile_ms", "gpu_ms", "ranks_ms", "blocked_ms", "running_ms"]
 

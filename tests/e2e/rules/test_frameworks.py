@@ -18,6 +18,8 @@ from harness import (
     stalltrace,
 )
 
+pytestmark = pytest.mark.timed_findings
+
 FRAME_KEYS = ["at", "through", "unless", "job"]
 KEYS = {"rule", "subject", "precision", "setting", "message", "fix", "also", "accepts", *FRAME_KEYS}
 # For each job of frameworks.py, the gallery's stack that has its packages.

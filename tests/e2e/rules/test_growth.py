@@ -6,6 +6,8 @@ import pytest
 
 from harness import PROGRAMS, SETUPS, ZEROS, Recording, changes, findings_of, line_of, results
 
+pytestmark = pytest.mark.timed_findings
+
 GROWTH = PROGRAMS / "rules/growth.py"
 OUTPUT_BYTES = 8 * 32 * 4
 LOSS_NODES = 7  # two layers with a transpose each, a tanh, a square and a mean

@@ -9,6 +9,8 @@ import pytest
 
 from harness import PROGRAMS, SETUPS, changes, findings_of, line_of, results
 
+pytestmark = pytest.mark.timed_findings
+
 PROGRAM = PROGRAMS / "rules/host_time.py"
 RULES = ("host-stall", "gc-pause", "input-stall")
 PARTS = ("input", "gc", "compile", "gpu", "ranks", "blocked", "running")

@@ -6,6 +6,8 @@ import pytest
 
 from harness import PROGRAMS, SETUPS, alarms, changes, findings_of, line_of, named, results
 
+pytestmark = pytest.mark.timed_findings
+
 PROGRAM = PROGRAMS / "rules" / "feeding.py"
 LONG = pytest.mark.long
 EVERY_BUILD = ["cpu", "null", pytest.param("oldest", marks=LONG)]

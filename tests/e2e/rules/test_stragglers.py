@@ -10,6 +10,8 @@ from paced_trace import PAUSE_LINE, paced_job
 from profiles import imported, loop
 from timed_trace import MS
 
+pytestmark = pytest.mark.timed_findings
+
 PROGRAM = PROGRAMS / "rules/stragglers.py"
 CPU, NULL = SETUPS["cpu"], SETUPS["null"]
 DELAY_MS = 60

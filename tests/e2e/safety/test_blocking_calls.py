@@ -2,7 +2,11 @@
 
 import os
 
+import pytest
+
 from harness import PROGRAMS, compile_c, execute, findings_of, line_of, record
+
+pytestmark = pytest.mark.timed_findings
 
 SOURCE = PROGRAMS / "safety/blocking_calls.c"
 

@@ -79,9 +79,17 @@ def stalltrace(*arguments, **options):
 class Recording:
     directory: Path
     result: subprocess.CompletedProcess
+    shows_timed_findings = False  # conftest.py sets it for each test
+
+    def parse(self, output):
+        """On a busy machine, any program that waits for a thread may get a timed finding."""
+        report = json.loads(output)
+        if not self.shows_timed_findings:
+            report["findings"] = [each for each in report["findings"] if not each["is_timed"]]
+        return report
 
     def json(self, *options):
-        return json.loads(stalltrace("report", self.directory, "--format=json", *options).stdout)
+        return self.parse(stalltrace("report", self.directory, "--format=json", *options).stdout)
 
     def text(self, *options):
         return stalltrace("report", self.directory, *options).stdout
@@ -103,7 +111,7 @@ class Recording:
             options += ["--config", path]
         result = stalltrace("check", self.directory, "--format=json", *options, status=None)
         assert result.returncode in VERDICTS, result.stderr
-        report = json.loads(result.stdout)
+        report = self.parse(result.stdout)
         assert report["verdict"] == VERDICTS[result.returncode]
         return report
 
