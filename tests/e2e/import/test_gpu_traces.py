@@ -12,7 +12,10 @@ from profiles import import_files
 from trace_reader import RECORD_EVENT, records
 
 TRACES = ROOT.parent / "shared" / "gpu-traces"
-pytestmark = pytest.mark.skipif(not TRACES.is_dir(), reason=f"there are no GPU traces in {TRACES}")
+pytestmark = [
+    pytest.mark.timed_findings,
+    pytest.mark.skipif(not TRACES.is_dir(), reason=f"there are no GPU traces in {TRACES}"),
+]
 
 COPY_H2D, SYNC_DEVICE, SYNC_EVENT = 1, 7, 8
 ASYNC, PAGEABLE = 1, 2

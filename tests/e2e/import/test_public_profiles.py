@@ -9,9 +9,12 @@ from profiles import import_files
 
 SHARED = ROOT.parent / "shared"
 TRACES, CASES = SHARED / "measured/traces", SHARED / "cases/files"
-pytestmark = pytest.mark.skipif(
-    not (TRACES.is_dir() and CASES.is_dir()), reason=f"there are no profiles in {SHARED}"
-)
+pytestmark = [
+    pytest.mark.timed_findings,
+    pytest.mark.skipif(
+        not (TRACES.is_dir() and CASES.is_dir()), reason=f"there are no profiles in {SHARED}"
+    ),
+]
 
 
 def launches(report):
